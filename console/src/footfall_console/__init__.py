@@ -1,0 +1,1 @@
+"""The footfall command and its live training panel."""

@@ -1,0 +1,90 @@
+"""The `footfall` command: finds subcommands through entry points and maps errors to statuses."""
+
+import argparse
+import difflib
+import os
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib.metadata import entry_points, version
+from typing import NoReturn
+
+from footfall_console.text import printable
+
+INTERRUPTED = 130
+
+
+class UsageError(Exception):
+    exit_status = 2
+
+
+@dataclass(frozen=True)
+class Command:
+    """A subcommand. Its module must import quickly, since `--help` loads every one."""
+
+    summary: str
+    run: Callable[[Sequence[str]], int]
+
+
+class Parser(argparse.ArgumentParser):
+    """Reports bad arguments in one message, with near matches for a mistyped flag."""
+
+    def __init__(self, prog: str, description: str, epilog: str | None = None) -> None:
+        super().__init__(
+            prog=prog,
+            description=description,
+            epilog=epilog,
+            allow_abbrev=False,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+
+    def error(self, message: str) -> NoReturn:
+        hint = ""
+        if message.startswith("unrecognized arguments: "):
+            flag = message.split()[2].partition("=")[0]
+            hint = _near_match(flag, list(self._option_string_actions))
+        raise UsageError(f"{message}.{hint} See `{self.prog} --help`.")
+
+
+def dispatch(prog: str, group: str, argv: Sequence[str]) -> int:
+    """Run the command of the entry-point `group` that `argv` names."""
+    commands = {entry.name: entry for entry in entry_points(group=group)}
+    names = sorted(commands)
+    if not argv or argv[0] in ("-h", "--help"):
+        print(f"usage: {prog} COMMAND [--help] ...\n\ncommands:")
+        for name in names:
+            print(f"  {name:<10}{commands[name].load().summary}")
+        return 0
+    if argv[0] not in commands:
+        hint = _near_match(argv[0], names)
+        raise UsageError(f"unknown command {argv[0]!r}.{hint} Choose from: {', '.join(names)}.")
+    command: Command = commands[argv[0]].load()
+    return command.run(argv[1:])
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    try:
+        if list(argv) == ["--version"]:
+            print(f"footfall-console {version('footfall-console')}")
+            return 0
+        return dispatch("footfall", "footfall.commands", argv)
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes standard output at exit, which would raise again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except Exception as error:
+        # An error that carries an exit status was written for users. Any other is a bug.
+        status: int | None = getattr(error, "exit_status", None)
+        if status is None:
+            raise
+        lines = "\n".join(map(printable, str(error).split("\n")))
+        print(f"footfall: error: {lines}", file=sys.stderr)
+        return status
+
+
+def _near_match(typed: str, names: Sequence[str]) -> str:
+    matches = difflib.get_close_matches(typed, names, n=1)
+    return f" Did you mean {matches[0]!r}?" if matches else ""

@@ -1,0 +1,1 @@
+"""Physics engine adapters for Footfall."""

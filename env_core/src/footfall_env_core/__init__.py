@@ -1,0 +1,1 @@
+"""Robots, tasks and the vectorised environment of Footfall."""

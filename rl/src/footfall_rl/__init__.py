@@ -1,0 +1,1 @@
+"""Learners, runners, checkpoints and evaluation for Footfall."""

@@ -1,0 +1,87 @@
+"""The limits that Linux control groups, version 1 or 2, put on this process."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Memory:
+    used_bytes: int
+    total_bytes: int
+
+    @property
+    def available_bytes(self) -> int:
+        return max(0, self.total_bytes - self.used_bytes)
+
+
+@dataclass(frozen=True)
+class CpuQuota:
+    cores: float
+    used_s: float  # since the group was made
+
+
+class Cgroup:
+    """This process's groups and their ancestors. Other systems simply have no limits."""
+
+    def __init__(self, root: Path = Path("/")) -> None:
+        self._mount = root / "sys/fs/cgroup"
+        self._paths: dict[str, Path] = {}
+        for line in _read(root / "proc/self/cgroup").splitlines():
+            _, controllers, path = line.split(":", 2)
+            self._paths |= dict.fromkeys(controllers.split(","), Path(path.lstrip("/")))
+        self._memory_groups = list(self._groups("memory", "memory.max", "memory.limit_in_bytes"))
+        self._cpu_groups = list(self._groups("cpu", "cpu.max", "cpu.cfs_quota_us"))
+
+    def memory_limits(self) -> Iterator[Memory]:
+        for folder, version in self._memory_groups:
+            limit_file, usage_file, prefix = (
+                ("memory.max", "memory.current", "")
+                if version == 2
+                else ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_")
+            )
+            limit = _read(folder / limit_file)
+            # Version 1 spells "no limit" as a number near 2**63.
+            if limit.isdigit() and int(limit) < 2**62:
+                stat = _counters(folder / "memory.stat")
+                # The kernel gives page cache back before it kills anything.
+                cache = stat.get(f"{prefix}inactive_file", 0) + stat.get(f"{prefix}active_file", 0)
+                yield Memory(max(0, int(_read(folder / usage_file) or 0) - cache), int(limit))
+
+    def cpu_quota(self) -> CpuQuota | None:
+        """The tightest quota whose use can be read."""
+        quotas = []
+        for folder, version in self._cpu_groups:
+            if version == 2:
+                quota, _, period = _read(folder / "cpu.max").partition(" ")
+                used_s = _counters(folder / "cpu.stat").get("usage_usec", 0) / 1e6
+            else:
+                quota = _read(folder / "cpu.cfs_quota_us")
+                period = _read(folder / "cpu.cfs_period_us")
+                accounts = self._mount / "cpuacct" / folder.relative_to(self._mount / "cpu")
+                used_s = int(_read(accounts / "cpuacct.usage") or 0) / 1e9
+            if quota.isdigit() and period.isdigit() and used_s:
+                quotas.append(CpuQuota(int(quota) / int(period), used_s))
+        return min(quotas, key=lambda quota: quota.cores, default=None)
+
+    def _groups(self, controller: str, v2_file: str, v1_file: str) -> Iterator[tuple[Path, int]]:
+        version, name, file = (
+            (1, controller, v1_file) if controller in self._paths else (2, "", v2_file)
+        )
+        # A container may see its own group at the mount point, under the host's name for it.
+        path = self._paths.get(name, Path())
+        for group in (path, *path.parents):
+            if _read(self._mount / name / group / file):
+                yield self._mount / name / group, version
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text(errors="replace").strip()
+    except OSError:
+        return ""
+
+
+def _counters(path: Path) -> dict[str, int]:
+    pairs = (line.partition(" ") for line in _read(path).splitlines())
+    return {name: int(value) for name, _, value in pairs if value.isdigit()}

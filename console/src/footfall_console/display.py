@@ -1,0 +1,54 @@
+"""What a runner shows its progress on, and the choice between panel, log and silence."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Literal, Protocol, TextIO, get_args
+
+from footfall_console.plain_log import open_plain_log, warning_text, write_line
+from footfall_console.stats import RunTitle, Stats
+
+DisplayStyle = Literal["auto", "panel", "log", "off"]
+
+
+class Display(Protocol):
+    def phase(self, text: str) -> AbstractContextManager[None]:
+        """Show that something long is happening, and for how long. Phases may nest."""
+
+    def update(self, stats: Stats) -> None:
+        """Take the latest snapshot, about once a second."""
+
+    def note(self, text: str) -> None:
+        """Report a one-off fact."""
+
+    def warn(self, text: str) -> None:
+        """Report something that may need the user's attention."""
+
+
+class _WarningsOnly:
+    def phase(self, text: str) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def update(self, stats: Stats) -> None:
+        pass
+
+    def note(self, text: str) -> None:
+        pass
+
+    def warn(self, text: str) -> None:
+        write_line(sys.stderr, warning_text(text))
+
+
+@contextmanager
+def open_display(
+    title: RunTitle, stream: TextIO | None = None, *, style: DisplayStyle = "auto"
+) -> Iterator[Display]:
+    """A live panel where `stream` is a capable terminal, and a plain log elsewhere."""
+    if style not in get_args(DisplayStyle):
+        raise ValueError(f"unknown display style {style!r}; choose from {get_args(DisplayStyle)}")
+    stream = sys.stdout if stream is None else stream
+    if style == "off":
+        yield _WarningsOnly()
+    else:
+        with open_plain_log(title, stream) as log:
+            yield log

@@ -1,0 +1,80 @@
+"""CPU load, host memory and GPUs, as far as this process may use them."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from footfall_console.cgroup import Cgroup, Memory
+from footfall_console.gpu import Gpu, GpuSampler
+
+
+@dataclass(frozen=True)
+class Health:
+    cpu_load: float | None = None  # 0 to 1, of the cores that this process may use
+    memory: Memory | None = None
+    gpus: tuple[Gpu, ...] = ()
+
+
+def available_memory_bytes() -> int:
+    """How much more can be allocated before the host, or this container, runs out."""
+    return host_memory(Cgroup()).available_bytes
+
+
+def host_memory(cgroup: Cgroup) -> Memory:
+    """The machine's memory or a container's limit, whichever has less to spare."""
+    import psutil
+
+    machine = psutil.virtual_memory()
+    candidates = [Memory(machine.total - machine.available, machine.total)]
+    candidates += cgroup.memory_limits()
+    return min(candidates, key=lambda memory: memory.available_bytes)
+
+
+class CpuSampler:
+    """Load between samples, against a container's quota or else the cores in our affinity."""
+
+    def __init__(self, cgroup: Cgroup, clock: Callable[[], float] = time.monotonic) -> None:
+        self._cgroup = cgroup
+        self._clock = clock
+        self._previous: tuple[float, float] | None = None
+
+    def sample(self) -> float | None:
+        previous, self._previous = self._previous, self._busy_and_offered_s()
+        busy_s, offered_s = self._previous
+        if previous is None or offered_s <= previous[1]:
+            return None
+        return min(1.0, max(0.0, (busy_s - previous[0]) / (offered_s - previous[1])))
+
+    def _busy_and_offered_s(self) -> tuple[float, float]:
+        import psutil
+
+        cores = psutil.cpu_times(percpu=True)
+        if hasattr(psutil.Process, "cpu_affinity"):  # macOS has none
+            allowed = set(psutil.Process().cpu_affinity())
+            # A container may number its cores differently from the affinity mask.
+            if max(allowed) < len(cores):
+                cores = [cores[index] for index in allowed]
+        quota = self._cgroup.cpu_quota()
+        if quota is not None and quota.cores <= len(cores):
+            return quota.used_s, quota.cores * self._clock()
+        idle_s = sum(core.idle + getattr(core, "iowait", 0.0) for core in cores)
+        total_s = sum(map(sum, cores))
+        return total_s - idle_s, total_s
+
+
+class HealthSampler:
+    def __init__(self) -> None:
+        self._cgroup = Cgroup()
+        self._cpu = CpuSampler(self._cgroup)
+        self._gpus = GpuSampler()
+
+    def sample(self) -> Health:
+        import psutil
+
+        try:
+            return Health(self._cpu.sample(), host_memory(self._cgroup), self._gpus.sample())
+        except (OSError, psutil.Error):  # a sandbox may hide /proc
+            return Health(gpus=self._gpus.sample())
+
+    def close(self) -> None:
+        self._gpus.close()

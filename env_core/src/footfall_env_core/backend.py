@@ -1,0 +1,130 @@
+"""The contract between an environment and a physics engine.
+
+Units are SI, z is up and quaternions are wxyz. Bodies and joints are in the scene's order. `qvel`
+is the root's linear velocity at its origin in the world frame, its angular velocity in its own
+frame, then the joints'. `ids` are sorted and unique, and arrays given with them have one row for
+each. Arrays may be strided views, and an adapter keeps no reference to any of them.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from footfall_env_core.scene import Scene
+
+Floats = NDArray[np.float32]
+Ids = NDArray[np.intp]
+
+
+class PhysicsState(NamedTuple):
+    """Where a backend publishes. An env that has diverged shows non-finite values."""
+
+    qpos: Floats  # (envs, 7 + joints)
+    qvel: Floats  # (envs, 6 + joints)
+    joint_torque: Floats  # (envs, joints): the motors', at the last substep
+    contact_force_w: Floats  # (envs, bodies, 3): the net force on each, at the last substep
+
+    @classmethod
+    def zeros(cls, scene: "Scene", num_envs: int) -> "PhysicsState":
+        joints, bodies = len(scene.joint_names), len(scene.body_names)
+        shapes = ((7 + joints,), (6 + joints,), (joints,), (bodies, 3))
+        return cls(*(np.zeros((num_envs, *shape), np.float32) for shape in shapes))
+
+
+class Parameters(NamedTuple):
+    """Per-env physical parameters. Scales and offsets apply to the scene's own values."""
+
+    friction: Floats  # (envs,): the sliding coefficient of every contact
+    mass_scale: Floats  # (envs, bodies): scales inertia alike
+    com_offset: Floats  # (envs, bodies, 3): in the body's frame
+    kp_scale: Floats  # (envs, joints)
+    kd_scale: Floats  # (envs, joints)
+
+    @classmethod
+    def nominal(cls, scene: "Scene", num_envs: int) -> "Parameters":
+        joints, bodies = len(scene.joint_names), len(scene.body_names)
+        return cls(
+            friction=np.full(num_envs, scene.terrain.friction, np.float32),
+            mass_scale=np.ones((num_envs, bodies), np.float32),
+            com_offset=np.zeros((num_envs, bodies, 3), np.float32),
+            kp_scale=np.ones((num_envs, joints), np.float32),
+            kd_scale=np.ones((num_envs, joints), np.float32),
+        )
+
+
+@dataclass
+class EngineOptions:
+    """How an engine runs. None of this changes the task."""
+
+    device: str = "auto"  # auto, cpu, cuda or cuda:N
+
+
+@dataclass(frozen=True)
+class Execution:
+    """How an engine is running, as recorded with a run."""
+
+    device: str
+    mode: str  # native, graph or eager
+    reason: str = ""
+    versions: Mapping[str, str] = field(default_factory=dict)
+
+
+class Backend(Protocol):
+    def step(self, targets: Floats) -> None:
+        """Advance every env by one control step, holding these joint position targets."""
+
+    def read(self, out: PhysicsState) -> None:
+        """Publish the current state. After a reset, an env's torques and forces are zero."""
+
+    def reset(self, ids: Ids, qpos: Floats, qvel: Floats) -> None:
+        """Restart these envs, even from a non-finite state. Their parameters stay."""
+
+    def set_parameters(self, ids: Ids, parameters: Parameters) -> None:
+        """Replace these envs' parameters, leaving `qpos` and `qvel` as they are."""
+
+    def push(self, ids: Ids, velocity_w: Floats) -> None:
+        """Add a linear and an angular velocity, (len(ids), 6) in the world frame, to the root."""
+
+    def state_dict(self) -> dict[str, NDArray[Any]]:
+        """Copies of all that the next step depends on, parameters aside, at full precision."""
+
+    def load_state_dict(self, state: Mapping[str, NDArray[Any]]) -> None:
+        """Restore a `state_dict`. The caller has set the parameters already."""
+
+    def execution(self) -> Execution: ...
+
+    def close(self) -> None: ...
+
+
+class BackendFactory(Protocol):
+    """What a `footfall.backends` entry point names: usually the adapter's class."""
+
+    def __call__(
+        self, scene: "Scene", num_envs: int, threads: int, options: EngineOptions
+    ) -> Backend: ...
+
+
+class BareStep(Protocol):
+    """An engine's own batched step with nothing around it, as a benchmark's baseline."""
+
+    def set_parameters(self, ids: Ids, parameters: Parameters) -> None: ...
+
+    def load(self, qpos: Floats, qvel: Floats, targets: Floats) -> None:
+        """Put every env in a recorded state. This is not timed."""
+
+    def step(self) -> None:
+        """Advance one control step, and wait for the device."""
+
+    def close(self) -> None: ...
+
+
+class BareStepFactory(Protocol):
+    """What a `footfall.bare_steps` entry point names."""
+
+    def __call__(
+        self, scene: "Scene", num_envs: int, threads: int, options: EngineOptions
+    ) -> BareStep: ...

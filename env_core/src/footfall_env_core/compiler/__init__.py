@@ -1,0 +1,1 @@
+"""Turns terms into machine code, and runs them over all envs."""

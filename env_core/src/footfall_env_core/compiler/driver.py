@@ -1,0 +1,70 @@
+"""The one parallel kernel. It calls compiled terms by address, so every task shares it."""
+
+import hashlib
+import os
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numpy.typing import NDArray
+
+from footfall_env_core.compiler.cache import build_in, cache_folder, is_built
+
+
+def _emit_call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    address, *addresses, width = arguments
+    pointer = ir.IntType(8).as_pointer()
+    entry = ir.FunctionType(ir.IntType(32), [pointer] * 4 + [width.type])
+    pointers = [builder.inttoptr(value, pointer) for value in addresses]
+    return builder.call(builder.inttoptr(address, entry.as_pointer()), [*pointers, width])
+
+
+_call = numba.extending.intrinsic(
+    lambda _context, address, env, robot, parameters, out, width: (
+        numba.types.int32(*[numba.types.int64] * 6),
+        _emit_call,
+    )
+)
+
+
+def _run_terms(
+    calls: NDArray[np.int64],
+    ids: NDArray[np.intp],
+    envs: NDArray[np.uint8],
+    robot: int,
+    outputs: NDArray[np.float32],
+    failures: NDArray[np.int64],
+) -> None:
+    """Run `calls`, rows of (code, parameters, first column, width), on each env of `ids`."""
+    first_env, env_size = np.int64(envs.ctypes.data), envs.shape[1]
+    first_output, row_size = np.int64(outputs.ctypes.data), 4 * outputs.shape[1]
+    for k in numba.prange(len(ids)):
+        env, row = first_env + ids[k] * env_size, first_output + ids[k] * row_size
+        for c in range(len(calls)):
+            if _call(calls[c, 0], env, robot, calls[c, 1], row + 4 * calls[c, 2], calls[c, 3]):
+                # Threads may race here. Each writes one word, and any failure will do.
+                failures[0] = ids[k] * len(calls) + c
+                break
+
+
+def driver_is_built() -> bool:
+    return load_driver.cache_info().currsize > 0 or is_built(_folder())
+
+
+@cache
+def load_driver() -> Any:
+    types = numba.types
+    signature = types.void(
+        *(types.int64[:, ::1], types.intp[::1], types.uint8[:, ::1]),
+        *(types.int64, types.float32[:, ::1], types.int64[::1]),
+    )
+    jit = numba.njit(signature, parallel=True, nogil=True, cache=True)
+    return build_in(_folder(), lambda: jit(_run_terms))
+
+
+def _folder() -> Path:
+    key = hashlib.sha256(os.fsencode(__file__) + Path(__file__).read_bytes()).hexdigest()[:24]
+    return cache_folder() / "terms" / f"driver_{key}"

@@ -1,0 +1,131 @@
+"""Compiles each term by itself to a C function, so an edit recompiles that term alone."""
+
+import hashlib
+import os
+import re
+import sys
+from functools import cached_property
+from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import Any, cast
+
+import numba
+import numpy as np
+from numba.core.errors import NumbaError, UnsupportedBytecodeError
+
+from footfall_env_core.compiler import cache, sources
+from footfall_env_core.compiler.binding import BoundTerm
+from footfall_env_core.errors import InputError
+
+# numba caches only functions that stand in a file, so this one is written to the cache.
+_SOURCE = """\
+def {symbol}(env, robot, parameters, columns, width):
+    try:
+        out = numba.carray(columns, width)
+        {call}
+    except Exception:
+        return 1
+    return 0
+"""
+
+# Keeps machine code alive for as long as anything may hold its address.
+_loaded: dict[str, Any] = {}
+
+
+def _make_pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.inttoptr(arguments[0], context.get_value_type(numba.types.voidptr))
+
+
+as_pointer = numba.extending.intrinsic(
+    lambda _context, address: (numba.types.voidptr(numba.types.int64), _make_pointer)
+)
+
+
+class Entry:
+    """The compiled form of one term, for one layout of the env's and the robot's records."""
+
+    def __init__(self, term: BoundTerm, env: np.dtype[Any], robot: np.dtype[Any]) -> None:
+        self._term = term
+        self._records = (env, robot, term.record.dtype)
+        self._layout = _digest(env.descr, robot.descr)
+        self._call = _call_source(term)
+        key = _digest(
+            _toolchain(),
+            self._layout,
+            term.record.dtype.descr,
+            self._call,
+            sources.fingerprint(term.function),
+        )
+        self._symbol = f"term_{key}"
+
+    @cached_property
+    def _folder(self) -> Path:
+        return cache.cache_folder() / "terms" / self._symbol
+
+    @property
+    def is_built(self) -> bool:
+        return self._symbol in _loaded or cache.is_built(self._folder)
+
+    def address(self) -> int:
+        if self._symbol not in _loaded:
+            try:
+                _loaded[self._symbol] = cache.build_in(self._folder, self._build)
+            except (NumbaError, UnsupportedBytecodeError) as error:
+                raise InputError(self._explain(error)) from None
+        return int(_loaded[self._symbol].address)
+
+    def _build(self) -> Any:
+        source = _SOURCE.format(symbol=self._symbol, call=self._call)
+        path = self._folder / "entry.py"
+        if not path.exists():
+            self._folder.mkdir(parents=True, exist_ok=True)
+            draft = path.with_suffix(f".{os.getpid()}")
+            draft.write_text(source, "utf-8")
+            draft.replace(path)
+        module = sys.modules[self._symbol] = ModuleType(self._symbol)
+        term = sources.jit_with_helpers(cast(FunctionType, self._term.function), self._layout)
+        vars(module).update(numba=numba, np=np, as_pointer=as_pointer, term=term)
+        exec(compile(source, path, "exec"), vars(module))
+        types = numba.types
+        records = map(numba.from_dtype, self._records)
+        signature = types.int32(*records, types.CPointer(types.float32), types.int64)
+        compile_entry = numba.cfunc(signature, cache=True, **sources.JIT_OPTIONS)
+        return compile_entry(getattr(module, self._symbol))
+
+    def _explain(self, error: Exception) -> str:
+        """Cut numba's report down to its cause and the line of the user's code."""
+        report = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
+        report = re.sub(r"Record\(.*?;\d+;(True|False)\)", "the state", report)
+        lines = [line.strip() for line in report.splitlines()]
+        cause = " ".join([line for line in lines if line and not line.startswith("Failed in")][:2])
+        cause = cause.partition(" File ")[0]
+        if self._term.returns_value and "setitem" in cause and "none" in cause:
+            cause = "It must return a number."
+        places = re.findall(r'File "(.+)", line (\d+)', report)
+        at = next((f" at {file}:{line}" for file, line in places if self._symbol not in file), "")
+        return (
+            f"the term {self._term.name!r}, {self._term.location}, does not compile{at}.\n"
+            f"  {cause}\n  Set FOOTFALL_DEBUG_TERMS=1 to run terms as plain Python."
+        )
+
+
+def _call_source(term: BoundTerm) -> str:
+    def argument(name: str) -> str:
+        if name not in term.values:
+            return name
+        value, field = term.values[name], f"parameters[{name!r}]"
+        if value.ndim == 0:
+            return field
+        shape = "".join(f"{field}[{axis + 1}], " for axis in range(value.ndim))
+        return f"numba.carray(as_pointer({field}[0]), ({shape}), np.{value.dtype.type.__name__})"
+
+    call = f"term({', '.join(map(argument, term.arguments))})"
+    return f"out[0] = {call}" if term.returns_value else call
+
+
+def _toolchain() -> tuple[object, ...]:
+    return (sys.version, numba.__version__, np.__version__, _SOURCE, sources.JIT_OPTIONS)
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]

@@ -1,0 +1,95 @@
+"""Runs stages of terms over chosen envs, each stage in one parallel region."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import NoReturn
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from footfall_env_core import threads
+from footfall_env_core.compiler.binding import BoundTerm
+from footfall_env_core.compiler.driver import driver_is_built, load_driver
+from footfall_env_core.compiler.entry import Entry
+from footfall_env_core.errors import RunError
+from footfall_env_core.progress import phase
+from footfall_env_core.state import EnvRecords
+
+# With fewer envs than this to each thread, waking it costs more than it saves.
+_ENVS_PER_THREAD = 64
+
+
+class Program:
+    def __init__(
+        self,
+        stages: Mapping[str, Sequence[BoundTerm]],
+        envs: EnvRecords,
+        robot: NDArray[np.void],
+        outputs: NDArray[np.float32],
+        thread_budget: int,
+    ) -> None:
+        self._stages, self._envs, self._robot, self._outputs = stages, envs, robot, outputs
+        self._robot_address = robot.ctypes.data
+        self._failure = np.full(1, -1, np.int64)
+        self._calls: dict[str, NDArray[np.int64]] | None = None
+        self.layer, self.threads = "python", 1
+        if os.environ.get("FOOTFALL_DEBUG_TERMS", "0") in ("", "0"):
+            self.layer = threads.threading_layer()
+            allowed = min(thread_budget, numba.config.NUMBA_NUM_THREADS)
+            self.threads = threads.kernel_threads(allowed, self.layer)
+            self._calls = self._compile()
+
+    def run(self, stage: str, ids: NDArray[np.intp]) -> None:
+        if self._calls is None:
+            for env in ids:
+                for term in self._stages[stage]:
+                    self._call_uncompiled(term, env)
+            return
+        # The count is per calling thread, and other envs in this process may use another.
+        numba.set_num_threads(min(self.threads, max(1, len(ids) // _ENVS_PER_THREAD)))
+        calls = self._calls[stage]
+        load_driver()(
+            calls, ids, self._envs.bytes, self._robot_address, self._outputs, self._failure
+        )
+        if self._failure[0] >= 0:
+            env, index = divmod(int(self._failure[0]), len(calls))
+            self._failure[0] = -1
+            self._raise_failure(self._stages[stage][index], env)
+
+    def _compile(self) -> dict[str, NDArray[np.int64]]:
+        entries = {
+            term: Entry(term, self._envs.array.dtype, self._robot.dtype)
+            for terms in self._stages.values()
+            for term in terms
+        }
+        missing = sum(not entry.is_built for entry in entries.values())
+        cached = not missing and driver_is_built()
+        with phase("Loading terms" if cached else "Compiling terms (once; they are then cached)"):
+            load_driver()
+            rows = {
+                term: (entry.address(), term.record.ctypes.data, *_extent(term.columns))
+                for term, entry in entries.items()
+            }
+        return {
+            stage: np.array([rows[term] for term in terms], np.int64).reshape(-1, 4)
+            for stage, terms in self._stages.items()
+        }
+
+    def _call_uncompiled(self, term: BoundTerm, env: int) -> None:
+        state, robot = self._envs.array.view(np.recarray)[env], self._robot.view(np.recarray)[0]
+        with np.errstate(all="ignore"):
+            term.call(state, robot, self._outputs[env])
+
+    def _raise_failure(self, term: BoundTerm, env: int) -> NoReturn:
+        """Compiled code only says that it failed. The plain function can say why."""
+        failed = f"the term {term.name!r}, {term.location}, failed in env {env}"
+        try:
+            self._call_uncompiled(term, env)
+        except Exception as error:
+            raise RunError(f"{failed}: {type(error).__name__}: {error}") from error
+        raise RunError(f"{failed}. Set FOOTFALL_DEBUG_TERMS=1 to see why.")
+
+
+def _extent(columns: slice) -> tuple[int, int]:
+    return columns.start, columns.stop - columns.start

@@ -1,0 +1,135 @@
+"""Follows a term to every helper and constant that it uses, in any file.
+
+numba's own cache watches one file, so it would run stale code after an edit to a helper
+elsewhere. The fingerprint made here covers all that numba compiles in.
+"""
+
+import dis
+import functools
+import hashlib
+import inspect
+import sys
+from collections.abc import Callable, Iterable
+from types import CellType, CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numba
+import numpy as np
+
+from footfall_env_core.errors import InputError
+
+_LIBRARIES = {"numpy", "numba", *sys.stdlib_module_names}
+
+# Out-of-range indices raise, and division by zero gives inf or NaN, as they do uncompiled.
+JIT_OPTIONS = {"boundscheck": True, "error_model": "numpy"}
+
+_jitted: dict[str, Any] = {}
+
+
+def fingerprint(function: Callable[..., Any]) -> str:
+    return hashlib.sha256(repr(_describe(function, (), ())).encode()).hexdigest()
+
+
+def mentions(function: Callable[..., Any], names: Iterable[str]) -> bool:
+    """Whether any of these names appears in the function or its helpers."""
+    description = repr(_describe(function, (), ()))
+    return any(repr(name) in description for name in names)
+
+
+def jit_with_helpers(function: FunctionType, layout: str) -> Any:
+    """A numba copy of `function` that calls numba copies of its helpers. Originals stay plain."""
+    key = hashlib.sha256((layout + fingerprint(function)).encode()).hexdigest()[:16]
+    if key not in _jitted:
+        names = _attribute_names(function)
+        namespace = {"__name__": __name__} | {
+            name: _jit_value(value, names, layout) for name, value in _globals(function).items()
+        }
+        cells = [CellType(_jit_value(value, names, layout)) for value in _closure(function)]
+        copy = FunctionType(function.__code__, namespace, None, function.__defaults__, tuple(cells))
+        # The name becomes a linker symbol. Code cached by other processes must never share one.
+        copy.__qualname__ = f"{function.__name__}_{key}"
+        _jitted[key] = numba.njit(
+            copy, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **JIT_OPTIONS
+        )
+    return _jitted[key]
+
+
+def _jit_value(value: Any, names: tuple[str, ...], layout: str, seen: tuple[Any, ...] = ()) -> Any:
+    if helper := _as_helper(value):
+        return jit_with_helpers(helper, layout)
+    if _is_users_module(value) and value not in seen:
+        stand_in = ModuleType(value.__name__)
+        for name, member in _members(value, names).items():
+            setattr(stand_in, name, _jit_value(member, names, layout, (*seen, value)))
+        return stand_in
+    return value
+
+
+def _describe(value: Any, names: tuple[str, ...], path: tuple[Any, ...]) -> Any:
+    if helper := _as_helper(value):
+        if helper in path:
+            raise InputError(f"{helper.__name__} calls itself, and terms cannot be recursive.")
+        names = _attribute_names(helper)
+        used = (helper.__code__, helper.__defaults__, _globals(helper), _closure(helper))
+        return _describe(used, names, (*path, helper))
+    if _is_users_module(value) and value not in path:
+        return _describe(_members(value, names), names, (*path, value))
+    match value:
+        case CodeType():
+            parts = (value.co_code, value.co_names, value.co_varnames, value.co_freevars)
+            return (*parts, value.co_exceptiontable, _describe(value.co_consts, names, path))
+        case dict():
+            return [(name, _describe(item, names, path)) for name, item in value.items()]
+        case tuple() | list():
+            return getattr(value, "_fields", ()), [_describe(item, names, path) for item in value]
+        case frozenset():
+            return sorted(map(repr, value))
+        case np.ndarray():
+            return value.dtype, value.shape, hashlib.sha256(value.tobytes()).hexdigest()
+        case ModuleType():
+            return value.__name__
+        case type() if hasattr(value, "__members__"):
+            return repr(value.__members__)
+        case _ if callable(value) and hasattr(value, "__name__"):
+            return getattr(value, "__module__", None), value.__name__
+    return repr(value)
+
+
+def _as_helper(value: Any) -> FunctionType | None:
+    function = value.py_func if numba.extending.is_jitted(value) else value
+    is_helper = inspect.isfunction(function) and not _in_library(function.__module__)
+    return function if is_helper else None
+
+
+def _is_users_module(value: Any) -> bool:
+    return isinstance(value, ModuleType) and not _in_library(value.__name__)
+
+
+def _in_library(module: str | None) -> bool:
+    return (module or "").partition(".")[0] in _LIBRARIES
+
+
+@functools.cache
+def _loaded_names(code: CodeType, operations: tuple[str, ...]) -> tuple[str, ...]:
+    names = [step.argval for step in dis.get_instructions(code) if step.opname in operations]
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            names += _loaded_names(constant, operations)
+    return tuple(names)
+
+
+def _attribute_names(function: FunctionType) -> tuple[str, ...]:
+    return _loaded_names(function.__code__, ("LOAD_ATTR", "LOAD_METHOD"))
+
+
+def _globals(function: FunctionType) -> dict[str, Any]:
+    used = _loaded_names(function.__code__, ("LOAD_GLOBAL",))
+    return {name: function.__globals__[name] for name in used if name in function.__globals__}
+
+
+def _closure(function: FunctionType) -> list[Any]:
+    return [cell.cell_contents for cell in function.__closure__ or ()]
+
+
+def _members(module: ModuleType, names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: vars(module)[name] for name in names if name in vars(module)}

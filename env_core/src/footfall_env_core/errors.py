@@ -1,0 +1,32 @@
+"""Errors written for users. The command line prints them and exits with their status."""
+
+import difflib
+from collections.abc import Iterable
+
+_MOST_CHOICES_LISTED = 16
+
+
+class InputError(ValueError):
+    """Something the user gave is wrong. The message names the cause and the fix."""
+
+    exit_status = 2
+
+
+class UnsupportedError(InputError):
+    """A feature is refused by name, rather than dropped."""
+
+
+class RunError(RuntimeError):
+    """Work failed for a reason that the message explains."""
+
+    exit_status = 1
+
+
+def unknown_name(kind: str, name: str, choices: Iterable[str]) -> InputError:
+    names = sorted(choices)
+    message = f"unknown {kind} {name!r}."
+    if near := difflib.get_close_matches(name, names, n=3):
+        message += f" Did you mean {' or '.join(map(repr, near))}?"
+    if 0 < len(names) <= _MOST_CHOICES_LISTED:
+        message += f" Choose from: {', '.join(names)}."
+    return InputError(message)

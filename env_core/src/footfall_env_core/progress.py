@@ -1,0 +1,24 @@
+"""Lets slow start-up work say what it is doing, to whoever is listening."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+
+Listener = Callable[[str], AbstractContextManager[object]]
+
+_listener: ContextVar[Listener | None] = ContextVar("phase_listener", default=None)
+
+
+def phase(text: str) -> AbstractContextManager[object]:
+    """Mark a block that may take seconds or minutes."""
+    listener = _listener.get()
+    return nullcontext() if listener is None else listener(text)
+
+
+@contextmanager
+def reporting_to(listener: Listener) -> Iterator[None]:
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)

@@ -1,0 +1,83 @@
+"""Finds tasks and backends by name, and imports them only on use."""
+
+import hashlib
+import importlib.machinery
+import importlib.util
+import sys
+from collections.abc import Callable
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from footfall_env_core.errors import InputError, unknown_name
+
+if TYPE_CHECKING:
+    from footfall_env_core.backend import BackendFactory, BareStepFactory
+    from footfall_env_core.task import Task
+
+TASKS, BACKENDS, BARE_STEPS = "footfall.tasks", "footfall.backends", "footfall.bare_steps"
+
+
+def names(group: str) -> list[str]:
+    return sorted(entry_points(group=group).names)
+
+
+def find(group: str, kind: str, name: str) -> EntryPoint:
+    entries = entry_points(group=group)
+    if name not in entries.names:
+        raise unknown_name(kind, name, entries.names)
+    return entries[name]
+
+
+def task_file(name: str) -> tuple[Path, str] | None:
+    """The file and function that `path/to/file.py:name` names. None for a registered task."""
+    if name.endswith(".py"):
+        raise InputError(f"name the function that builds the task, as in {name}:my_task.")
+    path, _, function = name.rpartition(":")
+    return (Path(path), function) if path.endswith(".py") else None
+
+
+def load_task(name: str) -> "Task":
+    """A fresh copy of a registered task, or of `path/to/file.py:name`."""
+    from footfall_env_core.task import Task
+
+    located = task_file(name)
+    build = _load_function(*located) if located else find(TASKS, "task", name).load()
+    task = build() if callable(build) else None
+    if not isinstance(task, Task):
+        raise InputError(f"{name} must be a function that returns a Task.")
+    return task
+
+
+def load_backend(name: str) -> "BackendFactory":
+    factory: BackendFactory = find(BACKENDS, "backend", name).load()
+    return factory
+
+
+def load_bare_step(name: str) -> "BareStepFactory":
+    factory: BareStepFactory = find(BARE_STEPS, "backend", name).load()
+    return factory
+
+
+def _load_function(path: Path, name: str) -> Callable[[], Any]:
+    if not path.is_file():
+        raise InputError(f"the task file {path} does not exist.")
+    path = path.resolve()
+    module_name = f"footfall_task_{hashlib.sha256(bytes(path)).hexdigest()[:12]}"
+    module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(module_name, None))
+    module.__file__ = str(path)
+    sys.modules[module_name] = module
+    # As for a script, files beside it can be imported. Last, so that they shadow nothing.
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
+    # Compiled from source: cached bytecode can miss an edit made within the same second.
+    exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    functions = {
+        key: value
+        for key, value in vars(module).items()
+        if getattr(value, "__module__", None) == module_name
+    }
+    if not hasattr(module, name):
+        raise unknown_name(f"function in {path.name}:", name, functions)
+    function: Callable[[], Any] = getattr(module, name)
+    return function

@@ -1,0 +1,67 @@
+"""A robot is one model file and one small description."""
+
+import math
+import re
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from footfall_env_core.errors import InputError, unknown_name
+from footfall_env_core.settings import NonNegative, Positive
+
+_FOLDER = Path(__file__).parent
+
+# A motor that states no gains acts on its own rotor as an overdamped 10 Hz spring.
+_NATURAL_FREQUENCY = 2 * math.pi * 10
+_DAMPING_RATIO = 2.0
+
+
+class Motor(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    joints: str  # a regular expression over joint names
+    torque: Positive
+    armature: Positive
+    kp: Positive | None = None
+    kd: NonNegative | None = None
+
+    @property
+    def gains(self) -> tuple[float, float]:
+        kp = self.armature * _NATURAL_FREQUENCY**2
+        kd = 2 * _DAMPING_RATIO * self.armature * _NATURAL_FREQUENCY
+        return (kp if self.kp is None else self.kp, kd if self.kd is None else self.kd)
+
+
+class Robot(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    model: str
+    feet: list[str]  # for each foot, a regular expression over the names of its shapes
+    motors: list[Motor]
+    default_pose: dict[str, float] = {}
+    mirror: list[tuple[str, str]] = []  # parts of names that swap between left and right
+
+
+def robot_names() -> list[str]:
+    return sorted(path.stem for path in _FOLDER.glob("*.toml"))
+
+
+def load_robot(name: str) -> Robot:
+    """A built-in robot, or the one that a `.toml` file describes."""
+    if not name.endswith(".toml") and name not in robot_names():
+        raise unknown_name("robot", name, robot_names())
+    path = Path(name) if name.endswith(".toml") else _FOLDER / f"{name}.toml"
+    try:
+        robot = msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), Robot)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read the robot description {path}: {error}") from None
+    return msgspec.structs.replace(robot, model=str(path.parent / robot.model))
+
+
+def match_names(pattern: str, names: Sequence[str], kind: str) -> list[int]:
+    """The indices of the names that a regular expression matches in full. At least one."""
+    try:
+        found = [index for index, name in enumerate(names) if re.fullmatch(pattern, name)]
+    except re.error as error:
+        raise InputError(f"{pattern!r} is not a regular expression: {error}.") from None
+    if not found:
+        raise unknown_name(kind, pattern, names)
+    return found

@@ -1,0 +1,197 @@
+"""What a term sees: one env's record, and the robot's constants."""
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from footfall_env_core.errors import InputError
+
+if TYPE_CHECKING:
+    from footfall_env_core.scene import Scene
+
+Values = NDArray[Any]
+Size = int | Literal["joints", "bodies", "feet"]
+
+
+class Env:
+    """One env's state, as a term's `env` argument. Terms add fields of their own with `@state`.
+
+    At run time this is one record of a structured array. Suffixes name the frame: `_w` for the
+    world, `_b` for the root body. Body 0 is the root.
+    """
+
+    step: int  # control steps since the episode began
+    rng: Values
+    action: Values
+    previous_action: Values
+    target: Values
+
+    # Published by the backend. Reset events write the first two.
+    qpos: Values
+    qvel: Values
+    joint_torque: Values
+    contact_force_w: Values
+
+    # Derived by the kinematics.
+    joint_pos: Values
+    joint_vel: Values
+    lin_vel_b: Values
+    ang_vel_b: Values
+    gravity_b: Values  # a unit vector
+    body_pos_w: Values
+    body_quat_w: Values
+    body_lin_vel_w: Values  # at each body's origin
+    body_ang_vel_w: Values
+    foot_height: Values  # of the sole
+    foot_vel_w: Values
+    foot_force: Values  # the size of the contact force on the foot's body
+
+    # Events write these, and the env hands them to the backend.
+    friction: float
+    mass_scale: Values
+    com_offset: Values
+    kp_scale: Values
+    kd_scale: Values
+    push_w: Values  # linear and angular velocity, added to the root before the next step
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+        def __setattr__(self, name: str, value: Any) -> None: ...
+
+
+class RobotConstants:
+    """What all envs share, as a term's `robot` argument."""
+
+    default_pose: Values
+    joint_limits: Values  # (joints, 2)
+    joint_axis: Values
+    joint_anchor: Values
+    joint_zero: Values
+    standing_height: float
+    body_mass: Values
+    body_parent: Values
+    body_pos: Values
+    body_quat: Values
+    body_joints: Values  # (bodies, 2): each one's first joint, and one past its last
+    foot_body: Values
+    foot_pos: Values  # its centre, in its body's frame
+    foot_radius: Values  # from that centre down to the sole
+
+
+class Field(NamedTuple):
+    shape: tuple[Size, ...] = ()
+    dtype: Any = np.float32
+    reset: float | None = None  # the value at the start of each episode. None keeps the last.
+
+
+def resolve_size(size: Size, scene: "Scene") -> int:
+    if isinstance(size, int):
+        return size
+    return len(
+        {"joints": scene.joint_names, "bodies": scene.body_names, "feet": scene.robot.feet}[size]
+    )
+
+
+class EnvRecords:
+    """The records of all envs: `records["qpos"]` is a live (envs, ...) view of one field."""
+
+    def __init__(
+        self, scene: "Scene", num_envs: int, declared: Iterable[Mapping[str, Field]] = ()
+    ) -> None:
+        fields = _built_in_fields(len(scene.joint_names))
+        additions = [item for term in declared for item in term.items()]
+        for name, field in sorted(additions, key=lambda item: item[0]):
+            if fields.setdefault(name, field) != field:
+                raise InputError(f"the state {name!r} is declared twice, differently.")
+        # Fields that reset stand together at the end, so that one copy resets them all.
+        ordered = sorted(fields.items(), key=lambda item: item[1].reset is not None)
+        layout = [
+            (name, field.dtype, tuple(resolve_size(size, scene) for size in field.shape))
+            for name, field in ordered
+        ]
+        self.array = np.zeros(num_envs, np.dtype(layout, align=True))
+        self.bytes = self.array.view(np.uint8).reshape(num_envs, -1)
+        self.names = tuple(fields)
+        self._views = {name: self.array[name] for name in fields}
+        resetting = [name for name, field in ordered if field.reset is not None]
+        for name in resetting:
+            self[name][:] = fields[name].reset
+        self._episode = self.span(resetting[0], resetting[-1])
+        self._fresh_episode = self._episode[0].copy()
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return self._views[name]
+
+    def span(self, first: str, last: str) -> NDArray[np.uint8]:
+        """The bytes of a run of neighbouring fields."""
+        fields: Any = self.array.dtype.fields
+        return self.bytes[:, fields[first][1] : fields[last][1] + fields[last][0].itemsize]
+
+    def begin_episode(self, ids: NDArray[np.intp]) -> None:
+        self._episode[ids] = self._fresh_episode
+
+
+def robot_constants(scene: "Scene") -> NDArray[np.void]:
+    """The one record behind every term's `robot` argument."""
+    model, standing = scene.model, scene.standing
+    feet = [model.geom_bodyid[geoms[0]] for geoms in scene.foot_geoms]
+    joints_before = np.cumsum([0, 0, *model.body_jntnum[2:]])
+    limits = np.where(model.jnt_limited[1:, None], model.jnt_range[1:], (-2 * np.pi, 2 * np.pi))
+    values = {
+        "default_pose": scene.default_pose,
+        "joint_limits": limits,
+        "joint_axis": model.jnt_axis[1:],
+        "joint_anchor": model.jnt_pos[1:],
+        "joint_zero": model.qpos0[7:],
+        "standing_height": standing.qpos[2],
+        "body_mass": model.body_mass[1:],
+        "body_parent": model.body_parentid[1:] - 1,
+        "body_pos": model.body_pos[1:],
+        "body_quat": model.body_quat[1:],
+        "body_joints": np.stack([joints_before[:-1], joints_before[1:]], axis=1),
+        "foot_body": np.array(feet) - 1,
+        "foot_pos": [model.geom_pos[geoms].mean(axis=0) for geoms in scene.foot_geoms],
+        "foot_radius": scene.foot_radii,
+    }
+    arrays = {name: np.asarray(value) for name, value in values.items()}
+    layout = [
+        (name, np.int32 if array.dtype.kind == "i" else np.float32, array.shape)
+        for name, array in arrays.items()
+    ]
+    return np.array([tuple(arrays.values())], np.dtype(layout, align=True))
+
+
+def _built_in_fields(joints: int) -> dict[str, Field]:
+    per_joint, per_body = Field(("joints",)), Field(("bodies", 3))
+    return {
+        "rng": Field((4,), np.int64),
+        "qpos": Field((7 + joints,)),
+        "qvel": Field((6 + joints,)),
+        "target": per_joint,
+        "joint_pos": per_joint,
+        "joint_vel": per_joint,
+        "lin_vel_b": Field((3,)),
+        "ang_vel_b": Field((3,)),
+        "gravity_b": Field((3,)),
+        "body_pos_w": per_body,
+        "body_quat_w": Field(("bodies", 4)),
+        "body_lin_vel_w": per_body,
+        "body_ang_vel_w": per_body,
+        "foot_height": Field(("feet",)),
+        "foot_vel_w": Field(("feet", 3)),
+        "foot_force": Field(("feet",)),
+        "friction": Field(),
+        "mass_scale": Field(("bodies",)),
+        "com_offset": per_body,
+        "kp_scale": per_joint,
+        "kd_scale": per_joint,
+        "step": Field((), np.int32, reset=0),
+        "action": Field(("joints",), reset=0),
+        "previous_action": Field(("joints",), reset=0),
+        "joint_torque": Field(("joints",), reset=0),
+        "contact_force_w": Field(("bodies", 3), reset=0),
+        "push_w": Field((6,), reset=0),
+    }

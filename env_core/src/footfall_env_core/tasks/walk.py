@@ -1,0 +1,100 @@
+"""Follow a commanded velocity on flat ground."""
+
+from footfall_env_core.physics import Physics
+from footfall_env_core.task import Actions, Evaluation, Task
+from footfall_env_core.term import Event, Metric, Observation, Reward, Termination, per_joint
+from footfall_env_core.terms import costs, gait, observations, randomisation, terminations, velocity
+
+
+def walk(robot: str) -> Task:
+    return Task(
+        robot=robot,
+        physics=Physics(dt=0.01),
+        episode_s=10.0,
+        actions=Actions(scale=0.35, max_delay_steps=1),
+        events={
+            "start": Event(randomisation.scatter_start, on="reset"),
+            "command": Event(
+                velocity.draw_command,
+                on="step",
+                limits=(1.1, 0.5, 1.0),
+                hold_s=(2.0, 6.0),
+                nonzero_chance=(0.95, 0.8, 0.8),
+                standing_chance=0.05,
+            ),
+            "clock": Event(gait.advance_clock, on="step", frequency_hz=2.0),
+        },
+        randomisation={
+            "friction": Event(randomisation.friction, on="startup", bounds=(0.4, 1.2)),
+            "mass": Event(
+                randomisation.mass, on="startup", base_scale=(0.85, 1.25), link_scale=(0.9, 1.1)
+            ),
+            "centre_of_mass": Event(randomisation.centre_of_mass, on="startup", offset=0.03),
+            "gains": Event(randomisation.gains, on="startup", scale=(0.9, 1.1)),
+            "push": Event(randomisation.push, on="step", interval_s=(3.0, 8.0), velocity=0.5),
+        },
+        observations={
+            # The actor gets what an IMU, joint encoders and the controller itself can supply.
+            "ang_vel": Observation(observations.ang_vel, noise=0.2),
+            "gravity": Observation(observations.gravity, noise=0.05),
+            "joint_offsets": Observation(observations.joint_offsets, noise=0.01),
+            "joint_vel": Observation(observations.joint_vel, noise=1.0),
+            "last_action": Observation(observations.last_action),
+            "command": Observation(velocity.command),
+            "clock": Observation(gait.clock),
+            "lin_vel": Observation(observations.lin_vel, privileged=True),
+            "base_height": Observation(observations.base_height, privileged=True),
+            "foot_height": Observation(observations.foot_height, privileged=True),
+            "foot_contact": Observation(observations.foot_contact, privileged=True),
+            "dynamics": Observation(observations.dynamics, privileged=True),
+        },
+        rewards={
+            "track_velocity": Reward(velocity.track_velocity, 3.0),
+            "track_yaw_rate": Reward(velocity.track_yaw_rate, 1.5),
+            "gait": Reward(gait.step_in_time, 1.5, offsets=gait.alternating_feet),
+            "posture": Reward(costs.posture, 0.5, importance=per_joint({".*(calf|knee).*": 0.1})),
+            "tilt": Reward(costs.tilt, -5.0),
+            "bounce": Reward(costs.bounce, -0.5),
+            "wobble": Reward(costs.wobble, -0.05),
+            "joint_limits": Reward(costs.joint_limits, -1.0),
+            "action_rate": Reward(costs.action_rate, -0.01),
+        },
+        # If a step could earn less than nothing, falling over would be a way out.
+        reward_floor=0.0,
+        terminations={"fell": Termination(terminations.fell)},
+        metrics=_tracking_errors(),
+        evaluation=_evaluation(),
+    )
+
+
+def go1_walk() -> Task:
+    """Unitree Go1 follows velocity commands on flat ground."""
+    return walk("go1")
+
+
+def go2_walk() -> Task:
+    """Unitree Go2 follows velocity commands on flat ground."""
+    return walk("go2")
+
+
+def _tracking_errors() -> dict[str, Metric]:
+    return {
+        "velocity_error": Metric(velocity.velocity_error),
+        "yaw_rate_error": Metric(velocity.yaw_rate_error),
+    }
+
+
+def _evaluation() -> Evaluation:
+    """256 envs for 10 s, each holding one command."""
+    return Evaluation(
+        events={
+            "start": Event(randomisation.scatter_start, on="reset"),
+            "command": Event(
+                velocity.draw_command, on="step", limits=(1.0, 0.4, 0.8), hold_s=(1e3, 1e3)
+            ),
+        },
+        terminations={"fell": Termination(terminations.fell, tilt_deg=60.0, height_share=0.5)},
+        metrics=_tracking_errors(),
+        verdict="walks",
+        limits={"velocity_error": 0.15, "yaw_rate_error": 0.15, "fall_rate": 0.02},
+    )

@@ -1,0 +1,52 @@
+"""Terms that shape how a robot moves, whatever its task. Most take a negative weight."""
+
+import math
+
+from footfall_env_core.settings import Fraction, Positive
+from footfall_env_core.state import Env, RobotConstants, Values
+from footfall_env_core.vectors import norm, row3
+
+
+def tilt(env: Env) -> float:
+    return float(env.gravity_b[0] ** 2 + env.gravity_b[1] ** 2)
+
+
+def bounce(env: Env) -> float:
+    return float(env.lin_vel_b[2] ** 2)
+
+
+def wobble(env: Env) -> float:
+    return float(env.ang_vel_b[0] ** 2 + env.ang_vel_b[1] ** 2)
+
+
+def action_rate(env: Env) -> float:
+    total = 0.0
+    for joint in range(len(env.action)):
+        total += (env.action[joint] - env.previous_action[joint]) ** 2
+    return total
+
+
+def joint_limits(env: Env, robot: RobotConstants, free_share: Fraction = 0.95) -> float:
+    """How far joints reach beyond the central share of their ranges."""
+    total = 0.0
+    for joint in range(len(env.joint_pos)):
+        low, high = robot.joint_limits[joint, 0], robot.joint_limits[joint, 1]
+        off_centre = abs(env.joint_pos[joint] - (low + high) / 2)
+        total += max(0.0, off_centre - free_share * (high - low) / 2)
+    return total
+
+
+def posture(env: Env, robot: RobotConstants, importance: Values) -> float:
+    """1 in the default pose, falling to 0 away from it."""
+    error = 0.0
+    for joint in range(len(env.joint_pos)):
+        error += importance[joint] * (env.joint_pos[joint] - robot.default_pose[joint]) ** 2
+    return math.exp(-error)
+
+
+def contacts(env: Env, bodies: Values, threshold: Positive = 1.0) -> float:
+    """How many of these bodies touch something."""
+    count = 0.0
+    for body in bodies:
+        count += norm(row3(env.contact_force_w, body)) > threshold
+    return count

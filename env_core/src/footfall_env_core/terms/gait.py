@@ -1,0 +1,54 @@
+"""A clock that the feet step to."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from footfall_env_core import mirror
+from footfall_env_core.draws import unit
+from footfall_env_core.settings import Positive
+from footfall_env_core.state import Env, Values
+from footfall_env_core.term import observation, state
+from footfall_env_core.terms.velocity import should_stand
+
+if TYPE_CHECKING:
+    from footfall_env_core.scene import Scene
+
+
+def alternating_feet(scene: "Scene") -> Values:
+    """Each foot's place in the cycle: a trot on four feet, a walk on two."""
+    x, y, _ = np.array([scene.standing.geom_xpos[foot].mean(axis=0) for foot in scene.foot_geoms]).T
+    in_front = x > x.mean() if len(x) > 2 else True
+    return np.where((y > 0) == in_front, 0.5, 0.0)
+
+
+@state("gait_phase")
+def advance_clock(env: Env, dt: float, frequency_hz: Positive = 2.0) -> None:
+    env.gait_phase = unit(env) if env.step == 0 else (env.gait_phase + frequency_hz * dt) % 1.0
+
+
+# Mirrored, the other feet lead: the clock is half a cycle on.
+@observation(2, mirror.signs(-1, -1))
+def clock(env: Env, out: Values) -> None:
+    running = 0.0 if should_stand(env) else 1.0
+    out[0] = running * math.sin(2 * math.pi * env.gait_phase)
+    out[1] = running * math.cos(2 * math.pi * env.gait_phase)
+
+
+def step_in_time(env: Env, offsets: Values, swing_height: Positive = 0.06) -> float:
+    """1 when each foot is lifted during its swing, and planted without sliding during its stance."""
+    total = 0.0
+    for foot in range(len(offsets)):
+        lift = (
+            -1.0 if should_stand(env) else math.sin(2 * math.pi * (env.gait_phase + offsets[foot]))
+        )
+        in_swing = min(max(0.5 + lift, 0.0), 1.0)
+        height, force = env.foot_height[foot], env.foot_force[foot]
+        if in_swing > 0:
+            miss = min(height - swing_height * lift, 0.0) + max(height - 1.25 * swing_height, 0.0)
+            total += in_swing * math.exp(-force / 10.0 - (miss / (0.6 * swing_height)) ** 2)
+        if in_swing < 1 and force > 1.0:
+            sliding = env.foot_vel_w[foot, 0] ** 2 + env.foot_vel_w[foot, 1] ** 2
+            total += (1.0 - in_swing) * math.exp(-sliding / 0.05)
+    return total / len(offsets)

@@ -1,0 +1,85 @@
+"""The terms that every env runs around a task's own."""
+
+import numpy as np
+
+from footfall_env_core.draws import unit, within
+from footfall_env_core.state import Env, RobotConstants, Values
+from footfall_env_core.task import LONGEST_DELAY_STEPS
+from footfall_env_core.term import state
+from footfall_env_core.vectors import put
+
+# A value this large is on its way to infinity, and would wreck a normaliser on the way.
+LARGEST_SANE_VALUE = 1e8
+
+_QUEUE_LENGTH = LONGEST_DELAY_STEPS + 1
+
+
+@state("delay_steps", dtype=np.int32)
+def stand(env: Env, robot: RobotConstants, max_delay_steps: int) -> None:
+    """The start of an episode, before the task's reset events change it."""
+    for i in range(len(env.qpos)):
+        env.qpos[i] = robot.default_pose[i - 7] if i >= 7 else 0.0
+    for i in range(len(env.qvel)):
+        env.qvel[i] = 0.0
+    env.qpos[2], env.qpos[3] = robot.standing_height, 1.0
+    env.delay_steps = int(unit(env) * (max_delay_steps + 1))
+
+
+@state("action_queue", _QUEUE_LENGTH, "joints")
+def apply_action(env: Env, robot: RobotConstants, out: Values, scale: float, limit: Values) -> None:
+    """`out` holds the policy's action."""
+    newest = env.step % _QUEUE_LENGTH
+    due = (env.step - env.delay_steps) % _QUEUE_LENGTH
+    for joint in range(len(out)):
+        env.previous_action[joint] = env.action[joint]
+        env.action[joint] = min(max(out[joint], -limit[joint]), limit[joint])
+        env.action_queue[newest, joint] = env.action[joint]
+        env.target[joint] = robot.default_pose[joint] + scale * env.action_queue[due, joint]
+    env.step += 1
+
+
+def check_physics(env: Env, robot: RobotConstants) -> bool:
+    """Whether the physics has diverged. If so, give the terms that follow a harmless state."""
+    sane = all_sane(env.qpos) and all_sane(env.qvel) and all_sane(env.joint_torque)
+    for body in range(len(env.contact_force_w)):
+        sane = sane and all_sane(env.contact_force_w[body])
+    if not sane:
+        stand(env, robot, 0)
+        for joint in range(len(env.joint_torque)):
+            env.joint_torque[joint] = 0.0
+        for body in range(len(env.contact_force_w)):
+            put(env.contact_force_w[body], (0.0, 0.0, 0.0))
+    return not sane
+
+
+@state("episode_return", dtype=np.float64)
+def score(env: Env, out: Values, weights: Values, terminations: int, floor: float) -> None:
+    """`out` is the flag of `check_physics`, the terms' values, the reward, and whether it ended.
+
+    The values are rewards, then terminations, then metrics. Rewards are weighted in place.
+    """
+    total, ended = 0.0, False
+    for i in range(len(weights)):
+        out[1 + i] *= weights[i]
+        total += out[1 + i]
+    for i in range(terminations):
+        ended = ended or out[1 + len(weights) + i] != 0
+    out[-2], out[-1] = max(total, floor), ended
+    if out[0] != 0 or not all_sane(out):
+        out[0], out[-2], out[-1] = 1.0, 0.0, 1.0
+    env.episode_return += out[-2]
+
+
+def add_noise(env: Env, out: Values, visible: Values, noise: Values) -> None:
+    """`out` is the critic's observation, the actor's, and a flag for a non-finite one."""
+    start = len(out) - 1 - len(visible)
+    for i in range(len(visible)):
+        out[start + i] = out[visible[i]] + (within(env, noise[i]) if noise[i] > 0 else 0.0)
+    out[-1] = not all_sane(out[:start])
+
+
+def all_sane(values: Values) -> bool:
+    sane = True
+    for i in range(len(values)):
+        sane &= abs(values[i]) < LARGEST_SANE_VALUE
+    return sane

@@ -1,0 +1,59 @@
+"""Observations of the robot's own state."""
+
+from footfall_env_core import mirror
+from footfall_env_core.state import Env, RobotConstants, Values
+from footfall_env_core.term import observation
+from footfall_env_core.vectors import put
+
+
+@observation(3, mirror.VECTOR)
+def lin_vel(env: Env, out: Values) -> None:
+    put(out, env.lin_vel_b)
+
+
+@observation(3, mirror.ROTATION)
+def ang_vel(env: Env, out: Values) -> None:
+    put(out, env.ang_vel_b)
+
+
+@observation(3, mirror.VECTOR)
+def gravity(env: Env, out: Values) -> None:
+    put(out, env.gravity_b)
+
+
+@observation("joints", mirror.joints)
+def joint_offsets(env: Env, robot: RobotConstants, out: Values) -> None:
+    for joint in range(len(out)):
+        out[joint] = env.joint_pos[joint] - robot.default_pose[joint]
+
+
+@observation("joints", mirror.joints)
+def joint_vel(env: Env, out: Values) -> None:
+    put(out, env.joint_vel)
+
+
+@observation("joints", mirror.joints)
+def last_action(env: Env, out: Values) -> None:
+    put(out, env.action)
+
+
+@observation(1, mirror.signs(1))
+def base_height(env: Env, out: Values) -> None:
+    out[0] = env.qpos[2]
+
+
+@observation("feet", mirror.feet)
+def foot_height(env: Env, out: Values) -> None:
+    put(out, env.foot_height)
+
+
+@observation("feet", mirror.feet)
+def foot_contact(env: Env, out: Values) -> None:
+    for foot in range(len(out)):
+        out[foot] = env.foot_force[foot] > 1.0
+
+
+@observation(3, mirror.signs(1, 1, 1))
+def dynamics(env: Env, out: Values) -> None:
+    """What randomisation drew: friction, the base's mass and the action delay."""
+    out[0], out[1], out[2] = env.friction, env.mass_scale[0], env.delay_steps

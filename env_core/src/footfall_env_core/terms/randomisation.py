@@ -1,0 +1,60 @@
+"""Events that vary starts and dynamics. Each sets its values afresh, so none accumulates."""
+
+import math
+
+from footfall_env_core.draws import between, within
+from footfall_env_core.settings import NonNegative, PositiveRange
+from footfall_env_core.state import Env, RobotConstants
+from footfall_env_core.term import state
+from footfall_env_core.vectors import from_axis_angle, put
+
+
+def scatter_start(
+    env: Env,
+    robot: RobotConstants,
+    joint_pos: NonNegative = 0.1,
+    velocity: NonNegative = 0.2,
+    drop_height: NonNegative = 0.02,
+) -> None:
+    """Start near the default pose, facing any way."""
+    env.qpos[2] += drop_height
+    put(env.qpos, from_axis_angle((0.0, 0.0, 1.0), within(env, math.pi)), 3)
+    for joint in range(len(robot.default_pose)):
+        angle = env.qpos[7 + joint] + within(env, joint_pos)
+        env.qpos[7 + joint] = min(
+            max(angle, robot.joint_limits[joint, 0]), robot.joint_limits[joint, 1]
+        )
+    for i in range(len(env.qvel)):
+        env.qvel[i] = within(env, velocity)
+
+
+def friction(env: Env, bounds: PositiveRange) -> None:
+    env.friction = between(env, bounds)
+
+
+def mass(env: Env, base_scale: PositiveRange, link_scale: PositiveRange) -> None:
+    env.mass_scale[0] = between(env, base_scale)
+    for body in range(1, len(env.mass_scale)):
+        env.mass_scale[body] = between(env, link_scale)
+
+
+def centre_of_mass(env: Env, offset: NonNegative) -> None:
+    for axis in range(3):
+        env.com_offset[0, axis] = within(env, offset)
+
+
+def gains(env: Env, scale: PositiveRange) -> None:
+    for joint in range(len(env.kp_scale)):
+        env.kp_scale[joint] = between(env, scale)
+        env.kd_scale[joint] = between(env, scale)
+
+
+@state("push_time_left")
+def push(env: Env, dt: float, interval_s: PositiveRange, velocity: NonNegative) -> None:
+    """Now and then, knock the base sideways."""
+    env.push_time_left -= dt
+    if env.push_time_left > 0:
+        return
+    env.push_time_left = between(env, interval_s)
+    if env.step > 0:
+        env.push_w[0], env.push_w[1] = within(env, velocity), within(env, velocity)

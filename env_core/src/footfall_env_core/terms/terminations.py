@@ -1,0 +1,14 @@
+"""Ways for an episode to fail."""
+
+import math
+
+from footfall_env_core.settings import Fraction, Positive
+from footfall_env_core.state import Env, RobotConstants
+
+
+def fell(
+    env: Env, robot: RobotConstants, tilt_deg: Positive = 60.0, height_share: Fraction = 0.5
+) -> bool:
+    """The base has tilted too far, or dropped below a share of its standing height."""
+    tilted = -env.gravity_b[2] < math.cos(math.radians(tilt_deg))
+    return bool(tilted or env.qpos[2] < height_share * robot.standing_height)

@@ -1,0 +1,57 @@
+"""A commanded base velocity (forward, sideways, yaw rate), and how well it is followed."""
+
+import math
+
+from footfall_env_core import mirror
+from footfall_env_core.draws import between, unit, within
+from footfall_env_core.settings import Fraction, NonNegative, Positive, PositiveRange
+from footfall_env_core.state import Env, Values
+from footfall_env_core.term import observation, state
+from footfall_env_core.vectors import norm, put
+
+
+@state("command", 3)
+@state("command_time_left")
+def draw_command(
+    env: Env,
+    dt: float,
+    limits: tuple[NonNegative, NonNegative, NonNegative],
+    hold_s: PositiveRange,
+    nonzero_chance: tuple[Fraction, Fraction, Fraction] = (1.0, 1.0, 1.0),
+    standing_chance: Fraction = 0.0,
+) -> None:
+    env.command_time_left -= dt
+    if env.command_time_left > 0:
+        return
+    env.command_time_left = between(env, hold_s)
+    standing = unit(env) < standing_chance
+    for axis in range(3):
+        moves = not standing and unit(env) < nonzero_chance[axis]
+        env.command[axis] = within(env, limits[axis]) if moves else 0.0
+
+
+@observation(3, mirror.signs(1, -1, -1))
+def command(env: Env, out: Values) -> None:
+    put(out, env.command)
+
+
+def should_stand(env: Env) -> bool:
+    return norm(env.command) < 0.05
+
+
+def velocity_error(env: Env) -> float:
+    return math.sqrt(
+        (env.command[0] - env.lin_vel_b[0]) ** 2 + (env.command[1] - env.lin_vel_b[1]) ** 2
+    )
+
+
+def yaw_rate_error(env: Env) -> float:
+    return float(abs(env.command[2] - env.ang_vel_b[2]))
+
+
+def track_velocity(env: Env, std: Positive = 0.5) -> float:
+    return math.exp(-((velocity_error(env) / std) ** 2))
+
+
+def track_yaw_rate(env: Env, std: Positive = 0.5) -> float:
+    return math.exp(-((yaw_rate_error(env) / std) ** 2))

@@ -1,0 +1,91 @@
+"""One thread budget for physics, numba and torch.
+
+The three take turns within a step, so each may use the whole budget. What keeps the total
+within it is that an idle pool sleeps promptly, rather than spinning through another's turn.
+"""
+
+import ctypes
+import functools
+import math
+import os
+import sys
+import warnings
+from pathlib import Path
+
+from footfall_env_core.errors import InputError
+
+# An OpenMP call waits for every thread to wake, which past this count costs more than it gains.
+MOST_THREADS_WITHOUT_TBB = 64
+
+
+def available_cpus() -> int:
+    """The CPUs that this process may keep busy, by its affinity and its cgroup's quota."""
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, math.floor(min(cpus or 1, cgroup_cpu_quota())))
+
+
+def thread_budget(requested: int | None = None) -> int:
+    """`requested` threads or, by default, every available CPU. Never more than are available."""
+    if requested is not None and requested < 1:
+        raise InputError(f"threads must be at least 1, got {requested}.")
+    return min(requested or sys.maxsize, available_cpus())
+
+
+def cgroup_cpu_quota(root: Path = Path("/")) -> float:
+    """The tightest CPU quota on this process's cgroup or its ancestors, in CPUs."""
+    quotas = [math.inf]
+    for membership in _read(root / "proc/self/cgroup").splitlines():
+        _, controllers, path = membership.split(":", 2)
+        if controllers and "cpu" not in controllers.split(","):
+            continue
+        mount = root / "sys/fs/cgroup" / ("cpu" if controllers else "")
+        group = Path(path.lstrip("/"))
+        for folder in (mount / level for level in (group, *group.parents)):
+            names = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
+            words = " ".join(_read(folder / name) for name in names).split()
+            if len(words) == 2 and all(word.isdigit() for word in words):
+                quotas.append(int(words[0]) / int(words[1]))
+    return min(quotas)
+
+
+def shorten_openmp_spin() -> None:
+    """Make idle OpenMP threads sleep soon. It takes effect if torch and numba load afterwards."""
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+        os.environ.setdefault("KMP_BLOCKTIME", "0")
+
+
+@functools.cache
+def preload_tbb() -> bool:
+    """Load the tbb wheel's library, which numba does not find by itself."""
+    name = "Library/bin/tbb12.dll" if sys.platform == "win32" else "lib/libtbb.so.12"
+    try:
+        ctypes.CDLL(str(Path(sys.prefix, name)))
+    except OSError:
+        return False
+    return True
+
+
+@functools.cache
+def threading_layer() -> str:
+    """Start numba's threads, and name the layer they run on: tbb, omp or workqueue."""
+    shorten_openmp_spin()
+    preload_tbb()
+    import numba
+
+    with warnings.catch_warnings():
+        # numba complains of an old system TBB before it falls back.
+        warnings.simplefilter("ignore", numba.NumbaWarning)
+        numba.get_num_threads()
+    return str(numba.threading_layer())
+
+
+def kernel_threads(budget: int, layer: str) -> int:
+    return budget if layer == "tbb" else min(budget, MOST_THREADS_WITHOUT_TBB)
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text()
+    except OSError:
+        return ""

@@ -1,0 +1,76 @@
+"""Small vector and quaternion (wxyz) helpers for terms.
+
+They take tuples or arrays and return tuples, so that nothing is allocated.
+"""
+
+import math
+from typing import Any
+
+Vector = tuple[float, float, float]
+Quaternion = tuple[float, float, float, float]
+
+
+def row3(rows: Any, index: int) -> Vector:
+    return (rows[index, 0], rows[index, 1], rows[index, 2])
+
+
+def row4(rows: Any, index: int) -> Quaternion:
+    return (rows[index, 0], rows[index, 1], rows[index, 2], rows[index, 3])
+
+
+def put(out: Any, values: Any, start: int = 0) -> None:
+    for i in range(len(values)):
+        out[start + i] = values[i]
+
+
+def put_row(rows: Any, index: int, values: Any) -> None:
+    for i in range(len(values)):
+        rows[index, i] = values[i]
+
+
+def add(a: Any, b: Any) -> Vector:
+    return (a[0] + b[0], a[1] + b[1], a[2] + b[2])
+
+
+def subtract(a: Any, b: Any) -> Vector:
+    return (a[0] - b[0], a[1] - b[1], a[2] - b[2])
+
+
+def scale(a: Any, factor: float) -> Vector:
+    return (a[0] * factor, a[1] * factor, a[2] * factor)
+
+
+def cross(a: Any, b: Any) -> Vector:
+    return (a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0])
+
+
+def norm(a: Any) -> float:
+    return math.sqrt(a[0] * a[0] + a[1] * a[1] + a[2] * a[2])
+
+
+def rotate(q: Any, v: Any) -> Vector:
+    axis = (q[1], q[2], q[3])
+    t = cross(axis, v)
+    t = add(t, t)
+    return add(add(v, scale(t, q[0])), cross(axis, t))
+
+
+def rotate_back(q: Any, v: Any) -> Vector:
+    """`v`, as seen from the frame whose orientation is `q`."""
+    return rotate((-q[0], q[1], q[2], q[3]), v)
+
+
+def multiply(a: Any, b: Any) -> Quaternion:
+    return (
+        a[0] * b[0] - a[1] * b[1] - a[2] * b[2] - a[3] * b[3],
+        a[0] * b[1] + a[1] * b[0] + a[2] * b[3] - a[3] * b[2],
+        a[0] * b[2] - a[1] * b[3] + a[2] * b[0] + a[3] * b[1],
+        a[0] * b[3] + a[1] * b[2] - a[2] * b[1] + a[3] * b[0],
+    )
+
+
+def from_axis_angle(axis: Any, angle: float) -> Quaternion:
+    # Halving a float32 with a Python number would widen all that follows to float64.
+    half = type(angle)(0.5) * angle
+    sin = math.sin(half)
+    return (math.cos(half), axis[0] * sin, axis[1] * sin, axis[2] * sin)

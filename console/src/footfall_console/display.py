@@ -1,8 +1,9 @@
 """What a runner shows its progress on, and the choice between panel, log and silence."""
 
+import os
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Literal, Protocol, TextIO, get_args
 
 from footfall_console.plain_log import open_plain_log, warning_text, write_line
@@ -49,6 +50,31 @@ def open_display(
     stream = sys.stdout if stream is None else stream
     if style == "off":
         yield _WarningsOnly()
-    else:
-        with open_plain_log(title, stream) as log:
-            yield log
+        return
+    with ExitStack() as stack:
+        failure = None
+        if stream.isatty() and (style == "panel" or (style == "auto" and _is_capable(stream))):
+            from footfall_console.live.live_panel import LivePanel
+
+            try:
+                panel = stack.enter_context(LivePanel(title).shown_on(stream))
+            except OSError as error:  # no temporary folder, say, or no descriptors left
+                failure = error
+            else:
+                yield panel
+                return
+        log = stack.enter_context(open_plain_log(title, stream))
+        if failure is not None:
+            log.warn(f"the panel could not start, so a plain log follows: {failure}")
+        yield log
+
+
+def _is_capable(terminal: TextIO) -> bool:
+    if sys.platform == "win32":
+        from rich.console import detect_legacy_windows
+
+        if detect_legacy_windows():
+            return False
+    is_dumb = os.environ.get("TERM", "").lower() in ("dumb", "unknown")
+    is_unicode = (terminal.encoding or "").lower().replace("-", "") == "utf8"
+    return is_unicode and not is_dumb

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import TextIO
 
 from footfall_console.formatting import count, duration, number, percent, timing_lines
@@ -117,7 +118,7 @@ def write_line(stream: TextIO, line: str) -> None:
         stream.flush()
     except BrokenPipeError:
         # What stays buffered would otherwise fail again at exit.
-        with suppress(OSError), open(os.devnull, "wb") as nowhere:
+        with suppress(OSError), Path(os.devnull).open("wb") as nowhere:
             os.dup2(nowhere.fileno(), stream.fileno())
     except OSError:
         pass

@@ -1,0 +1,71 @@
+"""Cards, and the one set of borders that they share to save rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate, zip_longest
+
+from footfall_console.panel.lines import BORDER, FAINT, HEADING, Line, fit, shorten, span, width_of
+
+
+@dataclass(frozen=True)
+class Card:
+    title: str
+    width: int  # of its lines
+    lines: Sequence[Line]
+    aside: str = ""  # set into the top border, flush with the lines' right edge
+
+
+Band = Sequence[Card]  # side by side
+
+_JOINTS = {(True, True): "┼", (True, False): "┴", (False, True): "┬"}
+
+
+def inner_width(width: int, cards: int = 1) -> int:
+    """What borders and padding leave to the cards of a band, all together."""
+    return width - 3 * cards - 1
+
+
+def band_height(band: Band) -> int:
+    return 1 + max(len(card.lines) for card in band)
+
+
+def draw_bands(bands: Sequence[Band], width: int) -> list[Line]:
+    lines = []
+    above: Band = ()
+    for band in bands:
+        lines.append(_headed(_rule(above, band, width), band))
+        for row in zip_longest(*(card.lines for card in band)):
+            line = span("│ ", BORDER)
+            for card, content in zip(band, row, strict=True):
+                line += fit(content or [], card.width)
+                line += span(" │" if card is band[-1] else " │ ", BORDER)
+            lines.append(line)
+        above = band
+    return [*lines, span(_rule(above, (), width), BORDER)]
+
+
+def _edges(band: Band) -> list[int]:
+    return list(accumulate((card.width + 3 for card in band), initial=0))
+
+
+def _rule(above: Band, below: Band, width: int) -> str:
+    left, right = "╭╮" if not above else "├┤" if below else "╰╯"
+    rule = [left, *"─" * (width - 2), right]
+    up, down = _edges(above)[1:-1], _edges(below)[1:-1]
+    for column in up + down:
+        rule[column] = _JOINTS[column in up, column in down]
+    return "".join(rule)
+
+
+def _headed(rule: str, band: Band) -> Line:
+    line = span(rule[0], BORDER)
+    for card, edge in zip(band, _edges(band), strict=False):
+        end = edge + card.width + 3
+        aside = span(f" {card.aside} ", FAINT) if card.aside else []
+        if width_of(aside) + 8 > card.width:
+            aside = []
+        room = card.width - width_of(aside)
+        title = span(f" {shorten(card.title, room)} ", HEADING) if card.title else []
+        line += title + span(rule[edge + 1 + width_of(title) : end - width_of(aside)], BORDER)
+        line += aside + span(rule[end], BORDER)
+    return line

@@ -34,6 +34,7 @@ class ArrayEnv:
         self.num_envs, self.num_actions = num_envs, plan.spec.num_actions
         self.perf = perf.Perf()
         self.nonfinite_resets = 0
+        self.diverged = np.zeros(num_envs, bool)  # which envs went non-finite at the last step
         self.records = records = EnvRecords(scene, num_envs, plan.state)
 
         self._all = np.arange(num_envs)
@@ -73,7 +74,7 @@ class ArrayEnv:
                 self._program.run("read", self._all)
             with scope("evaluate"):
                 self._program.run("evaluate", self._all)
-                diverged = table[:, plan.diverged] != 0
+                self.diverged = diverged = table[:, plan.diverged] != 0
                 if diverged.any():
                     self._discard_values(diverged)
                 terminated = table[:, plan.terminated] != 0

@@ -71,7 +71,7 @@ class Plan:
     def _lay_out_scores(self) -> tuple[BoundTerm, list[BoundTerm]]:
         task = self._task
         rewards, terminations = _enabled(task.rewards), _enabled(task.terminations)
-        groups = {"reward": rewards, "termination": terminations, "metric": _enabled(task.metrics)}
+        groups: dict[str, Mapping[str, Term]] = {"reward": rewards, "termination": terminations, "metric": _enabled(task.metrics)}
         check = self._bind("check_physics", Term(machinery.check_physics), self._take(1))
         terms = [
             self._bind(f"{group}/{name}", term, self._take(1))

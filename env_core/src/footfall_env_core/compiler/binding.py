@@ -56,7 +56,7 @@ class BoundTerm:
             for key, value in self.values.items()
         }
         layout = [(key, value.dtype, value.shape) for key, value in fields.items()]
-        record = np.zeros(1, np.dtype(layout or [("unused", np.int64)], align=True))
+        record = np.zeros(1, np.dtype(layout or [("unused", np.dtype(np.int64), ())], align=True))
         for key, value in fields.items():
             record[key] = value
         return record

@@ -37,7 +37,7 @@ def clock(env: Env, out: Values) -> None:
 
 
 def step_in_time(env: Env, offsets: Values, swing_height: Positive = 0.06) -> float:
-    """1 when each foot is lifted during its swing, and planted without sliding during its stance."""
+    """1 when each foot is lifted in its swing, and planted without sliding in its stance."""
     total = 0.0
     for foot in range(len(offsets)):
         lift = (

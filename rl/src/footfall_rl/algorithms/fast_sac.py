@@ -1,0 +1,93 @@
+"""FastSAC: soft actor-critic with layer-normalised networks and averaged categorical critics."""
+
+import torch
+from torch import Tensor, nn
+
+from footfall_env_core.perf import scope
+from footfall_env_core.vec_env import EnvSpec
+from footfall_rl.algorithms.base import BaseExplorer, Problem
+from footfall_rl.algorithms.off_policy import OffPolicyLearner, TwinCritics, normalise
+from footfall_rl.algorithms.settings import FastSacSettings
+from footfall_rl.parts import squashed_gaussian
+from footfall_rl.parts.categorical import cross_entropy
+from footfall_rl.parts.networks import Normaliser, mlp
+from footfall_rl.parts.optimiser import Adam
+from footfall_rl.parts.replay import Batch
+
+_LOG_STD_BOUNDS = (-5.0, 0.0)
+_BETAS = (0.9, 0.95)
+
+
+class Actor(nn.Module):
+    """Its actions span each joint's whole range."""
+
+    limit: Tensor
+
+    def __init__(self, settings: FastSacSettings, spec: EnvSpec) -> None:
+        super().__init__()
+        width, heads = spec.width("actor"), 2 * spec.num_actions
+        self.normaliser = Normaliser(width)
+        self.network = mlp(width, settings.actor_hidden, heads, "silu", layer_norm=True, head_std=0)
+        self.register_buffer("limit", torch.tensor(spec.action_limit))
+
+    def forward(self, obs: Tensor) -> Tensor:
+        mean, _ = squashed_gaussian.split_head(self.network(self.normaliser(obs)), _LOG_STD_BOUNDS)
+        return self.limit * mean.tanh()
+
+    def sample(self, normalised_obs: Tensor) -> tuple[Tensor, Tensor]:
+        mean, log_std = squashed_gaussian.split_head(self.network(normalised_obs), _LOG_STD_BOUNDS)
+        action, log_prob = squashed_gaussian.sample(mean, log_std)
+        return self.limit * action, log_prob - self.limit.log().sum()
+
+
+class Explorer(BaseExplorer):
+    def act(self, actor: Actor, obs: Tensor, step: int) -> tuple[Tensor, None]:
+        return actor.sample(actor.normaliser(obs))[0], None
+
+
+class Learner(OffPolicyLearner):
+    actor: Actor
+
+    def __init__(self, settings: FastSacSettings, problem: Problem) -> None:
+        spec, decay = problem.spec, settings.weight_decay
+        inputs = spec.width("critic") + spec.num_actions
+        critics = TwinCritics(
+            lambda: mlp(inputs, settings.critic_hidden, settings.atoms, "silu", layer_norm=True)
+        )
+        actor = Actor(settings, spec)
+        super().__init__(settings, problem, actor, critics, betas=_BETAS, weight_decay=decay)
+        self.critic_normaliser = Normaliser(spec.width("critic")).to(problem.device)
+        self.temperature = squashed_gaussian.Temperature(
+            settings.initial_alpha, settings.target_entropy * spec.num_actions
+        ).to(problem.device)
+        self.temperature_optimiser = Adam(
+            self.temperature.parameters(), self.team, settings.learning_rate, betas=_BETAS
+        )
+
+    def update(self, batch: Batch, with_actor: bool, progress: float) -> None:
+        batch = normalise(batch, self.actor.normaliser, self.critic_normaliser, self.team)
+        with scope("critic"):
+            figures = self.accelerator.minimise(self.critic_loss, self.critic_optimiser, batch)
+            self.temperature_optimiser.minimise(self.temperature.loss(figures["entropy"]))
+            self.report(**figures, alpha=self.temperature.alpha)
+        if with_actor:
+            with scope("actor"):
+                self.report(
+                    **self.accelerator.minimise(self.actor_loss, self.actor_optimiser, batch)
+                )
+
+    def critic_loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
+        with torch.no_grad():
+            next_action, log_prob = self.actor.sample(batch.next_actor_obs)
+            # No minimum: each critic follows its own target copy.
+            following = self.target_critics(batch.next_critic_obs, next_action).softmax(-1)
+            reward = batch.reward - batch.discount * self.temperature.alpha * log_prob
+            target = self.support.project(following, reward, batch.discount)
+        loss = cross_entropy(self.critics(batch.critic_obs, batch.action), target).sum()
+        return loss, self.critic_figures(loss, target) | {"entropy": -log_prob.mean()}
+
+    def actor_loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
+        action, log_prob = self.actor.sample(batch.actor_obs)
+        value = self.support.values(self.critics(batch.critic_obs, action)).mean(0)
+        loss = (self.temperature.alpha * log_prob - value).mean()
+        return loss, {"actor_loss": loss.detach()}

@@ -1,0 +1,85 @@
+"""FastTD3: a deterministic actor, twin categorical critics, and a noise level for each env."""
+
+import torch
+from torch import Tensor, nn
+
+from footfall_env_core.perf import scope
+from footfall_env_core.vec_env import EnvSpec
+from footfall_rl.algorithms.base import BaseExplorer, Problem
+from footfall_rl.algorithms.off_policy import OffPolicyLearner, TwinCritics, normalise
+from footfall_rl.algorithms.settings import FastTd3Settings
+from footfall_rl.parts.categorical import cross_entropy
+from footfall_rl.parts.networks import Normaliser, mlp
+from footfall_rl.parts.replay import Batch
+
+
+class Actor(nn.Module):
+    def __init__(self, settings: FastTd3Settings, spec: EnvSpec) -> None:
+        super().__init__()
+        width = spec.width("actor")
+        self.normaliser = Normaliser(width)
+        self.network = mlp(width, settings.actor_hidden, spec.num_actions, "relu", head_std=0.01)
+        self.range = settings.action_range
+
+    def forward(self, obs: Tensor) -> Tensor:
+        return self.choose(self.normaliser(obs))
+
+    def choose(self, normalised_obs: Tensor, noise: Tensor | None = None) -> Tensor:
+        action: Tensor = self.network(normalised_obs).float().tanh()
+        return self.range * (action if noise is None else (action + noise).clamp(-1, 1))
+
+
+class Explorer(BaseExplorer):
+    std: Tensor
+
+    def __init__(self, settings: FastTd3Settings, spec: EnvSpec, num_envs: int) -> None:
+        super().__init__(settings, spec, num_envs)
+        self._bounds, self._num_actions = settings.exploration_std, spec.num_actions
+        self.register_buffer("std", torch.empty(num_envs).uniform_(*self._bounds))
+
+    def act(self, actor: Actor, obs: Tensor, step: int) -> tuple[Tensor, None]:
+        noise = self.std[:, None] * torch.randn(len(obs), self._num_actions, device=obs.device)
+        return actor.choose(actor.normaliser(obs), noise), None
+
+    def episodes_ended(self, ended: Tensor) -> None:
+        self.std = torch.where(ended, torch.empty_like(self.std).uniform_(*self._bounds), self.std)
+
+
+class Learner(OffPolicyLearner):
+    actor: Actor
+
+    def __init__(self, settings: FastTd3Settings, problem: Problem) -> None:
+        spec = problem.spec
+        inputs = spec.width("critic") + spec.num_actions
+        critics = TwinCritics(lambda: mlp(inputs, settings.critic_hidden, settings.atoms, "relu"))
+        actor = Actor(settings, spec)
+        super().__init__(settings, problem, actor, critics, weight_decay=settings.weight_decay)
+        self.settings = settings
+        self.critic_normaliser = Normaliser(spec.width("critic")).to(problem.device)
+
+    def update(self, batch: Batch, with_actor: bool, progress: float) -> None:
+        batch = normalise(batch, self.actor.normaliser, self.critic_normaliser, self.team)
+        with scope("critic"):
+            self.report(**self.accelerator.minimise(self.critic_loss, self.critic_optimiser, batch))
+        if with_actor:
+            with scope("actor"):
+                self.report(
+                    **self.accelerator.minimise(self.actor_loss, self.actor_optimiser, batch)
+                )
+
+    def critic_loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
+        std, clip = self.settings.smoothing_std, self.settings.smoothing_clip
+        with torch.no_grad():
+            smoothing = (std * torch.randn_like(batch.action)).clamp(-clip, clip)
+            next_action = self.actor.choose(batch.next_actor_obs, smoothing)
+            following = self.target_critics(batch.next_critic_obs, next_action).softmax(-1)
+            target = self.support.project(
+                self.support.lower_of(following), batch.reward, batch.discount
+            )
+        loss = cross_entropy(self.critics(batch.critic_obs, batch.action), target).sum()
+        return loss, self.critic_figures(loss, target)
+
+    def actor_loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
+        logits = self.critics(batch.critic_obs, self.actor.choose(batch.actor_obs))
+        loss = -self.support.values(logits).amin(0).mean()
+        return loss, {"actor_loss": loss.detach()}

@@ -1,0 +1,177 @@
+"""FlashSAC: soft actor-critic with bounded weights, scaled rewards and noise held over steps."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from footfall_env_core.perf import scope
+from footfall_env_core.vec_env import EnvSpec
+from footfall_rl.algorithms.base import BaseExplorer, Problem
+from footfall_rl.algorithms.off_policy import OffPolicyLearner, TwinCritics
+from footfall_rl.algorithms.settings import FlashSacSettings
+from footfall_rl.parts import squashed_gaussian
+from footfall_rl.parts.categorical import cross_entropy
+from footfall_rl.parts.networks import Normaliser
+from footfall_rl.parts.optimiser import Adam
+from footfall_rl.parts.replay import Batch
+from footfall_rl.parts.residual import ResidualNetwork, rescale_weights
+from footfall_rl.parts.team import Team
+
+_LOG_STD_BOUNDS = (-10.0, 2.0)
+
+
+class Actor(nn.Module):
+    """It rests in eval mode, so that acting uses the running statistics."""
+
+    def __init__(self, settings: FlashSacSettings, spec: EnvSpec) -> None:
+        super().__init__()
+        inputs, heads = spec.width("actor"), 2 * spec.num_actions
+        self.network = ResidualNetwork(inputs, settings.actor_width, settings.blocks, heads)
+        self.range = settings.action_range
+        self.eval()
+
+    def forward(self, obs: Tensor) -> Tensor:
+        return self.range * self.distribution(obs)[0].tanh()
+
+    def distribution(self, obs: Tensor) -> tuple[Tensor, Tensor]:
+        return squashed_gaussian.split_head(self.network(obs), _LOG_STD_BOUNDS)
+
+
+class Explorer(BaseExplorer):
+    """Holds each env's noise for k steps, with P(k) proportional to 1 / k²."""
+
+    noise: Tensor
+    steps_left: Tensor
+
+    def __init__(self, settings: FlashSacSettings, spec: EnvSpec, num_envs: int) -> None:
+        super().__init__(settings, spec, num_envs)
+        self._warmup_steps = settings.warmup_steps
+        self._hold_odds = torch.arange(1.0, settings.longest_noise_hold + 1) ** -2
+        self.register_buffer("noise", torch.zeros(num_envs, spec.num_actions))
+        self.register_buffer("steps_left", torch.zeros((), dtype=torch.int64))
+
+    def act(self, actor: Actor, obs: Tensor, step: int) -> tuple[Tensor, None]:
+        if step < self._warmup_steps:
+            return torch.empty_like(self.noise).uniform_(-actor.range, actor.range), None
+        if self.steps_left == 0:
+            self.noise.normal_()
+            self.steps_left.fill_(1 + int(torch.multinomial(self._hold_odds, 1)))
+        self.steps_left -= 1
+        mean, log_std = actor.distribution(obs)
+        return actor.range * (mean + log_std.exp() * self.noise).tanh(), None
+
+
+class RewardScaler(nn.Module):
+    """Scales rewards so that returns have at most unit spread, and stay within `limit`."""
+
+    largest_return: Tensor
+    returns: Tensor
+
+    def __init__(self, num_envs: int, gamma: float, limit: float) -> None:
+        super().__init__()
+        self._gamma, self._limit = gamma, limit
+        self.moments = Normaliser(1)
+        self.register_buffer("largest_return", torch.zeros(()))
+        self.register_buffer("returns", torch.zeros(num_envs), persistent=False)
+
+    def forward(self, reward: Tensor) -> Tensor:
+        divisor = torch.max(self.moments.variance.sqrt(), self.largest_return / self._limit)
+        return reward / divisor.clamp(min=1e-8)
+
+    def observe(self, reward: Tensor, ended: Tensor, team: Team) -> None:
+        self.returns.mul_(self._gamma * ~ended).add_(reward)
+        self.moments.update(self.returns[:, None], team)
+        self.largest_return.clamp_(min=team.max(self.returns.abs().max()))
+
+
+class Learner(OffPolicyLearner):
+    actor: Actor
+
+    def __init__(self, settings: FlashSacSettings, problem: Problem) -> None:
+        spec = problem.spec
+        inputs = spec.width("critic") + spec.num_actions
+        critics = TwinCritics(
+            lambda: ResidualNetwork(inputs, settings.critic_width, settings.blocks, settings.atoms)
+        )
+        super().__init__(settings, problem, Actor(settings, spec), critics)
+        self.settings = settings
+        entropy = spec.num_actions / 2 * math.log(2 * math.pi * math.e * settings.target_std**2)
+        self.temperature = squashed_gaussian.Temperature(settings.initial_alpha, entropy)
+        self.temperature_optimiser = Adam(
+            self.temperature.to(problem.device).parameters(), self.team, settings.learning_rate
+        )
+        scaler = RewardScaler(problem.num_envs, settings.gamma, settings.value_range[1])
+        self.reward_scaler = scaler.to(problem.device)
+
+    def ingest(self, rows: Tensor) -> None:
+        super().ingest(rows)
+        step = self.layout.unpack(rows.to(self.problem.device))
+        self.reward_scaler.observe(step.reward, step.terminated + step.truncated > 0, self.team)
+
+    def update(self, batch: Batch, with_actor: bool, progress: float) -> None:
+        first, last = self.settings.learning_rate, self.settings.final_learning_rate
+        rate = last + (first - last) * (1 + math.cos(math.pi * progress)) / 2
+        for optimiser in (self.actor_optimiser, self.critic_optimiser, self.temperature_optimiser):
+            optimiser.rate.fill_(rate)
+        batch = batch._replace(
+            reward=self.reward_scaler(batch.reward), action=batch.action / self.actor.range
+        )
+        if with_actor:
+            with scope("actor"):
+                self._update_actor(batch)
+        with scope("critic"):
+            self.report(**self.accelerator.minimise(self.critic_loss, self.critic_optimiser, batch))
+            rescale_weights(self.critics)
+        self._share_statistics()
+
+    def actor_loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
+        # Next observations join in only so that the batch statistics cover them too.
+        mean, log_std = self.actor.distribution(torch.cat([batch.actor_obs, batch.next_actor_obs]))
+        action, log_prob = squashed_gaussian.sample(mean.chunk(2)[0], log_std.chunk(2)[0])
+        value = self.support.values(self.critics(batch.critic_obs, action)).amin(0)
+        loss = (self.temperature.alpha * log_prob - value).mean()
+        return loss, {"actor_loss": loss.detach(), "entropy": -log_prob.detach().mean()}
+
+    def critic_loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
+        size = len(batch.action)
+        with torch.no_grad():
+            next_action, log_prob = squashed_gaussian.sample(
+                *self.actor.distribution(batch.next_actor_obs)
+            )
+            # Both halves go through together, so that they share batch statistics.
+            obs = torch.cat([batch.critic_obs, batch.next_critic_obs])
+            action = torch.cat([batch.action, next_action])
+            following = self.target_critics(obs, action)[:, size:].softmax(-1)
+            reward = batch.reward - batch.discount * self.temperature.alpha * log_prob
+            target = self.support.project(self.support.lower_of(following), reward, batch.discount)
+        loss = cross_entropy(self.critics(obs, action)[:, :size], target).mean()
+        return loss, self.critic_figures(loss, target)
+
+    def experience(self) -> dict[str, Any]:
+        return super().experience() | {"returns": self.reward_scaler.returns}
+
+    def load_experience(self, experience: Mapping[str, Any]) -> None:
+        super().load_experience(experience)
+        self.reward_scaler.returns.copy_(experience["returns"])
+
+    def _update_actor(self, batch: Batch) -> None:
+        self.actor.train()
+        self.critics.eval()
+        figures = self.accelerator.minimise(self.actor_loss, self.actor_optimiser, batch)
+        self.actor.eval()
+        self.critics.train()
+        rescale_weights(self.actor)
+        self.temperature_optimiser.minimise(self.temperature.loss(figures["entropy"]))
+        self.report(
+            **figures, alpha=self.temperature.alpha, learning_rate=self.actor_optimiser.rate
+        )
+
+    def _share_statistics(self) -> None:
+        """Each rank's batch norms have seen its own batches. Average them."""
+        if self.team.size > 1:
+            running = [buffer for name, buffer in self.named_buffers() if ".running_" in name]
+            averaged = self.team.mean(torch.cat(running))
+            nn.utils.vector_to_parameters(averaged, running)

@@ -1,0 +1,141 @@
+"""What the off-policy learners share: replay, twin categorical critics, and the update's pace."""
+
+import copy
+import math
+import warnings
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from footfall_env_core.perf import scope
+from footfall_rl.algorithms.base import BaseLearner, Problem, reflection
+from footfall_rl.algorithms.settings import OffPolicySettings
+from footfall_rl.parts.acceleration import Accelerator
+from footfall_rl.parts.categorical import Support
+from footfall_rl.parts.networks import Normaliser
+from footfall_rl.parts.optimiser import Adam, flatten_parameters
+from footfall_rl.parts.replay import Batch, Replay
+from footfall_rl.parts.team import Team
+
+_LARGEST_REPLAY_SAVED_UNASKED = 256_000_000
+
+
+class TwinCritics(nn.Module):
+    def __init__(self, build: Callable[[], nn.Module]) -> None:
+        super().__init__()
+        self.first, self.second = build(), build()
+
+    def forward(self, obs: Tensor, action: Tensor) -> Tensor:
+        """Logits, as (2, batch, atoms)."""
+        inputs = torch.cat([obs, action], dim=-1)
+        return torch.stack([self.first(inputs), self.second(inputs)]).float()
+
+
+class OffPolicyLearner(BaseLearner):
+    def __init__(
+        self,
+        settings: OffPolicySettings,
+        problem: Problem,
+        actor: nn.Module,
+        critics: TwinCritics,
+        **adam_options: Any,
+    ) -> None:
+        super().__init__(problem)
+        self._settings = settings
+        self.replay = Replay(self.layout, settings.replay_steps, problem.num_envs, problem.device)
+        self.accelerator = Accelerator(problem.device, settings.precision, settings.compile)
+        self.actor, self.critics = actor, critics
+        self.target_critics = copy.deepcopy(critics).requires_grad_(False)
+        self.support = Support(settings.value_range, settings.atoms)
+        if settings.symmetry:
+            self.mirror_actor, self.mirror_critic, self.mirror_action = (
+                reflection(problem.spec, group) for group in ("actor", "critic", "action")
+            )
+        self.to(problem.device)
+        self._target_weights = flatten_parameters(self.target_critics.parameters())
+        adam_options["fp16"] = settings.precision == "fp16"
+        self.actor_optimiser, self.critic_optimiser = (
+            Adam(network.parameters(), self.team, settings.learning_rate, **adam_options)
+            for network in (actor, critics)
+        )
+
+    @abstractmethod
+    def update(self, batch: Batch, with_actor: bool, progress: float) -> None: ...
+
+    def ingest(self, rows: Tensor) -> None:
+        self.replay.add(rows)
+
+    def learn(self, progress: float) -> None:
+        settings, steps = self._settings, self.replay.steps_added
+        if steps < settings.warmup_steps:
+            return
+        ratio = settings.updates_per_step
+        for _ in range(math.floor(steps * ratio) - math.floor((steps - 1) * ratio)):
+            with scope("sample"):
+                batch = self.replay.sample(settings.batch_size, settings.n_step, settings.gamma)
+                if settings.symmetry:
+                    batch = self._with_mirror_images(batch)
+            self.update(batch, self.updates % settings.actor_interval == 0, progress)
+            with scope("target"):
+                self._target_weights.lerp_(self.critic_optimiser.weights, settings.tau)
+            self.updates += 1
+
+    def cut(self) -> None:
+        self.replay.cut()
+
+    def experience(self) -> dict[str, Any]:
+        return {"replay": self.replay.state_dict()} if self._saves_replay else {}
+
+    def load_experience(self, experience: Mapping[str, Any]) -> None:
+        if "replay" in experience:
+            self.replay.load_state_dict(experience["replay"])
+        else:
+            warnings.warn(
+                "the checkpoint holds no replay, so it is refilled before learning goes on. "
+                "Pass --learner.save-replay always to keep it.",
+                stacklevel=2,
+            )
+
+    def diagnostics(self) -> dict[str, str]:
+        return {"update": self.accelerator.mode, "replay_fill": f"{self.replay.fill:.0%}"}
+
+    def critic_figures(self, loss: Tensor, target: Tensor) -> dict[str, Tensor]:
+        return {
+            "critic_loss": loss.detach(),
+            "target_q": self.support.expectation(target).mean(),
+            # If this is not near 0, returns do not fit `value_range`.
+            "edge_mass": (target[..., 0] + target[..., -1]).mean(),
+        }
+
+    @property
+    def _saves_replay(self) -> bool:
+        if self._settings.save_replay == "auto":
+            return self.replay.nbytes <= _LARGEST_REPLAY_SAVED_UNASKED
+        return self._settings.save_replay == "always"
+
+    def _with_mirror_images(self, batch: Batch) -> Batch:
+        return Batch(
+            self.mirror_actor.doubled(batch.actor_obs),
+            self.mirror_critic.doubled(batch.critic_obs),
+            self.mirror_action.doubled(batch.action),
+            batch.reward.repeat(2),
+            batch.discount.repeat(2),
+            self.mirror_actor.doubled(batch.next_actor_obs),
+            self.mirror_critic.doubled(batch.next_critic_obs),
+        )
+
+
+def normalise(batch: Batch, actor: Normaliser, critic: Normaliser, team: Team) -> Batch:
+    """Standardise a batch's observations. Statistics come from replay, never from acting."""
+    with scope("normalise"):
+        actor.update(batch.actor_obs, team)
+        critic.update(batch.critic_obs, team)
+        return batch._replace(
+            actor_obs=actor(batch.actor_obs),
+            critic_obs=critic(batch.critic_obs),
+            next_actor_obs=actor(batch.next_actor_obs),
+            next_critic_obs=critic(batch.next_critic_obs),
+        )

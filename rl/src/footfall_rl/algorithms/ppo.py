@@ -1,0 +1,213 @@
+"""Proximal policy optimisation, with a mirror-symmetric actor."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from footfall_env_core.perf import scope
+from footfall_env_core.vec_env import EnvSpec
+from footfall_rl.algorithms.base import BaseExplorer, BaseLearner, Problem, reflection
+from footfall_rl.algorithms.settings import PpoSettings
+from footfall_rl.parts.memory import allocate_rows
+from footfall_rl.parts.networks import Normaliser, mlp
+from footfall_rl.parts.optimiser import Adam
+from footfall_rl.parts.transitions import Transitions
+
+_HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
+
+
+class Actor(nn.Module):
+    """With symmetry, the mean action averages the network's with that of its mirror image."""
+
+    def __init__(self, settings: PpoSettings, spec: EnvSpec) -> None:
+        super().__init__()
+        width, actions = spec.width("actor"), spec.num_actions
+        self.normaliser = Normaliser(width)
+        self.network = mlp(
+            width, settings.actor_hidden, actions, settings.activation, head_std=0.01
+        )
+        self.log_std = nn.Parameter(torch.full((actions,), math.log(settings.initial_std)))
+        self.symmetric = settings.symmetry
+        if self.symmetric:
+            self.mirror_obs, self.mirror_action = (
+                reflection(spec, "actor"),
+                reflection(spec, "action"),
+            )
+
+    def forward(self, obs: Tensor) -> Tensor:
+        if not self.symmetric:
+            mean: Tensor = self.network(self.normaliser(obs))
+            return mean
+        direct, mirrored = self.network(self.normaliser(self.mirror_obs.doubled(obs))).chunk(2)
+        return torch.lerp(direct, self.mirror_action(mirrored), 0.5)
+
+    def log_prob(self, mean: Tensor, action: Tensor) -> Tensor:
+        deviation = (action - mean) / self.log_std.exp()
+        return -0.5 * deviation.square().sum(-1) - (self.log_std + _HALF_LOG_2PI).sum()
+
+    def entropy(self) -> Tensor:
+        return (self.log_std + 0.5 + _HALF_LOG_2PI).sum()
+
+
+class Explorer(BaseExplorer):
+    def act(self, actor: Actor, obs: Tensor, step: int) -> tuple[Tensor, Tensor]:
+        mean = actor(obs)
+        action = mean + actor.log_std.exp() * torch.randn_like(mean)
+        return action, actor.log_prob(mean, action)
+
+
+class _Samples(NamedTuple):
+    actor_obs: Tensor
+    critic_obs: Tensor  # normalised
+    action: Tensor
+    log_prob: Tensor
+    mean: Tensor
+    value: Tensor
+    advantage: Tensor
+    target: Tensor
+
+
+class Learner(BaseLearner):
+    actor: Actor
+
+    def __init__(self, settings: PpoSettings, problem: Problem) -> None:
+        super().__init__(problem)
+        self.settings, spec = settings, problem.spec
+        self.actor = Actor(settings, spec)
+        self.critic = mlp(spec.width("critic"), settings.critic_hidden, 1, settings.activation)
+        self.critic_normaliser = Normaliser(spec.width("critic"))
+        self.to(problem.device)
+        self.actor_optimiser, self.critic_optimiser = (
+            Adam(
+                net.parameters(),
+                self.team,
+                settings.learning_rate,
+                max_grad_norm=settings.max_grad_norm,
+            )
+            for net in (self.actor, self.critic)
+        )
+        shape = (settings.rollout_steps, problem.num_envs, self.layout.width)
+        self._rollout = allocate_rows(shape, problem.device, "the rollout", "learner.rollout_steps")
+        self._filled = 0
+
+    def ingest(self, rows: Tensor) -> None:
+        self._rollout[self._filled] = rows
+        self._filled += 1
+
+    def learn(self, progress: float) -> None:
+        settings = self.settings
+        if self._filled < settings.rollout_steps:
+            return
+        self._filled = 0
+        rollout = self.layout.unpack(self._rollout)
+        with scope("advantages"):
+            samples = self._prepare(rollout)
+        if settings.schedule == "linear":
+            first, last = settings.learning_rate, settings.final_learning_rate
+            self.actor_optimiser.rate.fill_(first + progress * (last - first))
+        old_log_std = self.actor.log_std.detach().clone()
+        for _ in range(settings.epochs):
+            order = torch.randperm(len(samples.action), device=self.problem.device)
+            for chosen in order.tensor_split(settings.minibatches):
+                with scope("sample"):
+                    batch = _Samples(*(part.index_select(0, chosen) for part in samples))
+                with scope("actor"):
+                    self._update_actor(batch, old_log_std)
+                with scope("critic"):
+                    self._update_critic(batch)
+                self.updates += 1
+        # Only now, so that the epochs began from the very policy that acted.
+        with scope("normalise"):
+            seen = samples.actor_obs
+            symmetric = self.actor.mirror_obs.doubled(seen) if self.actor.symmetric else seen
+            self.actor.normaliser.update(symmetric, self.team)
+            self.critic_normaliser.update(rollout.critic_obs.flatten(0, 1), self.team)
+
+    def cut(self) -> None:
+        if self._filled:
+            self.layout.unpack(self._rollout[self._filled - 1]).truncated.fill_(1)
+
+    def experience(self) -> dict[str, Any]:
+        return {"rollout": self._rollout[: self._filled].clone()}
+
+    def load_experience(self, experience: Mapping[str, Any]) -> None:
+        self._filled = len(experience["rollout"])
+        self._rollout[: self._filled] = experience["rollout"]
+
+    @torch.no_grad()
+    def _prepare(self, rollout: Transitions) -> _Samples:
+        critic_obs = self.critic_normaliser(rollout.critic_obs)
+        value = self.critic(critic_obs).squeeze(-1)
+        # Within an episode the next value is the next step's. Only the rest need the critic.
+        next_value = value.roll(-1, 0)
+        unknown = rollout.truncated > 0
+        unknown[-1] = True
+        final_obs = self.critic_normaliser(rollout.next_critic_obs[unknown])
+        next_value[unknown] = self.critic(final_obs).squeeze(-1)
+        gamma, gae_lambda = self.settings.gamma, self.settings.gae_lambda
+        advantage = estimate_advantages(rollout, value, next_value, gamma, gae_lambda)
+        centred = advantage - self.team.mean(advantage.mean())
+        standardised = centred / (self.team.mean(centred.square().mean()).sqrt() + 1e-8)
+        actor_obs = rollout.actor_obs.flatten(0, 1)
+        return _Samples(
+            actor_obs,
+            critic_obs.flatten(0, 1),
+            rollout.action.flatten(0, 1),
+            rollout.log_prob.flatten(),
+            self.actor(actor_obs),
+            value.flatten(),
+            standardised.flatten(),
+            (advantage + value).flatten(),
+        )
+
+    def _update_actor(self, batch: _Samples, old_log_std: Tensor) -> None:
+        settings, actor, rate = self.settings, self.actor, self.actor_optimiser.rate
+        mean = actor(batch.actor_obs)
+        with torch.no_grad():
+            kl = gaussian_kl(batch.mean, old_log_std, mean, actor.log_std).mean()
+            if settings.schedule == "kl":
+                kl = self.team.mean(kl)
+                rate *= 1.5 ** (
+                    (kl < settings.target_kl / 2).int() - (kl > 2 * settings.target_kl).int()
+                )
+                rate.clamp_(1e-5, 1e-2)
+        ratio = (actor.log_prob(mean, batch.action) - batch.log_prob).exp()
+        clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
+        loss = -torch.min(ratio * batch.advantage, clipped * batch.advantage).mean()
+        entropy = actor.entropy()
+        self.actor_optimiser.minimise(loss - settings.entropy_bonus * entropy)
+        self.report(policy_loss=loss, entropy=entropy, kl=kl, learning_rate=rate)
+        self.report(action_std=actor.log_std.exp().mean())
+
+    def _update_critic(self, batch: _Samples) -> None:
+        value = self.critic(batch.critic_obs).squeeze(-1)
+        error = (value - batch.target).square()
+        if self.settings.clip_value_loss:
+            held = batch.value + (value - batch.value).clamp(
+                -self.settings.clip, self.settings.clip
+            )
+            error = torch.max(error, (held - batch.target).square())
+        loss = error.mean()
+        self.critic_optimiser.rate.copy_(self.actor_optimiser.rate)
+        self.critic_optimiser.minimise(loss)
+        self.report(value_loss=loss)
+
+
+def estimate_advantages(
+    rollout: Transitions, value: Tensor, next_value: Tensor, gamma: float, gae_lambda: float
+) -> Tensor:
+    """Generalised advantages. A time-out bootstraps from its final observation; a fall does not."""
+    alive = 1 - rollout.terminated
+    advantage = rollout.reward + gamma * alive * next_value - value
+    carried = gamma * gae_lambda * alive * (1 - rollout.truncated)
+    for step in reversed(range(len(advantage) - 1)):
+        advantage[step] += carried[step] * advantage[step + 1]
+    return advantage
+
+
+def gaussian_kl(old_mean: Tensor, old_log_std: Tensor, mean: Tensor, log_std: Tensor) -> Tensor:
+    spread = (2 * old_log_std).exp() + (old_mean - mean).square()
+    return (log_std - old_log_std + spread / (2 * (2 * log_std).exp()) - 0.5).sum(-1)

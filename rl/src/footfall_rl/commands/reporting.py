@@ -1,0 +1,41 @@
+"""What the commands print in common."""
+
+import os
+import shlex
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from footfall_console.display import Display
+from footfall_console.formatting import table
+from footfall_console.text import printable
+from footfall_env_core.progress import reporting_to
+
+
+@contextmanager
+def shown_on(display: Display) -> Iterator[None]:
+    """Send start-up phases and Python's warnings to the display."""
+    with warnings.catch_warnings(), reporting_to(display.phase):
+        warnings.showwarning = lambda message, *_, **__: display.warn(str(message))
+        yield
+
+
+def command_line(*words: object) -> str:
+    """A `footfall` command that can be pasted into the shell that started this one."""
+    launcher = ["uv", "run"] if "UV_RUN_RECURSION_DEPTH" in os.environ else []
+    return printable(shlex.join([*launcher, "footfall", *map(str, words)]))
+
+
+def scores_table(results: Sequence[Mapping[str, Any]]) -> str:
+    columns = list(dict.fromkeys(key for result in results for key in result))
+    return table(columns, [[_cell(result.get(key)) for key in columns] for result in results])
+
+
+def _cell(value: object) -> str:
+    match value:
+        case bool():
+            return "yes" if value else "no"
+        case float():
+            return f"{value:.3f}"
+    return "n/a" if value is None else str(value)

@@ -1,0 +1,189 @@
+"""`footfall train`."""
+
+import json
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from footfall_console.cli import INTERRUPTED, Command, Parser
+from footfall_env_core import registry
+from footfall_env_core.errors import InputError
+
+if TYPE_CHECKING:
+    from footfall_rl.config import RunConfig
+    from footfall_rl.run_folder import RunFolder
+
+_SUMMARY = "train a policy, or resume a run"
+_EPILOG = """\
+Any other setting has a dotted flag, which --print-config lists:
+  --env.rewards.gait.weight 2  --learner.actor-hidden 256,128  --runner.tick-timeout-s 60
+Flags win over --config, which wins over the preset."""
+
+_FLAGS = {
+    "algo": "ppo (default), fast_sac, flash_sac or fast_td3",
+    "backend": "the physics engine (default mujoco)",
+    "num-envs": "parallel envs, on each rank",
+    "steps": "env steps over the whole run",
+    "minutes": "wall time of this invocation",
+    "seed": "default 0",
+    "mode": "sync, or async with the collector in its own process",
+    "device": "the learner's: auto (default), cpu, cuda or cuda:N",
+    "preset": "cpu or gpu (default: from the device)",
+    "threads": "the most busy threads (default: every usable CPU)",
+}
+# What a resumed run may change without becoming another run.
+_CHANGEABLE = (
+    *("steps", "minutes", "mode", "device", "threads", "runner.", "engine."),
+    *("learner.compile", "learner.save_replay"),
+)
+
+
+def _run(argv: Sequence[str]) -> int:
+    parser = Parser("footfall train", _SUMMARY, _EPILOG)
+    parser.add_argument("task", nargs="?", help="a name from `footfall list`, or file.py:name")
+    for flag, text in _FLAGS.items():
+        parser.add_argument(f"--{flag}", help=text, metavar=flag.split("-")[-1].upper())
+    parser.add_argument("--run-dir", type=Path, help="a new or empty folder (default: in runs/)")
+    parser.add_argument("--config", type=Path, metavar="FILE.toml", help="settings from a file")
+    parser.add_argument("--resume", type=Path, metavar="RUN", help="continue this run")
+    parser.add_argument("--print-config", action="store_true", help="print every setting, and exit")
+    parser.add_argument("--json", action="store_true", help="print only the summary, as JSON")
+    plain, dotted = _split_dotted_flags(argv)
+    arguments = parser.parse_args(plain)
+
+    from footfall_rl.config import build_config
+    from footfall_rl.run_folder import RunFolder, read_config_file
+
+    names = ("task", *(flag.replace("-", "_") for flag in _FLAGS))
+    values = read_config_file(arguments.config) if arguments.config else {}
+    values |= {name: value for name in names if (value := getattr(arguments, name)) is not None}
+    values |= dotted
+    folder = None
+    if arguments.resume:
+        if arguments.run_dir:
+            raise InputError("--resume continues in the run's own folder. Leave out --run-dir.")
+        folder = RunFolder(arguments.resume)
+        values = _with_stored_settings(values, folder)
+    # Checked against the CPU preset first, so that a mistake is answered before torch loads.
+    draft = build_config(values, "gpu" if values.get("preset") == "gpu" else "cpu")
+    registry.require_backend(draft.backend, draft.engine)
+    if arguments.print_config:
+        return _print_config(values, draft)
+    folder = folder or (
+        RunFolder(arguments.run_dir) if arguments.run_dir else RunFolder.named_for(draft)
+    )
+    summary = _train(values, draft, folder, resuming=bool(arguments.resume), quiet=arguments.json)
+    return INTERRUPTED if summary["status"] == "interrupted" else 0
+
+
+def _split_dotted_flags(argv: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
+    plain, dotted, words = [], {}, iter(argv)
+    for word in words:
+        flag, equals, value = word.partition("=")
+        if not (flag.startswith("--") and ("." in flag or flag == "--schedule-steps")):
+            plain.append(word)
+            continue
+        if not equals and (value := next(words, "--")).startswith("--"):
+            raise InputError(f"{flag} needs a value.")
+        dotted[flag[2:].replace("-", "_")] = value
+    return plain, dotted
+
+
+def _with_stored_settings(values: Mapping[str, Any], folder: "RunFolder") -> dict[str, Any]:
+    stored = folder.stored_settings()
+    for name, value in values.items():
+        if name in stored and not name.startswith(_CHANGEABLE) and str(value) != str(stored[name]):
+            raise InputError(
+                f"a resumed run keeps its {name} ({stored[name]}). To change it, start a new run "
+                f"with --config {folder.path / 'config.toml'}."
+            )
+    return stored | dict(values)
+
+
+def _resolve(values: Mapping[str, Any], draft: "RunConfig") -> "RunConfig":
+    """Settle what the settings leave to the hardware."""
+    from footfall_rl import hardware
+    from footfall_rl.config import build_config
+
+    hardware.load_torch()
+    config = draft
+    if draft.preset == "auto":
+        preset = "gpu" if hardware.learner_device(draft.device).type == "cuda" else "cpu"
+        config = build_config({**values, "preset": preset}, preset)
+    if config.mode == "auto":
+        config.mode = hardware.default_mode(config)
+    return config
+
+
+def _print_config(values: Mapping[str, Any], draft: "RunConfig") -> int:
+    import tomli_w
+
+    from footfall_env_core.settings import flatten
+    from footfall_rl.config import as_tables
+
+    print(tomli_w.dumps(as_tables(flatten(_resolve(values, draft)))), end="")
+    return 0
+
+
+def _train(
+    values: Mapping[str, Any],
+    draft: "RunConfig",
+    folder: "RunFolder",
+    *,
+    resuming: bool,
+    quiet: bool,
+) -> dict[str, Any]:
+    from footfall_console.display import open_display
+    from footfall_console.stats import RunTitle
+    from footfall_rl import hardware
+    from footfall_rl.commands.reporting import shown_on
+    from footfall_rl.runner.signals import StopRequest
+
+    leads = hardware.is_leader()
+    title = RunTitle(draft.task, draft.algo, draft.backend)
+    stream, style = sys.stderr if quiet else sys.stdout, draft.runner.display if leads else "off"
+    with (
+        StopRequest() as stop,
+        folder.claimed(resuming=resuming) if leads else nullcontext(),
+        open_display(title, stream, style=style) as display,
+        shown_on(display),
+    ):
+        with display.phase("Loading PyTorch"):
+            config = _resolve(values, draft)
+            from footfall_rl.runner.launch import launch
+        display.note(
+            f"{config.preset} preset, {config.mode}, {config.num_envs:,} envs, seed {config.seed}, "
+            f"in {folder.path}"
+        )
+        summary = launch(config, folder, display, stop, resuming=resuming)
+    if leads:
+        print(
+            json.dumps({"run": str(folder.path), **summary})
+            if quiet
+            else _farewell(summary, folder)
+        )
+    return summary
+
+
+def _farewell(summary: Mapping[str, Any], folder: "RunFolder") -> str:
+    from footfall_console.formatting import duration
+    from footfall_console.text import printable
+    from footfall_rl.commands.reporting import command_line, scores_table
+
+    lines = [
+        f"\n{summary['status'].capitalize()} after {summary['env_steps']:,} env steps in "
+        f"{duration(summary['wall_time_s'])}. Saved in {printable(str(folder.path))}\n"
+    ]
+    if summary["status"] == "interrupted":
+        return "\n".join(
+            [*lines, f"Continue with: {command_line('train', '--resume', folder.path)}"]
+        )
+    if "evaluation" in summary:
+        lines.append(scores_table([summary["evaluation"]]) + "\n")
+    next_command = command_line("eval", folder.path, "--backend", "all")
+    return "\n".join([*lines, f"Next, score it on every installed engine: {next_command}"])
+
+
+command = Command(_SUMMARY, _run)

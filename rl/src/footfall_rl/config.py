@@ -1,0 +1,116 @@
+"""The settings of a run, from flags and TOML files. Nothing here needs torch."""
+
+import copy
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from footfall_env_core import registry, settings
+from footfall_env_core.backend import EngineOptions
+from footfall_env_core.errors import InputError, unknown_name
+from footfall_env_core.settings import Count, Natural, Positive
+from footfall_env_core.task import Task
+from footfall_rl.algorithms.settings import PRESETS, LearnerSettings
+
+
+@dataclass
+class RunnerSettings:
+    checkpoint_interval_s: Positive = 60.0
+    keep_checkpoints: Annotated[int, msgspec.Meta(ge=2)] = 3
+    log_interval_s: Positive = 1.0
+    display: Literal["auto", "panel", "log", "off"] = "auto"
+    evaluate: bool = True  # at the end of training
+    # For async mode.
+    tick_timeout_s: Positive = 30.0  # the longest that one vector step may take
+    startup_timeout_s: Positive = 1800.0
+    max_restarts: Natural = 3
+    max_policy_lag: Natural | None = None  # in vector steps; by default, the algorithm's choice
+    collector_threads: Count | None = None
+    # For distributed jobs: the longest that a rank waits for the others.
+    rank_timeout_s: Positive = 1800.0
+
+
+@dataclass(kw_only=True)
+class RunConfig:
+    task: str
+    algo: str
+    backend: str = "mujoco"
+    preset: Literal["auto", "cpu", "gpu"] = "auto"
+    device: str = "auto"
+    mode: Literal["auto", "sync", "async"] = "auto"
+    seed: Annotated[int, msgspec.Meta(ge=0, lt=2**32)] = 0
+    num_envs: Count  # on each rank
+    steps: Count | None  # env steps over the whole run, and all ranks
+    minutes: Positive | None = None  # of this invocation
+    schedule_steps: Count | None = None  # where schedules end; fixed at the first launch
+    threads: Count | None = None
+    env: Task
+    engine: EngineOptions = field(default_factory=EngineOptions)
+    learner: LearnerSettings
+    runner: RunnerSettings = field(default_factory=RunnerSettings)
+
+
+def build_config(values: Mapping[str, Any], preset: str) -> RunConfig:
+    """A preset, with `values` set over it by dotted path, and everything checked."""
+    if "task" not in values:
+        tasks = ", ".join(registry.names(registry.TASKS))
+        raise InputError(f"name a task to train, or a run to --resume. Tasks: {tasks}.")
+    task, algo = str(values["task"]), str(values.get("algo", "ppo"))
+    if algo not in PRESETS:
+        raise unknown_name("algorithm", algo, PRESETS)
+    num_envs, steps, learner = copy.deepcopy(PRESETS[algo][preset])
+    config = RunConfig(
+        task=task,
+        algo=algo,
+        num_envs=num_envs,
+        # Given only a time, a run uses all of it.
+        steps=None if "minutes" in values else steps,
+        env=registry.load_task(task),
+        learner=learner,
+    )
+    settings.override(config, values)
+    config.schedule_steps = config.schedule_steps or config.steps or steps
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", config.device):
+        raise InputError(f"device cannot be {config.device!r}: choose auto, cpu, cuda or cuda:N.")
+    config.learner.check(config.num_envs)
+    _ = config.env.physics.substeps
+    return config
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """A TOML file's values, by dotted path."""
+    try:
+        raw = path.read_bytes()
+        is_utf16 = raw[:2] in (b"\xff\xfe", b"\xfe\xff")
+        return _dotted(tomllib.loads(raw.decode("utf-16" if is_utf16 else "utf-8-sig")))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
+
+
+def as_tables(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Dotted values as nested TOML tables."""
+    tables: dict[str, Any] = {}
+    for path, value in values.items():
+        *parents, name = path.split(".")
+        table = tables
+        for parent in parents:
+            table = table.setdefault(parent, {})
+        table[name] = "none" if value is None else value
+    return tables
+
+
+def _dotted(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for name, value in table.items():
+        path = prefix + name
+        values |= _dotted(value, f"{path}.") if isinstance(value, dict) else {path: value}
+    return values

@@ -1,0 +1,72 @@
+"""Scores a policy: seeded, with mean actions, in standard physics and without disturbances."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from footfall_env_core.factory import make
+from footfall_env_core.progress import phase
+from footfall_env_core.vec_env import EnvSpec
+from footfall_rl.algorithms import load_algorithm
+from footfall_rl.config import RunConfig
+
+_SEED = 2024
+
+Policy = Callable[[Tensor], Tensor]
+
+
+def restore_actor(config: RunConfig, checkpoint: dict[str, Any], spec: EnvSpec) -> nn.Module:
+    actor = load_algorithm(config.algo).Actor(config.learner, spec)
+    weights = checkpoint["learner"].items()
+    actor.load_state_dict({key[6:]: value for key, value in weights if key.startswith("actor.")})
+    return actor.eval()
+
+
+def evaluate(config: RunConfig, backend: str, checkpoint: dict[str, Any]) -> dict[str, Any]:
+    return score_policy(config, backend, lambda spec: restore_actor(config, checkpoint, spec))
+
+
+@torch.no_grad()
+def score_policy(
+    config: RunConfig, backend: str, build_policy: Callable[[EnvSpec], Policy]
+) -> dict[str, Any]:
+    """Each env runs one episode. Its errors count up to the step at which it falls."""
+    task = config.env.for_evaluation()
+    assert task.evaluation is not None
+    rules = task.evaluation
+    # Engine options were chosen for the engine that trained.
+    engine = config.engine if backend == config.backend else None
+    with (
+        make(task, backend, rules.num_envs, _SEED, threads=config.threads, engine=engine) as env,
+        phase(f"Evaluating on {backend}"),
+    ):
+        policy = build_policy(env.spec)
+        obs = env.reset()
+        standing = np.ones(env.num_envs, bool)
+        returns, totals, samples = np.zeros(env.num_envs), dict.fromkeys(rules.metrics, 0.0), 0
+        for step in range(env.spec.max_episode_steps):
+            result = env.step(policy(torch.from_numpy(obs["actor"])).numpy())
+            returns += result.reward * standing
+            if step >= round(rules.settle_s / env.spec.control_dt):
+                # An env that diverged has no errors to give, only a fall.
+                counted, values = standing & ~env.diverged, env.term_values()
+                samples += int(counted.sum())
+                for name in totals:
+                    totals[name] += float(values[f"metric/{name}"][counted].sum())
+            standing &= ~result.terminated
+            obs = result.obs
+            if not standing.any():
+                break
+    scores = {
+        "mean_return": float(returns.mean()),
+        "fall_rate": float(1 - standing.mean()),
+        **{name: total / samples if samples else None for name, total in totals.items()},
+    }
+    passes = all(
+        (score := scores[name]) is not None and score <= limit
+        for name, limit in rules.limits.items()
+    )
+    return {"backend": backend, **scores, rules.verdict: passes}

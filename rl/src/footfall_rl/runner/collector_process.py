@@ -1,0 +1,59 @@
+"""One life of the collector's process, as the learner sees it."""
+
+import multiprocessing
+import pickle
+import queue
+import signal
+import threading
+from contextlib import suppress
+
+from footfall_rl.runner import child, messages
+from footfall_rl.runner.collecting import Assignment
+
+
+class CollectorProcess:
+    def __init__(self, assignment: Assignment) -> None:
+        context = multiprocessing.get_context("spawn")
+        self._connection, theirs = context.Pipe()
+        self._process = context.Process(target=child.main, args=(theirs, pickle.dumps(assignment)))
+        self._process.start()
+        theirs.close()
+        self._inbox: queue.SimpleQueue[object] = queue.SimpleQueue()
+        # A thread reads, so that a child frozen half-way through a message cannot block us.
+        threading.Thread(target=self._read, daemon=True).start()
+
+    def send(self, message: object) -> None:
+        with suppress(OSError):  # A dead child is reported by `receive`.
+            self._connection.send(message)
+
+    def receive(self, timeout_s: float) -> object | None:
+        """The next message, or None if none came. A death arrives as `Failed`."""
+        try:
+            message = self._inbox.get(timeout=timeout_s)
+        except queue.Empty:
+            # Its own children may hold the pipe open, so its closing is not the only sign.
+            has_ended = timeout_s > 0 and not self._process.is_alive() and self._inbox.empty()
+            return self._death() if has_ended else None
+        return self._death() if message is EOFError else message
+
+    def stop(self, patience_s: float) -> None:
+        self.send(messages.Finish())
+        self._process.join(patience_s)
+        self._process.kill()
+        self._process.join()
+
+    def _read(self) -> None:
+        with suppress(EOFError, OSError):
+            while True:
+                self._inbox.put(self._connection.recv())
+        self._inbox.put(EOFError)
+
+    def _death(self) -> messages.Failed:
+        self._process.join(2.0)
+        code = self._process.exitcode
+        if code is None:
+            return messages.Failed("it closed its connection")
+        if code >= 0:
+            return messages.Failed(f"it exited with status {code}")
+        hint = " (out of memory?)" if -code == signal.SIGKILL else ""
+        return messages.Failed(f"it was killed by {signal.Signals(-code).name}{hint}")

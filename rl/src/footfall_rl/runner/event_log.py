@@ -1,0 +1,37 @@
+"""Writes scalars for TensorBoard."""
+
+import os
+import time
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.summary.writer.record_writer import RecordWriter
+
+
+class EventLog:
+    """Synchronous, unlike TensorBoard's own writer, whose thread dies on a full disk."""
+
+    def __init__(self, folder: Path, first_step: int) -> None:
+        self._path = folder / f"events.out.tfevents.{time.time_ns() // 1000}.{os.getpid()}"
+        self._has_warned = False
+        self._append(file_version="brain.Event:2")
+        # Hides whatever an earlier launch logged beyond the checkpoint that this one resumes.
+        self._append(step=first_step + 1, session_log=SessionLog(status=SessionLog.START))
+
+    def write(self, step: int, scalars: Mapping[str, float]) -> None:
+        values = [Summary.Value(tag=tag, simple_value=value) for tag, value in scalars.items()]
+        self._append(step=step, summary=Summary(value=values))
+
+    def _append(self, **fields: Any) -> None:
+        event = Event(wall_time=time.time(), **fields)
+        try:
+            with self._path.open("ab") as file:
+                RecordWriter(file).write(event.SerializeToString())
+        except OSError as error:
+            if not self._has_warned:
+                self._has_warned = True
+                warnings.warn(f"cannot write to {self._path}: {error.strerror}.", stacklevel=2)

@@ -1,0 +1,91 @@
+"""The memory that learner and collector share: a ring of steps, and two copies of the weights.
+
+It holds no locks, so neither side can die holding one. Messages say who may touch what.
+"""
+
+import errno
+import math
+import os
+from multiprocessing.shared_memory import SharedMemory
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from footfall_env_core.errors import InputError
+
+_BACKING_FOLDER = Path("/dev/shm")
+
+
+class Shapes(NamedTuple):
+    slots: int
+    num_envs: int
+    row_width: int
+    weights: int
+
+    @property
+    def nbytes(self) -> int:
+        return 4 * (math.prod(self[:3]) + 2 * self.weights)
+
+
+def actor_tensors(actor: nn.Module) -> list[Tensor]:
+    """All that acting depends on: weights and running statistics."""
+    return [tensor for tensor in actor.state_dict().values() if tensor.is_floating_point()]
+
+
+class Exchange:
+    def __init__(self, shapes: Shapes, name: str | None = None) -> None:
+        """Create the memory or, given its name, attach to it."""
+        self.shapes = shapes
+        self._memory = _create(shapes.nbytes) if name is None else SharedMemory(name)
+        self.name, self._named = self._memory.name, name is None
+        floats = torch.from_numpy(np.ndarray(shapes.nbytes // 4, np.float32, self._memory.buf))
+        self._weights = floats[: 2 * shapes.weights].view(2, -1)
+        self._ring = floats[2 * shapes.weights :].view(shapes[:3])
+        # Tensors may outlive this object, and `SharedMemory` would unmap the memory under them.
+        # Without its handles, the mapping lasts until the last tensor is gone.
+        vars(self._memory).update(_buf=None, _mmap=None)
+
+    def slot(self, step: int) -> Tensor:
+        return self._ring[step % self.shapes.slots]
+
+    def write_weights(self, buffer: int, actor: nn.Module) -> None:
+        self._weights[buffer] = torch.cat([tensor.flatten() for tensor in actor_tensors(actor)])
+
+    def read_weights(self, buffer: int, actor: nn.Module) -> None:
+        tensors = actor_tensors(actor)
+        parts = torch.split(self._weights[buffer], [tensor.numel() for tensor in tensors])
+        for tensor, part in zip(tensors, parts, strict=True):
+            tensor.copy_(part.view_as(tensor))
+
+    def drop_name(self) -> None:
+        """Once nameless, the memory goes with its last user, however that process ends."""
+        if self._named:
+            self._named = False
+            self._memory.unlink()
+
+
+def _create(size: int) -> SharedMemory:
+    if not _BACKING_FOLDER.is_dir():
+        return SharedMemory(create=True, size=size)
+    usage = os.statvfs(_BACKING_FOLDER)
+    free = usage.f_bavail * usage.f_frsize
+    too_small = InputError(
+        f"async mode needs {size / 1e6:,.0f} MB of shared memory, and {_BACKING_FOLDER} has "
+        f"{free / 1e6:,.0f} MB free. Enlarge it (docker run --shm-size), lower --num-envs or "
+        "--runner.max-policy-lag, or pass --mode sync."
+    )
+    if usage.f_blocks and size > free:
+        raise too_small
+    memory = SharedMemory(create=True, size=size)
+    try:
+        # Claim the pages now. Running out on first touch would be a SIGBUS.
+        with (_BACKING_FOLDER / memory.name).open("r+b") as file:
+            os.posix_fallocate(file.fileno(), 0, size)
+    except OSError as error:
+        if error.errno == errno.ENOSPC:
+            memory.unlink()
+            raise too_small from None
+    return memory

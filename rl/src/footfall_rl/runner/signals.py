@@ -1,0 +1,41 @@
+"""Turns Ctrl-C and SIGTERM into a request to stop at the next safe point."""
+
+import signal
+import threading
+import time
+from typing import Self
+
+# Launchers forward signals that the process group has had already. Those are not a second press.
+_SAME_REQUEST_S = 1.0
+
+
+class StopRequest:
+    """Until `defer` is called there is nothing to save, so a signal interrupts at once."""
+
+    def __init__(self) -> None:
+        self._requested_at: float | None = None
+        self._deferring = False
+
+    def is_set(self) -> bool:
+        return self._requested_at is not None
+
+    def defer(self, deferring: bool = True) -> None:
+        self._deferring = deferring
+
+    def __enter__(self) -> Self:
+        on_main_thread = threading.current_thread() is threading.main_thread()
+        numbers = (signal.SIGINT, signal.SIGTERM) if on_main_thread else ()
+        self._previous = {number: signal.signal(number, self._handle) for number in numbers}
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for number, handler in self._previous.items():
+            signal.signal(number, handler)
+
+    def _handle(self, number: int, _: object) -> None:
+        if self._requested_at is None:
+            self._requested_at = time.monotonic()
+            if not self._deferring:
+                raise KeyboardInterrupt
+        elif number == signal.SIGINT and time.monotonic() - self._requested_at > _SAME_REQUEST_S:
+            raise KeyboardInterrupt

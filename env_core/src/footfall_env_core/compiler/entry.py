@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 import sys
 from functools import cached_property
 from pathlib import Path
@@ -11,11 +10,11 @@ from typing import Any, cast
 
 import numba
 import numpy as np
-from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from footfall_env_core.compiler import cache, sources
 from footfall_env_core.compiler.binding import BoundTerm
-from footfall_env_core.errors import InputError
+from footfall_env_core.compiler.diagnosis import explain
+from footfall_env_core.errors import RunError
 
 # numba caches only functions that stand in a file, so this one is written to the cache.
 _SOURCE = """\
@@ -70,8 +69,11 @@ class Entry:
         if self._symbol not in _loaded:
             try:
                 _loaded[self._symbol] = cache.build_in(self._folder, self._build)
-            except (NumbaError, UnsupportedBytecodeError) as error:
-                raise InputError(self._explain(error)) from None
+            except OSError as error:
+                raise RunError(f"cannot write to the cache {self._folder}: {error}") from None
+            except Exception as error:  # numba refuses code with errors of many kinds.
+                fields = [*(self._records[0].names or ()), *(self._records[1].names or ())]
+                raise explain(self._term, error, fields) from None
         return int(_loaded[self._symbol].address)
 
     def _build(self) -> Any:
@@ -91,22 +93,6 @@ class Entry:
         signature = types.int32(*records, types.CPointer(types.float32), types.int64)
         compile_entry = numba.cfunc(signature, cache=True, **sources.JIT_OPTIONS)
         return compile_entry(getattr(module, self._symbol))
-
-    def _explain(self, error: Exception) -> str:
-        """Cut numba's report down to its cause and the line of the user's code."""
-        report = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
-        report = re.sub(r"Record\(.*?;\d+;(True|False)\)", "the state", report)
-        lines = [line.strip() for line in report.splitlines()]
-        cause = " ".join([line for line in lines if line and not line.startswith("Failed in")][:2])
-        cause = cause.partition(" File ")[0]
-        if self._term.returns_value and "setitem" in cause and "none" in cause:
-            cause = "It must return a number."
-        places = re.findall(r'File "(.+)", line (\d+)', report)
-        at = next((f" at {file}:{line}" for file, line in places if self._symbol not in file), "")
-        return (
-            f"the term {self._term.name!r}, {self._term.location}, does not compile{at}.\n"
-            f"  {cause}\n  Set FOOTFALL_DEBUG_TERMS=1 to run terms as plain Python."
-        )
 
 
 def _call_source(term: BoundTerm) -> str:

@@ -1,0 +1,70 @@
+import importlib.metadata
+import math
+import os
+import subprocess
+import sys
+
+import pytest
+
+from footfall_env_core import threads
+
+
+@pytest.mark.parametrize(
+    ("files", "quota"),
+    [
+        ({}, math.inf),
+        ({"proc/self/cgroup": "0::/", "sys/fs/cgroup/cpu.max": "max 100000"}, math.inf),
+        ({"proc/self/cgroup": "0::/", "sys/fs/cgroup/cpu.max": "200000 100000"}, 2),
+        (
+            {
+                "proc/self/cgroup": "0::/job/step",
+                "sys/fs/cgroup/job/cpu.max": "150000 100000",
+                "sys/fs/cgroup/job/step/cpu.max": "800000 100000",
+            },
+            1.5,
+        ),
+        (
+            {
+                "proc/self/cgroup": "5:memory:/x\n4:cpu,cpuacct:/docker/abc",
+                "sys/fs/cgroup/cpu/cpu.cfs_quota_us": "300000\n",
+                "sys/fs/cgroup/cpu/cpu.cfs_period_us": "100000\n",
+            },
+            3,
+        ),
+    ],
+)
+def test_cgroup_quota(tmp_path, files, quota):
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert threads.cgroup_cpu_quota(tmp_path) == quota
+
+
+def test_a_quota_limits_the_budget_on_a_large_host(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(192), raising=False)
+    monkeypatch.setattr(threads, "cgroup_cpu_quota", lambda: 2.5)
+    assert [threads.thread_budget(asked) for asked in (None, 1, 64)] == [2, 1, 2]
+
+
+def test_only_tbb_runs_kernels_on_every_core_of_a_large_host():
+    assert [threads.kernel_threads(192, layer) for layer in ("tbb", "omp")] == [192, 64]
+
+
+def in_new_process(code):
+    plain = {key: value for key, value in os.environ.items() if not key.startswith("NUMBA")}
+    done = subprocess.run([sys.executable, "-c", code], env=plain, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout.strip()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="sets the CPU affinity")
+def test_affinity_limits_the_budget():
+    pin = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])"
+    code = f"{pin}; from footfall_env_core import threads; print(threads.thread_budget(8))"
+    assert in_new_process(code) == "1"
+
+
+def test_the_layer_is_tbb_with_the_extra_and_falls_back_silently_without():
+    code = "from footfall_env_core import threads; print(threads.threading_layer())"
+    has_extra = any(importlib.metadata.distributions(name="tbb"))
+    assert in_new_process(code) in (["tbb"] if has_extra else ["tbb", "omp", "workqueue"])

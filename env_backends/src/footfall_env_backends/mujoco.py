@@ -9,8 +9,14 @@ import numpy as np
 from mujoco.batch import Batch, SimulationError
 from numpy.typing import NDArray
 
-from footfall_env_core import vectors
+from footfall_env_backends import capacity
+from footfall_env_backends.catalogue import MUJOCO
+from footfall_env_backends.devices import check_options
+from footfall_env_backends.model_fields import randomised_fields
+from footfall_env_backends.pushes import add_root_velocity
+from footfall_env_core import perf
 from footfall_env_core.backend import (
+    Capabilities,
     EngineOptions,
     Execution,
     Floats,
@@ -18,33 +24,32 @@ from footfall_env_core.backend import (
     Parameters,
     PhysicsState,
 )
-from footfall_env_core.errors import UnsupportedError
 from footfall_env_core.scene import Scene
+
+_OUT_OF_ROOM = [int(mujoco.mjtWarning.mjWARN_CONTACTFULL), int(mujoco.mjtWarning.mjWARN_CNSTRFULL)]
 
 
 class _Simulations:
     """What the adapter and the bare step share."""
 
-    def __init__(
-        self, scene: Scene, model: Any, num_envs: int, threads: int, options: EngineOptions
-    ) -> None:
-        if options.device not in ("auto", "cpu"):
-            raise UnsupportedError(f"mujoco runs on the CPU only, not on {options.device!r}.")
-        self._model, self._substeps = model, scene.physics.substeps
-        self._batch = Batch(model, num_envs, threads)
-        self._qpos, self._qvel, self._ctrl = map(self._batch.bind, ("qpos", "qvel", "ctrl"))
+    def __init__(self, scene: Scene, num_envs: int, threads: int, options: EngineOptions) -> None:
+        check_options(options, MUJOCO)
+        self._substeps, self._capacity = scene.physics.substeps, options.contact_capacity
+        with perf.scope("load"):
+            spec = self._spec(scene)
+            if self._capacity is not None:
+                spec.memory = capacity.arena_bytes(scene.model, self._capacity)
+            self._model = spec.compile()
+        with perf.scope("allocate"):
+            self._batch = Batch(self._model, num_envs, threads)
+            self._qpos, self._qvel, self._ctrl = map(self._batch.bind, ("qpos", "qvel", "ctrl"))
+
+    def _spec(self, scene: Scene) -> Any:
+        return mujoco.MjSpec.from_string(scene.xml)
 
     def set_parameters(self, ids: Ids, parameters: Parameters) -> None:
-        model, expand = self._model, self._batch.expand
-        # On the ground too, since a contact takes the larger of its two shapes' coefficients.
-        expand("geom_friction")[ids, :, 0] = parameters.friction[:, None]
-        expand("body_mass")[ids, 1:] = model.body_mass[1:] * parameters.mass_scale
-        expand("body_inertia")[ids, 1:] = model.body_inertia[1:] * parameters.mass_scale[..., None]
-        expand("body_ipos")[ids, 1:] = model.body_ipos[1:] + parameters.com_offset
-        kp = model.actuator_gainprm[:, 0] * parameters.kp_scale
-        expand("actuator_gainprm")[ids, :, 0] = kp
-        expand("actuator_biasprm")[ids, :, 1] = -kp
-        expand("actuator_biasprm")[ids, :, 2] = model.actuator_biasprm[:, 2] * parameters.kd_scale
+        for name, rows in randomised_fields(self._model, parameters).items():
+            self._batch.expand(name)[ids] = rows
         self._batch.set_const(ids)
 
     def close(self) -> None:
@@ -54,10 +59,11 @@ class _Simulations:
 
 class MujocoBackend(_Simulations):
     def __init__(self, scene: Scene, num_envs: int, threads: int, options: EngineOptions) -> None:
-        super().__init__(scene, _with_contact_forces(scene), num_envs, threads, options)
+        super().__init__(scene, num_envs, threads, options)
         self._torques = self._batch.bind("actuator_force")
         self._forces = self._batch.bind("cfrc_ext")[:, 1:, 3:]
         self._unstepped = np.ones(num_envs, bool)
+        self._initial_state = self._batch.state[0].copy()
 
     def step(self, targets: Floats) -> None:
         self._ctrl[:] = targets
@@ -66,6 +72,7 @@ class MujocoBackend(_Simulations):
         self._unstepped[:] = False
         # MuJoCo restarts a diverged simulation by itself, which would pass for a real state.
         if self._batch.warning.any() or self._batch.status.any():
+            self._raise_for_overflow()
             warned = self._batch.warning.reshape(len(targets), -1).any(axis=1)
             self._qpos[warned | (self._batch.status != 0)] = np.nan
 
@@ -76,16 +83,13 @@ class MujocoBackend(_Simulations):
             out.joint_torque[self._unstepped] = out.contact_force_w[self._unstepped] = 0
 
     def reset(self, ids: Ids, qpos: Floats, qvel: Floats) -> None:
-        # Zero is the default of all else in the state: time, warm starts and applied forces.
-        self._batch.state[ids] = 0
+        self._batch.state[ids] = self._initial_state
         self._batch.warning[ids] = 0
         self._qpos[ids], self._qvel[ids] = qpos, qvel
         self._unstepped[ids] = True
 
     def push(self, ids: Ids, velocity_w: Floats) -> None:
-        self._qvel[ids, :3] += velocity_w[:, :3]
-        spin_b = vectors.rotate_back(self._qpos[ids, 3:7].T, velocity_w[:, 3:].T)
-        self._qvel[ids, 3:6] += np.transpose(spin_b)
+        add_root_velocity(self._qpos, self._qvel, ids, velocity_w)
 
     def state_dict(self) -> dict[str, NDArray[Any]]:
         return {"state": self._batch.state.copy()}
@@ -95,31 +99,35 @@ class MujocoBackend(_Simulations):
         self._batch.warning[:] = 0
         self._unstepped[:] = True
 
+    def capabilities(self) -> Capabilities:
+        return MUJOCO
+
     def execution(self) -> Execution:
         return Execution("cpu", "native", versions={"mujoco": mujoco.__version__})
+
+    def _spec(self, scene: Scene) -> Any:
+        # MuJoCo fills `cfrc_ext` only when a sensor needs it. That is cheaper than one per body.
+        spec = super()._spec(scene)
+        site = spec.worldbody.first_body().add_site(name="footfall_force")
+        spec.add_sensor(
+            type=mujoco.mjtSensor.mjSENS_FORCE, objtype=mujoco.mjtObj.mjOBJ_SITE, objname=site.name
+        )
+        return spec
+
+    def _raise_for_overflow(self) -> None:
+        errors = [self._batch.error(int(env)) for env in np.flatnonzero(self._batch.status)]
+        if self._batch.warning[:, _OUT_OF_ROOM].any() or any("memory" in e for e in errors):
+            raise capacity.overflow_error("MuJoCo", self._capacity)
 
 
 class MujocoBareStep(_Simulations):
     """`Batch.step` on the scene as it is: no contact forces are computed, and nothing is read."""
-
-    def __init__(self, scene: Scene, num_envs: int, threads: int, options: EngineOptions) -> None:
-        super().__init__(scene, scene.model, num_envs, threads, options)
 
     def load(self, qpos: Floats, qvel: Floats, targets: Floats) -> None:
         self._qpos[:], self._qvel[:], self._ctrl[:] = qpos, qvel, targets
 
     def step(self) -> None:
         self._batch.step(nstep=self._substeps)
-
-
-def _with_contact_forces(scene: Scene) -> Any:
-    """MuJoCo fills `cfrc_ext` only when a sensor needs it. That is cheaper than one per body."""
-    spec = mujoco.MjSpec.from_string(scene.xml)
-    site = spec.worldbody.first_body().add_site(name="footfall_force")
-    spec.add_sensor(
-        type=mujoco.mjtSensor.mjSENS_FORCE, objtype=mujoco.mjtObj.mjOBJ_SITE, objname=site.name
-    )
-    return spec.compile()
 
 
 @contextmanager

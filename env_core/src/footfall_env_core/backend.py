@@ -6,9 +6,9 @@ frame, then the joints'. `ids` are sorted and unique, and arrays given with them
 each. Arrays may be strided views, and an adapter keeps no reference to any of them.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,6 +61,32 @@ class EngineOptions:
     """How an engine runs. None of this changes the task."""
 
     device: str = "auto"  # auto, cpu, cuda or cuda:N
+    # Replay each step as a captured graph. With `on`, failing to is an error.
+    graph: Literal["auto", "on", "off"] = "auto"
+    # Contacts per env to allocate for. By default, enough for a fallen robot.
+    contact_capacity: int | None = None
+    worker: bool = False  # run the engine in a process of its own
+    worker_python: str | None = None  # that process's interpreter; implies `worker`
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    """What a backend needs and can do. A `footfall.capabilities` entry point names one.
+
+    Its module imports no engine, so that a backend can be described before it is installed.
+    """
+
+    engine: str
+    packages: tuple[str, ...]  # the distributions that must be installed
+    extra: str | None = None  # Footfall's extra that installs them
+    # The scene features that it does not refuse.
+    features: Mapping[str, Literal["native", "emulated"]] = field(default_factory=dict)
+    cuda: bool = False
+    graphs: bool = False
+    exact_restore: bool = True  # whether `state_dict` reaches the solver's warm starts
+    contact_overflow: Literal["error", "grows", "no limit"] = "error"
+    # Each usable device, with a remark on graphs. Calling this may import the engine.
+    devices: Callable[[], Mapping[str, str]] = lambda: {"cpu": ""}
 
 
 @dataclass(frozen=True)
@@ -95,6 +121,8 @@ class Backend(Protocol):
     def load_state_dict(self, state: Mapping[str, NDArray[Any]]) -> None:
         """Restore a `state_dict`. The caller has set the parameters already."""
 
+    def capabilities(self) -> Capabilities: ...
+
     def execution(self) -> Execution: ...
 
     def close(self) -> None: ...
@@ -109,7 +137,11 @@ class BackendFactory(Protocol):
 
 
 class BareStep(Protocol):
-    """An engine's own batched step with nothing around it, as a benchmark's baseline."""
+    """An engine's own batched step with nothing around it, as a benchmark's baseline.
+
+    It starts in the model's initial state. Until `load` or `set_parameters` is called, the scene
+    may be any model at all. Its constructor times the `Perf` scopes `load` and `allocate`.
+    """
 
     def set_parameters(self, ids: Ids, parameters: Parameters) -> None: ...
 

@@ -40,7 +40,7 @@ def make(
     engine = engine or EngineOptions()
     settings.override(engine, {}, "engine.")
     budget = thread_budget(threads)
-    build_backend = registry.load_backend(backend)
+    build_backend = registry.load_backend(backend, engine)
 
     # These load MuJoCo and numba, so they wait until the input is known to be good.
     from footfall_env_core.array_env import ArrayEnv

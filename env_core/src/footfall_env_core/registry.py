@@ -1,21 +1,29 @@
 """Finds tasks and backends by name, and imports them only on use."""
 
+import functools
 import hashlib
 import importlib.machinery
 import importlib.util
 import sys
 from collections.abc import Callable
-from importlib.metadata import EntryPoint, entry_points
+from contextlib import suppress
+from importlib.metadata import EntryPoint, PackageNotFoundError, entry_points, version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from footfall_env_core.errors import InputError, unknown_name
 
 if TYPE_CHECKING:
-    from footfall_env_core.backend import BackendFactory, BareStepFactory
+    from footfall_env_core.backend import (
+        BackendFactory,
+        BareStepFactory,
+        Capabilities,
+        EngineOptions,
+    )
     from footfall_env_core.task import Task
 
 TASKS, BACKENDS, BARE_STEPS = "footfall.tasks", "footfall.backends", "footfall.bare_steps"
+CAPABILITIES, BACKEND_HOSTS = "footfall.capabilities", "footfall.backend_hosts"
 
 
 def names(group: str) -> list[str]:
@@ -49,12 +57,66 @@ def load_task(name: str) -> "Task":
     return task
 
 
-def load_backend(name: str) -> "BackendFactory":
+def backend_capabilities(name: str) -> "Capabilities":
+    """What a backend declares, or nothing beyond its name if it has no such entry point."""
+    from footfall_env_core.backend import Capabilities
+
+    find(BACKENDS, "backend", name)
+    declared = entry_points(group=CAPABILITIES)
+    return declared[name].load() if name in declared.names else Capabilities(name, packages=())
+
+
+def package_versions(packages: tuple[str, ...]) -> dict[str, str]:
+    """The versions of those of these distributions that are installed."""
+    versions = {}
+    for package in packages:
+        with suppress(PackageNotFoundError):
+            versions[package] = version(package)
+    return versions
+
+
+def missing_packages(name: str) -> list[str]:
+    packages = backend_capabilities(name).packages
+    installed = package_versions(packages)
+    return [package for package in packages if package not in installed]
+
+
+def installed_backends() -> list[str]:
+    """The backends whose engines are installed, MuJoCo first. No engine is imported."""
+    installed = [name for name in names(BACKENDS) if not missing_packages(name)]
+    return sorted(installed, key=lambda name: name != "mujoco")
+
+
+def install_command(name: str) -> str:
+    capabilities = backend_capabilities(name)
+    if capabilities.extra is None:
+        return f"uv pip install {' '.join(capabilities.packages)}"
+    # Without --inexact, uv would remove the extras that are installed already.
+    return f"uv sync --inexact --extra {capabilities.extra}"
+
+
+def require_backend(name: str, options: "EngineOptions | None" = None) -> None:
+    """Refuse a backend that is unknown or not installed. No engine is imported."""
+    missing = missing_packages(name)
+    # Another interpreter has packages of its own.
+    if missing and not (options and options.worker_python):
+        raise InputError(
+            f"the backend {name!r} is not installed: it needs {', '.join(missing)}. "
+            f"Install it with `{install_command(name)}`."
+        )
+
+
+def load_backend(name: str, options: "EngineOptions | None" = None) -> "BackendFactory":
+    """The adapter or, if `options` ask for one, a worker process that runs it."""
+    require_backend(name, options)
+    if options and (options.worker or options.worker_python):
+        return functools.partial(find(BACKEND_HOSTS, "backend host", "worker").load(), name)
     factory: BackendFactory = find(BACKENDS, "backend", name).load()
     return factory
 
 
 def load_bare_step(name: str) -> "BareStepFactory":
+    require_backend(name)
     factory: BareStepFactory = find(BARE_STEPS, "backend", name).load()
     return factory
 

@@ -86,25 +86,64 @@ class Scene:
 
 def build_scene(robot: Robot, physics: Physics, terrain: Terrain | None = None) -> Scene:
     terrain = terrain or Terrain()
-    try:
-        spec = mujoco.MjSpec.from_file(robot.model)
-        _check_structure(spec.compile())
-    except InputError:
-        raise
-    except ValueError as error:
-        raise InputError(f"cannot load the model {robot.model}: {error}") from None
-    spec.option.timestep = physics.control_dt / physics.substeps
-    spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
-    spec.option.cone = mujoco.mjtCone.mjCONE_PYRAMIDAL
-    spec.option.impratio = 1.0
-    spec.option.iterations = physics.iterations
-    spec.option.ls_iterations = 20
-    spec.option.tolerance = 1e-6
+    spec, model = _load(robot.model)
+    _check_structure(model)
+    _set_solver(spec, physics)
     _add_motors(spec, robot)
     _set_contacts(spec, robot, physics, terrain)
     _add_ground(spec, terrain)
     spec.compile()
     return Scene(spec.to_xml(), robot, physics, terrain)
+
+
+def scene_of_mjcf(path: str, physics: Physics) -> Scene:
+    """Any model with its own ground and actuators, under our solver settings. For bare steps."""
+    spec, _ = _load(path)
+    _set_solver(spec, physics)
+    spec.compile()
+    return Scene(spec.to_xml(), Robot(path, feet=[], motors=[]), physics, Terrain())
+
+
+def _load(path: str) -> tuple[Any, Any]:
+    try:
+        spec = mujoco.MjSpec.from_file(path)
+        model = spec.compile()
+    except ValueError as error:
+        raise InputError(f"cannot load the model {path}: {error}") from None
+    _embed_assets(spec, model)
+    return spec, model
+
+
+def _embed_assets(spec: Any, model: Any) -> None:
+    """Replace references to files, which the MJCF text could not find by itself."""
+    for mesh in (mesh for mesh in spec.meshes if mesh.file):
+        compiled = model.mesh(mesh.name)
+        vertices = model.mesh_vert[compiled.vertadr[0] :][: compiled.vertnum[0]]
+        # The compiler has scaled the vertices, and moved them to their principal frame.
+        rotation = np.empty(9)
+        mujoco.mju_quat2Mat(rotation, model.mesh_quat[compiled.id])
+        mesh.uservert = (vertices @ rotation.reshape(3, 3).T + model.mesh_pos[compiled.id]).ravel()
+        mesh.userface = model.mesh_face[compiled.faceadr[0] :][: compiled.facenum[0]].ravel()
+        mesh.file, mesh.content_type = "", ""
+        mesh.scale, mesh.refpos, mesh.refquat = (1, 1, 1), (0, 0, 0), (1, 0, 0, 0)
+    for hfield in (hfield for hfield in spec.hfields if hfield.file):
+        heights = model.hfield(hfield.name).data
+        hfield.nrow, hfield.ncol = heights.shape
+        hfield.file, hfield.content_type, hfield.userdata = "", "", heights.ravel()
+    for texture in (texture for texture in spec.textures if texture.file or any(texture.cubefiles)):
+        texture.file, texture.content_type, texture.cubefiles = "", "", [""] * 6
+        texture.builtin, texture.width, texture.height = mujoco.mjtBuiltin.mjBUILTIN_FLAT, 1, 1
+
+
+def _set_solver(spec: Any, physics: Physics) -> None:
+    spec.option.timestep = physics.control_dt / physics.substeps
+    spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+    spec.option.solver = mujoco.mjtSolver.mjSOL_NEWTON
+    spec.option.cone = mujoco.mjtCone.mjCONE_PYRAMIDAL
+    spec.option.impratio = 1.0
+    spec.option.iterations = physics.iterations
+    spec.option.ls_iterations = 20
+    spec.option.tolerance = 1e-6
 
 
 def _lowest_point(model: Any, data: Any, geom: int) -> float:

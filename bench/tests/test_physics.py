@@ -1,0 +1,92 @@
+import json
+
+import pytest
+
+from footfall_bench.physics import command
+from footfall_console.cli import UsageError
+from footfall_env_core.errors import InputError
+
+SMALL = ["--num-envs", "4", "--repeats", "1", "--threads", "1"]
+# Nothing like a robot: a fixed base, a slider, a motor, and a loose ball.
+CART = """
+<mujoco>
+  <option {}/>
+  <worldbody>
+    <geom type="plane" size="0 0 1"/>
+    <body name="cart" pos="0 0 1">
+      <joint name="rail" type="slide" axis="1 0 0"/><geom size=".1"/>
+    </body>
+    <body name="ball" pos="1 0 .1"><freejoint/><geom size=".1"/></body>
+  </worldbody>
+  <actuator><motor joint="rail"/></actuator>
+</mujoco>
+"""
+
+
+def measure(capfd, *flags, status=0):
+    assert command.run([*SMALL, "--json", *flags]) == status
+    return json.loads(capfd.readouterr().out)
+
+
+@pytest.fixture
+def cart(tmp_path):
+    path = tmp_path / "cart.xml"
+    path.write_text(CART.format(""))
+    return path
+
+
+def test_three_robots_are_measured_beside_rollout(capfd):
+    rows = measure(capfd, "--backend", "mujoco", "--api", "bare", "adapter")
+    assert [row["robot"] for row in rows] == ["g1"] * 3 + ["go2"] * 3 + ["go1"] * 3
+    rollout, bare, adapter = rows[:3]
+    assert (rollout["backend"], bare["api"], adapter["api"]) == (
+        "mujoco.rollout",
+        "bare",
+        "adapter",
+    )
+    for row in (rollout, bare, adapter):
+        assert row["steps_per_s"] == pytest.approx(4 * 20 / row["stepping_s"])
+        assert row["rollout_ratio"] == pytest.approx(rollout["stepping_s"] / row["stepping_s"])
+        assert min(row["load_s"], row["allocate_s"], row["warm_up_s"]) > 0
+        assert (row["iterations"], row["dt"], row["threads"]) == (10, 0.005, 1)
+
+
+def test_any_mjcf_gives_a_table(capfd, cart):
+    assert command.run([*SMALL, "--xml", str(cart), "--backend", "mujoco", "--steps", "7"]) == 0
+    heading, columns, *rows = capfd.readouterr().out.splitlines()
+    assert "7 steps" in heading
+    assert columns.endswith("rollout_ratio")
+    assert [row.split()[:2] for row in rows] == [["cart", "mujoco.rollout"], ["cart", "mujoco"]]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--backend", "mujocco"], "Did you mean 'mujoco'"),
+        (["--robot", "go3"], "unknown robot"),
+        (["--xml", "missing.xml"], "cannot load the model"),
+        (["--xml", "any.xml", "--api", "adapter"], "need a --robot"),
+        (["--substeps", "3"], "must divide"),
+        (["--steps", "0"], "at least 1"),
+    ],
+)
+def test_bad_input(flags, message):
+    with pytest.raises((InputError, UsageError), match=message):
+        command.run(flags)
+
+
+@pytest.mark.engines
+def test_every_engine_runs_any_mjcf(capfd, cart):
+    rows = measure(capfd, "--xml", str(cart), "--graph", "on", "off")
+    engines = {"mujoco.rollout", "mujoco", "motrix", "mjwarp", "newton", "genesis"}
+    assert {row["backend"] for row in rows} == engines
+    graph, eager = (row for row in rows if row["backend"] == "newton")
+    assert graph["eager_ratio"] == pytest.approx(eager["stepping_s"] / graph["stepping_s"])
+
+
+@pytest.mark.engines
+def test_an_engine_that_refuses_a_model_does_not_stop_the_others(capfd, cart):
+    cart.write_text(CART.format('viscosity="1"'))
+    _, refused, ran = measure(capfd, "--xml", str(cart), "--backend", "motrix", "mujoco", status=1)
+    assert "fluid forces" in refused["error"]
+    assert ran["steps_per_s"] > 0

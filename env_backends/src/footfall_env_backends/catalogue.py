@@ -1,0 +1,66 @@
+"""What each built-in backend needs and can do. Nothing here imports an engine."""
+
+from typing import Literal
+
+from footfall_env_backends import devices
+from footfall_env_core.backend import Capabilities
+
+_EVERYWHERE = (
+    *("heightfields", "mesh shapes", "cylinder shapes", "ellipsoid shapes", "self-collision"),
+    *("welded bodies", "joint damping", "joint friction", "joint springs", "joint force limits"),
+    "custom gravity",
+)
+_MUJOCO_SOLVER = (
+    *("custom solref or solimp", "tendons", "equality constraints"),
+    *("gravity compensation", "fluid forces"),
+)
+# These need the compiled model itself, rather than another importer's reading of the MJCF.
+_MUJOCO_MODEL = (
+    *("explicit contact pairs", "contact margins", "several joints on a body"),
+    *("joint reference angles", "flexes and plugins", "MuJoCo option flags"),
+)
+
+
+def _features(
+    *native: str, emulated: tuple[str, ...] = ()
+) -> dict[str, Literal["native", "emulated"]]:
+    return {name: "emulated" if name in emulated else "native" for name in _EVERYWHERE + native}
+
+
+MUJOCO = Capabilities("MuJoCo", ("mujoco",), features=_features(*_MUJOCO_SOLVER, *_MUJOCO_MODEL))
+MOTRIX = Capabilities(
+    "MotrixSim",
+    ("motrixsim-core",),
+    "motrix",
+    _features(emulated=("joint force limits",)),
+    contact_overflow="no limit",
+    exact_restore=False,
+)
+MJWARP = Capabilities(
+    "MuJoCo Warp",
+    ("mujoco-warp", "warp-lang"),
+    "mjwarp",
+    _features(*_MUJOCO_SOLVER, *_MUJOCO_MODEL),
+    cuda=True,
+    graphs=True,
+    contact_overflow="grows",
+    devices=devices.warp_devices,
+)
+NEWTON = Capabilities(
+    "Newton",
+    ("newton", "mujoco-warp", "warp-lang"),
+    "newton",
+    _features(*_MUJOCO_SOLVER),
+    cuda=True,
+    graphs=True,
+    contact_overflow="grows",
+    devices=devices.warp_devices,
+)
+GENESIS = Capabilities(
+    "Genesis",
+    ("genesis-world", "torch"),
+    "genesis",
+    _features("custom solref or solimp", emulated=("heightfields", "joint force limits")),
+    cuda=True,
+    devices=devices.torch_devices,
+)

@@ -1,0 +1,120 @@
+"""Standing, contact forces, heightfields, self-collision and contact capacity."""
+
+import numpy as np
+
+from footfall_env_backends.conformance import scenes
+from footfall_env_backends.conformance.rig import (
+    ONE_SECOND,
+    Subject,
+    assert_near,
+    assert_same_stance,
+    weight,
+)
+from footfall_env_core.errors import RunError, UnsupportedError
+from footfall_env_core.scene import Scene
+
+
+def check_standing(subject: Subject) -> None:
+    for robot in ("go2", "g1"):
+        # At a distance of exactly zero, rounding would decide when the feet first touch.
+        rig = subject.rig(scenes.flat(robot)).stand(height=0.002)
+        state = rig.start().run(ONE_SECOND)
+        assert_same_stance(state, rig.expected(ONE_SECOND), exact=subject.mujoco_contacts)
+
+
+def check_settled_forces_and_torques(subject: Subject) -> None:
+    rig = subject.rig(scenes.flat("go2"))
+    rig.parameters.mass_scale[:, 0] = (0.5, 1.0, 1.2, 1.4)
+    state = rig.start().run(3 * ONE_SECOND)
+    total = state.contact_force_w.sum(axis=1) / weight(rig)[:, None]
+    assert_near(total, np.tile((0, 0, 1), (len(total), 1)), 0.03, "total force over weight")
+    spring = rig.scene.model.actuator_gainprm[:, 0] * (rig.targets - state.qpos[:, 7:])
+    assert_near(state.joint_torque, spring, 0.03 * np.abs(spring).max(), "settled torque")
+
+
+def check_forces_land_on_the_touching_body(subject: Subject) -> None:
+    """Each env comes down on one outstretched leg."""
+    rig = subject.rig(scenes.flat("go2")).stand(height=0.1)
+    legs = ("FL", "FR", "RL", "RR")
+    for env, leg in enumerate(legs):
+        thigh = 7 + rig.scene.joint_names.index(f"{leg}_thigh_joint")
+        rig.qpos[env, thigh : thigh + 2] = (0.5, -1.0)
+    rig.targets[:] = rig.qpos[:, 7:]
+    forces = rig.start().run(2).contact_force_w
+    for env, leg in enumerate(legs):
+        touching = [rig.scene.body_names[body] for body in np.flatnonzero(forces[env].any(axis=1))]
+        assert touching == [f"{leg}_calf"], f"expected a force on {leg}_calf alone, not {touching}"
+        assert forces[env, :, 2].sum() > 0, "the ground pulls"
+
+
+def check_forces_are_in_the_world_frame(subject: Subject) -> None:
+    """Friction opposes a slide along the world's x axis, whichever way the supine robot points."""
+    rig = subject.rig(scenes.flat("go2"))
+    half_yaw = np.arange(len(rig.qpos)) * np.pi / 4
+    rig.qpos[:, 2:7], rig.qvel[:, 0] = (0.06, 0, 0, 0, 0), 3.0
+    rig.qpos[:, 4], rig.qpos[:, 5] = np.cos(half_yaw), np.sin(half_yaw)
+    rig.parameters.friction[:] = 0.2
+    rig.start().run(5)
+    total = np.sum([rig.run(1).contact_force_w.sum(axis=1) for _ in range(15)], axis=0)
+    assert_near(total[:, :2] / total[:, 2:], np.tile((-0.2, 0), (len(total), 1)), 0.03, "drag")
+
+
+def check_heightfield(subject: Subject) -> None:
+    scene = scenes.rough()
+    if refuses(subject, scene, "heightfields"):
+        return
+    rig = subject.rig(scene).stand(height=0.04)
+    rig.qpos[:, :2] = ((2, 1), (-2, 1), (2, -1), (-1.5, -1))
+    rig.qpos[:, 2] += rig.qpos[:, :2] @ scenes.SLOPE
+    assert_same_stance(rig.start().run(ONE_SECOND), rig.expected(ONE_SECOND))
+
+
+def check_self_collision_and_exclusions(subject: Subject) -> None:
+    def cross_legs(scene: Scene) -> tuple[float, float]:
+        """Swing the legs inwards, and return how far the front and rear pairs stop short."""
+        rig = subject.rig(scene).stand(height=8.0)
+        hips = [scene.joint_names.index(f"{leg}_hip_joint") for leg in ("FL", "FR", "RL", "RR")]
+        rig.parameters.kd_scale[:] = 10
+        rig.targets[:, hips] = (-0.7, 0.7, -0.7, 0.7)
+        shortfall = np.abs(rig.start().run(ONE_SECOND).qpos[0, 7:] - rig.targets[0])[hips]
+        return shortfall[:2].mean(), shortfall[2:].mean()
+
+    assert max(cross_legs(scenes.flat("go2"))) < 0.05, "legs collide without self-collision"
+    if not refuses(subject, scenes.self_colliding(), "self-collision"):
+        front, rear = cross_legs(scenes.self_colliding())
+        assert front > 0.1, "the front legs passed through each other"
+        assert rear < 0.05, "the rear legs collide, though they are excluded"
+
+
+def check_contact_overflow(subject: Subject) -> None:
+    """With room for four contacts, G1 lies down as it does with plenty, or an error says why."""
+
+    def lie_down(capacity: int | None) -> np.ndarray:
+        rig = subject.rig(scenes.flat("g1"), capacity)
+        rig.qpos[:, 2:7] = (0.06, 0.5**0.5, 0, -(0.5**0.5), 0)
+        rig.qpos[:, 7:] = rig.targets[:] = 0
+        return rig.start().run(10).qpos
+
+    roomy = lie_down(None)
+    try:
+        tight = lie_down(4)
+    except RunError as error:
+        message = str(error)
+    else:
+        assert_near(tight, roomy, 1e-3, "qpos with a capacity of 4")
+        return
+    assert subject.capabilities.contact_overflow == "error", message
+    assert "engine.contact_capacity" in message, message
+
+
+def refuses(subject: Subject, scene: Scene, feature: str) -> bool:
+    """Whether the backend lacks a feature, in which case it must refuse the scene by name."""
+    if feature in subject.capabilities.features:
+        return False
+    message = "the scene was accepted"
+    try:
+        subject.rig(scene)
+    except UnsupportedError as error:
+        message = str(error)
+    assert feature in message, f"{feature} is not declared, so it must be refused, but: {message}"
+    return True

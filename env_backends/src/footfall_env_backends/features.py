@@ -1,0 +1,86 @@
+"""Names what a scene uses beyond plain hinged bodies, so that nothing is dropped silently."""
+
+from collections.abc import Callable
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from footfall_env_core.backend import Capabilities
+from footfall_env_core.errors import UnsupportedError
+from footfall_env_core.scene import Scene
+
+_SOLREF, _SOLIMP = (0.02, 1.0), (0.9, 0.95, 0.001, 0.5, 2.0)
+
+
+def colliding(model: Any) -> Any:
+    """A mask of the shapes that can touch something."""
+    mask = (model.geom_contype | model.geom_conaffinity) != 0
+    mask[model.pair_geom1] = mask[model.pair_geom2] = True
+    return mask
+
+
+def has_self_collision(model: Any) -> bool:
+    moving = model.geom_bodyid > 0
+    return bool((model.geom_contype[moving, None] & model.geom_conaffinity[moving]).any())
+
+
+def _has_shape(kind: Any) -> Callable[[Any], bool]:
+    return lambda model: int(kind) in model.geom_type[colliding(model)]
+
+
+def _has_custom_softness(model: Any) -> bool:
+    shapes = colliding(model)
+    references = np.vstack((model.geom_solref[shapes], model.jnt_solref))
+    impedances = np.vstack((model.geom_solimp[shapes], model.jnt_solimp))
+    return not (np.allclose(references, _SOLREF) and np.allclose(impedances, _SOLIMP))
+
+
+def _has_reference_angles(model: Any) -> bool:
+    hinges = model.jnt_type == int(mujoco.mjtJoint.mjJNT_HINGE)
+    return bool(model.qpos0[model.jnt_qposadr[hinges]].any())
+
+
+FEATURES: dict[str, Callable[[Any], object]] = {
+    "heightfields": _has_shape(mujoco.mjtGeom.mjGEOM_HFIELD),
+    "mesh shapes": _has_shape(mujoco.mjtGeom.mjGEOM_MESH),
+    "cylinder shapes": _has_shape(mujoco.mjtGeom.mjGEOM_CYLINDER),
+    "ellipsoid shapes": _has_shape(mujoco.mjtGeom.mjGEOM_ELLIPSOID),
+    "self-collision": has_self_collision,
+    "explicit contact pairs": lambda model: model.npair,
+    "custom solref or solimp": _has_custom_softness,
+    "contact margins": lambda model: (
+        (model.geom_margin + model.geom_gap)[colliding(model)].any() or model.jnt_margin.any()
+    ),
+    "welded bodies": lambda model: (model.body_jntnum[1:] == 0).any(),
+    "several joints on a body": lambda model: (model.body_jntnum > 1).any(),
+    "joint damping": lambda model: model.dof_damping.any(),
+    "joint friction": lambda model: model.dof_frictionloss.any(),
+    "joint springs": lambda model: model.jnt_stiffness.any(),
+    "joint reference angles": _has_reference_angles,
+    "joint force limits": lambda model: model.jnt_actfrclimited.any(),
+    "tendons": lambda model: model.ntendon,
+    "equality constraints": lambda model: model.neq,
+    "custom gravity": lambda model: not np.allclose(model.opt.gravity, (0, 0, -9.81)),
+    "gravity compensation": lambda model: model.body_gravcomp.any(),
+    "fluid forces": lambda model: model.opt.density or model.opt.viscosity,
+    "flexes and plugins": lambda model: model.nflex or model.nplugin,
+    "MuJoCo option flags": lambda model: (
+        model.opt.disableflags & ~int(mujoco.mjtDisableBit.mjDSBL_EULERDAMP)
+        or model.opt.enableflags
+        or model.opt.noslip_iterations
+    ),
+}
+
+
+def refused_features(scene: Scene, capabilities: Capabilities) -> list[str]:
+    used = [name for name, detect in FEATURES.items() if detect(scene.model)]
+    return [name for name in used if name not in capabilities.features]
+
+
+def refuse_unsupported(scene: Scene, capabilities: Capabilities) -> None:
+    if refused := refused_features(scene, capabilities):
+        raise UnsupportedError(
+            f"{capabilities.engine} does not support {', '.join(refused)}, which this scene uses. "
+            "Change the model, or choose another backend: see docs/support.md."
+        )

@@ -1,0 +1,45 @@
+"""Prepares a scene's MJCF for the engines that parse it themselves."""
+
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from footfall_env_backends.features import colliding
+from footfall_env_core.scene import Scene
+
+
+def physical_spec(scene: Scene) -> Any:
+    """The scene without what only shows, and with every inertia and torque limit spelt out.
+
+    Engines spend time on shapes that cannot collide, and derive inertias from shapes differently.
+    """
+    model = scene.model
+    spec = mujoco.MjSpec.from_string(scene.xml)
+    spec.compile()
+    for body in spec.bodies[1:]:
+        body.explicitinertial, body.fullinertia = True, np.full(6, np.nan)
+        body.mass, body.inertia = model.body_mass[body.id], model.body_inertia[body.id]
+        body.ipos, body.iquat = model.body_ipos[body.id], model.body_iquat[body.id]
+    for actuator in spec.actuators:
+        _fold_joint_force_limit(spec, model, actuator)
+    solid = colliding(model)
+    solid[model.wrap_objid[model.wrap_type >= int(mujoco.mjtWrap.mjWRAP_SPHERE)]] = True
+    unseen = [geom for geom in spec.geoms if not solid[geom.id]]
+    for element in (*spec.keys, *spec.sensors, *unseen):
+        spec.delete(element)
+    used = {geom.meshname for geom in spec.geoms}
+    for mesh in [mesh for mesh in spec.meshes if mesh.name not in used]:
+        spec.delete(mesh)
+    return spec
+
+
+def _fold_joint_force_limit(spec: Any, model: Any, actuator: Any) -> None:
+    """Move a joint's `actuatorfrcrange`, which some engines ignore, to the joint's actuator."""
+    joint = model.actuator_trnid[actuator.id, 0]
+    if actuator.trntype != mujoco.mjtTrn.mjTRN_JOINT or not model.jnt_actfrclimited[joint]:
+        return
+    limit = np.sort(model.jnt_actfrcrange[joint] / actuator.gear[0])
+    if model.actuator_forcelimited[actuator.id]:
+        limit = np.clip(limit, *actuator.forcerange)
+    actuator.forcerange, actuator.forcelimited = limit, mujoco.mjtLimited.mjLIMITED_TRUE

@@ -1,0 +1,81 @@
+"""Writes docs/support.md: `python -m footfall_env_backends.support_matrix > docs/support.md`."""
+
+from collections.abc import Callable, Iterable, Sequence
+from importlib.metadata import entry_points
+
+from footfall_env_backends import features
+from footfall_env_core import registry
+from footfall_env_core.backend import Capabilities
+from footfall_env_core.robots import load_robot
+from footfall_env_core.scene import build_scene
+
+_TRAITS: dict[str, Callable[[Capabilities], str]] = {
+    "engine": lambda c: c.engine,
+    "extra": lambda c: f"`{c.extra}`" if c.extra else "none",
+    "devices": lambda c: "CPU, CUDA" if c.cuda else "CPU",
+    "graph capture": lambda c: "yes" if c.graphs else "no",
+    "resumes bit for bit, on the CPU": lambda c: "yes" if c.exact_restore else "no",
+    "contact overflow": lambda c: c.contact_overflow,
+}
+
+_PAGE = """\
+# Support matrix
+
+<!-- Generated: python -m footfall_env_backends.support_matrix > docs/support.md -->
+
+These tables come from what each adapter declares. The [conformance suite](backends.md#conformance)
+checks the adapters on the CPU. The CUDA paths have not been run.
+
+## Tasks
+
+A task is supported when a backend refuses none of its scene's features.
+
+{tasks}
+
+## Execution
+
+Every backend has subset resets, pushes, contact forces, and per-env friction, masses, centres of
+mass and gains.
+
+{traits}
+
+## Scene features
+
+*Native* features go to the engine as they are, and *emulated* ones are rebuilt by the adapter.
+A scene with a *refused* feature stops with an error that names it.
+
+{features}
+"""
+
+
+def render() -> str:
+    names = sorted(_built_in(registry.BACKENDS), key=lambda name: name != "mujoco")
+    backends = [registry.backend_capabilities(name) for name in names]
+    return _PAGE.format(
+        tasks=_table(names, (_task_row(task, backends) for task in _built_in(registry.TASKS))),
+        traits=_table(names, ([name, *map(trait, backends)] for name, trait in _TRAITS.items())),
+        features=_table(
+            names,
+            ([f, *(c.features.get(f, "refused") for c in backends)] for f in features.FEATURES),
+        ),
+    )
+
+
+def _built_in(group: str) -> list[str]:
+    return sorted(e.name for e in entry_points(group=group) if e.module.startswith("footfall_env_"))
+
+
+def _task_row(name: str, backends: Sequence[Capabilities]) -> list[str]:
+    task = registry.load_task(name)
+    scene = build_scene(load_robot(task.robot), task.physics, task.terrain)
+    refusals = (", ".join(features.refused_features(scene, backend)) for backend in backends)
+    return [f"`{name}`", *(f"no: {refused}" if refused else "yes" for refused in refusals)]
+
+
+def _table(backends: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    header = ["", *(f"`{name}`" for name in backends)]
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
+
+
+if __name__ == "__main__":
+    print(render(), end="")

@@ -1,0 +1,54 @@
+# mypy: disable-error-code="valid-type, untyped-decorator, no-untyped-def"
+"""Kernels that move state between a packet and the Warp engines."""
+
+import warp as wp
+
+wp.set_module_options({"enable_backward": False})
+
+
+@wp.kernel
+def clear_warm_starts(rewritten: wp.array[float], warm_start: wp.array2d[float]):
+    env, dof = wp.tid()
+    if rewritten[env] != 0.0:
+        warm_start[env, dof] = 0.0
+
+
+@wp.kernel
+def collect_faults(overflow: wp.array[int], faults: wp.array[float]):
+    env = wp.tid()
+    faults[env] = float(int(faults[env]) | overflow[env])
+
+
+@wp.kernel
+def gather_contact_forces(
+    wrenches: wp.array2d[wp.spatial_vector], bodies: wp.array[int], forces: wp.array3d[float]
+):
+    env, body, axis = wp.tid()
+    forces[env, body, axis] = wrenches[env, bodies[body]][3 + axis]
+
+
+@wp.kernel
+def root_to_newton(com: wp.array2d[wp.vec3], q: wp.array2d[float], qd: wp.array2d[float]):
+    """In place: to xyzw, the centre of mass's velocity, and spin in the world frame."""
+    env = wp.tid()
+    turn = wp.quat(q[env, 4], q[env, 5], q[env, 6], q[env, 3])
+    spin = wp.quat_rotate(turn, wp.vec3(qd[env, 3], qd[env, 4], qd[env, 5]))
+    swing = wp.cross(spin, wp.quat_rotate(turn, com[env, 0]))
+    for i in range(4):
+        q[env, 3 + i] = turn[i]
+    for i in range(3):
+        qd[env, i] = qd[env, i] + swing[i]
+        qd[env, 3 + i] = spin[i]
+
+
+@wp.kernel
+def root_from_newton(com: wp.array2d[wp.vec3], q: wp.array2d[float], qd: wp.array2d[float]):
+    env = wp.tid()
+    turn = wp.quat(q[env, 3], q[env, 4], q[env, 5], q[env, 6])
+    spin_b = wp.quat_rotate_inv(turn, wp.vec3(qd[env, 3], qd[env, 4], qd[env, 5]))
+    swing = wp.quat_rotate(turn, wp.cross(spin_b, com[env, 0]))
+    q[env, 3] = turn[3]
+    for i in range(3):
+        q[env, 4 + i] = turn[i]
+        qd[env, i] = qd[env, i] - swing[i]
+        qd[env, 3 + i] = spin_b[i]

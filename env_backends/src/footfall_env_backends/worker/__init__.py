@@ -1,0 +1,1 @@
+"""Runs a backend in a process of its own, through shared memory."""

@@ -1,0 +1,142 @@
+"""A backend that forwards every call to a worker process."""
+
+import dataclasses
+import mmap
+import os
+import pickle
+import sys
+import tempfile
+from collections.abc import Mapping
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from footfall_env_backends.worker import host
+from footfall_env_backends.worker.process import WorkerProcess
+from footfall_env_core import registry
+from footfall_env_core.backend import (
+    Capabilities,
+    EngineOptions,
+    Execution,
+    Floats,
+    Ids,
+    Parameters,
+    PhysicsState,
+)
+from footfall_env_core.errors import RunError, UnsupportedError
+from footfall_env_core.progress import phase
+from footfall_env_core.scene import Scene
+
+
+class WorkerBackend:
+    def __init__(
+        self, name: str, scene: Scene, num_envs: int, threads: int, options: EngineOptions
+    ) -> None:
+        if os.name != "posix":
+            raise UnsupportedError("engine.worker needs Linux or macOS.")
+        self._name = name
+        layout, size = _layout(scene, num_envs)
+        with _shared_file(size) as memory:
+            self._arrays = host.map_arrays(mmap.mmap(memory.fileno(), 0), layout)
+            python = options.worker_python or sys.executable
+            self._worker = WorkerProcess(name, python, memory.fileno())
+        setup = {
+            "factory": registry.find(registry.BACKENDS, "backend", name).value,
+            "layout": layout,
+            "fields": {kind.__name__: kind._fields for kind in (PhysicsState, Parameters)},
+            "pickled": pickle.dumps((scene, options), host.PICKLE_PROTOCOL),
+            "plain": (_plain_scene(scene), dataclasses.asdict(options)),
+            "num_envs": num_envs,
+            "threads": threads,
+        }
+        try:
+            with phase(f"Starting {name} in a worker process"):
+                self._worker.call("build", setup)
+        except BaseException:
+            self._worker.kill()
+            raise
+
+    def step(self, targets: Floats) -> None:
+        self._arrays["targets"][:] = targets
+        self._worker.call("step")
+
+    def read(self, out: PhysicsState) -> None:
+        # Always asked for, so that what is published can never predate a reset or a push.
+        self._worker.call("read")
+        for name, array in out._asdict().items():
+            array[:] = self._arrays[name]
+
+    def reset(self, ids: Ids, qpos: Floats, qvel: Floats) -> None:
+        self._call_with_rows("reset", ids=ids, qpos=qpos, qvel=qvel)
+
+    def set_parameters(self, ids: Ids, parameters: Parameters) -> None:
+        self._call_with_rows("set_parameters", ids=ids, **parameters._asdict())
+
+    def push(self, ids: Ids, velocity_w: Floats) -> None:
+        self._call_with_rows("push", ids=ids, velocity_w=velocity_w)
+
+    def state_dict(self) -> dict[str, NDArray[Any]]:
+        return host.decode_arrays(self._worker.call("state_dict"))
+
+    def load_state_dict(self, state: Mapping[str, NDArray[Any]]) -> None:
+        self._worker.call("load_state_dict", host.encode_arrays(state))
+
+    def capabilities(self) -> Capabilities:
+        return registry.backend_capabilities(self._name)
+
+    def execution(self) -> Execution:
+        inner = Execution(**self._worker.call("execution"))
+        reason = "; ".join(filter(None, (inner.reason, "in a worker process")))
+        return dataclasses.replace(inner, reason=reason)
+
+    def close(self) -> None:
+        self._worker.stop()
+
+    def _call_with_rows(self, method: str, **rows: NDArray[Any]) -> None:
+        for name, values in rows.items():
+            self._arrays[name][: len(values)] = values
+        self._worker.call(method, len(rows["ids"]))
+
+
+def _layout(scene: Scene, num_envs: int) -> tuple[dict[str, Any], int]:
+    """Each shared array's type, shape and offset, and the bytes that they take together."""
+    examples = {
+        "ids": np.zeros(1, np.int64),
+        "targets": np.zeros((1, len(scene.joint_names)), np.float32),
+        "velocity_w": np.zeros((1, 6), np.float32),
+        **PhysicsState.zeros(scene, 1)._asdict(),
+        **Parameters.nominal(scene, 1)._asdict(),
+    }
+    layout, size = {}, 0
+    for name, example in examples.items():
+        layout[name] = (example.dtype.str, (num_envs, *example.shape[1:]), size)
+        size += num_envs * example.nbytes
+    return layout, size
+
+
+def _shared_file(size: int) -> IO[bytes]:
+    """Memory without a name, so that nothing is left behind however the processes end."""
+    file: IO[bytes] = (
+        os.fdopen(os.memfd_create("footfall-worker"), "r+b")
+        if hasattr(os, "memfd_create")
+        else tempfile.TemporaryFile()  # noqa: SIM115
+    )
+    try:
+        # Written now, since running out of room later would be a SIGBUS.
+        file.write(bytes(size))
+        file.flush()
+    except OSError as error:
+        raise RunError(f"cannot share {size:,} bytes with the worker: {error}.") from None
+    return file
+
+
+def _plain_scene(scene: Scene) -> dict[str, Any]:
+    """The scene for an interpreter without Footfall."""
+    return {
+        "xml": scene.xml,
+        "body_names": scene.body_names,
+        "joint_names": scene.joint_names,
+        "substeps": scene.physics.substeps,
+        "standing_qpos": scene.standing_qpos.tolist(),
+    }

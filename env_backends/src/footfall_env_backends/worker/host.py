@@ -1,0 +1,133 @@
+"""The worker process: builds one backend and serves calls on it.
+
+This is run as a script, perhaps by an interpreter that cannot install Footfall. So it needs only
+NumPy, and keeps to the syntax of Python 3.8.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import importlib
+import importlib.util
+import math
+import mmap
+import os
+import pickle
+import sys
+import threading
+import traceback
+import warnings
+from collections import namedtuple
+from multiprocessing.connection import Connection
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+PICKLE_PROTOCOL = 4
+
+
+def send(channel: Connection, message: Any) -> None:
+    """Messages hold only built-in types, since the two sides' packages may differ."""
+    channel.send_bytes(pickle.dumps(message, PICKLE_PROTOCOL))
+
+
+def map_arrays(memory: mmap.mmap, layout: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: np.frombuffer(memory, dtype, math.prod(shape), offset).reshape(shape)
+        for name, (dtype, shape, offset) in layout.items()
+    }
+
+
+def encode_arrays(arrays: Any) -> dict[str, Any]:
+    """One major version of NumPy cannot unpickle another's arrays."""
+    return {name: (a.dtype.str, a.shape, a.tobytes()) for name, a in arrays.items()}
+
+
+def decode_arrays(encoded: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: np.frombuffer(data, dtype).reshape(shape).copy()
+        for name, (dtype, shape, data) in encoded.items()
+    }
+
+
+class Server:
+    """Each public method answers the parent's call of that name. Arrays are in shared memory."""
+
+    def __init__(self, memory: int) -> None:
+        self._memory = mmap.mmap(memory, 0)
+
+    def build(self, setup: dict[str, Any]) -> None:
+        self._arrays = map_arrays(self._memory, setup["layout"])
+        self._fields = setup["fields"]
+        if importlib.util.find_spec("footfall_env_core"):
+            scene, options = pickle.loads(setup["pickled"])
+        else:
+            scene, options = (SimpleNamespace(**plain) for plain in setup["plain"])
+        module, _, name = setup["factory"].partition(":")
+        factory = getattr(importlib.import_module(module), name)
+        self._backend = factory(scene, setup["num_envs"], setup["threads"], options)
+        self._kinds = {kind: namedtuple(kind, names) for kind, names in self._fields.items()}
+
+    def step(self) -> None:
+        self._backend.step(self._arrays["targets"])
+
+    def read(self) -> None:
+        self._backend.read(self._record("PhysicsState", None))
+
+    def reset(self, count: int) -> None:
+        self._backend.reset(*self._rows(count, "ids", "qpos", "qvel"))
+
+    def set_parameters(self, count: int) -> None:
+        self._backend.set_parameters(*self._rows(count, "ids"), self._record("Parameters", count))
+
+    def push(self, count: int) -> None:
+        self._backend.push(*self._rows(count, "ids", "velocity_w"))
+
+    def state_dict(self) -> dict[str, Any]:
+        return encode_arrays(self._backend.state_dict())
+
+    def load_state_dict(self, encoded: dict[str, Any]) -> None:
+        self._backend.load_state_dict(decode_arrays(encoded))
+
+    def execution(self) -> dict[str, Any]:
+        execution = self._backend.execution()
+        return dataclasses.asdict(execution) if hasattr(execution, "mode") else dict(execution)
+
+    def close(self) -> None:
+        self._backend.close()
+
+    def _rows(self, count: int | None, *names: str) -> list[Any]:
+        return [self._arrays[name][:count] for name in names]
+
+    def _record(self, kind: str, count: int | None) -> Any:
+        return self._kinds[kind](*self._rows(count, *self._fields[kind]))
+
+
+def serve(channel: Connection, server: Server) -> None:
+    heard: list[str] = []
+    warnings.showwarning = lambda message, *_, **__: heard.append(str(message))
+    method = ""
+    while method != "close":
+        method, arguments = pickle.loads(channel.recv_bytes())
+        result = failure = None
+        try:
+            result = getattr(server, method)(*arguments)
+        except Exception as error:
+            failure = (type(error).__name__, str(error), traceback.format_exc())
+        send(channel, (result, failure, heard))
+        heard.clear()
+
+
+def _exit_with_parent() -> None:
+    """The parent holds standard input open. This notices its end even during a long compile."""
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    del sys.path[0]  # this folder, whose modules could shadow an engine's
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    with contextlib.suppress(EOFError, ConnectionError):
+        serve(Connection(int(sys.argv[1])), Server(int(sys.argv[2])))

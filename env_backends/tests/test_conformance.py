@@ -1,0 +1,33 @@
+import pytest
+
+from footfall_env_backends.conformance import CHECKS, Subject
+from footfall_env_core.backend import EngineOptions
+
+engines = pytest.mark.engines
+
+
+@pytest.fixture(
+    scope="module",
+    params=[
+        pytest.param(("mujoco", EngineOptions(), True), id="mujoco"),
+        pytest.param(("mujoco", EngineOptions(worker=True), True), id="worker"),
+        pytest.param(("motrix", EngineOptions(), False), id="motrix", marks=engines),
+        pytest.param(("mjwarp", EngineOptions(graph="on"), True), id="mjwarp", marks=engines),
+        pytest.param(("newton", EngineOptions(graph="on"), True), id="newton", marks=engines),
+        pytest.param(("genesis", EngineOptions(), False), id="genesis", marks=engines),
+    ],
+)
+def subject(request):
+    with Subject(*request.param) as subject:
+        yield subject
+
+
+@pytest.mark.parametrize("check", CHECKS)
+def test_conformance(subject, check):
+    check(subject)
+
+
+@pytest.mark.parametrize("check", [c for c in CHECKS if c.__module__.endswith(".parameters")])
+def test_the_suite_fails_a_backend_that_ignores_parameters(plugin, check):
+    with Subject("forgetful") as subject, pytest.raises(AssertionError):
+        check(subject)

@@ -1,0 +1,57 @@
+import dataclasses
+from pathlib import Path
+
+import msgspec
+import mujoco
+import numpy as np
+import pytest
+
+from footfall_env_backends import features, support_matrix
+from footfall_env_backends.catalogue import MUJOCO
+from footfall_env_backends.conformance import scenes
+from footfall_env_backends.mjcf import physical_spec
+from footfall_env_core.physics import Physics
+from footfall_env_core.robots import load_robot
+from footfall_env_core.scene import build_scene
+
+NOTHING = dataclasses.replace(MUJOCO, features={})
+
+
+@pytest.mark.parametrize("name", [*scenes.FLIGHT_FEATURES, *scenes.SHAPE_FEATURES])
+def test_a_feature_is_found_alone(name):
+    assert features.refused_features(scenes.featured((name,)), NOTHING) == [name]
+
+
+def test_mujoco_declares_every_feature():
+    assert set(MUJOCO.features) == set(features.FEATURES)
+
+
+def test_the_support_matrix_is_current():
+    page = Path(__file__).parents[2] / "docs" / "support.md"
+    assert page.read_text() == support_matrix.render(), support_matrix.__doc__
+
+
+def test_a_mesh_file_travels_in_the_scene_and_is_left_out_of_physics_if_it_only_shows(tmp_path):
+    corners = "v 0 0 0\nv 3 0 0\nv 0 2 0\nv 0 0 1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
+    (tmp_path / "shell.obj").write_text(corners)
+    robot = load_robot("go2")
+    xml = Path(robot.model).read_text()
+    xml = xml.replace(
+        "<worldbody>", '<asset><mesh file="shell.obj" scale=".1 .1 .1"/></asset><worldbody>'
+    )
+    shell = '<geom name="shell" type="mesh" mesh="shell" contype="0" conaffinity="0"/>'
+    (tmp_path / "robot.xml").write_text(
+        xml.replace('<geom name="head"', shell + '<geom name="head"')
+    )
+    original = mujoco.MjModel.from_xml_path(str(tmp_path / "robot.xml"))
+    scene = build_scene(
+        msgspec.structs.replace(robot, model=str(tmp_path / "robot.xml")), Physics()
+    )
+    (tmp_path / "shell.obj").unlink()
+
+    for field in ("pos", "size"):
+        expected = getattr(original.geom("shell"), field)
+        np.testing.assert_allclose(getattr(scene.model.geom("shell"), field), expected, atol=1e-6)
+    physical = physical_spec(scene).compile()
+    assert (physical.nmesh, physical.ngeom) == (0, scene.model.ngeom - 1)
+    np.testing.assert_allclose(physical.body_mass, scene.model.body_mass)

@@ -1,0 +1,138 @@
+"""`footfall doctor`."""
+
+import json
+import platform
+import sys
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from footfall_console.cli import Command, Parser, UsageError
+from footfall_console.formatting import duration, table
+from footfall_env_core import registry
+
+_SUMMARY = "check engines, devices and threads, or precompile kernels"
+_TBB_INSTALL = "uv sync --inexact --extra tbb"
+_WARM_DEFAULTS = {"task": "go2-walk", "backend": None, "num_envs": 1024, "device": "auto"}
+
+
+def _run(argv: Sequence[str]) -> int:
+    parser = Parser("footfall doctor", _SUMMARY)
+    add = parser.add_argument
+    add("--json", action="store_true", help="print one JSON object")
+    add("--warm", action="store_true", help="compile what training and evaluation will use")
+    add("--task", help="with --warm (default: %(default)s)")
+    add("--backend", help="with --warm (default: every installed engine)")
+    add("--num-envs", type=int, help="with --warm (default: %(default)s)")
+    add("--device", help="with --warm: the engine's device (default: %(default)s)")
+    parser.set_defaults(**_WARM_DEFAULTS)
+    arguments = parser.parse_args(argv)
+    chosen = {name: getattr(arguments, name) for name in _WARM_DEFAULTS}
+    if not arguments.warm and chosen != _WARM_DEFAULTS:
+        raise UsageError("--task, --backend, --num-envs and --device apply only with --warm.")
+
+    warmed = _warm(**chosen) if arguments.warm else []
+    report = {
+        "python": platform.python_version(),
+        "threads": _threads(),
+        "engines": [_engine(name) for name in registry.names(registry.BACKENDS)],
+        "warmed": warmed,
+    }
+    print(json.dumps(report) if arguments.json else _text(report))
+    return int(any("error" in entry for entry in (*report["engines"], *warmed)))
+
+
+def _threads() -> dict[str, Any]:
+    from footfall_env_core.threads import available_cpus, threading_layer
+
+    layer = threading_layer()
+    install = None if registry.package_versions(("tbb",)) or layer == "tbb" else _TBB_INSTALL
+    return {"cpus": available_cpus(), "layer": layer, "install": install}
+
+
+def _engine(name: str) -> dict[str, Any]:
+    capabilities, installed = (
+        registry.backend_capabilities(name),
+        name in registry.installed_backends(),
+    )
+    entry = {
+        "backend": name,
+        "installed": installed,
+        "versions": registry.package_versions(capabilities.packages) if installed else {},
+        "devices": {},
+        "install": None if installed else registry.install_command(name),
+    }
+    if installed:
+        try:
+            entry["devices"] = dict(capabilities.devices())
+        except Exception as error:  # a broken installation is what this command is for
+            entry["error"] = f"{type(error).__name__}: {error}"
+    return entry
+
+
+def _warm(task: str, backend: str | None, num_envs: int, device: str) -> list[dict[str, Any]]:
+    from footfall_console.display import open_display
+    from footfall_console.stats import RunTitle
+    from footfall_env_core.errors import RunError, UnsupportedError
+    from footfall_rl.commands.reporting import shown_on
+
+    warmed = []
+    title = RunTitle(task, "warm-up", backend or "every installed engine")
+    with open_display(title, sys.stderr, style="log") as display, shown_on(display):
+        for name in [backend] if backend else registry.installed_backends():
+            entry: dict[str, Any] = {"task": task, "backend": name, "num_envs": num_envs}
+            started = time.perf_counter()
+            try:
+                entry["scenes"] = _step_scenes(task, name, num_envs, device)
+            except (RunError, UnsupportedError) as error:
+                if backend:
+                    raise
+                entry["error"] = str(error)
+            warmed.append(entry | {"seconds": time.perf_counter() - started})
+    return warmed
+
+
+def _step_scenes(task_name: str, backend: str, num_envs: int, device: str) -> list[str]:
+    """Build and step the very envs that training and evaluation build."""
+    import numpy as np
+
+    from footfall_env_core import EngineOptions, make
+
+    task = registry.load_task(task_name)
+    scenes = {"training": (task, num_envs)}
+    if task.evaluation is not None:
+        scenes["evaluation"] = (task.for_evaluation(), task.evaluation.num_envs)
+    for variant, count in scenes.values():
+        with make(variant, backend, count, engine=EngineOptions(device)) as env:
+            env.reset()
+            env.step(np.zeros((count, env.num_actions), np.float32))
+    return list(scenes)
+
+
+def _text(report: dict[str, Any]) -> str:
+    threads = report["threads"]
+    lines = [
+        f"Python {report['python']}, usable CPUs: {threads['cpus']}, "
+        f"threading layer: {threads['layer']}"
+    ]
+    if threads["install"]:
+        lines.append(f"TBB suits hosts with many cores. To install it: {threads['install']}")
+    rows = [_engine_row(engine) for engine in report["engines"]]
+    lines += ["", table(("backend", "versions", "devices"), rows)]
+    for entry in report["warmed"]:
+        outcome = entry.get("error") or f"{' and '.join(entry['scenes'])} kernels are ready"
+        lines.append(
+            f"{entry['task']} on {entry['backend']}: {outcome} ({duration(entry['seconds'])})"
+        )
+    return "\n".join(lines)
+
+
+def _engine_row(engine: dict[str, Any]) -> tuple[str, str, str]:
+    if not engine["installed"]:
+        return (engine["backend"], "not installed", f"to install: {engine['install']}")
+    versions = ", ".join(f"{name} {version}" for name, version in engine["versions"].items())
+    devices = (f"{name} ({note})" if note else name for name, note in engine["devices"].items())
+    return (engine["backend"], versions, engine.get("error") or ", ".join(devices))
+
+
+command = Command(_SUMMARY, _run)

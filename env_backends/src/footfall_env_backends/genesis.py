@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from footfall_env_backends import capacity, devices
 from footfall_env_backends.catalogue import GENESIS
 from footfall_env_backends.features import has_self_collision, refuse_unsupported
-from footfall_env_backends.mjcf import physical_spec
+from footfall_env_backends.mjcf import physical_spec, tip_capsules_with_spheres
 from footfall_env_backends.model_fields import randomised_fields
 from footfall_env_backends.quiet import captured_output
 from footfall_env_backends.staging import PacketLayout, StagedBackend
@@ -275,6 +275,8 @@ def _empty_world(scene: Scene, options: EngineOptions) -> Any:
 def _populate(world: Any, scene: Scene) -> Any:
     """Add the robot and its ground, and return the robot."""
     spec, terrain = physical_spec(scene), scene.terrain
+    if scene.robot.feet:  # any other model's collision masks are its own
+        tip_capsules_with_spheres(spec, on_plane=terrain.heights is None)
     if terrain.heights is not None:
         spec.delete(spec.geom(GROUND))
         spec.delete(spec.hfield(GROUND))

@@ -6,7 +6,11 @@ import mujoco
 import numpy as np
 
 from footfall_env_backends.features import colliding
-from footfall_env_core.scene import Scene
+from footfall_env_core import vectors
+from footfall_env_core.scene import GROUND, Scene
+
+_GROUND_BIT, _ROBOT_BIT = 1, 2
+_CONTACT_SETTINGS = ("friction", "solref", "solimp", "condim", "priority", "margin", "gap")
 
 
 def physical_spec(scene: Scene) -> Any:
@@ -32,6 +36,31 @@ def physical_spec(scene: Scene) -> Any:
     for mesh in [mesh for mesh in spec.meshes if mesh.name not in used]:
         spec.delete(mesh)
     return spec
+
+
+def tip_capsules_with_spheres(spec: Any, on_plane: bool) -> None:
+    """Let a sphere at each end of a capsule meet the ground, as in MuJoCo's own contacts.
+
+    An engine that finds only the deeper end leaves a foot of capsules rocking from heel to toe.
+    """
+    spec.compile()
+    for geom in [geom for geom in spec.geoms if geom.name != GROUND]:
+        geom.conaffinity = _ROBOT_BIT if geom.conaffinity else 0
+        geom.contype = _GROUND_BIT | geom.conaffinity
+        if geom.type != mujoco.mjtGeom.mjGEOM_CAPSULE:
+            continue
+        radius, half_length = geom.size[:2]
+        for end in (-half_length, half_length):
+            geom.parent.add_geom(
+                type=mujoco.mjtGeom.mjGEOM_SPHERE,
+                size=(radius, 0, 0),
+                pos=geom.pos + vectors.rotate(geom.quat, (0, 0, end)),
+                contype=_GROUND_BIT,
+                conaffinity=0,
+                **{name: getattr(geom, name) for name in _CONTACT_SETTINGS},
+            )
+        if on_plane:  # which the middle of a capsule never touches first
+            geom.contype = geom.conaffinity
 
 
 def _fold_joint_force_limit(spec: Any, model: Any, actuator: Any) -> None:

@@ -8,7 +8,6 @@ import sys
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +22,7 @@ FORMAT_VERSION = 1
 _LOCK = ".lock"
 _RECORDED_PACKAGES = (
     *("footfall-env-core", "footfall-env-backends", "footfall-rl", "footfall-console"),
-    *("mujoco", "motrixsim-core", "mujoco-warp", "newton", "warp-lang", "genesis-world"),
-    *("numba", "numpy", "tbb", "torch"),
+    *("mujoco", "numba", "numpy", "tbb", "torch"),
 )
 
 
@@ -95,7 +93,9 @@ class RunFolder:
                 self._copy_task(located[0].resolve())
         values = settings.flatten(config)
         del values["minutes"]
-        record = {"python": platform.python_version(), **facts, "versions": _versions()}
+        engine = registry.backend_capabilities(config.backend).packages
+        versions = registry.package_versions((*_RECORDED_PACKAGES, *engine))
+        record = {"python": platform.python_version(), **facts, "versions": versions}
         with atomic_write(self._config) as file:
             tomli_w.dump(
                 {"format_version": FORMAT_VERSION, **as_tables(values), "record": record}, file
@@ -125,11 +125,3 @@ class RunFolder:
             copy = self.path / "task" / file.relative_to(folder)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, copy)
-
-
-def _versions() -> dict[str, str]:
-    versions = {}
-    for package in _RECORDED_PACKAGES:
-        with suppress(metadata.PackageNotFoundError):
-            versions[package] = metadata.version(package)
-    return versions

@@ -19,8 +19,6 @@ _BETAS = (0.9, 0.95)
 
 
 class Actor(nn.Module):
-    """Its actions span each joint's whole range."""
-
     limit: Tensor
 
     def __init__(self, settings: FastSacSettings, spec: EnvSpec) -> None:
@@ -28,7 +26,8 @@ class Actor(nn.Module):
         width, heads = spec.width("actor"), 2 * spec.num_actions
         self.normaliser = Normaliser(width)
         self.network = mlp(width, settings.actor_hidden, heads, "silu", layer_norm=True, head_std=0)
-        self.register_buffer("limit", torch.tensor(spec.action_limit))
+        limit = torch.tensor(spec.action_limit).clamp(max=settings.action_range or torch.inf)
+        self.register_buffer("limit", limit)
 
     def forward(self, obs: Tensor) -> Tensor:
         mean, _ = squashed_gaussian.split_head(self.network(self.normaliser(obs)), _LOG_STD_BOUNDS)

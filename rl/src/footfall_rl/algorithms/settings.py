@@ -106,6 +106,7 @@ class FastSacSettings(FastSettings):
     value_range: Range = (-20.0, 20.0)
     weight_decay: NonNegative = 0.001
     symmetry: bool = True
+    action_range: Positive | None = None  # by default, actions reach each joint's limits
     initial_alpha: Positive = 0.001
     target_entropy: float = 0.0  # per action
 

@@ -32,7 +32,7 @@ def _run(argv: Sequence[str]) -> int:
     config = build_config(values, "cpu")
     chosen = arguments.backend or config.backend
     if chosen == "all":
-        backends = sorted(registry.installed_backends(), key=lambda name: name != "mujoco")
+        backends = registry.installed_backends()
     else:
         registry.require_backend(chosen)
         backends = [chosen]

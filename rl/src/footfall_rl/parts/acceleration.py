@@ -1,7 +1,7 @@
 """Runs loss functions in mixed precision and compiled, or eagerly with the reason why."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -13,6 +13,7 @@ from footfall_rl.parts.optimiser import Adam
 
 # Returns a loss, and figures to report.
 LossFunction = Callable[..., tuple[Tensor, dict[str, Tensor]]]
+_Gradients = tuple[Sequence[Tensor], dict[str, Tensor]]
 
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
@@ -38,8 +39,8 @@ class Accelerator:
         optimiser.apply_gradients(gradients)
         return figures
 
-    def _differentiate(self, function: LossFunction, optimiser: Adam, inputs: Any) -> Any:
-        def run(version: LossFunction) -> Any:
+    def _differentiate(self, function: LossFunction, optimiser: Adam, inputs: Any) -> _Gradients:
+        def run(version: LossFunction) -> _Gradients:
             mixed = self._precision != "fp32"
             with torch.autocast(self._device.type, _DTYPES[self._precision], enabled=mixed):
                 loss, figures = version(*inputs)

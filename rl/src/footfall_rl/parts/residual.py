@@ -57,4 +57,4 @@ def rescale_weights(network: nn.Module) -> None:
                 torch.cat([*parameters])
             )
             for parameter in parameters:
-                parameter *= factor
+                parameter.mul_(factor)

@@ -49,6 +49,7 @@ class AsyncCollector:
         self._assignment, self._should_stop = assignment, should_stop
         self._step, self._state = assignment.first_step, assignment.state
         self._restarts = 0
+        self._follows_on = False
         self._timings: Counter[str] = Counter()
         self._phase = ExitStack()
         self._exchange: Exchange | None = None

@@ -1,0 +1,63 @@
+import json
+
+import pytest
+import torch
+
+from footfall_console.cli import main
+from footfall_rl.config import build_config
+from footfall_rl.evaluation import score_policy
+
+SHORT_TASK = """
+from footfall_env_core import load_task
+from durations import SECONDS
+
+def short():
+    task = load_task("go2-walk")
+    task.evaluation.num_envs, task.evaluation.duration_s = 4, SECONDS
+    return task
+"""
+
+
+def constant(action):
+    return lambda spec: lambda obs: torch.tensor(action).expand(len(obs), 12)
+
+
+def test_standing_still_scores_about_the_mean_command():
+    config = build_config({"task": "go2-walk"}, "cpu")
+    config.env.evaluation.duration_s = 2.0
+    scores = score_policy(config, "mujoco", constant(0.0))
+    assert scores["velocity_error"] == pytest.approx(0.57, abs=0.04)
+    assert scores["yaw_rate_error"] == pytest.approx(0.4, abs=0.04)
+    assert (scores["fall_rate"], scores["walks"]) == (0, False)
+
+
+def test_robots_that_collapse_at_once_have_no_errors_to_report():
+    config = build_config({"task": "go2-walk", "env.terminations.fell.enabled": False}, "cpu")
+    scores = score_policy(config, "mujoco", constant([0.0, 1.5, -3.0] * 4))
+    assert (scores["fall_rate"], scores["velocity_error"], scores["walks"]) == (1, None, False)
+
+
+def test_evaluation_uses_standard_physics_whatever_training_used():
+    values = {"env.physics.dt": 0.02, "env.physics.collisions": "feet", "env.physics.iterations": 1}
+    task = build_config({"task": "go2-walk", **values}, "cpu").env.for_evaluation()
+    assert (task.physics.dt, task.physics.collisions, task.physics.iterations) == (
+        0.005,
+        "ground",
+        10,
+    )
+    assert (task.noise_scale, task.actions.max_delay_steps) == (0, 0)
+    assert not any(event.enabled for event in task.randomisation.values())
+
+
+def test_eval_repeats_the_final_evaluation_after_the_task_file_has_gone(
+    algo, run, tmp_path, capsys
+):
+    (tmp_path / "mine.py").write_text(SHORT_TASK.replace("durations", f"durations_{algo}"))
+    (tmp_path / f"durations_{algo}.py").write_text("SECONDS = 1.2")
+    task = f"{tmp_path / 'mine.py'}:short"
+    assert run.train("--steps", 48, "--runner.evaluate", "true", algo=algo, task=task) == 0
+    assert "velocity_error" in capsys.readouterr().out
+    (tmp_path / "mine.py").unlink()
+    assert (run.folder / "task" / f"durations_{algo}.py").exists()
+    assert main(["eval", str(run.folder), "--json"]) == 0
+    assert json.loads(capsys.readouterr().out) == [run.summary["evaluation"]]

@@ -1,0 +1,177 @@
+"""Real processes, and real signals."""
+
+import os
+import re
+import signal
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals and /dev/shm")
+
+TRAINING = "steps/s"
+ASYNC = ("--mode", "async")
+
+# Its env takes seconds to build in a collector, as an engine that compiles does.
+SLOW_TASK = """
+import multiprocessing, time
+from footfall_env_core import load_task
+
+def slow():
+    if multiprocessing.parent_process():
+        time.sleep({seconds})
+    return load_task("go2-walk")
+"""
+
+
+def slow_task(tmp_path, seconds):
+    (tmp_path / "slow.py").write_text(SLOW_TASK.format(seconds=seconds))
+    return f"{tmp_path / 'slow.py'}:slow"
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def wait_for_new_checkpoint(run):
+    newest = run.wait_until(lambda: run.checkpoints)[-1]
+    run.wait_until(lambda: run.checkpoints[-1] != newest)
+
+
+def test_async_mode_holds_the_ratio_and_the_lag_and_outwaits_a_slow_start(algo, new_run, tmp_path):
+    run, sync = new_run(), new_run()
+    flags = ("--steps", 480, "--runner.max-policy-lag", 2, "--runner.log-interval-s", 1e-6)
+    task = slow_task(tmp_path, 1)
+    assert run.train(*flags, *ASYNC, "--runner.tick-timeout-s", 2, algo=algo, task=task) == 0
+    assert sync.train(*flags, algo=algo) == 0
+    assert run.summary["updates"] == sync.summary["updates"]
+    assert run.summary["diagnostics"]["collector_restarts"] == "0"
+    scalars = run.scalars
+    assert 0 < max(scalars["env/policy_lag"]) <= 2
+    assert {"perf/env_step.transition.read", "perf/learner.wait"} <= set(scalars)
+    assert scalars["perf/learn_ms_total"][0] == 0 < max(scalars["perf/learn_ms_total"])
+
+
+def test_without_lag_the_collector_acts_with_the_newest_weights(run):
+    """If weights arrived late or torn, PPO's first ratio would not be 1."""
+    flags = ("--runner.max-policy-lag", 0, "--learner.epochs", 1, "--learner.minibatches", 1)
+    assert run.train("--steps", 480, *ASYNC, *flags, "--learner.learning-rate", 0.05) == 0
+    assert max(map(abs, run.scalars["train/policy_loss"])) < 1e-4
+
+
+def test_the_startup_timeout_reaches_every_algorithm(algo, run, capsys):
+    flags = ("--runner.startup-timeout-s", 0.2, "--runner.max-restarts", 1)
+    assert run.train(*ASYNC, *flags, algo=algo) == 1
+    out, err = capsys.readouterr()
+    assert "Restarting it (1 of 1)" in out
+    assert "was not ready within runner.startup_timeout_s (0.2 s)" in err
+
+
+def test_a_hung_collector_meets_the_tick_timeout_in_every_algorithm(algo, run):
+    flags = ("--runner.tick-timeout-s", 1, "--runner.max-restarts", 0)
+    process = run.start(*ASYNC, *flags, algo=algo)
+    run.wait_for(TRAINING)
+    collector = run.collector()
+    collector.suspend()
+    assert process.wait(20) == 1
+    assert "sent no step within runner.tick_timeout_s (1 s)" in run.output
+    assert run.summary["status"] == "failed"
+    assert run.checkpoint["env_steps"] == run.summary["env_steps"] > 0
+    assert has_ended(collector)
+
+
+def test_a_killed_collector_restarts_with_replay_kept_until_the_limit(run):
+    flags = ("--runner.max-restarts", 2, "--runner.checkpoint-interval-s", 0.2)
+    process = run.start(*ASYNC, *flags, algo="fast_sac")
+    run.collector().kill()  # while it starts
+    run.wait_for("killed by SIGKILL (out of memory?). Restarting it (1 of 2)", timeout_s=10)
+    run.wait_for(TRAINING)
+    run.collector().kill()
+    run.wait_for("Restarting it (2 of 2)", timeout_s=10)
+    wait_for_new_checkpoint(run)
+    run.collector().kill()
+    assert process.wait(10) == 1
+    assert "It is not restarted again" in run.output
+    assert "Traceback" not in run.output
+    state = run.checkpoint
+    assert run.summary["status"] == "failed"
+    assert state["ranks"][0]["experience"]["replay"]["steps_added"] == state["vector_steps"]
+
+
+@pytest.mark.parametrize(("number", "mode"), [(signal.SIGINT, "async"), (signal.SIGTERM, "sync")])
+def test_a_signal_to_the_whole_group_saves_and_stops(run, number, mode):
+    process = run.start("--mode", mode)
+    run.wait_for(TRAINING)
+    children = process.children()
+    os.killpg(process.pid, number)
+    assert process.wait(10) == 130
+    assert run.summary["status"] == "interrupted"
+    assert run.checkpoint["env_steps"] == run.summary["env_steps"] > 0
+    assert run.checkpoint["ranks"][0]["collector"]["env"]["started"]
+    assert f"--resume {run.folder}" in run.output
+    assert not re.search("Traceback|Restarting|\x1b", run.output)
+    run.wait_until(lambda: all(map(has_ended, children)), timeout_s=10)
+
+
+def test_a_signal_during_startup_leaves_nothing(run):
+    process = run.start(*ASYNC)
+    collector = run.collector()
+    os.killpg(process.pid, signal.SIGINT)
+    assert process.wait(10) == 130
+    assert "Traceback" not in run.output
+    assert has_ended(collector)
+    assert not run.folder.exists()
+
+
+def test_a_run_is_locked_while_it_lives_and_resumes_after_kill_9(run, capsys):
+    segments = set(Path("/dev/shm").iterdir())
+    process = run.start(*ASYNC, "--runner.checkpoint-interval-s", 0.2, algo="flash_sac")
+    wait_for_new_checkpoint(run)
+    assert run.resume() == 2
+    assert "another trainer is using" in capsys.readouterr().err
+    children = process.children(recursive=True)
+    run.collector().suspend()  # Even a collector that cannot help must go.
+    process.kill()
+    run.wait_until(lambda: all(map(has_ended, children)), timeout_s=10)
+    assert set(Path("/dev/shm").iterdir()) <= segments
+    assert run.summary["status"] == "running"
+    steps = run.checkpoint["env_steps"] + 80
+    assert run.resume("--steps", steps) == 0
+    assert (run.summary["status"], run.summary["env_steps"]) == ("completed", steps)
+
+
+def test_a_full_disk_keeps_the_last_good_checkpoint(run, capsys):
+    import resource
+
+    run.train("--steps", 16)
+    before = {path: path.read_bytes() for path in run.checkpoints}
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    # The kernel then refuses writes part-way through a checkpoint, as it does on a full disk.
+    resource.setrlimit(resource.RLIMIT_FSIZE, (run.checkpoints[-1].stat().st_size // 2, usual[1]))
+    try:
+        status = run.resume("--steps", 32)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert status == 1
+    assert f"The last good checkpoint is {run.checkpoints[-1]}" in capsys.readouterr().err
+    assert {path: path.read_bytes() for path in (run.folder / "checkpoints").iterdir()} == before
+
+
+def test_too_little_shared_memory_is_refused_with_both_sizes(run, capsys):
+    assert run.train(*ASYNC, "--runner.max-policy-lag", 10**10) == 2
+    assert re.search(
+        r"needs [\d,]+ MB of shared memory, .* [\d,]+ MB free", capsys.readouterr().err
+    )
+    assert not run.folder.exists()
+
+
+def test_bad_input_found_by_the_collector_is_not_retried(run, capsys):
+    assert run.train(*ASYNC, "--env.robot", "go3") == 2
+    out, err = capsys.readouterr()
+    assert "unknown robot 'go3'" in err
+    assert "Restarting" not in out

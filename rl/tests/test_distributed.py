@@ -48,6 +48,7 @@ def torchrun(tmp_path, arguments):
     return done.stdout
 
 
+@pytest.mark.slow
 def test_ranks_keep_identical_weights_from_different_experience(
     algo, run, tmp_path, assert_equal_states
 ):

@@ -145,6 +145,15 @@ def test_a_run_is_locked_while_it_lives_and_resumes_after_kill_9(run, capsys):
     assert (run.summary["status"], run.summary["env_steps"]) == ("completed", steps)
 
 
+def test_the_thread_budget_covers_physics_terms_and_torch(run):
+    process = run.start("--threads", 1, "--num-envs", 256, "--learner.actor-hidden", "256,256")
+    run.wait_for(TRAINING)
+    before = {thread.id: thread.user_time for thread in process.threads()}
+    run.wait_until(lambda: process.cpu_times().user > sum(before.values()) + 1.5)
+    worked = [thread.user_time - before.get(thread.id, 0) for thread in process.threads()]
+    assert sum(seconds > 0.05 for seconds in worked) == 1
+
+
 def test_a_full_disk_keeps_the_last_good_checkpoint(run, capsys):
     import resource
 

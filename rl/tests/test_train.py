@@ -67,6 +67,12 @@ def test_minutes_bound_an_invocation_and_lift_the_step_limit(run):
     assert run.summary["wall_time_s"] > first["wall_time_s"] >= 0.6
 
 
+def test_a_timed_run_resumed_without_a_budget_ends_with_its_schedule(run):
+    run.train("--minutes", 1e-6, "--schedule-steps", 48)
+    assert run.resume() == 0
+    assert run.summary["env_steps"] == 48
+
+
 def test_flags_win_over_the_file_and_a_runs_config_repeats_it(
     new_run, tmp_path, assert_equal_states
 ):

@@ -2,10 +2,8 @@
 
 import copy
 import re
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -47,7 +45,7 @@ class RunConfig:
     num_envs: Count  # on each rank
     steps: Count | None  # env steps over the whole run, and all ranks
     minutes: Positive | None = None  # of this invocation
-    schedule_steps: Count | None = None  # where schedules end; fixed at the first launch
+    schedule_steps: Count | None = None  # where schedules end; by default, the first `steps`
     threads: Count | None = None
     env: Task
     engine: EngineOptions = field(default_factory=EngineOptions)
@@ -69,31 +67,16 @@ def build_config(values: Mapping[str, Any], preset: str) -> RunConfig:
         algo=algo,
         num_envs=num_envs,
         # Given only a time, a run uses all of it.
-        steps=None if "minutes" in values else steps,
+        steps=steps if values.get("minutes") in (None, "none") else None,
         env=registry.load_task(task),
         learner=learner,
     )
     settings.override(config, values)
-    config.schedule_steps = config.schedule_steps or config.steps or steps
     if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", config.device):
         raise InputError(f"device cannot be {config.device!r}: choose auto, cpu, cuda or cuda:N.")
     config.learner.check(config.num_envs)
     _ = config.env.physics.substeps
     return config
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    """A TOML file's values, by dotted path."""
-    try:
-        raw = path.read_bytes()
-        is_utf16 = raw[:2] in (b"\xff\xfe", b"\xfe\xff")
-        return _dotted(tomllib.loads(raw.decode("utf-16" if is_utf16 else "utf-8-sig")))
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from None
 
 
 def as_tables(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -108,9 +91,10 @@ def as_tables(values: Mapping[str, Any]) -> dict[str, Any]:
     return tables
 
 
-def _dotted(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+def from_tables(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested TOML tables as dotted values."""
     values: dict[str, Any] = {}
     for name, value in table.items():
         path = prefix + name
-        values |= _dotted(value, f"{path}.") if isinstance(value, dict) else {path: value}
+        values |= from_tables(value, f"{path}.") if isinstance(value, dict) else {path: value}
     return values

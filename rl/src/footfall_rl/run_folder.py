@@ -15,7 +15,8 @@ import tomli_w
 
 from footfall_env_core import registry, settings
 from footfall_env_core.errors import InputError
-from footfall_rl.config import RunConfig, as_tables, read_toml
+from footfall_env_core.text_files import read_toml
+from footfall_rl.config import RunConfig, as_tables, from_tables
 from footfall_rl.files import atomic_write, check_format_version
 
 FORMAT_VERSION = 1
@@ -28,7 +29,7 @@ _RECORDED_PACKAGES = (
 
 def read_config_file(path: Path) -> dict[str, Any]:
     """The settings in a user's file or a run's, without what a run only records."""
-    values = read_toml(path)
+    values = from_tables(read_toml(path))
     check_format_version(path, values.pop("format_version", FORMAT_VERSION), FORMAT_VERSION)
     return {key: value for key, value in values.items() if not key.startswith("record.")}
 
@@ -52,6 +53,7 @@ class RunFolder:
             why = "it has no config.toml" if self.path.exists() else "it does not exist"
             raise InputError(f"{self.path} is not a run folder: {why}.")
         values = read_config_file(self._config)
+        values.pop("minutes", None)  # It bounded one invocation only.
         if located := registry.task_file(str(values.get("task"))):
             values["task"] = f"{self.path / 'task' / located[0].name}:{located[1]}"
         return values
@@ -92,7 +94,6 @@ class RunFolder:
             if located := registry.task_file(config.task):
                 self._copy_task(located[0].resolve())
         values = settings.flatten(config)
-        del values["minutes"]
         engine = registry.backend_capabilities(config.backend).packages
         versions = registry.package_versions((*_RECORDED_PACKAGES, *engine))
         record = {"python": platform.python_version(), **facts, "versions": versions}

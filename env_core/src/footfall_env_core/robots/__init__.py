@@ -2,7 +2,6 @@
 
 import math
 import re
-import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import msgspec
 
 from footfall_env_core.errors import InputError, unknown_name
 from footfall_env_core.settings import NonNegative, Positive
+from footfall_env_core.text_files import read_toml
 
 _FOLDER = Path(__file__).parent
 
@@ -46,12 +46,13 @@ def robot_names() -> list[str]:
 
 def load_robot(name: str) -> Robot:
     """A built-in robot, or the one that a `.toml` file describes."""
-    if not name.endswith(".toml") and name not in robot_names():
+    is_file = name.lower().endswith(".toml")
+    if not is_file and name not in robot_names():
         raise unknown_name("robot", name, robot_names())
-    path = Path(name) if name.endswith(".toml") else _FOLDER / f"{name}.toml"
+    path = Path(name) if is_file else _FOLDER / f"{name}.toml"
     try:
-        robot = msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), Robot)
-    except (OSError, ValueError) as error:
+        robot = msgspec.convert(read_toml(path), Robot)
+    except msgspec.ValidationError as error:
         raise InputError(f"cannot read the robot description {path}: {error}") from None
     return msgspec.structs.replace(robot, model=str(path.parent / robot.model))
 

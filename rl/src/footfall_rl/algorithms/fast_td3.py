@@ -13,12 +13,18 @@ from footfall_rl.parts.networks import Normaliser, mlp
 from footfall_rl.parts.replay import Batch
 
 
+def _network(
+    settings: FastTd3Settings, inputs: int, hidden: tuple[int, ...], outputs: int, head_std: float | None = None
+) -> nn.Module:
+    return mlp(inputs, hidden, outputs, settings.activation, layer_norm=settings.layer_norm, head_std=head_std)
+
+
 class Actor(nn.Module):
     def __init__(self, settings: FastTd3Settings, spec: EnvSpec) -> None:
         super().__init__()
         width = spec.width("actor")
         self.normaliser = Normaliser(width)
-        self.network = mlp(width, settings.actor_hidden, spec.num_actions, "relu", head_std=0.01)
+        self.network = _network(settings, width, settings.actor_hidden, spec.num_actions, 0.01)
         self.range = settings.action_range
 
     def forward(self, obs: Tensor) -> Tensor:
@@ -51,7 +57,7 @@ class Learner(OffPolicyLearner):
     def __init__(self, settings: FastTd3Settings, problem: Problem) -> None:
         spec = problem.spec
         inputs = spec.width("critic") + spec.num_actions
-        critics = TwinCritics(lambda: mlp(inputs, settings.critic_hidden, settings.atoms, "relu"))
+        critics = TwinCritics(lambda: _network(settings, inputs, settings.critic_hidden, settings.atoms))
         actor = Actor(settings, spec)
         super().__init__(settings, problem, actor, critics, weight_decay=settings.weight_decay)
         self.settings = settings
@@ -73,13 +79,14 @@ class Learner(OffPolicyLearner):
             smoothing = (std * torch.randn_like(batch.action)).clamp(-clip, clip)
             next_action = self.actor.choose(batch.next_actor_obs, smoothing)
             following = self.target_critics(batch.next_critic_obs, next_action).softmax(-1)
-            target = self.support.project(
-                self.support.lower_of(following), batch.reward, batch.discount
-            )
+            if self.settings.pessimistic:
+                following = self.support.lower_of(following)
+            target = self.support.project(following, batch.reward, batch.discount)
         loss = cross_entropy(self.critics(batch.critic_obs, batch.action), target).sum()
         return loss, self.critic_figures(loss, target)
 
     def actor_loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
         logits = self.critics(batch.critic_obs, self.actor.choose(batch.actor_obs))
-        loss = -self.support.values(logits).amin(0).mean()
+        values = self.support.values(logits)
+        loss = -(values.amin(0) if self.settings.pessimistic else values).mean()
         return loss, {"actor_loss": loss.detach()}

@@ -4,7 +4,7 @@ A class's defaults are the published ones, which the GPU preset uses.
 """
 
 from dataclasses import dataclass
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 
@@ -127,6 +127,9 @@ class FastTd3Settings(FastSettings):
     exploration_std: Range = (0.001, 0.4)  # each episode draws its own
     smoothing_std: NonNegative = 0.001
     smoothing_clip: NonNegative = 0.5
+    pessimistic: bool = True  # take the lower of the two critics, rather than their mean
+    activation: Literal["relu", "elu", "silu"] = "relu"
+    layer_norm: bool = False
 
 
 @dataclass(kw_only=True)
@@ -167,6 +170,25 @@ class Preset(NamedTuple):
     learner: LearnerSettings
 
 
+# On a CPU, many cheap updates with a short horizon learn sooner than a few large ones.
+_SMALL_UPDATES: dict[str, Any] = {
+    "batch_size": 128,
+    "symmetry": True,
+    "updates_per_step": 1.0,
+    "replay_steps": 2048,
+    "gamma": 0.95,
+    "n_step": 3,
+    "atoms": 51,
+    "learning_rate": 1e-3,
+    "action_range": 1.5,
+    "precision": "fp32",
+}
+_SMALL_NETWORKS = _SMALL_UPDATES | {
+    "actor_hidden": (128, 128),
+    "critic_hidden": (128, 128),
+    "value_range": (-0.5, 3.0),
+}
+
 PRESETS = {
     "ppo": {
         "gpu": Preset(4096, 100_000_000, PpoSettings()),
@@ -191,20 +213,10 @@ PRESETS = {
     "fast_sac": {
         "gpu": Preset(4096, 4096 * 50_000, FastSacSettings()),
         "cpu": Preset(
-            128,
-            1_280_000,
+            64,
+            1_920_000,
             FastSacSettings(
-                actor_hidden=(128, 128),
-                critic_hidden=(128, 128),
-                batch_size=256,
-                updates_per_step=1.0,
-                actor_interval=2,
-                replay_steps=2048,
-                n_step=3,
-                atoms=51,
-                value_range=(-1.0, 6.0),
-                learning_rate=1e-3,
-                precision="fp32",
+                **_SMALL_NETWORKS, actor_interval=2, initial_alpha=0.003, target_entropy=0.1
             ),
         ),
     },
@@ -235,21 +247,15 @@ PRESETS = {
     "fast_td3": {
         "gpu": Preset(1024, 1024 * 100_000, FastTd3Settings()),
         "cpu": Preset(
-            128,
-            1_280_000,
+            64,
+            1_920_000,
             FastTd3Settings(
-                actor_hidden=(128, 128),
-                critic_hidden=(128, 128),
-                batch_size=256,
-                updates_per_step=1.0,
-                replay_steps=2048,
-                n_step=3,
-                atoms=51,
-                value_range=(-1.0, 6.0),
-                learning_rate=1e-3,
-                action_range=1.5,
-                symmetry=True,
-                precision="fp32",
+                **_SMALL_NETWORKS,
+                exploration_std=(0.1, 0.3),
+                smoothing_std=0.15,
+                pessimistic=False,
+                activation="silu",
+                layer_norm=True,
             ),
         ),
     },

@@ -69,6 +69,8 @@ class _Run:
                 f"{self._folder.path} was trained on {len(ranks)} rank(s), and this job has "
                 f"{self._team.size}. Resume it on the same number."
             )
+        if self._config.steps is None and self._config.minutes is None:
+            self._config.steps = self._saved["horizon"]
         if self._config.steps is not None and done >= self._config.steps:
             if self._config.minutes is None:
                 raise InputError(

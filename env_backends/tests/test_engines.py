@@ -45,12 +45,12 @@ def native_body_positions(name, bare):
             newton.eval_fk(bare._worlds._newton, state.joint_q, state.joint_qd, state)
             return state.body_q.numpy().reshape(NUM_ENVS, -1, 7)[-1, :, :3]
         case "genesis":
-            bare.solver.update_forward_pos()
-            return bare.solver.get_links_pos(bare.links)[-1].numpy()
+            bare.solver.set_qpos(bare.solver.get_qpos())  # which refreshes the poses
+            return bare.solver.get_links_pos(bare.links)[-1].cpu().numpy()
 
 
 def build_bare(name, scene):
-    return closing(registry.load_bare_step(name)(scene, NUM_ENVS, 1, EngineOptions("cpu")))
+    return closing(registry.load_bare_step(name)(scene, NUM_ENVS, 1, EngineOptions()))
 
 
 @every_engine
@@ -86,10 +86,10 @@ def test_the_bare_step_does_the_work_of_a_real_one(name):
 TRAIN_BRIEFLY = """
 import sys
 import numpy as np
-from footfall_env_core import EngineOptions, make
+from footfall_env_core import make
 
 name = sys.argv[1]
-with make("go2-walk", name, 4, threads=1, engine=EngineOptions("cpu")) as env:
+with make("go2-walk", name, 4, threads=1) as env:
     env.reset()
     for _ in range(30):
         result = env.step(np.zeros((4, env.num_actions)))

@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Callable
 from contextlib import closing
-from time import perf_counter
+from time import perf_counter, process_time
 from typing import Any, NamedTuple, Protocol
 
 import mujoco
@@ -49,9 +49,12 @@ def _time(build: Callable[[], _Stepper], workload: Workload) -> dict[str, Any]:
     with timer.scope("start"):
         stepper = build()
     with closing(stepper):
+        # When repeats run on from each other, every engine must have come equally far.
+        first = workload.steps if workload.start is None else workload.scene.physics.substeps
         with timer.scope("start"):
-            _time_steps(stepper, workload)
-        runs = [_time_steps(stepper, workload) for _ in range(workload.repeats)]
+            _time_steps(stepper, workload._replace(steps=first))
+        repeats = [_time_steps(stepper, workload) for _ in range(workload.repeats)]
+    runs, cpu_s = zip(*repeats, strict=True)
     totals = timer.totals_ms()
     load, allocate = (totals.get(f"start.{name}", 0.0) / 1e3 for name in ("load", "allocate"))
     return {
@@ -60,19 +63,21 @@ def _time(build: Callable[[], _Stepper], workload: Workload) -> dict[str, Any]:
         "warm_up_s": totals["start"] / 1e3 - load - allocate,
         "stepping_s": statistics.median(runs),
         "stepping_range_s": [min(runs), max(runs)],
+        "stepping_cpu_s": statistics.median(cpu_s),
         "steps_per_s": workload.num_envs * workload.steps / statistics.median(runs),
     }
 
 
-def _time_steps(stepper: _Stepper, workload: Workload) -> float:
+def _time_steps(stepper: _Stepper, workload: Workload) -> tuple[float, float]:
+    """Wall time, and the CPU time of all threads."""
     if workload.start is not None:
         qpos = np.tile(workload.start, (workload.num_envs, 1))
         qvel = np.zeros((workload.num_envs, workload.scene.model.nv), np.float32)
         stepper.load(qpos, qvel, qpos[:, 7:].copy())
-    started = perf_counter()
+    started, cpu_started = perf_counter(), process_time()
     for _ in range(workload.steps // workload.scene.physics.substeps):
         stepper.step()
-    return perf_counter() - started
+    return perf_counter() - started, process_time() - cpu_started
 
 
 class _AdapterStepper:

@@ -1,6 +1,7 @@
 """Genesis, on CUDA or the CPU."""
 
 import importlib.util
+import inspect
 import logging
 import tempfile
 from collections.abc import Mapping
@@ -8,15 +9,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import genesis as gs
 import mujoco
 import numpy as np
 import torch
+from genesis.utils.misc import qd_to_torch
 from numpy.typing import NDArray
 
 from footfall_env_backends import capacity, devices
 from footfall_env_backends.catalogue import GENESIS
 from footfall_env_backends.features import has_self_collision, refuse_unsupported
-from footfall_env_backends.mjcf import physical_spec, tip_capsules_with_spheres
+from footfall_env_backends.mjcf import body_labels, physical_spec, tip_capsules_with_spheres
 from footfall_env_backends.model_fields import randomised_fields
 from footfall_env_backends.quiet import captured_output
 from footfall_env_backends.staging import PacketLayout, StagedBackend
@@ -38,10 +41,6 @@ from footfall_env_core.scene import GROUND, Scene
 if importlib.util.find_spec("triton"):
     importlib.import_module("triton")
 
-with captured_output():
-    import genesis as gs
-    from genesis.utils.misc import qd_to_torch
-
 
 class _Worlds:
     """What the adapter and the bare step share. On the CPU, Genesis steps on one thread."""
@@ -57,11 +56,14 @@ class _Worlds:
         with perf.scope("allocate"):
             self._world.build(n_envs=num_envs)
         self.solver = self._world.rigid_solver
+        # Older versions would update the written envs' poses, and then take all as current.
+        eager = "skip_forward" in inspect.signature(self.solver.set_qpos).parameters
+        self._defer_kinematics = {"skip_forward": True} if eager else {}
 
     @cached_property
     def links(self) -> list[int]:
         """The solver's index of each of our bodies. It orders them breadth first."""
-        return [self.robot.get_link(name).idx for name in self.scene.body_names]
+        return [self.robot.get_link(name).idx for name in body_labels(self.scene)]
 
     @cached_property
     def motors(self) -> list[int]:
@@ -77,11 +79,14 @@ class _Worlds:
         """Restart the envs under `mask`, which also clears their warm starts and errors."""
         position, velocity = torch.empty_like(qpos), torch.empty_like(qvel)
         position[:, self.columns[0]], velocity[:, self.columns[1]] = qpos, qvel
-        self.solver.set_qpos(position, envs_idx=mask, skip_forward=True)
-        self.solver.set_dofs_velocity(velocity, envs_idx=mask, skip_forward=True)
+        self.solver.set_qpos(position, envs_idx=mask, **self._defer_kinematics)
+        self.solver.set_dofs_velocity(velocity, envs_idx=mask, **self._defer_kinematics)
 
     def aim(self, targets: torch.Tensor) -> None:
         self.solver.control_dofs_position(targets, self.columns[1][6:])
+
+    def substep(self) -> None:
+        self._world.step(update_visualizer=False)
 
     def set_parameters(self, ids: Ids, parameters: Parameters) -> None:
         solver, fields = self.solver, randomised_fields(self.scene.model, parameters)
@@ -129,6 +134,9 @@ class GenesisBackend(StagedBackend):
         self._remote.copy_(self._pinned)
         packet = self._packet
         self._worlds.write(packet.qpos.isfinite().all(dim=1), packet.qpos, packet.qvel)
+        # Newer versions clear a stale warm start lazily, which would undo what follows.
+        if changelog := getattr(self._worlds.solver, "changelog", None):
+            changelog.refresh_states()
         for name, view in self._warm_start().items():
             view.copy_(torch.tensor(state[name]))
 
@@ -152,17 +160,33 @@ class GenesisBackend(StagedBackend):
                 worlds.write(packet.rewritten != 0, packet.qpos, packet.qvel)
             worlds.aim(packet.targets)
         with perf.scope("solve"):
+            errors = qd_to_torch(worlds.solver._errno, copy=False)
+            faults = torch.zeros_like(errors)
             for _ in range(self._scene.physics.substeps):
                 self._release_saturated_servos()
-                # Unlike the scene's own step, this does not wait for the device to check errors.
-                worlds.solver.substep(0)
+                worlds.substep()
+                # Taken away at once, or one env's error would make the next substep raise.
+                faults |= errors
+                errors.zero_()
+            packet.faults.copy_(faults)
         with perf.scope("download"):
             self._pack()
             self._pinned[layout.download].copy_(self._remote[layout.download])
         if self._host.faults.any():
-            self._raise_for_overflow()
+            self._raise_for_overflow(errors, faults)
             # A failed env keeps its last state, which would pass for a real one.
             self._host.qpos[self._host.faults != 0] = np.nan
+
+    def _raise_for_overflow(self, errors: torch.Tensor, faults: torch.Tensor) -> None:
+        """Have the engine read the error bits, since their meaning changes between versions."""
+        errors.copy_(faults)
+        try:
+            self._worlds.solver.check_errno()
+        except gs.GenesisException as error:
+            if "Exceeding max number" in str(error):
+                raise capacity.overflow_error("Genesis", self._capacity) from None
+        finally:
+            errors.zero_()
 
     def _release_saturated_servos(self) -> None:
         """Drive them by force: Genesis would keep their damping implicit, as extra inertia."""
@@ -185,17 +209,10 @@ class GenesisBackend(StagedBackend):
             (state.dofs.vel, dofs, packet.qvel),
             # The public getter evaluates the servos anew, after the last substep.
             (state.dofs.qf_applied, dofs[6:], packet.joint_torque),
-            (state.links.contact_force, self._links, packet.contact_force_w),
         ):
             torch.index_select(_view(field), 1, columns, out=out)
-        packet.faults.copy_(solver.get_error_envs_mask())
-
-    def _raise_for_overflow(self) -> None:
-        try:
-            self._worlds.solver.check_errno()
-        except gs.GenesisException as error:
-            if str(error).startswith("Exceeding"):
-                raise capacity.overflow_error("Genesis", self._capacity) from None
+        forces = self._worlds.robot.get_links_net_contact_force()
+        torch.index_select(forces, 1, self._links, out=packet.contact_force_w)
 
     def _warm_start(self) -> dict[str, torch.Tensor]:
         state = self._worlds.solver.constraint_solver.constraint_state
@@ -218,7 +235,8 @@ class GenesisBareStep(_Worlds):
         self.aim(aim)
 
     def step(self) -> None:
-        self._world.step(update_visualizer=False)
+        for _ in range(self.scene.physics.substeps):
+            self.substep()
         if self.device.type == "cuda":
             torch.cuda.synchronize(self.device)
 
@@ -250,8 +268,7 @@ def _start(name: str) -> torch.device:
 
 
 def _empty_world(scene: Scene, options: EngineOptions) -> Any:
-    option, physics = scene.model.opt, scene.physics
-    contacts = options.contact_capacity
+    option, contacts = scene.model.opt, options.contact_capacity
     rigid = gs.options.RigidOptions(
         enable_mujoco_compatibility=True,
         integrator=gs.integrator.implicitfast,
@@ -266,9 +283,7 @@ def _empty_world(scene: Scene, options: EngineOptions) -> Any:
         max_contacts=contacts,
         max_collision_pairs=max(150, contacts or 0),
     )
-    simulation = gs.options.SimOptions(
-        dt=physics.control_dt, substeps=physics.substeps, gravity=tuple(option.gravity)
-    )
+    simulation = gs.options.SimOptions(dt=option.timestep, gravity=tuple(option.gravity))
     return gs.Scene(sim_options=simulation, rigid_options=rigid, show_viewer=False)
 
 

@@ -1,5 +1,6 @@
 """Prepares a scene's MJCF for the engines that parse it themselves."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import mujoco
@@ -7,10 +8,21 @@ import numpy as np
 
 from footfall_env_backends.features import colliding
 from footfall_env_core import vectors
+from footfall_env_core.errors import UnsupportedError
 from footfall_env_core.scene import GROUND, Scene
 
 _GROUND_BIT, _ROBOT_BIT = 1, 2
 _CONTACT_SETTINGS = ("friction", "solref", "solimp", "condim", "priority", "margin", "gap")
+
+
+def body_labels(scene: Scene) -> tuple[str, ...]:
+    """The bodies' names in `physical_spec`, where none is left unnamed."""
+    return tuple(name or f"unnamed_{index}" for index, name in enumerate(scene.body_names))
+
+
+def require_order(engine: str, ours: Sequence[str], theirs: Sequence[str]) -> None:
+    if tuple(ours) != tuple(theirs):
+        raise UnsupportedError(f"{engine} imported {', '.join(ours)} as {', '.join(theirs)}.")
 
 
 def physical_spec(scene: Scene) -> Any:
@@ -21,7 +33,9 @@ def physical_spec(scene: Scene) -> Any:
     model = scene.model
     spec = mujoco.MjSpec.from_string(scene.xml)
     spec.compile()
+    labels = body_labels(scene)
     for body in spec.bodies[1:]:
+        body.name = labels[body.id - 1]
         body.explicitinertial, body.fullinertia = True, np.full(6, np.nan)
         body.mass, body.inertia = model.body_mass[body.id], model.body_inertia[body.id]
         body.ipos, body.iquat = model.body_ipos[body.id], model.body_iquat[body.id]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from footfall_env_backends.catalogue import MOTRIX
 from footfall_env_backends.devices import check_options
 from footfall_env_backends.features import refuse_unsupported
-from footfall_env_backends.mjcf import physical_spec
+from footfall_env_backends.mjcf import body_labels, physical_spec, require_order
 from footfall_env_backends.model_fields import randomised_fields
 from footfall_env_backends.quiet import captured_output
 from footfall_env_backends.staging import PacketLayout, StagedBackend
@@ -25,7 +25,6 @@ from footfall_env_core.backend import (
     Ids,
     Parameters,
 )
-from footfall_env_core.errors import UnsupportedError
 from footfall_env_core.registry import package_versions
 from footfall_env_core.scene import Scene
 
@@ -51,8 +50,8 @@ class _Worlds:
     @functools.cached_property
     def to_engine(self) -> NDArray[np.intp]:
         """Which of our `qpos` columns each of the engine's holds: its quaternions are xyzw."""
-        if tuple(self.model.joint_names) != self.scene.joint_names:
-            raise UnsupportedError("MotrixSim imported this model's joints out of order.")
+        require_order("MotrixSim", body_labels(self.scene), self.model.link_names)
+        require_order("MotrixSim", self.scene.joint_names, self.model.joint_names)
         return np.array([0, 1, 2, 4, 5, 6, 3, *range(7, self.scene.model.nq)])
 
     def write(self, ids: Ids, qpos: Floats, qvel: Floats) -> None:

@@ -10,12 +10,11 @@ import warp as wp
 
 from footfall_env_backends import warp_kernels
 from footfall_env_backends.catalogue import NEWTON
-from footfall_env_backends.mjcf import physical_spec
+from footfall_env_backends.mjcf import body_labels, physical_spec, require_order
 from footfall_env_backends.model_fields import randomised_fields
 from footfall_env_backends.warp_backend import WarpBackend, WarpBareStep
 from footfall_env_backends.warp_worlds import WarpWorlds
 from footfall_env_core.backend import Ids, Parameters
-from footfall_env_core.errors import UnsupportedError
 
 _CLEAR_OF_THE_GROUND_M = 20.0
 
@@ -97,10 +96,9 @@ class NewtonWorlds(WarpWorlds):
 
     def solver_bodies(self) -> list[int]:
         # Each body has one joint at most, so the order of bodies settles that of joints.
-        names = tuple(label.rpartition("/")[2] for label in self._template.body_label)
-        for ours, theirs in zip(self.scene.body_names, names, strict=True):
-            if ours and ours.rpartition("/")[2] != theirs:
-                raise UnsupportedError(f"Newton imported the body {ours!r} out of order.")
+        names = [label.rpartition("/")[2] for label in body_labels(self.scene)]
+        theirs = [label.rpartition("/")[2] for label in self._template.body_label]
+        require_order("Newton", names, theirs)
         imported = self._solver.mjc_body_to_newton.numpy()[0].tolist()
         return [imported.index(body) for body in range(len(names))]
 

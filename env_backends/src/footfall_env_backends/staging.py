@@ -96,8 +96,9 @@ class StagedBackend(ABC):
 
     def _warm_up(self) -> None:
         """Take every path once, so that no kernel is left to compile during training."""
-        self.set_parameters(self._all, Parameters.nominal(self._scene, len(self._all)))
+        # Twice, since a kernel may be specialised on whether a step came before it.
         for _ in range(2):
+            self.set_parameters(self._all, Parameters.nominal(self._scene, len(self._all)))
             self.step(self._scene.standing_qpos[7:])
         self._stand(self._all)
 

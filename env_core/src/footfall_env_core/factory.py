@@ -40,7 +40,7 @@ def make(
     engine = engine or EngineOptions()
     settings.override(engine, {}, "engine.")
     budget = thread_budget(threads)
-    build_backend = registry.load_backend(backend, engine)
+    registry.require_backend(backend, engine)
 
     # These load MuJoCo and numba, so they wait until the input is known to be good.
     from footfall_env_core.array_env import ArrayEnv
@@ -48,7 +48,7 @@ def make(
 
     with phase(f"Building the scene on {backend}"):
         scene = build_scene(load_robot(task.robot), task.physics, task.terrain)
-        physics = build_backend(scene, num_envs, budget, engine)
+        physics = registry.load_backend(backend, engine)(scene, num_envs, budget, engine)
     try:
         return ArrayEnv(task, scene, physics, num_envs, seed, budget)
     except BaseException:

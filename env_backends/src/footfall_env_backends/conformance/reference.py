@@ -28,8 +28,8 @@ def _recompile(scene: Scene, parameters: Parameters, env: int) -> Any:
     spec = mujoco.MjSpec.from_string(scene.xml)
     for geom in spec.geoms:
         geom.friction[0] = parameters.friction[env]
-    for index, name in enumerate(scene.body_names):
-        body, scale = spec.body(name), parameters.mass_scale[env, index]
+    for index, body in enumerate(spec.bodies[1:]):
+        scale = parameters.mass_scale[env, index]
         body.mass, body.inertia = body.mass * scale, body.inertia * scale
         body.ipos = body.ipos + parameters.com_offset[env, index]
     for index, servo in enumerate(spec.actuators):

@@ -33,9 +33,9 @@ def check_declared_features_act_in_flight(subject: Subject) -> None:
         assert error < effect / 4, f"off by {error:.2g}, where {name} account for {effect:.2g}"
 
 
-def check_an_inherited_armature_arrives(subject: Subject) -> None:
-    """The calves get theirs, 0.0002, from a default class."""
-    # This scene has the trap too, and is compiled already.
+def check_importer_traps(subject: Subject) -> None:
+    """Among them, the calves get their armature of 0.0002 from a default class."""
+    # This scene has the traps too, and is compiled already.
     colliding = "self-collision" in subject.capabilities.features
     scene = scenes.self_colliding() if colliding else scenes.featured(())
     subject.rig(scene).tumble().assert_flies_as_expected(_STEPS)

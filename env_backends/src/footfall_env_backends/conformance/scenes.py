@@ -55,7 +55,10 @@ def featured(features: tuple[str, ...]) -> Scene:
 def _edited_go2(edits: list[Edit], physics: Physics) -> Scene:
     robot = load_robot("go2")
     spec = mujoco.MjSpec.from_file(robot.model)
-    # Traps for importers: an armature inherited from a class, and actuators out of joint order.
+    # Traps for importers: a root and a hinge off their origins, an armature inherited from a
+    # class, and actuators out of joint order.
+    _set(spec.body("base_link"), pos=(0.1, 0.2, 0.4), quat=(0.8, 0, 0, 0.6))
+    spec.joint("FL_calf_joint").pos = (0.01, 0, 0.01)
     spec.default.joint.armature = SMALL_ARMATURE
     motors = [robot.motors[0], msgspec.structs.replace(robot.motors[1], armature=SMALL_ARMATURE)]
     for joint in spec.joints[:0:-1]:
@@ -74,7 +77,7 @@ def _set(element: Any, **values: Any) -> None:
 
 
 def _weld_payload(spec: Any) -> None:
-    payload = spec.body("RR_calf").add_body(name="payload", pos=(0.1, 0, -0.1))
+    payload = spec.body("RR_calf").add_body(pos=(0.1, 0, -0.1))
     _set(payload, explicitinertial=True, mass=1.0, ipos=(0, 0, 0), inertia=(1e-3, 1e-3, 1e-3))
 
 

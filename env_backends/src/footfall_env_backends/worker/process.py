@@ -13,7 +13,8 @@ from footfall_env_backends.worker import host
 from footfall_env_core.errors import InputError, RunError, UnsupportedError
 
 _USER_ERRORS = {kind.__name__: kind for kind in (InputError, UnsupportedError, RunError)}
-_POLL_S, _EXIT_WAIT_S = 1.0, 5.0
+_POLL_S = 1.0
+_EXIT_WAIT_S = 20.0  # Genesis saves its kernels as it exits
 _LOG_LINES_SHOWN = 15
 
 

@@ -3,7 +3,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
-from footfall_env_core import InputError, TorchEnv, make, registry
+from footfall_env_core import InputError, TorchEnv, make
 from footfall_env_core.term import Event
 
 
@@ -26,7 +26,6 @@ def place(env, index, height, quat):
 
 @pytest.mark.parametrize("task", ["go1-walk", "go2-walk"])
 def test_every_task_stands_on_its_feet(make_env, task):
-    assert task in registry.names(registry.TASKS)
     env = make_env(task, overrides={"randomisation.push.enabled": False})
     for _ in range(100):
         result = env.step(still(env))

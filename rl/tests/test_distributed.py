@@ -40,7 +40,13 @@ def free_port():
 def torchrun(tmp_path, arguments):
     (tmp_path / "script.py").write_text(SCRIPT)
     launcher = "-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port"
-    command = [sys.executable, *launcher.split(), free_port(), tmp_path / "script.py", *map(str, arguments)]
+    command = [
+        sys.executable,
+        *launcher.split(),
+        free_port(),
+        tmp_path / "script.py",
+        *map(str, arguments),
+    ]
     done = subprocess.run(
         command, env=os.environ | LOOPBACK, capture_output=True, text=True, timeout=200
     )

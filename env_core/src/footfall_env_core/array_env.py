@@ -30,7 +30,7 @@ class ArrayEnv:
     ) -> None:
         self.task, self.scene, self.backend = task, scene, backend
         self._plan = plan = Plan(task, scene)
-        self.spec = plan.spec
+        self.spec, self.motion = plan.spec, plan.motion
         self.num_envs, self.num_actions = num_envs, plan.spec.num_actions
         self.perf = perf.Perf()
         self.nonfinite_resets = 0
@@ -79,7 +79,11 @@ class ArrayEnv:
                     self._discard_values(diverged)
                 terminated = table[:, plan.terminated] != 0
                 truncated = (self.records["step"] >= self.spec.max_episode_steps) & ~terminated
+                if self.motion is not None:
+                    self.motion.record_failures(self.records["frame"][terminated])
         with scope("reset"):
+            if (moving := np.flatnonzero(self.records["teleport"] & ~terminated)).size:
+                self._place("teleport", moving)
             ended = np.flatnonzero(terminated | truncated)
             log = self._summarise(ended)
             if ended.size:
@@ -128,8 +132,7 @@ class ArrayEnv:
     def state_dict(self) -> dict[str, Any]:
         return {
             "version": STATE_VERSION,
-            "fields": {name: self.records[name].copy() for name in self.records.names},
-            "observations": self.observations(),
+            "fields": {name: array.copy() for name, array in self._live_state().items()},
             "backend": self.backend.state_dict(),
             "nonfinite_resets": self.nonfinite_resets,
             "started": self._started,
@@ -138,9 +141,7 @@ class ArrayEnv:
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         if state["version"] > STATE_VERSION:
             raise InputError("this env state comes from a newer Footfall. Upgrade to load it.")
-        saved = {**state["fields"], **state["observations"]}
-        live = {name: self.records[name] for name in self.records.names}
-        live |= {group: self._table[:, span] for group, span in self._plan.groups.items()}
+        saved, live = state["fields"], self._live_state()
         for name, array in live.items():
             if name not in saved or saved[name].shape != array.shape:
                 found = saved[name].shape if name in saved else "missing"
@@ -150,6 +151,8 @@ class ArrayEnv:
                 )
         for name, array in live.items():
             array[:] = saved[name]
+        if self.motion is not None:
+            self.motion.refresh_odds()
         self._apply_parameters(self._all)
         self.backend.load_state_dict(state["backend"])
         self.nonfinite_resets, self._started = state["nonfinite_resets"], state["started"]
@@ -162,6 +165,11 @@ class ArrayEnv:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _live_state(self) -> dict[str, NDArray[Any]]:
+        live = {name: self.records[name] for name in self.records.names}
+        live |= {f"obs/{group}": self._table[:, span] for group, span in self._plan.groups.items()}
+        return live | ({"motion/failures": self.motion.failures} if self.motion else {})
 
     def _apply_action(self, actions: ArrayLike) -> None:
         if not self._started:
@@ -189,7 +197,10 @@ class ArrayEnv:
 
     def _restart(self, ids: Ids) -> None:
         self.records.begin_episode(ids)
-        self._program.run("reset", ids)
+        self._place("reset", ids)
+
+    def _place(self, stage: str, ids: Ids) -> None:
+        self._program.run(stage, ids)
         with perf.scope("backend_apply"):
             self._apply_parameters(ids)
             self.backend.reset(ids, self._published.qpos[ids], self._published.qvel[ids])

@@ -36,5 +36,9 @@ def within(env: Env, limit: float) -> float:
     return limit * (2.0 * unit(env) - 1.0)
 
 
+def scatter(env: Env, limits: Any) -> tuple[float, float, float]:
+    return (within(env, limits[0]), within(env, limits[1]), within(env, limits[2]))
+
+
 def normal(env: Env) -> float:
     return math.sqrt(-2.0 * math.log(1.0 - unit(env))) * math.cos(2.0 * math.pi * unit(env))

@@ -11,9 +11,10 @@ from footfall_env_core.compiler import sources
 from footfall_env_core.compiler.binding import BoundTerm
 from footfall_env_core.errors import InputError
 from footfall_env_core.kinematics import kinematics
+from footfall_env_core.motion.library import MotionLibrary
 from footfall_env_core.scene import Scene
-from footfall_env_core.state import resolve_size, robot_constants
-from footfall_env_core.task import Task
+from footfall_env_core.state import Values, resolve_size, robot_constants
+from footfall_env_core.task import Actions, Task
 from footfall_env_core.term import Moment, Observation, Term
 from footfall_env_core.terms import machinery
 from footfall_env_core.vec_env import EnvSpec, Mirror
@@ -28,11 +29,14 @@ class Plan:
         self._task, self._scene = task, scene
         self._declaring = list(task.terms())
         self.robot = robot_constants(scene)
+        self.motion = None if task.motion is None else MotionLibrary(task.motion, scene)
+        self.action_scale = _action_scale(task.actions, scene)
         self.width = 0
         self.spec = self._describe()
 
         derive = self._bind("kinematics", Term(kinematics))
-        stand = Term(machinery.stand, max_delay_steps=task.actions.max_delay_steps)
+        delay = Term(machinery.draw_delay, max_delay_steps=task.actions.max_delay_steps)
+        place = [self._bind("stand", Term(machinery.stand)), *self._events("reset"), derive]
         apply_action = self._lay_out_actions()
         check_physics, evaluate = self._lay_out_scores()
         each_step = self._events("step")
@@ -41,7 +45,8 @@ class Plan:
             "apply_action": [apply_action],
             "read": [check_physics, derive],
             "evaluate": [*evaluate, *each_step],
-            "reset": [self._bind("stand", stand), *self._events("reset"), derive, *each_step],
+            "reset": [self._bind("draw_delay", delay), *place, *each_step],
+            "teleport": place,
             "observe": self._lay_out_observations(),
         }
         self.state = [term.state for term in self._declaring]
@@ -56,7 +61,9 @@ class Plan:
 
     def _bind(self, name: str, term: Term, columns: slice = slice(0, 0)) -> BoundTerm:
         self._declaring.append(term)
-        return BoundTerm(name, term, self._scene, columns)
+        return BoundTerm(
+            name, term, self._scene, columns, self.motion.reference if self.motion else None
+        )
 
     def _events(self, moment: Moment) -> list[BoundTerm]:
         events = (*_enabled(self._task.events).items(), *_enabled(self._task.randomisation).items())
@@ -64,14 +71,18 @@ class Plan:
 
     def _lay_out_actions(self) -> BoundTerm:
         self.actions = self._take(self.spec.num_actions)
-        scale, limit = self._task.actions.scale, self.spec.action_limit
+        scale, limit = self.action_scale, self.spec.action_limit
         term = Term(machinery.apply_action, scale=scale, limit=limit)
         return self._bind("apply_action", term, self.actions)
 
     def _lay_out_scores(self) -> tuple[BoundTerm, list[BoundTerm]]:
         task = self._task
         rewards, terminations = _enabled(task.rewards), _enabled(task.terminations)
-        groups: dict[str, Mapping[str, Term]] = {"reward": rewards, "termination": terminations, "metric": _enabled(task.metrics)}
+        groups: dict[str, Mapping[str, Term]] = {
+            "reward": rewards,
+            "termination": terminations,
+            "metric": _enabled(task.metrics),
+        }
         check = self._bind("check_physics", Term(machinery.check_physics), self._take(1))
         terms = [
             self._bind(f"{group}/{name}", term, self._take(1))
@@ -122,11 +133,16 @@ class Plan:
                 for group, terms in groups.items()
             },
             joint_names=scene.joint_names,
-            action_limit=tuple((reach / task.actions.scale).tolist()),
+            action_limit=tuple((reach / self.action_scale).tolist()),
             control_dt=task.physics.control_dt,
             max_episode_steps=max(1, round(task.episode_s / task.physics.control_dt)),
             mirrors=_mirrors(groups, scene),
         )
+
+
+def _action_scale(actions: Actions, scene: Scene) -> Values:
+    torque, kp = scene.model.actuator_forcerange[:, 1], scene.model.actuator_gainprm[:, 0]
+    return np.asarray(actions.scale * (torque / kp if actions.per_motor else np.ones_like(kp)))
 
 
 def _enabled(terms: Mapping[str, AnyTerm]) -> dict[str, AnyTerm]:

@@ -17,6 +17,7 @@ Count = Annotated[int, msgspec.Meta(ge=1)]
 Natural = Annotated[int, msgspec.Meta(ge=0)]
 Range = Annotated[tuple[float, float], "low, high"]
 PositiveRange = Annotated[tuple[Positive, Positive], "low, high"]
+Spread = tuple[NonNegative, NonNegative, NonNegative]  # plus or minus, on each axis
 
 # Field metadata that keeps a field out of the settings.
 FIXED = {"setting": False}
@@ -69,6 +70,10 @@ def _walk(node: Any, prefix: str) -> Iterator[tuple[str, Setting]]:
             value = getattr(node, field.name)
             if not field.metadata.get("setting", True):
                 continue
+            if value is None and any(
+                map(dataclasses.is_dataclass, typing.get_args(kinds[field.name]))
+            ):
+                continue  # an optional section that is absent
             if is_plain(value):
                 yield prefix + field.name, Setting(vars(node), field.name, kinds[field.name])
             else:

@@ -54,6 +54,8 @@ class Env:
     com_offset: Values
     kp_scale: Values
     kd_scale: Values
+    joint_bias: Values  # added to each target, and unseen by the encoders
+    teleport: bool  # set it to run the reset events again, without ending the episode
     push_w: Values  # linear and angular velocity, added to the root before the next step
 
     if TYPE_CHECKING:
@@ -188,6 +190,8 @@ def _built_in_fields(joints: int) -> dict[str, Field]:
         "com_offset": per_body,
         "kp_scale": per_joint,
         "kd_scale": per_joint,
+        "joint_bias": per_joint,
+        "teleport": Field((), np.bool_),
         "step": Field((), np.int32, reset=0),
         "action": Field(("joints",), reset=0),
         "previous_action": Field(("joints",), reset=0),

@@ -3,11 +3,12 @@
 import copy
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 
 from footfall_env_core.errors import InputError
+from footfall_env_core.motion.reference import Motion
 from footfall_env_core.physics import Physics, Terrain
 from footfall_env_core.settings import FIXED, NonNegative, Positive
 from footfall_env_core.term import Event, Metric, Observation, Reward, Term, Termination
@@ -21,6 +22,7 @@ class Actions:
     """Joint target = default pose + scale * action."""
 
     scale: Positive = 0.25
+    per_motor: bool = False  # multiply each joint's scale by its motor's torque over its kp
     # Each episode draws its own delay, from 0 to this many control steps.
     max_delay_steps: Annotated[int, msgspec.Meta(ge=0, le=LONGEST_DELAY_STEPS)] = 0
 
@@ -32,6 +34,7 @@ class Evaluation:
     events: dict[str, Event]  # these replace the task's events of the same names
     terminations: dict[str, Termination]  # an env that meets one has fallen
     metrics: dict[str, Metric]
+    completion: Metric | None = None  # an env that meets this has succeeded, and counts no further
     num_envs: int = 256
     duration_s: float = 10.0
     settle_s: float = 1.0  # metrics count after this
@@ -43,6 +46,7 @@ class Evaluation:
 @dataclass(kw_only=True)
 class Task:
     robot: str  # a built-in name, or the path of a description
+    motion: Motion | None = None
     terrain: Terrain = field(default_factory=Terrain)
     physics: Physics = field(default_factory=Physics)
     episode_s: Positive = 20.0
@@ -56,6 +60,9 @@ class Task:
     terminations: dict[str, Termination] = field(default_factory=dict)
     metrics: dict[str, Metric] = field(default_factory=dict)
     evaluation: Evaluation | None = field(default=None, metadata=FIXED)
+    # Defaults for training on this task, as dotted settings. They apply to "all" runs, then to a
+    # preset such as "cpu", then to a preset and an algorithm such as "cpu.ppo".
+    training: dict[str, dict[str, Any]] = field(default_factory=dict, metadata=FIXED)
 
     def terms(self) -> Iterator[Term]:
         yield from (*self.events.values(), *self.randomisation.values())
@@ -81,5 +88,7 @@ class Task:
             event.enabled = False
         task.events |= task.evaluation.events
         task.terminations = task.evaluation.terminations
-        task.metrics = task.evaluation.metrics
+        task.metrics = dict(task.evaluation.metrics)
+        if task.evaluation.completion is not None:
+            task.metrics["completed"] = task.evaluation.completion
         return task

@@ -1,8 +1,8 @@
 """Terms: plain functions of one env's state, bound to their parameters.
 
 A term's arguments are filled by name. `env` is the env's state, `robot` the robot's constants,
-`dt` the control step, and `out` an observation's columns. Any other is a parameter: a number, a
-tuple of numbers, an array, or a function that makes one of these from the scene.
+`motion` the reference clips, `dt` the control step, and `out` an observation's columns. Any other
+is a parameter: a number, a tuple of numbers, an array, or a function that makes one from the scene.
 """
 
 import inspect
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from footfall_env_core.scene import Scene
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-SUPPLIED_ARGUMENTS = ("env", "robot", "dt", "out")
+SUPPLIED_ARGUMENTS = ("env", "robot", "motion", "dt", "out")
 
 
 def state(
@@ -51,6 +51,11 @@ def observation(width: Size, mirror: MirrorRule | None = None) -> Callable[[Func
 def bodies(pattern: str) -> Callable[["Scene"], Any]:
     """A parameter: the indices of the bodies whose names match."""
     return lambda scene: np.array(match_names(pattern, scene.body_names, "body"))
+
+
+def root_body(scene: "Scene") -> Any:
+    """A parameter: like `bodies`, for the root alone."""
+    return np.array([0])
 
 
 def joints(pattern: str) -> Callable[["Scene"], Any]:
@@ -145,20 +150,15 @@ class Observation(Term):
         /,
         noise: float = 0.0,
         privileged: bool = False,
+        width: Size | None = None,
         **parameters: Any,
     ) -> None:
         super().__init__(function, **parameters)
-        if not hasattr(self.function, "width"):
+        width = width or getattr(self.function, "width", None)
+        if width is None:
             raise InputError(f"declare the width of {self.location} with @observation(width).")
-        self.noise, self.privileged = noise, privileged
-
-    @property
-    def width(self) -> Size:
-        return typing.cast(Size, vars(self.function)["width"])
-
-    @property
-    def mirror(self) -> MirrorRule | None:
-        return typing.cast(MirrorRule | None, vars(self.function)["mirror"])
+        self.noise, self.privileged, self.width = noise, privileged, width
+        self.mirror: MirrorRule | None = getattr(self.function, "mirror", None)
 
 
 Moment = Literal["startup", "reset", "step"]

@@ -74,3 +74,26 @@ def from_axis_angle(axis: Any, angle: float) -> Quaternion:
     half = type(angle)(0.5) * angle
     sin = math.sin(half)
     return (math.cos(half), axis[0] * sin, axis[1] * sin, axis[2] * sin)
+
+
+def from_euler(angles: Any) -> Quaternion:
+    """Roll, then pitch, then yaw, about the world's axes."""
+    tilt = multiply(
+        from_axis_angle((0.0, 1.0, 0.0), angles[1]), from_axis_angle((1.0, 0.0, 0.0), angles[0])
+    )
+    return multiply(from_axis_angle((0.0, 0.0, 1.0), angles[2]), tilt)
+
+
+def inverse(q: Any) -> Quaternion:
+    return (q[0], -q[1], -q[2], -q[3])
+
+
+def yaw_part(q: Any) -> Quaternion:
+    w, x, y, z = q
+    yaw = math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+    return from_axis_angle((0.0, 0.0, 1.0), yaw)
+
+
+def angle_between(a: Any, b: Any) -> float:
+    cosine = abs(a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] * b[3])
+    return 2 * math.acos(min(cosine, 1.0))

@@ -58,20 +58,20 @@ def build_config(values: Mapping[str, Any], preset: str) -> RunConfig:
     if "task" not in values:
         tasks = ", ".join(registry.names(registry.TASKS))
         raise InputError(f"name a task to train, or a run to --resume. Tasks: {tasks}.")
-    task, algo = str(values["task"]), str(values.get("algo", "ppo"))
+    env = registry.load_task(str(values["task"]))
+    defaults = {"algo": "ppo"} | env.training.get("all", {}) | env.training.get(preset, {})
+    algo = str(values.get("algo", defaults["algo"]))
     if algo not in PRESETS:
         raise unknown_name("algorithm", algo, PRESETS)
+    if "env.motion.files" in values and env.motion is None:
+        raise InputError(f"{values['task']} tracks no motion, so leave out --motion.")
+    defaults |= env.training.get(f"{preset}.{algo}", {})
     num_envs, steps, learner = copy.deepcopy(PRESETS[algo][preset])
-    config = RunConfig(
-        task=task,
-        algo=algo,
-        num_envs=num_envs,
+    config = RunConfig(task="", algo=algo, num_envs=num_envs, steps=steps, env=env, learner=learner)
+    if values.get("minutes") not in (None, "none") and "steps" not in values:
         # Given only a time, a run uses all of it.
-        steps=steps if values.get("minutes") in (None, "none") else None,
-        env=registry.load_task(task),
-        learner=learner,
-    )
-    settings.override(config, values)
+        defaults |= {"schedule_steps": defaults.get("steps", steps), "steps": None}
+    settings.override(config, defaults | dict(values))
     if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", config.device):
         raise InputError(f"device cannot be {config.device!r}: choose auto, cpu, cuda or cuda:N.")
     config.learner.check(config.num_envs)

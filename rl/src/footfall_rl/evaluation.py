@@ -45,28 +45,32 @@ def score_policy(
     ):
         policy = build_policy(env.spec)
         obs = env.reset()
-        standing = np.ones(env.num_envs, bool)
+        playing, fallen = np.ones(env.num_envs, bool), np.zeros(env.num_envs, bool)
         returns, totals, samples = np.zeros(env.num_envs), dict.fromkeys(rules.metrics, 0.0), 0
         for step in range(env.spec.max_episode_steps):
             result = env.step(policy(torch.from_numpy(obs["actor"])).numpy())
-            returns += result.reward * standing
+            obs, values = result.obs, env.term_values()
+            returns += result.reward * playing
             if step >= round(rules.settle_s / env.spec.control_dt):
                 # An env that diverged has no errors to give, only a fall.
-                counted, values = standing & ~env.diverged, env.term_values()
+                counted = playing & ~env.diverged
                 samples += int(counted.sum())
                 for name in totals:
                     totals[name] += float(values[f"metric/{name}"][counted].sum())
-            standing &= ~result.terminated
-            obs = result.obs
-            if not standing.any():
+            fallen |= playing & result.terminated
+            playing &= ~fallen & (values.get("metric/completed", 0) == 0)
+            if not playing.any():
                 break
-    scores = {
+    scores: dict[str, Any] = {
         "mean_return": float(returns.mean()),
-        "fall_rate": float(1 - standing.mean()),
-        **{name: total / samples if samples else None for name, total in totals.items()},
+        "fall_rate": float(fallen.mean()),
     }
-    passes = all(
-        (score := scores[name]) is not None and score <= limit
-        for name, limit in rules.limits.items()
-    )
-    return {"backend": backend, **scores, rules.verdict: passes}
+    if rules.completion is not None:
+        scores["completion_rate"] = float(np.mean(~playing & ~fallen))
+    scores |= {name: total / samples if samples else None for name, total in totals.items()}
+    if rules.limits:
+        scores[rules.verdict] = all(
+            scores[name] is not None and scores[name] <= limit
+            for name, limit in rules.limits.items()
+        )
+    return {"backend": backend, **scores}

@@ -20,6 +20,7 @@ from footfall_rl.config import RunConfig, as_tables, from_tables
 from footfall_rl.files import atomic_write, check_format_version
 
 FORMAT_VERSION = 1
+MOTIONS = "motions"
 _LOCK = ".lock"
 _RECORDED_PACKAGES = (
     *("footfall-env-core", "footfall-env-backends", "footfall-rl", "footfall-console"),
@@ -56,7 +57,7 @@ class RunFolder:
         values.pop("minutes", None)  # It bounded one invocation only.
         if located := registry.task_file(str(values.get("task"))):
             values["task"] = f"{self.path / 'task' / located[0].name}:{located[1]}"
-        return values
+        return values | (self._own_motions() if "env.motion.files" in values else {})
 
     @contextmanager
     def claimed(self, *, resuming: bool) -> Iterator[None]:
@@ -87,13 +88,19 @@ class RunFolder:
                     if not existed:
                         self.path.rmdir()
 
-    def write_launch(self, config: RunConfig, scene_xml: str, facts: Mapping[str, str]) -> None:
+    def write_launch(
+        self, config: RunConfig, files: Mapping[str, bytes], facts: Mapping[str, str]
+    ) -> None:
         """Store what is needed to resume, evaluate or repeat the run."""
         if not self._config.exists():
-            (self.path / "scene.xml").write_text(scene_xml, "utf-8")
+            for name, content in files.items():
+                (self.path / name).parent.mkdir(exist_ok=True)
+                (self.path / name).write_bytes(content)
             if located := registry.task_file(config.task):
                 self._copy_task(located[0].resolve())
         values = settings.flatten(config)
+        if config.env.motion is not None:
+            settings.override(config, self._own_motions())
         engine = registry.backend_capabilities(config.backend).packages
         versions = registry.package_versions((*_RECORDED_PACKAGES, *engine))
         record = {"python": platform.python_version(), **facts, "versions": versions}
@@ -106,6 +113,11 @@ class RunFolder:
         text = json.dumps({"format_version": FORMAT_VERSION, **summary}, indent=2)
         with atomic_write(self.path / "summary.json") as file:
             file.write(f"{text}\n".encode())
+
+    def _own_motions(self) -> dict[str, Any]:
+        """From its first launch a run reads its own copies, which are resampled and grounded."""
+        files = [str(self.path / MOTIONS)]
+        return {"env.motion.files": files, "env.motion.fps": None, "env.motion.ground": False}
 
     def _check_unused(self) -> None:
         if self.path.exists() and any(entry.name != _LOCK for entry in self.path.iterdir()):

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from footfall_env_core.errors import InputError
+from footfall_env_core.motion.reference import Reference
 from footfall_env_core.term import Term
 
 if TYPE_CHECKING:
@@ -17,14 +18,26 @@ if TYPE_CHECKING:
 class BoundTerm:
     """A term, its parameters' values, and the columns of the output table that it fills."""
 
-    def __init__(self, name: str, term: Term, scene: "Scene", columns: slice = slice(0, 0)) -> None:
+    def __init__(
+        self,
+        name: str,
+        term: Term,
+        scene: "Scene",
+        columns: slice = slice(0, 0),
+        motion: Reference | None = None,
+    ) -> None:
         self.name = name
         self.function: Callable[..., Any] = term.function
         self.location = term.location
         self.columns = columns
         self.arguments = tuple(inspect.signature(term.function).parameters)
         self.returns_value = columns.stop > columns.start and "out" not in self.arguments
-        given = {"dt": scene.physics.control_dt} if "dt" in self.arguments else {}
+        given: dict[str, Any] = {"dt": scene.physics.control_dt} if "dt" in self.arguments else {}
+        self._motion = motion
+        if "motion" in self.arguments:
+            if motion is None:
+                raise InputError(f"{self.location} takes `motion`, and the task has none.")
+            given |= {f"motion_{key}": value for key, value in motion._asdict().items()}
         self.values = {
             key: self._as_data(key, value(scene) if callable(value) else value)
             for key, value in (given | term.parameters).items()
@@ -34,7 +47,7 @@ class BoundTerm:
     def call(self, env: np.record, robot: np.record, outputs: NDArray[np.float32]) -> None:
         """Run the plain Python function on one env."""
         out = outputs[self.columns]
-        available = {"env": env, "robot": robot, "out": out} | self.values
+        available = {"env": env, "robot": robot, "motion": self._motion, "out": out} | self.values
         result = self.function(*(available[name] for name in self.arguments))
         if self.returns_value:
             out[0] = result

@@ -15,13 +15,16 @@ from footfall_env_core.compiler import cache, sources
 from footfall_env_core.compiler.binding import BoundTerm
 from footfall_env_core.compiler.diagnosis import explain
 from footfall_env_core.errors import RunError
+from footfall_env_core.motion.reference import Reference
 
-# numba caches only functions that stand in a file, so this one is written to the cache.
+# numba caches only functions that stand in a file, so this one is written to the cache. Its time
+# to compile grows with the square of what stands inside the `try`.
 _SOURCE = """\
 def {symbol}(env, robot, parameters, columns, width):
+    out = numba.carray(columns, width)
+    arguments = ({arguments})
     try:
-        out = numba.carray(columns, width)
-        {call}
+        {result}term(*arguments)
     except Exception:
         return 1
     return 0
@@ -77,7 +80,7 @@ class Entry:
         return int(_loaded[self._symbol].address)
 
     def _build(self) -> Any:
-        source = _SOURCE.format(symbol=self._symbol, call=self._call)
+        source = _SOURCE.format(symbol=self._symbol, **self._call)
         path = self._folder / "entry.py"
         if not path.exists():
             self._folder.mkdir(parents=True, exist_ok=True)
@@ -86,7 +89,9 @@ class Entry:
             draft.replace(path)
         module = sys.modules[self._symbol] = ModuleType(self._symbol)
         term = sources.jit_with_helpers(cast(FunctionType, self._term.function), self._layout)
-        vars(module).update(numba=numba, np=np, as_pointer=as_pointer, term=term)
+        vars(module).update(
+            numba=numba, np=np, as_pointer=as_pointer, Reference=Reference, term=term
+        )
         exec(compile(source, path, "exec"), vars(module))
         types = numba.types
         records = map(numba.from_dtype, self._records)
@@ -95,8 +100,10 @@ class Entry:
         return compile_entry(getattr(module, self._symbol))
 
 
-def _call_source(term: BoundTerm) -> str:
+def _call_source(term: BoundTerm) -> dict[str, str]:
     def argument(name: str) -> str:
+        if name == "motion":
+            return f"Reference({', '.join(argument(f'motion_{key}') for key in Reference._fields)})"
         if name not in term.values:
             return name
         value, field = term.values[name], f"parameters[{name!r}]"
@@ -105,8 +112,8 @@ def _call_source(term: BoundTerm) -> str:
         shape = "".join(f"{field}[{axis + 1}], " for axis in range(value.ndim))
         return f"numba.carray(as_pointer({field}[0]), ({shape}), np.{value.dtype.type.__name__})"
 
-    call = f"term({', '.join(map(argument, term.arguments))})"
-    return f"out[0] = {call}" if term.returns_value else call
+    arguments = "".join(f"{argument(name)}, " for name in term.arguments)
+    return {"arguments": arguments, "result": "out[0] = " if term.returns_value else ""}
 
 
 def _toolchain() -> tuple[object, ...]:

@@ -2,7 +2,16 @@
 
 from footfall_env_core.physics import Physics
 from footfall_env_core.task import Actions, Evaluation, Task
-from footfall_env_core.term import Event, Metric, Observation, Reward, Termination, per_joint
+from footfall_env_core.term import (
+    Event,
+    Metric,
+    Observation,
+    Reward,
+    Termination,
+    bodies,
+    per_joint,
+    root_body,
+)
 from footfall_env_core.terms import costs, gait, observations, randomisation, terminations, velocity
 
 
@@ -29,9 +38,16 @@ def walk(robot: str) -> Task:
             "mass": Event(
                 randomisation.mass, on="startup", base_scale=(0.85, 1.25), link_scale=(0.9, 1.1)
             ),
-            "centre_of_mass": Event(randomisation.centre_of_mass, on="startup", offset=0.03),
+            "centre_of_mass": Event(
+                randomisation.centre_of_mass,
+                on="startup",
+                offset=(0.03, 0.03, 0.03),
+                bodies=root_body,
+            ),
             "gains": Event(randomisation.gains, on="startup", scale=(0.9, 1.1)),
-            "push": Event(randomisation.push, on="step", interval_s=(3.0, 8.0), velocity=0.5),
+            "push": Event(
+                randomisation.push, on="step", interval_s=(3.0, 8.0), velocity=(0.5, 0.5, 0.0)
+            ),
         },
         observations={
             # The actor gets what an IMU, joint encoders and the controller itself can supply.
@@ -75,6 +91,26 @@ def go1_walk() -> Task:
 def go2_walk() -> Task:
     """Unitree Go2 follows velocity commands on flat ground."""
     return walk("go2")
+
+
+def g1_walk() -> Task:
+    """Unitree G1 follows velocity commands on flat ground."""
+    task = walk("g1")
+    task.physics = Physics(dt=0.02 / 3)
+    task.actions = Actions(scale=0.25, per_motor=True, max_delay_steps=1)
+    task.events["clock"].parameters["frequency_hz"] = 1.25
+    task.events["start"].parameters["joint_pos"] = 0.05
+    stiffness = per_joint({".*_(hip_pitch|knee|ankle_pitch)_joint": 0.02, "waist_.*": 2.0}, 0.5)
+    task.rewards |= {
+        "gait": Reward(gait.step_in_time, 2.5, offsets=gait.alternating_feet, swing_height=0.09),
+        "posture": Reward(costs.posture, 1.0, importance=stiffness),
+        "foot_tilt": Reward(costs.foot_tilt, -0.5),
+        "feet_too_close": Reward(costs.feet_too_close, -1.0),
+    }
+    trunk = bodies("pelvis|.*_(hip|shoulder)_.*")
+    task.terminations["touched"] = Termination(terminations.touched, bodies=trunk)
+    task.training = {"cpu.ppo": {"steps": 9_216_000, "learner.learning_rate": 1e-3}}
+    return task
 
 
 def _tracking_errors() -> dict[str, Metric]:

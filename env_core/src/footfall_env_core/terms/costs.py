@@ -4,7 +4,7 @@ import math
 
 from footfall_env_core.settings import Fraction, Positive
 from footfall_env_core.state import Env, RobotConstants, Values
-from footfall_env_core.vectors import norm, row3
+from footfall_env_core.vectors import norm, rotate_back, row3, row4, subtract, yaw_part
 
 
 def tilt(env: Env) -> float:
@@ -50,3 +50,27 @@ def contacts(env: Env, bodies: Values, threshold: Positive = 1.0) -> float:
     for body in bodies:
         count += norm(row3(env.contact_force_w, body)) > threshold
     return count
+
+
+def foot_tilt(env: Env, robot: RobotConstants) -> float:
+    """How far flat feet are from level."""
+    total = 0.0
+    for body in robot.foot_body:
+        down = rotate_back(row4(env.body_quat_w, body), (0.0, 0.0, -1.0))
+        total += math.hypot(down[0], down[1])
+    return total
+
+
+def feet_too_close(env: Env, robot: RobotConstants, gap: Positive = 0.15) -> float:
+    """1 when a biped's feet are less than `gap` apart, side to side."""
+    left, right = row3(env.body_pos_w, robot.foot_body[0]), row3(env.body_pos_w, robot.foot_body[1])
+    heading = yaw_part(row4(env.body_quat_w, 0))
+    return 1.0 if abs(rotate_back(heading, subtract(left, right))[1]) < gap else 0.0
+
+
+def foot_lift(env: Env) -> float:
+    """The height of the highest foot."""
+    highest = 0.0
+    for height in env.foot_height:
+        highest = max(highest, height)
+    return highest

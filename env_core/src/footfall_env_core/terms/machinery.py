@@ -6,7 +6,7 @@ from footfall_env_core.draws import unit, within
 from footfall_env_core.state import Env, RobotConstants, Values
 from footfall_env_core.task import LONGEST_DELAY_STEPS
 from footfall_env_core.term import state
-from footfall_env_core.vectors import put
+from footfall_env_core.vectors import put_row
 
 # A value this large is on its way to infinity, and would wreck a normaliser on the way.
 LARGEST_SANE_VALUE = 1e8
@@ -14,19 +14,29 @@ LARGEST_SANE_VALUE = 1e8
 _QUEUE_LENGTH = LONGEST_DELAY_STEPS + 1
 
 
-@state("delay_steps", dtype=np.int32)
-def stand(env: Env, robot: RobotConstants, max_delay_steps: int) -> None:
-    """The start of an episode, before the task's reset events change it."""
+def stand(env: Env, robot: RobotConstants) -> None:
+    """The default pose, at rest and touching nothing, for the task's reset events to change."""
     for i in range(len(env.qpos)):
         env.qpos[i] = robot.default_pose[i - 7] if i >= 7 else 0.0
     for i in range(len(env.qvel)):
         env.qvel[i] = 0.0
     env.qpos[2], env.qpos[3] = robot.standing_height, 1.0
+    for joint in range(len(env.joint_torque)):
+        env.joint_torque[joint] = 0.0
+    for body in range(len(env.contact_force_w)):
+        put_row(env.contact_force_w, body, (0.0, 0.0, 0.0))
+    env.teleport = False
+
+
+@state("delay_steps", dtype=np.int32)
+def draw_delay(env: Env, max_delay_steps: int) -> None:
     env.delay_steps = int(unit(env) * (max_delay_steps + 1))
 
 
 @state("action_queue", _QUEUE_LENGTH, "joints")
-def apply_action(env: Env, robot: RobotConstants, out: Values, scale: float, limit: Values) -> None:
+def apply_action(
+    env: Env, robot: RobotConstants, out: Values, scale: Values, limit: Values
+) -> None:
     """`out` holds the policy's action."""
     newest = env.step % _QUEUE_LENGTH
     due = (env.step - env.delay_steps) % _QUEUE_LENGTH
@@ -34,7 +44,8 @@ def apply_action(env: Env, robot: RobotConstants, out: Values, scale: float, lim
         env.previous_action[joint] = env.action[joint]
         env.action[joint] = min(max(out[joint], -limit[joint]), limit[joint])
         env.action_queue[newest, joint] = env.action[joint]
-        env.target[joint] = robot.default_pose[joint] + scale * env.action_queue[due, joint]
+        offset = env.joint_bias[joint] + scale[joint] * env.action_queue[due, joint]
+        env.target[joint] = robot.default_pose[joint] + offset
     env.step += 1
 
 
@@ -44,11 +55,7 @@ def check_physics(env: Env, robot: RobotConstants) -> bool:
     for body in range(len(env.contact_force_w)):
         sane = sane and all_sane(env.contact_force_w[body])
     if not sane:
-        stand(env, robot, 0)
-        for joint in range(len(env.joint_torque)):
-            env.joint_torque[joint] = 0.0
-        for body in range(len(env.contact_force_w)):
-            put(env.contact_force_w[body], (0.0, 0.0, 0.0))
+        stand(env, robot)
     return not sane
 
 

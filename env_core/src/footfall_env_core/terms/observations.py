@@ -24,7 +24,7 @@ def gravity(env: Env, out: Values) -> None:
 @observation("joints", mirror.joints)
 def joint_offsets(env: Env, robot: RobotConstants, out: Values) -> None:
     for joint in range(len(out)):
-        out[joint] = env.joint_pos[joint] - robot.default_pose[joint]
+        out[joint] = env.joint_pos[joint] - env.joint_bias[joint] - robot.default_pose[joint]
 
 
 @observation("joints", mirror.joints)

@@ -2,11 +2,11 @@
 
 import math
 
-from footfall_env_core.draws import between, within
-from footfall_env_core.settings import NonNegative, PositiveRange
-from footfall_env_core.state import Env, RobotConstants
+from footfall_env_core.draws import between, scatter, within
+from footfall_env_core.settings import NonNegative, PositiveRange, Spread
+from footfall_env_core.state import Env, RobotConstants, Values
 from footfall_env_core.term import state
-from footfall_env_core.vectors import from_axis_angle, put
+from footfall_env_core.vectors import from_axis_angle, put, put_row
 
 
 def scatter_start(
@@ -38,9 +38,15 @@ def mass(env: Env, base_scale: PositiveRange, link_scale: PositiveRange) -> None
         env.mass_scale[body] = between(env, link_scale)
 
 
-def centre_of_mass(env: Env, offset: NonNegative) -> None:
-    for axis in range(3):
-        env.com_offset[0, axis] = within(env, offset)
+def centre_of_mass(env: Env, offset: Spread, bodies: Values) -> None:
+    for body in bodies:
+        put_row(env.com_offset, body, scatter(env, offset))
+
+
+def joint_zero(env: Env, offset: NonNegative) -> None:
+    """Encoders that are slightly out of calibration."""
+    for joint in range(len(env.joint_bias)):
+        env.joint_bias[joint] = within(env, offset)
 
 
 def gains(env: Env, scale: PositiveRange) -> None:
@@ -50,11 +56,14 @@ def gains(env: Env, scale: PositiveRange) -> None:
 
 
 @state("push_time_left")
-def push(env: Env, dt: float, interval_s: PositiveRange, velocity: NonNegative) -> None:
-    """Now and then, knock the base sideways."""
+def push(
+    env: Env, dt: float, interval_s: PositiveRange, velocity: Spread, spin: Spread = (0.0, 0.0, 0.0)
+) -> None:
+    """Now and then, knock the base."""
     env.push_time_left -= dt
     if env.push_time_left > 0:
         return
     env.push_time_left = between(env, interval_s)
     if env.step > 0:
-        env.push_w[0], env.push_w[1] = within(env, velocity), within(env, velocity)
+        put(env.push_w, scatter(env, velocity))
+        put(env.push_w, scatter(env, spin), 3)

@@ -3,7 +3,8 @@
 import math
 
 from footfall_env_core.settings import Fraction, Positive
-from footfall_env_core.state import Env, RobotConstants
+from footfall_env_core.state import Env, RobotConstants, Values
+from footfall_env_core.terms.costs import contacts
 
 
 def fell(
@@ -12,3 +13,7 @@ def fell(
     """The base has tilted too far, or dropped below a share of its standing height."""
     tilted = -env.gravity_b[2] < math.cos(math.radians(tilt_deg))
     return bool(tilted or env.qpos[2] < height_share * robot.standing_height)
+
+
+def touched(env: Env, bodies: Values, threshold: Positive = 1.0) -> bool:
+    return contacts(env, bodies, threshold) > 0

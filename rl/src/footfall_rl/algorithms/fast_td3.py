@@ -14,9 +14,20 @@ from footfall_rl.parts.replay import Batch
 
 
 def _network(
-    settings: FastTd3Settings, inputs: int, hidden: tuple[int, ...], outputs: int, head_std: float | None = None
+    settings: FastTd3Settings,
+    inputs: int,
+    hidden: tuple[int, ...],
+    outputs: int,
+    head_std: float | None = None,
 ) -> nn.Module:
-    return mlp(inputs, hidden, outputs, settings.activation, layer_norm=settings.layer_norm, head_std=head_std)
+    return mlp(
+        inputs,
+        hidden,
+        outputs,
+        settings.activation,
+        layer_norm=settings.layer_norm,
+        head_std=head_std,
+    )
 
 
 class Actor(nn.Module):
@@ -57,7 +68,9 @@ class Learner(OffPolicyLearner):
     def __init__(self, settings: FastTd3Settings, problem: Problem) -> None:
         spec = problem.spec
         inputs = spec.width("critic") + spec.num_actions
-        critics = TwinCritics(lambda: _network(settings, inputs, settings.critic_hidden, settings.atoms))
+        critics = TwinCritics(
+            lambda: _network(settings, inputs, settings.critic_hidden, settings.atoms)
+        )
         actor = Actor(settings, spec)
         super().__init__(settings, problem, actor, critics, weight_decay=settings.weight_decay)
         self.settings = settings
@@ -86,7 +99,9 @@ class Learner(OffPolicyLearner):
         return loss, self.critic_figures(loss, target)
 
     def actor_loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
-        logits = self.critics(batch.critic_obs, self.actor.choose(batch.actor_obs))
-        values = self.support.values(logits)
+        unsquashed = self.actor.network(batch.actor_obs).float()
+        action = self.actor.range * unsquashed.tanh()
+        values = self.support.values(self.critics(batch.critic_obs, action))
         loss = -(values.amin(0) if self.settings.pessimistic else values).mean()
+        loss = loss + self.settings.saturation_penalty * unsquashed.square().sum(-1).mean()
         return loss, {"actor_loss": loss.detach()}

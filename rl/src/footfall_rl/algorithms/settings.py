@@ -128,6 +128,8 @@ class FastTd3Settings(FastSettings):
     smoothing_std: NonNegative = 0.001
     smoothing_clip: NonNegative = 0.5
     pessimistic: bool = True  # take the lower of the two critics, rather than their mean
+    # On the actor's squared output before tanh, where a saturated joint has no gradient.
+    saturation_penalty: NonNegative = 0.0
     activation: Literal["relu", "elu", "silu"] = "relu"
     layer_norm: bool = False
 
@@ -183,7 +185,8 @@ _SMALL_UPDATES: dict[str, Any] = {
     "action_range": 1.5,
     "precision": "fp32",
 }
-_SMALL_NETWORKS = _SMALL_UPDATES | {
+_SMALL_NETWORKS: dict[str, Any] = {
+    **_SMALL_UPDATES,
     "actor_hidden": (128, 128),
     "critic_hidden": (128, 128),
     "value_range": (-0.5, 3.0),
@@ -224,23 +227,19 @@ PRESETS = {
         "gpu": Preset(1024, 50_000_000, FlashSacSettings()),
         "cpu": Preset(
             128,
-            1_280_000,
+            5_120_000,
             FlashSacSettings(
+                **_SMALL_UPDATES,
                 actor_width=64,
                 critic_width=64,
                 blocks=1,
-                batch_size=256,
-                updates_per_step=1.0,
-                replay_steps=2048,
                 warmup_steps=40,
-                gamma=0.97,
-                tau=0.05,
-                atoms=51,
-                learning_rate=1e-3,
+                tau=0.1,
+                value_range=(-1.0, 5.0),
                 final_learning_rate=3e-4,
-                action_range=1.5,
-                symmetry=True,
-                precision="fp32",
+                initial_alpha=0.007,
+                target_std=0.2,
+                longest_noise_hold=4,
             ),
         ),
     },
@@ -251,9 +250,10 @@ PRESETS = {
             1_920_000,
             FastTd3Settings(
                 **_SMALL_NETWORKS,
-                exploration_std=(0.1, 0.3),
+                exploration_std=(0.1, 0.25),
                 smoothing_std=0.15,
                 pessimistic=False,
+                saturation_penalty=0.002,
                 activation="silu",
                 layer_norm=True,
             ),

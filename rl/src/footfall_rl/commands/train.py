@@ -22,7 +22,7 @@ Any other setting has a dotted flag, which --print-config lists:
 Flags win over --config, which wins over the preset."""
 
 _FLAGS = {
-    "algo": "ppo (default), fast_sac, flash_sac or fast_td3",
+    "algo": "ppo (most tasks' default), fast_sac, flash_sac or fast_td3",
     "backend": "the physics engine (default mujoco)",
     "num-envs": "parallel envs, on each rank",
     "steps": "env steps over the whole run",
@@ -45,6 +45,13 @@ def _run(argv: Sequence[str]) -> int:
     parser.add_argument("task", nargs="?", help="a name from `footfall list`, or file.py:name")
     for flag, text in _FLAGS.items():
         parser.add_argument(f"--{flag}", help=text, metavar=flag.split("-")[-1].upper())
+    parser.add_argument(
+        "--motion", nargs="+", metavar="PATH", help="clips to track, or folders of them"
+    )
+    parser.add_argument("--fps", help="the frame rate of clips that store none")
+    parser.add_argument(
+        "--ground", action="store_const", const=True, help="put clips' feet on the ground"
+    )
     parser.add_argument("--run-dir", type=Path, help="a new or empty folder (default: in runs/)")
     parser.add_argument("--config", type=Path, metavar="FILE.toml", help="settings from a file")
     parser.add_argument("--resume", type=Path, metavar="RUN", help="continue this run")
@@ -53,12 +60,13 @@ def _run(argv: Sequence[str]) -> int:
     plain, dotted = _split_dotted_flags(argv)
     arguments = parser.parse_args(plain)
 
-    from footfall_rl.config import build_config
     from footfall_rl.run_folder import RunFolder, read_config_file
 
     names = ("task", *(flag.replace("-", "_") for flag in _FLAGS))
     values = read_config_file(arguments.config) if arguments.config else {}
     values |= {name: value for name in names if (value := getattr(arguments, name)) is not None}
+    motion = {"files": arguments.motion, "fps": arguments.fps, "ground": arguments.ground}
+    values |= {f"env.motion.{name}": value for name, value in motion.items() if value is not None}
     values |= dotted
     folder = None
     if arguments.resume:
@@ -66,8 +74,7 @@ def _run(argv: Sequence[str]) -> int:
             raise InputError("--resume continues in the run's own folder. Leave out --run-dir.")
         folder = RunFolder(arguments.resume)
         values = _with_stored_settings(values, folder)
-    # Checked against the CPU preset first, so that a mistake is answered before torch loads.
-    draft = build_config(values, "gpu" if values.get("preset") == "gpu" else "cpu")
+    draft = _draft(values)
     registry.require_backend(draft.backend, draft.engine)
     if arguments.print_config:
         return _print_config(values, draft)
@@ -100,6 +107,22 @@ def _with_stored_settings(values: Mapping[str, Any], folder: "RunFolder") -> dic
                 f"with --config {folder.path / 'config.toml'}."
             )
     return stored | dict(values)
+
+
+def _draft(values: Mapping[str, Any]) -> "RunConfig":
+    """The config as far as it is known without torch, so that a mistake is answered at once."""
+    from footfall_rl.config import build_config
+
+    if values.get("preset") in ("cpu", "gpu"):
+        return build_config(values, values["preset"])
+    tasks = [registry.load_task(str(values["task"]))] if "task" in values else []
+    if "algo" not in values and any("algo" in task.training.get("gpu", {}) for task in tasks):
+        # Here even the algorithm depends on the device.
+        return _resolve(
+            values,
+            build_config({"task": values["task"], "device": values.get("device", "auto")}, "cpu"),
+        )
+    return build_config(values, "cpu")
 
 
 def _resolve(values: Mapping[str, Any], draft: "RunConfig") -> "RunConfig":

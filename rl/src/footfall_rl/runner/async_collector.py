@@ -16,6 +16,7 @@ from torch import nn
 
 from footfall_env_core.errors import InputError, RunError
 from footfall_env_core.progress import phase
+from footfall_env_core.settings import flatten
 from footfall_rl.config import RunConfig
 from footfall_rl.parts.transitions import RowLayout
 from footfall_rl.runner import messages
@@ -43,7 +44,7 @@ class AsyncCollector:
     def __init__(
         self, config: RunConfig, assignment: Assignment, should_stop: Callable[[], bool]
     ) -> None:
-        self._settings, self._num_envs = config.runner, config.num_envs
+        self._config, self._settings, self._num_envs = config, config.runner, config.num_envs
         lag = config.runner.max_policy_lag
         self._max_lag = config.learner.default_policy_lag if lag is None else lag
         self._assignment, self._should_stop = assignment, should_stop
@@ -123,7 +124,11 @@ class AsyncCollector:
             seed = self._assignment.seed + self._restarts
             self._process = CollectorProcess(
                 dataclasses.replace(
-                    self._assignment, seed=seed, first_step=self._step, state=self._state
+                    self._assignment,
+                    settings=flatten(self._config),
+                    seed=seed,
+                    first_step=self._step,
+                    state=self._state,
                 )
             )
             try:

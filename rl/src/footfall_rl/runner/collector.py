@@ -14,6 +14,7 @@ from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.algorithms import load_algorithm
 from footfall_rl.config import RunConfig
 from footfall_rl.parts.transitions import Transitions
+from footfall_rl.run_folder import MOTIONS
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Handshake:
     """What a collector knows once its env is built and reset."""
 
     spec: EnvSpec
-    scene_xml: str
+    files: dict[str, bytes]  # for the run folder to keep, by path within it
     diagnostics: dict[str, str]
 
 
@@ -77,7 +78,10 @@ class LocalCollector:
             env.load_state_dict(state["env"])
             explorer.load_state_dict(state["explorer"])
         self._obs = self._tensors.observations()
-        self.handshake = Handshake(env.spec, env.scene.xml, env.diagnostics())
+        files = {"scene.xml": env.scene.xml.encode()}
+        for index, clip in enumerate(env.motion.clips if env.motion else ()):
+            files[f"{MOTIONS}/{index:05d}-{clip.name}.npz"] = clip.to_npz()
+        self.handshake = Handshake(env.spec, files, env.diagnostics())
 
     def publish(self, actor: nn.Module, changed: bool) -> None:
         self._actor = actor

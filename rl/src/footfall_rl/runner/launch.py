@@ -90,7 +90,7 @@ class _Run:
             collector.publish(learner.actor, changed=True)
             self._stop.defer()
             if team.is_leader:
-                folder.write_launch(config, collector.handshake.scene_xml, facts)
+                folder.write_launch(config, collector.handshake.files, facts)
             reporter = Reporter(config, progress, display, folder.path if team.is_leader else None)
             reporter.checkpoint = self._checkpoint
             trainer = Trainer(config, folder, learner, collector, progress, reporter)

@@ -1,10 +1,10 @@
 """How far a run has come, and how far it has to go."""
 
+import math
 import time
 from collections.abc import Mapping
 from typing import Any
 
-from footfall_rl.algorithms.settings import PRESETS
 from footfall_rl.config import RunConfig
 from footfall_rl.runner.collector import Step
 
@@ -21,8 +21,7 @@ class Progress:
     def __init__(self, config: RunConfig, ranks: int, saved: Mapping[str, Any]) -> None:
         self._config, self._envs = config, config.num_envs * ranks
         vars(self).update({name: saved.get(name, 0) for name in _COUNTERS})
-        usual = PRESETS[config.algo][config.preset].steps
-        self.horizon: int = saved.get("horizon") or config.schedule_steps or config.steps or usual
+        self.horizon: int | None = saved.get("horizon") or config.schedule_steps or config.steps
         self._earlier_s: float = saved.get("wall_time_s", 0.0)
         self._started = time.monotonic()
 
@@ -52,7 +51,7 @@ class Progress:
     @property
     def schedule(self) -> float:
         """From 0 to 1 over the horizon fixed at the first launch, counting the step in hand."""
-        return min(1.0, (self.env_steps + self._envs) / self.horizon)
+        return min(1.0, (self.env_steps + self._envs) / (self.horizon or math.inf))
 
     def state_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in (*_COUNTERS, "horizon", "wall_time_s")}

@@ -1,0 +1,1 @@
+"""Motion clips: reading users' files, and serving them to a tracking task."""

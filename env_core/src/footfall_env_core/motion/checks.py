@@ -1,0 +1,94 @@
+"""What makes a recording unusable, and what only deserves a warning."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from footfall_env_core.errors import InputError
+from footfall_env_core.motion.clip import Clip
+from footfall_env_core.motion.poser import Poser
+from footfall_env_core.motion.recording import Recording
+
+_HIGHEST_ROOT = 5.0  # m
+_FARTHEST_ROOT = 1e5
+_SMALLEST_JUMP = 0.5  # rad in one frame,
+_SLOWEST_JUMP = 15.0  # and rad/s
+_LIMIT_SLACK = 0.02  # rad
+_GROUND_SLACK = 0.01  # m
+
+
+def check_recording(recording: Recording, joint_names: Sequence[str]) -> None:
+    position, quat, joints = parts = recording.root_pos, recording.root_quat, recording.joint_pos
+    position_key, quat_key, joints_key = recording.keys
+    if len({len(part) for part in parts}) > 1:
+        counts = (f"{key} has {len(part)}" for key, part in zip(recording.keys, parts, strict=True))
+        raise InputError(f"its frame counts differ: {', '.join(counts)}.")
+    if len(joints) < 2:
+        found = "one frame" if len(joints) else "no frames"
+        raise InputError(f"it has {found}, and a motion needs two or more.")
+    if joints.shape[1] != len(joint_names):
+        raise InputError(
+            f"{joints_key} has {joints.shape[1]} joints, and this robot has {len(joint_names)}. "
+            "Is it another robot's?"
+        )
+
+    def joint_at(column: int) -> str:
+        # Without names, a file's joint order is not known yet.
+        is_known = recording.joints_are_named or recording.body_pos is None
+        return joint_names[column] if is_known else f"column {column} of {joints_key}"
+
+    for key, part in zip(recording.keys, parts, strict=True):
+        for frame, column in np.argwhere(~np.isfinite(part))[:1]:
+            where = joint_at(column) if part is joints else key
+            raise InputError(f"{where} is {part[frame, column]} at {recording.place(frame)}.")
+    frame, column = np.unravel_index(np.abs(joints).argmax(), joints.shape)
+    if abs(joints[frame, column]) > 2 * np.pi:
+        raise InputError(
+            f"{joint_at(int(column))} is {joints[frame, column]:g} at "
+            f"{recording.place(int(frame))}. Angles must be in radians: are these degrees?"
+        )
+    if (height := np.median(np.abs(position[:, 2]))) > _HIGHEST_ROOT:
+        raise InputError(
+            f"the root's height in {position_key} is about {height:.0f}. Positions must be in "
+            f"metres: are these {'millimetres' if height > 300 else 'centimetres'}?"
+        )
+    for frame in np.flatnonzero(np.abs(position).max(axis=1) > _FARTHEST_ROOT)[:1]:
+        raise InputError(
+            f"{position_key} is {position[frame]} at {recording.place(frame)}, which is too far."
+        )
+    norm = np.linalg.norm(quat.clip(-1e6, 1e6), axis=1)
+    for frame in np.flatnonzero(np.abs(norm - 1) > 0.05)[:1]:
+        raise InputError(
+            f"{quat_key} is {'zero' if norm[frame] == 0 else f'of length {norm[frame]:.3g}'} at "
+            f"{recording.place(frame)}. A rotation needs a quaternion of length 1."
+        )
+
+
+def sole_height(clip: Clip, poser: Poser) -> float:
+    """The lower foot's median height above the ground."""
+    return float(np.median(poser.derive(["foot_height"], clip.qpos)[0].min(axis=1)))
+
+
+def find_flaws(clip: Clip, poser: Poser) -> list[str]:
+    flaws, joints = [], clip.qpos[:, 7:]
+    jumps = np.abs(np.diff(joints, axis=0))
+    if count := int((jumps > max(_SMALLEST_JUMP, _SLOWEST_JUMP / clip.fps)).sum()):
+        frame, joint = np.unravel_index(jumps.argmax(), jumps.shape)
+        flaws.append(
+            f"{clip.joint_names[joint]} jumps by {jumps.max():.2f} rad at frame {frame + 1}"
+            + (f", the largest of {count} joint jumps." if count > 1 else ".")
+        )
+    low, high = poser.robot[0]["joint_limits"].T
+    excess = np.abs(joints - joints.clip(low, high))
+    if count := int((excess > _LIMIT_SLACK).any(axis=1).sum()):
+        frame, joint = np.unravel_index(excess.argmax(), excess.shape)
+        flaws.append(
+            f"joints pass their limits in {count} of {clip.frames} frames: at worst "
+            f"{clip.joint_names[joint]}, by {excess.max():.2f} rad at frame {frame}."
+        )
+    if abs(height := sole_height(clip, poser)) > _GROUND_SLACK:
+        flaws.append(
+            f"the feet {'float' if height > 0 else 'sink'} by {100 * abs(height):.1f} cm. "
+            "Grounding the clip (--ground) corrects that."
+        )
+    return flaws

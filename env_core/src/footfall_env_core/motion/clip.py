@@ -1,0 +1,86 @@
+"""A motion clip, and resampling it."""
+
+import io
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from footfall_env_core import vectors
+from footfall_env_core.errors import InputError
+
+Doubles = NDArray[np.float64]
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Clip:
+    """Poses at a steady rate, in the robot's joint order, with wxyz quaternions."""
+
+    name: str
+    format: str
+    fps: float
+    joint_names: tuple[str, ...]
+    qpos: Doubles  # (frames, 7 + joints)
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def frames(self) -> int:
+        return len(self.qpos)
+
+    @property
+    def duration_s(self) -> float:
+        return (self.frames - 1) / self.fps
+
+    def resampled(self, fps: float) -> "Clip":
+        """Linear in positions and joints, and along the shorter arc in rotation."""
+        if math.isclose(fps, self.fps):
+            return self
+        frames = math.floor(self.duration_s * fps + 1e-6) + 1
+        if frames < 2:
+            raise InputError(
+                f"{self.name} lasts {self.duration_s:.3g} s: too short for {fps:g} fps."
+            )
+        position = np.arange(frames) * (self.fps / fps)
+        before = np.minimum(position.astype(int), self.frames - 2)
+        share = (position - before)[:, None]
+        first, second = self.qpos[before], self.qpos[before + 1]
+        qpos = first + share * (second - first)
+        turn = share * _rotation_between(first[:, 3:7], second[:, 3:7])
+        half_angle = np.linalg.norm(turn, axis=1) / 2
+        step = (np.cos(half_angle), *(turn.T / 2 * np.sinc(half_angle / np.pi)))
+        qpos[:, 3:7] = np.transpose(vectors.multiply(first[:, 3:7].T, step))
+        return replace(self, fps=fps, qpos=qpos)
+
+    def qvel(self) -> Doubles:
+        """By central differences, one-sided at the ends. Files' own velocities are unreliable."""
+        rates = np.gradient(self.qpos, 1 / self.fps, axis=0)
+        # A turn has the same axis in the frames before and after it, so neighbours can be averaged.
+        spin = self.fps * _rotation_between(self.qpos[:-1, 3:7], self.qpos[1:, 3:7])
+        spin = np.concatenate([spin[:1], (spin[:-1] + spin[1:]) / 2, spin[-1:]])
+        return np.concatenate([rates[:, :3], spin, rates[:, 7:]], axis=1)
+
+    def to_npz(self) -> bytes:
+        qvel, file = self.qvel(), io.BytesIO()
+        np.savez(
+            file,
+            footfall_format_version=FORMAT_VERSION,
+            fps=self.fps,
+            joint_names=np.array(self.joint_names),
+            root_pos=self.qpos[:, :3],
+            root_quat=self.qpos[:, 3:7],
+            joint_pos=self.qpos[:, 7:],
+            root_lin_vel_w=qvel[:, :3].astype(np.float32),
+            root_ang_vel_b=qvel[:, 3:6].astype(np.float32),
+            joint_vel=qvel[:, 6:].astype(np.float32),
+        )
+        return file.getvalue()
+
+
+def _rotation_between(first: Doubles, second: Doubles) -> Doubles:
+    """The shortest rotation vectors from `first` to `second`, in the body's frame."""
+    w, *axis = np.array(vectors.multiply((first * (1, -1, -1, -1)).T, second.T))
+    half_angle = np.arctan2(np.linalg.norm(axis, axis=0), np.abs(w))
+    return np.transpose(axis * np.copysign(2, w) / np.sinc(half_angle / np.pi))

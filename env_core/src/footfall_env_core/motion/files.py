@@ -1,0 +1,87 @@
+"""Loads a motion file of any supported format."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from footfall_env_core.errors import InputError
+from footfall_env_core.motion import checks, conventions
+from footfall_env_core.motion.clip import Clip
+from footfall_env_core.motion.csv_file import read_csv
+from footfall_env_core.motion.npz_file import read_npz
+from footfall_env_core.motion.pickle_file import read_pickle
+from footfall_env_core.motion.poser import Poser
+from footfall_env_core.motion.recording import Recording, check_size
+from footfall_env_core.scene import Scene
+
+ASSUMED_FPS = 30.0
+_SUFFIXES = (".csv", ".tsv", ".npz", ".pkl")
+
+
+def find_motion_files(paths: Iterable[str]) -> list[Path]:
+    """These files, and the motion files anywhere below these folders."""
+    files = []
+    for path in map(Path, paths):
+        if not path.is_dir():
+            files.append(path)
+            continue
+        below = sorted(file for file in path.rglob("*") if file.suffix.lower() in _SUFFIXES)
+        visible = [
+            file
+            for file in below
+            if not any(part[0] == "." for part in file.relative_to(path).parts)
+        ]
+        if not visible:
+            raise InputError(f"the folder {path} holds no motion files ({', '.join(_SUFFIXES)}).")
+        files += visible
+    return files
+
+
+def load_clip(path: Path, poser: Poser, fps: float | None = None, ground: bool = False) -> Clip:
+    """A clip at its own rate. `fps` serves files that store none; `ground` puts its feet down."""
+    try:
+        recording = _read(path, poser.scene)
+        checks.check_recording(recording, poser.scene.joint_names)
+        rate = _frame_rate(recording, fps)
+        reading = conventions.settle(recording, poser, rate)
+    except InputError as error:
+        raise InputError(f"cannot load {path}: {error}") from None
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}.") from None
+    is_beyondmimic = recording.format == "mjlab" and reading.is_isaac_order
+    layout = "beyondmimic" if is_beyondmimic else recording.format
+    clip = Clip(path.stem, layout, rate, poser.scene.joint_names, reading.qpos(recording))
+    if ground:
+        clip.qpos[:, 2] -= checks.sole_height(clip, poser)
+    return replace(clip, warnings=(*recording.warnings, *checks.find_flaws(clip, poser)))
+
+
+def _read(path: Path, scene: Scene) -> Recording:
+    """By content, since suffixes mislead."""
+    check_size(path.stat().st_size)
+    with path.open("rb") as file:
+        start = file.read(64)
+    if not start:
+        raise InputError("it is empty.")
+    if start.startswith(b"version https://git-lfs"):
+        raise InputError("it is a Git LFS pointer, not the clip. Fetch that with `git lfs pull`.")
+    if start.startswith(b"PK"):
+        return read_npz(path, scene.joint_names, scene.body_names[0])
+    if start.startswith(b"\x80"):
+        return read_pickle(path)
+    if path.suffix.lower() in (".npz", ".pkl", ".npy"):
+        raise InputError(f"it starts with {start[:12]!r}, as no npz archive or binary pickle does.")
+    return read_csv(path, scene.joint_names)
+
+
+def _frame_rate(recording: Recording, given: float | None) -> float:
+    rate = next(value for value in (recording.fps, given, ASSUMED_FPS) if value is not None)
+    if not 1 <= rate <= 10_000:
+        raise InputError(f"its frame rate must lie between 1 and 10,000, and is {rate}.")
+    if recording.fps is None and given is None:
+        recording.warnings.append(
+            f"it stores no frame rate, so {rate:g} fps was assumed. Set it with --fps."
+        )
+    elif given is not None and abs(given - rate) > 1e-3:
+        recording.warnings.append(f"it stores its own rate of {rate:g} fps, so --fps was not used.")
+    return float(rate)

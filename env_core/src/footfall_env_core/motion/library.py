@@ -1,0 +1,92 @@
+"""Serves a task's clips to its terms, and learns where episodes should start."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from footfall_env_core.motion import generated
+from footfall_env_core.motion.clip import Clip
+from footfall_env_core.motion.files import find_motion_files, load_clip
+from footfall_env_core.motion.poser import Poser
+from footfall_env_core.motion.reference import Motion, Reference
+from footfall_env_core.progress import phase
+from footfall_env_core.robots import match_names
+from footfall_env_core.scene import Scene
+
+BUILT_IN = {"squat": generated.squat, "stepping": generated.stepping}
+_FRAMES_PER_BIN = 50
+_LOOK_AHEAD_DECAY = 0.8
+
+
+def load_clips(paths: tuple[str, ...], poser: Poser, fps: float | None, ground: bool) -> list[Clip]:
+    clips = []
+    for path in paths or BUILT_IN:
+        if path in BUILT_IN and not Path(path).exists():
+            clips.append(BUILT_IN[path](poser))
+        else:
+            clips += [load_clip(file, poser, fps, ground) for file in find_motion_files([path])]
+    return clips
+
+
+class MotionLibrary:
+    def __init__(self, motion: Motion, scene: Scene) -> None:
+        self._motion = motion
+        poser = Poser(scene)
+        with phase("Loading motions"):
+            clips = load_clips(motion.files, poser, motion.fps, motion.ground)
+            self.clips = [clip.resampled(1 / scene.physics.control_dt) for clip in clips]
+            self.reference = self._tabulate(poser)
+        for clip in clips:
+            for warning in clip.warnings:
+                warnings.warn(f"{clip.name}: {warning}", stacklevel=2)
+        self.failures = np.zeros(len(self.reference.bins))
+        self.refresh_odds()
+
+    def record_failures(self, frames: NDArray[np.integer]) -> None:
+        """Call once a step, with the frame of each env that failed."""
+        bins = np.searchsorted(self.reference.bins[:, 0], frames, side="right") - 1
+        counts = np.bincount(bins, minlength=len(self.failures))
+        self.failures += self._motion.failure_rate * (counts - self.failures)
+        self.refresh_odds()
+
+    def refresh_odds(self) -> None:
+        own = weights = self.failures + self._motion.uniform_weight / len(self.failures)
+        for ahead in range(1, self._motion.look_ahead_bins):
+            later = np.minimum(np.arange(len(own)) + ahead, self._last_bin_of_clip)
+            weights = weights + _LOOK_AHEAD_DECAY**ahead * own[later]
+        self.reference.start_odds[:] = weights.cumsum() / weights.sum()
+
+    def _tabulate(self, poser: Poser) -> Reference:
+        motion, names = self._motion, poser.scene.body_names
+        bodies = np.array([match_names(name, names, "body")[0] for name in motion.bodies], np.int64)
+        qpos = np.concatenate([clip.qpos for clip in self.clips], dtype=np.float32)
+        qvel = np.concatenate([clip.qvel() for clip in self.clips], dtype=np.float32)
+        fields = ["body_pos_w", "body_quat_w", "body_lin_vel_w", "body_ang_vel_w"]
+        pos, quat, lin_vel, ang_vel = poser.derive(fields, qpos, qvel, only=bodies)
+        lengths = np.array([clip.frames for clip in self.clips], np.int64)
+        last = lengths.cumsum() - 1
+        first = last - lengths + 1
+        counts = lengths // _FRAMES_PER_BIN + 1
+        # A clip's last frame has none after it to move towards, so no episode starts there.
+        edges = [
+            np.linspace(start, end, count + 1).astype(np.int64)
+            for start, end, count in zip(first, last, counts, strict=True)
+        ]
+        bins = np.concatenate([np.stack([edge[:-1], edge[1:]], axis=1) for edge in edges])
+        self._last_bin_of_clip = np.repeat(counts.cumsum() - 1, counts)
+        return Reference(
+            qpos,
+            qvel,
+            pos,
+            quat,
+            lin_vel,
+            ang_vel,
+            bodies=bodies,
+            anchor=match_names(motion.anchor, motion.bodies, "tracked body")[0],
+            last_frame=np.repeat(last, lengths),
+            first_frames=first,
+            bins=bins,
+            start_odds=np.zeros(len(bins), np.float32),
+        )

@@ -1,0 +1,142 @@
+"""Follow motion clips with the whole body."""
+
+from footfall_env_core.motion.reference import Motion
+from footfall_env_core.physics import Physics
+from footfall_env_core.task import Actions, Evaluation, Task
+from footfall_env_core.term import Event, Metric, Observation, Reward, Termination, bodies
+from footfall_env_core.terms import costs, observations, randomisation, tracking
+
+_LIMBS = ("hip_roll", "knee", "ankle_roll", "shoulder_roll", "elbow", "wrist_yaw")
+_TRACKED = (
+    "pelvis",
+    "torso_link",
+    *(f"{side}_{limb}_link" for side in ("left", "right") for limb in _LIMBS),
+)
+_EXTREMITIES = ".*_(ankle_roll|wrist_yaw)_link"
+_PUSH = {"velocity": (0.5, 0.5, 0.2), "spin": (0.52, 0.52, 0.78)}
+
+
+def g1_track() -> Task:
+    """Unitree G1 tracks motion clips with its whole body."""
+    return Task(
+        robot="g1",
+        motion=Motion(bodies=_TRACKED, anchor="torso_link"),
+        physics=Physics(dt=0.005, collisions="all"),
+        episode_s=10.0,
+        actions=Actions(scale=0.25, per_motor=True),
+        events={
+            "start": Event(
+                tracking.start_on_clip,
+                on="reset",
+                position=(0.05, 0.05, 0.01),
+                rotation=(0.1, 0.1, 0.2),
+                joint_pos=0.1,
+                **_PUSH,
+            ),
+            "advance": Event(tracking.advance, on="step"),
+        },
+        randomisation={
+            "friction": Event(randomisation.friction, on="startup", bounds=(0.3, 1.2)),
+            "joint_zero": Event(randomisation.joint_zero, on="startup", offset=0.01),
+            "centre_of_mass": Event(
+                randomisation.centre_of_mass,
+                on="startup",
+                offset=(0.025, 0.05, 0.05),
+                bodies=bodies("torso_link"),
+            ),
+            "push": Event(randomisation.push, on="step", interval_s=(1.0, 3.0), **_PUSH),
+        },
+        observations={
+            "reference_joint_pos": Observation(tracking.reference_joint_pos),
+            "reference_joint_vel": Observation(tracking.reference_joint_vel),
+            # This and `lin_vel` need a state estimator. Without one, make both privileged.
+            "anchor_position": Observation(tracking.anchor_position, noise=0.25),
+            "anchor_orientation": Observation(tracking.anchor_orientation, noise=0.05),
+            "lin_vel": Observation(observations.lin_vel, noise=0.5),
+            "ang_vel": Observation(observations.ang_vel, noise=0.2),
+            "joint_offsets": Observation(observations.joint_offsets, noise=0.01),
+            "joint_vel": Observation(observations.joint_vel, noise=0.5),
+            "last_action": Observation(observations.last_action),
+            "body_poses": Observation(
+                tracking.body_poses, width=9 * len(_TRACKED), privileged=True
+            ),
+        },
+        rewards={
+            "anchor_position": Reward(tracking.track_anchor_position, 0.5, std=0.3),
+            "anchor_orientation": Reward(tracking.track_anchor_orientation, 0.5, std=0.4),
+            "body_positions": Reward(tracking.track_body_positions, 1.0, std=0.3),
+            "body_orientations": Reward(tracking.track_body_orientations, 1.0, std=0.4),
+            "body_lin_vel": Reward(tracking.track_body_lin_vel, 1.0, std=1.0),
+            "body_ang_vel": Reward(tracking.track_body_ang_vel, 1.0, std=3.14),
+            "action_rate": Reward(costs.action_rate, -0.1),
+            "joint_limits": Reward(costs.joint_limits, -10.0, free_share=0.9),
+            "contacts": Reward(costs.contacts, -0.1, bodies=bodies(f"(?!{_EXTREMITIES}).*")),
+        },
+        terminations=_terminations(),
+        metrics=_metrics(),
+        evaluation=_evaluation(),
+        training={
+            "all": {"learner.symmetry": False},
+            "gpu": {"algo": "flash_sac"},
+            "gpu.ppo": {"learner.entropy_bonus": 0.005, "steps": 30_000 * 24 * 4096},
+            "gpu.fast_sac": {
+                "num_envs": 8192,
+                "steps": 400_000 * 8192,
+                "learner.gamma": 0.99,
+                "learner.tau": 0.05,
+                "learner.atoms": 501,
+                "learner.updates_per_step": 4,
+                "learner.actor_interval": 2,
+                "learner.target_entropy": -0.5,
+            },
+            "cpu.ppo": {
+                "steps": 6_144_000,
+                "learner.actor_hidden": (256, 128),
+                "learner.critic_hidden": (256, 128),
+                "learner.initial_std": 0.3,
+                "learner.entropy_bonus": 0.002,
+                "learner.learning_rate": 1e-3,
+                "learner.final_learning_rate": 2e-4,
+            },
+        },
+    )
+
+
+def _terminations() -> dict[str, Termination]:
+    return {
+        "anchor_height": Termination(
+            tracking.strayed_in_height, bodies=bodies("torso_link"), limit=0.25
+        ),
+        "limb_height": Termination(
+            tracking.strayed_in_height, bodies=bodies(_EXTREMITIES), limit=0.25
+        ),
+        "anchor_tilt": Termination(tracking.strayed_in_tilt, limit=0.8),
+    }
+
+
+def _metrics() -> dict[str, Metric]:
+    return {
+        "body_position_error": Metric(tracking.body_position_error),
+        "foot_lift": Metric(costs.foot_lift),
+    }
+
+
+def _evaluation() -> Evaluation:
+    """Each env plays one clip from its first frame."""
+    start = Event(
+        tracking.start_on_clip,
+        on="reset",
+        position=(0.01, 0.01, 0.0),
+        rotation=(0.02, 0.02, 0.05),
+        joint_pos=0.02,
+        free_share=1.0,
+        from_beginning=True,
+    )
+    return Evaluation(
+        events={"start": start},
+        terminations=_terminations(),
+        metrics=_metrics(),
+        completion=Metric(tracking.at_clip_end),
+        duration_s=1e6,
+        settle_s=0.0,
+    )

@@ -1,0 +1,219 @@
+"""Following a reference motion. `env.frame` is the frame to reach by the end of this step."""
+
+import math
+
+from footfall_env_core.draws import scatter, unit, within
+from footfall_env_core.motion.reference import Reference
+from footfall_env_core.settings import Fraction, NonNegative, Positive, Spread
+from footfall_env_core.state import Env, RobotConstants, Values
+from footfall_env_core.term import observation, state
+from footfall_env_core.vectors import (
+    Quaternion,
+    Vector,
+    add,
+    angle_between,
+    from_euler,
+    inverse,
+    multiply,
+    norm,
+    put,
+    rotate,
+    rotate_back,
+    row3,
+    row4,
+    subtract,
+    yaw_part,
+)
+
+
+@state("frame", dtype=int, reset=None)
+def start_on_clip(
+    env: Env,
+    robot: RobotConstants,
+    motion: Reference,
+    position: Spread,
+    rotation: Spread,
+    joint_pos: NonNegative,
+    velocity: Spread = (0.0, 0.0, 0.0),
+    spin: Spread = (0.0, 0.0, 0.0),
+    free_share: Fraction = 0.9,
+    from_beginning: bool = False,
+) -> None:
+    """Put the robot near a frame of the reference, and aim it at the next."""
+    if from_beginning:
+        frame = motion.first_frames[int(unit(env) * len(motion.first_frames))]
+    else:
+        chosen = _draw_index(env, motion.start_odds)
+        first, end = motion.bins[chosen, 0], motion.bins[chosen, 1]
+        frame = first + int(unit(env) * (end - first))
+    env.frame = frame + 1
+    qpos, qvel = motion.qpos[frame], motion.qvel[frame]
+    put(env.qpos, qpos)
+    put(env.qvel, qvel)
+    clean = (qpos[3], qpos[4], qpos[5], qpos[6])
+    quat = multiply(from_euler(scatter(env, rotation)), clean)
+    spin_w = add(rotate(clean, (qvel[3], qvel[4], qvel[5])), scatter(env, spin))
+    put(env.qpos, add(qpos, scatter(env, position)))
+    put(env.qpos, quat, 3)
+    put(env.qvel, add(qvel, scatter(env, velocity)))
+    put(env.qvel, rotate_back(quat, spin_w), 3)
+    for joint in range(len(robot.default_pose)):
+        low, high = robot.joint_limits[joint, 0], robot.joint_limits[joint, 1]
+        margin = (1 - free_share) * (high - low) / 2
+        angle = qpos[7 + joint] + within(env, joint_pos)
+        env.qpos[7 + joint] = min(max(angle, low + margin), high - margin)
+
+
+def advance(env: Env, motion: Reference) -> None:
+    """At a clip's end the robot is placed afresh, and its episode goes on."""
+    if env.step > 0:
+        if at_clip_end(env, motion):
+            env.teleport = True
+        else:
+            env.frame += 1
+
+
+def at_clip_end(env: Env, motion: Reference) -> bool:
+    return bool(env.frame == motion.last_frame[env.frame])
+
+
+@observation("joints")
+def reference_joint_pos(env: Env, motion: Reference, out: Values) -> None:
+    put(out, motion.qpos[env.frame, 7:])
+
+
+@observation("joints")
+def reference_joint_vel(env: Env, motion: Reference, out: Values) -> None:
+    put(out, motion.qvel[env.frame, 6:])
+
+
+@observation(3)
+def anchor_position(env: Env, motion: Reference, out: Values) -> None:
+    """The reference's anchor, as seen from the robot's."""
+    pos, quat = _robot_anchor(env, motion)
+    put(out, rotate_back(quat, subtract(_reference_anchor(env, motion)[0], pos)))
+
+
+@observation(6)
+def anchor_orientation(env: Env, motion: Reference, out: Values) -> None:
+    seen = multiply(inverse(_robot_anchor(env, motion)[1]), _reference_anchor(env, motion)[1])
+    _put_two_columns(out, seen, 0)
+
+
+def body_poses(env: Env, motion: Reference, out: Values) -> None:
+    """In the anchor's frame: 3 columns for each tracked body, then 6 for each."""
+    pos, quat = _robot_anchor(env, motion)
+    count = len(motion.bodies)
+    for k in range(count):
+        body = motion.bodies[k]
+        put(out, rotate_back(quat, subtract(row3(env.body_pos_w, body), pos)), 3 * k)
+        _put_two_columns(
+            out, multiply(inverse(quat), row4(env.body_quat_w, body)), 3 * count + 6 * k
+        )
+
+
+def track_anchor_position(env: Env, motion: Reference, std: Positive) -> float:
+    gap = subtract(_reference_anchor(env, motion)[0], _robot_anchor(env, motion)[0])
+    return math.exp(-((norm(gap) / std) ** 2))
+
+
+def track_anchor_orientation(env: Env, motion: Reference, std: Positive) -> float:
+    angle = angle_between(_reference_anchor(env, motion)[1], _robot_anchor(env, motion)[1])
+    return math.exp(-((angle / std) ** 2))
+
+
+def track_body_positions(env: Env, motion: Reference, std: Positive) -> float:
+    return math.exp(-_position_errors(env, motion)[1] / std**2)
+
+
+def track_body_orientations(env: Env, motion: Reference, std: Positive) -> float:
+    turn, total = _alignment(env, motion), 0.0
+    reference = motion.quat_w[env.frame]
+    for k in range(len(motion.bodies)):
+        target = multiply(turn, row4(reference, k))
+        total += angle_between(target, row4(env.body_quat_w, motion.bodies[k])) ** 2
+    return math.exp(-total / len(motion.bodies) / std**2)
+
+
+def track_body_lin_vel(env: Env, motion: Reference, std: Positive) -> float:
+    return _closeness(motion.lin_vel_w[env.frame], env.body_lin_vel_w, motion.bodies, std)
+
+
+def track_body_ang_vel(env: Env, motion: Reference, std: Positive) -> float:
+    return _closeness(motion.ang_vel_w[env.frame], env.body_ang_vel_w, motion.bodies, std)
+
+
+def body_position_error(env: Env, motion: Reference) -> float:
+    return _position_errors(env, motion)[0]
+
+
+def strayed_in_height(env: Env, motion: Reference, bodies: Values, limit: Positive) -> bool:
+    """Whether any of these tracked bodies is too far above or below its reference."""
+    for k in range(len(motion.bodies)):
+        if abs(motion.pos_w[env.frame, k, 2] - env.body_pos_w[motion.bodies[k], 2]) > limit:
+            for body in bodies:
+                if body == motion.bodies[k]:
+                    return True
+    return False
+
+
+def strayed_in_tilt(env: Env, motion: Reference, limit: Positive) -> bool:
+    """Compares the vertical parts of gravity in the two anchors' frames."""
+    down = (0.0, 0.0, -1.0)
+    wanted = rotate_back(_reference_anchor(env, motion)[1], down)[2]
+    return abs(wanted - rotate_back(_robot_anchor(env, motion)[1], down)[2]) > limit
+
+
+def _robot_anchor(env: Env, motion: Reference) -> tuple[Vector, Quaternion]:
+    body = motion.bodies[motion.anchor]
+    return row3(env.body_pos_w, body), row4(env.body_quat_w, body)
+
+
+def _reference_anchor(env: Env, motion: Reference) -> tuple[Vector, Quaternion]:
+    return row3(motion.pos_w[env.frame], motion.anchor), row4(
+        motion.quat_w[env.frame], motion.anchor
+    )
+
+
+def _alignment(env: Env, motion: Reference) -> Quaternion:
+    """The turn about the vertical that takes the reference's heading to the robot's."""
+    return yaw_part(
+        multiply(_robot_anchor(env, motion)[1], inverse(_reference_anchor(env, motion)[1]))
+    )
+
+
+def _position_errors(env: Env, motion: Reference) -> tuple[float, float]:
+    """The mean and the mean square, with the reference moved and turned to the robot's anchor."""
+    here, there = _robot_anchor(env, motion)[0], _reference_anchor(env, motion)[0]
+    turn, reference = _alignment(env, motion), motion.pos_w[env.frame]
+    total = squares = 0.0
+    for k in range(len(motion.bodies)):
+        target = add(
+            (here[0], here[1], there[2]), rotate(turn, subtract(row3(reference, k), there))
+        )
+        error = norm(subtract(target, row3(env.body_pos_w, motion.bodies[k])))
+        total, squares = total + error, squares + error**2
+    return total / len(motion.bodies), squares / len(motion.bodies)
+
+
+def _closeness(reference: Values, actual: Values, bodies: Values, std: float) -> float:
+    total = 0.0
+    for k in range(len(bodies)):
+        total += norm(subtract(row3(reference, k), row3(actual, bodies[k]))) ** 2
+    return math.exp(-total / len(bodies) / std**2)
+
+
+def _put_two_columns(out: Values, quat: Quaternion, start: int) -> None:
+    """The rotation matrix's first two columns, row by row."""
+    w, x, y, z = quat
+    put(out, (1 - 2 * (y * y + z * z), 2 * (x * y - w * z)), start)
+    put(out, (2 * (x * y + w * z), 1 - 2 * (x * x + z * z)), start + 2)
+    put(out, (2 * (x * z - w * y), 2 * (y * z + w * x)), start + 4)
+
+
+def _draw_index(env: Env, cumulative_odds: Values) -> int:
+    drawn, low, high = unit(env), 0, len(cumulative_odds) - 1
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if cumulative_odds[middle] <= drawn else (low, middle)
+    return low

@@ -1,0 +1,205 @@
+from dataclasses import replace
+
+import mujoco
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from footfall_env_core import load_task, vectors
+from footfall_env_core.motion import checks, generated
+from footfall_env_core.motion.library import MotionLibrary
+from footfall_env_core.motion.poser import Poser
+from footfall_env_core.physics import Physics
+from footfall_env_core.robots import load_robot
+from footfall_env_core.scene import build_scene
+
+NO_SCATTER = {
+    f"events.start.{name}": (0, 0, 0) for name in ("position", "rotation", "velocity", "spin")
+}
+EXACT = NO_SCATTER | {
+    "events.start.joint_pos": 0,
+    "events.start.free_share": 1,
+    "randomisation.push.enabled": False,
+}
+
+
+@pytest.fixture(scope="module")
+def poser():
+    return Poser(build_scene(load_robot("g1"), Physics()))
+
+
+def play_back(env, change=lambda qpos, qvel: None):
+    """Stand in for the physics with the reference itself, altered by `change`."""
+
+    def read(out):
+        frame = env.records["frame"]
+        out.qpos[:], out.qvel[:] = (
+            env.motion.reference.qpos[frame],
+            env.motion.reference.qvel[frame],
+        )
+        out.contact_force_w[:] = 0
+        change(out.qpos, out.qvel)
+
+    env.backend.read = read
+    return lambda: env.step(np.zeros((env.num_envs, 29)))
+
+
+@pytest.mark.parametrize("build", [generated.squat, generated.stepping])
+def test_generated_clips_are_physically_feasible(poser, build):
+    clip, model = build(poser), poser.scene.model
+    assert checks.find_flaws(clip, poser) == []
+    heights, speeds = poser.derive(["foot_height", "foot_vel_w"], clip.qpos, clip.qvel())
+    assert np.abs(heights.min(axis=1)).max() < 1e-3
+    assert np.abs(speeds[..., :2]).max() < 0.01
+
+    # The whole body's zero-moment point stays within the soles that are on the ground.
+    data, centre, momentum, soles = mujoco.MjData(model), [], [], []
+    for qpos, qvel, height in zip(clip.qpos, clip.qvel(), heights, strict=True):
+        data.qpos[:], data.qvel[:] = qpos, qvel
+        mujoco.mj_forward(model, data)
+        mujoco.mj_subtreeVel(model, data)
+        centre.append(data.subtree_com[1].copy())
+        momentum.append(data.subtree_angmom[1].copy())
+        down = [
+            data.geom_xpos[foot, :2].mean(axis=0)
+            for foot, h in zip(poser.scene.foot_geoms, height, strict=True)
+            if h < 1e-3
+        ]
+        soles.append(
+            (np.min(down, axis=0) - (0.085, 0.025), np.max(down, axis=0) + np.array((0.085, 0.025)))
+        )
+    centre, (low, high) = np.array(centre), np.transpose(soles, (1, 0, 2))
+    force = np.gradient(np.gradient(centre, 0.02, axis=0), 0.02, axis=0) + np.array((0, 0, 9.81))
+    torque = np.gradient(momentum, 0.02, axis=0) / model.body_mass.sum()
+    zmp = centre[:, :2] - (centre[:, 2:] * force[:, :2] + torque[:, 1::-1] * (1, -1)) / force[:, 2:]
+    assert np.maximum(low - zmp, zmp - high).max() <= 0
+
+
+def test_the_stepping_clip_lifts_each_foot_for_over_five_seconds(poser):
+    (heights,) = poser.derive(["foot_height"], generated.stepping(poser).qpos)
+    assert_allclose(heights.max(axis=0), 0.10, atol=0.002)
+    assert np.ptp(np.flatnonzero(heights.max(axis=1) > 0.05)) / 50 > 5
+
+
+def test_observation_sets_and_action_scales(make_env):
+    env = make_env("g1-track")
+    assert (env.spec.width("actor"), env.spec.width("critic")) == (160, 286)
+    blind = {f"observations.{name}.privileged": True for name in ("anchor_position", "lin_vel")}
+    assert make_env("g1-track", overrides=blind).spec.width("actor") == 154
+    env.step(np.ones((4, 29)))
+    scale = env.records["target"][0] - env.scene.default_pose - env.records["joint_bias"][0]
+    by_name = dict(zip(env.spec.joint_names, scale, strict=True))
+    names = ("left_hip_pitch_joint", "left_knee_joint", "waist_roll_joint", "left_wrist_yaw_joint")
+    assert_allclose([by_name[name] for name in names], (0.548, 0.351, 0.439, 0.0745), atol=1e-3)
+
+
+def test_perfect_tracking_earns_every_reward(make_env, column):
+    env = make_env("g1-track", num_envs=16, overrides=EXACT)
+    result = play_back(env)()
+    for name, reward in env.task.rewards.items():
+        if reward.weight > 0:
+            assert result.log[f"reward/{name}"] == pytest.approx(0.02 * reward.weight, rel=1e-4)
+    assert result.log["metric/body_position_error"] < 1e-5
+    assert_allclose(
+        column(env, result.obs, "anchor_orientation"), [(1, 0, 0, 1, 0, 0)] * 16, atol=0.02
+    )
+
+
+def test_a_shifted_and_turned_robot_loses_only_the_world_rewards(make_env, column):
+    def move(qpos, qvel):
+        turn = vectors.from_axis_angle((0, 0, 1), 0.4)
+        qpos[:, 3:7] = np.transpose(vectors.multiply(turn, qpos[:, 3:7].T))
+        qpos[:, 0] += 0.3
+
+    env = make_env("g1-track", overrides=EXACT | {"motion.files": ["stepping"]})
+    result = play_back(env, move)()
+    earned = {
+        name: result.log[f"reward/{name}"] / 0.02 / term.weight
+        for name, term in env.task.rewards.items()
+    }
+    assert earned["anchor_position"] == pytest.approx(np.exp(-1), abs=0.01)
+    assert earned["anchor_orientation"] == pytest.approx(np.exp(-1), abs=1e-3)
+    assert (earned["body_positions"], earned["body_orientations"]) == pytest.approx(
+        (1, 1), abs=1e-4
+    )
+    cos, sin = np.cos(0.4), np.sin(0.4)
+    assert_allclose(
+        column(env, result.obs, "anchor_position")[0], (-0.3 * cos, 0.3 * sin, 0), atol=0.01
+    )
+    assert_allclose(
+        column(env, result.obs, "anchor_orientation")[0], (cos, sin, -sin, cos, 0, 0), atol=1e-3
+    )
+
+
+def test_terminations(make_env):
+    def stray(qpos, qvel):
+        qpos[0, 2] += 0.24
+        qpos[1, 2] += 0.26
+        qpos[2, 7 + 15] -= 2.0  # the left arm, raised
+        qpos[3, 3:7] = vectors.from_axis_angle((0, 1, 0), 1.4)
+
+    env = make_env("g1-track", overrides=EXACT | {"motion.files": ["stepping"]})
+    assert play_back(env, stray)().terminated.tolist() == [False, True, True, True]
+    values = env.term_values()
+    assert values["termination/anchor_height"].tolist() == [0, 1, 0, 0]
+    assert values["termination/anchor_tilt"].tolist() == [0, 0, 0, 1]
+
+
+def test_a_travelling_clip_wraps_without_an_error_spike_or_a_termination(
+    make_env, poser, tmp_path, column
+):
+    qpos = np.tile(poser.scene.standing.qpos, (61, 1))
+    qpos[:, 0], qpos[:, 2] = np.linspace(0, 3, 61), np.linspace(0, 0.6, 61) ** 8 * 20 + qpos[:, 2]
+    (tmp_path / "far.npz").write_bytes(replace(generated.squat(poser), qpos=qpos).to_npz())
+    env = make_env("g1-track", overrides=EXACT | {"motion.files": [str(tmp_path)]})
+    real_read, step = env.backend.read, play_back(env)
+    env.records["frame"][:] = 60
+    result = step()
+    assert (env.records["frame"] < 60).all()
+    assert np.abs(column(env, result.obs, "anchor_position")).max() < 0.07
+    env.backend.read = real_read
+    result = step()
+    assert not result.terminated.any()
+    assert result.log["reward/anchor_position"] > 0.95 * 0.5 * 0.02
+    assert (env.records["step"] == 2).all()
+
+
+def test_starts_cover_every_clip_and_follow_the_failures(make_env):
+    env = make_env("g1-track", num_envs=256)
+    reference = env.motion.reference
+    assert len(reference.bins) == 301 // 50 + 1 + 361 // 50 + 1
+    assert set(reference.last_frame[env.records["frame"]]) == {300, 661}
+    assert not np.isin(env.records["frame"], reference.first_frames).any()
+    env.motion.record_failures(np.full(900, 400))
+    assert env.motion.failures.sum() == pytest.approx(0.9)
+    env.reset()
+    ((low, high),) = reference.bins[env.motion.failures > 0]
+    in_bin = (low < env.records["frame"]) & (env.records["frame"] <= high)
+    assert in_bin.mean() == pytest.approx(0.9 + 0.1 / 15, abs=0.05)
+
+
+def test_looking_ahead_favours_the_bins_before_a_failure_within_its_clip(poser):
+    motion = replace(load_task("g1-track").motion, look_ahead_bins=3, uniform_weight=1e-9)
+    library = MotionLibrary(motion, poser.scene)
+    library.record_failures(np.array([library.reference.bins[8, 0]]))  # the second clip's second
+    odds = np.diff(library.reference.start_odds, prepend=0)
+    assert_allclose(odds[6:10], (0, 0.8 / 1.8, 1 / 1.8, 0), atol=1e-4)
+
+
+def test_state_restores_the_sampler_too(make_env, roll):
+    env, other = make_env("g1-track"), make_env("g1-track", seed=1)
+    roll(env, 40)
+    assert env.motion.failures.any()
+    other.load_state_dict(env.state_dict())
+    assert_array_equal(roll(env, 40)[-1].obs["actor"], roll(other, 40)[-1].obs["actor"])
+    assert_array_equal(env.motion.reference.start_odds, other.motion.reference.start_odds)
+
+
+@pytest.mark.slow
+def test_g1_walk_starts_upright_and_ends_when_it_falls(make_env):
+    env = make_env("g1-walk")
+    results = [env.step(np.zeros((4, 29))) for _ in range(200)]
+    ends = np.array([result.terminated for result in results])
+    assert not ends[:20].any()
+    assert ends.any(axis=0).all()
+    assert env.spec.mirrors

@@ -30,7 +30,8 @@ def play_bandit(learner, explorer, steps):
     device = learner.problem.device
     ones = torch.ones(ENVS, device=device)
     for step in range(steps):
-        obs = torch.rand(ENVS, 2, device=device) * 2 - 1
+        # On a circle: with two inputs, FlashSAC's RMSNorm leaves little but their direction.
+        obs = torch.nn.functional.normalize(torch.randn(ENVS, 2, device=device))
         with torch.no_grad():
             action, log_prob = explorer.act(learner.actor, obs, step)
         explorer.episodes_ended(ones.bool())
@@ -48,7 +49,7 @@ def test_each_algorithm_finds_the_best_action(algo, spec):
     )
     learner, explorer = build(algo, spec, **changes)
     play_bandit(learner, explorer, 500)
-    obs = torch.tensor([[0.8, -0.8], [-0.6, 0.0], [0.5, 0.5]])
+    obs = torch.tensor([[0.8, -0.6], [-1.0, 0.0], [0.6, 0.8]])
     assert_close(learner.actor(obs), obs / 2, atol=0.15, rtol=0)
 
 

@@ -1,5 +1,7 @@
 """Follow motion clips with the whole body."""
 
+from typing import Any
+
 from footfall_env_core.motion.reference import Motion
 from footfall_env_core.physics import Physics
 from footfall_env_core.task import Actions, Evaluation, Task
@@ -14,6 +16,55 @@ _TRACKED = (
 )
 _EXTREMITIES = ".*_(ankle_roll|wrist_yaw)_link"
 _PUSH = {"velocity": (0.5, 0.5, 0.2), "spin": (0.52, 0.52, 0.78)}
+
+_OFF_POLICY_ON_CPU: dict[str, Any] = {
+    "num_envs": 64,
+    "steps": 3_200_000,
+    "learner.batch_size": 256,
+    "learner.gamma": 0.97,
+    "learner.action_range": 3.0,
+}
+_TRAINING: dict[str, dict[str, Any]] = {
+    "all": {"learner.symmetry": False},
+    "gpu": {"algo": "flash_sac"},
+    "gpu.ppo": {"learner.entropy_bonus": 0.005, "steps": 30_000 * 24 * 4096},
+    "gpu.fast_sac": {
+        "num_envs": 8192,
+        "steps": 400_000 * 8192,
+        "learner.gamma": 0.99,
+        "learner.tau": 0.05,
+        "learner.atoms": 501,
+        "learner.updates_per_step": 4,
+        "learner.actor_interval": 2,
+        "learner.target_entropy": -0.5,
+    },
+    "cpu": {"env.physics.dt": 0.02 / 3},
+    "cpu.ppo": {
+        "num_envs": 128,
+        "steps": 4_608_000,
+        "learner.actor_hidden": (256, 128),
+        "learner.critic_hidden": (256, 128),
+        "learner.activation": "elu",
+        "learner.initial_std": 0.3,
+        "learner.entropy_bonus": 0.002,
+        "learner.learning_rate": 6e-4,
+        "learner.final_learning_rate": 1e-4,
+    },
+    "cpu.fast_sac": _OFF_POLICY_ON_CPU
+    | {
+        "learner.value_range": (-1.0, 4.0),
+        "learner.initial_alpha": 0.001,
+        "learner.target_entropy": -0.2,
+    },
+    "cpu.flash_sac": _OFF_POLICY_ON_CPU
+    | {"learner.initial_alpha": 0.002, "learner.target_std": 0.07},
+    "cpu.fast_td3": _OFF_POLICY_ON_CPU
+    | {
+        "learner.value_range": (-1.0, 4.0),
+        "learner.exploration_std": (0.05, 0.12),
+        "learner.smoothing_std": 0.07,
+    },
+}
 
 
 def g1_track() -> Task:
@@ -75,30 +126,7 @@ def g1_track() -> Task:
         terminations=_terminations(),
         metrics=_metrics(),
         evaluation=_evaluation(),
-        training={
-            "all": {"learner.symmetry": False},
-            "gpu": {"algo": "flash_sac"},
-            "gpu.ppo": {"learner.entropy_bonus": 0.005, "steps": 30_000 * 24 * 4096},
-            "gpu.fast_sac": {
-                "num_envs": 8192,
-                "steps": 400_000 * 8192,
-                "learner.gamma": 0.99,
-                "learner.tau": 0.05,
-                "learner.atoms": 501,
-                "learner.updates_per_step": 4,
-                "learner.actor_interval": 2,
-                "learner.target_entropy": -0.5,
-            },
-            "cpu.ppo": {
-                "steps": 6_144_000,
-                "learner.actor_hidden": (256, 128),
-                "learner.critic_hidden": (256, 128),
-                "learner.initial_std": 0.3,
-                "learner.entropy_bonus": 0.002,
-                "learner.learning_rate": 1e-3,
-                "learner.final_learning_rate": 2e-4,
-            },
-        },
+        training=_TRAINING,
     )
 
 

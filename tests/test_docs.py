@@ -19,7 +19,11 @@ def test_the_task_guide_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("FOOTFALL_DEBUG_TERMS", "1")
     Path("my_task.py").write_text("\n".join(blocks("tasks.md", "python")))
     flags = "--num-envs 2 --steps 48 --threads 1 --device cpu --runner.evaluate false"
-    for task, term in [("thrifty", "power="), ("long_strides", "air_time="), ("minimal", "upright=")]:
+    for task, term in [
+        ("thrifty", "power="),
+        ("long_strides", "air_time="),
+        ("minimal", "upright="),
+    ]:
         assert main(["train", f"my_task.py:{task}", *flags.split()]) == 0
         assert term in capsys.readouterr().out
 

@@ -1,8 +1,8 @@
 import json
 
 import pytest
-
 from footfall_bench.physics import command
+
 from footfall_console.cli import UsageError
 from footfall_env_core.errors import InputError
 

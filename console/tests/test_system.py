@@ -81,6 +81,8 @@ def nvml(monkeypatch):
         nvmlShutdown=fail,
         nvmlDeviceGetCount=lambda: 3,
         nvmlDeviceGetHandleByIndex=lambda index: index,
+        nvmlDeviceGetIndex=lambda handle: handle,
+        nvmlDeviceGetName=lambda handle: "H100",
         nvmlDeviceGetUUID=lambda handle: f"GPU-{handle}abc",
         nvmlDeviceGetUtilizationRates=lambda handle: SimpleNamespace(gpu=10 * handle),
         nvmlDeviceGetMemoryInfo=lambda handle: SimpleNamespace(used=handle, total=8),
@@ -102,7 +104,7 @@ def test_only_visible_gpus_are_sampled(nvml, monkeypatch, visible, loads):
 def test_nvml_errors_cost_only_the_reading(nvml):
     sampler = GpuSampler()
     nvml.nvmlDeviceGetUtilizationRates = fail
-    assert sampler.sample()[1] == Gpu(None, Memory(1, 8))
+    assert sampler.sample()[1] == Gpu(None, Memory(1, 8), 1, "H100")
     sampler.close()
     nvml.nvmlInit = fail
     assert GpuSampler().sample() == ()

@@ -24,6 +24,12 @@ def test_device_choice(requested, available, chosen):
     assert choose_device(requested, available) == chosen
 
 
+def test_each_rank_takes_its_own_gpu(monkeypatch):
+    monkeypatch.setenv("LOCAL_RANK", "1")
+    assert choose_device("auto", ["cpu", "cuda:0", "cuda:1"]) == "cuda:1"
+    assert choose_device("auto", ["cpu"]) == "cpu"
+
+
 def test_an_absent_device_is_refused():
     with pytest.raises(InputError, match="cannot be 'cuda': this machine has cpu"):
         choose_device("cuda", ["cpu"])

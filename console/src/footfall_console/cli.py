@@ -46,6 +46,20 @@ class Parser(argparse.ArgumentParser):
         raise UsageError(f"{message}.{hint} See `{self.prog} --help`.")
 
 
+def split_dotted_flags(argv: Sequence[str]) -> tuple[list[str], dict[str, str]]:
+    """The other arguments, and settings such as `--env.physics.dt 0.01` by their paths."""
+    plain, dotted, words = [], {}, iter(argv)
+    for word in words:
+        flag, equals, value = word.partition("=")
+        if not (flag.startswith("--") and "." in flag):
+            plain.append(word)
+            continue
+        if not equals and (value := next(words, "--")).startswith("--"):
+            raise UsageError(f"{flag} needs a value.")
+        dotted[flag[2:].replace("-", "_")] = value
+    return plain, dotted
+
+
 def dispatch(prog: str, group: str, argv: Sequence[str]) -> int:
     """Run the command of the entry-point `group` that `argv` names."""
     commands = {entry.name: entry for entry in entry_points(group=group)}

@@ -14,6 +14,8 @@ T = TypeVar("T")
 class Gpu:
     load: float | None  # 0 to 1
     memory: Memory | None
+    index: int | None = None  # NVML's
+    name: str | None = None
 
 
 class GpuSampler:
@@ -38,6 +40,8 @@ class GpuSampler:
         return Gpu(
             load=None if rates is None else rates.gpu / 100,
             memory=None if memory is None else Memory(memory.used, memory.total),
+            index=_attempt(self._nvml.nvmlDeviceGetIndex, handle),
+            name=_attempt(self._nvml.nvmlDeviceGetName, handle),
         )
 
     def _visible_handles(self) -> list[Any]:

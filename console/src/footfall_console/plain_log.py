@@ -83,9 +83,10 @@ class PlainLog:
 
 
 @contextmanager
-def open_plain_log(title: RunTitle, stream: TextIO) -> Iterator[PlainLog]:
+def open_plain_log(title: RunTitle | None, stream: TextIO) -> Iterator[PlainLog]:
     log = PlainLog(lambda line: write_line(stream, line))
-    log.note(f"footfall: {title.task} | {title.algorithm} | {title.backend}")
+    if title is not None:
+        log.note(f"footfall: {title.task} | {title.algorithm} | {title.backend}")
     closing = threading.Event()
 
     def beat() -> None:

@@ -1,5 +1,6 @@
 """Finds and chooses devices. Warp and torch are imported only when asked about."""
 
+import os
 from collections.abc import Collection
 from typing import Any
 
@@ -23,13 +24,14 @@ def check_options(options: EngineOptions, capabilities: Capabilities) -> None:
 
 
 def choose_device(requested: str, available: Collection[str]) -> str:
-    """`cpu` or `cuda:N`. With `auto`, the first GPU if there is one."""
-    if requested == "auto":
-        return "cuda:0" if "cuda:0" in available else "cpu"
-    device = "cuda:0" if requested == "cuda" else requested
+    """`cpu` or `cuda:N`. With `auto`, a GPU if there is one: under `torchrun`, this rank's."""
+    if requested == "auto" and "cuda:0" not in available:
+        return "cpu"
+    own = f"cuda:{os.environ.get('LOCAL_RANK', '0')}"
+    device = own if requested in ("auto", "cuda") else requested
     if device not in available:
         raise InputError(
-            f"engine.device cannot be {requested!r}: this machine has {', '.join(available)}."
+            f"engine.device cannot be {device!r}: this machine has {', '.join(available)}."
         )
     return device
 

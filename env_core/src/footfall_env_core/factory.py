@@ -15,6 +15,8 @@ from footfall_env_core.threads import thread_budget
 if TYPE_CHECKING:
     from footfall_env_core.array_env import ArrayEnv
 
+BUILDING = "Building the scene"
+
 
 def make(
     task: str | Task,
@@ -46,7 +48,7 @@ def make(
     from footfall_env_core.array_env import ArrayEnv
     from footfall_env_core.scene import build_scene
 
-    with phase(f"Building the scene on {backend}"):
+    with phase(f"{BUILDING} on {backend}"):
         scene = build_scene(load_robot(task.robot), task.physics, task.terrain)
         physics = registry.load_backend(backend, engine)(scene, num_envs, budget, engine)
     try:

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from footfall_env_core.errors import InputError
-from footfall_rl.files import DRAFT_SUFFIX, atomic_write, check_format_version
+from footfall_env_core.files import DRAFT_SUFFIX, atomic_write, check_format_version
 
 FORMAT_VERSION = 1
 _NUMPY_TAG = "numpy_array"

@@ -15,9 +15,9 @@ import tomli_w
 
 from footfall_env_core import registry, settings
 from footfall_env_core.errors import InputError
+from footfall_env_core.files import atomic_write, check_format_version
 from footfall_env_core.text_files import read_toml
 from footfall_rl.config import RunConfig, as_tables, from_tables
-from footfall_rl.files import atomic_write, check_format_version
 
 FORMAT_VERSION = 1
 MOTIONS = "motions"

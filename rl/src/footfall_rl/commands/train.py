@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from footfall_console.cli import INTERRUPTED, Command, Parser
+from footfall_console.cli import INTERRUPTED, Command, Parser, split_dotted_flags
 from footfall_env_core import registry
 from footfall_env_core.errors import InputError
 
@@ -27,6 +27,7 @@ _FLAGS = {
     "num-envs": "parallel envs, on each rank",
     "steps": "env steps over the whole run",
     "minutes": "wall time of this invocation",
+    "schedule-steps": "where schedules end (default: the first launch's steps)",
     "seed": "default 0",
     "mode": "sync, or async with the collector in its own process",
     "device": "the learner's: auto (default), cpu, cuda or cuda:N",
@@ -57,7 +58,7 @@ def _run(argv: Sequence[str]) -> int:
     parser.add_argument("--resume", type=Path, metavar="RUN", help="continue this run")
     parser.add_argument("--print-config", action="store_true", help="print every setting, and exit")
     parser.add_argument("--json", action="store_true", help="print only the summary, as JSON")
-    plain, dotted = _split_dotted_flags(argv)
+    plain, dotted = split_dotted_flags(argv)
     arguments = parser.parse_args(plain)
 
     from footfall_rl.run_folder import RunFolder, read_config_file
@@ -83,19 +84,6 @@ def _run(argv: Sequence[str]) -> int:
     )
     summary = _train(values, draft, folder, resuming=bool(arguments.resume), quiet=arguments.json)
     return INTERRUPTED if summary["status"] == "interrupted" else 0
-
-
-def _split_dotted_flags(argv: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
-    plain, dotted, words = [], {}, iter(argv)
-    for word in words:
-        flag, equals, value = word.partition("=")
-        if not (flag.startswith("--") and ("." in flag or flag == "--schedule-steps")):
-            plain.append(word)
-            continue
-        if not equals and (value := next(words, "--")).startswith("--"):
-            raise InputError(f"{flag} needs a value.")
-        dotted[flag[2:].replace("-", "_")] = value
-    return plain, dotted
 
 
 def _with_stored_settings(values: Mapping[str, Any], folder: "RunFolder") -> dict[str, Any]:

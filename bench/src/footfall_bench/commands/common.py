@@ -1,0 +1,146 @@
+"""The flags that benchmarks share, and how they hand over their results."""
+
+import argparse
+import itertools
+import json
+import shlex
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from footfall_console.cli import Parser, split_dotted_flags
+from footfall_console.text import printable
+from footfall_env_core import registry
+from footfall_env_core.errors import InputError, RunError
+from footfall_env_core.threads import available_cpus
+
+if TYPE_CHECKING:
+    from footfall_bench.core.builders import Measured
+    from footfall_bench.core.bundles import Bundle, Case, Scalar
+    from footfall_env_core.backend import EngineOptions
+
+_SWEEPS = "Flags that take several values measure every combination, in turns."
+
+
+def count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a whole number of at least 1, got {text!r}")
+    return int(text)
+
+
+def thread_count(text: str) -> int:
+    if count(text) > available_cpus():
+        raise argparse.ArgumentTypeError(f"only {available_cpus()} CPUs are usable, got {text}")
+    return int(text)
+
+
+class BenchParser(Parser):
+    """`dotted` lists the prefixes of the settings that the command takes as dotted flags."""
+
+    def __init__(self, name: str, summary: str, repeats: int, dotted: Sequence[str] = ()) -> None:
+        prefixes = " and ".join(f"--{prefix}*" for prefix in dotted)
+        settings = f"\n{prefixes} flags are those of `footfall train`." if dotted else ""
+        super().__init__(f"footfall bench {name}", summary, _SWEEPS + settings)
+        self._dotted = tuple(dotted)
+        add = self.add_argument_group("results").add_argument
+        add("--repeats", type=count, default=repeats, help="default: %(default)s")
+        add(
+            "--format",
+            help="any of schema, json, omniperf and summary, with commas "
+            "(default: summary, and schema if there is an --output)",
+        )
+        add("--output", type=Path, metavar="FILE.json", help="several formats get a suffix each")
+        add("--json", action="store_true", help="print the figures as JSON, and no summary")
+
+    def add_backends(self, default: str) -> None:
+        self.add_argument("--backend", nargs="+", help=f"engines, or `all` (default: {default})")
+
+    def add_threads(self) -> None:
+        self.add_argument(
+            "--threads", type=thread_count, default=available_cpus(), help="default: every CPU"
+        )
+
+    def begin(self, argv: Sequence[str]) -> "Session":
+        plain, dotted = split_dotted_flags(argv)
+        for name in dotted:
+            if not name.startswith(self._dotted):
+                self.error(f"unrecognized arguments: --{name}")
+        return Session(f"{self.prog} {shlex.join(argv)}".strip(), self.parse_args(plain), dotted)
+
+
+class Session:
+    """One command's arguments, context and outputs."""
+
+    def __init__(self, command: str, arguments: argparse.Namespace, dotted: dict[str, str]) -> None:
+        from footfall_bench.core.capture import capture_context
+        from footfall_bench.core.outputs import Outputs
+
+        self.arguments, self.dotted = arguments, dotted
+        self.context = capture_context(printable(command))
+        path = arguments.output or Path(f"bench-{self.context.run_id}.json")
+        usual = "schema,summary" if arguments.output else "summary"
+        self._outputs = Outputs.plan(arguments.format or usual, path)
+        if arguments.output and not self._outputs.files:
+            raise InputError("the summary goes to the terminal. For --output, add another format.")
+
+    def measured(self, case: "Case", **settings: "Scalar") -> "Measured":
+        from footfall_bench.core.builders import Measured
+
+        # A file's name may hold bytes that JSON cannot.
+        case = {k: printable(v) if isinstance(v, str) else v for k, v in case.items()}
+        return Measured(case, self.context, settings={**self.dotted, **settings})
+
+    def backends(self, default: Iterable[str]) -> list[str]:
+        """A mistyped name is refused here. An engine that is not installed fails on its own."""
+        names = self.arguments.backend or list(default)
+        if "all" in names:
+            names = [*registry.installed_backends(), *(name for name in names if name != "all")]
+        for name in names:
+            registry.find(registry.BACKENDS, "backend", name)
+        return names
+
+    def env_options(self, task: str) -> tuple[dict[str, str], "EngineOptions"]:
+        """The task's overrides and the engine's options, both checked."""
+        from footfall_env_core import settings
+        from footfall_env_core.backend import EngineOptions
+
+        def under(prefix: str) -> dict[str, str]:
+            return {name: value for name, value in self.dotted.items() if name.startswith(prefix)}
+
+        settings.override(registry.load_task(task), under("env."), "env.")
+        settings.override(engine := EngineOptions(), under("engine."), "engine.")
+        return {name.removeprefix("env."): v for name, v in under("env.").items()}, engine
+
+    def finish(self, bundles: Sequence["Bundle"], *, always_list: bool = False) -> int:
+        """Print and write the results, and give the exit status."""
+        from footfall_bench.core.bundles import FailureBundle
+        from footfall_bench.core.outputs import flatten
+        from footfall_bench.core.summary import summarise
+
+        failures = [bundle for bundle in bundles if isinstance(bundle, FailureBundle)]
+        if len(failures) == len(bundles) and len({failure.error for failure in failures}) == 1:
+            raise (InputError if failures[0].bad_input else RunError)(failures[0].error)
+        try:
+            self._outputs.write(bundles)
+        finally:  # What could not be written is at least shown.
+            if self.arguments.json:
+                rows = [flatten(bundle) for bundle in bundles]
+                print(json.dumps(rows if always_list or len(rows) > 1 else rows[0]))
+            elif self._outputs.summary or failures or sys.exception():
+                print(summarise(bundles))
+        for path in self._outputs.files.values():
+            print(f"Wrote {printable(str(path))}", file=sys.stderr)
+        return int(bool(failures))
+
+
+def sweep(choices: Mapping[str, Iterable[Any] | None]) -> list[dict[str, Any]]:
+    """Every combination, once. A name with no choices is left out."""
+    given = {name: dict.fromkeys(values) for name, values in choices.items() if values}
+    return [dict(zip(given, each, strict=True)) for each in itertools.product(*given.values())]
+
+
+def require_rl() -> None:
+    if not find_spec("footfall_rl"):
+        raise InputError("this benchmark needs the learners. Install `footfall-bench[rl]`.")

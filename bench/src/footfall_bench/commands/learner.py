@@ -1,0 +1,48 @@
+"""`footfall bench learner`."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from footfall_bench.commands.common import BenchParser, count, require_rl, sweep
+from footfall_console.cli import Command
+
+_SUMMARY = "the stages of one gradient update, for each algorithm"
+
+
+def _run(argv: Sequence[str]) -> int:
+    parser = BenchParser("learner", _SUMMARY, repeats=10, dotted=("learner.", "env."))
+    add = parser.add_argument
+    add("task", nargs="*", default=["go2-walk"], help="default: go2-walk")
+    add("--algo", nargs="+", help="default: all four")
+    add("--preset", nargs="+", choices=("cpu", "gpu"), help="default: from the device")
+    add("--num-envs", type=count, nargs="+", help="default: the preset's")
+    add("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
+    parser.add_threads()
+    session = parser.begin(argv)
+    arguments = session.arguments
+    require_rl()
+
+    from footfall_bench.core.builders import build
+    from footfall_bench.core.bundles import LearnerBundle
+    from footfall_bench.measurements.hosting import Hosted
+    from footfall_bench.measurements.interleaving import interleave
+    from footfall_rl.algorithms.settings import PRESETS
+    from footfall_rl.config import build_config
+
+    choices = {"task": arguments.task, "algo": arguments.algo or PRESETS}
+    contenders = []
+    for case in sweep(choices | {"preset": arguments.preset, "num_envs": arguments.num_envs}):
+        values = case | session.dotted | {"device": arguments.device}
+        build_config(values, case.get("preset", "cpu"))  # A mistake is refused before any timing.
+        contenders.append(
+            Hosted(
+                session.measured(case, threads=arguments.threads),
+                partial(build, LearnerBundle),
+                "footfall_bench.measurements.learner:LearnerTrial",
+                {"values": values, "threads": arguments.threads},
+            )
+        )
+    return session.finish(interleave(contenders, arguments.repeats))
+
+
+command = Command(_SUMMARY, _run)

@@ -1,0 +1,50 @@
+"""`footfall bench play`."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from footfall_bench.commands.common import BenchParser, count, require_rl, sweep
+from footfall_console.cli import Command
+
+_SUMMARY = "a trained policy's inference throughput and return"
+
+
+def _run(argv: Sequence[str]) -> int:
+    parser = BenchParser("play", f"{_SUMMARY}. A repeat is one episode in each env.", repeats=3)
+    add = parser.add_argument
+    add("run", type=Path, help="a run folder")
+    parser.add_backends("the one that trained")
+    add("--num-envs", type=count, nargs="+", default=[256], help="default: 256")
+    add("--steps", type=count, help="end episodes after this many (default: the task's limit)")
+    add("--device", default="auto", help="the policy's: auto (default), cpu, cuda or cuda:N")
+    parser.add_threads()
+    session = parser.begin(argv)
+    arguments = session.arguments
+    require_rl()
+
+    from footfall_bench.core.builders import build
+    from footfall_bench.core.bundles import PlayBundle
+    from footfall_bench.measurements.hosting import Hosted
+    from footfall_bench.measurements.interleaving import interleave
+    from footfall_rl.config import build_config
+    from footfall_rl.run_folder import RunFolder
+
+    stored = RunFolder(arguments.run).stored_settings()
+    config = build_config(stored | {"device": arguments.device}, "cpu")
+    shared = {name: getattr(arguments, name) for name in ("run", "steps", "threads", "device")}
+    choices = {"backend": session.backends([config.backend]), "num_envs": arguments.num_envs}
+    policy = {"task": Path(config.task).name, "algo": config.algo}
+    contenders = [
+        Hosted(
+            session.measured(policy | case, threads=arguments.threads),
+            partial(build, PlayBundle),
+            "footfall_bench.measurements.play:PlayTrial",
+            shared | case,
+        )
+        for case in sweep(choices)
+    ]
+    return session.finish(interleave(contenders, arguments.repeats))
+
+
+command = Command(_SUMMARY, _run)

@@ -1,0 +1,86 @@
+"""`footfall bench runtime` and `footfall bench threads`."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from footfall_bench.commands.common import BenchParser, Session, count, sweep, thread_count
+from footfall_console.cli import Command
+from footfall_env_core import registry
+from footfall_env_core.errors import InputError
+from footfall_env_core.threads import available_cpus
+
+if TYPE_CHECKING:
+    from footfall_bench.core.bundles import Case
+    from footfall_bench.measurements.hosting import Hosted
+
+_RUNTIME = "env steps per second under random actions, against the engine's bare step"
+_THREADS = "numba's threading layers against each other, over thread counts"
+
+
+def _parser(name: str, summary: str, repeats: int) -> BenchParser:
+    parser = BenchParser(name, f"{summary}. A repeat is 10 steps.", repeats, ("env.", "engine."))
+    parser.add_argument("task", nargs="*", default=["go2-walk"], help="default: go2-walk")
+    parser.add_backends("mujoco")
+    parser.add_argument("--num-envs", type=count, nargs="+", default=[1024], help="default: 1024")
+    return parser
+
+
+def _cases(session: Session, **more: Sequence[str | int]) -> list["Case"]:
+    arguments = session.arguments
+    choices = {"task": arguments.task, "backend": session.backends(["mujoco"])}
+    return sweep(choices | {"num_envs": arguments.num_envs} | more)
+
+
+def _contender(session: Session, case: "Case", threads: int, layer: str | None = None) -> "Hosted":
+    from footfall_bench.measurements import runtime
+    from footfall_bench.measurements.hosting import Hosted
+
+    overrides, engine = session.env_options(str(case["task"]))
+    return Hosted(
+        session.measured(case, threads=threads),
+        runtime.build,
+        f"{runtime.__name__}:RuntimeTrial",
+        {name: case[name] for name in ("task", "backend", "num_envs")}
+        | {"threads": threads, "overrides": overrides, "engine": engine},
+        {"NUMBA_THREADING_LAYER": layer} if layer else {},
+    )
+
+
+def _run_runtime(argv: Sequence[str]) -> int:
+    parser = _parser("runtime", _RUNTIME, repeats=30)
+    parser.add_threads()
+    session = parser.begin(argv)
+
+    from footfall_bench.measurements.interleaving import interleave
+
+    contenders = [_contender(session, case, session.arguments.threads) for case in _cases(session)]
+    return session.finish(interleave(contenders, session.arguments.repeats))
+
+
+def _run_threads(argv: Sequence[str]) -> int:
+    cpus = available_cpus()
+    counts = sorted({cpus, *(4**power for power in range(8) if 4**power < cpus)})
+    parser = _parser("threads", _THREADS, repeats=15)
+    parser.add_argument(
+        "--threads", type=thread_count, nargs="+", default=counts, help="default: 1, 4, 16 ... all"
+    )
+    parser.add_argument(
+        "--layer", nargs="+", choices=("omp", "tbb", "workqueue"), help="default: omp and tbb"
+    )
+    session = parser.begin(argv)
+    arguments, layers = session.arguments, session.arguments.layer or ["omp", "tbb"]
+
+    from footfall_bench.measurements.interleaving import failure, interleave
+
+    missing = []
+    if "tbb" in layers and not registry.package_versions(("tbb",)):
+        error = InputError("TBB is not installed. Install it with `uv sync --inexact --extra tbb`.")
+        missing = [failure(session.measured({"layer": "tbb"}), error)]
+        layers = [layer for layer in layers if layer != "tbb"]
+    cases = _cases(session, layer=layers, threads=arguments.threads) if layers else []
+    contenders = [_contender(session, c, int(c["threads"]), str(c["layer"])) for c in cases]
+    return session.finish([*interleave(contenders, arguments.repeats), *missing], always_list=True)
+
+
+runtime = Command(_RUNTIME, _run_runtime)
+threads = Command(_THREADS, _run_threads)

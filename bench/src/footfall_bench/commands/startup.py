@@ -1,0 +1,45 @@
+"""`footfall bench startup`."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from footfall_bench.commands.common import BenchParser, count, sweep
+from footfall_console.cli import Command
+
+_SUMMARY = "the time from launch to the first env step, with cold and warm caches"
+
+
+def _run(argv: Sequence[str]) -> int:
+    parser = BenchParser("startup", _SUMMARY, repeats=3, dotted=("env.", "engine."))
+    add = parser.add_argument
+    add("task", nargs="*", default=["go2-walk"], help="default: go2-walk")
+    parser.add_backends("mujoco")
+    add("--num-envs", type=count, nargs="+", default=[1024], help="default: 1024")
+    both = ["cold", "warm"]
+    add("--caches", nargs="+", choices=both, default=both, help="cold leaves your own untouched")
+    add(
+        "--profile",
+        nargs="*",
+        metavar="PATTERN",
+        help="list the costliest functions, or those that match, as in '*scene.py:*'",
+    )
+    add("--top", type=count, default=20, help="how many are the costliest (default: %(default)s)")
+    parser.add_threads()
+    session = parser.begin(argv)
+    arguments = session.arguments
+
+    from footfall_bench.measurements.interleaving import interleave
+    from footfall_bench.measurements.startup import Startup
+
+    contenders = []
+    choices = {"task": arguments.task, "backend": session.backends(["mujoco"])}
+    for env in sweep(choices | {"num_envs": arguments.num_envs}):
+        overrides, engine = session.env_options(env["task"])
+        orders = {"threads": arguments.threads, "overrides": overrides, "engine": asdict(engine)}
+        for caches in sweep({"caches": arguments.caches}):
+            measured = session.measured(env | caches, threads=arguments.threads)
+            contenders.append(Startup(measured, env | orders, arguments.profile, arguments.top))
+    return session.finish(interleave(contenders, arguments.repeats))
+
+
+command = Command(_SUMMARY, _run)

@@ -1,0 +1,1 @@
+"""What benchmarks share. Importing it loads no engine, no torch and no RL library."""

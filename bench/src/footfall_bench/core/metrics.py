@@ -1,0 +1,89 @@
+"""Statistics of series, and measures of learning curves."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from footfall_bench.core.bundles import Moments, Spread
+
+
+def spread(samples: Iterable[float | None]) -> Spread | None:
+    """None if there is no finite sample."""
+    if not (values := _finite(samples)):
+        return None
+    low, median, high = np.quantile(values, (0.25, 0.5, 0.75)).tolist()
+    return Spread(median=median, low=low, high=high, samples=values)
+
+
+def moments(samples: Iterable[float | None]) -> Moments | None:
+    """None if there is no finite sample."""
+    if not (values := _finite(samples)):
+        return None
+    return Moments(mean=float(np.mean(values)), std=float(np.std(values)), peak=max(values))
+
+
+def rates(amounts: Iterable[float], seconds: Iterable[float]) -> list[float]:
+    """Each amount per second. A span of no length has no rate."""
+    return [amount / span for amount, span in zip(amounts, seconds, strict=True) if span > 0]
+
+
+def ema(values: Iterable[float], weight: float = 0.2) -> list[float]:
+    """An exponential moving average that starts at the first value. `weight` is the newest's."""
+    if not 0 < weight <= 1:
+        raise ValueError(f"the weight must be above 0 and at most 1, got {weight}")
+    smoothed: list[float] = []
+    for value in values:
+        smoothed.append(smoothed[-1] + weight * (value - smoothed[-1]) if smoothed else value)
+    return smoothed
+
+
+def convergence_index(
+    values: Sequence[float], tolerance: float = 0.05, held_share: float = 0.25
+) -> int | None:
+    """Where the smoothed curve settles: within `tolerance` of its range around its last value.
+
+    None unless it stays there for `held_share` of the curve, since any curve is near its own end.
+    """
+    if len(values) < 2:
+        return None
+    smoothed = np.array(ema(values))
+    outside = np.flatnonzero(np.abs(smoothed - smoothed[-1]) > tolerance * np.ptp(smoothed))
+    index = int(outside[-1]) + 1 if outside.size else 0
+    return index if len(values) - index >= max(2, held_share * len(values)) else None
+
+
+def time_to_threshold(
+    seconds: Sequence[float], values: Sequence[float], threshold: float
+) -> float | None:
+    """When the smoothed curve first reaches `threshold`, if it does."""
+    points = zip(seconds, ema(values), strict=True)
+    return next((time for time, value in points if value >= threshold), None)
+
+
+class SuccessTracker:
+    """The share of episodes that succeed, in each iteration of a fixed number of steps."""
+
+    def __init__(self, steps_per_iteration: int) -> None:
+        if steps_per_iteration < 1:
+            raise ValueError(f"an iteration needs at least 1 step, got {steps_per_iteration}")
+        self._steps_per_iteration = steps_per_iteration
+        self._steps = self._successes = self._episodes = 0
+        self.history: list[float | None] = []  # None where no episode ended
+
+    @property
+    def at_iteration_boundary(self) -> bool:
+        return self._steps > 0 and self._steps % self._steps_per_iteration == 0
+
+    def record_step(self, successes: int, episodes: int) -> None:
+        """Count the episodes that ended at this step, and how many of them succeeded."""
+        self._steps += 1
+        self._successes += successes
+        self._episodes += episodes
+        if self.at_iteration_boundary:
+            self.history.append(self._successes / self._episodes if self._episodes else None)
+            self._successes = self._episodes = 0
+
+
+def _finite(samples: Iterable[float | None]) -> list[float]:
+    return [float(value) for value in samples if value is not None and math.isfinite(value)]

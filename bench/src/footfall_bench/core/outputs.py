@@ -1,0 +1,97 @@
+"""Writes bundles in each of the output formats."""
+
+import json
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from footfall_bench.core import result_files
+from footfall_bench.core.bundles import Bundle
+from footfall_env_core.errors import InputError, RunError, unknown_name
+from footfall_env_core.files import atomic_write
+
+
+def flatten(bundle: Bundle) -> dict[str, Any]:
+    """One level of scalars: the case, each figure's median and quartiles, and the rest by path."""
+    flat: dict[str, Any] = {"kind": bundle.kind, **bundle.case}
+    for name, figure in (figures := bundle.figures()).items():
+        flat |= {name: figure.median, f"{name}.low": figure.low, f"{name}.high": figure.high}
+    fields = msgspec.to_builtins(bundle, str_keys=True)
+    for run in fields.get("runs", ()):
+        run.pop("curves", None)
+    done = {"kind", "case", "scores", *figures}
+    return flat | _by_path({name: value for name, value in fields.items() if name not in done})
+
+
+def omniperf(bundles: Sequence[Bundle]) -> dict[str, Any]:
+    """A timestamp, and a phase of flat KPIs for each bundle."""
+    phases = {f"{bundle.kind} {bundle.label}": flatten(bundle) for bundle in bundles}
+    return {"timestamp": bundles[0].context.started, **phases}
+
+
+def _json(value: object) -> bytes:
+    return f"{json.dumps(value, indent=1)}\n".encode()
+
+
+_ENCODERS: dict[str, Callable[[Sequence[Bundle]], bytes]] = {
+    "schema": result_files.encode,
+    "json": lambda bundles: _json([flatten(bundle) for bundle in bundles]),
+    "omniperf": lambda bundles: _json(omniperf(bundles)),
+}
+FORMATS = (*_ENCODERS, "summary")
+
+
+@dataclass(frozen=True)
+class Outputs:
+    files: dict[str, Path]  # by format
+    summary: bool
+
+    @classmethod
+    def plan(cls, formats: str, path: Path) -> "Outputs":
+        """Name the files, and check that they can be written before anything is measured."""
+        names = list(dict.fromkeys(name.strip() for name in formats.split(",")))
+        for name in names:
+            if name not in FORMATS:
+                raise unknown_name("format", name, FORMATS)
+        stored = [name for name in names if name != "summary"]
+        if stored:
+            require_writable(path)
+        files = {
+            name: path.with_stem(f"{path.stem}_{name}") if len(stored) > 1 else path
+            for name in stored
+        }
+        return cls(files, "summary" in names)
+
+    def write(self, bundles: Sequence[Bundle]) -> None:
+        for name, path in self.files.items():
+            write_file(path, _ENCODERS[name](bundles))
+
+
+def require_writable(path: Path) -> None:
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give a file's name.")
+    nearest = next(folder for folder in path.absolute().parents if folder.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(f"cannot write {path}: {nearest} is not a writable folder.")
+
+
+def write_file(path: Path, content: bytes) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_write(path) as file:
+            file.write(content)
+    except OSError as error:
+        raise RunError(f"cannot write {path}: {error.strerror}.") from None
+
+
+def _by_path(node: Any, prefix: str = "") -> dict[str, Any]:
+    if not isinstance(node, Mapping | list | tuple):
+        return {prefix: node}
+    flat: dict[str, Any] = {}
+    for name, child in node.items() if isinstance(node, Mapping) else enumerate(node):
+        flat |= _by_path(child, f"{prefix}.{name}" if prefix else str(name))
+    return flat

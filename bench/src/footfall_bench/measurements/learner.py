@@ -1,0 +1,81 @@
+"""Times an algorithm's updates alone, on transitions that its own explorer collected."""
+
+import itertools
+from contextlib import closing
+from typing import Any
+
+from footfall_bench.core.capture import as_scalars
+from footfall_bench.core.stepping import synchronise_devices
+from footfall_bench.measurements.hosting import Description
+from footfall_env_core import settings
+from footfall_env_core.perf import Perf
+from footfall_env_core.progress import phase
+from footfall_rl import hardware
+from footfall_rl.algorithms.settings import PpoSettings
+from footfall_rl.config import build_config
+
+_COLLECTED_STEPS = 24
+_UPDATES_PER_REPEAT = 24
+
+
+class LearnerTrial:
+    def __init__(self, values: dict[str, Any], threads: int) -> None:
+        hardware.load_torch()
+        import torch
+
+        from footfall_rl.algorithms import load_algorithm
+        from footfall_rl.algorithms.base import Problem
+        from footfall_rl.parts.team import Team
+        from footfall_rl.runner.collector import LocalCollector
+
+        torch.set_num_threads(threads)
+        torch.manual_seed(0)
+        self._device = device = hardware.learner_device(values["device"])
+        preset = values.get("preset") or ("gpu" if device.type == "cuda" else "cpu")
+        self._config = config = build_config(values, preset)
+        collector = LocalCollector(
+            config, seed=0, threads=threads, device=device, first_step=0, state=None
+        )
+        with closing(collector), phase("Collecting transitions"):
+            problem = Problem(collector.handshake.spec, config.num_envs, device, Team())
+            self._learner = load_algorithm(config.algo).Learner(config.learner, problem)
+            collector.publish(self._learner.actor, changed=True)
+            rows = [collector.next_step().rows for _ in range(_COLLECTED_STEPS)]
+        self._rows, self._perf = itertools.cycle(rows), Perf()
+        with phase("Warming up"):
+            self.measure()
+        self._perf.clear()
+        self._first_update = self._learner.updates
+
+    def measure(self) -> dict[str, float]:
+        learner = self._learner
+        first, earlier_ms = learner.updates, self._total_ms()
+        while learner.updates < first + _UPDATES_PER_REPEAT:
+            learner.ingest(next(self._rows))
+            synchronise_devices()
+            with self._perf.scope("update"):
+                learner.learn(0.0)
+                learner.take_figures()
+                synchronise_devices()
+        update_ms = (self._total_ms() - earlier_ms) / (learner.updates - first)
+        return {"update_ms": update_ms, "samples_per_s": 1e3 * self._batch_size() / update_ms}
+
+    def describe(self) -> Description:
+        config, updates = self._config, self._learner.updates - self._first_update
+        facts = {"device": str(self._device), "num_envs": config.num_envs}
+        facts |= settings.flatten(config.learner, "learner.") | self._learner.diagnostics()
+        facts.pop("replay_fill", None)
+        stages = {path: ms / updates for path, ms in self._perf.totals_ms().items()}
+        return Description(as_scalars(facts), stages, {})
+
+    def close(self) -> None:
+        pass
+
+    def _total_ms(self) -> float:
+        return self._perf.totals_ms().get("update", 0.0)
+
+    def _batch_size(self) -> float:
+        learner = self._config.learner
+        if isinstance(learner, PpoSettings):
+            return self._config.num_envs * learner.rollout_steps / learner.minibatches
+        return learner.batch_size

@@ -1,0 +1,139 @@
+"""Times one engine on one model: loading, allocating, warming up and stepping."""
+
+from time import perf_counter, process_time
+from typing import Any, Protocol
+
+import mujoco
+import numpy as np
+from mujoco.rollout import Rollout
+
+from footfall_bench.measurements.hosting import Description
+from footfall_env_core import perf, registry
+from footfall_env_core.backend import Backend, EngineOptions, Floats, PhysicsState
+from footfall_env_core.physics import Physics
+from footfall_env_core.robots import load_robot
+from footfall_env_core.scene import Scene, build_scene, scene_of_mjcf
+
+_AIRBORNE_HEIGHT_M = 100.0
+
+
+class _Stepper(Protocol):
+    def load(self, qpos: Floats, qvel: Floats, targets: Floats) -> None: ...
+    def step(self) -> None: ...
+    def close(self) -> None: ...
+
+
+class PhysicsTrial:
+    """A robot starts each repeat afresh. Any other model runs on from repeat to repeat."""
+
+    def __init__(
+        self,
+        *,
+        model: str,
+        start: str,
+        physics: Physics,
+        backend: str,
+        api: str,
+        num_envs: int,
+        steps: int,
+        threads: int,
+        engine: EngineOptions,
+    ) -> None:
+        self._num_envs, self._steps, self._start = num_envs, steps, None
+        if start == "initial":
+            self._scene = scene = scene_of_mjcf(model, physics)
+        else:
+            self._scene = scene = build_scene(load_robot(model), physics)
+            self._start = scene.standing_qpos
+            self._start[2] += _AIRBORNE_HEIGHT_M * (start == "airborne")
+        # Importing the engine is not timed.
+        load = {"bare": registry.load_bare_step, "adapter": registry.load_backend}.get(api)
+        factory: Any = load and load(backend)
+        self._timer = perf.Perf()
+        with self._timer.scope("start"):
+            self._stepper: _Stepper
+            if factory is None:
+                self._stepper = _RolloutStepper(scene, num_envs, threads)
+            else:
+                built = factory(scene, num_envs, threads, engine)
+                self._stepper = _AdapterStepper(built, scene, num_envs) if api != "bare" else built
+            # When repeats run on from each other, every engine must have come equally far.
+            self._run(steps if self._start is None else physics.substeps)
+
+    def measure(self) -> dict[str, float]:
+        wall_s, cpu_s = self._run(self._steps)
+        return {"steps_per_s": self._num_envs * self._steps / wall_s, "busy_cores": cpu_s / wall_s}
+
+    def describe(self) -> Description:
+        totals = self._timer.totals_ms()
+        load, allocate = (totals.get(f"start.{name}", 0.0) / 1e3 for name in ("load", "allocate"))
+        warm_up = totals["start"] / 1e3 - load - allocate
+        return Description({}, {}, {"load_s": load, "allocate_s": allocate, "warm_up_s": warm_up})
+
+    def close(self) -> None:
+        self._stepper.close()
+
+    def _run(self, steps: int) -> tuple[float, float]:
+        """Wall time, and the CPU time of all threads."""
+        if self._start is not None:
+            qpos = np.tile(self._start, (self._num_envs, 1))
+            qvel = np.zeros((self._num_envs, self._scene.model.nv), np.float32)
+            self._stepper.load(qpos, qvel, qpos[:, 7:].copy())
+        started, cpu_started = perf_counter(), process_time()
+        for _ in range(steps // self._scene.physics.substeps):
+            self._stepper.step()
+        return perf_counter() - started, process_time() - cpu_started
+
+
+class _AdapterStepper:
+    """What an env asks of a backend at every step."""
+
+    def __init__(self, backend: Backend, scene: Scene, num_envs: int) -> None:
+        self._backend, self.close = backend, backend.close
+        self._state = PhysicsState.zeros(scene, num_envs)
+
+    def load(self, qpos: Floats, qvel: Floats, targets: Floats) -> None:
+        self._backend.reset(np.arange(len(qpos)), qpos, qvel)
+        self._targets = targets
+
+    def step(self) -> None:
+        self._backend.step(self._targets)
+        self._backend.read(self._state)
+
+
+class _RolloutStepper:
+    """`mujoco.rollout` at its best: a lasting pool, and arrays allocated and checked once."""
+
+    def __init__(self, scene: Scene, num_envs: int, threads: int) -> None:
+        self._steps = scene.physics.substeps
+        with perf.scope("load"):
+            model = mujoco.MjModel.from_xml_string(scene.xml)
+        with perf.scope("allocate"):
+            self._models, self._pool = [model] * num_envs, Rollout(nthread=threads)
+            self._data = [mujoco.MjData(model) for _ in range(threads)]
+            kind = mujoco.mjtState.mjSTATE_FULLPHYSICS
+            initial = np.empty(mujoco.mj_stateSize(model, kind))
+            mujoco.mj_getState(model, self._data[0], initial, kind)
+            self._start = np.tile(initial, (num_envs, 1))
+            self._controls = np.zeros((num_envs, self._steps, model.nu))
+            self._states = np.zeros((num_envs, self._steps, len(initial)))
+
+    def load(self, qpos: Floats, qvel: Floats, targets: Floats) -> None:
+        moving = np.hstack((qpos, qvel))
+        self._start[:, 1 : 1 + moving.shape[1]] = moving  # after the time
+        self._controls[:] = targets[:, None]
+
+    def step(self) -> None:
+        self._pool.rollout(
+            self._models,
+            self._data,
+            self._start,
+            self._controls,
+            nstep=self._steps,
+            state=self._states,
+            skip_checks=True,
+        )
+        self._start[:] = self._states[:, -1]
+
+    def close(self) -> None:
+        self._pool.close()

@@ -1,0 +1,83 @@
+"""Plays a run's newest checkpoint in the task that it was trained on."""
+
+from pathlib import Path
+from time import perf_counter
+
+import numpy as np
+
+from footfall_bench.core.capture import env_settings
+from footfall_bench.core.metrics import SuccessTracker
+from footfall_bench.core.stepping import synchronise_devices
+from footfall_bench.measurements.hosting import Description
+from footfall_env_core.factory import make
+from footfall_rl import hardware
+from footfall_rl.config import build_config
+from footfall_rl.run_folder import RunFolder
+
+_WARMUP_STEPS = 3
+
+
+class PlayTrial:
+    """A repeat is one episode in every env, with mean actions, noise and randomisation."""
+
+    def __init__(
+        self, run: Path, backend: str, num_envs: int, steps: int | None, threads: int, device: str
+    ) -> None:
+        hardware.load_torch()
+        import torch
+
+        from footfall_env_core.torch_env import TorchEnv
+        from footfall_rl.checkpoints import load_newest
+        from footfall_rl.evaluation import restore_actor
+
+        torch.set_num_threads(threads)
+        torch.set_grad_enabled(False)
+        folder = RunFolder(run)
+        config = build_config(folder.stored_settings(), "cpu")
+        path, checkpoint = load_newest(folder.checkpoints)
+        engine = config.engine if backend == config.backend else None
+        env = make(config.env, backend, num_envs, threads=threads, engine=engine)
+        self._env = TorchEnv(env, hardware.learner_device(device))
+        self._actor = restore_actor(config, checkpoint, env.spec).to(self._env.device)
+        self._facts = {"checkpoint": path.name, "device": str(self._env.device)}
+        self._play(_WARMUP_STEPS)
+        self._steps = min(steps or env.spec.max_episode_steps, env.spec.max_episode_steps)
+
+    def measure(self) -> dict[str, float]:
+        return self._play(self._steps)
+
+    def describe(self) -> Description:
+        settings = {**env_settings(self._env.array_env), **self._facts, "steps": self._steps}
+        return Description(settings, {}, {})
+
+    def close(self) -> None:
+        self._env.close()
+
+    def _play(self, steps: int) -> dict[str, float]:
+        """An episode succeeds if it lasts for all the steps."""
+        env, tracker = self._env, SuccessTracker(steps)
+        obs = env.reset()
+        playing = np.ones(env.num_envs, bool)
+        returns, lengths = np.zeros((2, env.num_envs))
+        inference_s, started, step = 0.0, perf_counter(), 0
+        while playing.any():
+            before = perf_counter()
+            actions = self._actor(obs["actor"])
+            synchronise_devices()
+            inference_s += perf_counter() - before
+            result = env.step(actions)
+            obs, step = result.obs, step + 1
+            returns += result.reward.cpu().numpy() * playing
+            lengths += playing
+            failed = result.terminated.cpu().numpy()
+            ended = playing & (failed | (step == steps))
+            tracker.record_step(int((ended & ~failed).sum()), int(ended.sum()))
+            playing &= ~ended
+        return {
+            "inferences_per_s": step * env.num_envs / inference_s,
+            "env_steps_per_s": step * env.num_envs / (perf_counter() - started),
+            "mean_return": float(returns.mean()),
+            "episode_length": float(lengths.mean()),
+            # With no boundary, every env failed early.
+            "success_rate": (tracker.history[0] or 0.0) if tracker.at_iteration_boundary else 0.0,
+        }

@@ -1,0 +1,101 @@
+"""Times an env, in turns with its engine's bare step replaying the same states and targets."""
+
+import timeit
+from time import perf_counter
+
+import numpy as np
+
+from footfall_bench.core.builders import Measured, build_runtime
+from footfall_bench.core.bundles import RuntimeBundle
+from footfall_bench.core.capture import env_settings
+from footfall_bench.core.stepping import RandomStepper
+from footfall_bench.measurements.hosting import Description
+from footfall_env_core import registry
+from footfall_env_core.backend import EngineOptions
+from footfall_env_core.factory import make
+from footfall_env_core.perf import Perf
+from footfall_env_core.progress import phase
+
+_BLOCK_STEPS = 10
+_WARMUP_BLOCKS = 3
+
+
+class RuntimeTrial:
+    def __init__(
+        self,
+        task: str,
+        backend: str,
+        num_envs: int,
+        threads: int,
+        overrides: dict[str, str],
+        engine: EngineOptions,
+    ) -> None:
+        self._env = env = make(
+            task, backend, num_envs, overrides=overrides, threads=threads, engine=engine
+        )
+        self._stepper, self._bare = RandomStepper(env), None
+        with phase("Warming up"):
+            env.reset()
+            if backend in registry.names(registry.BARE_STEPS) and not engine.worker_python:
+                self._bare = registry.load_bare_step(backend)(env.scene, num_envs, threads, engine)
+                self._bare.set_parameters(np.arange(num_envs), env.parameters())
+            # Episodes of every age, so that time-outs come at their long-run rate from the start.
+            ages = np.random.default_rng(0).integers(env.spec.max_episode_steps, size=num_envs)
+            env.records["step"][:] = ages
+            for _ in range(_WARMUP_BLOCKS):
+                self.measure()
+        env.perf.clear()
+
+    def measure(self) -> dict[str, float]:
+        env, env_s, resets, recorded = self._env, 0.0, 0.0, []
+        physics_ms = self._physics_ms()
+        for _ in range(_BLOCK_STEPS):
+            qpos, qvel = env.records["qpos"].copy(), env.records["qvel"].copy()
+            result, seconds = self._stepper.step()
+            env_s += seconds
+            resets += result.log["episode/count"]
+            recorded.append((qpos, qvel, env.records["target"].copy()))
+        scopes = len(env.perf.totals_ms())
+        figures = {
+            "seconds": env_s,
+            "outside_physics_ms": (1e3 * env_s - self._physics_ms() + physics_ms) / _BLOCK_STEPS,
+            "resets_per_step": resets / _BLOCK_STEPS,
+            "perf_overhead": scopes * _BLOCK_STEPS * _seconds_per_scope() / env_s,
+        }
+        if self._bare is not None:
+            bare_s = 0.0
+            for state in recorded:
+                self._bare.load(*state)
+                started = perf_counter()
+                self._bare.step()
+                bare_s += perf_counter() - started
+            figures["bare_steps_per_s"] = _BLOCK_STEPS * env.num_envs / bare_s
+            figures["bare_physics_ratio"] = bare_s / env_s
+        return figures
+
+    def describe(self) -> Description:
+        steps = _BLOCK_STEPS * self._env.num_envs
+        return Description(env_settings(self._env), self._env.perf.means_ms(), {"steps": steps})
+
+    def close(self) -> None:
+        self._env.close()
+        if self._bare is not None:
+            self._bare.close()
+
+    def _physics_ms(self) -> float:
+        return self._env.perf.totals_ms().get("env_step.physics", 0.0)
+
+
+def build(measured: Measured, steps: int) -> RuntimeBundle:
+    return build_runtime(measured, steps, [sample.pop("seconds") for sample in measured.samples])
+
+
+def _seconds_per_scope() -> float:
+    """Timed alone, since the cost is far below the noise between whole steps."""
+    perf = Perf()
+
+    def open_scope() -> None:
+        with perf.scope("empty"):
+            pass
+
+    return timeit.timeit(open_scope, number=1000) / 1000

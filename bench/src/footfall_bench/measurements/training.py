@@ -1,0 +1,97 @@
+"""Runs `footfall train` once for each seed, and reads run folders of any library."""
+
+import json
+import statistics
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from footfall_bench.core.builders import Measured, build_training, build_training_run
+from footfall_bench.core.bundles import Bundle, Scalar, TrainingRun
+from footfall_bench.core.capture import as_scalars
+from footfall_bench.core.descriptors import TrainingLog, read_training_log
+from footfall_bench.core.resources import ResourceMonitor
+from footfall_bench.measurements.interleaving import announce
+from footfall_bench.measurements.launching import FOOTFALL, launch
+from footfall_env_core.errors import InputError
+
+_STAGE_TAGS = ("perf/env_step", "perf/collector.", "perf/learner.")
+# Settings that tell runs apart without changing what is compared.
+_INCIDENTAL = ("seed", "env.motion.files")
+
+
+class Training:
+    def __init__(
+        self, measured: Measured, flags: Sequence[str], folder: Path, threshold: float | None
+    ) -> None:
+        self.measured, self._flags, self._folder = measured, flags, folder
+        self._threshold, self._monitor = threshold, ResourceMonitor()
+        self._runs: list[TrainingRun] = []
+
+    def start(self) -> None:
+        pass
+
+    def repeat(self, index: int) -> None:
+        folder = self._folder / f"seed-{index}"
+        announce(self.measured, f"training in {folder}")
+        seconds = launch(
+            [*FOOTFALL, "train", *self._flags, f"--seed={index}", f"--run-dir={folder}"],
+            self._monitor,
+            on_terminal=self.measured.case.get("display") == "panel",
+        )
+        run = read_run(self.measured, folder, self._threshold)
+        run.total_time_s = seconds
+        self._runs.append(run)
+
+    def finish(self) -> Bundle:
+        self.measured.resources = self._monitor.summary()
+        return build_training(self.measured, self._runs)
+
+    def close(self) -> None:
+        pass
+
+
+def read_run(
+    measured: Measured, folder: Path, threshold: float | None, num_envs: int | None = None
+) -> TrainingRun:
+    """The run whose events are in `folder`. Its settings and stages go into `measured`."""
+    log = read_training_log(folder, num_envs)
+    run = build_training_run(log, threshold)
+    measured.settings["library"] = log.library
+    if log.library == "footfall":
+        measured.stages_ms = _stages(log)
+        # The events alone are enough, as when only they were copied from a server.
+        with suppress(ImportError, InputError, OSError, ValueError):
+            measured.settings |= _settings(folder)
+            summary = json.loads((folder / "summary.json").read_text())
+            measured.settings |= summary.get("diagnostics", {})
+            scores = summary.get("evaluation", {}).items()
+            run.scores = {name: float(v) for name, v in scores if isinstance(v, int | float)}
+    return run
+
+
+def _stages(log: TrainingLog) -> dict[str, float]:
+    """Milliseconds per vector step. A stage is logged only in the windows in which it ran."""
+    steps = dict(zip(log.env_steps, [0, *log.env_steps], strict=False))
+    sizes = {end: end - start for end, start in steps.items()}
+    stages = {}
+    for tag, points in log.series.items():
+        if tag.startswith(_STAGE_TAGS):
+            by_step = dict.fromkeys(sizes, 0.0) | {point.step: point.value for point in points}
+            path = tag.removeprefix("perf/").replace("env_step", "collector.env_step")
+            stages[path] = statistics.fmean([by_step[end] for end in sizes], list(sizes.values()))
+    return stages
+
+
+def _settings(folder: Path) -> dict[str, Scalar]:
+    from footfall_rl.run_folder import read_config_file
+
+    values = read_config_file(folder / "config.toml")
+    # A task's terms have hundreds of numbers, which the run folder keeps.
+    return as_scalars(
+        {
+            name: value
+            for name, value in values.items()
+            if name not in _INCIDENTAL and (name.count(".") < 2 or name.startswith("env.physics."))
+        }
+    )

@@ -42,7 +42,7 @@ class Plan:
         each_step = self._events("step")
         self.stages = {
             "startup": self._events("startup"),
-            "apply_action": [apply_action],
+            "apply_action": [apply_action, *self._events("action")],
             "read": [check_physics, derive],
             "evaluate": [*evaluate, *each_step],
             "reset": [self._bind("draw_delay", delay), *place, *each_step],
@@ -52,7 +52,8 @@ class Plan:
         self.state = [term.state for term in self._declaring]
         # Comparing every env's parameters at every step is only worth it if they can change.
         self.changes_parameters_each_step = any(
-            sources.mentions(term.function, Parameters._fields) for term in each_step
+            sources.mentions(term.function, Parameters._fields)
+            for term in (*each_step, *self.stages["apply_action"])
         )
 
     def _take(self, width: int) -> slice:

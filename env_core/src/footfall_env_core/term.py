@@ -74,11 +74,13 @@ class Term:
     parameters: dict[str, Any] = field(metadata=FIXED)
     enabled: bool = True
 
-    def __init__(self, function: Callable[..., Any], /, **parameters: Any) -> None:
+    def __init__(
+        self, function: Callable[..., Any], /, *, enabled: bool = True, **parameters: Any
+    ) -> None:
         self.function = getattr(function, "py_func", function)
         if not inspect.isfunction(self.function):
             raise InputError(f"a term must be a plain function, got {function!r}.")
-        self.enabled = True
+        self.enabled = enabled
         accepted = {
             name: argument.default
             for name, argument in inspect.signature(self.function).parameters.items()
@@ -161,7 +163,7 @@ class Observation(Term):
         self.mirror: MirrorRule | None = getattr(self.function, "mirror", None)
 
 
-Moment = Literal["startup", "reset", "step"]
+Moment = Literal["startup", "reset", "step", "action"]
 
 
 @dataclass(init=False)
@@ -169,7 +171,8 @@ class Event(Term):
     """Changes the env's state: once, as each episode begins, or before every observation.
 
     A "step" event runs after that step was scored. It also runs before an episode's first
-    observation, where `env.step` is 0.
+    observation, where `env.step` is 0. An "action" event runs just before the physics, and may
+    change `env.target`.
     """
 
     on: Moment = "step"

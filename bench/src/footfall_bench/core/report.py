@@ -38,7 +38,8 @@ class Report(NamedTuple):
 
 
 def build_report(sources: Mapping[str, Sequence[Bundle]]) -> Report:
-    parts, plots = [_HEAD], {}
+    parts = [_HEAD]
+    plots: dict[tuple[str, str], str] = {}
     for name, bundles in sources.items():
         parts += ["<section>", _element("h2", name), _element("code", bundles[0].context.command)]
         by_kind = defaultdict(list)

@@ -33,7 +33,7 @@ class PhysicsTrial:
         start: str,
         physics: Physics,
         backend: str,
-        api: str,
+        api: str | None,  # None for `mujoco.rollout`
         num_envs: int,
         steps: int,
         threads: int,
@@ -47,8 +47,11 @@ class PhysicsTrial:
             self._start = scene.standing_qpos
             self._start[2] += _AIRBORNE_HEIGHT_M * (start == "airborne")
         # Importing the engine is not timed.
-        load = {"bare": registry.load_bare_step, "adapter": registry.load_backend}.get(api)
-        factory: Any = load and load(backend)
+        loaders: dict[str, Any] = {
+            "bare": registry.load_bare_step,
+            "adapter": registry.load_backend,
+        }
+        factory = loaders[api](backend) if api else None
         self._timer = perf.Perf()
         with self._timer.scope("start"):
             self._stepper: _Stepper

@@ -15,6 +15,7 @@ _TRACKED = (
     *(f"{side}_{limb}_link" for side in ("left", "right") for limb in _LIMBS),
 )
 _EXTREMITIES = ".*_(ankle_roll|wrist_yaw)_link"
+_FEET = ".*_ankle_roll_link"
 _PUSH = {"velocity": (0.5, 0.5, 0.2), "spin": (0.52, 0.52, 0.78)}
 
 _OFF_POLICY_ON_CPU: dict[str, Any] = {
@@ -38,14 +39,28 @@ _TRAINING: dict[str, dict[str, Any]] = {
         "learner.actor_interval": 2,
         "learner.target_entropy": -0.5,
     },
-    "cpu": {"env.physics.dt": 0.02 / 3},
+    # The published task takes billions of steps. With millions, it needs to be made easier.
+    "cpu": {
+        "env.physics.dt": 0.02 / 3,
+        "env.events.aim_at_reference.enabled": True,
+        "env.rewards.foot_heights.enabled": True,
+        "env.noise_scale": 0.3,
+        "env.events.start.rotation": (0.03, 0.03, 0.1),
+        "env.events.start.joint_pos": 0.03,
+        **{
+            f"env.{event}.{name}": tuple(0.25 * limit for limit in limits)
+            for event in ("events.start", "randomisation.push")
+            for name, limits in _PUSH.items()
+        },
+    },
     "cpu.ppo": {
         "num_envs": 128,
         "steps": 4_608_000,
         "learner.actor_hidden": (256, 128),
         "learner.critic_hidden": (256, 128),
         "learner.activation": "elu",
-        "learner.initial_std": 0.3,
+        "learner.initial_std": 0.25,
+        "learner.gamma": 0.98,
         "learner.entropy_bonus": 0.002,
         "learner.learning_rate": 6e-4,
         "learner.final_learning_rate": 1e-4,
@@ -85,6 +100,7 @@ def g1_track() -> Task:
                 **_PUSH,
             ),
             "advance": Event(tracking.advance, on="step"),
+            "aim_at_reference": Event(tracking.aim_at_reference, on="action", enabled=False),
         },
         randomisation={
             "friction": Event(randomisation.friction, on="startup", bounds=(0.3, 1.2)),
@@ -119,6 +135,9 @@ def g1_track() -> Task:
             "body_orientations": Reward(tracking.track_body_orientations, 1.0, std=0.4),
             "body_lin_vel": Reward(tracking.track_body_lin_vel, 1.0, std=1.0),
             "body_ang_vel": Reward(tracking.track_body_ang_vel, 1.0, std=3.14),
+            "foot_heights": Reward(
+                tracking.track_heights, 2.5, bodies=bodies(_FEET), std=0.05, enabled=False
+            ),
             "action_rate": Reward(costs.action_rate, -0.1),
             "joint_limits": Reward(costs.joint_limits, -10.0, free_share=0.9),
             "contacts": Reward(costs.contacts, -0.1, bodies=bodies(f"(?!{_EXTREMITIES}).*")),

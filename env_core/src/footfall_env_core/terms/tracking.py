@@ -73,6 +73,12 @@ def advance(env: Env, motion: Reference) -> None:
             env.frame += 1
 
 
+def aim_at_reference(env: Env, robot: RobotConstants, motion: Reference) -> None:
+    """Make actions corrections to the reference's pose, rather than to the default one."""
+    for joint in range(len(env.target)):
+        env.target[joint] += motion.qpos[env.frame, 7 + joint] - robot.default_pose[joint]
+
+
 def at_clip_end(env: Env, motion: Reference) -> bool:
     return bool(env.frame == motion.last_frame[env.frame])
 
@@ -141,6 +147,16 @@ def track_body_lin_vel(env: Env, motion: Reference, std: Positive) -> float:
 
 def track_body_ang_vel(env: Env, motion: Reference, std: Positive) -> float:
     return _closeness(motion.ang_vel_w[env.frame], env.body_ang_vel_w, motion.bodies, std)
+
+
+def track_heights(env: Env, motion: Reference, bodies: Values, std: Positive) -> float:
+    """For the feet, whose few centimetres of lift are lost in a mean over the whole body."""
+    total = 0.0
+    for k in range(len(motion.bodies)):
+        for body in bodies:
+            if body == motion.bodies[k]:
+                total += (motion.pos_w[env.frame, k, 2] - env.body_pos_w[body, 2]) ** 2
+    return math.exp(-total / std**2)
 
 
 def body_position_error(env: Env, motion: Reference) -> float:

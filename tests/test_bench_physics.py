@@ -1,8 +1,8 @@
 import json
 
 import pytest
-from footfall_bench.physics import command
 
+from footfall_bench.commands.physics import command
 from footfall_console.cli import UsageError
 from footfall_env_core.errors import InputError
 
@@ -36,27 +36,27 @@ def cart(tmp_path):
 
 
 def test_three_robots_are_measured_beside_rollout(capfd):
-    rows = measure(capfd, "--backend", "mujoco", "--api", "bare", "adapter")
-    assert [row["robot"] for row in rows] == ["g1"] * 3 + ["go2"] * 3 + ["go1"] * 3
-    rollout, bare, adapter = rows[:3]
-    assert (rollout["backend"], bare["api"], adapter["api"]) == (
-        "mujoco.rollout",
-        "bare",
-        "adapter",
-    )
-    for row in (rollout, bare, adapter):
-        assert row["steps_per_s"] == pytest.approx(4 * 20 / row["stepping_s"])
-        assert row["rollout_ratio"] == pytest.approx(rollout["stepping_s"] / row["stepping_s"])
+    rows = measure(capfd, "--backend", "mujoco")
+    assert [row["robot"] for row in rows] == ["g1", "g1", "go2", "go2", "go1", "go1"]
+    assert [row["backend"] for row in rows] == ["mujoco.rollout", "mujoco"] * 3
+    for row in rows[:2]:
+        assert row["rollout_ratio"] == pytest.approx(row["steps_per_s"] / rows[0]["steps_per_s"])
         assert min(row["load_s"], row["allocate_s"], row["warm_up_s"]) > 0
-        assert (row["iterations"], row["dt"], row["threads"]) == (10, 0.005, 1)
+        assert (row["iterations"], row["settings.dt"], row["settings.threads"]) == (10, 0.005, 1)
+
+
+def test_an_adapter_can_be_timed(capfd):
+    _, adapter = measure(capfd, "--backend", "mujoco", "--robot", "go1", "--api", "adapter")
+    assert adapter["api"] == "adapter"
+    assert adapter["steps_per_s"] > 0
 
 
 def test_any_mjcf_gives_a_table(capfd, cart):
     assert command.run([*SMALL, "--xml", str(cart), "--backend", "mujoco", "--steps", "7"]) == 0
-    heading, columns, *rows = capfd.readouterr().out.splitlines()
-    assert "7 steps" in heading
-    assert columns.endswith("rollout_ratio")
-    assert [row.split()[:2] for row in rows] == [["cart", "mujoco.rollout"], ["cart", "mujoco"]]
+    out = capfd.readouterr().out
+    assert out.startswith("physics cart num_envs=4")
+    assert "mujoco bare substeps=1" in out
+    assert "rollout_ratio" in out
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ def test_every_engine_runs_any_mjcf(capfd, cart):
     engines = {"mujoco.rollout", "mujoco", "motrix", "mjwarp", "newton", "genesis"}
     assert {row["backend"] for row in rows} == engines
     graph, eager = (row for row in rows if row["backend"] == "newton")
-    assert graph["eager_ratio"] == pytest.approx(eager["stepping_s"] / graph["stepping_s"])
+    assert graph["eager_ratio"] == pytest.approx(graph["steps_per_s"] / eager["steps_per_s"])
 
 
 @pytest.mark.engines

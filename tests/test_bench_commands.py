@@ -1,0 +1,119 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from footfall_bench.core.result_files import read_bundles
+from footfall_console.cli import main
+from footfall_env_core import registry
+
+SMALL = "--num-envs 8 --threads 1 --repeats 1"
+
+
+@pytest.fixture
+def bench(capfd):
+    def run(words, *paths, status=0):
+        assert main(["bench", *words.split(), *map(str, paths), "--json"]) == status
+        return json.loads(capfd.readouterr().out)
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    """The bundle of a short run, and its folder."""
+    folder = tmp_path_factory.mktemp("bench")
+    flags = "--steps 1920 --display panel --runner.evaluate false --runner.log-interval-s 0.05"
+    places = ["--run-dir", str(folder / "runs"), "--output", str(folder / "out.json")]
+    assert main(["bench", "training", *SMALL.split(), *flags.split(), *places]) == 0
+    return read_bundles(folder / "out.json")[0], next(folder.glob("runs/*/seed-0"))
+
+
+def test_runtime_reports_rates_that_agree_with_its_stages(bench):
+    result = bench("runtime --num-envs 64 --repeats 1 --env.episode-s 0.1")
+    ratio = result["env_steps_per_s"] / result["bare_steps_per_s"]
+    assert result["bare_physics_ratio"] == pytest.approx(ratio)
+    step_ms = result["stages_ms.env_step.physics"] + result["outside_physics_ms"]
+    assert (
+        result["stages_ms.env_step"] <= step_ms == pytest.approx(64e3 / result["env_steps_per_s"])
+    )
+    assert result["resets_per_step"] == pytest.approx(64 / 5)
+    assert result["settings.env.physics.iterations"] == 10
+    assert result["resources.rss_mb.peak"] > 50
+
+
+def test_runtime_prints_the_stage_tree(capfd):
+    assert main(["bench", "runtime", *SMALL.split()]) == 0
+    out = capfd.readouterr().out
+    assert out.index("apply_action") < out.index("transition") < out.index("observe")
+
+
+def test_threads_runs_each_layer_or_says_how_to_install_it(bench):
+    has_tbb = bool(registry.package_versions(("tbb",)))
+    own, tbb = bench(f"threads --layer workqueue tbb {SMALL}", status=0 if has_tbb else 1)
+    assert own["settings.threading_layer"] == "workqueue"
+    assert tbb["settings.threading_layer"] == "tbb" if has_tbb else "--extra tbb" in tbb["error"]
+
+
+def test_startup_stages_add_up(bench):
+    result = bench(f"startup {SMALL} --caches warm --profile *scene.py:*:build_scene *:gone")
+    stages = ("python", "torch", "imports", "scene", "compile", "first_step")
+    assert min(times := [result[f"{stage}_s"] for stage in stages]) > 0
+    assert sum(times) == pytest.approx(result["total_s"])
+    assert (result["profile.0.calls"], result["profile.1.calls"]) == (1, 0)
+
+
+def test_training_agrees_with_the_run(trained, bench):
+    bundle, folder = trained
+    summary = json.loads((folder / "summary.json").read_text())
+    (run,) = bundle.runs
+    assert run.env_steps == summary["env_steps"] == 1920
+    assert 0 < run.wall_time_s < run.total_time_s
+    assert (bundle.settings["algo"], bundle.settings["runner.display"]) == ("ppo", "panel")
+    assert (
+        0 < bundle.stages_ms["collector.env_step.physics"] < bundle.stages_ms["collector.env_step"]
+    )
+    assert bench("training", folder)["env_steps_per_s"] == bundle.env_steps_per_s.median
+
+
+def test_play_scores_a_checkpoint(trained, bench):
+    result = bench(f"play {SMALL} --steps 5", trained[1])
+    assert (result["episode_length"], result["success_rate"]) == (5, 1)
+    assert result["inferences_per_s"] > result["env_steps_per_s"] > 0
+    assert result["mean_return"] > 0
+
+
+def test_learner_splits_an_update_into_stages(bench):
+    results = bench(f"learner {SMALL} --algo ppo fast_td3 --device cpu")
+    for result, batch in zip(results, (8 * 24 / 4, 128), strict=True):
+        assert result["samples_per_s"] == pytest.approx(1e3 * batch / result["update_ms"])
+        assert result["stages_ms.update"] == pytest.approx(result["update_ms"])
+        assert 0 < result["stages_ms.update.critic"] < result["update_ms"]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("runtime --num-envs 0", "at least 1"),
+        ("runtime --repeats 0", "at least 1"),
+        ("runtime go2", "go2-walk"),
+        ("runtime --threads 9999", "CPUs are usable"),
+        ("runtime --backend mujoco newtn", "Did you mean 'newton'"),
+        ("runtime --env.physics.td 1", "env.physics.dt"),
+        ("runtime --learner.epochs 1", "unrecognized"),
+        ("runtime --format summary --output x.json", "add another format"),
+        ("training go2-wlak", "go2-walk"),
+        ("training --algo pop", "ppo"),
+        ("training --steps -1", "steps cannot be"),
+        ("training runs/nowhere", "does not exist"),
+        ("training . --steps 5", "no effect"),
+        ("play nowhere", "does not exist"),
+        ("learner --learner.epoch 1", "learner.epochs"),
+        ("compare a.json b.json", "cannot read a.json"),
+    ],
+)
+def test_bad_input_gets_a_message_and_leaves_nothing(capfd, tmp_path, monkeypatch, words, message):
+    monkeypatch.chdir(tmp_path)
+    assert main(["bench", *words.split()]) == 2
+    assert message in capfd.readouterr().err
+    assert not any(Path().iterdir())

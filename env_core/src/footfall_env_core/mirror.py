@@ -21,6 +21,7 @@ def signs(*values: float) -> MirrorRule:
 
 VECTOR = signs(1, -1, 1)
 ROTATION = signs(-1, 1, -1)
+TWO_COLUMNS = signs(1, -1, -1, 1, 1, -1)  # the first two of a rotation matrix, row by row
 
 
 def joints(scene: "Scene") -> Mirror:
@@ -44,6 +45,18 @@ def feet(scene: "Scene") -> Mirror:
     bodies = [scene.model.geom_bodyid[geoms[0]] - 1 for geoms in scene.foot_geoms]
     partners = _partners([scene.body_names[body] for body in bodies], scene.robot.mirror)
     return Mirror(tuple(partners), (1.0,) * len(partners))
+
+
+def bodies(names: Sequence[str], *rules: MirrorRule) -> MirrorRule:
+    """For each rule, a block with columns for each body in turn. Bodies swap with partners."""
+
+    def block(rule: Mirror, partners: list[int]) -> Mirror:
+        source = (len(rule.sign) * body + column for body in partners for column in rule.source)
+        return Mirror(tuple(source), rule.sign * len(partners))
+
+    return lambda scene: concatenate(
+        block(rule(scene), _partners(names, scene.robot.mirror)) for rule in rules
+    )
 
 
 def concatenate(parts: Iterable[Mirror]) -> Mirror:

@@ -153,6 +153,7 @@ class Observation(Term):
         noise: float = 0.0,
         privileged: bool = False,
         width: Size | None = None,
+        mirror: MirrorRule | None = None,
         **parameters: Any,
     ) -> None:
         super().__init__(function, **parameters)
@@ -160,7 +161,7 @@ class Observation(Term):
         if width is None:
             raise InputError(f"declare the width of {self.location} with @observation(width).")
         self.noise, self.privileged, self.width = noise, privileged, width
-        self.mirror: MirrorRule | None = getattr(self.function, "mirror", None)
+        self.mirror: MirrorRule | None = mirror or getattr(self.function, "mirror", None)
 
 
 Moment = Literal["startup", "reset", "step", "action"]

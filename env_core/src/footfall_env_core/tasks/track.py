@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from footfall_env_core import mirror
 from footfall_env_core.motion.reference import Motion
 from footfall_env_core.physics import Physics
 from footfall_env_core.task import Actions, Evaluation, Task
@@ -21,13 +22,11 @@ _PUSH = {"velocity": (0.5, 0.5, 0.2), "spin": (0.52, 0.52, 0.78)}
 _OFF_POLICY_ON_CPU: dict[str, Any] = {
     "num_envs": 64,
     "steps": 3_200_000,
-    "learner.batch_size": 256,
     "learner.gamma": 0.97,
-    "learner.action_range": 3.0,
+    "learner.action_range": 2.0,
 }
 _TRAINING: dict[str, dict[str, Any]] = {
-    "all": {"learner.symmetry": False},
-    "gpu": {"algo": "flash_sac"},
+    "gpu": {"algo": "flash_sac", "learner.symmetry": False},
     "gpu.ppo": {"learner.entropy_bonus": 0.005, "steps": 30_000 * 24 * 4096},
     "gpu.fast_sac": {
         "num_envs": 8192,
@@ -43,7 +42,9 @@ _TRAINING: dict[str, dict[str, Any]] = {
     "cpu": {
         "env.physics.dt": 0.02 / 3,
         "env.events.aim_at_reference.enabled": True,
-        "env.rewards.foot_heights.enabled": True,
+        "env.rewards.feet.enabled": True,
+        "env.terminations.foot_height.enabled": True,
+        "env.rewards.action_rate.weight": -0.03,
         "env.noise_scale": 0.3,
         "env.events.start.rotation": (0.03, 0.03, 0.1),
         "env.events.start.joint_pos": 0.03,
@@ -56,18 +57,16 @@ _TRAINING: dict[str, dict[str, Any]] = {
     "cpu.ppo": {
         "num_envs": 128,
         "steps": 4_608_000,
-        "learner.actor_hidden": (256, 128),
         "learner.critic_hidden": (256, 128),
-        "learner.activation": "elu",
-        "learner.initial_std": 0.25,
-        "learner.gamma": 0.98,
-        "learner.entropy_bonus": 0.002,
-        "learner.learning_rate": 6e-4,
+        "learner.rollout_steps": 24,
+        "learner.initial_std": 0.4,
+        "learner.gamma": 0.97,
+        "learner.learning_rate": 1e-3,
         "learner.final_learning_rate": 1e-4,
     },
     "cpu.fast_sac": _OFF_POLICY_ON_CPU
     | {
-        "learner.value_range": (-1.0, 4.0),
+        "learner.value_range": (-1.0, 7.0),
         "learner.initial_alpha": 0.001,
         "learner.target_entropy": -0.2,
     },
@@ -75,7 +74,7 @@ _TRAINING: dict[str, dict[str, Any]] = {
     | {"learner.initial_alpha": 0.002, "learner.target_std": 0.07},
     "cpu.fast_td3": _OFF_POLICY_ON_CPU
     | {
-        "learner.value_range": (-1.0, 4.0),
+        "learner.value_range": (-1.0, 7.0),
         "learner.exploration_std": (0.05, 0.12),
         "learner.smoothing_std": 0.07,
     },
@@ -125,7 +124,10 @@ def g1_track() -> Task:
             "joint_vel": Observation(observations.joint_vel, noise=0.5),
             "last_action": Observation(observations.last_action),
             "body_poses": Observation(
-                tracking.body_poses, width=9 * len(_TRACKED), privileged=True
+                tracking.body_poses,
+                width=9 * len(_TRACKED),
+                mirror=mirror.bodies(_TRACKED, mirror.VECTOR, mirror.TWO_COLUMNS),
+                privileged=True,
             ),
         },
         rewards={
@@ -135,14 +137,17 @@ def g1_track() -> Task:
             "body_orientations": Reward(tracking.track_body_orientations, 1.0, std=0.4),
             "body_lin_vel": Reward(tracking.track_body_lin_vel, 1.0, std=1.0),
             "body_ang_vel": Reward(tracking.track_body_ang_vel, 1.0, std=3.14),
-            "foot_heights": Reward(
-                tracking.track_heights, 2.5, bodies=bodies(_FEET), std=0.05, enabled=False
-            ),
+            "feet": Reward(tracking.track_feet, 4.0, std=0.06, load=330.0, enabled=False),
             "action_rate": Reward(costs.action_rate, -0.1),
             "joint_limits": Reward(costs.joint_limits, -10.0, free_share=0.9),
             "contacts": Reward(costs.contacts, -0.1, bodies=bodies(f"(?!{_EXTREMITIES}).*")),
         },
-        terminations=_terminations(),
+        terminations=_terminations()
+        | {
+            "foot_height": Termination(
+                tracking.strayed_in_height, bodies=bodies(_FEET), limit=0.08, enabled=False
+            )
+        },
         metrics=_metrics(),
         evaluation=_evaluation(),
         training=_TRAINING,

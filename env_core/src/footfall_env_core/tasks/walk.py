@@ -31,7 +31,7 @@ def walk(robot: str) -> Task:
                 nonzero_chance=(0.95, 0.8, 0.8),
                 standing_chance=0.05,
             ),
-            "clock": Event(gait.advance_clock, on="step", frequency_hz=2.0),
+            "clock": Event(gait.advance_clock, on="step", frequency_hz=2.5),
         },
         randomisation={
             "friction": Event(randomisation.friction, on="startup", bounds=(0.4, 1.2)),
@@ -65,13 +65,14 @@ def walk(robot: str) -> Task:
             "dynamics": Observation(observations.dynamics, privileged=True),
         },
         rewards={
-            "track_velocity": Reward(velocity.track_velocity, 3.0),
+            "track_velocity": Reward(velocity.track_velocity, 4.0, std=0.4),
             "track_yaw_rate": Reward(velocity.track_yaw_rate, 1.5),
-            "gait": Reward(gait.step_in_time, 1.5, offsets=gait.alternating_feet),
-            "posture": Reward(costs.posture, 0.5, importance=per_joint({".*(calf|knee).*": 0.1})),
+            # With less, exploration noise does the lifting, and the mean policy drags its feet.
+            "gait": Reward(gait.step_in_time, 3.0, offsets=gait.alternating_feet),
+            "posture": Reward(costs.posture, 0.2, importance=per_joint({".*(calf|knee).*": 0.1})),
             "tilt": Reward(costs.tilt, -5.0),
             "bounce": Reward(costs.bounce, -0.5),
-            "wobble": Reward(costs.wobble, -0.05),
+            "wobble": Reward(costs.wobble, -0.03),
             "joint_limits": Reward(costs.joint_limits, -1.0),
             "action_rate": Reward(costs.action_rate, -0.01),
         },
@@ -102,14 +103,21 @@ def g1_walk() -> Task:
     task.events["start"].parameters["joint_pos"] = 0.05
     stiffness = per_joint({".*_(hip_pitch|knee|ankle_pitch)_joint": 0.02, "waist_.*": 2.0}, 0.5)
     task.rewards |= {
-        "gait": Reward(gait.step_in_time, 2.5, offsets=gait.alternating_feet, swing_height=0.09),
+        "gait": Reward(gait.step_in_time, 5.0, offsets=gait.alternating_feet, swing_height=0.09),
         "posture": Reward(costs.posture, 1.0, importance=stiffness),
         "foot_tilt": Reward(costs.foot_tilt, -0.5),
         "feet_too_close": Reward(costs.feet_too_close, -1.0),
     }
     trunk = bodies("pelvis|.*_(hip|shoulder)_.*")
     task.terminations["touched"] = Termination(terminations.touched, bodies=trunk)
-    task.training = {"cpu.ppo": {"steps": 9_216_000, "learner.learning_rate": 1e-3}}
+    task.training = {
+        "cpu.ppo": {
+            "steps": 9_216_000,
+            "learner.learning_rate": 1e-3,
+            "learner.gamma": 0.97,
+            "learner.entropy_bonus": 0.002,
+        }
+    }
     return task
 
 

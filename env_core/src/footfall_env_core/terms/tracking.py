@@ -2,6 +2,7 @@
 
 import math
 
+from footfall_env_core import mirror
 from footfall_env_core.draws import scatter, unit, within
 from footfall_env_core.motion.reference import Reference
 from footfall_env_core.settings import Fraction, NonNegative, Positive, Spread
@@ -83,24 +84,24 @@ def at_clip_end(env: Env, motion: Reference) -> bool:
     return bool(env.frame == motion.last_frame[env.frame])
 
 
-@observation("joints")
+@observation("joints", mirror.joints)
 def reference_joint_pos(env: Env, motion: Reference, out: Values) -> None:
     put(out, motion.qpos[env.frame, 7:])
 
 
-@observation("joints")
+@observation("joints", mirror.joints)
 def reference_joint_vel(env: Env, motion: Reference, out: Values) -> None:
     put(out, motion.qvel[env.frame, 6:])
 
 
-@observation(3)
+@observation(3, mirror.VECTOR)
 def anchor_position(env: Env, motion: Reference, out: Values) -> None:
     """The reference's anchor, as seen from the robot's."""
     pos, quat = _robot_anchor(env, motion)
     put(out, rotate_back(quat, subtract(_reference_anchor(env, motion)[0], pos)))
 
 
-@observation(6)
+@observation(6, mirror.TWO_COLUMNS)
 def anchor_orientation(env: Env, motion: Reference, out: Values) -> None:
     seen = multiply(inverse(_robot_anchor(env, motion)[1]), _reference_anchor(env, motion)[1])
     _put_two_columns(out, seen, 0)
@@ -149,14 +150,21 @@ def track_body_ang_vel(env: Env, motion: Reference, std: Positive) -> float:
     return _closeness(motion.ang_vel_w[env.frame], env.body_ang_vel_w, motion.bodies, std)
 
 
-def track_heights(env: Env, motion: Reference, bodies: Values, std: Positive) -> float:
-    """For the feet, whose few centimetres of lift are lost in a mean over the whole body."""
-    total = 0.0
+def track_feet(
+    env: Env, robot: RobotConstants, motion: Reference, std: Positive, load: Positive
+) -> float:
+    """At most 1. A few centimetres of lift are lost in a mean over the whole body.
+
+    A foot cannot rise until its `load` is off, so taking it off must earn something by itself.
+    """
+    gaps = held_down = 0.0
     for k in range(len(motion.bodies)):
-        for body in bodies:
-            if body == motion.bodies[k]:
-                total += (motion.pos_w[env.frame, k, 2] - env.body_pos_w[body, 2]) ** 2
-    return math.exp(-total / std**2)
+        for foot in range(len(robot.foot_body)):
+            if robot.foot_body[foot] == motion.bodies[k]:
+                gap = motion.pos_w[env.frame, k, 2] - env.body_pos_w[motion.bodies[k], 2]
+                gaps += abs(gap)
+                held_down += min(max(2 * gap / std, 0.0), 1.0) * env.foot_force[foot] / load
+    return math.exp(-gaps / std) - min(held_down, 1.0)
 
 
 def body_position_error(env: Env, motion: Reference) -> float:

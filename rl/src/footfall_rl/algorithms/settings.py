@@ -189,7 +189,7 @@ _SMALL_NETWORKS: dict[str, Any] = {
     **_SMALL_UPDATES,
     "actor_hidden": (128, 128),
     "critic_hidden": (128, 128),
-    "value_range": (-0.5, 3.0),
+    "value_range": (-0.5, 4.0),
 }
 
 PRESETS = {
@@ -197,16 +197,18 @@ PRESETS = {
         "gpu": Preset(4096, 100_000_000, PpoSettings()),
         "cpu": Preset(
             256,
-            1_536_000,
+            768_000,
             PpoSettings(
                 actor_hidden=(128, 128),
                 critic_hidden=(128, 128),
                 activation="relu",
                 initial_std=0.5,
-                epochs=3,
-                gamma=0.97,
+                rollout_steps=12,
+                epochs=2,
+                gamma=0.95,
+                gae_lambda=0.9,
                 clip_value_loss=False,
-                entropy_bonus=0.005,
+                entropy_bonus=0.0,
                 learning_rate=2e-3,
                 schedule="linear",
                 final_learning_rate=3e-4,
@@ -217,7 +219,7 @@ PRESETS = {
         "gpu": Preset(4096, 4096 * 50_000, FastSacSettings()),
         "cpu": Preset(
             64,
-            1_920_000,
+            960_000,
             FastSacSettings(
                 **_SMALL_NETWORKS, actor_interval=2, initial_alpha=0.003, target_entropy=0.1
             ),
@@ -227,7 +229,7 @@ PRESETS = {
         "gpu": Preset(1024, 50_000_000, FlashSacSettings()),
         "cpu": Preset(
             128,
-            5_120_000,
+            1_920_000,
             FlashSacSettings(
                 **_SMALL_UPDATES,
                 actor_width=64,
@@ -247,7 +249,7 @@ PRESETS = {
         "gpu": Preset(1024, 1024 * 100_000, FastTd3Settings()),
         "cpu": Preset(
             64,
-            1_920_000,
+            960_000,
             FastTd3Settings(
                 **_SMALL_NETWORKS,
                 exploration_std=(0.1, 0.25),

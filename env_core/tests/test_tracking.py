@@ -94,7 +94,7 @@ def test_observation_sets_and_action_scales(make_env):
 
 
 def test_perfect_tracking_earns_every_reward(make_env, column):
-    env = make_env("g1-track", num_envs=16, overrides=EXACT)
+    env = make_env("g1-track", num_envs=16, overrides=EXACT | {"rewards.feet.enabled": True})
     result = play_back(env)()
     for name, reward in env.task.rewards.items():
         if reward.weight > 0:
@@ -116,6 +116,7 @@ def test_a_shifted_and_turned_robot_loses_only_the_world_rewards(make_env, colum
     earned = {
         name: result.log[f"reward/{name}"] / 0.02 / term.weight
         for name, term in env.task.rewards.items()
+        if term.enabled
     }
     assert earned["anchor_position"] == pytest.approx(np.exp(-1), abs=0.01)
     assert earned["anchor_orientation"] == pytest.approx(np.exp(-1), abs=1e-3)
@@ -129,6 +130,46 @@ def test_a_shifted_and_turned_robot_loses_only_the_world_rewards(make_env, colum
     assert_allclose(
         column(env, result.obs, "anchor_orientation")[0], (cos, sin, -sin, cos, 0, 0), atol=1e-3
     )
+
+
+def test_actions_can_be_corrections_to_the_reference(make_env):
+    env = make_env("g1-track", overrides={"events.aim_at_reference.enabled": True})
+    wanted = env.motion.reference.qpos[env.records["frame"], 7:] + env.records["joint_bias"]
+    env.step(np.zeros((4, 29)))
+    assert_allclose(env.records["target"], wanted, atol=1e-6)
+
+
+def test_a_foot_that_should_be_up_costs_more_while_it_carries_weight(make_env, poser):
+    overrides = EXACT | {"motion.files": ["stepping"], "rewards.feet.enabled": True}
+    env = make_env("g1-track", num_envs=2, overrides=overrides)
+
+    def read(out):
+        out.qpos[:], out.contact_force_w[:] = poser.scene.standing.qpos, 0
+        out.contact_force_w[1, poser.robot[0]["foot_body"], 2] = 165
+
+    env.backend.read, env.records["frame"][:] = read, 45  # the first step's highest point
+    env.step(np.zeros((2, 29)))
+    unloaded = np.exp(-0.10 / 0.06)
+    earned = env.term_values()["reward/feet"] / 0.02 / env.task.rewards["feet"].weight
+    assert_allclose(earned, (unloaded, unloaded - 0.5), atol=0.01)
+
+
+def test_a_mirrored_robot_on_a_mirrored_clip_gives_mirrored_observations(make_env):
+    still = {"noise_scale": 0, "randomisation.joint_zero.enabled": False}
+    env = make_env("g1-track", 2, overrides=EXACT | still | {"motion.files": ["stepping"]})
+    rng = np.random.default_rng(0)
+
+    def mirrored(values, name):
+        return values[list(env.spec.mirrors[name].source)] * env.spec.mirrors[name].sign
+
+    def disturb(qpos, qvel):
+        qpos[0] += rng.uniform(-0.05, 0.05, qpos.shape[1])
+        qpos[0, 3:7] /= np.linalg.norm(qpos[0, 3:7])
+        qpos[1] = [*qpos[0, :7] * (1, -1, 1, 1, -1, 1, -1), *mirrored(qpos[0, 7:], "action")]
+
+    env.records["frame"][:] = (160, 190)  # one step apart
+    obs = play_back(env, disturb)().obs["critic"]
+    assert_allclose(obs[1], mirrored(obs[0], "critic"), atol=0.02)
 
 
 def test_terminations(make_env):

@@ -45,6 +45,8 @@ _TRAINING: dict[str, dict[str, Any]] = {
         "env.rewards.feet.enabled": True,
         "env.terminations.foot_height.enabled": True,
         "env.rewards.action_rate.weight": -0.03,
+        "env.rewards.body_positions.weight": 4.0,
+        "env.rewards.body_positions.std": 0.07,
         "env.noise_scale": 0.3,
         "env.events.start.rotation": (0.03, 0.03, 0.1),
         "env.events.start.joint_pos": 0.03,
@@ -66,7 +68,7 @@ _TRAINING: dict[str, dict[str, Any]] = {
     },
     "cpu.fast_sac": _OFF_POLICY_ON_CPU
     | {
-        "learner.value_range": (-1.0, 7.0),
+        "learner.value_range": (-1.0, 9.0),
         "learner.initial_alpha": 0.001,
         "learner.target_entropy": -0.2,
     },
@@ -74,7 +76,7 @@ _TRAINING: dict[str, dict[str, Any]] = {
     | {"learner.initial_alpha": 0.002, "learner.target_std": 0.07},
     "cpu.fast_td3": _OFF_POLICY_ON_CPU
     | {
-        "learner.value_range": (-1.0, 7.0),
+        "learner.value_range": (-1.0, 9.0),
         "learner.exploration_std": (0.05, 0.12),
         "learner.smoothing_std": 0.07,
     },

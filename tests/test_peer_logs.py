@@ -7,7 +7,7 @@ import torch
 from footfall_bench.core.builders import build_training_run
 from footfall_bench.core.descriptors import find_runs, read_training_log
 
-pytestmark = pytest.mark.peers
+pytestmark = pytest.mark.extras
 NUM_ENVS, EPISODE_STEPS = 4, 5
 
 

@@ -30,7 +30,7 @@ class ArrayEnv:
     ) -> None:
         self.task, self.scene, self.backend = task, scene, backend
         self._plan = plan = Plan(task, scene)
-        self.spec, self.motion = plan.spec, plan.motion
+        self.spec, self.motion, self.action_scale = plan.spec, plan.motion, plan.action_scale
         self.num_envs, self.num_actions = num_envs, plan.spec.num_actions
         self.perf = perf.Perf()
         self.nonfinite_resets = 0

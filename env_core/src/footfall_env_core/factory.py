@@ -8,7 +8,7 @@ from footfall_env_core import registry, settings
 from footfall_env_core.backend import EngineOptions
 from footfall_env_core.errors import InputError
 from footfall_env_core.progress import phase
-from footfall_env_core.robots import load_robot
+from footfall_env_core.robots import load_robot, robot_names
 from footfall_env_core.task import Task
 from footfall_env_core.threads import thread_budget
 
@@ -47,9 +47,12 @@ def make(
     # These load MuJoCo and numba, so they wait until the input is known to be good.
     from footfall_env_core.array_env import ArrayEnv
     from footfall_env_core.scene import build_scene
+    from footfall_env_core.stance import check_stance
 
     with phase(f"{BUILDING} on {backend}"):
         scene = build_scene(load_robot(task.robot), task.physics, task.terrain)
+        if task.robot not in robot_names():
+            check_stance(scene)
         physics = registry.load_backend(backend, engine)(scene, num_envs, budget, engine)
     try:
         return ArrayEnv(task, scene, physics, num_envs, seed, budget)

@@ -39,6 +39,7 @@ def _root(env: Env) -> None:
     put_row(env.body_quat_w, 0, quat)
     put_row(env.body_lin_vel_w, 0, lin_vel_w)
     put_row(env.body_ang_vel_w, 0, rotate(quat, ang_vel_b))
+    env.base_height = qpos[2]
     put(env.lin_vel_b, rotate_back(quat, lin_vel_w))
     put(env.ang_vel_b, ang_vel_b)
     put(env.gravity_b, rotate_back(quat, (np.float32(0), np.float32(0), np.float32(-1))))

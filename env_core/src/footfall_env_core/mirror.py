@@ -55,7 +55,7 @@ def bodies(names: Sequence[str], *rules: MirrorRule) -> MirrorRule:
         return Mirror(tuple(source), rule.sign * len(partners))
 
     return lambda scene: concatenate(
-        block(rule(scene), _partners(names, scene.robot.mirror)) for rule in rules
+        block(rule(scene), _partners(scene.present(names), scene.robot.mirror)) for rule in rules
     )
 
 

@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Annotated, Literal
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from footfall_env_core.errors import InputError
-from footfall_env_core.settings import FIXED, Count, Positive
+from footfall_env_core.settings import FIXED, Count, Fraction, Natural, Positive
 
 
 @dataclass
@@ -31,8 +32,21 @@ class Physics:
 
 @dataclass
 class Terrain:
-    """A plane at height zero or, with `heights`, a heightfield centred on the origin."""
+    """A plane at height zero, or a heightfield centred on the origin.
+
+    Give its `heights`, or `kinds` for a grid of tiles: a column or two for each kind, and a row
+    for each level of difficulty.
+    """
 
     friction: Positive = 1.0
+    kinds: tuple[Literal["noise", "slopes", "stairs", "obstacles"], ...] = ()
+    seed: Natural = 0
+    levels: Annotated[int, msgspec.Meta(ge=1, le=20)] = 6
+    tile_size: Annotated[float, msgspec.Meta(ge=2, le=20)] = 5.0
+    # The first level has this share of the three figures below, and the last has all of them.
+    easiest: Fraction = 0.15
+    slope: Positive = 0.35  # rise over run
+    step_height: Positive = 0.10  # of stairs and obstacles
+    noise_height: Positive = 0.06
     heights: NDArray[np.float32] | None = field(default=None, metadata=FIXED)  # [x, y], in metres
     cell_size: Positive = field(default=0.1, metadata=FIXED)

@@ -1,6 +1,6 @@
 """Lays a task out for running: which terms run in which stage, and where each one writes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 import numpy as np
@@ -16,7 +16,7 @@ from footfall_env_core.scene import Scene
 from footfall_env_core.state import Values, resolve_size, robot_constants
 from footfall_env_core.task import Actions, Task
 from footfall_env_core.term import Moment, Observation, Term
-from footfall_env_core.terms import machinery
+from footfall_env_core.terms import machinery, terrain
 from footfall_env_core.vec_env import EnvSpec, Mirror
 
 AnyTerm = TypeVar("AnyTerm", bound=Term)
@@ -34,16 +34,18 @@ class Plan:
         self.width = 0
         self.spec = self._describe()
 
-        derive = self._bind("kinematics", Term(kinematics))
+        derive = [self._bind("kinematics", Term(kinematics))]
+        derive += self._on_rough_ground(terrain.measure_from_ground)
         delay = Term(machinery.draw_delay, max_delay_steps=task.actions.max_delay_steps)
-        place = [self._bind("stand", Term(machinery.stand)), *self._events("reset"), derive]
+        place = [self._bind("stand", Term(machinery.stand)), *self._events("reset")]
+        place += [*self._on_rough_ground(terrain.start_on_tile), *derive]
         apply_action = self._lay_out_actions()
         check_physics, evaluate = self._lay_out_scores()
-        each_step = self._events("step")
+        each_step = [*self._events("step"), *self._on_rough_ground(terrain.stay_within_edge)]
         self.stages = {
-            "startup": self._events("startup"),
+            "startup": [*self._on_rough_ground(terrain.draw_level), *self._events("startup")],
             "apply_action": [apply_action, *self._events("action")],
-            "read": [check_physics, derive],
+            "read": [check_physics, *derive],
             "evaluate": [*evaluate, *each_step],
             "reset": [self._bind("draw_delay", delay), *place, *each_step],
             "teleport": place,
@@ -65,6 +67,10 @@ class Plan:
         return BoundTerm(
             name, term, self._scene, columns, self.motion.reference if self.motion else None
         )
+
+    def _on_rough_ground(self, function: Callable[..., None]) -> list[BoundTerm]:
+        is_flat = self._scene.terrain.heights is None
+        return [] if is_flat else [self._bind(function.__name__, Term(function))]
 
     def _events(self, moment: Moment) -> list[BoundTerm]:
         events = (*_enabled(self._task.events).items(), *_enabled(self._task.randomisation).items())

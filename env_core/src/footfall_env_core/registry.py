@@ -4,6 +4,7 @@ import functools
 import hashlib
 import importlib.machinery
 import importlib.util
+import pkgutil
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -46,11 +47,13 @@ def task_file(name: str) -> tuple[Path, str] | None:
 
 
 def load_task(name: str) -> "Task":
-    """A fresh copy of a registered task, or of `path/to/file.py:name`."""
+    """A fresh copy of a registered task, `path/to/file.py:name` or `package.module:name`."""
     from footfall_env_core.task import Task
 
-    located = task_file(name)
-    build = _load_function(*located) if located else find(TASKS, "task", name).load()
+    if located := task_file(name):
+        build = _load_function(*located)
+    else:
+        build = _import_function(name) if ":" in name else find(TASKS, "task", name).load()
     task = build() if callable(build) else None
     if not isinstance(task, Task):
         raise InputError(f"{name} must be a function that returns a Task.")
@@ -95,6 +98,14 @@ def install_command(name: str) -> str:
     return f"uv sync --inexact --extra {capabilities.extra}"
 
 
+def require_extra(extra: str, purpose: str, *packages: str) -> None:
+    if missing := [package for package in packages if not package_versions((package,))]:
+        raise InputError(
+            f"{purpose} needs {', '.join(missing)}. "
+            f"Install it with `uv sync --inexact --extra {extra}`."
+        )
+
+
 def require_backend(name: str, options: "EngineOptions | None" = None) -> None:
     """Refuse a backend that is unknown or not installed. No engine is imported."""
     missing = missing_packages(name)
@@ -119,6 +130,13 @@ def load_bare_step(name: str) -> "BareStepFactory":
     require_backend(name)
     factory: BareStepFactory = find(BARE_STEPS, "backend", name).load()
     return factory
+
+
+def _import_function(name: str) -> Any:
+    try:
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"cannot import the task {name}: {error}.") from None
 
 
 def _load_function(path: Path, name: str) -> Callable[[], Any]:

@@ -1,7 +1,9 @@
 """Compiles a robot, its motors, the terrain and solver settings to the model that engines get."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import mujoco
@@ -9,8 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from footfall_env_core.errors import InputError, UnsupportedError
+from footfall_env_core.model_files import load_any_model, load_robot_model, mesh_arrays
 from footfall_env_core.physics import Physics, Terrain
 from footfall_env_core.robots import Robot, match_names
+from footfall_env_core.rough_ground import with_heights
 
 GROUND = "ground"
 
@@ -55,7 +59,7 @@ class Scene:
         data = mujoco.MjData(self.model)
         data.qpos[:] = [0, 0, 0, 1, 0, 0, 0, *self.default_pose]
         mujoco.mj_kinematics(self.model, data)
-        soles = [_lowest_point(self.model, data, geom) for foot in self.foot_geoms for geom in foot]
+        soles = [lowest_point(self.model, data, geom) for foot in self.foot_geoms for geom in foot]
         data.qpos[2] = -min(soles)
         mujoco.mj_kinematics(self.model, data)
         return data
@@ -65,13 +69,17 @@ class Scene:
         """From each foot's centre down to its sole, in the default pose."""
         return [
             self.standing.geom_xpos[foot, 2].mean()
-            - min(_lowest_point(self.model, self.standing, geom) for geom in foot)
+            - min(lowest_point(self.model, self.standing, geom) for geom in foot)
             for foot in self.foot_geoms
         ]
 
     @property
     def standing_qpos(self) -> NDArray[np.float32]:
         return np.array(self.standing.qpos, np.float32)
+
+    def present(self, bodies: Sequence[str]) -> list[str]:
+        """Those of these bodies that the robot has."""
+        return [name for name in bodies if name in self.body_names]
 
     def per_joint(self, values: dict[str, float], default: float) -> NDArray[np.float64]:
         """One value for each joint, from regular expressions over joint names."""
@@ -85,9 +93,9 @@ class Scene:
 
 
 def build_scene(robot: Robot, physics: Physics, terrain: Terrain | None = None) -> Scene:
-    terrain = terrain or Terrain()
-    spec, model = _load(robot.model)
-    _check_structure(model)
+    terrain = with_heights(terrain or Terrain())
+    spec = load_robot_model(Path(robot.model))
+    _check_structure(spec.compile())
     _set_solver(spec, physics)
     _add_motors(spec, robot)
     _set_contacts(spec, robot, physics, terrain)
@@ -98,41 +106,10 @@ def build_scene(robot: Robot, physics: Physics, terrain: Terrain | None = None) 
 
 def scene_of_mjcf(path: str, physics: Physics) -> Scene:
     """Any model with its own ground and actuators, under our solver settings. For bare steps."""
-    spec, _ = _load(path)
+    spec = load_any_model(Path(path))
     _set_solver(spec, physics)
     spec.compile()
     return Scene(spec.to_xml(), Robot(path, feet=[], motors=[]), physics, Terrain())
-
-
-def _load(path: str) -> tuple[Any, Any]:
-    try:
-        spec = mujoco.MjSpec.from_file(path)
-        model = spec.compile()
-    except ValueError as error:
-        raise InputError(f"cannot load the model {path}: {error}") from None
-    _embed_assets(spec, model)
-    return spec, model
-
-
-def _embed_assets(spec: Any, model: Any) -> None:
-    """Replace references to files, which the MJCF text could not find by itself."""
-    for mesh in (mesh for mesh in spec.meshes if mesh.file):
-        compiled = model.mesh(mesh.name)
-        vertices = model.mesh_vert[compiled.vertadr[0] :][: compiled.vertnum[0]]
-        # The compiler has scaled the vertices, and moved them to their principal frame.
-        rotation = np.empty(9)
-        mujoco.mju_quat2Mat(rotation, model.mesh_quat[compiled.id])
-        mesh.uservert = (vertices @ rotation.reshape(3, 3).T + model.mesh_pos[compiled.id]).ravel()
-        mesh.userface = model.mesh_face[compiled.faceadr[0] :][: compiled.facenum[0]].ravel()
-        mesh.file, mesh.content_type = "", ""
-        mesh.scale, mesh.refpos, mesh.refquat = (1, 1, 1), (0, 0, 0), (1, 0, 0, 0)
-    for hfield in (hfield for hfield in spec.hfields if hfield.file):
-        heights = model.hfield(hfield.name).data
-        hfield.nrow, hfield.ncol = heights.shape
-        hfield.file, hfield.content_type, hfield.userdata = "", "", heights.ravel()
-    for texture in (texture for texture in spec.textures if texture.file or any(texture.cubefiles)):
-        texture.file, texture.content_type, texture.cubefiles = "", "", [""] * 6
-        texture.builtin, texture.width, texture.height = mujoco.mjtBuiltin.mjBUILTIN_FLAT, 1, 1
 
 
 def _set_solver(spec: Any, physics: Physics) -> None:
@@ -146,7 +123,7 @@ def _set_solver(spec: Any, physics: Physics) -> None:
     spec.option.tolerance = 1e-6
 
 
-def _lowest_point(model: Any, data: Any, geom: int) -> float:
+def lowest_point(model: Any, data: Any, geom: int) -> float:
     """The height of a shape's lowest point."""
     size, up = model.geom_size[geom], np.abs(data.geom_xmat[geom][6:])
     match mujoco.mjtGeom(model.geom_type[geom]):
@@ -158,6 +135,11 @@ def _lowest_point(model: Any, data: Any, geom: int) -> float:
             depth = size[0] * np.hypot(up[0], up[1]) + size[1] * up[2]
         case mujoco.mjtGeom.mjGEOM_BOX:
             depth = size @ up
+        case mujoco.mjtGeom.mjGEOM_ELLIPSOID:
+            depth = np.linalg.norm(size * up)
+        case mujoco.mjtGeom.mjGEOM_MESH:
+            vertices, _ = mesh_arrays(model, model.geom_dataid[geom])
+            depth = -(vertices @ data.geom_xmat[geom][6:]).min()
         case other:
             raise UnsupportedError(f"foot shape {model.geom(geom).name!r} is a {other.name}.")
     return float(data.geom_xpos[geom][2] - depth)
@@ -166,8 +148,11 @@ def _lowest_point(model: Any, data: Any, geom: int) -> float:
 def _check_structure(model: Any) -> None:
     kinds = [mujoco.mjtJoint(kind) for kind in model.jnt_type]
     if not kinds or kinds[0] != mujoco.mjtJoint.mjJNT_FREE or model.jnt_bodyid[0] != 1:
-        raise InputError("the model's first body needs a free joint.")
+        raise InputError("the model's first body needs a free joint. Add <freejoint/> to it.")
     for joint, kind in enumerate(kinds[1:], start=1):
+        if not model.joint(joint).name:
+            body = model.body(model.jnt_bodyid[joint]).name
+            raise InputError(f"a joint of body {body!r} has no name. Give it one.")
         if kind != mujoco.mjtJoint.mjJNT_HINGE:
             raise UnsupportedError(
                 f"joint {model.joint(joint).name!r} is a {kind.name[6:].lower()} joint. "

@@ -1,6 +1,6 @@
 """What a term sees: one env's record, and the robot's constants."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from footfall_env_core.scene import Scene
 
 Values = NDArray[Any]
-Size = int | Literal["joints", "bodies", "feet"]
+Size = int | Literal["joints", "bodies", "feet"] | Callable[["Scene"], int]
 
 
 class Env:
@@ -44,7 +44,8 @@ class Env:
     body_quat_w: Values
     body_lin_vel_w: Values  # at each body's origin
     body_ang_vel_w: Values
-    foot_height: Values  # of the sole
+    base_height: float  # above the ground beneath it
+    foot_height: Values  # of the sole, likewise
     foot_vel_w: Values
     foot_force: Values  # the size of the contact force on the foot's body
 
@@ -92,6 +93,8 @@ class Field(NamedTuple):
 def resolve_size(size: Size, scene: "Scene") -> int:
     if isinstance(size, int):
         return size
+    if callable(size):
+        return size(scene)
     return len(
         {"joints": scene.joint_names, "bodies": scene.body_names, "feet": scene.robot.feet}[size]
     )
@@ -182,6 +185,7 @@ def _built_in_fields(joints: int) -> dict[str, Field]:
         "body_quat_w": Field(("bodies", 4)),
         "body_lin_vel_w": per_body,
         "body_ang_vel_w": per_body,
+        "base_height": Field(),
         "foot_height": Field(("feet",)),
         "foot_vel_w": Field(("feet", 3)),
         "foot_force": Field(("feet",)),

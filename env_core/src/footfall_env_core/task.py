@@ -35,6 +35,7 @@ class Evaluation:
     terminations: dict[str, Termination]  # an env that meets one has fallen
     metrics: dict[str, Metric]
     completion: Metric | None = None  # an env that meets this has succeeded, and counts no further
+    terrain: Terrain | None = None  # by default, the task's own
     num_envs: int = 256
     duration_s: float = 10.0
     settle_s: float = 1.0  # metrics count after this
@@ -80,6 +81,7 @@ class Task:
             control_dt=control_dt,
             collisions="all" if task.physics.collisions == "all" else "ground",
         )
+        task.terrain = task.evaluation.terrain or task.terrain
         task.episode_s = task.evaluation.duration_s
         task.noise_scale = 0.0
         task.actions.max_delay_steps = 0

@@ -1,8 +1,9 @@
 """Terms: plain functions of one env's state, bound to their parameters.
 
 A term's arguments are filled by name. `env` is the env's state, `robot` the robot's constants,
-`motion` the reference clips, `dt` the control step, and `out` an observation's columns. Any other
-is a parameter: a number, a tuple of numbers, an array, or a function that makes one from the scene.
+`motion` the reference clips, `ground` the terrain, `dt` the control step, and `out` an
+observation's columns. Any other is a parameter: a number, a tuple of numbers, an array, or a
+function that makes one from the scene.
 """
 
 import inspect
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from footfall_env_core.scene import Scene
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-SUPPLIED_ARGUMENTS = ("env", "robot", "motion", "dt", "out")
+SUPPLIED_ARGUMENTS = ("env", "robot", "motion", "ground", "dt", "out")
 
 
 def state(

@@ -23,6 +23,7 @@ class RunnerSettings:
     log_interval_s: Positive = 1.0
     display: Literal["auto", "panel", "log", "off"] = "auto"
     evaluate: bool = True  # at the end of training
+    wandb_project: str | None = None  # log to Weights & Biases as well
     # For async mode.
     tick_timeout_s: Positive = 30.0  # the longest that one vector step may take
     startup_timeout_s: Positive = 1800.0

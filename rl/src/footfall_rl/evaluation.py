@@ -5,28 +5,16 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from footfall_env_core.factory import make
 from footfall_env_core.progress import phase
 from footfall_env_core.vec_env import EnvSpec
-from footfall_rl.algorithms import load_algorithm
 from footfall_rl.config import RunConfig
 
 _SEED = 2024
 
 Policy = Callable[[Tensor], Tensor]
-
-
-def restore_actor(config: RunConfig, checkpoint: dict[str, Any], spec: EnvSpec) -> nn.Module:
-    actor = load_algorithm(config.algo).Actor(config.learner, spec)
-    weights = checkpoint["learner"].items()
-    actor.load_state_dict({key[6:]: value for key, value in weights if key.startswith("actor.")})
-    return actor.eval()
-
-
-def evaluate(config: RunConfig, backend: str, checkpoint: dict[str, Any]) -> dict[str, Any]:
-    return score_policy(config, backend, lambda spec: restore_actor(config, checkpoint, spec))
 
 
 @torch.no_grad()

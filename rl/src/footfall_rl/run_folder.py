@@ -11,16 +11,19 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import tomli_w
 
 from footfall_env_core import registry, settings
 from footfall_env_core.errors import InputError
 from footfall_env_core.files import atomic_write, check_format_version
+from footfall_env_core.robots import Robot, load_robot, robot_names
 from footfall_env_core.text_files import read_toml
 from footfall_rl.config import RunConfig, as_tables, from_tables
 
 FORMAT_VERSION = 1
 MOTIONS = "motions"
+_ROBOT = "robot/robot.toml"
 _LOCK = ".lock"
 _RECORDED_PACKAGES = (
     *("footfall-env-core", "footfall-env-backends", "footfall-rl", "footfall-console"),
@@ -44,7 +47,7 @@ class RunFolder:
     @classmethod
     def named_for(cls, config: RunConfig) -> "RunFolder":
         located = registry.task_file(config.task)
-        task = located[1] if located else config.task
+        task = located[1] if located else config.task.rpartition(":")[2]
         name = f"{task}-{config.algo}-{time.strftime('%Y%m%d-%H%M%S')}"
         path = Path("runs", name)
         return cls(path.with_name(f"{name}-{os.getpid()}") if path.exists() else path)
@@ -57,7 +60,7 @@ class RunFolder:
         values.pop("minutes", None)  # It bounded one invocation only.
         if located := registry.task_file(str(values.get("task"))):
             values["task"] = f"{self.path / 'task' / located[0].name}:{located[1]}"
-        return values | (self._own_motions() if "env.motion.files" in values else {})
+        return values | self._own_copies(values)
 
     @contextmanager
     def claimed(self, *, resuming: bool) -> Iterator[None]:
@@ -98,9 +101,10 @@ class RunFolder:
                 (self.path / name).write_bytes(content)
             if located := registry.task_file(config.task):
                 self._copy_task(located[0].resolve())
+            if config.env.robot not in robot_names():
+                self._copy_robot(load_robot(config.env.robot))
         values = settings.flatten(config)
-        if config.env.motion is not None:
-            settings.override(config, self._own_motions())
+        settings.override(config, self._own_copies(values))
         engine = registry.backend_capabilities(config.backend).packages
         versions = registry.package_versions((*_RECORDED_PACKAGES, *engine))
         record = {"python": platform.python_version(), **facts, "versions": versions}
@@ -114,10 +118,15 @@ class RunFolder:
         with atomic_write(self.path / "summary.json") as file:
             file.write(f"{text}\n".encode())
 
-    def _own_motions(self) -> dict[str, Any]:
-        """From its first launch a run reads its own copies, which are resampled and grounded."""
-        files = [str(self.path / MOTIONS)]
-        return {"env.motion.files": files, "env.motion.fps": None, "env.motion.ground": False}
+    def _own_copies(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """From its first launch a run reads its own robot and clips, resampled and grounded."""
+        own: dict[str, Any] = {}
+        if "env.motion.files" in values:
+            own["env.motion.files"] = [str(self.path / MOTIONS)]
+            own |= {"env.motion.fps": None, "env.motion.ground": False}
+        if (self.path / _ROBOT).exists():
+            own["env.robot"] = str(self.path / _ROBOT)
+        return own
 
     def _check_unused(self) -> None:
         if self.path.exists() and any(entry.name != _LOCK for entry in self.path.iterdir()):
@@ -125,6 +134,16 @@ class RunFolder:
             raise InputError(
                 f"the run folder {self.path} is already in use. {advice} another with --run-dir."
             )
+
+    def _copy_robot(self, robot: Robot) -> None:
+        """Its physics, that is. Meshes that are only looked at stay where they are."""
+        from footfall_env_core.model_files import self_contained_mjcf
+
+        description, model = self.path / _ROBOT, (self.path / _ROBOT).with_suffix(".xml")
+        description.parent.mkdir(exist_ok=True)
+        model.write_text(self_contained_mjcf(Path(robot.model)), "utf-8")
+        fields = msgspec.to_builtins(robot) | {"model": model.name}
+        description.write_text(tomli_w.dumps(fields), "utf-8")
 
     def _copy_task(self, task_file: Path) -> None:
         """Copy a user's task, and the modules that it imported from beside it."""

@@ -27,19 +27,17 @@ class PlayTrial:
         import torch
 
         from footfall_env_core.torch_env import TorchEnv
-        from footfall_rl.checkpoints import load_newest
-        from footfall_rl.evaluation import restore_actor
+        from footfall_rl.policy import TrainedPolicy
 
         torch.set_num_threads(threads)
-        torch.set_grad_enabled(False)
         folder = RunFolder(run)
         config = build_config(folder.stored_settings(), "cpu")
-        path, checkpoint = load_newest(folder.checkpoints)
+        policy = TrainedPolicy.newest(folder, config)
         engine = config.engine if backend == config.backend else None
         env = make(config.env, backend, num_envs, threads=threads, engine=engine)
         self._env = TorchEnv(env, hardware.learner_device(device))
-        self._actor = restore_actor(config, checkpoint, env.spec).to(self._env.device)
-        self._facts = {"checkpoint": path.name, "device": str(self._env.device)}
+        self._actor = policy.actor(env.spec).to(self._env.device)
+        self._facts = {"checkpoint": policy.checkpoint.name, "device": str(self._env.device)}
         self._play(_WARMUP_STEPS)
         self._steps = min(steps or env.spec.max_episode_steps, env.spec.max_episode_steps)
 

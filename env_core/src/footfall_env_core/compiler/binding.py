@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from footfall_env_core.errors import InputError
 from footfall_env_core.motion.reference import Reference
+from footfall_env_core.rough_ground import Ground
 from footfall_env_core.term import Term
 
 if TYPE_CHECKING:
@@ -33,11 +34,12 @@ class BoundTerm:
         self.arguments = tuple(inspect.signature(term.function).parameters)
         self.returns_value = columns.stop > columns.start and "out" not in self.arguments
         given: dict[str, Any] = {"dt": scene.physics.control_dt} if "dt" in self.arguments else {}
-        self._motion = motion
-        if "motion" in self.arguments:
-            if motion is None:
-                raise InputError(f"{self.location} takes `motion`, and the task has none.")
-            given |= {f"motion_{key}": value for key, value in motion._asdict().items()}
+        if "motion" in self.arguments and motion is None:
+            raise InputError(f"{self.location} takes `motion`, and the task has none.")
+        tables: dict[str, Any] = {"motion": motion, "ground": Ground.of(scene.terrain)}
+        self.tables = {name: tables[name] for name in tables if name in self.arguments}
+        for name, table in self.tables.items():
+            given |= {f"{name}_{key}": value for key, value in table._asdict().items()}
         self.values = {
             key: self._as_data(key, value(scene) if callable(value) else value)
             for key, value in (given | term.parameters).items()
@@ -47,7 +49,7 @@ class BoundTerm:
     def call(self, env: np.record, robot: np.record, outputs: NDArray[np.float32]) -> None:
         """Run the plain Python function on one env."""
         out = outputs[self.columns]
-        available = {"env": env, "robot": robot, "motion": self._motion, "out": out} | self.values
+        available = {"env": env, "robot": robot, "out": out} | self.tables | self.values
         result = self.function(*(available[name] for name in self.arguments))
         if self.returns_value:
             out[0] = result

@@ -15,7 +15,6 @@ from footfall_env_core.compiler import cache, sources
 from footfall_env_core.compiler.binding import BoundTerm
 from footfall_env_core.compiler.diagnosis import explain
 from footfall_env_core.errors import RunError
-from footfall_env_core.motion.reference import Reference
 
 # numba caches only functions that stand in a file, so this one is written to the cache. Its time
 # to compile grows with the square of what stands inside the `try`.
@@ -89,9 +88,8 @@ class Entry:
             draft.replace(path)
         module = sys.modules[self._symbol] = ModuleType(self._symbol)
         term = sources.jit_with_helpers(cast(FunctionType, self._term.function), self._layout)
-        vars(module).update(
-            numba=numba, np=np, as_pointer=as_pointer, Reference=Reference, term=term
-        )
+        tables = {type(table).__name__: type(table) for table in self._term.tables.values()}
+        vars(module).update(tables, numba=numba, np=np, as_pointer=as_pointer, term=term)
         exec(compile(source, path, "exec"), vars(module))
         types = numba.types
         records = map(numba.from_dtype, self._records)
@@ -102,8 +100,9 @@ class Entry:
 
 def _call_source(term: BoundTerm) -> dict[str, str]:
     def argument(name: str) -> str:
-        if name == "motion":
-            return f"Reference({', '.join(argument(f'motion_{key}') for key in Reference._fields)})"
+        if name in term.tables:
+            fields = (argument(f"{name}_{key}") for key in term.tables[name]._fields)
+            return f"{type(term.tables[name]).__name__}({', '.join(fields)})"
         if name not in term.values:
             return name
         value, field = term.values[name], f"parameters[{name!r}]"

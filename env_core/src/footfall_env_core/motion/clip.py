@@ -34,6 +34,12 @@ class Clip:
     def duration_s(self) -> float:
         return (self.frames - 1) / self.fps
 
+    def with_joints(self, names: tuple[str, ...]) -> "Clip":
+        if names == self.joint_names:
+            return self
+        columns = [*range(7), *(7 + self.joint_names.index(name) for name in names)]
+        return replace(self, joint_names=names, qpos=self.qpos[:, columns])
+
     def resampled(self, fps: float) -> "Clip":
         """Linear in positions and joints, and along the shorter arc in rotation."""
         if math.isclose(fps, self.fps):

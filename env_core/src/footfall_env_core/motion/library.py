@@ -6,14 +6,15 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from footfall_env_core.errors import InputError
 from footfall_env_core.motion import generated
 from footfall_env_core.motion.clip import Clip
 from footfall_env_core.motion.files import find_motion_files, load_clip
 from footfall_env_core.motion.poser import Poser
 from footfall_env_core.motion.reference import Motion, Reference
 from footfall_env_core.progress import phase
-from footfall_env_core.robots import match_names
-from footfall_env_core.scene import Scene
+from footfall_env_core.robots import load_robot, match_names
+from footfall_env_core.scene import Scene, build_scene
 
 BUILT_IN = {"squat": generated.squat, "stepping": generated.stepping}
 _FRAMES_PER_BIN = 50
@@ -21,13 +22,30 @@ _LOOK_AHEAD_DECAY = 0.8
 
 
 def load_clips(paths: tuple[str, ...], poser: Poser, fps: float | None, ground: bool) -> list[Clip]:
+    """A robot with some of G1's joints also takes G1's clips, and picks its joints by name."""
+    whole = _whole_g1(poser.scene)
     clips = []
     for path in paths or BUILT_IN:
         if path in BUILT_IN and not Path(path).exists():
-            clips.append(BUILT_IN[path](poser))
+            clips.append(BUILT_IN[path](whole or poser))
         else:
-            clips += [load_clip(file, poser, fps, ground) for file in find_motion_files([path])]
-    return clips
+            clips += [_load(file, poser, whole, fps, ground) for file in find_motion_files([path])]
+    return [clip.with_joints(poser.scene.joint_names) for clip in clips]
+
+
+def _whole_g1(scene: Scene) -> Poser | None:
+    g1 = build_scene(load_robot("g1"), scene.physics)
+    return Poser(g1) if set(scene.joint_names) < set(g1.joint_names) else None
+
+
+def _load(file: Path, own: Poser, whole: Poser | None, fps: float | None, ground: bool) -> Clip:
+    reasons = []
+    for poser in filter(None, (whole, own)):
+        try:
+            return load_clip(file, poser, fps, ground)
+        except InputError as error:
+            reasons.append(str(error))
+    raise InputError("\nAs a clip of this robot's own joints: ".join(dict.fromkeys(reasons)))
 
 
 class MotionLibrary:
@@ -60,7 +78,10 @@ class MotionLibrary:
 
     def _tabulate(self, poser: Poser) -> Reference:
         motion, names = self._motion, poser.scene.body_names
-        bodies = np.array([match_names(name, names, "body")[0] for name in motion.bodies], np.int64)
+        tracked = poser.scene.present(motion.bodies)
+        if absent := [name for name in motion.bodies if name not in tracked]:
+            warnings.warn(f"the robot lacks {', '.join(absent)}: not tracked.", stacklevel=2)
+        bodies = np.array([names.index(name) for name in tracked], np.int64)
         qpos = np.concatenate([clip.qpos for clip in self.clips], dtype=np.float32)
         qvel = np.concatenate([clip.qvel() for clip in self.clips], dtype=np.float32)
         fields = ["body_pos_w", "body_quat_w", "body_lin_vel_w", "body_ang_vel_w"]
@@ -84,7 +105,7 @@ class MotionLibrary:
             lin_vel,
             ang_vel,
             bodies=bodies,
-            anchor=match_names(motion.anchor, motion.bodies, "tracked body")[0],
+            anchor=match_names(motion.anchor, tracked, "tracked body")[0],
             last_frame=np.repeat(last, lengths),
             first_frames=first,
             bins=bins,

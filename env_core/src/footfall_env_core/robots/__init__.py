@@ -18,7 +18,7 @@ _NATURAL_FREQUENCY = 2 * math.pi * 10
 _DAMPING_RATIO = 2.0
 
 
-class Motor(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Motor(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     joints: str  # a regular expression over joint names
     torque: Positive
     armature: Positive
@@ -38,6 +38,7 @@ class Robot(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     motors: list[Motor]
     default_pose: dict[str, float] = {}
     mirror: list[tuple[str, str]] = []  # parts of names that swap between left and right
+    visuals: str | None = None  # a model whose meshes playback shows; by default, `model`
 
 
 def robot_names() -> list[str]:
@@ -54,7 +55,11 @@ def load_robot(name: str) -> Robot:
         robot = msgspec.convert(read_toml(path), Robot)
     except msgspec.ValidationError as error:
         raise InputError(f"cannot read the robot description {path}: {error}") from None
-    return msgspec.structs.replace(robot, model=str(path.parent / robot.model))
+    if not robot.feet:
+        raise InputError(f"the robot description {path} names no feet.")
+    folder = path.absolute().parent
+    model, visuals = (str(folder / file) for file in (robot.model, robot.visuals or robot.model))
+    return msgspec.structs.replace(robot, model=model, visuals=visuals)
 
 
 def match_names(pattern: str, names: Sequence[str], kind: str) -> list[int]:

@@ -127,7 +127,7 @@ def g1_track() -> Task:
             "last_action": Observation(observations.last_action),
             "body_poses": Observation(
                 tracking.body_poses,
-                width=9 * len(_TRACKED),
+                width=lambda scene: 9 * len(scene.present(_TRACKED)),
                 mirror=mirror.bodies(_TRACKED, mirror.VECTOR, mirror.TWO_COLUMNS),
                 privileged=True,
             ),

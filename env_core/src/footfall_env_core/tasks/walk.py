@@ -1,6 +1,6 @@
-"""Follow a commanded velocity on flat ground."""
+"""Follow a commanded velocity."""
 
-from footfall_env_core.physics import Physics
+from footfall_env_core.physics import Physics, Terrain
 from footfall_env_core.task import Actions, Evaluation, Task
 from footfall_env_core.term import (
     Event,
@@ -15,7 +15,8 @@ from footfall_env_core.term import (
 from footfall_env_core.terms import costs, gait, observations, randomisation, terminations, velocity
 
 
-def walk(robot: str) -> Task:
+def walk(robot: str = "go2") -> Task:
+    """Your own robot, named by --robot, follows velocity commands on flat ground."""
     return Task(
         robot=robot,
         physics=Physics(dt=0.01),
@@ -69,7 +70,7 @@ def walk(robot: str) -> Task:
             "track_yaw_rate": Reward(velocity.track_yaw_rate, 1.5),
             # With less, exploration noise does the lifting, and the mean policy drags its feet.
             "gait": Reward(gait.step_in_time, 3.0, offsets=gait.alternating_feet),
-            "posture": Reward(costs.posture, 0.2, importance=per_joint({".*(calf|knee).*": 0.1})),
+            "posture": Reward(costs.posture, 0.2, importance=costs.lenient_knees),
             "tilt": Reward(costs.tilt, -5.0),
             "bounce": Reward(costs.bounce, -0.5),
             "wobble": Reward(costs.wobble, -0.03),
@@ -139,6 +140,7 @@ def _evaluation() -> Evaluation:
         },
         terminations={"fell": Termination(terminations.fell, tilt_deg=60.0, height_share=0.5)},
         metrics=_tracking_errors(),
+        terrain=Terrain(),
         verdict="walks",
         limits={"velocity_error": 0.15, "yaw_rate_error": 0.15, "fall_rate": 0.02},
     )

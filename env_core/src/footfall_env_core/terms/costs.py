@@ -1,10 +1,17 @@
 """Terms that shape how a robot moves, whatever its task. Most take a negative weight."""
 
 import math
+import re
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from footfall_env_core.settings import Fraction, Positive
 from footfall_env_core.state import Env, RobotConstants, Values
 from footfall_env_core.vectors import norm, rotate_back, row3, row4, subtract, yaw_part
+
+if TYPE_CHECKING:
+    from footfall_env_core.scene import Scene
 
 
 def tilt(env: Env) -> float:
@@ -34,6 +41,12 @@ def joint_limits(env: Env, robot: RobotConstants, free_share: Fraction = 0.95) -
         off_centre = abs(env.joint_pos[joint] - (low + high) / 2)
         total += max(0.0, off_centre - free_share * (high - low) / 2)
     return total
+
+
+def lenient_knees(scene: "Scene") -> Values:
+    """An `importance` for `posture` that leaves the knees nearly free."""
+    knees = [re.search("calf|knee|shank|kfe", name.lower()) for name in scene.joint_names]
+    return np.array([0.1 if is_knee else 1.0 for is_knee in knees])
 
 
 def posture(env: Env, robot: RobotConstants, importance: Values) -> float:

@@ -60,6 +60,7 @@ def check_physics(env: Env, robot: RobotConstants) -> bool:
 
 
 @state("episode_return", dtype=np.float64)
+@state("terminated", dtype=bool, reset=None)  # kept, so that reset events can tell how it ended
 def score(env: Env, out: Values, weights: Values, terminations: int, floor: float) -> None:
     """`out` is the flag of `check_physics`, the terms' values, the reward, and whether it ended.
 
@@ -75,6 +76,7 @@ def score(env: Env, out: Values, weights: Values, terminations: int, floor: floa
     if out[0] != 0 or not all_sane(out):
         out[0], out[-2], out[-1] = 1.0, 0.0, 1.0
     env.episode_return += out[-2]
+    env.terminated = out[-1] != 0
 
 
 def add_noise(env: Env, out: Values, visible: Values, noise: Values) -> None:

@@ -39,7 +39,7 @@ def last_action(env: Env, out: Values) -> None:
 
 @observation(1, mirror.signs(1))
 def base_height(env: Env, out: Values) -> None:
-    out[0] = env.qpos[2]
+    out[0] = env.base_height
 
 
 @observation("feet", mirror.feet)

@@ -12,7 +12,7 @@ def fell(
 ) -> bool:
     """The base has tilted too far, or dropped below a share of its standing height."""
     tilted = -env.gravity_b[2] < math.cos(math.radians(tilt_deg))
-    return bool(tilted or env.qpos[2] < height_share * robot.standing_height)
+    return bool(tilted or env.base_height < height_share * robot.standing_height)
 
 
 def touched(env: Env, bodies: Values, threshold: Positive = 1.0) -> bool:

@@ -219,7 +219,7 @@ PRESETS = {
         "gpu": Preset(4096, 4096 * 50_000, FastSacSettings()),
         "cpu": Preset(
             64,
-            960_000,
+            1_440_000,
             FastSacSettings(
                 **_SMALL_NETWORKS, actor_interval=2, initial_alpha=0.003, target_entropy=0.1
             ),

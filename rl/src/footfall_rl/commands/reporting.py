@@ -21,9 +21,10 @@ def shown_on(display: Display) -> Iterator[None]:
         yield
 
 
-def command_line(*words: object) -> str:
+def command_line(*words: object, extra: str | None = None) -> str:
     """A `footfall` command that can be pasted into the shell that started this one."""
-    launcher = ["uv", "run"] if "UV_RUN_RECURSION_DEPTH" in os.environ else []
+    uv_run = ["uv", "run", *(["--extra", extra] if extra else [])]
+    launcher = uv_run if "UV_RUN_RECURSION_DEPTH" in os.environ else []
     return printable(shlex.join([*launcher, "footfall", *map(str, words)]))
 
 

@@ -43,9 +43,12 @@ _CHANGEABLE = (
 
 def _run(argv: Sequence[str]) -> int:
     parser = Parser("footfall train", _SUMMARY, _EPILOG)
-    parser.add_argument("task", nargs="?", help="a name from `footfall list`, or file.py:name")
+    parser.add_argument(
+        "task", nargs="?", help="a name from `footfall list`, file.py:name or module:name"
+    )
     for flag, text in _FLAGS.items():
         parser.add_argument(f"--{flag}", help=text, metavar=flag.split("-")[-1].upper())
+    parser.add_argument("--robot", metavar="FILE.toml", help="your own robot's description")
     parser.add_argument(
         "--motion", nargs="+", metavar="PATH", help="clips to track, or folders of them"
     )
@@ -68,7 +71,7 @@ def _run(argv: Sequence[str]) -> int:
     values |= {name: value for name in names if (value := getattr(arguments, name)) is not None}
     motion = {"files": arguments.motion, "fps": arguments.fps, "ground": arguments.ground}
     values |= {f"env.motion.{name}": value for name, value in motion.items() if value is not None}
-    values |= dotted
+    values |= ({"env.robot": arguments.robot} if arguments.robot else {}) | dotted
     folder = None
     if arguments.resume:
         if arguments.run_dir:
@@ -150,9 +153,12 @@ def _train(
     from footfall_console.stats import RunTitle
     from footfall_rl import hardware
     from footfall_rl.commands.reporting import shown_on
+    from footfall_rl.runner import wandb_log
     from footfall_rl.runner.signals import StopRequest
 
     leads = hardware.is_leader()
+    if leads and draft.runner.wandb_project:
+        wandb_log.log_in()
     title = RunTitle(draft.task, draft.algo, draft.backend)
     stream, style = sys.stderr if quiet else sys.stdout, draft.runner.display if leads else "off"
     with (
@@ -193,8 +199,9 @@ def _farewell(summary: Mapping[str, Any], folder: "RunFolder") -> str:
         )
     if "evaluation" in summary:
         lines.append(scores_table([summary["evaluation"]]) + "\n")
-    next_command = command_line("eval", folder.path, "--backend", "all")
-    return "\n".join([*lines, f"Next, score it on every installed engine: {next_command}"])
+    lines.append(f"Watch it: {command_line('play', folder.path, extra='play')}")
+    everywhere = command_line("eval", folder.path, "--backend", "all")
+    return "\n".join([*lines, f"Score it on every installed engine: {everywhere}"])
 
 
 command = Command(_SUMMARY, _run)

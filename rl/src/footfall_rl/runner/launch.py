@@ -15,8 +15,9 @@ from footfall_rl.algorithms import load_algorithm
 from footfall_rl.algorithms.base import BaseLearner, Problem
 from footfall_rl.checkpoints import load_newest
 from footfall_rl.config import RunConfig
-from footfall_rl.evaluation import evaluate
+from footfall_rl.evaluation import score_policy
 from footfall_rl.parts.team import Team, join_team
+from footfall_rl.policy import TrainedPolicy
 from footfall_rl.run_folder import RunFolder
 from footfall_rl.runner.async_collector import AsyncCollector
 from footfall_rl.runner.collecting import Assignment
@@ -41,7 +42,9 @@ def launch(
     if team.is_leader and summary["status"] == "completed" and wants_scores:
         stop.defer(False)
         torch.set_num_threads(1)  # These batches are small, and the physics needs the cores.
-        summary["evaluation"] = evaluate(config, config.backend, load_newest(folder.checkpoints)[1])
+        summary["evaluation"] = score_policy(
+            config, config.backend, TrainedPolicy.newest(folder, config).actor
+        )
         folder.write_summary(summary)
     return summary
 
@@ -105,6 +108,7 @@ class _Run:
                 summary["error"] = str(error)
                 raise
             finally:
+                reporter.close()
                 summary |= progress.state_dict()
                 summary["checkpoint"] = reporter.checkpoint and reporter.checkpoint.name
                 summary["diagnostics"] = facts | collector.diagnostics() | learner.diagnostics()

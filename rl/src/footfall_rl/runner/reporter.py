@@ -19,6 +19,7 @@ from footfall_rl.runner.collector import Step
 from footfall_rl.runner.event_log import EventLog
 from footfall_rl.runner.progress import Progress
 from footfall_rl.runner.timings import Timings
+from footfall_rl.runner.wandb_log import WandbLog
 
 _RECENT_EPISODES = 100
 
@@ -29,6 +30,7 @@ class Reporter:
     ) -> None:
         self._config, self._progress, self._display = config, progress, display
         self._events = folder and EventLog(folder, progress.env_steps)
+        self._wandb = WandbLog(folder, config) if folder and config.runner.wandb_project else None
         self._pace = Pace()
         self._logged: defaultdict[str, list[float]] = defaultdict(list)
         self._figures: defaultdict[str, list[float]] = defaultdict(list)
@@ -117,11 +119,17 @@ class Reporter:
                 scalars |= {f"{group}/{name}": value for name, value in values.items()}
             known = {tag: value for tag, value in scalars.items() if value is not None}
             self._events.write(progress.env_steps, known)
+            if self._wandb:
+                self._wandb.write(progress.env_steps, known)
         self._warn_of_saturation(fresh)
         self._logged.clear()
         self._figures.clear()
         self._lags.clear()
         self._window_start, self._window_updates = now, progress.updates
+
+    def close(self) -> None:
+        if self._wandb:
+            self._wandb.close()
 
     def _env_figures(self) -> tuple[dict[str, float], dict[str, float]]:
         """Rewards per second, terminations as shares of the episodes that ended, and metrics."""

@@ -1,0 +1,47 @@
+"""The walk tasks on rough ground, which gets harder as each robot gets better."""
+
+from footfall_env_core.physics import Terrain
+from footfall_env_core.task import Task
+from footfall_env_core.tasks import walk
+from footfall_env_core.term import Event, Metric
+from footfall_env_core.terms import terrain
+
+
+def course() -> Terrain:
+    """The fixed slopes and steps on which policies are scored."""
+    return Terrain(kinds=("slopes", "stairs"), levels=4, easiest=0.5, slope=0.3, step_height=0.09)
+
+
+def on_rough_ground(task: Task, steps_on_cpu: int = 6_144_000) -> Task:
+    task.terrain = Terrain(kinds=("noise", "slopes", "stairs", "obstacles"))
+    task.observations["height_scan"] = terrain.height_scan()
+    task.events["progress"] = Event(terrain.measure_progress, on="step")
+    task.randomisation["curriculum"] = Event(terrain.climb_levels, on="reset")
+    task.metrics["terrain_level"] = Metric(terrain.terrain_level)
+    task.rewards["gait"].parameters["swing_height"] = 0.09
+    task.rewards["tilt"].weight = -2.0  # A slope tilts the body.
+    tuned = {"steps": steps_on_cpu, "learner.learning_rate": 1e-3, "learner.entropy_bonus": 0.002}
+    task.training["cpu.ppo"] = task.training.get("cpu.ppo", {}) | tuned
+    if task.evaluation is not None:
+        task.evaluation.terrain = course()
+    return task
+
+
+def walk_rough() -> Task:
+    """Your own robot, named by --robot, follows velocity commands on rough ground."""
+    return on_rough_ground(walk.walk())
+
+
+def go1_walk_rough() -> Task:
+    """Unitree Go1 follows velocity commands on rough ground."""
+    return on_rough_ground(walk.go1_walk())
+
+
+def go2_walk_rough() -> Task:
+    """Unitree Go2 follows velocity commands on rough ground."""
+    return on_rough_ground(walk.go2_walk())
+
+
+def g1_walk_rough() -> Task:
+    """Unitree G1 follows velocity commands on rough ground."""
+    return on_rough_ground(walk.g1_walk(), steps_on_cpu=18_432_000)

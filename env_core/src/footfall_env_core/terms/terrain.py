@@ -1,0 +1,119 @@
+"""Rough ground. Heights come from the grid, never from an engine, so they are the same on all."""
+
+import numpy as np
+
+from footfall_env_core.draws import unit, within
+from footfall_env_core.rough_ground import Ground
+from footfall_env_core.settings import Fraction
+from footfall_env_core.state import Env, RobotConstants, Values
+from footfall_env_core.term import Observation, state
+from footfall_env_core.vec_env import Mirror
+from footfall_env_core.vectors import add, rotate, row3, row4, yaw_part
+
+_START_SPREAD = 0.25
+_EDGE_MARGIN = 0.8
+
+
+def height_at(ground: Ground, x: float, y: float) -> float:
+    """Bilinear between grid points, and that of the nearest edge outside them."""
+    heights = ground.heights
+    last_i, last_j = heights.shape[0] - 1, heights.shape[1] - 1
+    u = min(max(x / ground.cell_size + last_i / 2, 0.0), last_i)
+    v = min(max(y / ground.cell_size + last_j / 2, 0.0), last_j)
+    i, j = min(int(u), last_i - 1), min(int(v), last_j - 1)
+    near = heights[i, j] + (v - j) * (heights[i, j + 1] - heights[i, j])
+    far = heights[i + 1, j] + (v - j) * (heights[i + 1, j + 1] - heights[i + 1, j])
+    return float(near + (u - i) * (far - near))
+
+
+def height_scan(
+    rows: int = 7, columns: int = 5, spacing: float = 0.15, noise: float = 0.02
+) -> Observation:
+    """The ground at a grid of points that turns with the base: 0 where it would stand level."""
+    x, y = (spacing * (np.arange(count) - (count - 1) / 2) for count in (rows, columns))
+    points = np.array([(forward, left, 0.0) for forward in x for left in y])
+    opposite = np.arange(len(points)).reshape(rows, columns)[:, ::-1].ravel().tolist()
+    rule = Mirror(tuple(opposite), (1.0,) * len(points))
+    return Observation(scan, noise, width=len(points), mirror=lambda _: rule, points=points)
+
+
+def scan(env: Env, robot: RobotConstants, ground: Ground, points: Values, out: Values) -> None:
+    heading, level = yaw_part(row4(env.body_quat_w, 0)), env.qpos[2] - robot.standing_height
+    for k in range(len(points)):
+        x, y, _ = add(env.qpos, rotate(heading, row3(points, k)))
+        out[k] = min(max(height_at(ground, x, y) - level, -1.0), 1.0)
+
+
+@state("distance_covered", reset=None)
+@state("distance_commanded", reset=None)
+@state("has_started", dtype=bool, reset=None)
+def climb_levels(
+    env: Env, ground: Ground, promote_at: Fraction = 0.7, demote_at: Fraction = 0.4
+) -> None:
+    """On `reset`: a level up or down, by the share of the commanded distance that was covered.
+
+    A fall is a level down. Past the top, the level is drawn at random, so that none is forgotten.
+    """
+    if env.step > 0:  # moved within an episode
+        return
+    if not env.has_started:
+        env.terrain_level, env.has_started = 0, True
+    elif env.terminated or env.distance_covered < demote_at * env.distance_commanded:
+        env.terrain_level = max(env.terrain_level - 1, 0)
+    elif env.distance_covered > promote_at * env.distance_commanded:
+        env.terrain_level += 1
+        if env.terrain_level >= ground.levels:
+            draw_level(env, ground)
+    env.distance_covered = env.distance_commanded = 0.0
+
+
+def measure_progress(env: Env, dt: float) -> None:
+    """On `step`, for `climb_levels`."""
+    speed = (env.command[0] ** 2 + env.command[1] ** 2) ** 0.5
+    if speed > 0 and env.step > 0:
+        along = env.command[0] * env.lin_vel_b[0] + env.command[1] * env.lin_vel_b[1]
+        env.distance_covered += dt * along / speed
+        env.distance_commanded += dt * speed
+
+
+def terrain_level(env: Env) -> float:
+    return float(env.terrain_level)
+
+
+# Every env on a heightfield runs the rest around its task's own terms.
+
+
+@state("terrain_level", dtype=np.int32, reset=None)
+def draw_level(env: Env, ground: Ground) -> None:
+    env.terrain_level = int(unit(env) * ground.levels)
+
+
+def start_on_tile(env: Env, ground: Ground) -> None:
+    """Move the robot to the middle of a tile of its level, above all the ground under it."""
+    column = int(unit(env) * ground.columns)
+    env.qpos[0] += (env.terrain_level - (ground.levels - 1) / 2) * ground.tile_size
+    env.qpos[1] += (column - (ground.columns - 1) / 2) * ground.tile_size
+    for axis in range(2):
+        env.qpos[axis] += within(env, _START_SPREAD)
+    highest = -np.inf
+    for i in range(-3, 4):
+        for j in range(-3, 4):
+            highest = max(highest, height_at(ground, env.qpos[0] + i / 10, env.qpos[1] + j / 10))
+    env.qpos[2] += highest
+
+
+def measure_from_ground(env: Env, robot: RobotConstants, ground: Ground) -> None:
+    env.base_height -= height_at(ground, env.qpos[0], env.qpos[1])
+    for foot in range(len(robot.foot_body)):
+        body = robot.foot_body[foot]
+        arm = rotate(row4(env.body_quat_w, body), row3(robot.foot_pos, foot))
+        x, y, _ = add(row3(env.body_pos_w, body), arm)
+        env.foot_height[foot] -= height_at(ground, x, y)
+
+
+def stay_within_edge(env: Env, ground: Ground) -> None:
+    """A robot about to walk off the world is put back, and its episode goes on."""
+    for axis in range(2):
+        edge = (ground.heights.shape[axis] - 1) * ground.cell_size / 2
+        if env.step > 0 and abs(env.qpos[axis]) > edge - _EDGE_MARGIN:
+            env.teleport = True

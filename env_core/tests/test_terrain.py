@@ -1,0 +1,108 @@
+from dataclasses import replace
+
+import mujoco
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from footfall_env_core import load_task
+from footfall_env_core.physics import Physics, Terrain
+from footfall_env_core.robots import load_robot
+from footfall_env_core.rough_ground import Ground, with_heights
+from footfall_env_core.scene import build_scene
+from footfall_env_core.terms.terrain import height_at
+
+SMALL = {"terrain.levels": 3, "terrain.tile_size": 3.0, "randomisation.push.enabled": False}
+
+
+@pytest.fixture
+def rough(make_env):
+    return lambda num_envs=4, **more: make_env("go2-walk-rough", num_envs, overrides=SMALL | more)
+
+
+def test_terrain_follows_its_seed_and_grows_with_the_level():
+    terrain = Terrain(kinds=("noise", "obstacles"), levels=2, easiest=0.5)
+    first, again, other = (with_heights(replace(terrain, seed=seed)).heights for seed in (1, 1, 2))
+    assert_array_equal(first, again)
+    assert (first != other).any()
+    easy, hard = np.split(first[20:-21, 20:-21], 2)
+    assert_allclose([np.ptp(easy[:, :50]), np.ptp(hard[:, :50])], (0.03, 0.06), atol=1e-3)
+    assert_allclose([np.ptp(easy[:, 50:]), np.ptp(hard[:, 50:])], (0.05, 0.10), atol=1e-6)
+
+
+def test_slopes_and_stairs_have_the_stated_sizes():
+    ground = Ground.of(with_heights(Terrain(kinds=("slopes", "stairs"), levels=1)))
+    hill, hollow, stairs = (
+        np.array([height_at(ground, x, y) for x in (-2.0, -1.6, -1.2, 0.0)])
+        for y in (-7.5, -2.5, 2.5)
+    )
+    assert_allclose(hill, 0.35 * np.array([0.5, 0.9, 1.3, 2.0]), atol=1e-5)
+    assert_allclose(hollow, -hill, atol=1e-5)
+    assert_allclose(stairs, (0.1, 0.2, 0.3, 0.5), atol=1e-5)
+
+
+def test_heights_agree_with_rays_cast_in_the_engines_model():
+    scene = build_scene(load_robot("go2"), Physics(), Terrain(kinds=("noise", "stairs"), levels=2))
+    ground, data = Ground.of(scene.terrain), mujoco.MjData(scene.model)
+    mujoco.mj_kinematics(scene.model, data)
+    for x, y in np.random.default_rng(0).integers(-48, 48, (50, 2)) / 10 + 1e-5:
+        origin, down = np.array([x, y, 5.0]), np.array([0, 0, -1.0])
+        distance = mujoco.mj_rayHfield(
+            scene.model, data, scene.model.geom("ground").id, origin, down
+        )
+        assert height_at(ground, x, y) == pytest.approx(5 - distance, abs=1e-3)
+
+
+def test_robots_stand_on_every_kind_of_tile(rough):
+    env = rough(32, **{"randomisation.curriculum.enabled": False})
+    assert set(env.records["terrain_level"]) == {0, 1, 2}
+    assert env.records["foot_height"].min() > -0.015
+    assert not any(env.step(np.zeros((32, 12))).terminated.any() for _ in range(40))
+    assert np.ptp(env.records["qpos"][:, 2]) > 0.4
+    assert_allclose(env.records["base_height"], 0.25, atol=0.07)
+    assert np.median(np.abs(env.records["foot_height"])) < 0.015
+
+
+def test_the_scan_turns_with_the_robot(rough, column):
+    env = rough(2, **{"terrain.kinds": ("slopes",), "terrain.levels": 1, "terrain.tile_size": 5.0})
+
+    def read(out):
+        """1 m up the hill: facing uphill, then with uphill on the right."""
+        out.qpos[:] = env.scene.standing_qpos
+        out.qpos[:, :3] += (-1.5, -2.5, 0.35)
+        out.qpos[1, 3:7] = (0.5**0.5, 0, 0, 0.5**0.5)
+
+    env.backend.read = read
+    uphill, across = column(env, env.step(np.zeros((2, 12))).obs, "height_scan").reshape(2, 7, 5)
+    forward, left = 0.15 * (np.indices((7, 5)) - np.reshape((3, 2), (2, 1, 1)))
+    assert_allclose(uphill, 0.35 * forward, atol=1e-4)
+    assert_allclose(across, -0.35 * left, atol=1e-4)
+
+
+def test_the_curriculum_promotes_progress_and_demotes_falls(rough):
+    env = rough(4)
+    records = env.records
+    assert not records["terrain_level"].any()
+    records["terrain_level"][:], records["step"][:] = 1, env.spec.max_episode_steps - 1
+    records["distance_commanded"][:], records["distance_covered"][:] = 10, (9, 5, 1, 9)
+    upside_down = records["qpos"][3:] + np.float32([0, 0, 1] + [0] * 16)
+    upside_down[0, 3:7] = (0, 1, 0, 0)
+    env.backend.reset(np.array([3]), upside_down, records["qvel"][3:])
+    env.step(np.zeros((4, 12)))
+    assert records["terrain_level"].tolist() == [2, 1, 0, 0]
+    assert_allclose(records["qpos"][:, 0], (3, 0, -3, -3), atol=0.25)
+
+
+def test_a_robot_at_the_edge_is_put_back_without_ending_its_episode(rough):
+    env = rough(1)
+    qpos = env.scene.standing_qpos[None] + np.float32([6.0] + [0] * 18)
+    env.backend.reset(np.array([0]), qpos, np.zeros((1, 18), np.float32))
+    result = env.step(np.zeros((1, 12)))
+    assert not (result.terminated | result.truncated).any()
+    assert env.records["qpos"][0, 0] == pytest.approx(-3, abs=0.25)
+
+
+def test_evaluation_uses_the_fixed_course_whatever_was_trained_on():
+    task = load_task("go2-walk-rough")
+    task.terrain = Terrain(kinds=("noise",), seed=7)
+    assert task.for_evaluation().terrain.kinds == ("slopes", "stairs")

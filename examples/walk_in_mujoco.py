@@ -1,0 +1,50 @@
+"""Drives an exported walking policy in plain MuJoCo. It imports nothing of Footfall.
+
+python walk_in_mujoco.py policy.onnx FORWARD SIDEWAYS TURN
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import mujoco
+import numpy as np
+import onnxruntime
+
+
+def walk(policy: Path, command: list[float], seconds: float = 5.0) -> mujoco.MjData:
+    session = onnxruntime.InferenceSession(policy)
+    meta = json.loads(session.get_modelmeta().custom_metadata_map["footfall"])
+    model = mujoco.MjModel.from_xml_path(str(policy.with_name(meta["scene"])))
+    data = mujoco.MjData(model)
+    default_pose, limit = np.array(meta["default_pose"]), np.array(meta["action_limit"])
+    data.qpos[:] = [0, 0, meta["standing_height"], 1, 0, 0, 0, *default_pose]
+    frequency = meta["events"]["clock"]["parameters"]["frequency_hz"]
+    is_moving = np.linalg.norm(command) >= 0.05
+    action, rotation = np.zeros(model.nu), np.zeros(9)
+
+    while data.time < seconds:
+        mujoco.mju_quat2Mat(rotation, data.qpos[3:7])
+        phase = 2 * np.pi * frequency * data.time
+        sensed = {
+            "ang_vel": data.qvel[3:6],  # a gyroscope
+            "gravity": -rotation[6:],  # straight down, in the base's frame
+            "joint_offsets": data.qpos[7:] - default_pose,
+            "joint_vel": data.qvel[6:],
+            "last_action": action,
+            "command": command,
+            "clock": is_moving * np.array([np.sin(phase), np.cos(phase)]),
+        }
+        obs = np.concatenate([sensed[term["name"]] for term in meta["observations"]])
+        action = session.run(None, {"obs": obs[None].astype(np.float32)})[0][0].clip(-limit, limit)
+        # The scene's servos have the gains `kp` and `kd`, as a real robot's would be set.
+        data.ctrl[:] = default_pose + meta["action_scale"] * action
+        mujoco.mj_step(model, data, nstep=round(meta["control_dt"] / model.opt.timestep))
+    return data
+
+
+if __name__ == "__main__":
+    end = walk(Path(sys.argv[1]), [float(word) for word in sys.argv[2:5]] or [0.5, 0.0, 0.0])
+    print(
+        "After {:.0f} s the base is at x={:.2f} y={:.2f} z={:.2f}".format(end.time, *end.qpos[:3])
+    )

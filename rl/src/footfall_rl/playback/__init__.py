@@ -1,0 +1,1 @@
+"""Shows a trained policy, in a browser or as a video."""

@@ -1,0 +1,141 @@
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+from types import SimpleNamespace
+
+import mujoco
+import numpy as np
+import psutil
+import pytest
+
+from footfall_console.cli import main
+from footfall_env_core import registry
+from footfall_env_core.physics import Physics
+from footfall_env_core.robots import load_robot
+from footfall_env_core.scene import build_scene
+from footfall_rl.commands.opening import read_run
+from footfall_rl.playback.looks import HIDDEN_GROUP, drawn_spec
+from footfall_rl.playback.player import Player
+from footfall_rl.policy import TrainedPolicy
+
+FOOTFALL = Path(sys.executable).with_name("footfall")
+MENAGERIE_MODEL = """
+<mujoco>
+  <asset><mesh name="shell" vertex="0 0 0  .1 0 0  0 .1 0  0 0 .1"/></asset>
+  <worldbody><body name="any root" pos="0 0 .4"><freejoint/><geom size=".1"/>
+    <body name="welded" pos=".2 0 0"><geom type="mesh" mesh="shell" contype="0" conaffinity="0"/></body>
+  </body></worldbody>
+</mujoco>
+"""
+
+
+def test_the_included_policy_follows_a_command_from_outside():
+    folder, config = read_run(SimpleNamespace(run=None))
+    with closing(Player(TrainedPolicy.newest(folder, config), config.env, "mujoco", 0)) as player:
+        player.command[:] = (-0.5, 0.2, 0.4)
+        velocities = [player.step() or player.velocity for _ in range(600)]
+    np.testing.assert_allclose(np.mean(velocities[50:], axis=0), player.command, atol=0.12)
+    assert (player.falls, player.env.records["step"][0]) == (0, 600)
+
+
+def test_meshes_come_from_a_menagerie_where_there_is_one(tmp_path, monkeypatch):
+    scene = build_scene(load_robot("go2"), Physics())
+    monkeypatch.setenv("MENAGERIE_ROOT", str(tmp_path))
+    with pytest.warns(UserWarning, match="Collision shapes are shown"):
+        assert drawn_spec(scene, "go2", None).compile().nmesh == 0
+    (tmp_path / "unitree_go2").mkdir()
+    (tmp_path / "unitree_go2" / "go2.xml").write_text(MENAGERIE_MODEL)
+    model = drawn_spec(scene, "go2", None).compile()
+    (shown,) = np.flatnonzero((model.geom_bodyid == 1) & (model.geom_group < HIDDEN_GROUP))
+    assert model.geom_type[shown] == mujoco.mjtGeom.mjGEOM_MESH.value
+    np.testing.assert_allclose(model.geom_pos[shown], (0.2, 0, 0), atol=0.04)
+    assert model.geom("FL_foot").group < HIDDEN_GROUP
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("play nowhere", "does not exist"),
+        ("play --video out.gif", "ends in .mp4"),
+        ("play --video nowhere/out.mp4", "does not exist"),
+        ("play --seconds 0", "above 0"),
+        ("play --command 0 nan 0", "finite"),
+        ("play --port 70000", "65535"),
+        ("export --output out.pt", "ends in .onnx"),
+    ],
+)
+def test_bad_input(capsys, words, message):
+    assert main(words.split()) == 2
+    assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("words", "extra"),
+    [
+        ("play", "play"),
+        ("export", "export"),
+        ("train go2-walk --runner.wandb-project x", "wandb"),
+    ],
+)
+def test_a_missing_extra_gives_its_install_command(capsys, monkeypatch, tmp_path, words, extra):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(
+        registry, "version", lambda name: "1" if name == "mujoco" else missing(name)
+    )
+    assert main(words.split()) == 2
+    assert f"--extra {extra}`" in capsys.readouterr().err
+    assert not any(tmp_path.iterdir())
+
+
+def missing(name):
+    raise registry.PackageNotFoundError(name)
+
+
+@pytest.mark.extras
+def test_without_gl_recording_fails_once_with_the_fix(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("MUJOCO_GL", "disable")
+    assert main(["play", "--video", str(tmp_path / "out.mp4")]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "libosmesa6" in line
+
+
+@pytest.mark.extras
+def test_a_video_shows_the_robot_and_the_reference(run, tmp_path):
+    import imageio_ffmpeg
+
+    assert run.train("--steps", 64, task="g1-track") == 0
+    command = [FOOTFALL, "play", run.folder, "--video", tmp_path / "out.mp4", "--seconds", "0.4"]
+    subprocess.run(command, check=True)
+    header, *frames = imageio_ffmpeg.read_frames(str(tmp_path / "out.mp4"))
+    assert (header["size"], header["fps"], len(frames)) == ((640, 480), 25, 10)
+    first, last = (np.frombuffer(frames[i], np.uint8).reshape(-1, 3).astype(int) for i in (0, -1))
+    assert (last[:, 1] > last[:, [0, 2]].max(axis=1) + 15).sum() > 500  # the green ghost
+    assert (np.abs(last - first).max(axis=1) > 30).sum() > 500
+
+
+@pytest.mark.extras
+def test_the_viewer_in_a_browser(request):
+    from playwright.sync_api import expect, sync_playwright
+
+    server = psutil.Popen([FOOTFALL, "play"], stdout=subprocess.PIPE, text=True)
+    request.addfinalizer(lambda: server.poll() is None and server.kill())
+    address = re.search(r"http://\S+", server.stdout.readline())[0]
+    listening = [each for each in server.net_connections() if each.status == psutil.CONN_LISTEN]
+    assert [each.laddr.ip for each in listening] == ["127.0.0.1"]
+    with sync_playwright() as playwright:
+        executable = os.environ.get("CHROMIUM") or shutil.which("chromium")
+        page = playwright.chromium.launch(executable_path=executable).new_page(
+            viewport={"width": 800, "height": 450}
+        )
+        page.goto(address)
+        velocity = page.locator("input[disabled]").first
+        expect(velocity).to_have_value(re.compile(r"^\+0\.[4-7]"), timeout=120_000)
+        page.get_by_role("button", name="Stop").dispatch_event("click")
+        expect(velocity).to_have_value(re.compile(r"^[-+]0\.0"), timeout=120_000)
+    server.send_signal(signal.SIGINT)
+    assert server.wait(30) == 0

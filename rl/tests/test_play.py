@@ -28,7 +28,9 @@ MENAGERIE_MODEL = """
 <mujoco>
   <asset><mesh name="shell" vertex="0 0 0  .1 0 0  0 .1 0  0 0 .1"/></asset>
   <worldbody><body name="any root" pos="0 0 .4"><freejoint/><geom size=".1"/>
-    <body name="welded" pos=".2 0 0"><geom type="mesh" mesh="shell" contype="0" conaffinity="0"/></body>
+    <body name="welded" pos=".2 0 0">
+      <geom type="mesh" mesh="shell" contype="0" conaffinity="0"/>
+    </body>
   </body></worldbody>
 </mujoco>
 """

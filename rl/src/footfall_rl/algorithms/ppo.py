@@ -41,7 +41,8 @@ class Actor(nn.Module):
         if not self.symmetric:
             mean: Tensor = self.network(self.normaliser(obs))
             return mean
-        direct, mirrored = self.network(self.normaliser(self.mirror_obs.doubled(obs))).chunk(2)
+        both = self.network(self.normaliser(self.mirror_obs.doubled(obs)))
+        direct, mirrored = both.unflatten(0, (2, -1))  # `chunk` does not export to ONNX.
         return torch.lerp(direct, self.mirror_action(mirrored), 0.5)
 
     def log_prob(self, mean: Tensor, action: Tensor) -> Tensor:

@@ -1,8 +1,10 @@
 """The browser viewer."""
 
+import io
 import queue
 import time
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from typing import Any
 
 import mujoco
@@ -25,7 +27,8 @@ class Viewer:
 
     def __init__(self, player: Player, model: Any, host: str, port: int) -> None:
         self._player, self._model, self._data = player, model, mujoco.MjData(model)
-        self.server = server = viser.ViserServer(host, port, label="Footfall", verbose=False)
+        with redirect_stdout(io.StringIO()):  # its banner
+            self.server = server = viser.ViserServer(host, port, label="Footfall", verbose=False)
         server.gui.configure_theme(show_logo=False, show_share_button=False)
         height = float(player.env.scene.standing_qpos[2])
         server.initial_camera.position = tuple((0.6 + height) * np.array((0.9, -1.2, 0.8)))

@@ -1,46 +1,109 @@
+import json
 import re
+import shlex
+import shutil
 from pathlib import Path
 
 import pytest
 
-from footfall_console.cli import main
+from footfall_bench.core import result_files
+from footfall_console.cli import Parser, main
+from footfall_env_core import make
+from footfall_env_core.robots import load_robot
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("*/README.md"))]
+PAGES = [page for page in PAGES if not page.parent.name.startswith(".")]
 
 
 def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
-def test_the_task_guide_runs(tmp_path, monkeypatch, capsys):
+def examples():
+    """The task guide's make one file, which has a test of its own."""
+    for page in (page for page in PAGES if page.name != "tasks.md"):
+        for index, code in enumerate(blocks(page, "python")):
+            marks = [pytest.mark.extras] if "rsl_rl" in code else []
+            yield pytest.param(code, id=f"{page.relative_to(ROOT)}-{index}", marks=marks)
+
+
+def commands():
+    """Every command on a line of its own, except for synopses."""
+    pattern = r"^(?:    )?uv run (?:--extra \S+ )?footfall ([^\[\n]+)$"
+    return sorted({line for page in PAGES for line in re.findall(pattern, page.read_text(), re.M)})
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("code", examples())
+def test_python_examples_run(code):
+    exec(code, {})
+
+
+@pytest.mark.parametrize("line", commands())
+def test_commands_have_only_real_flags(line, monkeypatch):
+    class ParsedError(Exception):
+        pass
+
+    def parse_and_stop(parser, arguments):
+        parse(parser, arguments)
+        raise ParsedError
+
+    words, parse = shlex.split(line, comments=True), Parser.parse_args
+    if words[0] == "train" and "--resume" not in words:
+        Path("my_task.py").write_text("\n".join(blocks("docs/tasks.md", "python")))
+        assert main([*words, "--print-config"]) == 0
+    else:
+        monkeypatch.setattr(Parser, "parse_args", parse_and_stop)
+        monkeypatch.setattr("footfall_bench.commands.common.available_cpus", lambda: 2)
+        with pytest.raises(ParsedError):
+            main(words)
+
+
+def test_the_task_guide_runs(monkeypatch, capsys):
     # Its state makes a new layout, for which every term would compile.
     monkeypatch.setenv("FOOTFALL_DEBUG_TERMS", "1")
-    Path("my_task.py").write_text("\n".join(blocks("tasks.md", "python")))
+    Path("my_task.py").write_text("\n".join(blocks("docs/tasks.md", "python")))
     flags = "--num-envs 2 --steps 48 --threads 1 --device cpu --runner.evaluate false"
-    for task, term in [
-        ("thrifty", "power="),
-        ("long_strides", "air_time="),
-        ("minimal", "upright="),
-    ]:
+    terms = {"thrifty": "power=", "long_strides": "air_time=", "minimal": "upright="}
+    for task, term in terms.items():
         assert main(["train", f"my_task.py:{task}", *flags.split()]) == 0
         assert term in capsys.readouterr().out
 
 
-def test_the_config_example_is_accepted(tmp_path, capsys):
-    (tmp_path / "example.toml").write_text(blocks("training.md", "toml")[0])
-    assert main(["train", "--config", str(tmp_path / "example.toml"), "--print-config"]) == 0
+def test_the_config_example_is_accepted(capsys):
+    Path("example.toml").write_text(blocks("docs/training.md", "toml")[0])
+    assert main(["train", "--config", "example.toml", "--print-config"]) == 0
     assert "swing_height = 0.08" in capsys.readouterr().out
 
 
-def test_the_python_example_runs():
-    names = {}
-    exec(blocks("architecture.md", "python")[0], names)
-    assert names["result"].obs["actor"].shape == (1024, 47)
+def test_the_robot_example_builds():
+    shutil.copy(load_robot("go1").model, "go1.xml")
+    Path("robot.toml").write_text(blocks("docs/robots.md", "toml")[0])
+    with make("walk", num_envs=1, overrides={"robot": "robot.toml"}) as env:
+        assert env.scene.model.actuator("FR_calf_joint").forcerange[1] == 35.5
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_published_schema_is_current():
+    published = json.loads((ROOT / "docs/bundle.schema.json").read_text())
+    fix = "python -m footfall_bench.core.result_files > docs/bundle.schema.json"
+    assert published == json.loads(json.dumps(result_files.json_schema())), fix
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("docs/results/*.json")), ids=lambda p: p.name)
+def test_published_results_open(path):
+    assert all(bundle.figures() for bundle in result_files.read_bundles(path))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]

@@ -63,7 +63,7 @@ class Learner(OffPolicyLearner):
             self.temperature.parameters(), self.team, settings.learning_rate, betas=_BETAS
         )
 
-    def update(self, batch: Batch, with_actor: bool, progress: float) -> None:
+    def update(self, batch: Batch, with_actor: bool) -> None:
         batch = normalise(batch, self.actor.normaliser, self.critic_normaliser, self.team)
         with scope("critic"):
             figures = self.accelerator.minimise(self.critic_loss, self.critic_optimiser, batch)

@@ -76,7 +76,7 @@ class Learner(OffPolicyLearner):
         self.settings = settings
         self.critic_normaliser = Normaliser(spec.width("critic")).to(problem.device)
 
-    def update(self, batch: Batch, with_actor: bool, progress: float) -> None:
+    def update(self, batch: Batch, with_actor: bool) -> None:
         batch = normalise(batch, self.actor.normaliser, self.critic_normaliser, self.team)
         with scope("critic"):
             self.report(**self.accelerator.minimise(self.critic_loss, self.critic_optimiser, batch))

@@ -111,11 +111,7 @@ class Learner(OffPolicyLearner):
         step = self.layout.unpack(rows.to(self.problem.device))
         self.reward_scaler.observe(step.reward, step.terminated + step.truncated > 0, self.team)
 
-    def update(self, batch: Batch, with_actor: bool, progress: float) -> None:
-        first, last = self.settings.learning_rate, self.settings.final_learning_rate
-        rate = last + (first - last) * (1 + math.cos(math.pi * progress)) / 2
-        for optimiser in (self.actor_optimiser, self.critic_optimiser, self.temperature_optimiser):
-            optimiser.rate.fill_(rate)
+    def update(self, batch: Batch, with_actor: bool) -> None:
         batch = batch._replace(
             reward=self.reward_scaler(batch.reward), action=batch.action / self.actor.range
         )

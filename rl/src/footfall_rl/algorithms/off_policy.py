@@ -63,7 +63,7 @@ class OffPolicyLearner(BaseLearner):
         )
 
     @abstractmethod
-    def update(self, batch: Batch, with_actor: bool, progress: float) -> None: ...
+    def update(self, batch: Batch, with_actor: bool) -> None: ...
 
     def ingest(self, rows: Tensor) -> None:
         self.replay.add(rows)
@@ -72,13 +72,14 @@ class OffPolicyLearner(BaseLearner):
         settings, steps = self._settings, self.replay.steps_added
         if steps < settings.warmup_steps:
             return
+        self._schedule_rates(progress)
         ratio = settings.updates_per_step
         for _ in range(math.floor(steps * ratio) - math.floor((steps - 1) * ratio)):
             with scope("sample"):
                 batch = self.replay.sample(settings.batch_size, settings.n_step, settings.gamma)
                 if settings.symmetry:
                     batch = self._with_mirror_images(batch)
-            self.update(batch, self.updates % settings.actor_interval == 0, progress)
+            self.update(batch, self.updates % settings.actor_interval == 0)
             with scope("target"):
                 self._target_weights.lerp_(self.critic_optimiser.weights, settings.tau)
             self.updates += 1
@@ -109,6 +110,12 @@ class OffPolicyLearner(BaseLearner):
             # If this is not near 0, returns do not fit `value_range`.
             "edge_mass": (target[..., 0] + target[..., -1]).mean(),
         }
+
+    def _schedule_rates(self, progress: float) -> None:
+        first, last = self._settings.learning_rate, self._settings.final_learning_rate
+        if last is not None:
+            for optimiser in (part for part in self.children() if isinstance(part, Adam)):
+                optimiser.rate.fill_(last + (first - last) * (1 + math.cos(math.pi * progress)) / 2)
 
     @property
     def _saves_replay(self) -> bool:

@@ -61,6 +61,7 @@ class OffPolicySettings:
     atoms: Annotated[int, msgspec.Meta(ge=2)] = 101
     value_range: Range
     learning_rate: Positive = 3e-4
+    final_learning_rate: NonNegative | None = None  # reached along a cosine
     symmetry: bool = False  # double each batch with its mirror image
     precision: Literal["fp32", "bf16", "fp16"]
     compile: Literal["auto", "on", "off"] = "auto"
@@ -151,7 +152,7 @@ class FlashSacSettings(OffPolicySettings):
     tau: Fraction = 0.01
     value_range: Range = (-5.0, 5.0)
     precision: Literal["fp32", "bf16", "fp16"] = "fp16"
-    final_learning_rate: NonNegative = 1.5e-4
+    final_learning_rate: NonNegative | None = 1.5e-4
     action_range: Positive = 2.0
     initial_alpha: Positive = 0.01
     target_std: Positive = 0.15  # the target entropy is that of a Gaussian this wide
@@ -182,6 +183,8 @@ _SMALL_UPDATES: dict[str, Any] = {
     "n_step": 3,
     "atoms": 51,
     "learning_rate": 1e-3,
+    # At a constant rate, the mean action drifts by 0.1 m/s and more from one minute to the next.
+    "final_learning_rate": 1e-4,
     "action_range": 1.5,
     "precision": "fp32",
 }
@@ -219,9 +222,9 @@ PRESETS = {
         "gpu": Preset(4096, 4096 * 50_000, FastSacSettings()),
         "cpu": Preset(
             64,
-            1_440_000,
+            960_000,
             FastSacSettings(
-                **_SMALL_NETWORKS, actor_interval=2, initial_alpha=0.003, target_entropy=0.1
+                **_SMALL_NETWORKS, actor_interval=2, initial_alpha=0.003, target_entropy=-0.1
             ),
         ),
     },
@@ -238,7 +241,6 @@ PRESETS = {
                 warmup_steps=40,
                 tau=0.1,
                 value_range=(-1.0, 5.0),
-                final_learning_rate=3e-4,
                 initial_alpha=0.007,
                 target_std=0.2,
                 longest_noise_hold=4,

@@ -16,7 +16,7 @@ from footfall_env_core.scene import Scene
 
 HIDDEN_GROUP = 3  # which MuJoCo does not draw
 GHOST_RGBA = (0.2, 0.75, 0.45, 0.35)
-_BODY_RGBA, _FOOT_RGBA = (0.78, 0.8, 0.84, 1.0), (0.95, 0.45, 0.15, 1.0)
+_BODY_RGBA, _FOOT_RGBA = (0.68, 0.7, 0.75, 1.0), (0.95, 0.45, 0.15, 1.0)
 
 
 def drawn_spec(scene: Scene, robot: str, meshes: Path | None) -> Any:

@@ -19,7 +19,7 @@ from footfall_rl.playback.player import Player
 
 _AXES = ("forward (m/s)", "sideways (m/s)", "turn (rad/s)")
 _READOUT_STEPS = 10
-_GROUND_RGB = (176, 186, 198)
+_GROUND_RGB = (70, 84, 102)
 
 
 class Viewer:

@@ -55,6 +55,7 @@ def test_threads_runs_each_layer_or_says_how_to_install_it(bench):
     assert tbb["settings.threading_layer"] == "tbb" if has_tbb else "--extra tbb" in tbb["error"]
 
 
+@pytest.mark.slow
 def test_startup_stages_add_up(bench):
     result = bench(f"startup {SMALL} --caches warm --profile *scene.py:*:build_scene *:gone")
     stages = ("python", "torch", "imports", "scene", "compile", "first_step")
@@ -63,6 +64,7 @@ def test_startup_stages_add_up(bench):
     assert (result["profile.0.calls"], result["profile.1.calls"]) == (1, 0)
 
 
+@pytest.mark.slow
 def test_training_agrees_with_the_run(trained, bench):
     bundle, folder = trained
     summary = json.loads((folder / "summary.json").read_text())
@@ -76,6 +78,7 @@ def test_training_agrees_with_the_run(trained, bench):
     assert bench("training", folder)["env_steps_per_s"] == bundle.env_steps_per_s.median
 
 
+@pytest.mark.slow
 def test_play_scores_a_checkpoint(trained, bench):
     result = bench(f"play {SMALL} --steps 5", trained[1])
     assert (result["episode_length"], result["success_rate"]) == (5, 1)
@@ -83,6 +86,7 @@ def test_play_scores_a_checkpoint(trained, bench):
     assert result["mean_return"] > 0
 
 
+@pytest.mark.slow
 def test_learner_splits_an_update_into_stages(bench):
     results = bench(f"learner {SMALL} --algo ppo fast_td3 --device cpu")
     for result, batch in zip(results, (8 * 24 / 4, 128), strict=True):

@@ -39,7 +39,7 @@ def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("code", examples())
+@pytest.mark.parametrize("code", list(examples()))
 def test_python_examples_run(code):
     exec(code, {})
 
@@ -49,16 +49,20 @@ def test_commands_have_only_real_flags(line, monkeypatch):
     class ParsedError(Exception):
         pass
 
-    def parse_and_stop(parser, arguments):
-        parse(parser, arguments)
-        raise ParsedError
+    def stopping_after(parse):
+        def stop(parser, arguments):
+            parse(parser, arguments)
+            raise ParsedError
 
-    words, parse = shlex.split(line, comments=True), Parser.parse_args
+        return stop
+
+    words = shlex.split(line, comments=True)
     if words[0] == "train" and "--resume" not in words:
         Path("my_task.py").write_text("\n".join(blocks("docs/tasks.md", "python")))
         assert main([*words, "--print-config"]) == 0
     else:
-        monkeypatch.setattr(Parser, "parse_args", parse_and_stop)
+        for method in ("parse_args", "parse_intermixed_args"):
+            monkeypatch.setattr(Parser, method, stopping_after(getattr(Parser, method)))
         monkeypatch.setattr("footfall_bench.commands.common.available_cpus", lambda: 2)
         with pytest.raises(ParsedError):
             main(words)

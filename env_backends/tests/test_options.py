@@ -31,7 +31,7 @@ def test_each_rank_takes_its_own_gpu(monkeypatch):
 
 
 def test_an_absent_device_is_refused():
-    with pytest.raises(InputError, match="cannot be 'cuda': this machine has cpu"):
+    with pytest.raises(InputError, match="cannot be 'cuda:0': this machine has cpu"):
         choose_device("cuda", ["cpu"])
 
 

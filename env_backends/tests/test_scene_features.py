@@ -1,7 +1,6 @@
 import dataclasses
 from pathlib import Path
 
-import msgspec
 import mujoco
 import numpy as np
 import pytest
@@ -12,7 +11,7 @@ from footfall_env_backends.conformance import scenes
 from footfall_env_backends.mjcf import physical_spec
 from footfall_env_core.physics import Physics
 from footfall_env_core.robots import load_robot
-from footfall_env_core.scene import build_scene
+from footfall_env_core.scene import scene_of_mjcf
 
 NOTHING = dataclasses.replace(MUJOCO, features={})
 
@@ -44,9 +43,7 @@ def test_a_mesh_file_travels_in_the_scene_and_is_left_out_of_physics_if_it_only_
         xml.replace('<geom name="head"', shell + '<geom name="head"')
     )
     original = mujoco.MjModel.from_xml_path(str(tmp_path / "robot.xml"))
-    scene = build_scene(
-        msgspec.structs.replace(robot, model=str(tmp_path / "robot.xml")), Physics()
-    )
+    scene = scene_of_mjcf(str(tmp_path / "robot.xml"), Physics())
     (tmp_path / "shell.obj").unlink()
 
     for field in ("pos", "size"):

@@ -154,6 +154,7 @@ def test_problems_are_named_before_training(dog, file, old, new, message):
         make("walk", overrides={"robot": str(dog)})
 
 
+@pytest.mark.slow
 def test_tracking_takes_a_g1_with_fewer_joints(tmp_path, make_env, monkeypatch):
     whole = make_env("g1-track", overrides={"motion.files": ["stepping"]}).motion.clips[0]
     np.savetxt(

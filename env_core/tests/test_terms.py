@@ -29,7 +29,7 @@ def test_uncompiled_terms_agree_with_compiled_ones(make_env, roll, monkeypatch):
 def test_weights_and_parameters_need_no_compiling(make_env, roll):
     usual, phases = roll(make_env(), 2)[-1].log, []
     with reporting_to(lambda text: phases.append(text) or memoryview(b"")):
-        env = make_env(overrides={"rewards.gait.weight": 3, "rewards.track_velocity.std": 0.1})
+        env = make_env(overrides={"rewards.gait.weight": 6, "rewards.track_velocity.std": 0.1})
     changed = roll(env, 2)[-1].log
     assert phases[-1] == "Loading terms"
     assert changed["reward/gait"] == pytest.approx(2 * usual["reward/gait"])

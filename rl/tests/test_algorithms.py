@@ -47,6 +47,8 @@ def test_each_algorithm_finds_the_best_action(algo, spec):
     changes = (
         {} if algo == "ppo" else {"batch_size": 64, "replay_steps": 128, "updates_per_step": 1}
     )
+    if "sac" in algo:  # A step pays ten times what a walking one does.
+        changes["initial_alpha"] = 0.2
     learner, explorer = build(algo, spec, **changes)
     play_bandit(learner, explorer, 500)
     obs = torch.tensor([[0.8, -0.6], [-1.0, 0.0], [0.6, 0.8]])
@@ -145,7 +147,7 @@ class Certain(torch.nn.Module):
 )
 def test_critic_targets(spec, algo, following):
     """FastSAC's critics each follow their own target, 6 or 10. The others both take the lower."""
-    learner, _ = build(algo, spec, value_range=(0.0, 20.0), atoms=21)
+    learner, _ = build(algo, spec, "gpu", value_range=(0.0, 20.0), atoms=21)
     learner.target_critics = Certain(10, 6)
     zeros = torch.zeros(4, 2)
     batch = Batch(zeros, zeros, zeros, torch.ones(4), torch.full((4,), 0.5), zeros, zeros)
@@ -200,7 +202,7 @@ def test_flash_sac_scales_rewards_by_the_spread_or_the_extreme_of_returns():
 
 
 def test_flash_sac_holds_noise_by_an_inverse_square_law(spec):
-    learner, explorer = build("flash_sac", spec)
+    learner, explorer = build("flash_sac", spec, "gpu")
     holds, obs = [], torch.zeros(ENVS, 2)
     for _ in range(2000):
         explorer.steps_left.zero_()

@@ -43,6 +43,7 @@ def wait_for_new_checkpoint(run):
     run.wait_until(lambda: run.checkpoints[-1] != newest)
 
 
+@pytest.mark.slow
 def test_async_mode_holds_the_ratio_and_the_lag_and_outwaits_a_slow_start(algo, new_run, tmp_path):
     run, sync = new_run(), new_run()
     flags = ("--steps", 480, "--runner.max-policy-lag", 2, "--runner.log-interval-s", 1e-6)

@@ -9,6 +9,7 @@ import numpy as np
 from footfall_env_backends.features import colliding
 from footfall_env_core import vectors
 from footfall_env_core.errors import UnsupportedError
+from footfall_env_core.model_files import pin_inertias
 from footfall_env_core.scene import GROUND, Scene
 
 _GROUND_BIT, _ROBOT_BIT = 1, 2
@@ -36,9 +37,7 @@ def physical_spec(scene: Scene) -> Any:
     labels = body_labels(scene)
     for body in spec.bodies[1:]:
         body.name = labels[body.id - 1]
-        body.explicitinertial, body.fullinertia = True, np.full(6, np.nan)
-        body.mass, body.inertia = model.body_mass[body.id], model.body_inertia[body.id]
-        body.ipos, body.iquat = model.body_ipos[body.id], model.body_iquat[body.id]
+    pin_inertias(spec, model)
     for actuator in spec.actuators:
         _fold_joint_force_limit(spec, model, actuator)
     solid = colliding(model)

@@ -75,6 +75,16 @@ def open_model(path: Path, *, keep_visuals: bool) -> Any:
     return spec
 
 
+def pin_inertias(spec: Any, model: Any) -> None:
+    """Spell out the compiled `model`'s inertias, which may have come from shapes."""
+    for body in spec.bodies[1:]:
+        body.explicitinertial, body.fullinertia = True, [np.nan] * 6
+        body.mass, body.inertia = model.body_mass[body.id], model.body_inertia[body.id]
+        body.ipos, body.iquat = model.body_ipos[body.id], model.body_iquat[body.id]
+        body.ialt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
+    spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_AUTO
+
+
 def mesh_arrays(model: Any, mesh: int) -> tuple[Any, Any]:
     """A compiled mesh's vertices, in its shape's frame, and its faces."""
     vertices = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
@@ -121,12 +131,7 @@ def _name_shapes(spec: Any) -> None:
 
 def _drop_visuals(spec: Any, model: Any) -> None:
     paired = {name for pair in spec.pairs for name in (pair.geomname1, pair.geomname2)}
-    for body in spec.bodies[1:]:  # Masses may have come from the shapes that are about to go.
-        body.explicitinertial, body.fullinertia = True, [np.nan] * 6
-        body.mass, body.inertia = model.body_mass[body.id], model.body_inertia[body.id]
-        body.ipos, body.iquat = model.body_ipos[body.id], model.body_iquat[body.id]
-        body.ialt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
-    spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_AUTO
+    pin_inertias(spec, model)
     for geom in spec.geoms:
         if not (geom.contype or geom.conaffinity or geom.name in paired):
             spec.delete(geom)

@@ -232,7 +232,7 @@ PRESETS = {
         "gpu": Preset(1024, 50_000_000, FlashSacSettings()),
         "cpu": Preset(
             128,
-            1_920_000,
+            3_840_000,
             FlashSacSettings(
                 **_SMALL_UPDATES,
                 actor_width=64,
@@ -241,7 +241,7 @@ PRESETS = {
                 warmup_steps=40,
                 tau=0.1,
                 value_range=(-1.0, 5.0),
-                initial_alpha=0.007,
+                initial_alpha=0.004,
                 target_std=0.2,
                 longest_noise_hold=4,
             ),

@@ -5,6 +5,7 @@ import pytest
 from footfall_bench.core.builders import Measured, build_training, build_training_run
 from footfall_bench.core.descriptors import find_runs, read_training_log
 from footfall_bench.core.event_files import read_scalars
+from footfall_bench.measurements.training import read_run
 from footfall_console.cli import main
 from footfall_env_core.errors import InputError
 
@@ -119,6 +120,13 @@ def test_what_cannot_be_known_is_not_guessed(tmp_path, write_log, logged, messag
     write_log(tmp_path, logged)
     with pytest.raises(InputError, match=message):
         read_training_log(tmp_path)
+
+
+def test_stages_are_averaged_over_every_step_of_a_run(tmp_path, write_log, context):
+    always = {"perf/wall_time_s": 1, "perf/env_steps_per_s": 9000, "perf/env_step.physics": 2}
+    write_log(tmp_path, [(100, 1, always | {"perf/learner.checkpoint": 8}), (400, 2, always)])
+    read_run(measured := Measured({}, context), tmp_path, None)
+    assert measured.stages_ms == {"collector.env_step.physics": 2, "learner.checkpoint": 2}
 
 
 def test_one_unreadable_run_does_not_stop_the_others(tmp_path, write_log, capsys):

@@ -52,10 +52,10 @@ def learner_device(requested: str) -> "torch.device":
 
 
 def default_mode(config: RunConfig) -> Literal["sync", "async"]:
-    """Async where the two sides can each have a core, unless stale data would cost PPO samples."""
-    if isinstance(config.learner, PpoSettings) or _threads_per_rank(config) < 2:
-        return "sync"
-    return "async"
+    """Async for the off-policy learners, unless it would leave a CPU learner a single thread."""
+    fewest = 4 if learner_device(config.device).type == "cpu" else 2
+    is_on_policy = isinstance(config.learner, PpoSettings)
+    return "sync" if is_on_policy or _threads_per_rank(config) < fewest else "async"
 
 
 def divide_threads(config: RunConfig, device: "torch.device") -> Threads:

@@ -1,7 +1,9 @@
 """Runs `footfall train` once for each seed, and reads run folders of any library."""
 
 import json
+import re
 import statistics
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -15,7 +17,7 @@ from footfall_bench.measurements.interleaving import announce
 from footfall_bench.measurements.launching import FOOTFALL, launch
 from footfall_env_core.errors import InputError
 
-_STAGE_TAGS = ("perf/env_step", "perf/collector.", "perf/learner.")
+_STAGE_TAG = re.compile(r"perf/(env_step|collector|learner)(\..+)?")
 # Settings that tell runs apart without changing what is compared.
 _INCIDENTAL = ("seed", "env.motion.files")
 
@@ -27,6 +29,7 @@ class Training:
         self.measured, self._flags, self._folder = measured, flags, folder
         self._threshold, self._monitor = threshold, ResourceMonitor()
         self._runs: list[TrainingRun] = []
+        self._stage_totals: Counter[str] = Counter()
 
     def start(self) -> None:
         pass
@@ -42,9 +45,12 @@ class Training:
         run = read_run(self.measured, folder, self._threshold)
         run.total_time_s = seconds
         self._runs.append(run)
+        self._stage_totals.update(self.measured.stages_ms)
 
     def finish(self) -> Bundle:
         self.measured.resources = self._monitor.summary()
+        totals = self._stage_totals.items()
+        self.measured.stages_ms = {path: ms / len(self._runs) for path, ms in totals}
         return build_training(self.measured, self._runs)
 
     def close(self) -> None:
@@ -76,7 +82,7 @@ def _stages(log: TrainingLog) -> dict[str, float]:
     sizes = {end: end - start for end, start in steps.items()}
     stages = {}
     for tag, points in log.series.items():
-        if tag.startswith(_STAGE_TAGS):
+        if _STAGE_TAG.fullmatch(tag):
             by_step = dict.fromkeys(sizes, 0.0) | {point.step: point.value for point in points}
             path = tag.removeprefix("perf/").replace("env_step", "collector.env_step")
             stages[path] = statistics.fmean([by_step[end] for end in sizes], list(sizes.values()))

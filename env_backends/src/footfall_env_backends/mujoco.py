@@ -109,9 +109,13 @@ class MujocoBackend(_Simulations):
         # MuJoCo fills `cfrc_ext` only when a sensor needs it. That is cheaper than one per body.
         spec = super()._spec(scene)
         site = spec.worldbody.first_body().add_site(name="footfall_force")
-        spec.add_sensor(
+        sensor = spec.add_sensor(
             type=mujoco.mjtSensor.mjSENS_FORCE, objtype=mujoco.mjtObj.mjOBJ_SITE, objname=site.name
         )
+        if self._substeps > 1:
+            # Only at each last substep. It falls due half a substep early, clear of rounding.
+            dt = spec.option.timestep
+            sensor.nsample, sensor.interval = 1, (self._substeps * dt, -1.5 * dt)
         return spec
 
     def _raise_for_overflow(self) -> None:

@@ -1,0 +1,29 @@
+import mujoco
+import numpy as np
+import pytest
+
+from footfall_env_backends.mujoco import MujocoBackend
+from footfall_env_core.backend import EngineOptions, PhysicsState
+from footfall_env_core.physics import Physics
+from footfall_env_core.robots import load_robot
+from footfall_env_core.scene import build_scene
+
+
+@pytest.mark.parametrize("substeps", [1, 2, 3, 4])
+def test_forces_stay_those_of_the_last_substep_through_long_episodes_and_resets(substeps):
+    scene = build_scene(load_robot("go2"), Physics(dt=0.02 / substeps))
+    backend, state = MujocoBackend(scene, 2, 1, EngineOptions()), PhysicsState.zeros(scene, 2)
+    references, rng = [mujoco.MjData(scene.model) for _ in range(2)], np.random.default_rng(0)
+    for step in range(600):
+        for env in {0: (0, 1), 37: (1,)}.get(step, ()):
+            backend.reset(np.array([env]), scene.standing_qpos[None], np.zeros((1, 18)))
+            mujoco.mj_resetData(scene.model, references[env])
+            references[env].qpos[:] = scene.standing_qpos
+        targets = (scene.default_pose + rng.uniform(-0.1, 0.1, (2, 12))).astype(np.float32)
+        backend.step(targets)
+        backend.read(state)
+        for data, target, forces in zip(references, targets, state.contact_force_w, strict=True):
+            data.ctrl[:] = target
+            mujoco.mj_step(scene.model, data, nstep=substeps)
+            mujoco.mj_rnePostConstraint(scene.model, data)
+            np.testing.assert_allclose(forces, data.cfrc_ext[1:, 3:], atol=1e-2)

@@ -101,9 +101,12 @@ def _stage_times(bundle: Bundle) -> dict[str, float]:
         times = {name[:-2]: figures[name].median for name in _STARTUP_STAGES if name in figures}
     else:
         roots = build_tree(bundle.stages_ms)
-        times = {node.name: node.ms for root in roots for node in root.children or [root]}
-        times["unaccounted"] = sum(root.ms for root in roots) - sum(times.values())
-    return {name: time for name, time in times.items() if time > 0}
+        times = {"unaccounted": sum(root.ms for root in roots)}
+        for root in roots:
+            prefix = f"{root.name}: " if len(roots) > 1 else ""
+            times |= {prefix + node.name: node.ms for node in root.children}
+        times["unaccounted"] = times.pop("unaccounted") - sum(times.values())
+    return {name: time for name, time in times.items() if time > 1e-9}
 
 
 def _curves(bundles: Sequence[TrainingBundle], name: str) -> Axes:

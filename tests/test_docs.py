@@ -8,7 +8,7 @@ import pytest
 
 from footfall_bench.core import result_files
 from footfall_console.cli import Parser, main
-from footfall_env_core import make
+from footfall_env_core import make, registry
 from footfall_env_core.robots import load_robot
 
 ROOT = Path(__file__).parents[1]
@@ -59,6 +59,7 @@ def test_commands_have_only_real_flags(line, monkeypatch):
     words = shlex.split(line, comments=True)
     if words[0] == "train" and "--resume" not in words:
         Path("my_task.py").write_text("\n".join(blocks("docs/tasks.md", "python")))
+        monkeypatch.setattr(registry, "require_backend", lambda *_: None)  # It may be an extra.
         assert main([*words, "--print-config"]) == 0
     else:
         for method in ("parse_args", "parse_intermixed_args"):

@@ -12,16 +12,17 @@ def course() -> Terrain:
     return Terrain(kinds=("slopes", "stairs"), levels=4, easiest=0.5, slope=0.3, step_height=0.09)
 
 
-def on_rough_ground(task: Task, steps_on_cpu: int = 6_144_000) -> Task:
+def on_rough_ground(task: Task, steps_on_cpu: int = 3_072_000) -> Task:
     task.terrain = Terrain(kinds=("noise", "slopes", "stairs", "obstacles"))
+    # At 10 ms, feet sink deep enough to catch on the sides of the heightfield's cells.
+    task.physics.dt = 0.005
     task.observations["height_scan"] = terrain.height_scan()
     task.events["progress"] = Event(terrain.measure_progress, on="step")
     task.randomisation["curriculum"] = Event(terrain.climb_levels, on="reset")
     task.metrics["terrain_level"] = Metric(terrain.terrain_level)
     task.rewards["gait"].parameters["swing_height"] = 0.09
     task.rewards["tilt"].weight = -2.0  # A slope tilts the body.
-    tuned = {"steps": steps_on_cpu, "learner.learning_rate": 1e-3, "learner.entropy_bonus": 0.002}
-    task.training["cpu.ppo"] = task.training.get("cpu.ppo", {}) | tuned
+    task.training["cpu.ppo"] = task.training.get("cpu.ppo", {}) | {"steps": steps_on_cpu}
     if task.evaluation is not None:
         task.evaluation.terrain = course()
     return task

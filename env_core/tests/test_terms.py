@@ -142,6 +142,7 @@ def test_bad_declarations(build, message):
         build()
 
 
+@pytest.mark.slow
 def test_cached_code_follows_edits_in_other_files_and_survives_damage(tmp_path, make_env):
     make_env()  # The built-in terms are then cached.
     task = """

@@ -43,6 +43,7 @@ def play_bandit(learner, explorer, steps):
         learner.learn(step / steps)
 
 
+@pytest.mark.slow
 def test_each_algorithm_finds_the_best_action(algo, spec):
     changes = (
         {} if algo == "ppo" else {"batch_size": 64, "replay_steps": 128, "updates_per_step": 1}

@@ -70,6 +70,7 @@ def test_ranks_keep_identical_weights_from_different_experience(
     assert (first != second).any()
 
 
+@pytest.mark.slow
 def test_a_dead_rank_fails_the_job(run):
     """Started by hand, as on two nodes, where no launcher would stop the survivor."""
     job = LOOPBACK | {"WORLD_SIZE": "2", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port()}

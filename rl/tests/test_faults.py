@@ -58,6 +58,7 @@ def test_async_mode_holds_the_ratio_and_the_lag_and_outwaits_a_slow_start(algo, 
     assert scalars["perf/learn_ms_total"][0] == 0 < max(scalars["perf/learn_ms_total"])
 
 
+@pytest.mark.slow
 def test_without_lag_the_collector_acts_with_the_newest_weights(run):
     """If weights arrived late or torn, PPO's first ratio would not be 1."""
     flags = ("--runner.max-policy-lag", 0, "--learner.epochs", 1, "--learner.minibatches", 1)
@@ -73,6 +74,7 @@ def test_the_startup_timeout_reaches_every_algorithm(algo, run, capsys):
     assert "was not ready within runner.startup_timeout_s (0.2 s)" in err
 
 
+@pytest.mark.slow
 def test_a_hung_collector_meets_the_tick_timeout_in_every_algorithm(algo, run):
     flags = ("--runner.tick-timeout-s", 1, "--runner.max-restarts", 0)
     process = run.start(*ASYNC, *flags, algo=algo)
@@ -86,6 +88,7 @@ def test_a_hung_collector_meets_the_tick_timeout_in_every_algorithm(algo, run):
     assert has_ended(collector)
 
 
+@pytest.mark.slow
 def test_a_killed_collector_restarts_with_replay_kept_until_the_limit(run):
     flags = ("--runner.max-restarts", 2, "--runner.checkpoint-interval-s", 0.2)
     process = run.start(*ASYNC, *flags, algo="fast_sac")
@@ -129,6 +132,7 @@ def test_a_signal_during_startup_leaves_nothing(run):
     assert not run.folder.exists()
 
 
+@pytest.mark.slow
 def test_a_run_is_locked_while_it_lives_and_resumes_after_kill_9(run, capsys):
     segments = set(Path("/dev/shm").iterdir())
     process = run.start(*ASYNC, "--runner.checkpoint-interval-s", 0.2, algo="flash_sac")
@@ -146,6 +150,7 @@ def test_a_run_is_locked_while_it_lives_and_resumes_after_kill_9(run, capsys):
     assert (run.summary["status"], run.summary["env_steps"]) == ("completed", steps)
 
 
+@pytest.mark.slow
 def test_the_thread_budget_covers_physics_terms_and_torch(run):
     process = run.start("--threads", 1, "--num-envs", 256, "--learner.actor-hidden", "256,256")
     run.wait_for(TRAINING)
@@ -172,6 +177,7 @@ def test_a_full_disk_keeps_the_last_good_checkpoint(run, capsys):
     assert {path: path.read_bytes() for path in (run.folder / "checkpoints").iterdir()} == before
 
 
+@pytest.mark.slow
 def test_too_little_shared_memory_is_refused_with_both_sizes(run, capsys):
     assert run.train(*ASYNC, "--runner.max-policy-lag", 10**10) == 2
     assert re.search(

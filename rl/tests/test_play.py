@@ -124,7 +124,13 @@ def test_a_video_shows_the_robot_and_the_reference(run, tmp_path):
 def test_the_viewer_in_a_browser(request):
     from playwright.sync_api import expect, sync_playwright
 
-    server = psutil.Popen([FOOTFALL, "play"], stdout=subprocess.PIPE, text=True)
+    server = psutil.Popen(
+        [FOOTFALL, "play"],
+        stdout=subprocess.PIPE,
+        text=True,
+        # A shell's background job starts with SIGINT ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
     request.addfinalizer(lambda: server.poll() is None and server.kill())
     address = re.search(r"http://\S+", server.stdout.readline())[0]
     listening = [each for each in server.net_connections() if each.status == psutil.CONN_LISTEN]

@@ -200,3 +200,13 @@ def test_learn_ms_total(updates, expected):
         ("learner", 16),
     ]
     assert timings.bottleneck("this").startswith("update")
+
+
+@pytest.mark.parametrize(
+    ("algo", "cpus", "mode"),
+    [("ppo", 8, "sync"), ("fast_sac", 2, "sync"), ("fast_sac", 4, "async")],
+)
+def test_the_default_mode_on_a_cpu(monkeypatch, capsys, algo, cpus, mode):
+    monkeypatch.setattr("footfall_env_core.threads.available_cpus", lambda: cpus)
+    assert main(["train", "go2-walk", "--algo", algo, "--device", "cpu", "--print-config"]) == 0
+    assert f'mode = "{mode}"' in capsys.readouterr().out

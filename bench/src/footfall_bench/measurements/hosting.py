@@ -16,6 +16,7 @@ from footfall_bench.core.resources import ResourceMonitor
 from footfall_bench.measurements.interleaving import announce
 from footfall_console.plain_log import open_plain_log
 from footfall_env_core.errors import InputError, RunError
+from footfall_env_core.interrupts import start_shielded
 from footfall_env_core.progress import reporting_to
 
 # Genesis writes its kernel cache as its process exits.
@@ -61,7 +62,7 @@ class Hosted:
         spawner = multiprocessing.get_context("spawn")
         self._connection, theirs = spawner.Pipe()
         self._process = spawner.Process(target=_serve, args=(theirs, *self._orders))
-        self._process.start()
+        start_shielded(self._process)
         theirs.close()
         self._ask("start")
 

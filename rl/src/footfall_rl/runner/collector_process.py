@@ -7,6 +7,7 @@ import signal
 import threading
 from contextlib import suppress
 
+from footfall_env_core.interrupts import start_shielded
 from footfall_rl.runner import child, messages
 from footfall_rl.runner.collecting import Assignment
 
@@ -16,7 +17,7 @@ class CollectorProcess:
         context = multiprocessing.get_context("spawn")
         self._connection, theirs = context.Pipe()
         self._process = context.Process(target=child.main, args=(theirs, pickle.dumps(assignment)))
-        self._process.start()
+        start_shielded(self._process)
         theirs.close()
         self._inbox: queue.SimpleQueue[object] = queue.SimpleQueue()
         # A thread reads, so that a child frozen half-way through a message cannot block us.

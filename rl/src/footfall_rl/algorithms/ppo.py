@@ -11,6 +11,7 @@ from footfall_env_core.perf import scope
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.algorithms.base import BaseExplorer, BaseLearner, Problem, reflection
 from footfall_rl.algorithms.settings import PpoSettings
+from footfall_rl.parts.backprop import Pass
 from footfall_rl.parts.memory import allocate_rows
 from footfall_rl.parts.networks import Normaliser, mlp
 from footfall_rl.parts.optimiser import Adam
@@ -22,6 +23,9 @@ _HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 class Actor(nn.Module):
     """With symmetry, the mean action averages the network's with that of its mirror image."""
 
+    spread: Tensor  # from an observation to its views, side by side
+    blend: Tensor  # from their actions, side by side, to the mean
+
     def __init__(self, settings: PpoSettings, spec: EnvSpec) -> None:
         super().__init__()
         width, actions = spec.width("actor"), spec.num_actions
@@ -30,24 +34,24 @@ class Actor(nn.Module):
             width, settings.actor_hidden, actions, settings.activation, head_std=0.01
         )
         self.log_std = nn.Parameter(torch.full((actions,), math.log(settings.initial_std)))
-        self.symmetric = settings.symmetry
-        if self.symmetric:
-            self.mirror_obs, self.mirror_action = (
-                reflection(spec, "actor"),
-                reflection(spec, "action"),
-            )
+        spread, blend = [torch.eye(width)], [torch.eye(actions)]
+        if settings.symmetry:
+            spread.append(reflection(spec, "actor").matrix)
+            blend.append(reflection(spec, "action").matrix)
+        self.register_buffer("spread", torch.cat(spread, dim=1), persistent=False)
+        self.register_buffer("blend", torch.cat(blend) / len(blend), persistent=False)
 
     def forward(self, obs: Tensor) -> Tensor:
-        if not self.symmetric:
-            mean: Tensor = self.network(self.normaliser(obs))
-            return mean
-        both = self.network(self.normaliser(self.mirror_obs.doubled(obs)))
-        direct, mirrored = both.unflatten(0, (2, -1))  # `chunk` does not export to ONNX.
-        return torch.lerp(direct, self.mirror_action(mirrored), 0.5)
+        actions: Tensor = self.network(self.normaliser(self.views(obs)))
+        return actions.flatten(1) @ self.blend
 
-    def log_prob(self, mean: Tensor, action: Tensor) -> Tensor:
-        deviation = (action - mean) / self.log_std.exp()
-        return -0.5 * deviation.square().sum(-1) - (self.log_std + _HALF_LOG_2PI).sum()
+    def views(self, obs: Tensor) -> Tensor:
+        """(samples, views, width): each observation and, with symmetry, its mirror image."""
+        return torch.unflatten(obs @ self.spread, 1, (-1, len(self.spread)))
+
+    def log_prob(self, noise: Tensor) -> Tensor:
+        """That of the action which lies `noise` deviations from the mean."""
+        return -0.5 * noise.square().sum(-1) - (self.log_std + _HALF_LOG_2PI).sum()
 
     def entropy(self) -> Tensor:
         return (self.log_std + 0.5 + _HALF_LOG_2PI).sum()
@@ -56,22 +60,24 @@ class Actor(nn.Module):
 class Explorer(BaseExplorer):
     def act(self, actor: Actor, obs: Tensor, step: int) -> tuple[Tensor, Tensor]:
         mean = actor(obs)
-        action = mean + actor.log_std.exp() * torch.randn_like(mean)
-        return action, actor.log_prob(mean, action)
+        noise = torch.randn_like(mean)
+        return mean.addcmul(actor.log_std.exp(), noise), actor.log_prob(noise)
 
 
 class _Samples(NamedTuple):
-    actor_obs: Tensor
+    actor_views: Tensor  # normalised
     critic_obs: Tensor  # normalised
     action: Tensor
     log_prob: Tensor
-    mean: Tensor
+    mean: Tensor  # with no columns, unless the schedule needs it
     value: Tensor
     advantage: Tensor
     target: Tensor
 
 
 class Learner(BaseLearner):
+    """Its gradients are written out by hand, and tested against autograd."""
+
     actor: Actor
 
     def __init__(self, settings: PpoSettings, problem: Problem) -> None:
@@ -98,6 +104,7 @@ class Learner(BaseLearner):
         self._rollout[self._filled] = rows
         self._filled += 1
 
+    @torch.no_grad()
     def learn(self, progress: float) -> None:
         settings = self.settings
         if self._filled < settings.rollout_steps:
@@ -109,7 +116,7 @@ class Learner(BaseLearner):
         if settings.schedule == "linear":
             first, last = settings.learning_rate, settings.final_learning_rate
             self.actor_optimiser.rate.fill_(first + progress * (last - first))
-        old_log_std = self.actor.log_std.detach().clone()
+        old_log_std = self.actor.log_std.clone()
         for _ in range(settings.epochs):
             order = torch.randperm(len(samples.action), device=self.problem.device)
             for chosen in order.tensor_split(settings.minibatches):
@@ -120,11 +127,12 @@ class Learner(BaseLearner):
                 with scope("critic"):
                     self._update_critic(batch)
                 self.updates += 1
+        self.report(entropy=self.actor.entropy(), action_std=self.actor.log_std.exp().mean())
+        self.report(learning_rate=self.actor_optimiser.rate)
         # Only now, so that the epochs began from the very policy that acted.
         with scope("normalise"):
-            seen = samples.actor_obs
-            symmetric = self.actor.mirror_obs.doubled(seen) if self.actor.symmetric else seen
-            self.actor.normaliser.update(symmetric, self.team)
+            views = self.actor.views(rollout.actor_obs.flatten(0, 1))
+            self.actor.normaliser.update(views.flatten(0, 1), self.team)
             self.critic_normaliser.update(rollout.critic_obs.flatten(0, 1), self.team)
 
     def cut(self) -> None:
@@ -138,7 +146,6 @@ class Learner(BaseLearner):
         self._filled = len(experience["rollout"])
         self._rollout[: self._filled] = experience["rollout"]
 
-    @torch.no_grad()
     def _prepare(self, rollout: Transitions) -> _Samples:
         critic_obs = self.critic_normaliser(rollout.critic_obs)
         value = self.critic(critic_obs).squeeze(-1)
@@ -154,47 +161,55 @@ class Learner(BaseLearner):
         standardised = centred / (self.team.mean(centred.square().mean()).sqrt() + 1e-8)
         actor_obs = rollout.actor_obs.flatten(0, 1)
         return _Samples(
-            actor_obs,
+            self.actor.normaliser(self.actor.views(actor_obs)),
             critic_obs.flatten(0, 1),
             rollout.action.flatten(0, 1),
             rollout.log_prob.flatten(),
-            self.actor(actor_obs),
+            self.actor(actor_obs) if self.settings.schedule == "kl" else actor_obs[:, :0],
             value.flatten(),
             standardised.flatten(),
             (advantage + value).flatten(),
         )
 
     def _update_actor(self, batch: _Samples, old_log_std: Tensor) -> None:
-        settings, actor, rate = self.settings, self.actor, self.actor_optimiser.rate
-        mean = actor(batch.actor_obs)
-        with torch.no_grad():
-            kl = gaussian_kl(batch.mean, old_log_std, mean, actor.log_std).mean()
-            if settings.schedule == "kl":
-                kl = self.team.mean(kl)
-                rate *= 1.5 ** (
-                    (kl < settings.target_kl / 2).int() - (kl > 2 * settings.target_kl).int()
-                )
-                rate.clamp_(1e-5, 1e-2)
-        ratio = (actor.log_prob(mean, batch.action) - batch.log_prob).exp()
-        clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
-        loss = -torch.min(ratio * batch.advantage, clipped * batch.advantage).mean()
-        entropy = actor.entropy()
-        self.actor_optimiser.minimise(loss - settings.entropy_bonus * entropy)
-        self.report(policy_loss=loss, entropy=entropy, kl=kl, learning_rate=rate)
-        self.report(action_std=actor.log_std.exp().mean())
+        settings, actor, count = self.settings, self.actor, len(batch.action)
+        network = Pass(actor.network, batch.actor_views.flatten(0, 1))
+        mean, std = network.output.view(count, -1) @ actor.blend, actor.log_std.exp()
+        noise = (batch.action - mean) / std
+        log_ratio = actor.log_prob(noise) - batch.log_prob
+        ratio = log_ratio.exp()
+        if settings.schedule == "kl":
+            kl = self.team.mean(gaussian_kl(batch.mean, old_log_std, mean, actor.log_std).mean())
+            self._steer_rate(kl)
+        else:
+            kl = (ratio - log_ratio).mean() - 1  # An estimate, which needs no earlier mean.
+        gain = ratio * batch.advantage
+        objective = gain.minimum(
+            ratio.clamp(1 - settings.clip, 1 + settings.clip) * batch.advantage
+        )
+        # The loss is -mean(objective) - bonus * entropy. Each `by_x` is its derivative by x.
+        by_log_prob = gain.where(gain == objective, 0) / -count
+        by_mean = by_log_prob[:, None] * noise / std
+        by_log_std = by_log_prob @ (noise.square() - 1) - settings.entropy_bonus
+        by_output = (by_mean @ actor.blend.T).view_as(network.output)
+        self.actor_optimiser.apply_gradients([by_log_std, *network.gradients(by_output)])
+        self.report(policy_loss=-objective.mean(), kl=kl)
+
+    def _steer_rate(self, kl: Tensor) -> None:
+        target, rate = self.settings.target_kl, self.actor_optimiser.rate
+        rate.mul_(1.5 ** ((kl < target / 2).int() - (kl > 2 * target).int())).clamp_(1e-5, 1e-2)
 
     def _update_critic(self, batch: _Samples) -> None:
-        value = self.critic(batch.critic_obs).squeeze(-1)
-        error = (value - batch.target).square()
+        network, clip = Pass(self.critic, batch.critic_obs), self.settings.clip
+        value = network.output.squeeze(-1)
+        error = worst = value - batch.target
         if self.settings.clip_value_loss:
-            held = batch.value + (value - batch.value).clamp(
-                -self.settings.clip, self.settings.clip
-            )
-            error = torch.max(error, (held - batch.target).square())
-        loss = error.mean()
+            held = value.clamp(batch.value - clip, batch.value + clip) - batch.target
+            is_free = error.abs() >= held.abs()
+            worst, error = error.where(is_free, held), error.where(is_free, 0)
         self.critic_optimiser.rate.copy_(self.actor_optimiser.rate)
-        self.critic_optimiser.minimise(loss)
-        self.report(value_loss=loss)
+        self.critic_optimiser.apply_gradients(network.gradients(error[:, None] * (2 / len(error))))
+        self.report(value_loss=worst.square().mean())
 
 
 def estimate_advantages(

@@ -27,3 +27,21 @@ def test_forces_stay_those_of_the_last_substep_through_long_episodes_and_resets(
             mujoco.mj_step(scene.model, data, nstep=substeps)
             mujoco.mj_rnePostConstraint(scene.model, data)
             np.testing.assert_allclose(forces, data.cfrc_ext[1:, 3:], atol=1e-2)
+
+
+def test_a_batch_wide_enough_for_threads_reads_as_a_narrow_one():
+    scene = build_scene(load_robot("go2"), Physics())
+    qvel = np.random.default_rng(0).uniform(-1, 1, (130, 18))
+
+    def stepped(qvel):
+        count = len(qvel)
+        backend = MujocoBackend(scene, count, 2, EngineOptions())
+        backend.reset(np.arange(count), np.tile(scene.standing_qpos, (count, 1)), qvel)
+        for _ in range(3):
+            backend.step(np.tile(scene.default_pose, (count, 1)))
+        backend.read(state := PhysicsState.zeros(scene, count))
+        return state
+
+    for whole, *halves in zip(stepped(qvel), stepped(qvel[:65]), stepped(qvel[65:]), strict=True):
+        assert whole.any()
+        np.testing.assert_array_equal(whole, np.concatenate(halves))

@@ -260,7 +260,7 @@ def test_torch_env_shares_memory_and_scope_names(make_env, monkeypatch):
     result, expected = env.step(torch.zeros(4, 12, requires_grad=True)), plain.step(still(plain))
     assert result.obs["actor"].data_ptr() == produced[0].obs["actor"].ctypes.data
     assert_array_equal(result.final_obs["critic"].numpy(), expected.final_obs["critic"])
-    stages = ["apply_action", "physics", "transition", "transition.read", "transition.evaluate"]
-    stages += ["reset", "reset.backend_apply", "observe"]
+    stages = ["apply_action", "physics", "physics.solve", "transition", "transition.read"]
+    stages += ["transition.evaluate", "reset", "reset.backend_apply", "observe"]
     paths = ["env_step", *(f"env_step.{stage}" for stage in stages)]
     assert list(env.perf.means_ms()) == list(plain.perf.means_ms()) == paths

@@ -24,6 +24,7 @@ from footfall_env_core.backend import (
     Parameters,
     PhysicsState,
 )
+from footfall_env_core.compiler.narrowing import narrow_state
 from footfall_env_core.scene import Scene
 
 _OUT_OF_ROOM = [int(mujoco.mjtWarning.mjWARN_CONTACTFULL), int(mujoco.mjtWarning.mjWARN_CNSTRFULL)]
@@ -60,14 +61,16 @@ class _Simulations:
 class MujocoBackend(_Simulations):
     def __init__(self, scene: Scene, num_envs: int, threads: int, options: EngineOptions) -> None:
         super().__init__(scene, num_envs, threads, options)
-        self._torques = self._batch.bind("actuator_force")
-        self._forces = self._batch.bind("cfrc_ext")[:, 1:, 3:]
+        torques, forces = self._batch.bind("actuator_force"), self._batch.bind("cfrc_ext")
+        self._live = PhysicsState(self._qpos, self._qvel, torques, forces[:, 1:, 3:])
+        self._threads = threads
         self._unstepped = np.ones(num_envs, bool)
         self._initial_state = self._batch.state[0].copy()
+        self.read(PhysicsState.zeros(scene, num_envs))  # Its kernel loads now, and not in a step.
 
     def step(self, targets: Floats) -> None:
         self._ctrl[:] = targets
-        with _quiet_warnings(), suppress(SimulationError):
+        with _quiet_warnings(), suppress(SimulationError), perf.scope("solve"):
             self._batch.step(nstep=self._substeps)
         self._unstepped[:] = False
         # MuJoCo restarts a diverged simulation by itself, which would pass for a real state.
@@ -77,8 +80,7 @@ class MujocoBackend(_Simulations):
             self._qpos[warned | (self._batch.status != 0)] = np.nan
 
     def read(self, out: PhysicsState) -> None:
-        out.qpos[:], out.qvel[:] = self._qpos, self._qvel
-        out.joint_torque[:], out.contact_force_w[:] = self._torques, self._forces
+        narrow_state(self._live, out, self._threads)
         if self._unstepped.any():
             out.joint_torque[self._unstepped] = out.contact_force_w[self._unstepped] = 0
 

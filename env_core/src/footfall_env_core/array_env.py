@@ -39,7 +39,7 @@ class ArrayEnv:
 
         self._all = np.arange(num_envs)
         self._table = np.zeros((num_envs, plan.width), np.float32)
-        self._program = Program(plan.stages, records, plan.robot, self._table, threads)
+        self.program = Program(plan.stages, records, plan.robot, self._table, threads)
         self._published = PhysicsState(*(records[name] for name in PhysicsState._fields))
         self._parameters = records.span(Parameters._fields[0], Parameters._fields[-1])
         self._blamed: set[str] = set()
@@ -49,7 +49,7 @@ class ArrayEnv:
         for name, nominal in Parameters.nominal(scene, num_envs)._asdict().items():
             records[name][:] = nominal
         self._applied_parameters = self._parameters.copy()
-        self._program.run("startup", self._all)
+        self.program.run("startup", self._all)
 
     def reset(self) -> dict[str, Floats]:
         self._restart(self._all)
@@ -71,9 +71,8 @@ class ArrayEnv:
         with scope("transition"):
             with scope("read"):
                 self.backend.read(self._published)
-                self._program.run("read", self._all)
             with scope("evaluate"):
-                self._program.run("evaluate", self._all)
+                self.program.run("evaluate", self._all)
                 self.diverged = diverged = table[:, plan.diverged] != 0
                 if diverged.any():
                     self._discard_values(diverged)
@@ -87,12 +86,12 @@ class ArrayEnv:
             ended = np.flatnonzero(terminated | truncated)
             log = self._summarise(ended)
             if ended.size:
-                self._program.run("observe", ended)
+                self.program.run("observe", ended)
                 last_rows = table[ended]
                 diverged[ended] |= last_rows[:, plan.bad_observation] != 0
                 self._restart(ended)
         with scope("observe"):
-            self._program.run("observe", self._all)
+            self.program.run("observe", self._all)
             if table[:, plan.bad_observation].any():
                 diverged[self._replace_bad_observations()] = True
             obs = final_obs = self.observations()
@@ -123,8 +122,8 @@ class ArrayEnv:
         """How this env runs, as recorded with a run."""
         execution = self.backend.execution()
         return {
-            "threading_layer": self._program.layer,
-            "term_threads": str(self._program.threads),
+            "threading_layer": self.program.layer,
+            "term_threads": str(self.program.threads),
             "physics_device": execution.device,
             "physics_mode": execution.mode + (f" ({execution.reason})" if execution.reason else ""),
         }
@@ -187,7 +186,7 @@ class ArrayEnv:
                 f"joint {self.spec.joint_names[joint]!r}. No env was stepped."
             )
         self._table[:, self._plan.actions] = actions
-        self._program.run("apply_action", self._all)
+        self.program.run("apply_action", self._all)
         if self._plan.changes_parameters_each_step:
             self._apply_parameters(self._all)
         pushes = self.records["push_w"]
@@ -200,7 +199,7 @@ class ArrayEnv:
         self._place("reset", ids)
 
     def _place(self, stage: str, ids: Ids) -> None:
-        self._program.run(stage, ids)
+        self.program.run(stage, ids)
         with perf.scope("backend_apply"):
             self._apply_parameters(ids)
             self.backend.reset(ids, self._published.qpos[ids], self._published.qvel[ids])
@@ -234,7 +233,7 @@ class ArrayEnv:
         return ids
 
     def _observe_new_episodes(self, ids: Ids) -> None:
-        self._program.run("observe", ids)
+        self.program.run("observe", ids)
         if self._table[ids, self._plan.bad_observation].any():
             raise RunError(f"{self._culprit('observe', ids)} is not finite right after a reset.")
 

@@ -45,8 +45,7 @@ class Plan:
         self.stages = {
             "startup": [*self._on_rough_ground(terrain.draw_level), *self._events("startup")],
             "apply_action": [apply_action, *self._events("action")],
-            "read": [check_physics, *derive],
-            "evaluate": [*evaluate, *each_step],
+            "evaluate": [check_physics, *derive, *evaluate, *each_step],
             "reset": [self._bind("draw_delay", delay), *place, *each_step],
             "teleport": place,
             "observe": self._lay_out_observations(),

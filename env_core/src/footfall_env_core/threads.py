@@ -16,6 +16,8 @@ from footfall_env_core.errors import InputError
 
 # An OpenMP call waits for every thread to wake, which past this count costs more than it gains.
 MOST_THREADS_WITHOUT_TBB = 64
+# With fewer envs than this to each thread, waking it costs more than it saves.
+_ENVS_PER_THREAD = 64
 
 
 def available_cpus() -> int:
@@ -82,6 +84,25 @@ def threading_layer() -> str:
 
 def kernel_threads(budget: int, layer: str) -> int:
     return budget if layer == "tbb" else min(budget, MOST_THREADS_WITHOUT_TBB)
+
+
+def usable_by_kernels(budget: int) -> int:
+    layer = threading_layer()
+    import numba
+
+    return kernel_threads(min(budget, numba.config.NUMBA_NUM_THREADS), layer)
+
+
+def share_envs(envs: int, budget: int) -> bool:
+    """Set the threads of the next kernel, and say whether these envs are enough to share.
+
+    numba's count is per calling thread, and other envs in this process may use another.
+    """
+    usable, useful = usable_by_kernels(budget), max(1, envs // _ENVS_PER_THREAD)
+    import numba
+
+    numba.set_num_threads(min(usable, useful))
+    return useful > 1
 
 
 def _read(path: Path) -> str:

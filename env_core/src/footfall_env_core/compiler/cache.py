@@ -1,6 +1,7 @@
 """Where compiled code is kept between runs."""
 
 import atexit
+import hashlib
 import os
 import pickle
 import shutil
@@ -9,7 +10,7 @@ import warnings
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numba
 import platformdirs
@@ -32,6 +33,18 @@ def build_in(folder: Path, build: Callable[[], Compiled]) -> Compiled:
         return build()
     finally:
         numba.config.CACHE_DIR = previous
+
+
+def build_kernel(function: Callable[..., None], signature: Any) -> Any:
+    """A parallel kernel that uses nothing from outside its own file."""
+    jit = numba.njit(signature, parallel=True, nogil=True, cache=True)
+    return build_in(kernel_folder(function), lambda: jit(function))
+
+
+def kernel_folder(function: Callable[..., None]) -> Path:
+    file = Path(function.__code__.co_filename)
+    key = hashlib.sha256(os.fsencode(file) + file.read_bytes()).hexdigest()[:24]
+    return cache_folder() / "terms" / f"{file.stem}_{key}"
 
 
 def is_built(folder: Path) -> bool:

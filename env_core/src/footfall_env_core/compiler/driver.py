@@ -1,9 +1,6 @@
 """The one parallel kernel. It calls compiled terms by address, so every task shares it."""
 
-import hashlib
-import os
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numba
@@ -11,7 +8,7 @@ import numpy as np
 from llvmlite import ir
 from numpy.typing import NDArray
 
-from footfall_env_core.compiler.cache import build_in, cache_folder, is_built
+from footfall_env_core.compiler.cache import build_kernel, is_built, kernel_folder
 
 
 def _emit_call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -51,7 +48,7 @@ def _run_terms(
 
 
 def driver_is_built() -> bool:
-    return load_driver.cache_info().currsize > 0 or is_built(_folder())
+    return load_driver.cache_info().currsize > 0 or is_built(kernel_folder(_run_terms))
 
 
 @cache
@@ -61,10 +58,4 @@ def load_driver() -> Any:
         *(types.int64[:, ::1], types.intp[::1], types.uint8[:, ::1]),
         *(types.int64, types.float32[:, ::1], types.int64[::1]),
     )
-    jit = numba.njit(signature, parallel=True, nogil=True, cache=True)
-    return build_in(_folder(), lambda: jit(_run_terms))
-
-
-def _folder() -> Path:
-    key = hashlib.sha256(os.fsencode(__file__) + Path(__file__).read_bytes()).hexdigest()[:24]
-    return cache_folder() / "terms" / f"driver_{key}"
+    return build_kernel(_run_terms, signature)

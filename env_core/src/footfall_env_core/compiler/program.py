@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from time import perf_counter
 from typing import NoReturn
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,9 +15,6 @@ from footfall_env_core.compiler.entry import Entry
 from footfall_env_core.errors import RunError
 from footfall_env_core.progress import phase
 from footfall_env_core.state import EnvRecords
-
-# With fewer envs than this to each thread, waking it costs more than it saves.
-_ENVS_PER_THREAD = 64
 
 
 class Program:
@@ -34,10 +31,10 @@ class Program:
         self._failure = np.full(1, -1, np.int64)
         self._calls: dict[str, NDArray[np.int64]] | None = None
         self.layer, self.threads = "python", 1
+        self.parallel_s = 0.0  # spent in regions that are wide enough to share among threads
         if os.environ.get("FOOTFALL_DEBUG_TERMS", "0") in ("", "0"):
             self.layer = threads.threading_layer()
-            allowed = min(thread_budget, numba.config.NUMBA_NUM_THREADS)
-            self.threads = threads.kernel_threads(allowed, self.layer)
+            self.threads = threads.usable_by_kernels(thread_budget)
             self._calls = self._compile()
 
     def run(self, stage: str, ids: NDArray[np.intp]) -> None:
@@ -46,12 +43,13 @@ class Program:
                 for term in self._stages[stage]:
                     self._call_uncompiled(term, env)
             return
-        # The count is per calling thread, and other envs in this process may use another.
-        numba.set_num_threads(min(self.threads, max(1, len(ids) // _ENVS_PER_THREAD)))
-        calls = self._calls[stage]
+        is_shared = threads.share_envs(len(ids), self.threads)
+        calls, started = self._calls[stage], perf_counter()
         load_driver()(
             calls, ids, self._envs.bytes, self._robot_address, self._outputs, self._failure
         )
+        if is_shared:
+            self.parallel_s += perf_counter() - started
         if self._failure[0] >= 0:
             env, index = divmod(int(self._failure[0]), len(calls))
             self._failure[0] = -1

@@ -42,6 +42,15 @@ def test_runtime_reports_rates_that_agree_with_its_stages(bench):
     assert result["resources.rss_mb.peak"] > 50
 
 
+def test_the_serial_share_leaves_out_the_solver_and_the_terms(bench):
+    result = bench("runtime --num-envs 128 --repeats 1 --threads 1")
+    shared_ms = sum(
+        result[f"stages_ms.env_step.{s}"] for s in ("physics.solve", "transition.read.copy")
+    )
+    step_ms = 128e3 / result["env_steps_per_s"]
+    assert 0 < result["serial_share"] < 1 - shared_ms / step_ms - 1e-4
+
+
 def test_runtime_prints_the_stage_tree(capfd):
     assert main(["bench", "runtime", *SMALL.split()]) == 0
     out = capfd.readouterr().out
@@ -89,10 +98,18 @@ def test_play_scores_a_checkpoint(trained, bench):
 @pytest.mark.slow
 def test_learner_splits_an_update_into_stages(bench):
     results = bench(f"learner {SMALL} --algo ppo fast_td3 --device cpu")
-    for result, batch in zip(results, (8 * 24 / 4, 128), strict=True):
+    for result, batch in zip(results, (8 * 12 / 4, 128), strict=True):
         assert result["samples_per_s"] == pytest.approx(1e3 * batch / result["update_ms"])
         assert result["stages_ms.update"] == pytest.approx(result["update_ms"])
         assert 0 < result["stages_ms.update.critic"] < result["update_ms"]
+
+
+@pytest.mark.extras
+def test_learner_gives_rsl_rl_the_same_work(bench):
+    ours, theirs = bench(f"learner {SMALL} --library footfall rsl_rl --device cpu")
+    assert (ours["settings.learner.symmetry"], theirs["settings.rsl-rl-lib"][0]) == (False, "6")
+    for result in (ours, theirs):
+        assert result["samples_per_s"] == pytest.approx(1e3 * 8 * 12 / 4 / result["update_ms"])
 
 
 @pytest.mark.parametrize(
@@ -113,6 +130,7 @@ def test_learner_splits_an_update_into_stages(bench):
         ("training . --steps 5", "no effect"),
         ("play nowhere", "does not exist"),
         ("learner --learner.epoch 1", "learner.epochs"),
+        ("learner --library rsl_rl --algo fast_sac", "PPO alone"),
         ("compare a.json b.json", "cannot read a.json"),
     ],
 )

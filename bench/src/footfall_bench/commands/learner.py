@@ -7,6 +7,10 @@ from footfall_bench.commands.common import BenchParser, count, require_rl, sweep
 from footfall_console.cli import Command
 
 _SUMMARY = "the stages of one gradient update, for each algorithm"
+_TRIALS = {
+    "footfall": "footfall_bench.measurements.learner:LearnerTrial",
+    "rsl_rl": "footfall_bench.measurements.rsl_rl_learner:RslRlTrial",
+}
 
 
 def _run(argv: Sequence[str]) -> int:
@@ -17,6 +21,12 @@ def _run(argv: Sequence[str]) -> int:
     add("--preset", nargs="+", choices=("cpu", "gpu"), help="default: from the device")
     add("--num-envs", type=count, nargs="+", help="default: the preset's")
     add("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
+    add(
+        "--library",
+        nargs="+",
+        choices=_TRIALS,
+        help="with rsl_rl, both run its networks: PPO, without symmetry (default: footfall)",
+    )
     parser.add_threads()
     session = parser.begin(argv)
     arguments = session.arguments
@@ -30,15 +40,21 @@ def _run(argv: Sequence[str]) -> int:
     from footfall_rl.config import build_config
 
     choices = {"task": arguments.task, "algo": arguments.algo or PRESETS}
+    if "rsl_rl" in (arguments.library or ()):
+        if set(arguments.algo or ()) - {"ppo"} or "learner.symmetry" in session.dotted:
+            parser.error("rsl_rl is compared on PPO alone, with learner.symmetry off")
+        choices["algo"], session.dotted["learner.symmetry"] = ["ppo"], "false"
+    choices |= {name: getattr(arguments, name) for name in ("preset", "num_envs", "library")}
     contenders = []
-    for case in sweep(choices | {"preset": arguments.preset, "num_envs": arguments.num_envs}):
+    for case in sweep(choices):
         values = case | session.dotted | {"device": arguments.device}
+        trial = _TRIALS[values.pop("library", "footfall")]
         build_config(values, case.get("preset", "cpu"))  # A mistake is refused before any timing.
         contenders.append(
             Hosted(
                 session.measured(case, threads=arguments.threads),
                 partial(build, LearnerBundle),
-                "footfall_bench.measurements.learner:LearnerTrial",
+                trial,
                 {"values": values, "threads": arguments.threads},
             )
         )

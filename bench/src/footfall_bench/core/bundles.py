@@ -131,6 +131,7 @@ class RuntimeBundle(Bundle, kw_only=True, tag="runtime"):
     bare_steps_per_s: Spread | None = None
     bare_physics_ratio: Spread | None = None
     outside_physics_ms: Spread | None = None
+    serial_share: Spread | None = None
     resets_per_step: Spread | None = None
     perf_overhead: Spread | None = None
 

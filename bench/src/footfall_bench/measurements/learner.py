@@ -2,7 +2,7 @@
 
 import itertools
 from contextlib import closing
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from footfall_bench.core.capture import as_scalars
 from footfall_bench.core.stepping import synchronise_devices
@@ -12,27 +12,24 @@ from footfall_env_core.perf import Perf
 from footfall_env_core.progress import phase
 from footfall_rl import hardware
 from footfall_rl.algorithms.settings import PpoSettings
-from footfall_rl.config import build_config
+from footfall_rl.config import RunConfig, build_config
+
+if TYPE_CHECKING:
+    import torch
 
 _COLLECTED_STEPS = 24
-_UPDATES_PER_REPEAT = 24
+UPDATES_PER_REPEAT = 24
 
 
 class LearnerTrial:
     def __init__(self, values: dict[str, Any], threads: int) -> None:
         hardware.load_torch()
-        import torch
-
         from footfall_rl.algorithms import load_algorithm
         from footfall_rl.algorithms.base import Problem
         from footfall_rl.parts.team import Team
         from footfall_rl.runner.collector import LocalCollector
 
-        torch.set_num_threads(threads)
-        torch.manual_seed(0)
-        self._device = device = hardware.learner_device(values["device"])
-        preset = values.get("preset") or ("gpu" if device.type == "cuda" else "cpu")
-        self._config = config = build_config(values, preset)
+        self._config, self._device = config, device = resolve(values, threads)
         collector = LocalCollector(
             config, seed=0, threads=threads, device=device, first_step=0, state=None
         )
@@ -50,7 +47,7 @@ class LearnerTrial:
     def measure(self) -> dict[str, float]:
         learner = self._learner
         first, earlier_ms = learner.updates, self._total_ms()
-        while learner.updates < first + _UPDATES_PER_REPEAT:
+        while learner.updates < first + UPDATES_PER_REPEAT:
             learner.ingest(next(self._rows))
             synchronise_devices()
             with self._perf.scope("update"):
@@ -58,7 +55,7 @@ class LearnerTrial:
                 learner.take_figures()
                 synchronise_devices()
         update_ms = (self._total_ms() - earlier_ms) / (learner.updates - first)
-        return {"update_ms": update_ms, "samples_per_s": 1e3 * self._batch_size() / update_ms}
+        return {"update_ms": update_ms, "samples_per_s": 1e3 * batch_size(self._config) / update_ms}
 
     def describe(self) -> Description:
         config, updates = self._config, self._learner.updates - self._first_update
@@ -74,8 +71,18 @@ class LearnerTrial:
     def _total_ms(self) -> float:
         return self._perf.totals_ms().get("update", 0.0)
 
-    def _batch_size(self) -> float:
-        learner = self._config.learner
-        if isinstance(learner, PpoSettings):
-            return self._config.num_envs * learner.rollout_steps / learner.minibatches
-        return learner.batch_size
+
+def resolve(values: dict[str, Any], threads: int) -> tuple[RunConfig, "torch.device"]:
+    import torch
+
+    torch.set_num_threads(threads)
+    torch.manual_seed(0)
+    device = hardware.learner_device(values["device"])
+    preset = values.get("preset") or ("gpu" if device.type == "cuda" else "cpu")
+    return build_config(values, preset), device
+
+
+def batch_size(config: RunConfig) -> float:
+    if isinstance(config.learner, PpoSettings):
+        return config.num_envs * config.learner.rollout_steps / config.learner.minibatches
+    return config.learner.batch_size

@@ -34,6 +34,7 @@ class RuntimeTrial:
             task, backend, num_envs, overrides=overrides, threads=threads, engine=engine
         )
         self._stepper, self._bare = RandomStepper(env), None
+        self._threads = threads
         with phase("Warming up"):
             env.reset()
             if backend in registry.names(registry.BARE_STEPS) and not engine.worker_python:
@@ -48,7 +49,7 @@ class RuntimeTrial:
 
     def measure(self) -> dict[str, float]:
         env, env_s, resets, recorded = self._env, 0.0, 0.0, []
-        physics_ms = self._physics_ms()
+        physics_ms, parallel_s = self._total_ms("physics"), self._parallel_s()
         for _ in range(_BLOCK_STEPS):
             qpos, qvel = env.records["qpos"].copy(), env.records["qvel"].copy()
             result, seconds = self._stepper.step()
@@ -56,12 +57,17 @@ class RuntimeTrial:
             resets += result.log["episode/count"]
             recorded.append((qpos, qvel, env.records["target"].copy()))
         scopes = len(env.perf.totals_ms())
+        physics_ms = self._total_ms("physics") - physics_ms
         figures = {
             "seconds": env_s,
-            "outside_physics_ms": (1e3 * env_s - self._physics_ms() + physics_ms) / _BLOCK_STEPS,
+            "outside_physics_ms": (1e3 * env_s - physics_ms) / _BLOCK_STEPS,
             "resets_per_step": resets / _BLOCK_STEPS,
             "perf_overhead": scopes * _BLOCK_STEPS * _seconds_per_scope() / env_s,
         }
+        if env.backend.execution().mode == "native" and self._total_ms("physics.solve"):
+            parallel_s = self._parallel_s() - parallel_s
+            serial_s = env_s - parallel_s
+            figures["serial_share"] = serial_s / (serial_s + self._threads * parallel_s)
         if self._bare is not None:
             bare_s = 0.0
             for state in recorded:
@@ -82,8 +88,12 @@ class RuntimeTrial:
         if self._bare is not None:
             self._bare.close()
 
-    def _physics_ms(self) -> float:
-        return self._env.perf.totals_ms().get("env_step.physics", 0.0)
+    def _total_ms(self, stage: str) -> float:
+        return self._env.perf.totals_ms().get(f"env_step.{stage}", 0.0)
+
+    def _parallel_s(self) -> float:
+        engine_ms = self._total_ms("physics.solve") + self._total_ms("transition.read.copy")
+        return engine_ms / 1e3 + self._env.program.parallel_s
 
 
 def build(measured: Measured, steps: int) -> RuntimeBundle:

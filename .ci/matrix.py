@@ -1,0 +1,165 @@
+"""The CI matrix: `python .ci/matrix.py [LEG...]`. It needs uv and git, and by default runs all.
+
+Legs share uv's and pip's downloads and the compiled terms and kernels, in the user's cache.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+import tomllib
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
+PACKAGES = PROJECT["tool"]["uv"]["workspace"]["members"]
+ENGINES = ("motrix", "mjwarp", "newton", "genesis")
+# The tests that a plain `pytest` leaves out. One that names an engine runs in that engine's leg.
+LONG_TESTS = ("-m", "engines or slow or extras")
+# pip's legs install the oldest torch that Footfall allows, and uv's the pinned or the newest.
+OLDEST_TORCH = "torch==2.13.0"
+
+
+def run(*command: str | Path, cwd: Path = ROOT, **environment: str | Path) -> None:
+    print("$", *command, flush=True)
+    changes = {name: str(value) for name, value in environment.items()}
+    subprocess.run(command, cwd=cwd, env=os.environ | changes, check=True)
+
+
+def sync(scratch: Path, *selection: str) -> Path:
+    """A Python that has exactly this selection of the workspace."""
+    venv = scratch.parent / "venv"  # One for all legs, so that torch is byte-compiled once.
+    run("uv", "sync", "--quiet", *selection, UV_PROJECT_ENVIRONMENT=venv, UV_COMPILE_BYTECODE="0")
+    return venv / "bin/python"
+
+
+def lint(scratch: Path) -> None:
+    for check in ("ruff check", "ruff format --check", "mypy", "lint-imports"):
+        run("uv", "run", *check.split())
+
+
+def workflow(scratch: Path) -> None:
+    actionlint = shutil.which("actionlint")
+    if actionlint is None:
+        tools = scratch / "tools"
+        run("micromamba", "create", "-qy", "-p", tools, "-c", "conda-forge", "actionlint")
+        actionlint = tools / "bin/actionlint"
+    run(actionlint, *ROOT.glob(".github/workflows/*.yml"))
+
+
+def readme(scratch: Path) -> None:
+    run("uv", "run", "pytest")
+
+
+def package_alone(folder: str, scratch: Path) -> None:
+    name = f"footfall-{folder.replace('_', '-')}"
+    run(sync(scratch, "--package", name), ROOT / ".ci/import_all.py", folder, cwd=scratch)
+    run(sync(scratch, "--package", name, "--group", "test"), "-m", "pytest", folder)
+
+
+def engine_alone(engine: str, scratch: Path) -> None:
+    extras = ["--extra", engine, *(["--extra", "tbb"] if engine == "newton" else [])]
+    run(sync(scratch, *extras), "-m", "pytest", *LONG_TESTS, "-k", engine)
+
+
+def together(scratch: Path) -> None:
+    python = sync(scratch, "--all-extras", "--group", "extra-tests")
+    run(python, "-m", "pytest", "env_core/tests/test_threads.py")  # now with TBB
+    run(python, "-m", "pytest", *LONG_TESTS, "-k", f"not ({' or '.join(ENGINES)})")
+
+
+def wheels(scratch: Path) -> None:
+    """Each wheel is built from its source distribution, so both are checked."""
+    run("uv", "build", "--quiet", "--all-packages", "--out-dir", scratch / "dist")
+    run("uv", "venv", "--quiet", "venv", cwd=scratch)
+    built = scratch.glob("dist/*.whl")
+    run("uv", "pip", "install", "--quiet", "--python", "venv", *built, cwd=scratch)
+    main_job(scratch / "venv/bin/footfall", scratch)
+
+
+def uv_git(scratch: Path) -> None:
+    folders = {"UV_TOOL_DIR": scratch / "tools", "UV_TOOL_BIN_DIR": scratch / "bin"}
+    run("uv", "tool", "install", "--quiet", git_url(scratch), cwd=scratch, **folders)
+    main_job(scratch / "bin/footfall", scratch)
+
+
+def pip_folders(scratch: Path) -> None:
+    with_pip([ROOT, *(ROOT / folder for folder in PACKAGES)], scratch)
+
+
+def pip_git(scratch: Path) -> None:
+    url = git_url(scratch)
+    with_pip([url, *(f"{url}#subdirectory={folder}" for folder in PACKAGES)], scratch)
+
+
+def with_pip(requirements: list[str | Path], scratch: Path) -> None:
+    run("uv", "venv", "--quiet", "--seed", "venv", cwd=scratch)
+    install = (scratch / "venv/bin/pip", "install", "--quiet", "--no-compile")
+    run(*install, OLDEST_TORCH, *requirements, cwd=scratch)
+    main_job(scratch / "venv/bin/footfall", scratch)
+
+
+def git_url(scratch: Path) -> str:
+    """A repository of the working tree as it is, committed or not."""
+    repository = scratch / "footfall.git"
+    run("git", "init", "--quiet", "--bare", "--initial-branch=main", repository)
+    git = ("git", f"--git-dir={repository}", f"--work-tree={ROOT}")
+    run(*git, "add", "--all")
+    run(*git, "-c", "user.name=CI", "-c", "user.email=", "commit", "--quiet", "-m", "Snapshot")
+    return f"git+{repository.as_uri()}"
+
+
+def main_job(footfall: Path, scratch: Path) -> None:
+    """A short run, and the included policy, away from the checkout."""
+    run(footfall, "train", "go2-walk", "--steps", "30720", "--run-dir", "run", cwd=scratch)
+    summary = json.loads((scratch / "run/summary.json").read_text())
+    assert summary["status"] == "completed", summary
+    assert summary["evaluation"]["mean_return"] > 0, summary
+    (scores,) = json.loads(subprocess.check_output([footfall, "eval", "--json"], cwd=scratch))
+    assert scores["walks"], scores
+
+
+LEGS: dict[str, Callable[[Path], None]] = {
+    "lint": lint,
+    "workflow": workflow,
+    "readme": readme,
+    **{folder: partial(package_alone, folder) for folder in PACKAGES},
+    **{engine: partial(engine_alone, engine) for engine in ENGINES},
+    "together": together,
+    "wheels": wheels,
+    "uv-git": uv_git,
+    "pip-folders": pip_folders,
+    "pip-git": pip_git,
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("legs", nargs="*", metavar="LEG", help=", ".join(LEGS))
+    names = parser.parse_args().legs or list(LEGS)
+    if unknown := [name for name in names if name not in LEGS]:
+        parser.error(f"there is no leg {unknown[0]!r}. The legs are {', '.join(LEGS)}.")
+    os.environ.setdefault("UV_PYTHON", "{}.{}".format(*sys.version_info))
+    report, status = [], 0
+    with tempfile.TemporaryDirectory(prefix="footfall-ci-") as shared:
+        for name in names:
+            print(f"\n== {name}", flush=True)
+            started, outcome = time.monotonic(), "passed"
+            try:
+                with tempfile.TemporaryDirectory(dir=shared) as scratch:
+                    LEGS[name](Path(scratch))
+            except (AssertionError, OSError, subprocess.CalledProcessError) as error:
+                outcome, status = f"FAILED: {error}", 1
+            report.append(f"{name:<13}{time.monotonic() - started:>5.0f} s  {outcome}")
+    print("\n== Summary", *report, sep="\n")
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -8,8 +8,8 @@ import sys
 NEEDS_AN_EXTRA = {
     "env_core": ("gymnasium_env", "torch_env"),
     "env_backends": ("genesis", "mjwarp", "motrix", "newton", "warp_"),
-    "rl": ("playback.video", "playback.viewer", "rsl_rl_env"),
-    "bench": ("measurements.learner", "measurements.play"),
+    "rl": ("export", "playback.video", "playback.viewer", "rsl_rl_env"),
+    "bench": ("measurements.learner", "measurements.play", "measurements.rsl_rl_learner"),
 }
 
 

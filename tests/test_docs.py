@@ -6,13 +6,14 @@ from pathlib import Path
 
 import pytest
 
+import footfall_env_core
 from footfall_bench.core import result_files
 from footfall_console.cli import Parser, main
 from footfall_env_core import make, registry
 from footfall_env_core.robots import load_robot
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("*/README.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("*/README.md")])
 PAGES = [page for page in PAGES if not page.parent.name.startswith(".")]
 
 
@@ -91,6 +92,30 @@ def test_the_robot_example_builds():
     Path("robot.toml").write_text(blocks("docs/robots.md", "toml")[0])
     with make("walk", num_envs=1, overrides={"robot": "robot.toml"}) as env:
         assert env.scene.model.actuator("FR_calf_joint").forcerange[1] == 35.5
+
+
+def public_api():
+    rows = re.findall(
+        r"^\| `(footfall_[\w.]+)` \|(.*?)\|", (ROOT / "docs/api.md").read_text(), re.M
+    )
+    return {(module, name) for module, names in rows for name in re.findall(r"`(\w+)`", names)}
+
+
+def test_the_public_api_exists():
+    names = public_api()
+    for module, name in names:
+        exec(f"from {module} import {name}", {})
+    at_the_top = {name for module, name in names if module == "footfall_env_core"}
+    assert at_the_top == set(footfall_env_core.__all__)
+
+
+def test_examples_import_only_the_public_api():
+    public = public_api()
+    modules = {module for module, _ in public}
+    code = "\n".join(block for page in PAGES for block in blocks(page, "python"))
+    for module, names in re.findall(r"^from (footfall\S+) import (.*)", code, re.M):
+        for name in names.split(", "):
+            assert (module, name) in public or f"{module}.{name}" in modules
 
 
 def test_the_published_schema_is_current():

@@ -74,13 +74,14 @@ def test_the_gpu_preset_updates_in_its_precision(algo, spec, device):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("algo", OFF_POLICY)
-def test_the_compiled_update_learns_as_the_eager_one_does(algo, spec, monkeypatch):
-    # The compiler then draws the same random numbers.
-    monkeypatch.setattr("torch._inductor.config.fallback_random", True)
+def test_the_compiled_update_learns_as_the_eager_one_does(algo, spec):
+    from torch._inductor import config
+
     figures = {}
     for setting in ("on", "off"):
         learner, explorer = build(algo, spec, compile=setting, batch_size=16, warmup_steps=5)
-        play_bandit(learner, explorer, 10)
+        with config.patch(fallback_random=True):  # so that both draw the same random numbers
+            play_bandit(learner, explorer, 10)
         figures[learner.diagnostics()["update"].split()[1]] = learner.take_figures()
     assert figures["compiled"] == pytest.approx(figures["eager"], rel=0.02, abs=1e-3)
 

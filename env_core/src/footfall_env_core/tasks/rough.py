@@ -40,7 +40,7 @@ def go1_walk_rough() -> Task:
 
 def go2_walk_rough() -> Task:
     """Unitree Go2 follows velocity commands on rough ground."""
-    return on_rough_ground(walk.go2_walk())
+    return on_rough_ground(walk.walk("go2"))
 
 
 def g1_walk_rough() -> Task:

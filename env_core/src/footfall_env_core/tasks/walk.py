@@ -92,7 +92,16 @@ def go1_walk() -> Task:
 
 def go2_walk() -> Task:
     """Unitree Go2 follows velocity commands on flat ground."""
-    return walk("go2")
+    task = walk("go2")
+    # Tuned for this robot: more updates on each rollout need fewer steps than the preset.
+    task.training["cpu.ppo"] = {
+        "steps": 460_800,
+        "learner.epochs": 3,
+        "learner.minibatches": 6,
+        "learner.gamma": 0.94,
+        "learner.gae_lambda": 0.8,
+    }
+    return task
 
 
 def g1_walk() -> Task:

@@ -101,12 +101,17 @@ def public_api():
     return {(module, name) for module, names in rows for name in re.findall(r"`(\w+)`", names)}
 
 
-def test_the_public_api_exists():
-    names = public_api()
+@pytest.mark.parametrize("rsl_rl", [False, pytest.param(True, marks=pytest.mark.extras)])
+def test_the_public_api_exists(rsl_rl):
+    names = [(module, name) for module, name in public_api() if ("rsl_rl" in module) == rsl_rl]
+    assert names
     for module, name in names:
         exec(f"from {module} import {name}", {})
-    at_the_top = {name for module, name in names if module == "footfall_env_core"}
-    assert at_the_top == set(footfall_env_core.__all__)
+
+
+def test_the_public_api_has_all_that_env_core_exports():
+    listed = {name for module, name in public_api() if module == "footfall_env_core"}
+    assert listed == set(footfall_env_core.__all__)
 
 
 def test_examples_import_only_the_public_api():

@@ -1,5 +1,6 @@
 """Real processes, and real signals."""
 
+import multiprocessing
 import os
 import re
 import signal
@@ -130,6 +131,23 @@ def test_a_signal_during_startup_leaves_nothing(run):
     assert "Traceback" not in run.output
     assert has_ended(collector)
     assert not run.folder.exists()
+
+
+@pytest.mark.parametrize("has_started", [False, True])
+def test_an_interrupt_as_the_collector_starts_leaves_no_child(run, monkeypatch, has_started):
+    """Python would wait for such a child at exit, for ever."""
+
+    def interrupted(process):
+        if has_started:
+            process.start()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("footfall_rl.runner.collector_process.start_shielded", interrupted)
+    assert run.train(*ASYNC) == 130
+    children = multiprocessing.active_children()
+    for child in children:
+        child.kill()
+    assert children == []
 
 
 @pytest.mark.slow

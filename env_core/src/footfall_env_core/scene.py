@@ -207,7 +207,7 @@ def _add_ground(spec: Any, terrain: Terrain) -> None:
     if heights.ndim != 2 or min(heights.shape) < 2 or not np.isfinite(heights).all():
         raise InputError("terrain.heights must be a finite grid of at least 2 by 2 points.")
     half_x, half_y = (np.array(heights.shape) - 1) * terrain.cell_size / 2
-    low, span = float(heights.min()), max(float(np.ptp(heights)), 1e-6)
+    low, span = float(np.min(heights)), max(float(np.ptp(heights)), 1e-6)
     spec.add_hfield(
         name=GROUND,
         nrow=heights.shape[1],

@@ -35,6 +35,8 @@ class RuntimeTrial:
         )
         self._stepper, self._bare = RandomStepper(env), None
         self._threads = threads
+        # An engine that is built for GPUs solves on one thread of a CPU.
+        self._is_threaded = not registry.backend_capabilities(backend).cuda
         with phase("Warming up"):
             env.reset()
             if backend in registry.names(registry.BARE_STEPS) and not engine.worker_python:
@@ -64,7 +66,7 @@ class RuntimeTrial:
             "resets_per_step": resets / _BLOCK_STEPS,
             "perf_overhead": scopes * _BLOCK_STEPS * _seconds_per_scope() / env_s,
         }
-        if env.backend.execution().mode == "native" and self._total_ms("physics.solve"):
+        if self._is_threaded and self._total_ms("physics.solve"):
             parallel_s = self._parallel_s() - parallel_s
             serial_s = env_s - parallel_s
             figures["serial_share"] = serial_s / (serial_s + self._threads * parallel_s)

@@ -41,7 +41,7 @@ def check_recording(recording: Recording, joint_names: Sequence[str]) -> None:
         for frame, column in np.argwhere(~np.isfinite(part))[:1]:
             where = joint_at(column) if part is joints else key
             raise InputError(f"{where} is {part[frame, column]} at {recording.place(frame)}.")
-    frame, column = np.unravel_index(np.abs(joints).argmax(), joints.shape)
+    frame, column = np.unravel_index(np.argmax(np.abs(joints)), joints.shape)
     if abs(joints[frame, column]) > 2 * np.pi:
         raise InputError(
             f"{joint_at(int(column))} is {joints[frame, column]:g} at "
@@ -73,7 +73,7 @@ def find_flaws(clip: Clip, poser: Poser) -> list[str]:
     flaws, joints = [], clip.qpos[:, 7:]
     jumps = np.abs(np.diff(joints, axis=0))
     if count := int((jumps > max(_SMALLEST_JUMP, _SLOWEST_JUMP / clip.fps)).sum()):
-        frame, joint = np.unravel_index(jumps.argmax(), jumps.shape)
+        frame, joint = np.unravel_index(np.argmax(jumps), jumps.shape)
         flaws.append(
             f"{clip.joint_names[joint]} jumps by {jumps.max():.2f} rad at frame {frame + 1}"
             + (f", the largest of {count} joint jumps." if count > 1 else ".")

@@ -89,4 +89,5 @@ def _rotation_between(first: Doubles, second: Doubles) -> Doubles:
     """The shortest rotation vectors from `first` to `second`, in the body's frame."""
     w, *axis = np.array(vectors.multiply((first * (1, -1, -1, -1)).T, second.T))
     half_angle = np.arctan2(np.linalg.norm(axis, axis=0), np.abs(w))
-    return np.transpose(axis * np.copysign(2, w) / np.sinc(half_angle / np.pi))
+    by_axis: Doubles = axis * np.copysign(2, w) / np.sinc(half_angle / np.pi)
+    return by_axis.T

@@ -74,7 +74,7 @@ class MotionLibrary:
         for ahead in range(1, self._motion.look_ahead_bins):
             later = np.minimum(np.arange(len(own)) + ahead, self._last_bin_of_clip)
             weights = weights + _LOOK_AHEAD_DECAY**ahead * own[later]
-        self.reference.start_odds[:] = weights.cumsum() / weights.sum()
+        self.reference.start_odds[:] = np.cumsum(weights) / weights.sum()
 
     def _tabulate(self, poser: Poser) -> Reference:
         motion, names = self._motion, poser.scene.body_names

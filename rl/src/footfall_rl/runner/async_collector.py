@@ -131,6 +131,7 @@ class AsyncCollector:
                     state=self._state,
                 )
             )
+            self._process.start()
             try:
                 with phase("Starting the collector"), self._phase:
                     return self._wait(

@@ -13,13 +13,18 @@ from footfall_rl.runner.collecting import Assignment
 
 
 class CollectorProcess:
+    """Keep hold of it before `start`, so that it can be stopped wherever Ctrl-C lands."""
+
     def __init__(self, assignment: Assignment) -> None:
         context = multiprocessing.get_context("spawn")
-        self._connection, theirs = context.Pipe()
-        self._process = context.Process(target=child.main, args=(theirs, pickle.dumps(assignment)))
-        start_shielded(self._process)
-        theirs.close()
+        self._connection, self._theirs = context.Pipe()
+        orders = (self._theirs, pickle.dumps(assignment))
+        self._process = context.Process(target=child.main, args=orders)
         self._inbox: queue.SimpleQueue[object] = queue.SimpleQueue()
+
+    def start(self) -> None:
+        start_shielded(self._process)
+        self._theirs.close()
         # A thread reads, so that a child frozen half-way through a message cannot block us.
         threading.Thread(target=self._read, daemon=True).start()
 
@@ -38,6 +43,8 @@ class CollectorProcess:
         return self._death() if message is EOFError else message
 
     def stop(self, patience_s: float) -> None:
+        if self._process.pid is None:
+            return
         self.send(messages.Finish())
         self._process.join(patience_s)
         self._process.kill()

@@ -46,19 +46,19 @@ class Startup:
         if self._profile is not None:  # A launch of its own, since profiling slows Python.
             with tempfile.TemporaryDirectory() as folder:
                 path = Path(folder, "profile")
-                self._probe(None, "-m", "cProfile", "-o", str(path))
+                self._probe(None, str(path))
                 rows = profiling.select(profiling.read_profile(path), self._profile, self._top)
         return build(StartupBundle, self.measured, profile=tuple(rows))
 
     def close(self) -> None:
         pass
 
-    def _probe(self, monitor: ResourceMonitor | None = None, *wrapper: str) -> dict[str, float]:
+    def _probe(self, monitor: ResourceMonitor | None = None, *profile: str) -> dict[str, float]:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "result.json")
             caches = {name: str(Path(folder, name)) for name in _CACHES if self._is_cold}
             launched = previous = time.time()
-            launch([*PYTHON, *wrapper, *_PROBE, self._orders, str(path)], monitor, caches)
+            launch([*PYTHON, *_PROBE, self._orders, str(path), *profile], monitor, caches)
             result = json.loads(path.read_text())
         self.measured.settings |= result["settings"]
         figures = {}

@@ -53,8 +53,8 @@ def cgroup_cpu_quota(root: Path = Path("/")) -> float:
 def shorten_openmp_spin() -> None:
     """Make idle OpenMP threads sleep soon. It takes effect if torch and numba load afterwards."""
     if "OMP_WAIT_POLICY" not in os.environ:
-        # Long enough to bridge two torch calls, and short beside a physics step.
-        os.environ.setdefault("GOMP_SPINCOUNT", "20000")
+        # Long enough to bridge two torch calls, and no more: on shared cores spinning is dear.
+        os.environ.setdefault("GOMP_SPINCOUNT", "8000")
         os.environ.setdefault("KMP_BLOCKTIME", "0")
 
 

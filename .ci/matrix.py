@@ -34,7 +34,7 @@ def run(*command: str | Path, cwd: Path = ROOT, **environment: str | Path) -> No
 
 def sync(scratch: Path, *selection: str) -> Path:
     """A Python that has exactly this selection of the workspace."""
-    venv = scratch.parent / "venv"  # One for all legs, so that torch is byte-compiled once.
+    venv = scratch.parent / "venv"  # One for all legs, so that torch is installed once.
     run("uv", "sync", "--quiet", *selection, UV_PROJECT_ENVIRONMENT=venv, UV_COMPILE_BYTECODE="0")
     return venv / "bin/python"
 

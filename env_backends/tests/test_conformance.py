@@ -10,6 +10,7 @@ engines = pytest.mark.engines
     scope="module",
     params=[
         pytest.param(("mujoco", EngineOptions(), True), id="mujoco"),
+        pytest.param(("lockstep", EngineOptions(), True), id="lockstep"),
         pytest.param(("mujoco", EngineOptions(worker=True), True), id="worker"),
         pytest.param(("motrix", EngineOptions(), False), id="motrix", marks=engines),
         pytest.param(("mjwarp", EngineOptions(graph="on"), True), id="mjwarp", marks=engines),

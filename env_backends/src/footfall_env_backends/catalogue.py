@@ -28,6 +28,13 @@ def _features(
 
 
 MUJOCO = Capabilities("MuJoCo", ("mujoco",), features=_features(*_MUJOCO_SOLVER, *_MUJOCO_MODEL))
+LOCKSTEP = Capabilities(
+    "Lockstep",
+    ("llvmlite",),
+    features=_features(
+        "custom solref or solimp", "several joints on a body", "joint reference angles"
+    ),
+)
 MOTRIX = Capabilities(
     "MotrixSim",
     ("motrixsim-core",),

@@ -79,7 +79,11 @@ def refused_features(scene: Scene, capabilities: Capabilities) -> list[str]:
 
 
 def refuse_unsupported(scene: Scene, capabilities: Capabilities) -> None:
-    if refused := refused_features(scene, capabilities):
+    refuse(refused_features(scene, capabilities), capabilities)
+
+
+def refuse(refused: list[str], capabilities: Capabilities) -> None:
+    if refused:
         raise UnsupportedError(
             f"{capabilities.engine} does not support {', '.join(refused)}, which this scene uses. "
             "Change the model, or choose another backend: see docs/support.md."

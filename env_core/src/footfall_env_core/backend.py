@@ -35,6 +35,15 @@ class PhysicsState(NamedTuple):
         return cls(*(np.zeros((num_envs, *shape), np.float32) for shape in shapes))
 
 
+class BodyMotion(NamedTuple):
+    """What follows from `qpos` and `qvel`, for each body's origin, in the world frame."""
+
+    body_pos_w: Floats  # (envs, bodies, 3)
+    body_quat_w: Floats  # (envs, bodies, 4)
+    body_lin_vel_w: Floats  # (envs, bodies, 3)
+    body_ang_vel_w: Floats  # (envs, bodies, 3)
+
+
 class Parameters(NamedTuple):
     """Per-env physical parameters. Scales and offsets apply to the scene's own values."""
 

@@ -1,0 +1,93 @@
+"""Lockstep as a backend."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import llvmlite
+import numpy as np
+from numpy.typing import NDArray
+
+from footfall_env_backends.catalogue import LOCKSTEP
+from footfall_env_backends.engines.lockstep.simulation import Simulation
+from footfall_env_backends.pushes import add_root_velocity
+from footfall_env_core import perf
+from footfall_env_core.backend import (
+    BodyMotion,
+    Capabilities,
+    EngineOptions,
+    Execution,
+    Floats,
+    Ids,
+    Parameters,
+    PhysicsState,
+)
+from footfall_env_core.scene import Scene
+
+
+class LockstepBackend:
+    def __init__(self, scene: Scene, num_envs: int, threads: int, options: EngineOptions) -> None:
+        self._simulation = Simulation(scene, num_envs, threads, options)
+
+    def step(self, targets: Floats) -> None:
+        self._simulation.targets[:] = targets
+        with perf.scope("solve"):
+            self._simulation.step()
+
+    def read(self, out: PhysicsState) -> None:
+        for destination, source in zip(out, self._state(), strict=True):
+            destination[:] = source
+
+    def publish_to(self, state: PhysicsState, bodies: BodyMotion) -> None:
+        arrays = state._asdict() | bodies._asdict()
+        self._simulation.give(publishes=True, **arrays)
+
+    def reset(self, ids: Ids, qpos: Floats, qvel: Floats) -> None:
+        self._simulation.set_state(ids, qpos, qvel)
+
+    def set_parameters(self, ids: Ids, parameters: Parameters) -> None:
+        self._simulation.set_parameters(ids, parameters)
+
+    def push(self, ids: Ids, velocity_w: Floats) -> None:
+        roots, (group, lane) = self._simulation.roots, np.divmod(ids, self._simulation.lanes)
+        qvel = roots["qvel"][group, :, lane]
+        add_root_velocity(roots["qpos"][group, :, lane], qvel, np.arange(len(ids)), velocity_w)
+        roots["qvel"][group, :, lane] = qvel
+
+    def state_dict(self) -> dict[str, NDArray[Any]]:
+        """With a row for each env, so that a CPU of another lane width can resume it."""
+        state = self._state()
+        return {"qpos": state.qpos, "qvel": state.qvel}
+
+    def load_state_dict(self, state: Mapping[str, NDArray[Any]]) -> None:
+        self.reset(np.arange(self._simulation.num_envs), state["qpos"], state["qvel"])
+
+    def capabilities(self) -> Capabilities:
+        return LOCKSTEP
+
+    def execution(self) -> Execution:
+        lanes = f"{self._simulation.lanes} lanes"
+        return Execution("cpu", "native", lanes, versions={"llvmlite": llvmlite.__version__})
+
+    def close(self) -> None:
+        """It holds only memory."""
+
+    def _state(self) -> PhysicsState:
+        simulation = self._simulation
+        roots, joints = simulation.roots, simulation.joints
+        return PhysicsState(
+            qpos=simulation.by_env(roots["qpos"], joints["angle"]),
+            qvel=simulation.by_env(roots["qvel"], joints["rate"]),
+            joint_torque=simulation.by_env(joints["torque"]),
+            contact_force_w=simulation.by_env(simulation.bodies["force"]),
+        )
+
+
+class LockstepBareStep(Simulation):
+    """The kernel's step, with nothing published."""
+
+    def load(self, qpos: Floats, qvel: Floats, targets: Floats) -> None:
+        self.set_state(np.arange(self.num_envs), qpos, qvel)
+        self.targets[:] = targets
+
+    def close(self) -> None:
+        """It holds only memory."""

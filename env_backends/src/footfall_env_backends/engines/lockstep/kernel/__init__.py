@@ -1,0 +1,1 @@
+"""The physics. Start at `step`."""

@@ -1,0 +1,153 @@
+"""Turns contacts, joint limits and joint friction into MuJoCo's soft constraint rows."""
+
+import math
+
+from footfall_env_backends.engines.lockstep.kernel.spatial import at_point, cross, dot, unit, zeros
+from footfall_env_backends.engines.lockstep.kernel.stage import stage
+from footfall_env_backends.engines.lockstep.layout import EDGES, Contact, Job, Row, Softness
+from footfall_env_backends.engines.lockstep.simd import (
+    Index,
+    Lanes,
+    Mask,
+    Number,
+    Variable,
+    Vector,
+    clip,
+    constant,
+    loop,
+    maximum,
+    minimum,
+    repeat,
+    sqrt,
+    vector,
+    when,
+    where,
+)
+
+_PUSHING = vector(0.0, math.inf)
+# MuJoCo's contacts stiffen as 1 / friction². Below this, float32 would lose the robot's own inertia.
+_LEAST_FRICTION = 0.05
+
+
+@stage
+def make_rows(job: Job) -> None:
+    tally = job.tally
+    on_ground = tally.ground_contacts
+    with loop(0, on_ground) as c:
+        contact = job.contacts[c]
+        shape = job.shapes[contact.shape]
+        velocity = at_point(job.frames[shape.link].velocity, contact.point)
+        inverse_weight = job.body_states[shape.body].inverse_weight
+        softness = job.softnesses[shape.softness]
+        weight, spring, damper = contact_law(job, softness, contact.gap, velocity, inverse_weight)
+        guess = at_point(job.dynamics[shape.link].acceleration, contact.point)
+        _contact_rows(job, c, shape.link, weight, spring, damper, guess)
+    with loop(0, tally.self_contacts) as s:
+        own = job.self_contacts[s]
+        _contact_rows(job, on_ground + s, 0, own.weight, own.spring, own.damper, zeros(3))
+    count = Variable((on_ground + tally.self_contacts) * EDGES)
+    with loop(1, job.links.length) as i:
+        first = count.value
+        _joint_rows(job, i, count)
+        job.dynamics[i].rows = (first, count.value)
+    tally.rows = count.value
+
+
+def contact_law(
+    job: Job, softness: Softness, gap: Lanes, velocity: Vector, inverse_weight: Lanes
+) -> tuple[Lanes, Lanes, Vector]:
+    """Each edge's weight, and the spring's and the damper's parts of its reference acceleration."""
+    friction = maximum(job.root.friction, _LEAST_FRICTION)
+    square = friction * friction
+    weight, spring = _soften(softness, gap, inverse_weight * (1 + square) * (square + square))
+    return where(gap < 0, weight, 0.0), spring, -softness.damping * velocity
+
+
+def default_tangent(normal: Vector) -> Vector:
+    """Where MuJoCo starts from, to orient a contact's friction pyramid."""
+    along_y = where(abs(normal[1]) < 0.5, 1.0, 0.0)
+    return vector(0.0, along_y, 1 - along_y)
+
+
+def linearise(row: Row, residual: Lanes) -> tuple[Lanes, Lanes]:
+    """The stiffness and the held force that describe a row's force near this residual."""
+    low, high = row.bounds
+    force = -row.weight * residual
+    inside = (force > low) & (force < high)
+    return where(inside, row.weight, 0.0), where(inside, 0.0, clip(force, low, high))
+
+
+def _contact_rows(
+    job: Job,
+    c: Index,
+    link: Index | int,
+    weight: Lanes,
+    spring: Lanes,
+    damper: Vector,
+    guess: Vector,
+) -> None:
+    job.contacts[c].edges = edges = _pyramid(job.contacts[c], job.root.friction)
+    for k, edge in enumerate(edges):
+        reference = spring + dot(edge, damper)
+        _start_row(job.rows[c * EDGES + k], link, weight, reference, _PUSHING, dot(edge, guess))
+
+
+def _pyramid(contact: Contact, friction: Lanes) -> Vector:
+    normal, hint = contact.normal, contact.tangent
+    # The nudge decides for an upright capsule, whose axis gives no direction.
+    first = friction * unit(hint - dot(hint, normal) * normal + vector(1e-9, 0.0, 0.0))
+    second = cross(normal, first)
+    return vector(normal + first, normal - first, normal + second, normal - second).reshape(-1, 3)
+
+
+def _joint_rows(job: Job, i: Index, count: Variable[Index]) -> None:
+    link, state = job.links[i], job.link_states[i]
+
+    def add(softness: Softness, gap: Lanes, exists: Mask, side: Number, bounds: Vector) -> None:
+        weight, spring = _soften(softness, gap, state.inverse_weight)
+        reference = spring - softness.damping * (state.rate * side)
+        row, guess = job.rows[count.value], job.dynamics[i].joint_acceleration * side
+        _start_row(row, i, where(exists, weight, 0.0), reference, bounds, guess)
+        row.side = side
+        count.value += 1
+
+    below, above = state.angle - link.limits[0], link.limits[1] - state.angle
+    gap = minimum(below, above)
+    with when((gap < 0).any()):
+        side = where(below < above, 1.0, -1.0)
+        add(job.softnesses[link.limit_softness], gap, gap < 0, side, _PUSHING)
+    with when((link.friction > 0).any()):
+        bounds = vector(-link.friction, link.friction)
+        add(job.softnesses[link.friction_softness], constant(0), Mask.full(True), 1.0, bounds)
+
+
+def _start_row(
+    row: Row, link: Index | int, weight: Lanes, reference: Lanes, bounds: Vector, guess: Number
+) -> None:
+    """`guess` is its acceleration at the last substep, from which Newton's method starts."""
+    row.link, row.weight, row.reference, row.bounds = link, weight, reference, bounds
+    row.stiffness, row.held = linearise(row, guess - reference)
+
+
+def _soften(softness: Softness, gap: Lanes, inverse_weight: Lanes) -> tuple[Lanes, Lanes]:
+    """A row's weight, and the acceleration that its spring asks for."""
+    depth, midpoint = minimum(abs(gap) * softness.inverse_width, 1.0), softness.midpoint
+    is_early = depth < midpoint
+    span = where(is_early, midpoint, 1 - midpoint)
+    rise = span * _power(where(is_early, depth, 1 - depth) / span, softness.power)
+    least, most = softness.impedances
+    impedance = least + (most - least) * where(is_early, rise, 1 - rise)
+    return impedance / ((1 - impedance) * inverse_weight), -softness.stiffness * impedance * gap
+
+
+def _power(base: Lanes, exponent: Lanes) -> Lanes:
+    """For an exponent of at least 1 that all lanes share, by its binary digits."""
+    result, rest, root = Variable(base), Variable(exponent - 1), Variable(base)
+    with repeat() as only_while:
+        only_while((rest.value > 0).any())
+        has_digit = rest.value >= 1
+        result.value = where(has_digit, result.value * root.value, result.value)
+        rest.value = where(has_digit, rest.value - 1, rest.value * 2)
+        with when(~has_digit.any()):
+            root.value = sqrt(root.value)
+    return result.value

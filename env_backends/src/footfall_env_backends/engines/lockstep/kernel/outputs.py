@@ -1,0 +1,71 @@
+"""What a control step leaves for the env: contact forces, the state, and the bodies' motion."""
+
+from footfall_env_backends.engines.lockstep.kernel.kinematics import move_links
+from footfall_env_backends.engines.lockstep.kernel.solver import row_force
+from footfall_env_backends.engines.lockstep.kernel.spatial import at_point, multiply, zeros
+from footfall_env_backends.engines.lockstep.kernel.stage import stage
+from footfall_env_backends.engines.lockstep.layout import EDGES, Job
+from footfall_env_backends.engines.lockstep.simd import (
+    Index,
+    Vector,
+    constant,
+    each,
+    loop,
+    vector,
+    where,
+)
+
+
+@stage
+def sum_contact_forces(job: Job) -> None:
+    with each(job.body_states) as body:
+        body.force = 0.0
+    with loop(0, job.tally.ground_contacts) as c:
+        job.body_states[job.shapes[job.contacts[c].shape].body].force += _force(job, c)
+    with loop(0, job.tally.self_contacts) as s:
+        force = _force(job, job.tally.ground_contacts + s)
+        first, second = job.self_contacts[s].bodies
+        with loop(0, job.body_states.length) as b:
+            index = b.in_lanes()
+            sign = where(second.equals(index), 1.0, 0.0) - where(first.equals(index), 1.0, 0.0)
+            job.body_states[b].force += sign * force
+
+
+@stage
+def drop_signs_of_zeros(job: Job) -> None:
+    """A neighbour's contact adds zeros to a lane, and the one trace of that is -0 turning to 0."""
+    root, zero = job.root, constant(0.0)
+    root.qpos, root.qvel = root.qpos + zero, root.qvel + zero
+    with each(job.link_states) as state:
+        state.angle, state.rate, state.torque = vector(state.angle, state.rate, state.torque) + zero
+
+
+@stage
+def publish(job: Job) -> None:
+    root, qpos, qvel, torques = job.root, job.qpos, job.qvel, job.joint_torque
+    qpos.write(0, root.qpos)
+    qvel.write(0, root.qvel)
+    with loop(1, job.links.length) as i:
+        state = job.link_states[i]
+        qpos.write(i + 6, vector(state.angle))
+        qvel.write(i + 5, vector(state.rate))
+        torques.write(i - 1, vector(state.torque))
+    move_links(job)
+    forces, positions, quats = job.contact_force_w, job.body_pos_w, job.body_quat_w
+    lin_vels, ang_vels = job.body_lin_vel_w, job.body_ang_vel_w
+    with each(job.bodies) as body:
+        frame, b = job.frames[body.link], body.index
+        position, velocity = frame.position + frame.rotation @ body.position, frame.velocity
+        forces.write(b * 3, job.body_states[b].force)
+        positions.write(b * 3, root.position + position)
+        quats.write(b * 4, multiply(frame.quat, body.quat))
+        lin_vels.write(b * 3, at_point(velocity, position))
+        ang_vels.write(b * 3, velocity[:3])
+
+
+def _force(job: Job, c: Index) -> Vector:
+    force = zeros(3)
+    for k, edge in enumerate(job.contacts[c].edges):
+        row = job.rows[c * EDGES + k]
+        force = force + row_force(row, row.trial) * edge
+    return force

@@ -1,0 +1,57 @@
+"""One control step. Each thread takes group after group, until none is left."""
+
+from typing import Any
+
+from footfall_env_backends.engines.lockstep.kernel import outputs
+from footfall_env_backends.engines.lockstep.kernel.constraints import make_rows
+from footfall_env_backends.engines.lockstep.kernel.forces import apply_forces, place_inertias
+from footfall_env_backends.engines.lockstep.kernel.heightfield import touch_heightfield
+from footfall_env_backends.engines.lockstep.kernel.integration import integrate
+from footfall_env_backends.engines.lockstep.kernel.kinematics import move_links
+from footfall_env_backends.engines.lockstep.kernel.parameters import derive_constants
+from footfall_env_backends.engines.lockstep.kernel.plane import touch_plane
+from footfall_env_backends.engines.lockstep.kernel.self_collision import touch_self
+from footfall_env_backends.engines.lockstep.kernel.solver import solve_constraints
+from footfall_env_backends.engines.lockstep.layout import Job
+from footfall_env_backends.engines.lockstep.simd import Index, either, loop, repeat, when
+
+
+def run_thread(pointer: Any, thread: Any) -> None:
+    job = Job(pointer, Index(0), Index(thread))
+    with repeat() as only_while:
+        job.group = job.next_group
+        only_while(job.group < job.groups)
+        _control_step(job)
+
+
+def _control_step(job: Job) -> None:
+    with when(job.root.is_stale > 0):
+        derive_constants(job)
+    targets = job.targets
+    with loop(1, job.links.length) as i:
+        job.frames[i].target = targets.read(i - 1)
+    # No warm start outlives a control step, so `qpos` and `qvel` are all the state there is.
+    with loop(0, job.links.length) as i:
+        job.dynamics[i].acceleration, job.dynamics[i].joint_acceleration = 0.0, 0.0
+    with loop(0, job.substeps):
+        _substep(job)
+    outputs.sum_contact_forces(job)
+    outputs.drop_signs_of_zeros(job)
+    with when(job.publishes > 0):
+        outputs.publish(job)
+
+
+def _substep(job: Job) -> None:
+    move_links(job)
+    place_inertias(job)
+    apply_forces(job)
+    with either(job.is_rough > 0) as (on_heightfield, on_plane):
+        with on_heightfield:
+            touch_heightfield(job)
+        with on_plane:
+            touch_plane(job)
+    with when(job.pairs.length > 0):
+        touch_self(job)
+    make_rows(job)
+    solve_constraints(job)
+    integrate(job)

@@ -1,0 +1,278 @@
+"""The records that the kernel works on.
+
+A *link* is the root, or all that one hinge moves rigidly. Its frame sits on the hinge, with z
+along the axis. A *chain* is a run of links without a branch. A *group* is the envs of one register.
+
+Positions are in world axes, from the root's origin. Spatial vectors are (angular, linear) about
+that origin, so inertias and wrenches add with no transform, and float32 is enough.
+"""
+
+import enum
+from typing import Any, TypeVar
+
+from footfall_env_backends.engines.lockstep.simd import Index, Vector
+from footfall_env_backends.engines.lockstep.simd.records import (
+    Array,
+    Constants,
+    Integer,
+    Record,
+    Scalar,
+    Span,
+)
+from footfall_env_backends.engines.lockstep.simd.tables import Counter, Grid, Reference, Rows, Table
+from footfall_env_backends.engines.lockstep.simd.tracing import width
+
+Item = TypeVar("Item", bound=Record)
+
+ROOT_DOFS = 6
+EDGES = 4  # of a contact's friction pyramid, each of them a constraint row
+MOST_CONTACTS_PER_SHAPE = 50  # on a heightfield, as in MuJoCo
+
+
+class Kind(enum.IntEnum):
+    """Shapes. The first two are a point or a segment with a radius, and the rest are *solids*."""
+
+    SPHERE, CAPSULE, BOX, CYLINDER, ELLIPSOID, MESH = range(6)
+
+
+# The model, which all envs share.
+
+
+class Link(Constants):
+    parent, chain = Integer(), Integer()
+    position, quat = Array(3), Array(4)  # in the parent's frame, at the reference angle
+    reference_angle, armature = Scalar(), Scalar()
+    kp, kd = Scalar(), Scalar()
+    motor_range, joint_force_range = Array(2), Array(2)
+    is_passive = Integer()  # whether it has a spring or damping
+    spring_angle, stiffness, damping = Scalar(), Array(3), Array(3)  # polynomials, linear first
+    limits, limit_softness = Array(2), Integer()
+    friction, friction_softness = Scalar(), Integer()
+    bodies, shapes = Span(), Span()  # of the shapes, those that meet the ground
+
+
+class Chain(Constants):
+    links, children = Span(), Span()
+    parent = Integer()
+
+
+class Body(Constants):
+    index, link = Integer(), Integer()  # the first is its place in the scene
+    position, quat = Array(3), Array(4)  # in its link's frame, as are the next three
+    rotation, com, inertia = Array(3, 3), Array(3), Array(3, 3)
+    mass = Scalar()
+
+
+class Shape(Constants):
+    kind, link, body, softness = Integer(), Integer(), Integer(), Integer()
+    position, rotation = Array(3), Array(3, 3)  # in its link's frame
+    size = Array(3)  # as in MuJoCo
+    reach, bounds = Scalar(), Array(3)  # the half sizes of a bounding sphere and box
+    vertices, faces = Span(), Span()
+
+
+class Vertex(Constants):
+    position = Array(3)
+
+
+class Face(Constants):
+    normal, distance = Array(3), Scalar()
+
+
+class Pair(Constants):
+    """Two shapes that can touch. The first is a sphere or a capsule."""
+
+    first, second, softness = Integer(), Integer(), Integer()
+    reach = Scalar()  # the sum of their bounding radii
+
+
+class Softness(Constants):
+    """MuJoCo's `solref`, as a stiffness and a damping, and its `solimp`."""
+
+    stiffness, damping = Scalar(), Scalar()
+    impedances, inverse_width, midpoint, power = Array(2), Scalar(), Scalar(), Scalar()
+
+
+# The state and parameters of a group.
+
+
+class RootState(Record):
+    qpos, qvel = Array(7), Array(6)
+    friction = Scalar()
+    is_stale = Integer()  # whether parameters have changed since `derive_constants`
+
+    @property
+    def position(self) -> Vector:
+        return self.qpos[:3]
+
+
+class LinkState(Record):
+    angle, rate, torque = Scalar(), Scalar(), Scalar()
+    kp_scale, kd_scale = Scalar(), Scalar()
+    mass, com, inertia = Scalar(), Array(3), Array(6)
+    inverse_weight = Scalar()  # the joint's acceleration under a unit torque
+
+
+class BodyState(Record):
+    force = Array(3)
+    mass_scale, com_offset = Scalar(), Array(3)
+    inverse_weight = Scalar()  # its mean acceleration under a unit force
+
+
+# A thread's working memory.
+
+
+class Frame(Record):
+    quat, rotation, position, velocity = Array(4), Array(3, 3), Array(3), Array(6)
+    bias = Array(6)  # its acceleration when no joint accelerates, less gravity
+    target = Scalar()
+
+
+class Dynamics(Record):
+    """A link, in the equations of motion."""
+
+    axis = Array(6)
+    inertia = Array(10)  # rotational (packed), mass times centre of mass, and mass
+    wrench, joint_force = Array(6), Scalar()
+    damping = Scalar()  # what the integrator takes implicitly, times the time step
+    gain = Array(6)  # how the parent's acceleration takes from the joint's
+    acceleration, joint_acceleration = Array(6), Scalar()
+    contacts, rows = Span(), Span()  # with the ground, and of the joint
+
+
+class Pivot(Record):
+    """A degree of freedom, once those below it are eliminated."""
+
+    inverse = Scalar()
+    free = Scalar()  # its acceleration if its parent had none
+    coupled = Scalar()  # what self-contacts add to that
+
+
+class Subtree(Record):
+    """What a chain hands to its parent."""
+
+    inertia, wrench = Array(21), Array(6)
+    has_rows, has_changed = Integer(), Integer()
+    responses = Array(EDGES, 6)
+
+
+class Contact(Record):
+    point, normal, tangent, gap = Array(3), Array(3), Array(3), Scalar()
+    edges = Array(EDGES, 3)
+    shape = Integer()
+
+
+class SelfContact(Record):
+    """The rest of a contact within the robot. Each lane may hold another pair."""
+
+    links, bodies = Array(2), Array(2)
+    weight, spring, damper = Scalar(), Scalar(), Array(3)
+
+
+class Row(Record):
+    """A constraint, whose force is `clip(-weight * residual, *bounds)`."""
+
+    weight, bounds = Scalar(), Array(2)
+    reference = Scalar()  # the residual is its acceleration less this
+    stiffness, held = Scalar(), Scalar()  # Newton's model of the force: held - stiffness * residual
+    residual, force = Scalar(), Scalar()  # at the current iterate
+    trial = Scalar()  # the residual after a full Newton step
+    side = Scalar()  # for a joint, the row's direction
+    link = Integer()
+
+
+class PlacedShape(Record):
+    centre, half_axis = Array(3), Array(3)
+
+
+class Response(Record):
+    """The force on one pivot, for a unit force along each edge of a self-contact."""
+
+    edges = Array(EDGES)
+
+
+class Cell(Record):
+    value = Scalar()
+
+
+class Mobility(Record):
+    inverse_inertia = Array(21)
+
+
+class Tally(Record):
+    ground_contacts, self_contacts, rows = Integer(), Integer(), Integer()
+    root_factor, root_damping = Array(21), Array(6)
+    has_overflowed = Integer()
+
+
+class Shared(Reference[Table[Item]]):
+    def __init__(self, item: type[Item]) -> None:
+        self.item = item
+
+    def __get__(self, job: Any, owner: type[Record]) -> Table[Item]:
+        return Table(self.item, self.parts(job), 0)
+
+
+class PerGroup(Shared[Item]):
+    def __get__(self, job: Any, owner: type[Record]) -> Table[Item]:
+        return Table(self.item, self.parts(job), job.group)
+
+
+class PerThread(Shared[Item]):
+    def __get__(self, job: Any, owner: type[Record]) -> Table[Item]:
+        return Table(self.item, self.parts(job), job.thread)
+
+
+class PerEnv(Reference[Rows]):
+    def __get__(self, job: Any, owner: type[Record]) -> Rows:
+        return Rows(self.parts(job), job.group * width(), job.envs)
+
+
+class Heights(Reference[Grid]):
+    def __get__(self, job: Any, owner: type[Record]) -> Grid:
+        return Grid(self.parts(job))
+
+
+class Job(Constants):
+    """All that the kernel is given, as one thread sees it while it steps one group."""
+
+    links, chains, bodies = Shared(Link), Shared(Chain), Shared(Body)
+    shapes, vertices, faces = Shared(Shape), Shared(Vertex), Shared(Face)
+    pairs, softnesses = Shared(Pair), Shared(Softness)
+    heights = Heights()  # [y, x]
+    ceilings = Heights()  # the highest ground that a shape above each point can reach
+
+    roots, link_states, body_states = PerGroup(RootState), PerGroup(LinkState), PerGroup(BodyState)
+
+    frames, dynamics, pivots = PerThread(Frame), PerThread(Dynamics), PerThread(Pivot)
+    subtrees, mobilities, tallies = PerThread(Subtree), PerThread(Mobility), PerThread(Tally)
+    contacts, rows = PerThread(Contact), PerThread(Row)
+    placed_shapes, self_contacts = PerThread(PlacedShape), PerThread(SelfContact)
+    responses, matrix = PerThread(Response), PerThread(Cell)
+
+    targets = PerEnv()
+    qpos, qvel, joint_torque, contact_force_w = PerEnv(), PerEnv(), PerEnv(), PerEnv()
+    body_pos_w, body_quat_w = PerEnv(), PerEnv()
+    body_lin_vel_w, body_ang_vel_w = PerEnv(), PerEnv()
+    next_group = Counter()
+
+    envs, groups, substeps, most_passes = Integer(), Integer(), Integer(), Integer()
+    publishes, is_rough = Integer(), Integer()
+    timestep, gravity = Scalar(), Array(3)
+    root_armature, root_damping = Array(6), Array(6)
+    grid_corner, cell_size, cell_counts = Array(2), Array(2), Array(2)
+
+    def __init__(self, pointer: Any, group: Index, thread: Index) -> None:
+        super().__init__(pointer)
+        self.group, self.thread = group, thread
+
+    @property
+    def root(self) -> RootState:
+        return self.roots[0]
+
+    @property
+    def tally(self) -> Tally:
+        return self.tallies[0]
+
+    def pivot(self, link: Index) -> Pivot:
+        return self.pivots[link + (ROOT_DOFS - 1)]

@@ -1,0 +1,98 @@
+"""Branches, loops and the variables that carry values through them. All lanes take one path."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+import numpy as np
+
+from footfall_env_backends.engines.lockstep.simd.tracing import builder
+from footfall_env_backends.engines.lockstep.simd.values import (
+    Index,
+    Lanes,
+    Mask,
+    Vector,
+    constant,
+)
+
+if TYPE_CHECKING:
+    from footfall_env_backends.engines.lockstep.simd.tables import Table
+
+Held = TypeVar("Held", Lanes, Mask, Index, Vector)
+Item = TypeVar("Item")
+
+
+class Variable(Generic[Held]):
+    """Its `value` may be set inside a branch or a loop, and read afterwards."""
+
+    def __init__(self, initial: Held) -> None:
+        self._shape = initial.shape if isinstance(initial, np.ndarray) else None
+        parts = _parts(initial)
+        self._kind = type(parts[0])
+        with builder().goto_entry_block():
+            self._slots = [builder().alloca(part.value.type) for part in parts]
+        self.value = initial
+
+    @property
+    def value(self) -> Held:
+        parts = [self._kind(builder().load(slot)) for slot in self._slots]
+        held: Any = parts[0] if self._shape is None else np.reshape(parts, self._shape)
+        return held  # type: ignore[no-any-return]
+
+    @value.setter
+    def value(self, held: Held) -> None:
+        for part, slot in zip(_parts(held), self._slots, strict=True):
+            builder().store(part.value, slot)
+
+
+@contextmanager
+def when(condition: Mask) -> Iterator[None]:
+    with builder().if_then(condition.value):
+        yield
+
+
+@contextmanager
+def either(condition: Mask) -> Iterator[tuple[Any, Any]]:
+    """Gives two blocks to enter: one for when the condition holds, and one for otherwise."""
+    with builder().if_else(condition.value) as branches:
+        yield branches
+
+
+@contextmanager
+def repeat() -> Iterator[Callable[[Mask], None]]:
+    """Loop until the function that this gives is called with a false condition."""
+    start, end = builder().append_basic_block(), builder().append_basic_block()
+
+    def only_while(condition: Mask) -> None:
+        rest = builder().append_basic_block()
+        builder().cbranch(condition.value, rest, end)
+        builder().position_at_end(rest)
+
+    builder().branch(start)
+    builder().position_at_end(start)
+    yield only_while
+    builder().branch(start)
+    builder().position_at_end(end)
+
+
+@contextmanager
+def loop(start: Index | int, stop: Index | int, *, backwards: bool = False) -> Iterator[Index]:
+    """Over `range(start, stop)`."""
+    start, stop = Index.of(start), Index.of(stop)
+    counter = Variable(stop if backwards else start)
+    with repeat() as only_while:
+        count = counter.value
+        only_while(start < count if backwards else count < stop)
+        counter.value = count - 1 if backwards else count + 1
+        yield counter.value if backwards else count
+
+
+@contextmanager
+def each(table: "Table[Item]", span: tuple[Index | int, Index] | None = None) -> Iterator[Item]:
+    """Over a table's items, or those from `span`'s start to its stop."""
+    with loop(*(span or (0, table.length))) as index:
+        yield table[index]
+
+
+def _parts(held: Any) -> list[Any]:
+    return [constant(part) for part in held.flat] if isinstance(held, np.ndarray) else [held]

@@ -1,0 +1,140 @@
+"""A batch of envs: the memory that the kernel works on, and the call that steps it."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from footfall_env_backends import capacity
+from footfall_env_backends.catalogue import LOCKSTEP
+from footfall_env_backends.devices import check_options
+from footfall_env_backends.engines.lockstep import build, layout, support
+from footfall_env_backends.engines.lockstep.ground import heightfield_fields
+from footfall_env_backends.engines.lockstep.layout import EDGES, ROOT_DOFS, Job
+from footfall_env_backends.engines.lockstep.shapes import Shapes
+from footfall_env_backends.engines.lockstep.simd.tables import Reference
+from footfall_env_backends.engines.lockstep.softness import Softnesses
+from footfall_env_backends.engines.lockstep.tree import Tree
+from footfall_env_backends.features import refuse
+from footfall_env_core import perf
+from footfall_env_core.backend import EngineOptions, Floats, Ids, Parameters
+from footfall_env_core.compiler.launcher import Launcher
+from footfall_env_core.scene import Scene
+
+_SELF_CONTACTS = 64  # in one env, unless `contact_capacity` says otherwise
+# A pass costs a fraction of one of MuJoCo's iterations, and gains less.
+_PASSES_PER_ITERATION = 3
+_GROUPS_PER_THREAD = 2  # With fewer, waking a thread costs more than it saves.
+
+
+class Simulation:
+    """Each field of `roots`, `joints` and `bodies` has the axes (groups, ..., lanes)."""
+
+    def __init__(self, scene: Scene, num_envs: int, threads: int, options: EngineOptions) -> None:
+        check_options(options, LOCKSTEP)
+        refuse(support.unsupported(scene), LOCKSTEP)
+        self.num_envs, self._capacity = num_envs, options.contact_capacity or _SELF_CONTACTS
+        self._job, self._arrays = Job.zeros(1), dict[str, NDArray[Any]]()
+        with perf.scope("load"):
+            target = build.Target.host()
+            self.lanes, self._kernel = target.lanes, build.load_kernel(target)
+            self._groups = -(-num_envs // self.lanes)
+            self._launcher = Launcher(min(threads, max(1, self._groups // _GROUPS_PER_THREAD)))
+            self._describe(scene)
+        with perf.scope("allocate"):
+            self._allocate()
+            everyone = np.arange(num_envs)
+            self.set_parameters(everyone, Parameters.nominal(scene, num_envs))
+            self.set_state(everyone, scene.model.qpos0[None], np.zeros((1, scene.model.nv)))
+
+    def give(self, **fields: Any) -> None:
+        """Set fields of the kernel's `Job`. It keeps the arrays that it refers to alive."""
+        for name, value in fields.items():
+            if isinstance(vars(Job)[name], Reference):
+                self._arrays[name], value = value, Reference.to(value)
+            self._job[name] = value
+
+    def step(self) -> None:
+        self._next_group[0] = 0
+        self._launcher.run(self._kernel.address, self._job_address)
+        if self._overflows.any():
+            self._overflows[:] = 0
+            raise capacity.overflow_error("Lockstep", self._capacity)
+
+    def set_state(self, ids: Ids, qpos: NDArray[Any], qvel: NDArray[Any]) -> None:
+        group, lane = np.divmod(ids, self.lanes)
+        roots, joints = self.roots, self.joints
+        roots["qpos"][group, :, lane], joints["angle"][group, :, lane] = qpos[:, :7], qpos[:, 7:]
+        roots["qvel"][group, :, lane], joints["rate"][group, :, lane] = qvel[:, :6], qvel[:, 6:]
+        joints["torque"][group, :, lane] = self.bodies["force"][group, :, :, lane] = 0
+
+    def set_parameters(self, ids: Ids, parameters: Parameters) -> None:
+        group, lane = np.divmod(ids, self.lanes)
+        self.roots["friction"][group, lane] = parameters.friction
+        self.bodies["mass_scale"][group, :, lane] = parameters.mass_scale
+        self.bodies["com_offset"][group, :, :, lane] = parameters.com_offset
+        self.joints["kp_scale"][group, :, lane] = parameters.kp_scale
+        self.joints["kd_scale"][group, :, lane] = parameters.kd_scale
+        self.roots["is_stale"][group] = 1
+
+    def by_env(self, *fields: Floats) -> Floats:
+        """A copy of these fields, side by side, with a row for each env."""
+        joined = np.moveaxis(np.concatenate(fields, axis=1), -1, 1)
+        return joined.reshape(self._groups * self.lanes, *joined.shape[2:])[: self.num_envs]
+
+    def _describe(self, scene: Scene) -> None:
+        model = scene.model
+        tree, softnesses = Tree(model), Softnesses(model)
+        links, shapes = tree.links(softnesses), Shapes(tree, softnesses)
+        links["shapes"] = shapes.of_links
+        angular_first = [3, 4, 5, 0, 1, 2]
+        self.give(
+            links=links,
+            chains=tree.chains(),
+            bodies=tree.bodies(),
+            shapes=shapes.table,
+            vertices=shapes.vertices,
+            faces=shapes.faces,
+            pairs=shapes.pairs,
+            softnesses=softnesses.table(),
+            envs=self.num_envs,
+            groups=self._groups,
+            substeps=scene.physics.substeps,
+            most_passes=_PASSES_PER_ITERATION * model.opt.iterations,
+            timestep=model.opt.timestep,
+            gravity=model.opt.gravity,
+            root_armature=model.dof_armature[angular_first],
+            root_damping=model.dof_damping[angular_first],
+            **heightfield_fields(model, shapes.table["reach"].max(initial=0)),
+        )
+
+    def _allocate(self) -> None:
+        links, chains, bodies, shapes, pairs = (
+            len(self._arrays[name]) for name in ("links", "chains", "bodies", "shapes", "pairs")
+        )
+        self_contacts, pivots = min(pairs, self._capacity), ROOT_DOFS + links - 1
+        contacts = shapes * layout.MOST_CONTACTS_PER_SHAPE + self_contacts
+        per_group = {"roots": 1, "link_states": links, "body_states": bodies}
+        per_thread = {
+            **dict.fromkeys(("frames", "dynamics", "mobilities"), links),
+            "pivots": pivots,
+            "subtrees": chains,
+            "tallies": 1,
+            "contacts": contacts,
+            "rows": EDGES * contacts + 2 * links,
+            "placed_shapes": shapes,
+            "self_contacts": self_contacts,
+            "responses": self_contacts * pivots,
+            "matrix": (EDGES * self_contacts + 1) ** 2,
+        }
+        for copies, lengths in ((self._groups, per_group), (self._launcher.threads, per_thread)):
+            for name, length in lengths.items():
+                self.give(**{name: vars(Job)[name].item.zeros(copies, length, lanes=self.lanes)})
+        self.roots, self.bodies = self._arrays["roots"][:, 0], self._arrays["body_states"]
+        self.joints = self._arrays["link_states"][:, 1:]
+        self.roots["qpos"] = np.nan  # Spare lanes stay so, and touch nothing.
+        self.targets = np.zeros((self.num_envs, links - 1), np.float32)
+        self._next_group = np.zeros(1, np.int64)
+        self.give(targets=self.targets, next_group=self._next_group)
+        self._overflows = self._arrays["tallies"]["has_overflowed"]
+        self._job_address = self._job.ctypes.data

@@ -7,7 +7,7 @@ import pytest
 
 from footfall_env_core.compiler.binding import BoundTerm
 from footfall_env_core.compiler.program import Program
-from footfall_env_core.kinematics import kinematics
+from footfall_env_core.kinematics import KINEMATICS
 from footfall_env_core.physics import Physics
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
@@ -18,7 +18,7 @@ from footfall_env_core.term import Term
 def derive(scene, qpos, qvel):
     envs = EnvRecords(scene, len(qpos))
     envs["qpos"][:], envs["qvel"][:] = qpos, qvel
-    stages = {"only": [BoundTerm("kinematics", Term(kinematics), scene)]}
+    stages = {"only": [BoundTerm("kinematics", Term(part), scene) for part in KINEMATICS]}
     outputs = np.zeros((len(qpos), 1), np.float32)
     Program(stages, envs, robot_constants(scene), outputs, 1).run("only", np.arange(len(qpos)))
     return envs

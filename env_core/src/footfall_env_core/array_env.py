@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from footfall_env_core import perf
-from footfall_env_core.backend import Backend, Floats, Ids, Parameters, PhysicsState
+from footfall_env_core.backend import Backend, BodyMotion, Floats, Ids, Parameters, PhysicsState, Publisher
 from footfall_env_core.compiler.program import Program
 from footfall_env_core.draws import seed_streams
 from footfall_env_core.errors import InputError, RunError
@@ -29,7 +29,8 @@ class ArrayEnv:
         self, task: Task, scene: Scene, backend: Backend, num_envs: int, seed: int, threads: int
     ) -> None:
         self.task, self.scene, self.backend = task, scene, backend
-        self._plan = plan = Plan(task, scene)
+        self._must_read = not isinstance(backend, Publisher)
+        self._plan = plan = Plan(task, scene, bodies_are_published=not self._must_read)
         self.spec, self.motion, self.action_scale = plan.spec, plan.motion, plan.action_scale
         self.num_envs, self.num_actions = num_envs, plan.spec.num_actions
         self.perf = perf.Perf()
@@ -41,6 +42,9 @@ class ArrayEnv:
         self._table = np.zeros((num_envs, plan.width), np.float32)
         self.program = Program(plan.stages, records, plan.robot, self._table, threads)
         self._published = PhysicsState(*(records[name] for name in PhysicsState._fields))
+        if isinstance(backend, Publisher):
+            bodies = BodyMotion(*(records[name] for name in BodyMotion._fields))
+            backend.publish_to(self._published, bodies)
         self._parameters = records.span(Parameters._fields[0], Parameters._fields[-1])
         self._blamed: set[str] = set()
         self._started = False
@@ -69,8 +73,9 @@ class ArrayEnv:
         with scope("physics"):
             self.backend.step(self.records["target"])
         with scope("transition"):
-            with scope("read"):
-                self.backend.read(self._published)
+            if self._must_read:
+                with scope("read"):
+                    self.backend.read(self._published)
             with scope("evaluate"):
                 self.program.run("evaluate", self._all)
                 self.diverged = diverged = table[:, plan.diverged] != 0

@@ -8,7 +8,7 @@ each. Arrays may be strided views, and an adapter keeps no reference to any of t
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -135,6 +135,14 @@ class Backend(Protocol):
     def execution(self) -> Execution: ...
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class Publisher(Protocol):
+    """A backend may offer this too, which saves the env a copy and its own kinematics."""
+
+    def publish_to(self, state: PhysicsState, bodies: BodyMotion) -> None:
+        """Keep these arrays, and fill them during every `step`. Each env's row is contiguous."""
 
 
 class BackendFactory(Protocol):

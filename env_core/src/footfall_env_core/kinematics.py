@@ -20,29 +20,34 @@ from footfall_env_core.vectors import (
 )
 
 
-def kinematics(env: Env, robot: RobotConstants) -> None:
-    _root(env)
+def place_bodies(env: Env, robot: RobotConstants) -> None:
+    """Each body's pose and velocity. After a step, a `Publisher` has written these already."""
+    qpos, qvel = env.qpos, env.qvel
+    quat = (qpos[3], qpos[4], qpos[5], qpos[6])
+    put_row(env.body_pos_w, 0, (qpos[0], qpos[1], qpos[2]))
+    put_row(env.body_quat_w, 0, quat)
+    put_row(env.body_lin_vel_w, 0, (qvel[0], qvel[1], qvel[2]))
+    put_row(env.body_ang_vel_w, 0, rotate(quat, (qvel[3], qvel[4], qvel[5])))
     for body in range(1, len(robot.body_parent)):
         _link(env, robot, body)
-    for foot in range(len(robot.foot_body)):
-        _foot(env, robot, foot)
 
 
-def _root(env: Env) -> None:
+def read_sensors(env: Env, robot: RobotConstants) -> None:
+    """What the joints, the base and the feet would measure. It follows `place_bodies`."""
     qpos, qvel = env.qpos, env.qvel
     for joint in range(len(env.joint_pos)):
         env.joint_pos[joint] = qpos[7 + joint]
         env.joint_vel[joint] = qvel[6 + joint]
     quat = (qpos[3], qpos[4], qpos[5], qpos[6])
-    lin_vel_w, ang_vel_b = (qvel[0], qvel[1], qvel[2]), (qvel[3], qvel[4], qvel[5])
-    put_row(env.body_pos_w, 0, (qpos[0], qpos[1], qpos[2]))
-    put_row(env.body_quat_w, 0, quat)
-    put_row(env.body_lin_vel_w, 0, lin_vel_w)
-    put_row(env.body_ang_vel_w, 0, rotate(quat, ang_vel_b))
     env.base_height = qpos[2]
-    put(env.lin_vel_b, rotate_back(quat, lin_vel_w))
-    put(env.ang_vel_b, ang_vel_b)
+    put(env.lin_vel_b, rotate_back(quat, (qvel[0], qvel[1], qvel[2])))
+    put(env.ang_vel_b, (qvel[3], qvel[4], qvel[5]))
     put(env.gravity_b, rotate_back(quat, (np.float32(0), np.float32(0), np.float32(-1))))
+    for foot in range(len(robot.foot_body)):
+        _foot(env, robot, foot)
+
+
+KINEMATICS = (place_bodies, read_sensors)
 
 
 def _link(env: Env, robot: RobotConstants, body: int) -> None:
@@ -54,10 +59,8 @@ def _link(env: Env, robot: RobotConstants, body: int) -> None:
     lin_vel = add(row3(env.body_lin_vel_w, parent), cross(ang_vel, arm))
     for joint in range(robot.body_joints[body, 0], robot.body_joints[body, 1]):
         axis, anchor = row3(robot.joint_axis, joint), row3(robot.joint_anchor, joint)
-        turned = multiply(
-            quat, from_axis_angle(axis, env.joint_pos[joint] - robot.joint_zero[joint])
-        )
-        new_ang_vel = add(ang_vel, scale(rotate(quat, axis), env.joint_vel[joint]))
+        turned = multiply(quat, from_axis_angle(axis, env.qpos[7 + joint] - robot.joint_zero[joint]))
+        new_ang_vel = add(ang_vel, scale(rotate(quat, axis), env.qvel[6 + joint]))
         if anchor[0] != 0 or anchor[1] != 0 or anchor[2] != 0:
             # The hinge is off the body's origin, which swings around it.
             before, after = rotate(quat, anchor), rotate(turned, anchor)

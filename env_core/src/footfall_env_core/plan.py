@@ -10,7 +10,7 @@ from footfall_env_core.backend import Parameters
 from footfall_env_core.compiler import sources
 from footfall_env_core.compiler.binding import BoundTerm
 from footfall_env_core.errors import InputError
-from footfall_env_core.kinematics import kinematics
+from footfall_env_core.kinematics import place_bodies, read_sensors
 from footfall_env_core.motion.library import MotionLibrary
 from footfall_env_core.scene import Scene
 from footfall_env_core.state import Values, resolve_size, robot_constants
@@ -25,7 +25,7 @@ AnyTerm = TypeVar("AnyTerm", bound=Term)
 class Plan:
     """Terms write to one table, with a row for each env. The slices here are its columns."""
 
-    def __init__(self, task: Task, scene: Scene) -> None:
+    def __init__(self, task: Task, scene: Scene, *, bodies_are_published: bool = False) -> None:
         self._task, self._scene = task, scene
         self._declaring = list(task.terms())
         self.robot = robot_constants(scene)
@@ -34,18 +34,20 @@ class Plan:
         self.width = 0
         self.spec = self._describe()
 
-        derive = [self._bind("kinematics", Term(kinematics))]
+        pose = self._bind("place_bodies", Term(place_bodies))
+        derive = [self._bind("read_sensors", Term(read_sensors))]
         derive += self._on_rough_ground(terrain.measure_from_ground)
         delay = Term(machinery.draw_delay, max_delay_steps=task.actions.max_delay_steps)
         place = [self._bind("stand", Term(machinery.stand)), *self._events("reset")]
-        place += [*self._on_rough_ground(terrain.start_on_tile), *derive]
+        place += [*self._on_rough_ground(terrain.start_on_tile), pose, *derive]
         apply_action = self._lay_out_actions()
         check_physics, evaluate = self._lay_out_scores()
         each_step = [*self._events("step"), *self._on_rough_ground(terrain.stay_within_edge)]
+        after_physics = [check_physics] if bodies_are_published else [check_physics, pose]
         self.stages = {
             "startup": [*self._on_rough_ground(terrain.draw_level), *self._events("startup")],
             "apply_action": [apply_action, *self._events("action")],
-            "evaluate": [check_physics, *derive, *evaluate, *each_step],
+            "evaluate": [*after_physics, *derive, *evaluate, *each_step],
             "reset": [self._bind("draw_delay", delay), *place, *each_step],
             "teleport": place,
             "observe": self._lay_out_observations(),

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from footfall_env_core.compiler.binding import BoundTerm
 from footfall_env_core.compiler.program import Program
-from footfall_env_core.kinematics import kinematics
+from footfall_env_core.kinematics import KINEMATICS
 from footfall_env_core.scene import Scene
 from footfall_env_core.state import EnvRecords, robot_constants
 from footfall_env_core.term import Term
@@ -20,7 +20,7 @@ class Poser:
     def __init__(self, scene: Scene) -> None:
         self.scene, self.robot = scene, robot_constants(scene)
         self._records = EnvRecords(scene, _CHUNK)
-        stages = {"pose": [BoundTerm("kinematics", Term(kinematics), scene)]}
+        stages = {"pose": [BoundTerm("kinematics", Term(part), scene) for part in KINEMATICS]}
         self._program = Program(
             stages, self._records, self.robot, np.zeros((_CHUNK, 1), np.float32), 1
         )

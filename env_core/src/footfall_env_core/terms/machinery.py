@@ -56,6 +56,11 @@ def check_physics(env: Env, robot: RobotConstants) -> bool:
         sane = sane and all_sane(env.contact_force_w[body])
     if not sane:
         stand(env, robot)
+        for body in range(len(env.body_pos_w)):
+            put_row(env.body_pos_w, body, (0.0, 0.0, 0.0))
+            put_row(env.body_quat_w, body, (1.0, 0.0, 0.0, 0.0))
+            put_row(env.body_lin_vel_w, body, (0.0, 0.0, 0.0))
+            put_row(env.body_ang_vel_w, body, (0.0, 0.0, 0.0))
     return not sane
 
 

@@ -1,9 +1,12 @@
 """What each built-in backend needs and can do. Nothing here imports an engine."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from footfall_env_backends import devices
 from footfall_env_core.backend import Capabilities
+
+if TYPE_CHECKING:
+    from footfall_env_core.scene import Scene
 
 _EVERYWHERE = (
     *("heightfields", "mesh shapes", "cylinder shapes", "ellipsoid shapes", "self-collision"),
@@ -27,6 +30,12 @@ def _features(
     return {name: "emulated" if name in emulated else "native" for name in _EVERYWHERE + native}
 
 
+def _lockstep_refuses(scene: "Scene") -> list[str]:
+    from footfall_env_backends.engines.lockstep.support import unsupported
+
+    return unsupported(scene)
+
+
 MUJOCO = Capabilities("MuJoCo", ("mujoco",), features=_features(*_MUJOCO_SOLVER, *_MUJOCO_MODEL))
 LOCKSTEP = Capabilities(
     "Lockstep",
@@ -34,6 +43,8 @@ LOCKSTEP = Capabilities(
     features=_features(
         "custom solref or solimp", "several joints on a body", "joint reference angles"
     ),
+    refuses=_lockstep_refuses,
+    scored_on="mujoco",
 )
 MOTRIX = Capabilities(
     "MotrixSim",

@@ -8,7 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from footfall_env_core import perf
-from footfall_env_core.backend import Backend, BodyMotion, Floats, Ids, Parameters, PhysicsState, Publisher
+from footfall_env_core.backend import (
+    Backend,
+    BodyMotion,
+    Floats,
+    Ids,
+    Parameters,
+    PhysicsState,
+    Publisher,
+)
 from footfall_env_core.compiler.program import Program
 from footfall_env_core.draws import seed_streams
 from footfall_env_core.errors import InputError, RunError
@@ -195,7 +203,7 @@ class ArrayEnv:
         if self._plan.changes_parameters_each_step:
             self._apply_parameters(self._all)
         pushes = self.records["push_w"]
-        if (pushed := np.flatnonzero(pushes.any(axis=1))).size:
+        if (pushed := np.flatnonzero(self._table[:, self._plan.pushed])).size:
             self.backend.push(pushed, pushes[pushed])
             pushes[pushed] = 0
 
@@ -222,8 +230,8 @@ class ArrayEnv:
         log = dict(zip(self._plan.value_names, means.tolist(), strict=True))
         log["episode/count"] = float(ended.size)
         if ended.size:
-            log["episode/return"] = float(self.records["episode_return"][ended].mean())
-            log["episode/length"] = float(self.records["step"][ended].mean())
+            log["episode/return"] = float(self.records["episode_return"][ended].sum()) / ended.size
+            log["episode/length"] = float(self.records["step"][ended].sum()) / ended.size
         return log
 
     def _discard_values(self, diverged: NDArray[np.bool_]) -> None:

@@ -96,6 +96,9 @@ class Capabilities:
     contact_overflow: Literal["error", "grows", "no limit"] = "error"
     # Each usable device, with a remark on graphs. Calling this may import the engine.
     devices: Callable[[], Mapping[str, str]] = lambda: {"cpu": ""}
+    # The names of all that it refuses in a scene, for a backend that `auto` may choose.
+    refuses: Callable[["Scene"], list[str]] = lambda _: []
+    scored_on: str | None = None  # the backend that judges its policies, if not itself
 
 
 @dataclass(frozen=True)

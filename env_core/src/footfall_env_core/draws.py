@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from footfall_env_core.state import Env
 
+Stream = tuple[int, int, int, int]
+
 _LOW_32 = 0xFFFFFFFF
 
 
@@ -16,15 +18,19 @@ def seed_streams(seed: int, num_envs: int) -> NDArray[np.int64]:
 
 
 def unit(env: Env) -> float:
-    """Uniform in [0, 1). The generator is sfc32, held in int64 so that nothing overflows."""
+    """Uniform in [0, 1)."""
     rng = env.rng
-    a, b, c, counter = rng[0], rng[1], rng[2], rng[3]
+    drawn, (rng[0], rng[1], rng[2], rng[3]) = advance((rng[0], rng[1], rng[2], rng[3]))
+    return drawn
+
+
+def advance(stream: Stream) -> tuple[float, Stream]:
+    """A draw, and the stream after it. This is sfc32, held in int64 so that nothing overflows."""
+    a, b, c, counter = stream
     drawn = (a + b + counter) & _LOW_32
-    rng[0] = b ^ (b >> 9)
-    rng[1] = (c + (c << 3)) & _LOW_32
-    rng[2] = (((c << 21) | (c >> 11)) + drawn) & _LOW_32
-    rng[3] = (counter + 1) & _LOW_32
-    return float(drawn) * 2.0**-32
+    mixed = (((c << 21) | (c >> 11)) + drawn) & _LOW_32
+    following = (b ^ (b >> 9), (c + (c << 3)) & _LOW_32, mixed, (counter + 1) & _LOW_32)
+    return float(drawn) * 2.0**-32, following
 
 
 def between(env: Env, bounds: Any) -> float:

@@ -1,6 +1,7 @@
 """Builds an environment from names."""
 
 import copy
+import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from footfall_env_core.array_env import ArrayEnv
 
 BUILDING = "Building the scene"
+AUTO = "auto"  # the backend that `choose_backend` settles
 
 
 def make(
@@ -59,3 +61,15 @@ def make(
     except BaseException:
         physics.close()
         raise
+
+
+def choose_backend(task: Task) -> tuple[str, str]:
+    """Lockstep if it supports the task's scene. Otherwise MuJoCo, and a sentence on why."""
+    from footfall_env_core.scene import build_scene
+
+    with warnings.catch_warnings(action="ignore"):  # They come again when the env is made.
+        # Lockstep takes any terrain, so a plane saves building it.
+        scene = build_scene(load_robot(task.robot), task.physics)
+    if refused := registry.backend_capabilities("lockstep").refuses(scene):
+        return "mujoco", f"Using MuJoCo, since Lockstep does not support {', '.join(refused)}."
+    return "lockstep", ""

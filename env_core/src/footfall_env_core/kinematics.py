@@ -59,7 +59,9 @@ def _link(env: Env, robot: RobotConstants, body: int) -> None:
     lin_vel = add(row3(env.body_lin_vel_w, parent), cross(ang_vel, arm))
     for joint in range(robot.body_joints[body, 0], robot.body_joints[body, 1]):
         axis, anchor = row3(robot.joint_axis, joint), row3(robot.joint_anchor, joint)
-        turned = multiply(quat, from_axis_angle(axis, env.qpos[7 + joint] - robot.joint_zero[joint]))
+        turned = multiply(
+            quat, from_axis_angle(axis, env.qpos[7 + joint] - robot.joint_zero[joint])
+        )
         new_ang_vel = add(ang_vel, scale(rotate(quat, axis), env.qvel[6 + joint]))
         if anchor[0] != 0 or anchor[1] != 0 or anchor[2] != 0:
             # The hinge is off the body's origin, which swings around it.

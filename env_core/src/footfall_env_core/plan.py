@@ -41,12 +41,14 @@ class Plan:
         place = [self._bind("stand", Term(machinery.stand)), *self._events("reset")]
         place += [*self._on_rough_ground(terrain.start_on_tile), pose, *derive]
         apply_action = self._lay_out_actions()
+        is_pushed = self._bind("is_pushed", Term(machinery.is_pushed), self._take(1))
+        self.pushed = is_pushed.columns.start
         check_physics, evaluate = self._lay_out_scores()
         each_step = [*self._events("step"), *self._on_rough_ground(terrain.stay_within_edge)]
         after_physics = [check_physics] if bodies_are_published else [check_physics, pose]
         self.stages = {
             "startup": [*self._on_rough_ground(terrain.draw_level), *self._events("startup")],
-            "apply_action": [apply_action, *self._events("action")],
+            "apply_action": [apply_action, *self._events("action"), is_pushed],
             "evaluate": [*after_physics, *derive, *evaluate, *each_step],
             "reset": [self._bind("draw_delay", delay), *place, *each_step],
             "teleport": place,

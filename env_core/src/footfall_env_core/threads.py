@@ -99,11 +99,14 @@ def share_envs(envs: int, budget: int) -> bool:
 
     numba's count is per calling thread, and other envs in this process may use another.
     """
-    usable, useful = usable_by_kernels(budget), max(1, envs // _ENVS_PER_THREAD)
+    useful = envs // _ENVS_PER_THREAD
+    if useful < 2:
+        return False
+    usable = usable_by_kernels(budget)
     import numba
 
     numba.set_num_threads(min(usable, useful))
-    return useful > 1
+    return True
 
 
 def _read(path: Path) -> str:

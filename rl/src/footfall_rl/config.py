@@ -11,6 +11,7 @@ import msgspec
 from footfall_env_core import registry, settings
 from footfall_env_core.backend import EngineOptions
 from footfall_env_core.errors import InputError, unknown_name
+from footfall_env_core.factory import AUTO
 from footfall_env_core.settings import Count, Natural, Positive
 from footfall_env_core.task import Task
 from footfall_rl.algorithms.settings import PRESETS, LearnerSettings
@@ -38,7 +39,7 @@ class RunnerSettings:
 class RunConfig:
     task: str
     algo: str
-    backend: str = "mujoco"
+    backend: str = AUTO
     preset: Literal["auto", "cpu", "gpu"] = "auto"
     device: str = "auto"
     mode: Literal["auto", "sync", "async"] = "auto"
@@ -52,6 +53,11 @@ class RunConfig:
     engine: EngineOptions = field(default_factory=EngineOptions)
     learner: LearnerSettings
     runner: RunnerSettings = field(default_factory=RunnerSettings)
+
+    @property
+    def scoring_backend(self) -> str:
+        """Where the policy is judged, unless the user names an engine."""
+        return registry.backend_capabilities(self.backend).scored_on or self.backend
 
 
 def build_config(values: Mapping[str, Any], preset: str) -> RunConfig:

@@ -1,5 +1,6 @@
 """`footfall bench runtime` and `footfall bench threads`."""
 
+import itertools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -10,7 +11,7 @@ from footfall_env_core.errors import InputError
 from footfall_env_core.threads import available_cpus
 
 if TYPE_CHECKING:
-    from footfall_bench.core.bundles import Case
+    from footfall_bench.core.bundles import Bundle, Case
     from footfall_bench.measurements.hosting import Hosted
 
 _RUNTIME = "env steps per second under random actions, against the engine's bare step"
@@ -54,7 +55,23 @@ def _run_runtime(argv: Sequence[str]) -> int:
     from footfall_bench.measurements.interleaving import interleave
 
     contenders = [_contender(session, case, session.arguments.threads) for case in _cases(session)]
-    return session.finish(interleave(contenders, session.arguments.repeats))
+    return session.finish(_with_ratios(interleave(contenders, session.arguments.repeats)))
+
+
+def _with_ratios(bundles: list["Bundle"]) -> list["Bundle"]:
+    """Each engine over MuJoCo in the same case. Round by round, so that drift cancels."""
+    from footfall_bench.core.bundles import RuntimeBundle, Spread
+    from footfall_bench.core.metrics import rates, spread
+
+    def over(own: Spread | None, other: Spread | None) -> Spread | None:
+        return spread(rates(own.samples, other.samples)) if own and other else None
+
+    measured = [bundle for bundle in bundles if isinstance(bundle, RuntimeBundle)]
+    for bundle, other in itertools.permutations(measured, 2):
+        if other.case == bundle.case | {"backend": "mujoco"}:
+            bundle.mujoco_ratio = over(bundle.env_steps_per_s, other.env_steps_per_s)
+            bundle.bare_mujoco_ratio = over(bundle.bare_steps_per_s, other.bare_steps_per_s)
+    return bundles
 
 
 def _run_threads(argv: Sequence[str]) -> int:

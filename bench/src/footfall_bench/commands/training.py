@@ -28,7 +28,7 @@ def _run(argv: Sequence[str]) -> int:
         help="tasks to train, a seed for each repeat, or folders of runs (default: go2-walk)",
     )
     add("--algo", nargs="+")
-    parser.add_backends("mujoco")
+    parser.add_backends("that of `footfall train`")
     add("--num-envs", type=count, nargs="+", help="for a run of skrl, the count that it had")
     add("--mode", nargs="+", choices=("sync", "async"))
     add("--display", nargs="+", choices=("panel", "log", "off"), help="a panel gets a terminal")

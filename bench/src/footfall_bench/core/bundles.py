@@ -130,6 +130,8 @@ class RuntimeBundle(Bundle, kw_only=True, tag="runtime"):
     env_steps_per_s: Spread | None = None
     bare_steps_per_s: Spread | None = None
     bare_physics_ratio: Spread | None = None
+    mujoco_ratio: Spread | None = None
+    bare_mujoco_ratio: Spread | None = None
     outside_physics_ms: Spread | None = None
     serial_share: Spread | None = None
     resets_per_step: Spread | None = None

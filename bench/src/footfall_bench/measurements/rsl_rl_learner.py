@@ -26,7 +26,7 @@ class RslRlTrial:
         self._config, self._device = config, device = resolve(values, threads)
         assert isinstance(config.learner, PpoSettings)
         self._updates = config.learner.epochs * config.learner.minibatches
-        env = RslRlEnv(make(config.env, config.backend, config.num_envs, threads=threads), device)
+        env = RslRlEnv(make(config.env, "mujoco", config.num_envs, threads=threads), device)
         self._ppo = OnPolicyRunner(env, _runner_config(config.learner), device=str(device)).alg
         self._ppo.train_mode()
         self._obs = env.get_observations()

@@ -34,17 +34,26 @@ def _run_terms(
     robot: int,
     outputs: NDArray[np.float32],
     failures: NDArray[np.int64],
+    is_shared: bool,
 ) -> None:
     """Run `calls`, rows of (code, parameters, first column, width), on each env of `ids`."""
     first_env, env_size = np.int64(envs.ctypes.data), envs.shape[1]
     first_output, row_size = np.int64(outputs.ctypes.data), 4 * outputs.shape[1]
-    for k in numba.prange(len(ids)):
+
+    def run_env(k: int) -> None:
         env, row = first_env + ids[k] * env_size, first_output + ids[k] * row_size
         for c in range(len(calls)):
             if _call(calls[c, 0], env, robot, calls[c, 1], row + 4 * calls[c, 2], calls[c, 3]):
                 # Threads may race here. Each writes one word, and any failure will do.
                 failures[0] = ids[k] * len(calls) + c
                 break
+
+    if is_shared:
+        for k in numba.prange(len(ids)):
+            run_env(k)
+    else:
+        for k in range(len(ids)):
+            run_env(k)
 
 
 def driver_is_built() -> bool:
@@ -56,6 +65,6 @@ def load_driver() -> Any:
     types = numba.types
     signature = types.void(
         *(types.int64[:, ::1], types.intp[::1], types.uint8[:, ::1]),
-        *(types.int64, types.float32[:, ::1], types.int64[::1]),
+        *(types.int64, types.float32[:, ::1], types.int64[::1], types.boolean),
     )
     return build_kernel(_run_terms, signature)

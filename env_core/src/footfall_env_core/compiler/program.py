@@ -46,7 +46,13 @@ class Program:
         is_shared = threads.share_envs(len(ids), self.threads)
         calls, started = self._calls[stage], perf_counter()
         load_driver()(
-            calls, ids, self._envs.bytes, self._robot_address, self._outputs, self._failure
+            calls,
+            ids,
+            self._envs.bytes,
+            self._robot_address,
+            self._outputs,
+            self._failure,
+            is_shared,
         )
         if is_shared:
             self.parallel_s += perf_counter() - started

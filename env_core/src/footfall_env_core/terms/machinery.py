@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from footfall_env_core.draws import unit, within
+from footfall_env_core.draws import advance, unit
 from footfall_env_core.state import Env, RobotConstants, Values
 from footfall_env_core.task import LONGEST_DELAY_STEPS
 from footfall_env_core.term import state
@@ -49,11 +49,19 @@ def apply_action(
     env.step += 1
 
 
+def is_pushed(env: Env) -> bool:
+    pushed = False
+    for part in env.push_w:
+        pushed |= part != 0
+    return pushed
+
+
 def check_physics(env: Env, robot: RobotConstants) -> bool:
     """Whether the physics has diverged. If so, give the terms that follow a harmless state."""
     sane = all_sane(env.qpos) and all_sane(env.qvel) and all_sane(env.joint_torque)
     for body in range(len(env.contact_force_w)):
-        sane = sane and all_sane(env.contact_force_w[body])
+        for axis in range(3):
+            sane &= abs(env.contact_force_w[body, axis]) < LARGEST_SANE_VALUE
     if not sane:
         stand(env, robot)
         for body in range(len(env.body_pos_w)):
@@ -87,8 +95,15 @@ def score(env: Env, out: Values, weights: Values, terminations: int, floor: floa
 def add_noise(env: Env, out: Values, visible: Values, noise: Values) -> None:
     """`out` is the critic's observation, the actor's, and a flag for a non-finite one."""
     start = len(out) - 1 - len(visible)
+    actor, rng = out[start:], env.rng
+    stream = (rng[0], rng[1], rng[2], rng[3])  # held in registers over these many draws
     for i in range(len(visible)):
-        out[start + i] = out[visible[i]] + (within(env, noise[i]) if noise[i] > 0 else 0.0)
+        error = 0.0
+        if noise[i] > 0:
+            drawn, stream = advance(stream)
+            error = noise[i] * (2.0 * drawn - 1.0)
+        actor[i] = out[visible[i]] + error
+    rng[0], rng[1], rng[2], rng[3] = stream
     out[-1] = not all_sane(out[:start])
 
 

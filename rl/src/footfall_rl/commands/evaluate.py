@@ -15,11 +15,14 @@ _SUMMARY = "score a run's policy, on one engine or all"
 def _run(argv: Sequence[str]) -> int:
     parser = Parser("footfall eval", _SUMMARY)
     opening.add_run(parser)
-    parser.add_argument("--backend", help="an engine, or `all` (default: the one that trained)")
+    parser.add_argument(
+        "--backend",
+        help="an engine, or `all` (default: the one that trained, or mujoco for lockstep)",
+    )
     parser.add_argument("--json", action="store_true", help="print a list, one object per engine")
     arguments = parser.parse_args(argv)
     folder, config = opening.read_run(arguments)
-    chosen = arguments.backend or config.backend
+    chosen = arguments.backend or config.scoring_backend
     if chosen == "all":
         backends = registry.installed_backends()
     else:

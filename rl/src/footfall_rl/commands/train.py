@@ -23,7 +23,7 @@ Flags win over --config, which wins over the preset."""
 
 _FLAGS = {
     "algo": "ppo (most tasks' default), fast_sac, flash_sac or fast_td3",
-    "backend": "the physics engine (default mujoco)",
+    "backend": "the physics engine (default auto: lockstep if it supports the scene, else mujoco)",
     "num-envs": "parallel envs, on each rank",
     "steps": "env steps over the whole run",
     "minutes": "wall time of this invocation",
@@ -39,6 +39,8 @@ _CHANGEABLE = (
     *("steps", "minutes", "mode", "device", "threads", "runner.", "engine."),
     *("learner.compile", "learner.save_replay"),
 )
+# The algorithm and the engine follow from these. If a preset sets one, the device comes first.
+_NEEDED_EARLY = ("algo", "backend", "env.robot", "env.physics.collisions")
 
 
 def _run(argv: Sequence[str]) -> int:
@@ -64,6 +66,7 @@ def _run(argv: Sequence[str]) -> int:
     plain, dotted = split_dotted_flags(argv)
     arguments = parser.parse_args(plain)
 
+    from footfall_env_core.factory import AUTO, choose_backend
     from footfall_rl.run_folder import RunFolder, read_config_file
 
     names = ("task", *(flag.replace("-", "_") for flag in _FLAGS))
@@ -77,15 +80,24 @@ def _run(argv: Sequence[str]) -> int:
         if arguments.run_dir:
             raise InputError("--resume continues in the run's own folder. Leave out --run-dir.")
         folder = RunFolder(arguments.resume)
+        if values.get("backend") == AUTO:  # It was settled when the run began.
+            del values["backend"]
         values = _with_stored_settings(values, folder)
-    draft = _draft(values)
+    draft, remark = _draft(values), ""
+    if draft.backend == AUTO:
+        draft.backend, remark = choose_backend(draft.env)
+        values["backend"] = draft.backend
     registry.require_backend(draft.backend, draft.engine)
     if arguments.print_config:
+        if remark:
+            print(f"# {remark}")
         return _print_config(values, draft)
     folder = folder or (
         RunFolder(arguments.run_dir) if arguments.run_dir else RunFolder.named_for(draft)
     )
-    summary = _train(values, draft, folder, resuming=bool(arguments.resume), quiet=arguments.json)
+    summary = _train(
+        values, draft, folder, remark, resuming=bool(arguments.resume), quiet=arguments.json
+    )
     return INTERRUPTED if summary["status"] == "interrupted" else 0
 
 
@@ -107,8 +119,8 @@ def _draft(values: Mapping[str, Any]) -> "RunConfig":
     if values.get("preset") in ("cpu", "gpu"):
         return build_config(values, values["preset"])
     tasks = [registry.load_task(str(values["task"]))] if "task" in values else []
-    if "algo" not in values and any("algo" in task.training.get("gpu", {}) for task in tasks):
-        # Here even the algorithm depends on the device.
+    presets = [table for task in tasks for key, table in task.training.items() if key != "all"]
+    if any(name in table and name not in values for table in presets for name in _NEEDED_EARLY):
         return _resolve(
             values,
             build_config({"task": values["task"], "device": values.get("device", "auto")}, "cpu"),
@@ -145,6 +157,7 @@ def _train(
     values: Mapping[str, Any],
     draft: "RunConfig",
     folder: "RunFolder",
+    remark: str,
     *,
     resuming: bool,
     quiet: bool,
@@ -167,6 +180,8 @@ def _train(
         open_display(title, stream, style=style) as display,
         shown_on(display),
     ):
+        if remark:
+            display.note(remark)
         with display.phase("Loading PyTorch"):
             config = _resolve(values, draft)
             from footfall_rl.runner.launch import launch

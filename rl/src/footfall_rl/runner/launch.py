@@ -43,7 +43,7 @@ def launch(
         stop.defer(False)
         torch.set_num_threads(1)  # These batches are small, and the physics needs the cores.
         summary["evaluation"] = score_policy(
-            config, config.backend, TrainedPolicy.newest(folder, config).actor
+            config, config.scoring_backend, TrainedPolicy.newest(folder, config).actor
         )
         folder.write_summary(summary)
     return summary

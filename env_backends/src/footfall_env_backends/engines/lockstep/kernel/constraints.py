@@ -2,7 +2,7 @@
 
 import math
 
-from footfall_env_backends.engines.lockstep.kernel.spatial import at_point, cross, dot, unit, zeros
+from footfall_env_backends.engines.lockstep.kernel.spatial import at_point, cross, dot, unit
 from footfall_env_backends.engines.lockstep.kernel.stage import stage
 from footfall_env_backends.engines.lockstep.layout import EDGES, Contact, Job, Row, Softness
 from footfall_env_backends.engines.lockstep.simd import (
@@ -12,7 +12,6 @@ from footfall_env_backends.engines.lockstep.simd import (
     Number,
     Variable,
     Vector,
-    clip,
     constant,
     loop,
     maximum,
@@ -40,11 +39,10 @@ def make_rows(job: Job) -> None:
         inverse_weight = job.body_states[shape.body].inverse_weight
         softness = job.softnesses[shape.softness]
         weight, spring, damper = contact_law(job, softness, contact.gap, velocity, inverse_weight)
-        guess = at_point(job.dynamics[shape.link].acceleration, contact.point)
-        _contact_rows(job, c, shape.link, weight, spring, damper, guess)
+        _contact_rows(job, c, shape.link, weight, spring, damper)
     with loop(0, tally.self_contacts) as s:
         own = job.self_contacts[s]
-        _contact_rows(job, on_ground + s, 0, own.weight, own.spring, own.damper, zeros(3))
+        _contact_rows(job, on_ground + s, 0, own.weight, own.spring, own.damper)
     count = Variable((on_ground + tally.self_contacts) * EDGES)
     with loop(1, job.links.length) as i:
         first = count.value
@@ -69,27 +67,13 @@ def default_tangent(normal: Vector) -> Vector:
     return vector(0.0, along_y, 1 - along_y)
 
 
-def linearise(row: Row, residual: Lanes) -> tuple[Lanes, Lanes]:
-    """The stiffness and the held force that describe a row's force near this residual."""
-    low, high = row.bounds
-    force = -row.weight * residual
-    inside = (force > low) & (force < high)
-    return where(inside, row.weight, 0.0), where(inside, 0.0, clip(force, low, high))
-
-
 def _contact_rows(
-    job: Job,
-    c: Index,
-    link: Index | int,
-    weight: Lanes,
-    spring: Lanes,
-    damper: Vector,
-    guess: Vector,
+    job: Job, c: Index, link: Index | int, weight: Lanes, spring: Lanes, damper: Vector
 ) -> None:
     job.contacts[c].edges = edges = _pyramid(job.contacts[c], job.root.friction)
     for k, edge in enumerate(edges):
         reference = spring + dot(edge, damper)
-        _start_row(job.rows[c * EDGES + k], link, weight, reference, _PUSHING, dot(edge, guess))
+        _start_row(job.rows[c * EDGES + k], link, weight, reference, _PUSHING)
 
 
 def _pyramid(contact: Contact, friction: Lanes) -> Vector:
@@ -106,8 +90,8 @@ def _joint_rows(job: Job, i: Index, count: Variable[Index]) -> None:
     def add(softness: Softness, gap: Lanes, exists: Mask, side: Number, bounds: Vector) -> None:
         weight, spring = _soften(softness, gap, state.inverse_weight)
         reference = spring - softness.damping * (state.rate * side)
-        row, guess = job.rows[count.value], job.dynamics[i].joint_acceleration * side
-        _start_row(row, i, where(exists, weight, 0.0), reference, bounds, guess)
+        row = job.rows[count.value]
+        _start_row(row, i, where(exists, weight, 0.0), reference, bounds)
         row.side = side
         count.value += 1
 
@@ -122,11 +106,11 @@ def _joint_rows(job: Job, i: Index, count: Variable[Index]) -> None:
 
 
 def _start_row(
-    row: Row, link: Index | int, weight: Lanes, reference: Lanes, bounds: Vector, guess: Number
+    row: Row, link: Index | int, weight: Lanes, reference: Lanes, bounds: Vector
 ) -> None:
-    """`guess` is its acceleration at the last substep, from which Newton's method starts."""
     row.link, row.weight, row.reference, row.bounds = link, weight, reference, bounds
-    row.stiffness, row.held = linearise(row, guess - reference)
+    # Every row starts active. That takes fewer passes than a warm start, and leaves no state.
+    row.stiffness, row.held = weight, 0.0
 
 
 def _soften(softness: Softness, gap: Lanes, inverse_weight: Lanes) -> tuple[Lanes, Lanes]:

@@ -1,7 +1,7 @@
 """What a control step leaves for the env: contact forces, the state, and the bodies' motion."""
 
 from footfall_env_backends.engines.lockstep.kernel.kinematics import move_links
-from footfall_env_backends.engines.lockstep.kernel.solver import row_force
+from footfall_env_backends.engines.lockstep.kernel.rows import row_force
 from footfall_env_backends.engines.lockstep.kernel.spatial import at_point, multiply, zeros
 from footfall_env_backends.engines.lockstep.kernel.stage import stage
 from footfall_env_backends.engines.lockstep.layout import EDGES, Job

@@ -10,9 +10,15 @@ from footfall_env_backends.engines.lockstep.kernel.articulated import (
     accelerate_root,
     eliminate_with_constraints,
 )
-from footfall_env_backends.engines.lockstep.kernel.constraints import linearise
 from footfall_env_backends.engines.lockstep.kernel.coupling import couple_self_contacts
-from footfall_env_backends.engines.lockstep.kernel.spatial import TINY, at_point, dot, zeros
+from footfall_env_backends.engines.lockstep.kernel.line_search import step_with_search
+from footfall_env_backends.engines.lockstep.kernel.rows import (
+    TOLERANCE,
+    is_wrong,
+    mark_changed,
+    relinearise,
+)
+from footfall_env_backends.engines.lockstep.kernel.spatial import at_point, dot
 from footfall_env_backends.engines.lockstep.kernel.stage import stage
 from footfall_env_backends.engines.lockstep.layout import EDGES, Job, Row
 from footfall_env_backends.engines.lockstep.simd import (
@@ -20,46 +26,39 @@ from footfall_env_backends.engines.lockstep.simd import (
     Lanes,
     Mask,
     Variable,
-    clip,
-    constant,
     each,
+    either,
     loop,
-    maximum,
     repeat,
-    vector,
     when,
     where,
 )
 
-_TOLERANCE = 1e-3  # in a row's acceleration
 # Full steps converge soonest, but can cycle. After this many, a line search ensures progress.
-_FULL_STEPS = 4
-_LINE_SEARCH_STEPS = 4
+_FULL_STEPS = 6
 
 
 @stage
 def solve_constraints(job: Job) -> None:
     """Find every link's acceleration."""
     _mark_chains(job)
-    live, passes = Variable(Mask.full(True)), Variable(Index(1))
+    passes, unsettled = Variable(Index(0)), Variable(Mask.full(True))
     with repeat() as only_while:
         eliminate_with_constraints(job)
         with when(job.tally.self_contacts > 0):
             couple_self_contacts(job)
         job.dynamics[0].acceleration = accelerate_root(job)
         _accelerate_chains(job, has_rows=1)
-        live.value &= _try_step(job)
-        only_while(live.value.any() & (passes.value < job.most_passes))
-        step = Variable(constant(1.0))
-        with when(passes.value > _FULL_STEPS):
-            step.value = _line_search(job)
-        _take_step(job, live.value, step.value, passes.value > _FULL_STEPS)
+        with either(passes.value < _FULL_STEPS) as (early, late):
+            with early:
+                unsettled.value = _full_step(job)
+            with late:
+                unsettled.value &= _measure_rows(job)
+                with when(unsettled.value.any()):
+                    step_with_search(job, unsettled.value, passes.value.equals(_FULL_STEPS))
         passes.value += 1
+        only_while(unsettled.value.any() & (passes.value < job.most_passes))
     _accelerate_chains(job, has_rows=0)
-
-
-def row_force(row: Row, residual: Lanes) -> Lanes:
-    return clip(-row.weight * residual, *row.bounds)
 
 
 def _mark_chains(job: Job) -> None:
@@ -76,58 +75,47 @@ def _accelerate_chains(job: Job, has_rows: int) -> None:
         accelerate_chain(job, c)
 
 
-def _try_step(job: Job) -> Mask:
-    """Measure the rows at the new accelerations, and say where the linear forces were wrong."""
-    tally, wrong = job.tally, Variable(Mask.full(False))
+def _full_step(job: Job) -> Mask:
+    """Switch the rows whose linear force was wrong, and say which lanes had any."""
+    tally, unsettled = job.tally, Variable(Mask.full(False))
+    # Most rows are these. They only push, so each is simply on or off.
     with loop(0, tally.ground_contacts) as c:
-        contact, rows = job.contacts[c], [job.rows[c * EDGES + k] for k in range(EDGES)]
-        acceleration = at_point(job.dynamics[rows[0].link].acceleration, contact.point)
-        for row, edge in zip(rows, contact.edges, strict=True):
-            row.trial = dot(edge, acceleration) - row.reference
+        switched = Mask.full(False)
+        for row, trial in _ground_trials(job, c):
+            weight, stiffness = row.weight, row.stiffness
+            wrong = (where(stiffness > 0, trial, -trial) > TOLERANCE) & (weight > 0)
+            row.trial, row.stiffness = trial, where(wrong, weight - stiffness, stiffness)
+            switched |= wrong
+        mark_changed(job, job.rows[c * EDGES], switched)
+        unsettled.value |= switched
+    _measure_joint_rows(job)
+    with each(job.rows, (tally.ground_contacts * EDGES, tally.rows)) as row:
+        wrong = is_wrong(row)
+        relinearise(job, row, row.trial, wrong)
+        unsettled.value |= wrong
+    return unsettled.value
+
+
+def _measure_rows(job: Job) -> Mask:
+    """Set every row's `trial`, and say in which lanes a linear force was wrong."""
+    with loop(0, job.tally.ground_contacts) as c:
+        for row, trial in _ground_trials(job, c):
+            row.trial = trial
+    _measure_joint_rows(job)
+    unsettled = Variable(Mask.full(False))
+    with each(job.rows, (0, job.tally.rows)) as row:
+        unsettled.value |= is_wrong(row)
+    return unsettled.value
+
+
+def _ground_trials(job: Job, c: Index) -> list[tuple[Row, Lanes]]:
+    contact, rows = job.contacts[c], [job.rows[c * EDGES + k] for k in range(EDGES)]
+    acceleration = at_point(job.dynamics[rows[0].link].acceleration, contact.point)
+    pairs = zip(rows, contact.edges, strict=True)
+    return [(row, dot(edge, acceleration) - row.reference) for row, edge in pairs]
+
+
+def _measure_joint_rows(job: Job) -> None:
+    tally = job.tally
     with each(job.rows, ((tally.ground_contacts + tally.self_contacts) * EDGES, tally.rows)) as row:
         row.trial = row.side * job.dynamics[row.link].joint_acceleration - row.reference
-    with each(job.rows, (0, tally.rows)) as row:
-        wrong.value |= abs(row_force(row, row.trial) - _linear_force(row)) > row.weight * _TOLERANCE
-    return wrong.value
-
-
-def _take_step(job: Job, live: Mask, step: Lanes, is_partial: Mask) -> None:
-    with each(job.rows, (0, job.tally.rows)) as row:
-        moved = Variable(vector(row.trial, _linear_force(row)))
-        with when(is_partial):
-            start = vector(row.residual, row.force)
-            moved.value = start + step * (moved.value - start)
-        residual, force = moved.value
-        stiffness, held = linearise(row, residual)
-        changes = live & (stiffness.differs(row.stiffness) | held.differs(row.held))
-        row.copy_where(live, stiffness=stiffness, held=held)
-        row.residual, row.force = residual, force
-        subtree = job.subtrees[job.links[row.link].chain]
-        subtree.has_changed = where(changes.any(), Index(1), subtree.has_changed)
-
-
-def _line_search(job: Job) -> Lanes:
-    """The share of the step that minimises the cost, by Newton's method within a bracket.
-
-    It needs only the rows, since at both ends of the step their forces explain the acceleration.
-    """
-    step, bracket = Variable(constant(1.0)), Variable(vector(0.0, 1.0))
-    with loop(0, _LINE_SEARCH_STEPS):
-        derivatives = Variable(zeros(2))
-        with each(job.rows, (0, job.tally.rows)) as row:
-            move, gain = row.trial - row.residual, _linear_force(row) - row.force
-            residual = row.residual + step.value * move
-            excess = row.force + step.value * gain - row_force(row, residual)
-            terms = move * vector(excess, gain + linearise(row, residual)[0] * move)
-            derivatives.value += where(row.weight > 0, terms, 0.0)
-        slope, curvature = derivatives.value
-        low, high = bracket.value
-        low, high = where(slope < 0, step.value, low), where(slope < 0, high, step.value)
-        guess = step.value - slope / maximum(curvature, TINY)
-        step.value = where((guess >= low) & (guess <= high), guess, (low + high) * 0.5)
-        bracket.value = vector(low, high)
-    return step.value
-
-
-def _linear_force(row: Row) -> Lanes:
-    return row.held - row.stiffness * row.trial

@@ -30,9 +30,6 @@ def _control_step(job: Job) -> None:
     targets = job.targets
     with loop(1, job.links.length) as i:
         job.frames[i].target = targets.read(i - 1)
-    # No warm start outlives a control step, so `qpos` and `qvel` are all the state there is.
-    with loop(0, job.links.length) as i:
-        job.dynamics[i].acceleration, job.dynamics[i].joint_acceleration = 0.0, 0.0
     with loop(0, job.substeps):
         _substep(job)
     outputs.sum_contact_forces(job)

@@ -1,0 +1,39 @@
+"""A constraint row's force, and the linear model of it that a Newton pass uses."""
+
+from footfall_env_backends.engines.lockstep.layout import Job, Row
+from footfall_env_backends.engines.lockstep.simd import Index, Lanes, Mask, clip, where
+
+TOLERANCE = 1e-3  # in a row's acceleration
+
+
+def row_force(row: Row, residual: Lanes) -> Lanes:
+    return clip(-row.weight * residual, *row.bounds)
+
+
+def linear_force(row: Row) -> Lanes:
+    """The force that the last pass gave it."""
+    return row.held - row.stiffness * row.trial
+
+
+def is_wrong(row: Row) -> Mask:
+    return abs(row_force(row, row.trial) - linear_force(row)) > row.weight * TOLERANCE
+
+
+def linearise(row: Row, residual: Lanes) -> tuple[Lanes, Lanes]:
+    """The stiffness and the held force that describe its force near this residual."""
+    low, high = row.bounds
+    force = -row.weight * residual
+    inside = (force > low) & (force < high)
+    return where(inside, row.weight, 0.0), where(inside, 0.0, clip(force, low, high))
+
+
+def relinearise(job: Job, row: Row, residual: Lanes, lanes: Mask) -> None:
+    stiffness, held = linearise(row, residual)
+    mark_changed(job, row, lanes & (stiffness.differs(row.stiffness) | held.differs(row.held)))
+    row.copy_where(lanes, stiffness=stiffness, held=held)
+
+
+def mark_changed(job: Job, row: Row, lanes: Mask) -> None:
+    """If the row has changed in any lane, its chain must be eliminated again."""
+    subtree = job.subtrees[job.links[row.link].chain]
+    subtree.has_changed = where(lanes.any(), Index(1), subtree.has_changed)

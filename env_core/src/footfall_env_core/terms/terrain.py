@@ -18,8 +18,9 @@ def height_at(ground: Ground, x: float, y: float) -> float:
     """Bilinear between grid points, and that of the nearest edge outside them."""
     heights = ground.heights
     last_i, last_j = heights.shape[0] - 1, heights.shape[1] - 1
-    u = min(max(x / ground.cell_size + last_i / 2, 0.0), last_i)
-    v = min(max(y / ground.cell_size + last_j / 2, 0.0), last_j)
+    per_metre = 1.0 / ground.cell_size
+    u = min(max(x * per_metre + last_i / 2, 0.0), last_i)
+    v = min(max(y * per_metre + last_j / 2, 0.0), last_j)
     i, j = min(int(u), last_i - 1), min(int(v), last_j - 1)
     near = heights[i, j] + (v - j) * (heights[i, j + 1] - heights[i, j])
     far = heights[i + 1, j] + (v - j) * (heights[i + 1, j + 1] - heights[i + 1, j])
@@ -39,8 +40,10 @@ def height_scan(
 
 def scan(env: Env, robot: RobotConstants, ground: Ground, points: Values, out: Values) -> None:
     heading, level = yaw_part(row4(env.body_quat_w, 0)), env.qpos[2] - robot.standing_height
+    (cos, sin, _), base_x, base_y = rotate(heading, (1.0, 0.0, 0.0)), env.qpos[0], env.qpos[1]
     for k in range(len(points)):
-        x, y, _ = add(env.qpos, rotate(heading, row3(points, k)))
+        forward, left = points[k, 0], points[k, 1]
+        x, y = base_x + cos * forward - sin * left, base_y + sin * forward + cos * left
         out[k] = min(max(height_at(ground, x, y) - level, -1.0), 1.0)
 
 

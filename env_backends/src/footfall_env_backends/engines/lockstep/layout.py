@@ -157,9 +157,8 @@ class Subtree(Record):
 
 
 class Contact(Record):
-    point, normal, tangent, gap = Array(3), Array(3), Array(3), Scalar()
-    edges = Array(EDGES, 3)
-    shape = Integer()
+    link, point, edges = Integer(), Array(3), Array(EDGES, 3)
+    shape, normal, tangent, gap = Integer(), Array(3), Array(3), Scalar()
 
 
 class SelfContact(Record):
@@ -172,11 +171,12 @@ class SelfContact(Record):
 class Row(Record):
     """A constraint, whose force is `clip(-weight * residual, *bounds)`."""
 
-    weight, bounds = Scalar(), Array(2)
+    weight = Scalar()
+    trial = Scalar()  # the residual after a full Newton step
     reference = Scalar()  # the residual is its acceleration less this
     stiffness, held = Scalar(), Scalar()  # Newton's model of the force: held - stiffness * residual
-    residual, force = Scalar(), Scalar()  # at the current iterate
-    trial = Scalar()  # the residual after a full Newton step
+    bounds = Array(2)
+    residual, force = Scalar(), Scalar()  # where a line search starts from
     side = Scalar()  # for a joint, the row's direction
     link = Integer()
 

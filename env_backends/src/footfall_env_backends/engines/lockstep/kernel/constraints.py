@@ -70,6 +70,7 @@ def default_tangent(normal: Vector) -> Vector:
 def _contact_rows(
     job: Job, c: Index, link: Index | int, weight: Lanes, spring: Lanes, damper: Vector
 ) -> None:
+    job.contacts[c].link = link
     job.contacts[c].edges = edges = _pyramid(job.contacts[c], job.root.friction)
     for k, edge in enumerate(edges):
         reference = spring + dot(edge, damper)

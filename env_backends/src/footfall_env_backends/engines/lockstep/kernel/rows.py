@@ -29,11 +29,11 @@ def linearise(row: Row, residual: Lanes) -> tuple[Lanes, Lanes]:
 
 def relinearise(job: Job, row: Row, residual: Lanes, lanes: Mask) -> None:
     stiffness, held = linearise(row, residual)
-    mark_changed(job, row, lanes & (stiffness.differs(row.stiffness) | held.differs(row.held)))
+    mark_changed(job, row.link, lanes & (stiffness.differs(row.stiffness) | held.differs(row.held)))
     row.copy_where(lanes, stiffness=stiffness, held=held)
 
 
-def mark_changed(job: Job, row: Row, lanes: Mask) -> None:
-    """If the row has changed in any lane, its chain must be eliminated again."""
-    subtree = job.subtrees[job.links[row.link].chain]
+def mark_changed(job: Job, link: Index, lanes: Mask) -> None:
+    """If a link's row has changed in any lane, its chain must be eliminated again."""
+    subtree = job.subtrees[job.links[link].chain]
     subtree.has_changed = where(lanes.any(), Index(1), subtree.has_changed)

@@ -64,8 +64,10 @@ def solve_constraints(job: Job) -> None:
 def _mark_chains(job: Job) -> None:
     with each(job.subtrees) as subtree:
         subtree.has_changed, subtree.has_rows = 1, 0
-    with each(job.rows, (0, job.tally.rows)) as row:
-        job.subtrees[job.links[row.link].chain].has_rows = 1
+    with loop(1, job.links.length) as i:
+        (first, stop), (first_row, stop_row) = job.dynamics[i].contacts, job.dynamics[i].rows
+        subtree = job.subtrees[job.links[i].chain]
+        subtree.has_rows = where((first < stop) | (first_row < stop_row), Index(1), subtree.has_rows)
     with loop(1, job.chains.length, backwards=True) as c, when(job.subtrees[c].has_rows > 0):
         job.subtrees[job.chains[c].parent].has_rows = 1
 
@@ -86,7 +88,7 @@ def _full_step(job: Job) -> Mask:
             wrong = (where(stiffness > 0, trial, -trial) > TOLERANCE) & (weight > 0)
             row.trial, row.stiffness = trial, where(wrong, weight - stiffness, stiffness)
             switched |= wrong
-        mark_changed(job, job.rows[c * EDGES], switched)
+        mark_changed(job, job.contacts[c].link, switched)
         unsettled.value |= switched
     _measure_joint_rows(job)
     with each(job.rows, (tally.ground_contacts * EDGES, tally.rows)) as row:
@@ -110,7 +112,7 @@ def _measure_rows(job: Job) -> Mask:
 
 def _ground_trials(job: Job, c: Index) -> list[tuple[Row, Lanes]]:
     contact, rows = job.contacts[c], [job.rows[c * EDGES + k] for k in range(EDGES)]
-    acceleration = at_point(job.dynamics[rows[0].link].acceleration, contact.point)
+    acceleration = at_point(job.dynamics[contact.link].acceleration, contact.point)
     pairs = zip(rows, contact.edges, strict=True)
     return [(row, dot(edge, acceleration) - row.reference) for row, edge in pairs]
 

@@ -62,7 +62,8 @@ class Record:
     def copy_where(self, mask: Mask, **values: Any) -> None:
         """Set these fields in the lanes of `mask` alone."""
         for name, value in values.items():
-            setattr(self, name, where(mask, value, getattr(self, name)))
+            # Adding zero keeps LLVM from a masked store, which is slow on AMD's CPUs.
+            setattr(self, name, where(mask, value, getattr(self, name)) + constant(0.0))
 
 
 class Constants(Record):

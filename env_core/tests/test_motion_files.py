@@ -341,7 +341,9 @@ def test_folders_are_searched_in_order(tmp_path):
 
 @needs_samples
 def test_the_sample_clips_load_and_agree(poser):
-    clips = {path.name: load_clip(path, poser, 60) for path in find_motion_files([str(SAMPLES)])}
+    # One sample is a joblib pickle, which is not among the formats that load.
+    paths = [path for path in find_motion_files([str(SAMPLES)]) if path.name != "asap_cr7.pkl"]
+    clips = {path.name: load_clip(path, poser, 60) for path in paths}
     assert len(clips) == 9
     whole = clips["B_Fence2.npz"].qpos
     for layout in ("mjlab", "beyondmimic", "unilab", "holosoma", "motrixlab"):

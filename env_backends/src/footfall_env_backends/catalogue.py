@@ -39,7 +39,7 @@ def _lockstep_refuses(scene: "Scene") -> list[str]:
 MUJOCO = Capabilities("MuJoCo", ("mujoco",), features=_features(*_MUJOCO_SOLVER, *_MUJOCO_MODEL))
 LOCKSTEP = Capabilities(
     "Lockstep",
-    ("llvmlite",),
+    ("mujoco",),  # which reads the model for it
     features=_features(
         "custom solref or solimp", "several joints on a body", "joint reference angles"
     ),

@@ -26,7 +26,6 @@ Item = TypeVar("Item", bound=Record)
 
 ROOT_DOFS = 6
 EDGES = 4  # of a contact's friction pyramid, each of them a constraint row
-MOST_CONTACTS_PER_SHAPE = 50  # on a heightfield, as in MuJoCo
 
 
 class Kind(enum.IntEnum):

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from footfall_env_backends import capacity
 from footfall_env_backends.catalogue import LOCKSTEP
 from footfall_env_backends.devices import check_options
-from footfall_env_backends.engines.lockstep import build, layout, support
-from footfall_env_backends.engines.lockstep.ground import heightfield_fields
+from footfall_env_backends.engines.lockstep import build, support
+from footfall_env_backends.engines.lockstep.ground import heightfield_fields, most_contacts
 from footfall_env_backends.engines.lockstep.layout import EDGES, ROOT_DOFS, Job
 from footfall_env_backends.engines.lockstep.shapes import Shapes
 from footfall_env_backends.engines.lockstep.simd.tables import Reference
@@ -87,6 +87,7 @@ class Simulation:
         tree, softnesses = Tree(model), Softnesses(model)
         links, shapes = tree.links(softnesses), Shapes(tree, softnesses)
         links["shapes"] = shapes.of_links
+        self._most_ground_contacts = most_contacts(model, shapes.table["reach"])
         angular_first = [3, 4, 5, 0, 1, 2]
         self.give(
             links=links,
@@ -113,7 +114,7 @@ class Simulation:
             len(self._arrays[name]) for name in ("links", "chains", "bodies", "shapes", "pairs")
         )
         self_contacts, pivots = min(pairs, self._capacity), ROOT_DOFS + links - 1
-        contacts = shapes * layout.MOST_CONTACTS_PER_SHAPE + self_contacts
+        contacts = self._most_ground_contacts + self_contacts
         per_group = {"roots": 1, "link_states": links, "body_states": bodies}
         per_thread = {
             **dict.fromkeys(("frames", "dynamics", "mobilities"), links),

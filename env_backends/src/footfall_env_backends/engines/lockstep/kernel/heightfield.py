@@ -9,7 +9,7 @@ from footfall_env_backends.engines.lockstep.kernel.slots import Slots, clear_con
 from footfall_env_backends.engines.lockstep.kernel.solids import Solid
 from footfall_env_backends.engines.lockstep.kernel.stage import stage
 from footfall_env_backends.engines.lockstep.kernel.triangles import Report, Triangle
-from footfall_env_backends.engines.lockstep.layout import MOST_CONTACTS_PER_SHAPE, Job, Kind
+from footfall_env_backends.engines.lockstep.layout import Job, Kind
 from footfall_env_backends.engines.lockstep.simd import (
     Index,
     Lanes,
@@ -53,7 +53,7 @@ def _touch_shape(job: Job, s: Index, first: Index) -> Index:
         clear_contact(job.contacts[first + slot])
         job.contacts[first + slot].shape = s
 
-    slots = Slots(Index(MOST_CONTACTS_PER_SHAPE), clear)
+    slots = Slots(job.contacts.length - job.self_contacts.length - first, clear)
 
     def report(touches: Mask, point: Vector, normal: Vector, gap: Lanes) -> None:
         def fill(slot: Index, lanes: Mask) -> None:

@@ -23,7 +23,7 @@ from footfall_env_backends.engines.lockstep.simd import (
     where,
 )
 
-_ITERATIONS = 4
+_ITERATIONS = 8
 
 
 def step_with_search(job: Job, lanes: Mask, is_first: Mask) -> None:
@@ -49,7 +49,8 @@ def _best_share(job: Job) -> Lanes:
         slope, curvature = derivatives.value
         low, high = bracket.value
         low, high = where(slope < 0, share.value, low), where(slope < 0, high, share.value)
-        guess = share.value - slope / maximum(curvature, TINY)
-        share.value = where((guess >= low) & (guess <= high), guess, (low + high) * 0.5)
+        # The slope has kinks, over which long steps would hop back and forth.
+        step, half = -slope / maximum(curvature, TINY), (high - low) * 0.5
+        share.value = where(abs(step) < half, share.value + step, low + half)
         bracket.value = vector(low, high)
     return share.value

@@ -19,6 +19,7 @@ from footfall_env_backends.engines.lockstep.simd import (
 )
 
 _BISECTIONS = 14
+_ELLIPSOID_ROUNDS = 3
 
 
 class Solid:
@@ -67,9 +68,13 @@ class Solid:
             distance, (outwards, upwards) = _beyond_faces(beyond)
             result.value = vector(distance, outwards * unit(point[:2]), upwards * _signs(point)[2])
         with when(kind.equals(Kind.ELLIPSOID)):
-            # To first order, from the surface that is nearest in the ellipsoid's own proportions.
-            scaled, slope = norm(point / size), point / (size * size)
-            result.value = vector(scaled * (scaled - 1) / norm(slope), unit(slope))
+            # The nearest surface has the normal point / (size² + t). A few rounds find t.
+            t = Variable(constant(0.0))
+            with loop(0, _ELLIPSOID_ROUNDS):
+                normal = unit(point / (size * size + t.value))
+                reach = norm(size * normal)
+                result.value = vector(dot(normal, point) - reach, normal)
+                t.value = maximum(result.value[0], 0.0) * reach
         with when(kind.equals(Kind.MESH)):
             # Exact inside and over faces. Outside an edge it is too small.
             result.value = vector(-math.inf, zeros(3))

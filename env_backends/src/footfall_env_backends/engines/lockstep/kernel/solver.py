@@ -67,7 +67,9 @@ def _mark_chains(job: Job) -> None:
     with loop(1, job.links.length) as i:
         (first, stop), (first_row, stop_row) = job.dynamics[i].contacts, job.dynamics[i].rows
         subtree = job.subtrees[job.links[i].chain]
-        subtree.has_rows = where((first < stop) | (first_row < stop_row), Index(1), subtree.has_rows)
+        subtree.has_rows = where(
+            (first < stop) | (first_row < stop_row), Index(1), subtree.has_rows
+        )
     with loop(1, job.chains.length, backwards=True) as c, when(job.subtrees[c].has_rows > 0):
         job.subtrees[job.chains[c].parent].has_rows = 1
 
@@ -93,7 +95,10 @@ def _full_step(job: Job) -> Mask:
     _measure_joint_rows(job)
     with each(job.rows, (tally.ground_contacts * EDGES, tally.rows)) as row:
         wrong = is_wrong(row)
+        # Friction that would jump from one bound to the other most likely sticks in between.
+        reverses = row.held * row.trial > 0
         relinearise(job, row, row.trial, wrong)
+        row.copy_where(wrong & reverses, stiffness=row.weight, held=0.0)
         unsettled.value |= wrong
     return unsettled.value
 

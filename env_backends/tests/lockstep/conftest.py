@@ -1,0 +1,141 @@
+import dataclasses
+import itertools
+from types import SimpleNamespace
+
+import mujoco
+import numpy as np
+import pytest
+
+from footfall_env_backends.conformance import reference
+from footfall_env_backends.engines.lockstep.backend import LockstepBackend
+from footfall_env_backends.mujoco import MujocoBackend
+from footfall_env_core.backend import EngineOptions, Parameters, PhysicsState
+from footfall_env_core.model_files import pin_inertias
+from footfall_env_core.physics import Physics
+from footfall_env_core.robots import Motor, Robot, load_robot
+from footfall_env_core.scene import build_scene
+
+
+@dataclasses.dataclass
+class Batch:
+    """Envs of one scene, each with a state, targets and parameters of its own."""
+
+    scene: object
+    qpos: np.ndarray
+    qvel: np.ndarray
+    targets: np.ndarray
+    parameters: Parameters
+
+    def __getitem__(self, ids):
+        parameters = Parameters(*(values[ids] for values in self.parameters))
+        return Batch(self.scene, self.qpos[ids], self.qvel[ids], self.targets[ids], parameters)
+
+    def start(self, engine=LockstepBackend, threads=1, **options):
+        ids = np.arange(len(self.qpos))
+        backend = engine(self.scene, len(ids), threads, EngineOptions(**options))
+        backend.set_parameters(ids, self.parameters)
+        backend.reset(ids, self.qpos, self.qvel)
+        return backend
+
+    def advance(self, backend, steps=1):
+        for _ in range(steps):
+            backend.step(self.targets)
+        backend.read(state := PhysicsState.zeros(self.scene, len(self.qpos)))
+        return state
+
+    def run(self, steps=1, **options):
+        return self.advance(self.start(**options), steps)
+
+    def run_mj_step(self, steps=1):
+        return reference.simulate(
+            self.scene, self.qpos, self.qvel, self.targets, steps, self.parameters
+        )
+
+
+def random_parameters(scene, count, rng):
+    parameters = Parameters.nominal(scene, count)
+    parameters.friction[:] = rng.uniform(0.3, 1.5, count)
+    parameters.com_offset[:] = rng.uniform(-0.01, 0.01, parameters.com_offset.shape)
+    for scales in (parameters.mass_scale, parameters.kp_scale, parameters.kd_scale):
+        scales[:] = rng.uniform(0.7, 1.4, scales.shape)
+    return parameters
+
+
+@pytest.fixture(scope="session")
+def rollout():
+    """States that a robot passes through on MuJoCo, as it flails, falls and lies."""
+
+    def roll(scene, envs=16, steps=60, start=None, flail=0.6, every=4):
+        rng = np.random.default_rng(0)
+        qpos = np.tile(scene.standing_qpos, (envs, 1)) if start is None else start
+        qvel = rng.uniform(-1, 1, (envs, scene.model.nv)).astype(np.float32)
+        rest = qpos[:, 7:].copy()
+        batch = Batch(scene, qpos, qvel, rest.copy(), random_parameters(scene, envs, rng))
+        backend, visited = batch.start(MujocoBackend), []
+        for step in range(steps):
+            state = batch.advance(backend)
+            if step % every == 0:
+                batch.targets[:] = rest + rng.uniform(-flail, flail, rest.shape)
+                visited.append((state.qpos, state.qvel, batch.targets.copy()))
+        backend.close()
+        parameters = Parameters(*(np.concatenate([p] * len(visited)) for p in batch.parameters))
+        return Batch(scene, *map(np.concatenate, zip(*visited, strict=True)), parameters)
+
+    return roll
+
+
+@pytest.fixture(scope="session")
+def tumbling_g1(rollout):
+    return rollout(build_scene(load_robot("g1"), Physics(collisions="all")), steps=80)
+
+
+@pytest.fixture
+def scene_of(tmp_path):
+    """Builds the scene of a robot from the MJCF inside its `mujoco` element."""
+    names = itertools.count()
+
+    def build(mjcf, terrain=None, **physics):
+        path = tmp_path / f"robot-{next(names)}.xml"
+        spec = mujoco.MjSpec.from_string(f'<mujoco><compiler angle="radian"/>{mjcf}</mujoco>')
+        pin_inertias(spec, spec.compile())  # The reference can only scale those that are stated.
+        path.write_text(spec.to_xml())
+        motors = (
+            [Motor(".*", torque=8.0, armature=0.01, kp=20.0, kd=0.5)] if spec.joints[1:] else []
+        )
+        return build_scene(Robot(str(path), ["foot"], motors), Physics(**physics), terrain)
+
+    return build
+
+
+@pytest.fixture
+def at_rest():
+    """A batch with an env at each of these poses of the root."""
+
+    def place(scene, poses):
+        qpos = np.tile(scene.model.qpos0, (len(poses), 1)).astype(np.float32)
+        qpos[:, :7] = poses
+        qpos[:, 3:7] /= np.linalg.norm(qpos[:, 3:7], axis=1, keepdims=True)
+        qvel = np.zeros((len(poses), scene.model.nv), np.float32)
+        return Batch(scene, qpos, qvel, qpos[:, 7:].copy(), Parameters.nominal(scene, len(poses)))
+
+    return place
+
+
+@pytest.fixture(scope="session")
+def shapes():
+    """MJCF for one shape of each kind, with the asset that the mesh needs."""
+    corners = " ".join(
+        f"{x * 0.09} {y * 0.07} {z * 0.05 * (1.2 if x > 0 else 1)}"
+        for x, y, z in itertools.product((-1, 1), repeat=3)
+    )
+    return SimpleNamespace(
+        asset=f'<asset><mesh name="wedge" vertex="{corners}"/></asset>',
+        geoms={
+            "sphere": 'type="sphere" size="0.05"',
+            "capsule": 'type="capsule" size="0.04 0.08"',
+            "box": 'type="box" size="0.09 0.07 0.05"',
+            "cylinder": 'type="cylinder" size="0.07 0.05"',
+            "ellipsoid": 'type="ellipsoid" size="0.09 0.07 0.05"',
+            "mesh": 'type="mesh" mesh="wedge"',
+        },
+    )

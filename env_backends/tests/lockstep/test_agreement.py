@@ -1,0 +1,189 @@
+"""One control step on a plane, against `mj_step` from the same states."""
+
+import dataclasses
+from pathlib import Path
+
+import mujoco
+import numpy as np
+import pytest
+
+from footfall_env_backends.mujoco import MujocoBackend
+from footfall_env_core.physics import Physics
+from footfall_env_core.robots import Motor, Robot, load_robot
+from footfall_env_core.scene import build_scene
+
+SHARED_ROBOTS = Path(__file__).parents[4] / "shared" / "robots"
+
+
+def speed_errors(batch):
+    return np.abs(batch.run().qvel - batch.run_mj_step().qvel).max(axis=1)
+
+
+def assert_agrees(errors):
+    assert np.median(errors) < 1e-3
+    assert np.quantile(errors, 0.99) < 1e-2
+
+
+def contacts_of(batch):
+    """For each env, its count of contacts with the ground and of those within the robot."""
+    model, counts = batch.scene.model, []
+    data = mujoco.MjData(model)
+    for data.qpos[:] in batch.qpos:
+        mujoco.mj_forward(model, data)
+        within = (model.geom_bodyid[data.contact.geom] > 0).all(axis=1)
+        counts.append(((~within).sum(), within.sum()))
+    return np.array(counts).T
+
+
+def random_tree(rng, geoms):
+    """MJCF with branches, welded bodies, several joints on a body, and every joint setting."""
+
+    def numbers(low, high, count=1):
+        return " ".join(f"{x:.4f}" for x in rng.uniform(low, high, count))
+
+    def sometimes(text):
+        return text if rng.random() < 0.4 else ""
+
+    def softness(suffix=""):
+        direct = f"-{numbers(500, 3000)} -{numbers(30, 90)}"
+        solref = direct if rng.random() < 0.3 else f"{numbers(0.005, 0.05)} {numbers(0.7, 1.3)}"
+        parts = [(0.5, 0.9), (0.9, 0.97), (0.001, 0.02), (0.2, 0.8), (1, 4)]
+        solimp = " ".join(numbers(*part) for part in parts)
+        return sometimes(f'solref{suffix}="{solref}" solimp{suffix}="{solimp}"')
+
+    def joint(name):
+        settings = [
+            f'pos="{numbers(-0.03, 0.03, 3)}"',
+            f'range="{numbers(-0.6, -0.2)} {numbers(0.2, 0.6)}" {softness("limit")}',
+            f'ref="{numbers(-0.15, 0.15)}"',
+            f'damping="{numbers(0, 0.4, 3)}"',
+            f'stiffness="{numbers(0, 5, 3)}" springref="{numbers(-0.5, 0.5)}"',
+            f'frictionloss="{numbers(0.1, 1.5)}" {softness("friction")}',
+            f'actuatorfrcrange="{numbers(-6, -2)} {numbers(2, 6)}"',
+        ]
+        chosen = " ".join(map(sometimes, settings))
+        return f'<joint name="{name}" axis="{numbers(-1, 1, 3)}" {chosen}/>'
+
+    def body(name, depth):
+        hinges = rng.choice([0, 1, 1, 1, 2]) if depth > 1 else 1
+        joints = "".join(joint(f"{name}_{i}") for i in range(hinges))
+        place = f'pos="{numbers(-0.05, 0.05, 3)}" quat="{numbers(-1, 1, 4)}"'
+        geom = f"<geom {rng.choice(geoms)} {place} {softness()}/>"
+        branches = rng.choice([0, 1, 1, 2]) if depth < 4 else 0
+        children = "".join(body(f"{name}{i}", depth + 1) for i in range(branches))
+        offset = rng.normal(size=3)
+        offset = " ".join(map(str, 0.22 * offset / np.linalg.norm(offset)))
+        return f'<body pos="{offset}" quat="{numbers(-1, 1, 4)}">{joints}{geom}{children}</body>'
+
+    limbs = "".join(body(f"limb{i}", 1) for i in range(rng.integers(1, 4)))
+    root = '<joint type="free" ' + sometimes('damping="0.3" armature="0.02"') + "/>"
+    return f'<worldbody><body>{root}<geom name="foot" size="0.08"/>{limbs}</body></worldbody>'
+
+
+def tree_states(rollout, scene, rng):
+    start = np.tile(scene.model.qpos0, (4, 1)).astype(np.float32)
+    start[:, 2], start[:, 3:7] = 0.7, rng.normal(size=(4, 4))
+    start[:, 3:7] /= np.linalg.norm(start[:, 3:7], axis=1, keepdims=True)
+    return rollout(scene, 4, steps=60, start=start, flail=1.0, every=5)
+
+
+@pytest.mark.parametrize(
+    ("kinds", "collisions"),
+    [(["sphere", "capsule"], "all"), (["box", "cylinder", "ellipsoid"], "ground")],
+)
+def test_random_trees(rollout, scene_of, shapes, kinds, collisions):
+    rng, errors, contacts = np.random.default_rng(0), [], []
+    for _ in range(12):
+        mjcf = random_tree(rng, [shapes.geoms[kind] for kind in kinds])
+        batch = tree_states(rollout, scene_of(mjcf, collisions=collisions), rng)
+        errors.append(speed_errors(batch))
+        contacts.append(contacts_of(batch))
+    on_ground, within = np.hstack(contacts)
+    assert np.mean(on_ground > 0) > 0.4
+    assert np.mean(within > 0) > 0.1 or collisions == "ground"
+    assert_agrees(np.concatenate(errors))
+    assert max(map(np.median, errors)) < 1e-3, "one tree disagrees throughout"
+
+
+@pytest.mark.parametrize("robot", ["go2", "go1"])
+def test_quadrupeds_that_fall(rollout, robot):
+    batch = rollout(build_scene(load_robot(robot), Physics(dt=0.01)), flail=1.2)
+    assert (batch.qpos[:, 2] < 0.15).mean() > 0.1
+    assert_agrees(speed_errors(batch))
+
+
+def test_a_humanoid_that_falls_on_itself(tumbling_g1):
+    on_ground, within = contacts_of(tumbling_g1)
+    assert np.mean(on_ground > 4) > 0.05
+    assert np.mean(within > 1) > 0.1
+    ours, theirs = tumbling_g1.run(), tumbling_g1.run_mj_step()
+    assert_agrees(np.abs(ours.qvel - theirs.qvel).max(axis=1))
+    assert_agrees(np.abs(ours.joint_torque - theirs.joint_torque).max(axis=1) / 10)
+    assert_agrees(np.abs(ours.contact_force_w - theirs.contact_force_w).max(axis=(1, 2)) / 100)
+
+
+def test_hard_problems_converge(rollout, tumbling_g1):
+    """With friction in every joint, full Newton steps cycle, and the line search must end that."""
+    spec = mujoco.MjSpec.from_string(tumbling_g1.scene.xml)
+    for joint in spec.joints[1:]:
+        joint.frictionloss = 0.3
+    batch = rollout(dataclasses.replace(tumbling_g1.scene, xml=spec.to_xml()), 48, steps=120)
+    errors = np.abs(batch.run().qvel - batch.run(engine=MujocoBackend).qvel).max(axis=1)
+    assert np.mean(errors > 1e-2) < 0.003
+
+
+def test_a_grazing_contact_is_decided_by_rounding_in_mujoco_too(scene_of, at_rest):
+    """The worst cases: a contact's damper acts in full from the first nanometre of overlap."""
+    ball = '<worldbody><body><freejoint/><geom name="foot" size="0.05"/></body></worldbody>'
+    scene = scene_of(ball, control_dt=0.005)
+    batch = at_rest(scene, [(0, 0, 0.05 + gap, 1, 0, 0, 0) for gap in (1e-7, -1e-7)])
+    batch.qvel[:, 2] = -1
+    clear, touching = batch.run_mj_step().qvel[:, 2]
+    assert touching - clear > 0.4
+    np.testing.assert_allclose(batch.run().qvel[:, 2], (clear, touching), atol=1e-5)
+
+
+@pytest.mark.parametrize("friction", [0.05, 0.1, 3.0])
+def test_extremes_of_friction(tumbling_g1, friction):
+    batch = tumbling_g1[np.arange(0, len(tumbling_g1.qpos), 2)]
+    batch.parameters.friction[:] = friction
+    assert np.median(speed_errors(batch)) < 1e-2
+
+
+@pytest.mark.parametrize("solid", ["box", "cylinder", "ellipsoid", "mesh"])
+def test_a_ball_meets_a_solid_of_the_same_robot(scene_of, at_rest, shapes, solid):
+    """An arm swings its ball down onto the base's shape, in mid-air."""
+    scene = scene_of(
+        f"""{shapes.asset}<worldbody><body><freejoint/><geom name="foot" {shapes.geoms[solid]}/>
+        <body pos="0.3 0 0.09"><joint name="roll" axis="1 0 0"/><geom size="0.02"/>
+        <body><joint name="swing" axis="0 -1 0"/><geom size="0.03" pos="-0.28 0.01 0"/>
+        </body></body></body></worldbody>""",
+        collisions="all",
+    )
+    batch = at_rest(scene, [(0, 0, 9, 1, 0, 0, 0)])
+    batch.targets[:, 1] = 0.5
+    ours, theirs = batch.run(15), batch.run_mj_step(15)
+    assert theirs.qpos[0, 8] < 0.1
+    np.testing.assert_allclose(ours.qpos, theirs.qpos, atol=2e-3)
+    np.testing.assert_allclose(ours.contact_force_w, theirs.contact_force_w, atol=0.5)
+
+
+def test_a_mesh_comes_to_rest_on_a_face(scene_of, at_rest, shapes):
+    body = f'<body><freejoint/><geom name="foot" {shapes.geoms["mesh"]}/></body>'
+    scene = scene_of(f"{shapes.asset}<worldbody>{body}</worldbody>")
+    batch = at_rest(scene, [(0, 0, 0.08, 1, tilt, -tilt, 0.3) for tilt in (0, 0.05, -0.1)])
+    ours, theirs = batch.run(75), batch.run_mj_step(75)
+    np.testing.assert_allclose(ours.qvel, 0, atol=1e-3)
+    np.testing.assert_allclose(ours.qpos[:, 2], theirs.qpos[:, 2], atol=5e-4)
+
+
+@pytest.mark.skipif(not SHARED_ROBOTS.is_dir(), reason="needs the makers' models in ../shared")
+@pytest.mark.parametrize("name", ["g1", "go1", "go2"])
+def test_the_makers_own_models(rollout, name):
+    built_in = load_robot(name)
+    motors = [Motor(".*", torque=25.0, armature=0.01, kp=40.0, kd=1.0)]
+    robot = Robot(str(SHARED_ROBOTS / name / f"{name}.xml"), [], motors, built_in.default_pose)
+    standing = build_scene(built_in, Physics()).standing_qpos
+    batch = rollout(build_scene(robot, Physics()), 8, start=np.tile(standing, (8, 1)))
+    assert contacts_of(batch)[0].mean() > 1
+    assert_agrees(speed_errors(batch))

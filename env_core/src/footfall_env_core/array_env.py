@@ -18,6 +18,7 @@ from footfall_env_core.backend import (
     Publisher,
 )
 from footfall_env_core.compiler.program import Program
+from footfall_env_core.contention import spin_control
 from footfall_env_core.draws import seed_streams
 from footfall_env_core.errors import InputError, RunError
 from footfall_env_core.plan import Plan
@@ -76,6 +77,7 @@ class ArrayEnv:
     def run_stages(self, actions: ArrayLike) -> StepResult[NDArray[Any]]:
         """`step`, for a wrapper that has opened the `env_step` scope itself."""
         plan, table, scope = self._plan, self._table, self.perf.scope
+        spin_control.adapt()
         with scope("apply_action"):
             self._apply_action(actions)
         with scope("physics"):

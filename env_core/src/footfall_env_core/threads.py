@@ -18,6 +18,8 @@ from footfall_env_core.errors import InputError
 MOST_THREADS_WITHOUT_TBB = 64
 # With fewer envs than this to each thread, waking it costs more than it saves.
 _ENVS_PER_THREAD = 64
+# Long enough to bridge two torch calls, and no more: on shared cores spinning is dear.
+_SPIN_COUNT = "8000"
 
 
 def available_cpus() -> int:
@@ -53,9 +55,13 @@ def cgroup_cpu_quota(root: Path = Path("/")) -> float:
 def shorten_openmp_spin() -> None:
     """Make idle OpenMP threads sleep soon. It takes effect if torch and numba load afterwards."""
     if "OMP_WAIT_POLICY" not in os.environ:
-        # Long enough to bridge two torch calls, and no more: on shared cores spinning is dear.
-        os.environ.setdefault("GOMP_SPINCOUNT", "8000")
+        os.environ.setdefault("GOMP_SPINCOUNT", _SPIN_COUNT)
         os.environ.setdefault("KMP_BLOCKTIME", "0")
+
+
+def spin_is_ours() -> bool:
+    """Whether the user has left OpenMP's waiting to Footfall."""
+    return "OMP_WAIT_POLICY" not in os.environ and os.environ.get("GOMP_SPINCOUNT") == _SPIN_COUNT
 
 
 @functools.cache

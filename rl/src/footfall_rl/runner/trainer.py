@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from footfall_env_core.contention import spin_control
 from footfall_env_core.errors import RunError
 from footfall_env_core.perf import Perf
 from footfall_rl.algorithms.base import BaseLearner
@@ -66,6 +67,7 @@ class Trainer:
         return outcome
 
     def _advance(self, should_stop: Callable[[], bool]) -> Outcome:
+        spin_control.adapt()  # In async mode, no env does it for this process.
         outcome, step = self._local_outcome(should_stop), None
         if outcome <= Outcome.SAVE:
             try:

@@ -1,4 +1,4 @@
-"""Compiles the kernel for this CPU, once for all robots, and keeps the machine code in the cache."""
+"""Compiles the kernel for this CPU, once for all robots, and caches the machine code."""
 
 import hashlib
 import os

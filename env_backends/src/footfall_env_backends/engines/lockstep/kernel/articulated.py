@@ -32,7 +32,7 @@ from footfall_env_backends.engines.lockstep.simd import (
     when,
 )
 
-# These add a link's own inertia and wrench to those below it, and give its joint's inertia and force.
+# One adds a link's inertia and wrench to those below it. The other gives its joint's own.
 LinkTerms = Callable[[Job, Dynamics, Variable[Vector], Variable[Vector]], None]
 JointTerms = Callable[[Job, Dynamics], tuple[Lanes, Lanes]]
 

@@ -24,7 +24,7 @@ from footfall_env_backends.engines.lockstep.simd import (
 )
 
 _PUSHING = vector(0.0, math.inf)
-# MuJoCo's contacts stiffen as 1 / friction². Below this, float32 would lose the robot's own inertia.
+# MuJoCo's contacts stiffen as 1 / friction². Below this, float32 would lose the robot's inertia.
 _LEAST_FRICTION = 0.05
 
 

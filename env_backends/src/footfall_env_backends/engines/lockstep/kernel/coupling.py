@@ -92,7 +92,7 @@ def _fill_block(job: Job, s: Index, t: Index) -> None:
 
 
 def _solve(job: Job, size: Index) -> None:
-    """By L D L', on a lower triangle whose extra row is the right-hand side, and then the result."""
+    """By L D L', on a lower triangle. An extra row holds the right-hand side, then the result."""
     with loop(0, size) as k:
         _entry(job, k, k).value = inverse = 1 / _entry(job, k, k).value
         with loop(k + 1, size + 1) as row:

@@ -1,4 +1,4 @@
-"""Inertias, and every force but the constraints': gravity, Coriolis, motors, springs and dampers."""
+"""Inertias, and every force but the constraints': gravity, Coriolis, motors and passive ones."""
 
 from footfall_env_backends.engines.lockstep.kernel.spatial import (
     add_cross,

@@ -53,4 +53,4 @@ def _best_share(job: Job) -> Lanes:
         step, half = -slope / maximum(curvature, TINY), (high - low) * 0.5
         share.value = where(abs(step) < half, share.value + step, low + half)
         bracket.value = vector(low, high)
-    return share.value
+    return constant(share.value)

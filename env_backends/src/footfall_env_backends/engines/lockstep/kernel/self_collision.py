@@ -50,7 +50,7 @@ def touch_self(job: Job) -> None:
 
 
 def _nearest(job: Job, pair: Pair) -> tuple[Vector, Vector, Lanes]:
-    """The point of the first shape's core nearest the second, the normal towards it, and the gap."""
+    """The nearest point of the first shape's core, the normal from it, and the gap."""
     first, second = job.shapes[pair.first], job.shapes[pair.second]
     own, other = job.placed_shapes[pair.first], job.placed_shapes[pair.second]
     start, half, found = own.centre - own.half_axis, own.half_axis, Variable(zeros(7))

@@ -90,7 +90,7 @@ def _signs(point: Vector) -> Vector:
 
 
 def _beyond_faces(beyond: Vector) -> tuple[Lanes, Vector]:
-    """Signed distance and normal, from how far a point is beyond each of some perpendicular faces."""
+    """Signed distance and normal, from how far a point is beyond some perpendicular faces."""
     outside, most = vector(*(maximum(part, 0.0) for part in beyond)), beyond[0]
     for part in beyond[1:]:
         most = maximum(most, part)

@@ -1,6 +1,7 @@
 """Vectors, quaternions and spatial algebra. A symmetric matrix is stored as its upper triangle."""
 
 import math
+from typing import cast
 
 import numpy as np
 
@@ -24,8 +25,7 @@ def zeros(size: int) -> Vector:
 
 def dot(a: Vector, b: Vector) -> Lanes:
     # Two short sums run side by side, where one long one would wait on itself.
-    total: Lanes = a[:3] @ b[:3] + a[3:] @ b[3:] if len(a) > 4 else a @ b
-    return total
+    return cast(Lanes, a[:3] @ b[:3] + a[3:] @ b[3:] if len(a) > 4 else a @ b)
 
 
 def cross(a: Vector, b: Vector) -> Vector:

@@ -16,17 +16,18 @@ from footfall_env_backends.engines.lockstep.simd.values import (
 )
 
 if TYPE_CHECKING:
+    from footfall_env_backends.engines.lockstep.simd.records import Record
     from footfall_env_backends.engines.lockstep.simd.tables import Table
 
 Held = TypeVar("Held", Lanes, Mask, Index, Vector)
-Item = TypeVar("Item")
+Item = TypeVar("Item", bound="Record")
 
 
 class Variable(Generic[Held]):
     """Its `value` may be set inside a branch or a loop, and read afterwards."""
 
     def __init__(self, initial: Held) -> None:
-        self._shape = initial.shape if isinstance(initial, np.ndarray) else None
+        self._shape: tuple[int, ...] | None = getattr(initial, "shape", None)
         parts = _parts(initial)
         self._kind = type(parts[0])
         with builder().goto_entry_block():

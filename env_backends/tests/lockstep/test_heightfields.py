@@ -56,8 +56,19 @@ def test_each_shape_is_stopped_by_ground_that_meets_none_of_its_corners(
     np.testing.assert_allclose(ours.qpos[0, 2], theirs.qpos[0, 2], atol=5e-3)
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_buried_shape_comes_up(lone_shape, at_rest, kind):
+@pytest.mark.parametrize("kind", ["sphere", "capsule"])
+def test_a_shape_that_has_sunk_catches_between_cells_as_in_mujoco(lone_shape, at_rest, kind):
+    rng = np.random.default_rng(0)
+    scene = lone_shape(kind, rng.uniform(-0.04, 0.04, (12, 12)), 0.2)
+    places = rng.uniform((-0.7, -0.7, -0.12), (0.7, 0.7, 0.05), (200, 3))
+    batch = at_rest(scene, np.hstack((places, rng.normal(size=(200, 4)))))
+    ours, theirs = batch.run(), batch.run_mj_step()
+    assert np.mean(theirs.qvel[:, 2] < 0.1) > 0.1, "too few are caught"
+    assert np.quantile(np.abs(ours.qvel - theirs.qvel).max(axis=1), 0.9) < 0.05
+
+
+@pytest.mark.parametrize("kind", KINDS[2:])
+def test_a_buried_solid_comes_up(lone_shape, at_rest, kind):
     batch = at_rest(lone_shape(kind, np.zeros((20, 20))), [(0.02, 0.03, -0.06, 1, 0.3, 0.2, 0)])
     assert batch.run(40).qpos[0, 2] > 0.03
 

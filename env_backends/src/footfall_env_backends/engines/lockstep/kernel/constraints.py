@@ -2,7 +2,7 @@
 
 import math
 
-from footfall_env_backends.engines.lockstep.kernel.spatial import at_point, cross, dot, unit
+from footfall_env_backends.engines.lockstep.kernel.spatial import NUDGE, at_point, cross, dot, unit
 from footfall_env_backends.engines.lockstep.kernel.stage import stage
 from footfall_env_backends.engines.lockstep.layout import EDGES, Contact, Job, Row, Softness
 from footfall_env_backends.engines.lockstep.simd import (
@@ -79,8 +79,7 @@ def _contact_rows(
 
 def _pyramid(contact: Contact, friction: Lanes) -> Vector:
     normal, hint = contact.normal, contact.tangent
-    # The nudge decides for an upright capsule, whose axis gives no direction.
-    first = friction * unit(hint - dot(hint, normal) * normal + vector(1e-9, 0.0, 0.0))
+    first = friction * unit(hint - dot(hint, normal) * normal + NUDGE)
     second = cross(normal, first)
     return vector(normal + first, normal - first, normal + second, normal - second).reshape(-1, 3)
 

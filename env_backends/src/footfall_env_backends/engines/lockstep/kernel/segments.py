@@ -4,9 +4,9 @@ from footfall_env_backends.engines.lockstep.kernel.spatial import TINY, dot
 from footfall_env_backends.engines.lockstep.simd import Lanes, Vector, clip, maximum
 
 
-def nearest_to_point(start: Vector, along: Vector, point: Vector) -> Vector:
-    nearest: Vector = start + _share(dot(along, point - start), dot(along, along)) * along
-    return nearest
+def share_nearest(start: Vector, along: Vector, point: Vector) -> Lanes:
+    """How far along a segment it comes nearest to a point, from 0 to 1."""
+    return _share(dot(along, point - start), dot(along, along))
 
 
 def nearest_between(

@@ -5,7 +5,7 @@ from footfall_env_backends.engines.lockstep.kernel.kinematics import shape_pose
 from footfall_env_backends.engines.lockstep.kernel.segments import nearest_between
 from footfall_env_backends.engines.lockstep.kernel.slots import Slots, clear_contact
 from footfall_env_backends.engines.lockstep.kernel.solids import Solid
-from footfall_env_backends.engines.lockstep.kernel.spatial import at_point, dot, norm, zeros
+from footfall_env_backends.engines.lockstep.kernel.spatial import NUDGE, at_point, dot, norm, zeros
 from footfall_env_backends.engines.lockstep.kernel.stage import stage
 from footfall_env_backends.engines.lockstep.layout import Job, Kind, Pair
 from footfall_env_backends.engines.lockstep.simd import (
@@ -64,8 +64,7 @@ def _nearest(job: Job, pair: Pair) -> tuple[Vector, Vector, Lanes]:
             core, other_core = nearest_between(
                 start, half + half, other.centre - other.half_axis, other.half_axis * 2
             )
-            # The nudge gives a direction to cores that cross.
-            apart = other_core - core + vector(1e-9, 0.0, 0.0)
+            apart = other_core - core + NUDGE
             distance = norm(apart)
             found.value = vector(core, (1 / distance) * apart, distance - second.size[0])
     return found.value[:3], found.value[3:6], found.value[6] - first.size[0]

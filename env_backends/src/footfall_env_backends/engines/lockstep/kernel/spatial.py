@@ -17,6 +17,7 @@ from footfall_env_backends.engines.lockstep.simd import (
 
 TINY = 1e-20
 UP = vector(0.0, 0.0, 1.0)
+NUDGE = vector(1e-9, 0.0, 0.0)  # gives a direction to a vector that may be zero
 
 
 def zeros(size: int) -> Vector:

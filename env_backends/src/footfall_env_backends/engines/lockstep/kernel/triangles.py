@@ -1,17 +1,29 @@
-"""A shape against one triangle of a heightfield, under which the ground is solid."""
+"""A shape against one triangle of a heightfield, which is the top of a solid prism."""
 
+import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import reduce
 
-from footfall_env_backends.engines.lockstep.kernel.segments import nearest_between, nearest_to_point
+import numpy as np
+
+from footfall_env_backends.engines.lockstep.kernel.segments import nearest_between, share_nearest
 from footfall_env_backends.engines.lockstep.kernel.solids import Solid
-from footfall_env_backends.engines.lockstep.kernel.spatial import dot, norm, unit, zeros
+from footfall_env_backends.engines.lockstep.kernel.spatial import (
+    NUDGE,
+    UP,
+    cross,
+    dot,
+    norm,
+    unit,
+    zeros,
+)
 from footfall_env_backends.engines.lockstep.simd import (
     Lanes,
     Mask,
     Variable,
     Vector,
-    constant,
     loop,
     maximum,
     minimum,
@@ -19,6 +31,8 @@ from footfall_env_backends.engines.lockstep.simd import (
     when,
     where,
 )
+
+_ROUNDING = 2e-6  # in metres
 
 # Takes the lanes that touch, and their contact's point, normal and gap.
 Report = Callable[[Mask, Vector, Vector, Lanes], None]
@@ -42,41 +56,34 @@ class Triangle:
         """From its plane, and negative below."""
         return dot(self.normal, point - self.corners[0])
 
-    def margins(self, point: Vector) -> Vector:
-        """How far within each side a point is, seen from above."""
+    def covers(self, point: Vector) -> Mask:
+        """Whether a point is straight above or below it."""
         x, y = (point[:2] - self._origin) * self._per_metre
         larger, smaller = where(self._is_upper, vector(y, x), vector(x, y))
-        return vector(1 - larger, smaller, larger - smaller)
+        return (larger <= 1) & (smaller >= 0) & (larger >= smaller)
 
-    def covers(self, point: Vector) -> Mask:
-        first, second, third = self.margins(point)
-        return minimum(minimum(first, second), third) >= 0
+    @contextmanager
+    def each_edge(self) -> Iterator[Vector]:
+        """Loop over the edges. It gives an edge's start, its end and the corner opposite."""
+        corners = Variable(np.array(self.corners))
+        with loop(0, 3):
+            yield corners.value
+            corners.value = corners.value[[1, 2, 0]]
 
 
 def rounded(ends: list[Vector], radius: Lanes) -> Callable[[Triangle, Mask, Report], None]:
     """The test of a sphere, whose core has one end, or of a capsule, whose core has two."""
 
     def test(triangle: Triangle, lanes: Mask, report: Report) -> None:
-        heights = [triangle.distance(end) for end in ends]
-        lowest = minimum(heights[0], heights[-1])
+        lowest = reduce(minimum, map(triangle.distance, ends))
         lanes &= lowest < radius
         with when(lanes.any()):
-            # The distance to the core, the nearest point on it, and the normal.
-            best = Variable(_nearest_edge(triangle, ends))
-
-            def offer(is_valid: Mask, distance: Lanes, point: Vector) -> None:
-                candidate = vector(distance, point, triangle.normal)
-                best.value = where(is_valid & (distance < best.value[0]), candidate, best.value)
-
-            for end, height in zip(ends, heights, strict=True):
-                # Above the ground a point meets the face along its normal, and below, straight up.
-                offer(triangle.covers(end - maximum(height, 0.0) * triangle.normal), height, end)
-            if len(ends) == 2:
-                with when((lanes & (lowest < 0)).any()):
-                    crosses, point = _deepest_beneath(triangle, ends, heights)
-                    depth = triangle.distance(point)
-                    offer(crosses & (lowest < 0) & (depth < 0), depth, point)
-            gap, core, normal = best.value[0] - radius, best.value[1:4], best.value[4:]
+            # The core's signed distance, its nearest point, and the normal.
+            found = Variable(_from_top(triangle, ends))
+            is_low = lanes & ((lowest <= 0) | (found.value[6] < 0))
+            with when(is_low.any()):
+                found.value = where(is_low, _from_prism(triangle, ends), found.value)
+            gap, core, normal = found.value[0] - radius, found.value[1:4], found.value[4:]
             report(lanes & (gap < 0), core - (radius + gap * 0.5) * normal, normal, gap)
 
     return test
@@ -92,44 +99,78 @@ def solid(shape: Solid) -> Callable[[Triangle, Mask, Report], None]:
         lanes &= depth < 0
         best = Variable(vector(where(is_over, depth, 0.0), lowest - (depth * 0.5) * normal))
         with when((lanes & ~is_over).any()):
-            corners = Variable(vector(*triangle.corners).reshape(3, 3))
-            with loop(0, 3):
-                point, gap, _ = shape.nearest_on_segment(corners.value[0], corners.value[1])
+            with triangle.each_edge() as (start, stop, _):
+                point, gap, _ = shape.nearest_on_segment(start, stop)
                 candidate = vector(gap, point + (gap * 0.5) * normal)
                 best.value = where(~is_over & (gap < best.value[0]), candidate, best.value)
-                corners.value = corners.value[[1, 2, 0]]
         report(lanes & (best.value[0] < 0), best.value[1:], normal, best.value[0])
 
     return test
 
 
-def _nearest_edge(triangle: Triangle, ends: list[Vector]) -> Vector:
-    """The distance, the core's point and the normal, for the nearest edge below the core."""
+def _from_top(triangle: Triangle, ends: list[Vector]) -> Vector:
+    """For a core that is above the ground, and so nearest to the face or one of its edges."""
     best = vector(math.inf, zeros(6))
-    for start, stop in zip(triangle.corners, triangle.corners[1:] + triangle.corners, strict=False):
-        if len(ends) == 1:
-            core, edge = ends[0], nearest_to_point(start, stop - start, ends[0])
-        else:
-            core, edge = nearest_between(ends[0], ends[1] - ends[0], start, stop - start)
-        apart = core - edge
-        square = dot(apart, apart)
-        is_nearer = (square < best[0]) & (dot(apart, triangle.normal) > 1e-7)
-        best = where(is_nearer, vector(square, core, apart), best)
+    for start, stop in itertools.combinations(triangle.corners, 2):
+        core, apart = _from_edge(ends, start, stop)
+        best = where(dot(apart, apart) < best[0], vector(dot(apart, apart), core, apart), best)
     distance = norm(best[4:])
-    return vector(
-        where(best[0] < math.inf, distance, math.inf), best[1:4], (1 / distance) * best[4:]
-    )
+    best = vector(distance, best[1:4], (1 / distance) * best[4:])
+    for end in ends:
+        height = triangle.distance(end)
+        is_nearer = triangle.covers(end - height * triangle.normal) & (height < best[0])
+        best = where(is_nearer, vector(height, end, triangle.normal), best)
+    return best
 
 
-def _deepest_beneath(
-    triangle: Triangle, ends: list[Vector], heights: list[Lanes]
-) -> tuple[Mask, Vector]:
-    """Whether a segment passes over or under the triangle, and its lowest point there."""
-    enters, leaves, crosses = constant(0.0), constant(1.0), Mask.full(True)
-    for first, second in zip(*map(triangle.margins, ends), strict=True):
-        share = first / (first - second)
-        enters = maximum(enters, where(first < 0, share, 0.0))
-        leaves = minimum(leaves, where(second < 0, share, 1.0))
-        crosses &= (first >= 0) | (second >= 0)
-    share = where(heights[0] < heights[1], enters, leaves)
-    return crosses & (enters <= leaves), ends[0] + share * (ends[1] - ends[0])
+def _from_prism(triangle: Triangle, ends: list[Vector]) -> Vector:
+    """For any core: of all the directions in which it could leave, the one that parts it most.
+
+    As in MuJoCo, that may be through a side of the prism, so a foot that sinks by more than its
+    radius catches between cells. A policy that never felt this falls there.
+    """
+
+    def along(normal: Vector, through: Vector, core: Vector | None = None) -> Vector:
+        """The way out in one direction, which counts if the prism ends at the point `through`."""
+        reaches = [dot(normal, end) for end in ends]
+        ground = reduce(maximum, (dot(normal, corner) for corner in triangle.corners))
+        distance = reduce(minimum, reaches) - ground
+        core = where(reaches[0] < reaches[-1], ends[0], ends[-1]) if core is None else core
+        counts = dot(normal, through) > ground - _ROUNDING
+        return vector(where(counts, distance, -math.inf), core, normal)
+
+    def turned(direction: Vector, towards: Vector) -> Vector:
+        direction = direction + NUDGE
+        return where(dot(direction, towards) < 0, -1.0, 1.0) * unit(direction)
+
+    best = Variable(along(triangle.normal, triangle.corners[0]))
+    with triangle.each_edge() as (start, stop, opposite):
+        edge, level = stop - start, vector(1.0, 1.0, 0.0)
+        side = along(turned(cross(edge, UP), start - opposite), start)
+        core, apart = _from_edge(ends, start, stop)
+        top_edge = along(turned(apart, UP), core - apart, core)
+        core = _nearest_from_above(ends, start)
+        upright_edge = along(turned((core - start) * level, start - opposite - edge), start, core)
+        for candidate in (side, top_edge, upright_edge):
+            best.value = where(candidate[0] > best.value[0], candidate, best.value)
+    return best.value
+
+
+def _from_edge(ends: list[Vector], start: Vector, stop: Vector) -> tuple[Vector, Vector]:
+    """The core's point nearest an edge, and the vector from the edge to it."""
+    if len(ends) == 1:
+        core, nearest = (
+            ends[0],
+            start + share_nearest(start, stop - start, ends[0]) * (stop - start),
+        )
+    else:
+        core, nearest = nearest_between(ends[0], ends[1] - ends[0], start, stop - start)
+    return core, core - nearest
+
+
+def _nearest_from_above(ends: list[Vector], point: Vector) -> Vector:
+    if len(ends) == 1:
+        return ends[0]
+    start, along = ends[0], ends[1] - ends[0]
+    nearest: Vector = start + share_nearest(start[:2], along[:2], point[:2]) * along
+    return nearest

@@ -42,6 +42,15 @@ def test_runtime_reports_rates_that_agree_with_its_stages(bench):
     assert result["resources.rss_mb.peak"] > 50
 
 
+def test_each_engine_is_compared_with_mujoco_in_the_same_case(bench):
+    rows = bench("runtime --backend lockstep mujoco --num-envs 8 16 --repeats 1")
+    for ours, theirs in zip(rows[:2], rows[2:], strict=True):
+        assert (ours["num_envs"], "mujoco_ratio" in theirs) == (theirs["num_envs"], False)
+        for ratio, rate in (("mujoco_ratio", "env"), ("bare_mujoco_ratio", "bare")):
+            name = f"{rate}_steps_per_s"
+            assert ours[ratio] == pytest.approx(ours[name] / theirs[name])
+
+
 def test_the_serial_share_leaves_out_the_solver_and_the_terms(bench):
     result = bench("runtime --num-envs 128 --repeats 1 --threads 1")
     shared_ms = sum(

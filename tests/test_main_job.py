@@ -12,6 +12,8 @@ def test_the_default_command_teaches_a_go2_to_walk(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True, check=True)
     (summary,) = tmp_path.glob("runs/*/summary.json")
     scores = json.loads(summary.read_text())["evaluation"]
+    assert 'backend = "lockstep"' in summary.with_name("config.toml").read_text()
+    assert scores["backend"] == "mujoco"
     assert scores["velocity_error"] <= 0.15
     assert scores["yaw_rate_error"] <= 0.15
     assert scores["fall_rate"] <= 0.02

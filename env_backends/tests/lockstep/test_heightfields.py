@@ -10,10 +10,10 @@ LYING = (1, 1, 0, 0)  # a capsule's axis along y
 
 @pytest.fixture
 def lone_shape(scene_of, shapes):
-    def build(kind, heights, cell_size=0.1):
+    def build(kind, heights, cell_size=0.1, **physics):
         body = f'<body><freejoint/><geom name="foot" {shapes.geoms[kind]}/></body>'
         terrain = Terrain(heights=np.asarray(heights, np.float32), cell_size=cell_size)
-        return scene_of(f"{shapes.asset}<worldbody>{body}</worldbody>", terrain)
+        return scene_of(f"{shapes.asset}<worldbody>{body}</worldbody>", terrain, **physics)
 
     return build
 
@@ -59,12 +59,13 @@ def test_each_shape_is_stopped_by_ground_that_meets_none_of_its_corners(
 @pytest.mark.parametrize("kind", ["sphere", "capsule"])
 def test_a_shape_that_has_sunk_catches_between_cells_as_in_mujoco(lone_shape, at_rest, kind):
     rng = np.random.default_rng(0)
-    scene = lone_shape(kind, rng.uniform(-0.04, 0.04, (12, 12)), 0.2)
+    scene = lone_shape(kind, rng.uniform(-0.04, 0.04, (12, 12)), 0.2, control_dt=0.005)
     places = rng.uniform((-0.7, -0.7, -0.12), (0.7, 0.7, 0.05), (200, 3))
     batch = at_rest(scene, np.hstack((places, rng.normal(size=(200, 4)))))
     ours, theirs = batch.run(), batch.run_mj_step()
-    assert np.mean(theirs.qvel[:, 2] < 0.1) > 0.1, "too few are caught"
-    assert np.quantile(np.abs(ours.qvel - theirs.qvel).max(axis=1), 0.9) < 0.05
+    assert np.mean(np.hypot(*theirs.qvel[:, :2].T) > 0.2) > 0.2, "too few are pushed sideways"
+    # Spin is left out: between opposed walls, MuJoCo's own 0.1 mm of slack in a contact decides it.
+    assert np.quantile(np.abs(ours.qvel - theirs.qvel)[:, :3].max(axis=1), 0.95) < 0.005
 
 
 @pytest.mark.parametrize("kind", KINDS[2:])

@@ -84,14 +84,13 @@ def _run(argv: Sequence[str]) -> int:
             del values["backend"]
         values = _with_stored_settings(values, folder)
     draft, remark = _draft(values), ""
+    if draft.backend != AUTO:
+        registry.require_backend(draft.backend, draft.engine)
+    if arguments.print_config:
+        return _print_config(values, draft)
     if draft.backend == AUTO:
         draft.backend, remark = choose_backend(draft.env)
         values["backend"] = draft.backend
-    registry.require_backend(draft.backend, draft.engine)
-    if arguments.print_config:
-        if remark:
-            print(f"# {remark}")
-        return _print_config(values, draft)
     folder = folder or (
         RunFolder(arguments.run_dir) if arguments.run_dir else RunFolder.named_for(draft)
     )

@@ -65,7 +65,8 @@ def _touch_shape(job: Job, s: Index, first: Index) -> Index:
     def scan(extent: Vector, test: Test) -> None:
         is_low = centre[2] - extent[2] < ceiling
         with when(is_low.any()):
-            _scan_cells(job, centre, extent, is_low, lambda t, near: test(t, near, report))
+            lanes = is_low & _overlaps_grid(job, centre, extent)
+            _scan_cells(job, centre, extent, lanes, lambda t, near: test(t, near, report))
 
     with when(shape.kind.equals(Kind.SPHERE)):
         scan(vector(radius, radius, radius), triangles.rounded([centre], radius))
@@ -101,6 +102,12 @@ def _scan_cells(
         only_while(remains.value.any())
         following = where(ends_row, vector(first[0], row + 1), vector(column + 1, row))
         cell.value = where(remains.value, following, cell.value)
+
+
+def _overlaps_grid(job: Job, centre: Vector, extent: Vector) -> Mask:
+    half = job.cell_size * job.cell_counts * 0.5
+    x, y = abs(job.root.position[:2] + centre[:2] - job.grid_corner - half) - half - extent[:2]
+    return maximum(x, y) < 0
 
 
 def _cell_of(job: Job, point: Vector) -> Vector:

@@ -98,11 +98,10 @@ def solid(shape: Solid) -> Callable[[Triangle, Mask, Report], None]:
         depth, is_over = triangle.distance(lowest), triangle.covers(lowest)
         lanes &= depth < 0
         best = Variable(vector(where(is_over, depth, 0.0), lowest - (depth * 0.5) * normal))
-        with when((lanes & ~is_over).any()):
-            with triangle.each_edge() as (start, stop, _):
-                point, gap, _ = shape.nearest_on_segment(start, stop)
-                candidate = vector(gap, point + (gap * 0.5) * normal)
-                best.value = where(~is_over & (gap < best.value[0]), candidate, best.value)
+        with when((lanes & ~is_over).any()), triangle.each_edge() as (start, stop, _):
+            point, gap, _ = shape.nearest_on_segment(start, stop)
+            candidate = vector(gap, point + (gap * 0.5) * normal)
+            best.value = where(~is_over & (gap < best.value[0]), candidate, best.value)
         report(lanes & (best.value[0] < 0), best.value[1:], normal, best.value[0])
 
     return test

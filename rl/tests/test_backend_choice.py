@@ -18,8 +18,8 @@ def short():
 
 def colliding_on_cpu():
     task = load_task("walk")
-    task.training["gpu"] = {"env.physics.collisions": "ground"}
-    task.training["cpu"] = {"env.physics.collisions": "all"}
+    task.training["gpu"] = {"env.physics.collisions": "feet"}
+    task.training["cpu"] = {"env.physics.collisions": "ground"}
     return task
 """
 
@@ -65,7 +65,7 @@ def test_a_scene_that_lockstep_refuses_goes_to_mujoco_with_the_reason(new_run, e
 
 @pytest.mark.parametrize(("preset", "engine"), [("auto", "mujoco"), ("gpu", "lockstep")])
 def test_the_choice_follows_the_presets_scene(run, tasks, edited_go2, preset, engine):
-    robot = edited_go2('type="sphere" size="0.022"', 'type="box" size="0.02 0.02 0.02"')
+    robot = edited_go2('<geom name="head"', '<geom name="head" gap="0.01"')
     flags = ("--steps", 48, "--robot", robot, "--preset", preset)
     assert run.train(*flags, task=f"{tasks}:colliding_on_cpu") == 0
     assert engine_of(run) == engine

@@ -1,6 +1,7 @@
 """One control step on a plane, against `mj_step` from the same states."""
 
 import dataclasses
+import itertools
 from pathlib import Path
 
 import mujoco
@@ -12,6 +13,7 @@ from footfall_env_core.physics import Physics
 from footfall_env_core.robots import Motor, Robot, load_robot
 from footfall_env_core.scene import build_scene
 
+SOLIDS = ["box", "cylinder", "ellipsoid", "mesh"]
 SHARED_ROBOTS = Path(__file__).parents[4] / "shared" / "robots"
 
 
@@ -150,7 +152,7 @@ def test_extremes_of_friction(tumbling_g1, friction):
     assert np.median(speed_errors(batch)) < 1e-2
 
 
-@pytest.mark.parametrize("solid", ["box", "cylinder", "ellipsoid", "mesh"])
+@pytest.mark.parametrize("solid", SOLIDS)
 def test_a_ball_meets_a_solid_of_the_same_robot(scene_of, at_rest, shapes, solid):
     """An arm swings its ball down onto the base's shape, in mid-air."""
     scene = scene_of(
@@ -166,6 +168,36 @@ def test_a_ball_meets_a_solid_of_the_same_robot(scene_of, at_rest, shapes, solid
     assert theirs.qpos[0, 8] < 0.1
     np.testing.assert_allclose(ours.qpos, theirs.qpos, atol=2e-3)
     np.testing.assert_allclose(ours.contact_force_w, theirs.contact_force_w, atol=0.5)
+
+
+@pytest.mark.parametrize(
+    "kinds", list(itertools.combinations_with_replacement(SOLIDS, 2)), ids="-".join
+)
+def test_solids_of_the_same_robot_touch_where_mujocos_do(scene_of, at_rest, shapes, kinds):
+    """The second turns on a gimbal beside the first, which it just enters or just misses."""
+    gimbal = "".join(f'<joint name="{x}" axis="{x}"/>' for x in ("1 0 0", "0 1 0", "0 0 1"))
+    scene = scene_of(
+        f"""{shapes.asset}<worldbody><body><freejoint/>
+        <geom name="foot" {shapes.geoms[kinds[0]]} euler="0.3 0.5 0.2"/>
+        <body pos="{0.15 + 0.015 * kinds.count("mesh")} 0.05 0.04"><joint name="between"/><inertial pos="0 0 0" mass="1"
+        diaginertia="1 1 1"/><body>{gimbal}<geom {shapes.geoms[kinds[1]]}/></body>
+        </body></body></worldbody>""",
+        collisions="all",
+        control_dt=0.005,
+    )
+    batch = at_rest(scene, [(0, 0, 9, 1, 0, 0, 0)] * 600)
+    batch.qpos[:, 7:] = batch.targets[:] = np.random.default_rng(0).uniform(-3, 3, (600, 4))
+    model, data, gaps = scene.model, mujoco.MjData(scene.model), []
+    for data.qpos[:] in batch.qpos:
+        mujoco.mj_kinematics(model, data)
+        gaps.append(mujoco.mj_geomDistance(model, data, 1, 2, 1.0, None))
+    gaps = np.array(gaps)
+    ours, theirs = (s.contact_force_w[:, 2] for s in (batch.run(), batch.run(engine=MujocoBackend)))
+    is_clear, is_shallow = abs(gaps) > 1e-4, (gaps < -1e-4) & (gaps > -0.005)
+    assert min(is_shallow.sum(), (gaps > 0).sum()) > 20
+    np.testing.assert_array_equal(ours.any(axis=1)[is_clear], gaps[is_clear] < 0)
+    errors = np.linalg.norm(ours - theirs, axis=1)[is_shallow]
+    assert np.median(errors / np.linalg.norm(theirs[is_shallow], axis=1)) < 0.1
 
 
 def test_a_mesh_comes_to_rest_on_a_face(scene_of, at_rest, shapes):

@@ -20,8 +20,6 @@ def arm(options="", root='<joint type="free"/>', joint="", geom=""):
 @pytest.mark.parametrize(
     ("mjcf", "name"),
     [
-        (arm(geom='type="box"'), "box-box self-collision"),
-        (arm(geom='type="cylinder"'), "box-cylinder self-collision"),
         (arm(geom='adhesion="2"'), "adhesion"),
         (arm(geom='surfacevel="1 0 0 0 0 0"'), "surface velocities"),
         (arm(joint='stiffness="3" springyield="1"'), "yielding springs"),

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
+from footfall_env_backends.conformance import scenes
 from footfall_env_core import load_task, make
 from footfall_env_core.physics import Physics
 from footfall_env_core.robots import load_robot
@@ -74,6 +75,24 @@ def test_a_target_of_nan_is_not_hidden_by_the_torque_limit(batch):
     poisoned = batch[np.arange(2)]
     poisoned.targets[1, 3] = np.nan
     assert np.isfinite(poisoned.run().qpos).all(axis=1).tolist() == [True, False]
+
+
+def test_whatever_the_neighbours_of_a_robot_of_solids(rollout, scene_of, shapes):
+    limbs = "".join(
+        f'<body pos="{0.13 * (-1) ** i} {0.1 * i - 0.15} 0"><joint name="a{i}" axis="1 {i} 0"/>'
+        f'<geom size="0.02"/><body pos="0 0 -0.13"><joint name="b{i}" axis="0 1 1"/>'
+        f"<geom {geom}/></body></body>"
+        for i, geom in enumerate(shapes.geoms.values())
+    )
+    root = f'<freejoint/><geom name="foot" {shapes.geoms["box"]}/>'
+    mjcf = f'{shapes.asset}<worldbody><body pos="0 0 .4">{root}{limbs}</body></worldbody>'
+    for terrain in (None, scenes.rough().terrain):
+        scene = scene_of(mjcf, terrain, collisions="all")
+        batch = rollout(scene, 4, start=np.tile(scene.model.qpos0, (4, 1)), flail=2.0, every=6)
+        ids = np.random.default_rng(0).permutation(len(batch.qpos))[:21]
+        usual = batch.run(STEPS)
+        assert np.isfinite(usual.qpos).all()
+        assert_same_bits(batch[ids].run(STEPS), usual, ids)
 
 
 @pytest.mark.parametrize("task", ["go2-walk", "go2-walk-rough"])

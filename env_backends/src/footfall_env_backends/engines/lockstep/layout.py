@@ -79,7 +79,7 @@ class Face(Constants):
 
 
 class Pair(Constants):
-    """Two shapes that can touch. The first is a sphere or a capsule."""
+    """Two shapes that can touch. If only one is a solid, it is the second."""
 
     first, second, softness = Integer(), Integer(), Integer()
     reach = Scalar()  # the sum of their bounding radii

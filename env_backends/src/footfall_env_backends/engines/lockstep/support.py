@@ -7,8 +7,8 @@ import mujoco
 import numpy as np
 
 from footfall_env_backends.catalogue import LOCKSTEP
-from footfall_env_backends.engines.lockstep.layout import ROOT_DOFS, Kind
-from footfall_env_backends.engines.lockstep.shapes import KINDS, colliding_pairs
+from footfall_env_backends.engines.lockstep.layout import ROOT_DOFS
+from footfall_env_backends.engines.lockstep.shapes import KINDS
 from footfall_env_backends.features import colliding, refused_features
 from footfall_env_core.scene import GROUND, Scene
 
@@ -19,7 +19,7 @@ def unsupported(scene: Scene) -> list[str]:
     if not _is_robot_on_ground(model):
         return ["models other than one hinged robot on its ground"]
     lacking = [name for name, is_used in _LACKING.items() if is_used(model)]
-    return [*refused_features(scene, LOCKSTEP), *lacking, *_solid_pairs(model)]
+    return [*refused_features(scene, LOCKSTEP), *lacking]
 
 
 def _is_robot_on_ground(model: Any) -> bool:
@@ -80,16 +80,6 @@ def _has_unequal_contacts(model: Any) -> bool:
         model.geom_friction[shapes, 0],
     )
     return any(len(set(values.tolist())) > 1 for values in settings) or set(settings[0]) != {3}
-
-
-def _solid_pairs(model: Any) -> list[str]:
-    kinds = [[KINDS.get(model.geom_type[geom]) for geom in pair] for pair in colliding_pairs(model)]
-    names = {
-        f"{first.name.lower()}-{second.name.lower()} self-collision"
-        for first, second in kinds
-        if first and second and first > Kind.CAPSULE
-    }
-    return sorted(names)
 
 
 _LACKING: dict[str, Callable[[Any], object]] = {

@@ -2,6 +2,7 @@
 
 from footfall_env_backends.engines.lockstep.kernel.constraints import contact_law, default_tangent
 from footfall_env_backends.engines.lockstep.kernel.kinematics import shape_pose
+from footfall_env_backends.engines.lockstep.kernel.portals import overlap
 from footfall_env_backends.engines.lockstep.kernel.segments import nearest_between
 from footfall_env_backends.engines.lockstep.kernel.slots import Slots, clear_contact
 from footfall_env_backends.engines.lockstep.kernel.solids import Solid
@@ -41,33 +42,35 @@ def touch_self(job: Job) -> None:
         apart = job.placed_shapes[pair.second].centre - job.placed_shapes[pair.first].centre
         is_near = dot(apart, apart) < pair.reach * pair.reach
         with when(is_near.any()):
-            core, normal, gap = _nearest(job, pair)
+            point, normal, gap = _contact(job, pair, is_near)
             touches = is_near & (gap < 0)
             with when(touches.any()):
-                point = core + (job.shapes[pair.first].size[0] + gap * 0.5) * normal
                 _add(job, slots, pair, touches, point, normal, gap)
     job.tally.self_contacts = slots.used.value
 
 
-def _nearest(job: Job, pair: Pair) -> tuple[Vector, Vector, Lanes]:
-    """The nearest point of the first shape's core, the normal from it, and the gap."""
+def _contact(job: Job, pair: Pair, lanes: Mask) -> tuple[Vector, Vector, Lanes]:
+    """Its point, its normal from the first shape to the second, and its gap."""
     first, second = job.shapes[pair.first], job.shapes[pair.second]
     own, other = job.placed_shapes[pair.first], job.placed_shapes[pair.second]
-    start, half, found = own.centre - own.half_axis, own.half_axis, Variable(zeros(7))
-    with either(second.kind > Kind.CAPSULE) as (is_solid, is_rounded):
-        with is_solid:
-            core, distance, outwards = Solid(job, second).nearest_on_segment(
-                start, own.centre + half
-            )
-            found.value = vector(core, -outwards, distance)
-        with is_rounded:
-            core, other_core = nearest_between(
-                start, half + half, other.centre - other.half_axis, other.half_axis * 2
-            )
+    start, along, radius = own.centre - own.half_axis, own.half_axis * 2, first.size[0]
+    found = Variable(zeros(7))  # the first shape's deepest point, the normal and the gap
+    with either(second.kind > Kind.CAPSULE) as (with_solid, both_rounded):
+        with with_solid, either(first.kind > Kind.CAPSULE) as (both_solid, one_rounded):
+            with both_solid:
+                found.value = vector(*overlap(Solid(job, first), Solid(job, second), lanes))
+            with one_rounded:
+                core, distance, out = Solid(job, second).nearest_on_segment(start, start + along)
+                found.value = vector(core - radius * out, -out, distance - radius)
+        with both_rounded:
+            other_start = other.centre - other.half_axis
+            core, other_core = nearest_between(start, along, other_start, other.half_axis * 2)
             apart = other_core - core + NUDGE
             distance = norm(apart)
-            found.value = vector(core, (1 / distance) * apart, distance - second.size[0])
-    return found.value[:3], found.value[3:6], found.value[6] - first.size[0]
+            normal = (1 / distance) * apart
+            found.value = vector(core + radius * normal, normal, distance - radius - second.size[0])
+    deepest, normal, gap = found.value[:3], found.value[3:6], found.value[6]
+    return deepest + (gap * 0.5) * normal, normal, gap
 
 
 def _add(

@@ -60,7 +60,7 @@ class Triangle:
         """Whether a point is straight above or below it."""
         x, y = (point[:2] - self._origin) * self._per_metre
         larger, smaller = where(self._is_upper, vector(y, x), vector(x, y))
-        return (larger <= 1) & (smaller >= 0) & (larger >= smaller)
+        return minimum(minimum(1 - larger, smaller), larger - smaller) >= 0
 
     @contextmanager
     def each_edge(self) -> Iterator[Vector]:

@@ -43,6 +43,7 @@ mass and gains.
 
 *Native* features go to the engine as they are, and *emulated* ones are rebuilt by the adapter.
 A scene with a *refused* feature stops with an error that names it.
+Lockstep refuses [a few rarer things](lockstep.md#limits) as well.
 
 {features}
 """

@@ -175,12 +175,13 @@ def test_a_ball_meets_a_solid_of_the_same_robot(scene_of, at_rest, shapes, solid
 )
 def test_solids_of_the_same_robot_touch_where_mujocos_do(scene_of, at_rest, shapes, kinds):
     """The second turns on a gimbal beside the first, which it just enters or just misses."""
+    distance = 0.15 + 0.015 * kinds.count("mesh") - 0.005 * kinds.count("ellipsoid")
     gimbal = "".join(f'<joint name="{x}" axis="{x}"/>' for x in ("1 0 0", "0 1 0", "0 0 1"))
     scene = scene_of(
         f"""{shapes.asset}<worldbody><body><freejoint/>
         <geom name="foot" {shapes.geoms[kinds[0]]} euler="0.3 0.5 0.2"/>
-        <body pos="{0.15 + 0.015 * kinds.count("mesh")} 0.05 0.04"><joint name="between"/><inertial pos="0 0 0" mass="1"
-        diaginertia="1 1 1"/><body>{gimbal}<geom {shapes.geoms[kinds[1]]}/></body>
+        <body pos="{distance} 0.05 0.04"><joint name="between"/>
+        <inertial pos="0 0 0" mass="1" diaginertia="1 1 1"/><body>{gimbal}<geom {shapes.geoms[kinds[1]]}/></body>
         </body></body></worldbody>""",
         collisions="all",
         control_dt=0.005,

@@ -158,10 +158,8 @@ def _from_prism(triangle: Triangle, ends: list[Vector]) -> Vector:
 def _from_edge(ends: list[Vector], start: Vector, stop: Vector) -> tuple[Vector, Vector]:
     """The core's point nearest an edge, and the vector from the edge to it."""
     if len(ends) == 1:
-        core, nearest = (
-            ends[0],
-            start + share_nearest(start, stop - start, ends[0]) * (stop - start),
-        )
+        core = ends[0]
+        nearest = start + share_nearest(start, stop - start, core) * (stop - start)
     else:
         core, nearest = nearest_between(ends[0], ends[1] - ends[0], start, stop - start)
     return core, core - nearest

@@ -43,6 +43,7 @@ LOCKSTEP = Capabilities(
     features=_features(
         "custom solref or solimp", "several joints on a body", "joint reference angles"
     ),
+    devices=devices.lockstep_devices,
     refuses=_lockstep_refuses,
     scored_on="mujoco",
 )

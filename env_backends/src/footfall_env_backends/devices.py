@@ -14,7 +14,9 @@ def check_options(options: EngineOptions, capabilities: Capabilities) -> None:
     """Refuse the settings that this engine cannot honour."""
     engine = capabilities.engine
     if not capabilities.cuda and options.device not in ("auto", "cpu"):
-        raise UnsupportedError(f"{engine} runs on the CPU only, not on {options.device!r}.")
+        raise UnsupportedError(
+            f"{engine} runs on the CPU only, not on {options.device!r}. Choose another --backend."
+        )
     if options.graph == "on" and not capabilities.graphs:
         raise UnsupportedError(f"{engine} has no graph capture. Set engine.graph to auto or off.")
     if options.contact_capacity is not None and options.contact_capacity < 1:
@@ -55,6 +57,12 @@ def warp_devices() -> dict[str, str]:
         alias: f"{'graph' if decision.eligible else 'eager'}: {decision.reason}"
         for alias, decision in decisions.items()
     }
+
+
+def lockstep_devices() -> dict[str, str]:
+    from footfall_env_backends.engines.lockstep.build import Target
+
+    return {"cpu": f"{Target.host().lanes} lanes"}
 
 
 def torch_devices() -> dict[str, str]:

@@ -145,6 +145,12 @@ def test_a_grazing_contact_is_decided_by_rounding_in_mujoco_too(scene_of, at_res
     np.testing.assert_allclose(batch.run().qvel[:, 2], (clear, touching), atol=1e-5)
 
 
+def test_a_quadruped_on_ice(rollout):
+    batch = rollout(build_scene(load_robot("go2"), Physics()))
+    batch.parameters.friction[:] = 0.06
+    assert_agrees(speed_errors(batch))
+
+
 @pytest.mark.parametrize("friction", [0.05, 0.1, 3.0])
 def test_extremes_of_friction(tumbling_g1, friction):
     batch = tumbling_g1[np.arange(0, len(tumbling_g1.qpos), 2)]
@@ -171,17 +177,21 @@ def test_a_ball_meets_a_solid_of_the_same_robot(scene_of, at_rest, shapes, solid
 
 
 @pytest.mark.parametrize(
-    "kinds", list(itertools.combinations_with_replacement(SOLIDS, 2)), ids="-".join
+    "kinds",
+    [*itertools.combinations_with_replacement(SOLIDS, 2), ("capsule", "mesh"), ("sphere", "mesh")],
+    ids="-".join,
 )
 def test_solids_of_the_same_robot_touch_where_mujocos_do(scene_of, at_rest, shapes, kinds):
     """The second turns on a gimbal beside the first, which it just enters or just misses."""
-    distance = 0.15 + 0.015 * kinds.count("mesh") - 0.005 * kinds.count("ellipsoid")
+    allowance = {"mesh": 0.015, "ellipsoid": -0.005, "sphere": -0.01}
+    distance = 0.15 + sum(allowance.get(kind, 0) for kind in kinds)
     gimbal = "".join(f'<joint name="{x}" axis="{x}"/>' for x in ("1 0 0", "0 1 0", "0 0 1"))
     scene = scene_of(
         f"""{shapes.asset}<worldbody><body><freejoint/>
         <geom name="foot" {shapes.geoms[kinds[0]]} euler="0.3 0.5 0.2"/>
         <body pos="{distance} 0.05 0.04"><joint name="between"/>
-        <inertial pos="0 0 0" mass="1" diaginertia="1 1 1"/><body>{gimbal}<geom {shapes.geoms[kinds[1]]}/></body>
+        <inertial pos="0 0 0" mass="1" diaginertia="1 1 1"/><body>{gimbal}
+        <geom {shapes.geoms[kinds[1]]}/></body>
         </body></body></worldbody>""",
         collisions="all",
         control_dt=0.005,

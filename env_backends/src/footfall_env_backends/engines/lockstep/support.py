@@ -84,7 +84,7 @@ def _has_unequal_contacts(model: Any) -> bool:
 
 _LACKING: dict[str, Callable[[Any], object]] = {
     "ground other than a level plane or heightfield": _has_other_ground,
-    "actuators other than a plain position servo on each joint": _has_other_actuators,
+    "actuators or actuator defaults other than a plain position servo": _has_other_actuators,
     "springs, friction or nonlinear damping on the free joint": _has_held_root,
     "signed distance field shapes": _has_other_shapes,
     "shapes with a condim, priority or friction of their own": _has_unequal_contacts,

@@ -1,6 +1,6 @@
-"""The overlap of two solids, by Minkowski portal refinement (Snethen, 2008).
+"""The overlap of two convex shapes, by Minkowski portal refinement (Snethen, 2008).
 
-The solids overlap if their difference holds the origin. A *portal* is a triangle of the
+They overlap if their difference holds the origin. A *portal* is a triangle of the
 difference's points that the ray from its centre through the origin passes. Moved out to the
 surface, it gives the normal and the depth.
 """

@@ -3,7 +3,12 @@
 from footfall_env_backends.engines.lockstep.layout import Job, Row
 from footfall_env_backends.engines.lockstep.simd import Index, Lanes, Mask, clip, where
 
-TOLERANCE = 1e-3  # in a row's acceleration
+_TOLERANCE = 1e-3  # in a row's acceleration
+
+
+def tolerance(job: Job) -> Lanes:
+    """Tighter on slippery ground, where a pyramid's edges are stiffer and differ less."""
+    return _TOLERANCE * clip(job.root.friction, 0.01, 1.0)
 
 
 def row_force(row: Row, residual: Lanes) -> Lanes:
@@ -15,8 +20,8 @@ def linear_force(row: Row) -> Lanes:
     return row.held - row.stiffness * row.trial
 
 
-def is_wrong(row: Row) -> Mask:
-    return abs(row_force(row, row.trial) - linear_force(row)) > row.weight * TOLERANCE
+def is_wrong(job: Job, row: Row) -> Mask:
+    return abs(row_force(row, row.trial) - linear_force(row)) > row.weight * tolerance(job)
 
 
 def linearise(row: Row, residual: Lanes) -> tuple[Lanes, Lanes]:

@@ -55,11 +55,13 @@ def _contact(job: Job, pair: Pair, lanes: Mask) -> tuple[Vector, Vector, Lanes]:
     own, other = job.placed_shapes[pair.first], job.placed_shapes[pair.second]
     start, along, radius = own.centre - own.half_axis, own.half_axis * 2, first.size[0]
     found = Variable(zeros(7))  # the first shape's deepest point, the normal and the gap
+    # The distance to a mesh is not known outside it, where a rounded shape's core is.
+    lacks_distance = (first.kind > Kind.CAPSULE) | second.kind.equals(Kind.MESH)
     with either(second.kind > Kind.CAPSULE) as (with_solid, both_rounded):
-        with with_solid, either(first.kind > Kind.CAPSULE) as (both_solid, one_rounded):
-            with both_solid:
+        with with_solid, either(lacks_distance) as (by_portal, by_distance):
+            with by_portal:
                 found.value = vector(*overlap(Solid(job, first), Solid(job, second), lanes))
-            with one_rounded:
+            with by_distance:
                 core, distance, out = Solid(job, second).nearest_on_segment(start, start + along)
                 found.value = vector(core - radius * out, -out, distance - radius)
         with both_rounded:

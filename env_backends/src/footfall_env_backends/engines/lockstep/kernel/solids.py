@@ -3,7 +3,7 @@
 import math
 
 from footfall_env_backends.engines.lockstep.kernel.kinematics import shape_pose
-from footfall_env_backends.engines.lockstep.kernel.spatial import dot, norm, unit, zeros
+from footfall_env_backends.engines.lockstep.kernel.spatial import UP, dot, norm, unit, zeros
 from footfall_env_backends.engines.lockstep.layout import Job, Kind, Shape
 from footfall_env_backends.engines.lockstep.simd import (
     Lanes,
@@ -28,9 +28,11 @@ class Solid:
         self.centre, self.rotation = shape_pose(job, shape)
 
     def support(self, direction: Vector) -> Vector:
-        """Its farthest point in a direction."""
+        """Its farthest point in a direction. This serves spheres and capsules too."""
         kind, size, towards = self._shape.kind, self._shape.size, self.rotation.T @ direction
         point = Variable(_signs(towards) * size)  # a box's
+        with when(kind < Kind.BOX):
+            point.value = size[0] * unit(towards) + (_signs(towards)[2] * size[1]) * UP
         with when(kind.equals(Kind.CYLINDER)):
             point.value = vector(size[0] * unit(towards[:2]), _signs(towards)[2] * size[1])
         with when(kind.equals(Kind.ELLIPSOID)):
@@ -76,7 +78,7 @@ class Solid:
                 result.value = vector(dot(normal, point) - reach, normal)
                 t.value = maximum(result.value[0], 0.0) * reach
         with when(kind.equals(Kind.MESH)):
-            # Exact inside and over faces. Outside an edge it is too small.
+            # Exact inside, which is all that it is asked for.
             result.value = vector(-math.inf, zeros(3))
             with each(self._job.faces, self._shape.faces) as face:
                 distance = dot(face.normal, point) - face.distance

@@ -13,10 +13,10 @@ from footfall_env_backends.engines.lockstep.kernel.articulated import (
 from footfall_env_backends.engines.lockstep.kernel.coupling import couple_self_contacts
 from footfall_env_backends.engines.lockstep.kernel.line_search import step_with_search
 from footfall_env_backends.engines.lockstep.kernel.rows import (
-    TOLERANCE,
     is_wrong,
     mark_changed,
     relinearise,
+    tolerance,
 )
 from footfall_env_backends.engines.lockstep.kernel.spatial import at_point, dot
 from footfall_env_backends.engines.lockstep.kernel.stage import stage
@@ -81,20 +81,20 @@ def _accelerate_chains(job: Job, has_rows: int) -> None:
 
 def _full_step(job: Job) -> Mask:
     """Switch the rows whose linear force was wrong, and say which lanes had any."""
-    tally, unsettled = job.tally, Variable(Mask.full(False))
+    tally, allowed, unsettled = job.tally, tolerance(job), Variable(Mask.full(False))
     # Most rows are these. They only push, so each is simply on or off.
     with loop(0, tally.ground_contacts) as c:
         switched = Mask.full(False)
         for row, trial in _ground_trials(job, c):
             weight, stiffness = row.weight, row.stiffness
-            wrong = (where(stiffness > 0, trial, -trial) > TOLERANCE) & (weight > 0)
+            wrong = (where(stiffness > 0, trial, -trial) > allowed) & (weight > 0)
             row.trial, row.stiffness = trial, where(wrong, weight - stiffness, stiffness)
             switched |= wrong
         mark_changed(job, job.contacts[c].link, switched)
         unsettled.value |= switched
     _measure_joint_rows(job)
     with each(job.rows, (tally.ground_contacts * EDGES, tally.rows)) as row:
-        wrong = is_wrong(row)
+        wrong = is_wrong(job, row)
         # Friction that would jump from one bound to the other most likely sticks in between.
         reverses = row.held * row.trial > 0
         relinearise(job, row, row.trial, wrong)
@@ -111,7 +111,7 @@ def _measure_rows(job: Job) -> Mask:
     _measure_joint_rows(job)
     unsettled = Variable(Mask.full(False))
     with each(job.rows, (0, job.tally.rows)) as row:
-        unsettled.value |= is_wrong(row)
+        unsettled.value |= is_wrong(job, row)
     return unsettled.value
 
 

@@ -204,6 +204,13 @@ class Tally(Record):
     has_overflowed = Integer()
 
 
+class Queue(Constants):
+    """The groups that one thread steps, unless another gets to them first."""
+
+    next_group, stop = Counter(), Integer()
+    padding = Array(14)  # to a cache line of its own
+
+
 class Shared(Reference[Table[Item]]):
     def __init__(self, item: type[Item]) -> None:
         self.item = item
@@ -253,9 +260,9 @@ class Job(Constants):
     qpos, qvel, joint_torque, contact_force_w = PerEnv(), PerEnv(), PerEnv(), PerEnv()
     body_pos_w, body_quat_w = PerEnv(), PerEnv()
     body_lin_vel_w, body_ang_vel_w = PerEnv(), PerEnv()
-    next_group = Counter()
+    queues = Shared(Queue)
 
-    envs, groups, substeps, most_passes = Integer(), Integer(), Integer(), Integer()
+    envs, substeps, most_passes = Integer(), Integer(), Integer()
     publishes, is_rough = Integer(), Integer()
     timestep, gravity = Scalar(), Array(3)
     root_armature, root_damping = Array(6), Array(6)

@@ -10,7 +10,7 @@ from footfall_env_backends.catalogue import LOCKSTEP
 from footfall_env_backends.devices import check_options
 from footfall_env_backends.engines.lockstep import build, support
 from footfall_env_backends.engines.lockstep.ground import heightfield_fields, most_contacts
-from footfall_env_backends.engines.lockstep.layout import EDGES, ROOT_DOFS, Job
+from footfall_env_backends.engines.lockstep.layout import EDGES, ROOT_DOFS, Job, Queue
 from footfall_env_backends.engines.lockstep.shapes import Shapes
 from footfall_env_backends.engines.lockstep.simd.tables import Reference
 from footfall_env_backends.engines.lockstep.softness import Softnesses
@@ -55,7 +55,7 @@ class Simulation:
             self._job[name] = value
 
     def step(self) -> None:
-        self._next_group[0] = 0
+        self._next_groups[:] = self._first_groups
         self._launcher.run(self._kernel.address, self._job_address)
         if self._overflows.any():
             self._overflows[:] = 0
@@ -99,7 +99,6 @@ class Simulation:
             pairs=shapes.pairs,
             softnesses=softnesses.table(),
             envs=self.num_envs,
-            groups=self._groups,
             substeps=scene.physics.substeps,
             most_passes=_PASSES_PER_ITERATION * model.opt.iterations,
             timestep=model.opt.timestep,
@@ -135,7 +134,13 @@ class Simulation:
         self.joints = self._arrays["link_states"][:, 1:]
         self.roots["qpos"] = np.nan  # Spare lanes stay so, and touch nothing.
         self.targets = np.zeros((self.num_envs, links - 1), np.float32)
-        self._next_group = np.zeros(1, np.int64)
-        self.give(targets=self.targets, next_group=self._next_group)
+        queues = Queue.zeros(threads := self._launcher.threads)
+        edges = np.arange(threads + 1) * self._groups // threads
+        self._next_groups, self._first_groups, queues["stop"] = (
+            queues["next_group"],
+            edges[:-1],
+            edges[1:],
+        )
+        self.give(targets=self.targets, queues=queues)
         self._overflows = self._arrays["tallies"]["has_overflowed"]
         self._job_address = self._job.ctypes.data

@@ -13,14 +13,17 @@ from footfall_env_backends.engines.lockstep.kernel.plane import touch_plane
 from footfall_env_backends.engines.lockstep.kernel.self_collision import touch_self
 from footfall_env_backends.engines.lockstep.kernel.solver import solve_constraints
 from footfall_env_backends.engines.lockstep.layout import Job
-from footfall_env_backends.engines.lockstep.simd import Index, either, loop, repeat, when
+from footfall_env_backends.engines.lockstep.simd import Index, either, loop, repeat, when, where
 
 
 def run_thread(pointer: Any, thread: Any) -> None:
     job = Job(pointer, Index(0), Index(thread))
-    with repeat() as only_while:
-        job.group = job.next_group
-        only_while(job.group < job.groups)
+    threads = job.queues.length
+    # Its own groups are in its core's cache, from the terms too. Afterwards it helps the others.
+    with loop(job.thread, job.thread + threads) as turn, repeat() as only_while:
+        queue = job.queues[where(turn < threads, turn, turn - threads)]
+        job.group = queue.next_group
+        only_while(job.group < queue.stop)
         _control_step(job)
 
 

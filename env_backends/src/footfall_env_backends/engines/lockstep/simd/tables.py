@@ -5,7 +5,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from footfall_env_backends.engines.lockstep.simd.records import Field, Record, offset
+from footfall_env_backends.engines.lockstep.simd.records import Field, Integer, Record, offset
 from footfall_env_backends.engines.lockstep.simd.tracing import (
     FLOAT,
     INT32,
@@ -95,8 +95,9 @@ class Rows:
                 builder().store(value, offset(start, item * 4))
 
 
-class Counter(Reference[Index]):
-    """An int64 that threads share. Each look at it gives its value, and raises it by one."""
+class Counter(Integer):
+    """An integer that threads share. Each look at it gives its value, and raises it by one."""
 
     def __get__(self, record: Record, owner: type[Record]) -> Index:
-        return Index(builder().atomic_rmw("add", self.load(record, POINTER), INT64(1), "monotonic"))
+        before = builder().atomic_rmw("add", self.address(record), INT32(1), "monotonic")
+        return Index(builder().sext(before, INT64))

@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 
 from footfall_env_core.compiler.cache import build_kernel, is_built, kernel_folder
 
+# Each term runs on this many envs in turn. They fit in the cache, and their work can overlap.
+_BLOCK = 16
+
 
 def _emit_call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     address, *addresses, width = arguments
@@ -40,20 +43,23 @@ def _run_terms(
     first_env, env_size = np.int64(envs.ctypes.data), envs.shape[1]
     first_output, row_size = np.int64(outputs.ctypes.data), 4 * outputs.shape[1]
 
-    def run_env(k: int) -> None:
-        env, row = first_env + ids[k] * env_size, first_output + ids[k] * row_size
+    def run_block(start: int) -> None:
         for c in range(len(calls)):
-            if _call(calls[c, 0], env, robot, calls[c, 1], row + 4 * calls[c, 2], calls[c, 3]):
-                # Threads may race here. Each writes one word, and any failure will do.
-                failures[0] = ids[k] * len(calls) + c
-                break
+            code, parameters, column, width = calls[c, 0], calls[c, 1], calls[c, 2], calls[c, 3]
+            for k in range(start, min(start + _BLOCK, len(ids))):
+                env, row = first_env + ids[k] * env_size, first_output + ids[k] * row_size
+                if _call(code, env, robot, parameters, row + 4 * column, width):
+                    # Threads may race here. Each writes one word, and any failure will do.
+                    failures[0] = ids[k] * len(calls) + c
+                    return
 
+    blocks = (len(ids) + _BLOCK - 1) // _BLOCK
     if is_shared:
-        for k in numba.prange(len(ids)):
-            run_env(k)
+        for block in numba.prange(blocks):
+            run_block(np.int64(block) * _BLOCK)
     else:
-        for k in range(len(ids)):
-            run_env(k)
+        for block in range(blocks):
+            run_block(block * _BLOCK)
 
 
 def driver_is_built() -> bool:

@@ -43,7 +43,7 @@ def _run_terms(
     first_env, env_size = np.int64(envs.ctypes.data), envs.shape[1]
     first_output, row_size = np.int64(outputs.ctypes.data), 4 * outputs.shape[1]
 
-    def run_block(start: int) -> None:
+    def run_block(start: Any) -> None:
         for c in range(len(calls)):
             code, parameters, column, width = calls[c, 0], calls[c, 1], calls[c, 2], calls[c, 3]
             for k in range(start, min(start + _BLOCK, len(ids))):

@@ -96,6 +96,18 @@ def test_the_update_to_data_ratio(spec, ratio, updates):
     assert learner.actor_optimiser.steps == updates // 2
 
 
+@pytest.mark.parametrize("schedule", ["linear", "kl"])
+def test_ppo_learns_the_same_with_its_critic_on_a_side_thread(spec, schedule):
+    found = []
+    for threads in (1, 2):
+        learner, explorer = build("ppo", spec, rollout_steps=2, schedule=schedule)
+        torch.set_num_threads(threads)
+        play_bandit(learner, explorer, 6)
+        found.append((learner.state_dict(), learner.take_figures()))
+    assert learner.critic_optimiser.steps == learner.updates > 0
+    assert_close(*found, rtol=0, atol=0)
+
+
 @pytest.mark.parametrize(("fell", "timed_out", "target"), [(0, 1, 10.9), (1, 0, 1.0)])
 def test_ppo_bootstraps_a_time_out_from_the_final_observation(spec, fell, timed_out, target):
     learner, _ = build("ppo", spec, gamma=0.99, rollout_steps=2)

@@ -80,7 +80,7 @@ def test_the_critic(activation, clipped):
     held = batch.value + (value - batch.value).clamp(-0.2, 0.2) if clipped else value
     loss = torch.max((value - batch.target).square(), (held - batch.target).square()).mean()
     with torch.no_grad():
-        learner._update_critic(batch)
+        learner._update_critic(batch, learner.actor_optimiser.rate)
     assert_close(found, torch.autograd.grad(loss, list(learner.critic.parameters())))
     assert learner.take_figures()["value_loss"] == pytest.approx(loss.item())
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -15,6 +16,7 @@ from footfall_rl.parts.backprop import Pass
 from footfall_rl.parts.memory import allocate_rows
 from footfall_rl.parts.networks import Normaliser, mlp
 from footfall_rl.parts.optimiser import Adam
+from footfall_rl.parts.side_thread import side_thread
 from footfall_rl.parts.transitions import Transitions
 
 _HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
@@ -116,17 +118,7 @@ class Learner(BaseLearner):
         if settings.schedule == "linear":
             first, last = settings.learning_rate, settings.final_learning_rate
             self.actor_optimiser.rate.fill_(first + progress * (last - first))
-        old_log_std = self.actor.log_std.clone()
-        for _ in range(settings.epochs):
-            order = torch.randperm(len(samples.action), device=self.problem.device)
-            for chosen in order.tensor_split(settings.minibatches):
-                with scope("sample"):
-                    batch = _Samples(*(part.index_select(0, chosen) for part in samples))
-                with scope("actor"):
-                    self._update_actor(batch, old_log_std)
-                with scope("critic"):
-                    self._update_critic(batch)
-                self.updates += 1
+        self._run_epochs(samples)
         self.report(entropy=self.actor.entropy(), action_std=self.actor.log_std.exp().mean())
         self.report(learning_rate=self.actor_optimiser.rate)
         # Only now, so that the epochs began from the very policy that acted.
@@ -171,6 +163,23 @@ class Learner(BaseLearner):
             (advantage + value).flatten(),
         )
 
+    def _run_epochs(self, samples: _Samples) -> None:
+        settings, device = self.settings, self.problem.device
+        old_log_std = self.actor.log_std.clone()
+        # Ranks must average their gradients in one order, so they keep to one thread.
+        with side_thread(device.type == "cpu" and self.team.size == 1) as start:
+            for _ in range(settings.epochs):
+                order = torch.randperm(len(samples.action), device=device)
+                for chosen in order.tensor_split(settings.minibatches):
+                    with scope("sample"):
+                        batch = _Samples(*(part.index_select(0, chosen) for part in samples))
+                    with scope("actor"):
+                        self._update_actor(batch, old_log_std)
+                    with scope("critic"):
+                        rate = self.actor_optimiser.rate.clone()
+                        start(partial(self._update_critic, batch, rate))
+                    self.updates += 1
+
     def _update_actor(self, batch: _Samples, old_log_std: Tensor) -> None:
         settings, actor, count = self.settings, self.actor, len(batch.action)
         network = Pass(actor.network, batch.actor_views.flatten(0, 1))
@@ -199,7 +208,7 @@ class Learner(BaseLearner):
         target, rate = self.settings.target_kl, self.actor_optimiser.rate
         rate.mul_(1.5 ** ((kl < target / 2).int() - (kl > 2 * target).int())).clamp_(1e-5, 1e-2)
 
-    def _update_critic(self, batch: _Samples) -> None:
+    def _update_critic(self, batch: _Samples, rate: Tensor) -> None:
         network, clip = Pass(self.critic, batch.critic_obs), self.settings.clip
         value = network.output.squeeze(-1)
         error = worst = value - batch.target
@@ -207,7 +216,7 @@ class Learner(BaseLearner):
             held = value.clamp(batch.value - clip, batch.value + clip) - batch.target
             is_free = error.abs() >= held.abs()
             worst, error = error.where(is_free, held), error.where(is_free, 0)
-        self.critic_optimiser.rate.copy_(self.actor_optimiser.rate)
+        self.critic_optimiser.rate.copy_(rate)
         self.critic_optimiser.apply_gradients(network.gradients(error[:, None] * (2 / len(error))))
         self.report(value_loss=worst.square().mean())
 

@@ -17,7 +17,7 @@ Job = Callable[[], None]
 def side_thread(enabled: bool = True) -> Iterator[Callable[[Job], None]]:
     """Yields a function that starts a job, without autograd, once the one before has ended.
 
-    All have ended when the block does. If not `enabled`, or with one thread, jobs run in the caller.
+    All have ended when the block does. If not `enabled`, or with one thread, they run in place.
     """
     threads = torch.get_num_threads()
     if not enabled or threads < 2:

@@ -8,6 +8,7 @@ from footfall_bench.core.capture import as_scalars
 from footfall_bench.core.stepping import synchronise_devices
 from footfall_bench.measurements.hosting import Description
 from footfall_env_core import settings
+from footfall_env_core.factory import AUTO, choose_backend
 from footfall_env_core.perf import Perf
 from footfall_env_core.progress import phase
 from footfall_rl import hardware
@@ -79,7 +80,10 @@ def resolve(values: dict[str, Any], threads: int) -> tuple[RunConfig, "torch.dev
     torch.manual_seed(0)
     device = hardware.learner_device(values["device"])
     preset = values.get("preset") or ("gpu" if device.type == "cuda" else "cpu")
-    return build_config(values, preset), device
+    config = build_config(values, preset)
+    if config.backend == AUTO:
+        config.backend, _ = choose_backend(config.env)
+    return config, device
 
 
 def batch_size(config: RunConfig) -> float:

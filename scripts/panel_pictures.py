@@ -29,8 +29,8 @@ def record(panel: LivePanel, stats: Any) -> None:
 
 if __name__ == "__main__":
     LivePanel.update = record
-    main(["train", *sys.argv[1:], "--runner.display", "panel"])
-    title = RunTitle(sys.argv[1], "ppo", "mujoco")
+    main(["train", *sys.argv[1:], "--backend", "lockstep", "--runner.display", "panel"])
+    title = RunTitle(sys.argv[1], "ppo", "lockstep")
     for name, view in {"overview": View.OVERVIEW, "timing": View.TIMING}.items():
         svg = export_svg(title, history, view=view, height=34, health=health[-1])
         (IMAGES / f"{name}.svg").write_text(svg)

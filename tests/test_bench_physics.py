@@ -4,6 +4,7 @@ import pytest
 
 from footfall_bench.commands.physics import command
 from footfall_console.cli import UsageError
+from footfall_env_core import registry
 from footfall_env_core.errors import InputError
 
 SMALL = ["--num-envs", "4", "--repeats", "1", "--threads", "1"]
@@ -57,6 +58,16 @@ def test_any_mjcf_gives_a_table(capfd, cart):
     assert out.startswith("physics cart num_envs=4")
     assert "mujoco bare substeps=1" in out
     assert "rollout_ratio" in out
+
+
+def test_lockstep_refusing_a_model_is_a_failure_only_if_it_was_named(capfd, cart, monkeypatch):
+    monkeypatch.setattr(registry, "installed_backends", lambda: ["lockstep"])
+    assert command.run([*SMALL, "--json", "--xml", str(cart)]) == 0
+    out, err = capfd.readouterr()
+    assert [row["backend"] for row in json.loads(out)] == ["mujoco.rollout"]
+    assert "Leaving out lockstep: Lockstep does not support" in err
+    _, refused = measure(capfd, "--xml", str(cart), "--backend", "lockstep", status=1)
+    assert "Lockstep does not support" in refused["error"]
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from footfall_console.cli import main
+from footfall_env_core import registry
 from footfall_env_core.robots import load_robot
 
 SHORT_EVALUATION = """
@@ -16,10 +17,15 @@ def short():
     task.evaluation.num_envs, task.evaluation.duration_s = 4, 0.1
     return task
 
+def own_robot():
+    task = short()
+    task.robot = {robot!r}
+    return task
+
 def colliding_on_cpu():
     task = load_task("walk")
-    task.training["gpu"] = {"env.physics.collisions": "feet"}
-    task.training["cpu"] = {"env.physics.collisions": "ground"}
+    task.training["gpu"] = {{"env.physics.collisions": "feet"}}
+    task.training["cpu"] = {{"env.physics.collisions": "ground"}}
     return task
 """
 
@@ -30,7 +36,7 @@ def engine_of(run):
 
 @pytest.fixture
 def tasks(tmp_path):
-    (tmp_path / "tasks.py").write_text(SHORT_EVALUATION)
+    (tmp_path / "tasks.py").write_text(SHORT_EVALUATION.format(robot=str(tmp_path / "go2.toml")))
     return tmp_path / "tasks.py"
 
 
@@ -61,6 +67,26 @@ def test_a_scene_that_lockstep_refuses_goes_to_mujoco_with_the_reason(new_run, e
     assert "Lockstep does not support gravity compensation" in capsys.readouterr().out
     assert new_run().train(*flags, "--backend", "lockstep", task="walk") == 2
     assert "Lockstep does not support gravity compensation" in capsys.readouterr().err
+
+
+def test_commands_over_every_engine_leave_out_lockstep_where_it_refuses(
+    run, tasks, edited_go2, capfd, monkeypatch
+):
+    monkeypatch.setattr(registry, "installed_backends", lambda: ["mujoco", "lockstep"])
+    edited_go2('<body name="base_link"', '<body name="base_link" gravcomp="0.1"')
+    task, note = f"{tasks}:own_robot", "Leaving out lockstep: Lockstep does not support gravity"
+    assert run.train("--steps", 48, task=task) == 0
+    capfd.readouterr()
+
+    assert main(["eval", str(run.folder), "--backend", "all", "--json"]) == 0
+    out, err = capfd.readouterr()
+    assert [scores["backend"] for scores in json.loads(out)] == ["mujoco"]
+    assert note in err
+
+    assert main(["doctor", "--warm", "--task", task, "--num-envs", "2", "--json"]) == 0
+    out, err = capfd.readouterr()
+    assert [entry["backend"] for entry in json.loads(out)["warmed"]] == ["mujoco"]
+    assert note in err
 
 
 @pytest.mark.parametrize(("preset", "engine"), [("auto", "mujoco"), ("gpu", "lockstep")])

@@ -45,10 +45,13 @@ def test_warm_builds_the_training_and_the_evaluation_scene(capfd, without_extras
         return make(task, backend, num_envs, **options)
 
     monkeypatch.setattr(factory, "make", recording_make)
-    (warmed,) = report(capfd, "--warm", "--num-envs", "3")["warmed"]
-    assert warmed["scenes"] == ["training", "evaluation"]
-    training_dt = registry.load_task("go2-walk").physics.dt
-    assert built == [("mujoco", 3, training_dt), ("mujoco", 256, 0.005)]
+    warmed = report(capfd, "--warm", "--num-envs", "3")["warmed"]
+    assert [entry["scenes"] for entry in warmed] == [["training", "evaluation"]] * 2
+    training_dt, evaluation = registry.load_task("go2-walk").physics.dt, ("mujoco", 256, 0.005)
+    assert built == [
+        *(("mujoco", 3, training_dt), evaluation),
+        *(("lockstep", 3, training_dt), evaluation),
+    ]
 
 
 def test_bad_input(without_extras):

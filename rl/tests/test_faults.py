@@ -55,7 +55,7 @@ def test_async_mode_holds_the_ratio_and_the_lag_and_outwaits_a_slow_start(algo, 
     assert run.summary["diagnostics"]["collector_restarts"] == "0"
     scalars = run.scalars
     assert 0 < max(scalars["env/policy_lag"]) <= 2
-    assert {"perf/env_step.transition.read", "perf/learner.wait"} <= set(scalars)
+    assert {"perf/env_step.transition.evaluate", "perf/learner.wait"} <= set(scalars)
     assert scalars["perf/learn_ms_total"][0] == 0 < max(scalars["perf/learn_ms_total"])
 
 

@@ -46,6 +46,7 @@ LOCKSTEP = Capabilities(
     devices=devices.lockstep_devices,
     refuses=_lockstep_refuses,
     scored_on="mujoco",
+    specialised=True,
 )
 MOTRIX = Capabilities(
     "MotrixSim",

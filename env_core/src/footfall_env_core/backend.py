@@ -99,6 +99,9 @@ class Capabilities:
     # The names of all that it refuses in a scene, for a backend that `auto` may choose.
     refuses: Callable[["Scene"], list[str]] = lambda _: []
     scored_on: str | None = None  # the backend that judges its policies, if not itself
+    # Whether a command that runs every installed engine leaves it out of a scene that it refuses,
+    # and still succeeds.
+    specialised: bool = False
 
 
 @dataclass(frozen=True)

@@ -84,6 +84,11 @@ def missing_packages(name: str) -> list[str]:
     return [package for package in packages if package not in installed]
 
 
+def scoring_backend(name: str) -> str:
+    """The engine that judges the policies trained on this one."""
+    return backend_capabilities(name).scored_on or name
+
+
 def installed_backends() -> list[str]:
     """The backends whose engines are installed, MuJoCo first. No engine is imported."""
     installed = [name for name in names(BACKENDS) if not missing_packages(name)]

@@ -57,7 +57,7 @@ class RunConfig:
     @property
     def scoring_backend(self) -> str:
         """Where the policy is judged, unless the user names an engine."""
-        return registry.backend_capabilities(self.backend).scored_on or self.backend
+        return registry.scoring_backend(self.backend)
 
 
 def build_config(values: Mapping[str, Any], preset: str) -> RunConfig:

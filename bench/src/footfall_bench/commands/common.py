@@ -78,6 +78,7 @@ class Session:
         from footfall_bench.core.outputs import Outputs
 
         self.arguments, self.dotted = arguments, dotted
+        self._dispensable: set[str] = set()  # engines that may refuse a scene without failing
         self.context = capture_context(printable(command))
         path = arguments.output or Path(f"bench-{self.context.run_id}.json")
         usual = "schema,summary" if arguments.output else "summary"
@@ -96,7 +97,10 @@ class Session:
         """A mistyped name is refused here. An engine that is not installed fails on its own."""
         names = self.arguments.backend or list(default)
         if "all" in names:
-            names = [*registry.installed_backends(), *(name for name in names if name != "all")]
+            installed = registry.installed_backends()
+            specialised = {n for n in installed if registry.backend_capabilities(n).specialised}
+            self._dispensable = specialised - set(names)
+            names = [*installed, *(name for name in names if name != "all")]
         for name in names:
             registry.find(registry.BACKENDS, "backend", name)
         return names
@@ -119,6 +123,7 @@ class Session:
         from footfall_bench.core.outputs import flatten
         from footfall_bench.core.summary import summarise
 
+        bundles = [bundle for bundle in bundles if not self._left_out(bundle)]
         failures = [bundle for bundle in bundles if isinstance(bundle, FailureBundle)]
         if len(failures) == len(bundles) and len({failure.error for failure in failures}) == 1:
             raise (InputError if failures[0].bad_input else RunError)(failures[0].error)
@@ -133,6 +138,15 @@ class Session:
         for path in self._outputs.files.values():
             print(f"Wrote {printable(str(path))}", file=sys.stderr)
         return int(bool(failures))
+
+    def _left_out(self, bundle: "Bundle") -> bool:
+        from footfall_bench.core.bundles import FailureBundle
+
+        backend = bundle.case.get("backend")
+        if isinstance(bundle, FailureBundle) and bundle.bad_input and backend in self._dispensable:
+            print(printable(f"Leaving out {backend}: {bundle.error}"), file=sys.stderr)
+            return True
+        return False
 
 
 def sweep(choices: Mapping[str, Iterable[Any] | None]) -> list[dict[str, Any]]:

@@ -74,7 +74,7 @@ def _warm(task: str, backend: str | None, num_envs: int, device: str) -> list[di
     from footfall_console.display import open_display
     from footfall_console.stats import RunTitle
     from footfall_env_core.errors import RunError, UnsupportedError
-    from footfall_rl.commands.reporting import shown_on
+    from footfall_rl.commands.reporting import left_out, shown_on
 
     warmed = []
     title = RunTitle(task, "warm-up", backend or "every installed engine")
@@ -87,6 +87,8 @@ def _warm(task: str, backend: str | None, num_envs: int, device: str) -> list[di
             except (RunError, UnsupportedError) as error:
                 if backend:
                     raise
+                if left_out(name, error):
+                    continue
                 entry["error"] = str(error)
             warmed.append(entry | {"seconds": time.perf_counter() - started})
     return warmed
@@ -99,11 +101,12 @@ def _step_scenes(task_name: str, backend: str, num_envs: int, device: str) -> li
     from footfall_env_core import EngineOptions, make
 
     task = registry.load_task(task_name)
-    scenes = {"training": (task, num_envs)}
+    scenes = {"training": (task, backend, num_envs)}
     if task.evaluation is not None:
-        scenes["evaluation"] = (task.for_evaluation(), task.evaluation.num_envs)
-    for variant, count in scenes.values():
-        with make(variant, backend, count, engine=EngineOptions(device)) as env:
+        judge = registry.scoring_backend(backend)
+        scenes["evaluation"] = (task.for_evaluation(), judge, task.evaluation.num_envs)
+    for variant, engine, count in scenes.values():
+        with make(variant, engine, count, engine=EngineOptions(device)) as env:
             env.reset()
             env.step(np.zeros((count, env.num_actions), np.float32))
     return list(scenes)

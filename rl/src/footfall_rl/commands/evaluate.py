@@ -31,7 +31,7 @@ def _run(argv: Sequence[str]) -> int:
 
     results: list[dict[str, Any]] = []
     with opening.opened(folder, config, chosen) as policy:
-        from footfall_rl.commands.reporting import scores_table
+        from footfall_rl.commands.reporting import left_out, scores_table
         from footfall_rl.evaluation import score_policy
 
         for backend in backends:
@@ -40,7 +40,8 @@ def _run(argv: Sequence[str]) -> int:
             except (InputError, RunError) as error:
                 if len(backends) == 1:
                     raise
-                results.append({"backend": backend, "error": str(error)})
+                if not left_out(backend, error):
+                    results.append({"backend": backend, "error": str(error)})
     print(json.dumps(results) if arguments.json else scores_table(results))
     return int(any("error" in result for result in results))
 

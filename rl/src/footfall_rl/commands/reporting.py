@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,6 +11,8 @@ from typing import Any
 from footfall_console.display import Display
 from footfall_console.formatting import table
 from footfall_console.text import printable
+from footfall_env_core import registry
+from footfall_env_core.errors import UnsupportedError
 from footfall_env_core.progress import reporting_to
 
 
@@ -19,6 +22,14 @@ def shown_on(display: Display) -> Iterator[None]:
     with warnings.catch_warnings(), reporting_to(display.phase):
         warnings.showwarning = lambda message, *_, **__: display.warn(str(message))
         yield
+
+
+def left_out(backend: str, error: Exception) -> bool:
+    """Whether a command over every installed engine goes on without this one. It then says so."""
+    if isinstance(error, UnsupportedError) and registry.backend_capabilities(backend).specialised:
+        print(printable(f"Leaving out {backend}: {error}"), file=sys.stderr)
+        return True
+    return False
 
 
 def command_line(*words: object, extra: str | None = None) -> str:

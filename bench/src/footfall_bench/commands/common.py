@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from footfall_console.cli import Parser, split_dotted_flags
 from footfall_console.text import printable
 from footfall_env_core import registry
-from footfall_env_core.errors import InputError, RunError, UnsupportedError
+from footfall_env_core.errors import InputError, RunError
 from footfall_env_core.threads import available_cpus
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ class Session:
         from footfall_bench.core.outputs import Outputs
 
         self.arguments, self.dotted = arguments, dotted
-        self._unnamed: set[str] = set()  # the engines that only `all` asked for
+        self._dispensable: set[str] = set()  # engines that may refuse a scene without failing
         self.context = capture_context(printable(command))
         path = arguments.output or Path(f"bench-{self.context.run_id}.json")
         usual = "schema,summary" if arguments.output else "summary"
@@ -98,7 +98,8 @@ class Session:
         names = self.arguments.backend or list(default)
         if "all" in names:
             installed = registry.installed_backends()
-            self._unnamed = set(installed) - set(names)
+            specialised = {n for n in installed if registry.backend_capabilities(n).specialised}
+            self._dispensable = specialised - set(names)
             names = [*installed, *(name for name in names if name != "all")]
         for name in names:
             registry.find(registry.BACKENDS, "backend", name)
@@ -140,11 +141,11 @@ class Session:
 
     def _left_out(self, bundle: "Bundle") -> bool:
         from footfall_bench.core.bundles import FailureBundle
-        from footfall_rl.commands.reporting import left_out
 
-        backend = str(bundle.case.get("backend"))
-        if isinstance(bundle, FailureBundle) and bundle.bad_input and backend in self._unnamed:
-            return left_out(backend, UnsupportedError(bundle.error))
+        backend = bundle.case.get("backend")
+        if isinstance(bundle, FailureBundle) and bundle.bad_input and backend in self._dispensable:
+            print(printable(f"Leaving out {backend}: {bundle.error}"), file=sys.stderr)
+            return True
         return False
 
 

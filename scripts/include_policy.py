@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 
 import footfall_rl
-from footfall_rl.checkpoints import load_newest, save_checkpoint
-from footfall_rl.policy import ACTOR_PREFIX
+from footfall_rl.runs.checkpoints import load_newest, save_checkpoint
+from footfall_rl.runs.policy import ACTOR_PREFIX
 
 
 def include(run: Path) -> None:

@@ -13,9 +13,10 @@ from footfall_bench.core import result_files
 from footfall_console.cli import main
 from footfall_env_core import make
 from footfall_env_core.motion import clip
-from footfall_rl import checkpoints, run_folder
 from footfall_rl.config import build_config
-from footfall_rl.policy import TrainedPolicy
+from footfall_rl.runs import checkpoints
+from footfall_rl.runs import folder as run_folder
+from footfall_rl.runs.policy import TrainedPolicy
 
 STORED = Path(__file__).with_name("stored")
 

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 import pytest
 
-from footfall_env_backends import devices
+from footfall_env_backends.common import devices
 from footfall_env_backends.conformance import Subject, scenes
 from footfall_env_backends.conformance.rig import ALL, Rig, assert_near, assert_unchanged
 from footfall_env_core import registry

@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
+from footfall_env_backends.common.devices import choose_device
 from footfall_env_backends.conformance import Subject, scenes
-from footfall_env_backends.devices import choose_device
 from footfall_env_core import registry
 from footfall_env_core.backend import EngineOptions
 from footfall_env_core.errors import InputError, RunError

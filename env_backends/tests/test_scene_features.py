@@ -7,11 +7,11 @@ import pytest
 
 from footfall_env_backends import features, support_matrix
 from footfall_env_backends.catalogue import MUJOCO
+from footfall_env_backends.common.mjcf import physical_spec
 from footfall_env_backends.conformance import scenes
-from footfall_env_backends.mjcf import physical_spec
 from footfall_env_core.physics import Physics
 from footfall_env_core.robots import load_robot
-from footfall_env_core.scene import scene_of_mjcf
+from footfall_env_core.scene.building import scene_of_mjcf
 
 NOTHING = dataclasses.replace(MUJOCO, features={})
 

@@ -38,7 +38,7 @@ class Ballistic:
 
 
 def __getattr__(name):
-    from footfall_env_backends.mujoco import MujocoBackend
+    from footfall_env_backends.engines.mujoco import MujocoBackend
     from footfall_env_core.backend import Capabilities
 
     class Forgetful(MujocoBackend):

@@ -4,12 +4,13 @@ import sys
 
 import pytest
 
-from footfall_env_core import contention
+from footfall_env_core.system import contention
 
 BESIDE_A_BUSY_PROCESS = """
 import os, subprocess, sys, time
 os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-from footfall_env_core import contention, threads
+from footfall_env_core.system import contention
+from footfall_env_core.system import threads
 threads.shorten_openmp_spin()
 import torch
 

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from footfall_env_core.interrupts import start_shielded
+from footfall_env_core.system.interrupts import start_shielded
 
 SPAWNER = multiprocessing.get_context("spawn")
 

@@ -12,9 +12,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from footfall_env_core import InputError, vectors
-from footfall_env_core.motion import generated, recording
+from footfall_env_core.motion import generated
 from footfall_env_core.motion.clip import Clip
 from footfall_env_core.motion.files import find_motion_files, load_clip
+from footfall_env_core.motion.formats import recording
 from footfall_env_core.motion.poser import Poser
 from footfall_env_core.physics import Physics
 from footfall_env_core.robots import load_robot

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from footfall_env_core import InputError
 from footfall_env_core.compiler.cache import cache_folder
 from footfall_env_core.errors import RunError
-from footfall_env_core.progress import reporting_to
+from footfall_env_core.system.progress import reporting_to
 from footfall_env_core.term import Metric, Observation, Reward, bodies, observation, state
 from footfall_env_core.terms import costs
 
@@ -159,7 +159,8 @@ def test_cached_code_follows_edits_in_other_files_and_survives_damage(tmp_path, 
             return task
     """
     script = """
-        import contextlib, numpy, footfall_env_core as core, footfall_env_core.progress as progress
+        import contextlib, numpy, footfall_env_core as core
+        from footfall_env_core.system import progress
         with progress.reporting_to(lambda text: contextlib.nullcontext(print(text.split()[0]))):
             env = core.make("task.py:task", num_envs=1)
         env.reset()

@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from footfall_env_core import load_task
 from footfall_env_core.physics import Physics, Terrain
 from footfall_env_core.robots import load_robot
-from footfall_env_core.rough_ground import Ground, with_heights
 from footfall_env_core.scene import build_scene
+from footfall_env_core.scene.heightfields import ground_of, with_heights
 from footfall_env_core.terms.terrain import height_at
 
 SMALL = {"terrain.levels": 3, "terrain.tile_size": 3.0, "randomisation.push.enabled": False}
@@ -31,7 +31,7 @@ def test_terrain_follows_its_seed_and_grows_with_the_level():
 
 
 def test_slopes_and_stairs_have_the_stated_sizes():
-    ground = Ground.of(with_heights(Terrain(kinds=("slopes", "stairs"), levels=1)))
+    ground = ground_of(with_heights(Terrain(kinds=("slopes", "stairs"), levels=1)))
     hill, hollow, stairs = (
         np.array([height_at(ground, x, y) for x in (-2.0, -1.6, -1.2, 0.0)])
         for y in (-7.5, -2.5, 2.5)
@@ -43,7 +43,7 @@ def test_slopes_and_stairs_have_the_stated_sizes():
 
 def test_heights_agree_with_rays_cast_in_the_engines_model():
     scene = build_scene(load_robot("go2"), Physics(), Terrain(kinds=("noise", "stairs"), levels=2))
-    ground, data = Ground.of(scene.terrain), mujoco.MjData(scene.model)
+    ground, data = ground_of(scene.terrain), mujoco.MjData(scene.model)
     mujoco.mj_kinematics(scene.model, data)
     for x, y in np.random.default_rng(0).integers(-48, 48, (50, 2)) / 10 + 1e-5:
         origin, down = np.array([x, y, 5.0]), np.array([0, 0, -1.0])

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from footfall_env_core import threads
+from footfall_env_core.system import threads
 
 
 @pytest.mark.parametrize(

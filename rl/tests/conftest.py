@@ -13,7 +13,7 @@ import torch
 
 from footfall_console.cli import main
 from footfall_env_core.vec_env import EnvSpec, Mirror
-from footfall_rl.checkpoints import list_checkpoints, load_newest
+from footfall_rl.runs.checkpoints import list_checkpoints, load_newest
 
 _OFF_POLICY = {"batch-size": 16, "warmup-steps": 4, "replay-steps": 16}
 _TINY = {

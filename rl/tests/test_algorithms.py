@@ -8,9 +8,9 @@ from torch.testing import assert_close
 from footfall_rl.algorithms import fast_sac, fast_td3, flash_sac, load_algorithm, ppo
 from footfall_rl.algorithms.base import Problem
 from footfall_rl.algorithms.settings import PRESETS
-from footfall_rl.parts.replay import Batch
-from footfall_rl.parts.team import Team
-from footfall_rl.parts.transitions import Transitions
+from footfall_rl.storage.replay import Batch
+from footfall_rl.storage.transitions import Transitions
+from footfall_rl.training.distributed import ProcessGroup
 
 OFF_POLICY = ["fast_sac", "flash_sac", "fast_td3"]
 ENVS = 32
@@ -21,7 +21,7 @@ def build(algo, spec, preset="cpu", device="cpu", **changes):
     torch.set_num_threads(1)
     settings = dataclasses.replace(PRESETS[algo][preset].learner, **changes)
     module = load_algorithm(algo)
-    learner = module.Learner(settings, Problem(spec, ENVS, torch.device(device), Team()))
+    learner = module.Learner(settings, Problem(spec, ENVS, torch.device(device), ProcessGroup()))
     return learner, module.Explorer(settings, spec, ENVS).to(device)
 
 
@@ -65,9 +65,9 @@ def test_the_gpu_preset_updates_in_its_precision(algo, spec, device):
         algo, spec, "gpu", device, **({"rollout_steps": 2} if algo == "ppo" else small)
     )
     play_bandit(learner, explorer, 6)
-    figures = learner.take_figures()
-    assert figures
-    assert all(map(math.isfinite, figures.values()))
+    metrics = learner.take_metrics()
+    assert metrics
+    assert all(map(math.isfinite, metrics.values()))
     assert learner.updates == (60 if algo == "ppo" else 8)
     assert learner.has_finite_weights()
 
@@ -77,13 +77,13 @@ def test_the_gpu_preset_updates_in_its_precision(algo, spec, device):
 def test_the_compiled_update_learns_as_the_eager_one_does(algo, spec):
     from torch._inductor import config
 
-    figures = {}
+    metrics = {}
     for setting in ("on", "off"):
         learner, explorer = build(algo, spec, compile=setting, batch_size=16, warmup_steps=5)
         with config.patch(fallback_random=True):  # so that both draw the same random numbers
             play_bandit(learner, explorer, 10)
-        figures[learner.diagnostics()["update"].split()[1]] = learner.take_figures()
-    assert figures["compiled"] == pytest.approx(figures["eager"], rel=0.02, abs=1e-3)
+        metrics[learner.diagnostics()["update"].split()[1]] = learner.take_metrics()
+    assert metrics["compiled"] == pytest.approx(metrics["eager"], rel=0.02, abs=1e-3)
 
 
 @pytest.mark.parametrize(("ratio", "updates"), [(0.25, 2), (1, 8), (2.5, 20)])
@@ -103,7 +103,7 @@ def test_ppo_learns_the_same_with_its_critic_on_a_side_thread(spec, schedule):
         learner, explorer = build("ppo", spec, rollout_steps=2, schedule=schedule)
         torch.set_num_threads(threads)
         play_bandit(learner, explorer, 6)
-        found.append((learner.state_dict(), learner.take_figures()))
+        found.append((learner.state_dict(), learner.take_metrics()))
     assert learner.critic_optimiser.steps == learner.updates > 0
     assert_close(*found, rtol=0, atol=0)
 
@@ -175,8 +175,8 @@ def test_critic_targets(spec, algo, following):
             _, log_prob = flash_sac.squashed_gaussian.sample(*learner.actor.distribution(zeros))
         bonus = -0.5 * log_prob.mean().item()
     torch.manual_seed(1)
-    _, figures = learner.critic_loss(batch)
-    assert figures["target_q"].item() == pytest.approx(1 + 0.5 * (following + bonus), abs=1e-4)
+    _, metrics = learner.critic_loss(batch)
+    assert metrics["target_q"].item() == pytest.approx(1 + 0.5 * (following + bonus), abs=1e-4)
 
 
 def test_fast_sac_starts_at_the_default_pose_and_scales_its_density(spec):
@@ -208,8 +208,8 @@ def test_flash_sac_holds_its_weights_norms_and_acts_on_running_statistics(spec):
 def test_flash_sac_scales_rewards_by_the_spread_or_the_extreme_of_returns():
     for limit in (5.0, 2.0):
         scaler = flash_sac.RewardScaler(2, gamma=0.5, limit=limit)
-        scaler.observe(torch.tensor([2.0, 1.0]), torch.tensor([False, False]), Team())
-        scaler.observe(torch.tensor([7.0, 0.0]), torch.tensor([False, True]), Team())
+        scaler.observe(torch.tensor([2.0, 1.0]), torch.tensor([False, False]), ProcessGroup())
+        scaler.observe(torch.tensor([7.0, 0.0]), torch.tensor([False, True]), ProcessGroup())
         assert scaler.returns.tolist() == [8.0, 0.0]
         spread = torch.tensor([2.0, 1.0, 8.0, 0.0]).std(correction=0).item()
         assert scaler(torch.ones(1)).item() == pytest.approx(1 / max(spread, 8 / limit))

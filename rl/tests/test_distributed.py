@@ -16,7 +16,7 @@ LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo"}
 SCRIPT = """
 import os, sys, torch
 from footfall_console.cli import main
-from footfall_rl.runner.trainer import Trainer
+from footfall_rl.training.trainer import Trainer
 
 run = Trainer.run
 

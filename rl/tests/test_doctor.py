@@ -4,7 +4,8 @@ import mujoco
 import pytest
 
 from footfall_console.cli import UsageError
-from footfall_env_core import factory, registry
+from footfall_env_core import registry
+from footfall_env_core.env import factory
 from footfall_env_core.errors import InputError
 from footfall_rl.commands.doctor import command
 

@@ -5,7 +5,7 @@ import torch
 
 from footfall_console.cli import main
 from footfall_rl.config import build_config
-from footfall_rl.evaluation import score_policy
+from footfall_rl.runs.evaluation import score_policy
 
 SHORT_TASK = """
 from footfall_env_core import load_task

@@ -11,8 +11,8 @@ import torch
 from footfall_console.cli import main
 from footfall_env_core import make
 from footfall_rl.config import build_config
-from footfall_rl.policy import TrainedPolicy
-from footfall_rl.run_folder import RunFolder
+from footfall_rl.runs.folder import RunFolder
+from footfall_rl.runs.policy import TrainedPolicy
 
 pytestmark = pytest.mark.extras
 EXAMPLE = Path(__file__).parents[2] / "examples" / "walk_in_mujoco.py"
@@ -46,8 +46,8 @@ def test_every_algorithm_exports_with_its_normaliser_and_symmetry(algo, run):
 def test_observations_far_from_zero_survive_export(spec):
     from footfall_rl.algorithms.ppo import Actor
     from footfall_rl.algorithms.settings import PpoSettings
-    from footfall_rl.export import largest_error, to_onnx
-    from footfall_rl.parts.team import Team
+    from footfall_rl.deploy.export import largest_error, to_onnx
+    from footfall_rl.training.distributed import ProcessGroup
 
     torch.manual_seed(0)
     actor, obs = (
@@ -55,7 +55,7 @@ def test_observations_far_from_zero_survive_export(spec):
         100 + 10 * torch.randn(7, 2),
     )
     unnormalised = to_onnx(actor, obs, {})
-    actor.normaliser.update(obs, Team())
+    actor.normaliser.update(obs, ProcessGroup())
     assert largest_error(to_onnx(actor, obs, {}), actor, [obs, obs[:1]]) < 1e-5
     assert largest_error(unnormalised, actor, [obs]) > 1e-3
 

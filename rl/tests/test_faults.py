@@ -142,7 +142,7 @@ def test_an_interrupt_as_the_collector_starts_leaves_no_child(run, monkeypatch, 
             process.start()
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("footfall_rl.runner.collector_process.start_shielded", interrupted)
+    monkeypatch.setattr("footfall_rl.training.async_mode.process.start_shielded", interrupted)
     assert run.train(*ASYNC) == 130
     children = multiprocessing.active_children()
     for child in children:

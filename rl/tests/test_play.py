@@ -18,10 +18,10 @@ from footfall_env_core import registry
 from footfall_env_core.physics import Physics
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
-from footfall_rl.commands.opening import read_run
-from footfall_rl.playback.looks import HIDDEN_GROUP, drawn_spec
-from footfall_rl.playback.player import Player
-from footfall_rl.policy import TrainedPolicy
+from footfall_rl.commands.run_options import read_run
+from footfall_rl.deploy.playback.player import Player
+from footfall_rl.deploy.playback.visuals import HIDDEN_GROUP, drawn_spec
+from footfall_rl.runs.policy import TrainedPolicy
 
 FOOTFALL = Path(sys.executable).with_name("footfall")
 MENAGERIE_MODEL = """

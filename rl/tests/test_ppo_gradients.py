@@ -9,7 +9,7 @@ from footfall_env_core.vec_env import EnvSpec, Mirror
 from footfall_rl.algorithms import ppo
 from footfall_rl.algorithms.base import Problem
 from footfall_rl.algorithms.settings import PpoSettings
-from footfall_rl.parts.team import Team
+from footfall_rl.training.distributed import ProcessGroup
 
 COUNT = 256
 SPEC = EnvSpec(
@@ -30,7 +30,7 @@ def build(**changes):
     """A learner that keeps its gradients, and a batch from a policy somewhat unlike its own."""
     torch.manual_seed(0)
     settings = PpoSettings(actor_hidden=(8, 5), critic_hidden=(7, 6, 5), **changes)
-    learner = ppo.Learner(settings, Problem(SPEC, 1, torch.device("cpu"), Team()))
+    learner = ppo.Learner(settings, Problem(SPEC, 1, torch.device("cpu"), ProcessGroup()))
     actor, obs, critic_obs = learner.actor, torch.randn(COUNT, 3), torch.randn(COUNT, 4)
     found = []
     learner.actor_optimiser.apply_gradients = found.extend
@@ -67,9 +67,9 @@ def test_the_actor(activation, symmetry, schedule):
     with torch.no_grad():
         learner._update_actor(batch, earlier.stddev[0].log())
     assert_close(found, torch.autograd.grad(loss - 0.01 * entropy, list(actor.parameters())))
-    figures, kl = learner.take_figures(), kl_divergence(earlier, policy).sum(-1).mean()
-    assert figures["policy_loss"] == pytest.approx(loss.item(), abs=1e-6)
-    assert figures["kl"] == pytest.approx(kl.item(), rel=1e-4 if schedule == "kl" else 0.25)
+    metrics, kl = learner.take_metrics(), kl_divergence(earlier, policy).sum(-1).mean()
+    assert metrics["policy_loss"] == pytest.approx(loss.item(), abs=1e-6)
+    assert metrics["kl"] == pytest.approx(kl.item(), rel=1e-4 if schedule == "kl" else 0.25)
 
 
 @activations
@@ -82,7 +82,7 @@ def test_the_critic(activation, clipped):
     with torch.no_grad():
         learner._update_critic(batch, learner.actor_optimiser.rate)
     assert_close(found, torch.autograd.grad(loss, list(learner.critic.parameters())))
-    assert learner.take_figures()["value_loss"] == pytest.approx(loss.item())
+    assert learner.take_metrics()["value_loss"] == pytest.approx(loss.item())
 
 
 @torch.no_grad()

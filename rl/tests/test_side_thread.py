@@ -4,7 +4,7 @@ from functools import partial
 import pytest
 import torch
 
-from footfall_rl.parts.side_thread import side_thread
+from footfall_rl.nn.side_thread import side_thread
 
 
 @pytest.fixture(autouse=True)

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from footfall_console.cli import main
-from footfall_rl.runner.timings import Timings
+from footfall_rl.reporting.timings import Timings
 
 
 def test_a_run_folder_holds_what_it_should(run, capsys):
@@ -207,6 +207,6 @@ def test_learn_ms_total(updates, expected):
     [("ppo", 8, "sync"), ("fast_sac", 2, "sync"), ("fast_sac", 4, "async")],
 )
 def test_the_default_mode_on_a_cpu(monkeypatch, capsys, algo, cpus, mode):
-    monkeypatch.setattr("footfall_env_core.threads.available_cpus", lambda: cpus)
+    monkeypatch.setattr("footfall_env_core.system.threads.available_cpus", lambda: cpus)
     assert main(["train", "go2-walk", "--algo", algo, "--device", "cpu", "--print-config"]) == 0
     assert f'mode = "{mode}"' in capsys.readouterr().out

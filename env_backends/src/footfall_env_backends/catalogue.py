@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Literal
 
-from footfall_env_backends import devices
+from footfall_env_backends.common import devices
 from footfall_env_core.backend import Capabilities
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from footfall_env_backends.pushes import add_root_velocity
+from footfall_env_backends.common.pushes import add_root_velocity
 from footfall_env_core.backend import Floats, Ids, Parameters, PhysicsState
 from footfall_env_core.scene import Scene
 

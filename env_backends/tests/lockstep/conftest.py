@@ -8,12 +8,12 @@ import pytest
 
 from footfall_env_backends.conformance import reference
 from footfall_env_backends.engines.lockstep.backend import LockstepBackend
-from footfall_env_backends.mujoco import MujocoBackend
+from footfall_env_backends.engines.mujoco import MujocoBackend
 from footfall_env_core.backend import EngineOptions, Parameters, PhysicsState
-from footfall_env_core.model_files import pin_inertias
 from footfall_env_core.physics import Physics
 from footfall_env_core.robots import Motor, Robot, load_robot
 from footfall_env_core.scene import build_scene
+from footfall_env_core.scene.model_files import pin_inertias
 
 
 @dataclasses.dataclass

@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 import pytest
 
-from footfall_env_backends.mujoco import MujocoBackend
+from footfall_env_backends.engines.mujoco import MujocoBackend
 from footfall_env_core.physics import Physics
 from footfall_env_core.robots import Motor, Robot, load_robot
 from footfall_env_core.scene import build_scene

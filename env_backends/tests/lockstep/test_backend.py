@@ -7,7 +7,7 @@ from footfall_env_core import make, registry
 from footfall_env_core.backend import BodyMotion, EngineOptions, PhysicsState
 from footfall_env_core.errors import RunError, UnsupportedError
 from footfall_env_core.physics import Physics
-from footfall_env_core.scene import scene_of_mjcf
+from footfall_env_core.scene.building import scene_of_mjcf
 
 
 def arm(options="", root='<joint type="free"/>', joint="", geom=""):

@@ -4,29 +4,29 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from footfall_env_core.array_env import ArrayEnv as ArrayEnv
     from footfall_env_core.backend import Backend as Backend
     from footfall_env_core.backend import EngineOptions as EngineOptions
+    from footfall_env_core.env.array_env import ArrayEnv as ArrayEnv
+    from footfall_env_core.env.factory import make as make
+    from footfall_env_core.env.torch_env import TorchEnv as TorchEnv
     from footfall_env_core.errors import InputError as InputError
-    from footfall_env_core.factory import make as make
     from footfall_env_core.perf import Perf as Perf
     from footfall_env_core.registry import load_task as load_task
     from footfall_env_core.task import Task as Task
-    from footfall_env_core.torch_env import TorchEnv as TorchEnv
     from footfall_env_core.vec_env import VecEnv as VecEnv
 
 # Imported on first use, so that the command line starts without numba, MuJoCo or torch.
 _MODULE_OF = {
-    "ArrayEnv": "array_env",
+    "ArrayEnv": "env.array_env",
     "Backend": "backend",
     "EngineOptions": "backend",
     "InputError": "errors",
     "Perf": "perf",
     "Task": "task",
-    "TorchEnv": "torch_env",
+    "TorchEnv": "env.torch_env",
     "VecEnv": "vec_env",
     "load_task": "registry",
-    "make": "factory",
+    "make": "env.factory",
 }
 __all__ = list(_MODULE_OF)
 

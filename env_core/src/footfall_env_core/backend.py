@@ -44,6 +44,13 @@ class BodyMotion(NamedTuple):
     body_ang_vel_w: Floats  # (envs, bodies, 3)
 
 
+class ContactForces(NamedTuple):
+    """Parts of `contact_force_w`, at the last substep. The rest of it is the robot on itself."""
+
+    ground_force_w: Floats  # (envs, bodies, 3): the ground's force on each body
+    foot_ground_force_w: Floats  # (envs, feet, 3): the ground's force on each foot's own shapes
+
+
 class Parameters(NamedTuple):
     """Per-env physical parameters. Scales and offsets apply to the scene's own values."""
 
@@ -149,6 +156,14 @@ class Publisher(Protocol):
 
     def publish_to(self, state: PhysicsState, bodies: BodyMotion) -> None:
         """Keep these arrays, and fill them during every `step`. Each env's row is contiguous."""
+
+
+@runtime_checkable
+class ContactSensor(Protocol):
+    """A backend may offer this too. One that does not refuses the tasks that need it."""
+
+    def read_contacts(self, out: ContactForces) -> None:
+        """Publish the last step's contacts. After a reset, an env's are zero."""
 
 
 class BackendFactory(Protocol):

@@ -16,7 +16,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv  # noqa: E402
 from gymnasium.vector.utils import batch_space  # noqa: E402
 
 if TYPE_CHECKING:
-    from footfall_env_core.array_env import ArrayEnv
+    from footfall_env_core.env.array_env import ArrayEnv
 
 Array = NDArray[Any]
 

@@ -46,14 +46,18 @@ def task_file(name: str) -> tuple[Path, str] | None:
     return (Path(path), function) if path.endswith(".py") else None
 
 
+def load_named(group: str, kind: str, name: str) -> Any:
+    """What an entry point of `group`, `path/to/file.py:name` or `package.module:name` names."""
+    if located := task_file(name):
+        return _load_function(*located)
+    return _import_function(name) if ":" in name else find(group, kind, name).load()
+
+
 def load_task(name: str) -> "Task":
     """A fresh copy of a registered task, `path/to/file.py:name` or `package.module:name`."""
     from footfall_env_core.task import Task
 
-    if located := task_file(name):
-        build = _load_function(*located)
-    else:
-        build = _import_function(name) if ":" in name else find(TASKS, "task", name).load()
+    build = load_named(TASKS, "task", name)
     task = build() if callable(build) else None
     if not isinstance(task, Task):
         raise InputError(f"{name} must be a function that returns a Task.")

@@ -84,6 +84,16 @@ class RobotConstants:
     foot_radius: Values  # from that centre down to the sole
 
 
+class Ground(NamedTuple):
+    """A term's `ground` argument. Levels run along x, and columns along y."""
+
+    heights: NDArray[np.float32]
+    cell_size: float
+    tile_size: float
+    levels: int
+    columns: int
+
+
 class Field(NamedTuple):
     shape: tuple[Size, ...] = ()
     dtype: Any = np.float32

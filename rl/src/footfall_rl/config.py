@@ -1,6 +1,5 @@
 """The settings of a run, from flags and TOML files. Nothing here needs torch."""
 
-import copy
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,11 +9,13 @@ import msgspec
 
 from footfall_env_core import registry, settings
 from footfall_env_core.backend import EngineOptions
-from footfall_env_core.errors import InputError, unknown_name
-from footfall_env_core.factory import AUTO
+from footfall_env_core.env.factory import AUTO
+from footfall_env_core.errors import InputError
 from footfall_env_core.settings import Count, Natural, Positive
 from footfall_env_core.task import Task
-from footfall_rl.algorithms.settings import PRESETS, LearnerSettings
+from footfall_rl.algorithms import load_preset
+from footfall_rl.algorithms.settings import LearnerSettings
+from footfall_rl.recipes import recipe_defaults
 
 
 @dataclass
@@ -66,14 +67,11 @@ def build_config(values: Mapping[str, Any], preset: str) -> RunConfig:
         tasks = ", ".join(registry.names(registry.TASKS))
         raise InputError(f"name a task to train, or a run to --resume. Tasks: {tasks}.")
     env = registry.load_task(str(values["task"]))
-    defaults = {"algo": "ppo"} | env.training.get("all", {}) | env.training.get(preset, {})
-    algo = str(values.get("algo", defaults["algo"]))
-    if algo not in PRESETS:
-        raise unknown_name("algorithm", algo, PRESETS)
+    defaults = recipe_defaults(env, preset, values.get("algo"))
+    algo = str(defaults["algo"])
     if "env.motion.files" in values and env.motion is None:
         raise InputError(f"{values['task']} tracks no motion, so leave out --motion.")
-    defaults |= env.training.get(f"{preset}.{algo}", {})
-    num_envs, steps, learner = copy.deepcopy(PRESETS[algo][preset])
+    num_envs, steps, learner = load_preset(algo, preset)
     config = RunConfig(task="", algo=algo, num_envs=num_envs, steps=steps, env=env, learner=learner)
     if values.get("minutes") not in (None, "none") and "steps" not in values:
         # Given only a time, a run uses all of it.

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from footfall_env_core import settings
+from footfall_env_core.env.torch_env import TorchEnv
 from footfall_env_core.registry import require_extra
-from footfall_env_core.torch_env import TorchEnv
 
 require_extra("rsl-rl", "the rsl_rl interface", "rsl-rl-lib")
 
@@ -16,7 +16,7 @@ from rsl_rl.env import VecEnv  # noqa: E402
 from tensordict import TensorDict  # noqa: E402
 
 if TYPE_CHECKING:
-    from footfall_env_core.array_env import ArrayEnv
+    from footfall_env_core.env.array_env import ArrayEnv
 
 
 class RslRlEnv(VecEnv):  # type: ignore[misc]

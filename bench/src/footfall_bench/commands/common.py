@@ -14,7 +14,7 @@ from footfall_console.cli import Parser, split_dotted_flags
 from footfall_console.text import printable
 from footfall_env_core import registry
 from footfall_env_core.errors import InputError, RunError
-from footfall_env_core.threads import available_cpus
+from footfall_env_core.system.threads import available_cpus
 
 if TYPE_CHECKING:
     from footfall_bench.core.builders import Measured

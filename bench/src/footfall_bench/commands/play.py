@@ -28,7 +28,7 @@ def _run(argv: Sequence[str]) -> int:
     from footfall_bench.measurements.hosting import Hosted
     from footfall_bench.measurements.interleaving import interleave
     from footfall_rl.config import build_config
-    from footfall_rl.run_folder import RunFolder
+    from footfall_rl.runs.folder import RunFolder
 
     stored = RunFolder(arguments.run).stored_settings()
     config = build_config(stored | {"device": arguments.device}, "cpu")

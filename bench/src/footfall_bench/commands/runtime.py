@@ -8,7 +8,7 @@ from footfall_bench.commands.common import BenchParser, Session, count, sweep, t
 from footfall_console.cli import Command
 from footfall_env_core import registry
 from footfall_env_core.errors import InputError
-from footfall_env_core.threads import available_cpus
+from footfall_env_core.system.threads import available_cpus
 
 if TYPE_CHECKING:
     from footfall_bench.core.bundles import Bundle, Case

@@ -17,10 +17,10 @@ from footfall_console.cgroup import Cgroup
 from footfall_console.gpu import GpuSampler
 from footfall_console.system import host_memory
 from footfall_env_core import registry, settings
-from footfall_env_core.threads import available_cpus
+from footfall_env_core.system.threads import available_cpus
 
 if TYPE_CHECKING:
-    from footfall_env_core.array_env import ArrayEnv
+    from footfall_env_core.env.array_env import ArrayEnv
 
 _PACKAGES = (
     *(f"footfall-{name}" for name in ("bench", "console", "env-backends", "env-core", "rl")),

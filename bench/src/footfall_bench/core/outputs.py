@@ -12,7 +12,7 @@ import msgspec
 from footfall_bench.core import result_files
 from footfall_bench.core.bundles import Bundle
 from footfall_env_core.errors import InputError, RunError, unknown_name
-from footfall_env_core.files import atomic_write
+from footfall_env_core.system.files import atomic_write
 
 
 def flatten(bundle: Bundle) -> dict[str, Any]:

@@ -9,8 +9,8 @@ import msgspec
 
 from footfall_bench.core.bundles import AnyBundle, Bundle
 from footfall_env_core.errors import InputError
-from footfall_env_core.files import check_format_version
-from footfall_env_core.text_files import read_text
+from footfall_env_core.system.files import check_format_version
+from footfall_env_core.system.text_files import read_text
 
 SCHEMA_VERSION = 1
 

@@ -16,8 +16,8 @@ from footfall_bench.core.resources import ResourceMonitor
 from footfall_bench.measurements.interleaving import announce
 from footfall_console.plain_log import open_plain_log
 from footfall_env_core.errors import InputError, RunError
-from footfall_env_core.interrupts import start_shielded
-from footfall_env_core.progress import reporting_to
+from footfall_env_core.system.interrupts import start_shielded
+from footfall_env_core.system.progress import reporting_to
 
 # Genesis writes its kernel cache as its process exits.
 _EXIT_TIMEOUT_S = 120

@@ -8,12 +8,12 @@ from footfall_bench.core.capture import as_scalars
 from footfall_bench.core.stepping import synchronise_devices
 from footfall_bench.measurements.hosting import Description
 from footfall_env_core import settings
-from footfall_env_core.factory import AUTO, choose_backend
+from footfall_env_core.env.factory import AUTO, choose_backend
 from footfall_env_core.perf import Perf
-from footfall_env_core.progress import phase
-from footfall_rl import hardware
+from footfall_env_core.system.progress import phase
 from footfall_rl.algorithms.settings import PpoSettings
 from footfall_rl.config import RunConfig, build_config
+from footfall_rl.training import hardware
 
 if TYPE_CHECKING:
     import torch
@@ -27,15 +27,15 @@ class LearnerTrial:
         hardware.load_torch()
         from footfall_rl.algorithms import load_algorithm
         from footfall_rl.algorithms.base import Problem
-        from footfall_rl.parts.team import Team
-        from footfall_rl.runner.collector import LocalCollector
+        from footfall_rl.training.collector import LocalCollector
+        from footfall_rl.training.distributed import ProcessGroup
 
         self._config, self._device = config, device = resolve(values, threads)
         collector = LocalCollector(
             config, seed=0, threads=threads, device=device, first_step=0, state=None
         )
         with closing(collector), phase("Collecting transitions"):
-            problem = Problem(collector.handshake.spec, config.num_envs, device, Team())
+            problem = Problem(collector.handshake.spec, config.num_envs, device, ProcessGroup())
             self._learner = load_algorithm(config.algo).Learner(config.learner, problem)
             collector.publish(self._learner.actor, changed=True)
             rows = [collector.next_step().rows for _ in range(_COLLECTED_STEPS)]
@@ -53,7 +53,7 @@ class LearnerTrial:
             synchronise_devices()
             with self._perf.scope("update"):
                 learner.learn(0.0)
-                learner.take_figures()
+                learner.take_metrics()
                 synchronise_devices()
         update_ms = (self._total_ms() - earlier_ms) / (learner.updates - first)
         return {"update_ms": update_ms, "samples_per_s": 1e3 * batch_size(self._config) / update_ms}

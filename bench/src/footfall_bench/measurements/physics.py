@@ -12,7 +12,7 @@ from footfall_env_core import perf, registry
 from footfall_env_core.backend import Backend, EngineOptions, Floats, PhysicsState
 from footfall_env_core.physics import Physics
 from footfall_env_core.robots import load_robot
-from footfall_env_core.scene import Scene, build_scene, scene_of_mjcf
+from footfall_env_core.scene.building import Scene, build_scene, scene_of_mjcf
 
 _AIRBORNE_HEIGHT_M = 100.0
 

@@ -9,10 +9,10 @@ from footfall_bench.core.capture import env_settings
 from footfall_bench.core.metrics import SuccessTracker
 from footfall_bench.core.stepping import synchronise_devices
 from footfall_bench.measurements.hosting import Description
-from footfall_env_core.factory import make
-from footfall_rl import hardware
+from footfall_env_core.env.factory import make
 from footfall_rl.config import build_config
-from footfall_rl.run_folder import RunFolder
+from footfall_rl.runs.folder import RunFolder
+from footfall_rl.training import hardware
 
 _WARMUP_STEPS = 3
 
@@ -26,8 +26,8 @@ class PlayTrial:
         hardware.load_torch()
         import torch
 
-        from footfall_env_core.torch_env import TorchEnv
-        from footfall_rl.policy import TrainedPolicy
+        from footfall_env_core.env.torch_env import TorchEnv
+        from footfall_rl.runs.policy import TrainedPolicy
 
         torch.set_num_threads(threads)
         folder = RunFolder(run)

@@ -8,7 +8,7 @@ from footfall_bench.core.stepping import synchronise_devices
 from footfall_bench.measurements.hosting import Description
 from footfall_bench.measurements.learner import UPDATES_PER_REPEAT, batch_size, resolve
 from footfall_env_core import registry, settings
-from footfall_env_core.factory import make
+from footfall_env_core.env.factory import make
 from footfall_rl.algorithms.settings import PpoSettings
 
 

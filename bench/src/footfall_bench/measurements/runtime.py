@@ -12,9 +12,9 @@ from footfall_bench.core.stepping import RandomStepper
 from footfall_bench.measurements.hosting import Description
 from footfall_env_core import registry
 from footfall_env_core.backend import EngineOptions
-from footfall_env_core.factory import make
+from footfall_env_core.env.factory import make
 from footfall_env_core.perf import Perf
-from footfall_env_core.progress import phase
+from footfall_env_core.system.progress import phase
 
 _BLOCK_STEPS = 10
 _WARMUP_BLOCKS = 3

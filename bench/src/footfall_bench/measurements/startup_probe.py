@@ -13,7 +13,7 @@ def probe(orders: str, result: Path, started: float) -> None:
     """In the order that `footfall train` does it."""
     ends = {"python_s": started}
     if find_spec("footfall_rl"):
-        from footfall_rl.hardware import load_torch
+        from footfall_rl.training.hardware import load_torch
 
         load_torch()
         ends["torch_s"] = time.time()

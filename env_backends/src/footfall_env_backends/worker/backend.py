@@ -25,8 +25,8 @@ from footfall_env_core.backend import (
     PhysicsState,
 )
 from footfall_env_core.errors import RunError, UnsupportedError
-from footfall_env_core.progress import phase
 from footfall_env_core.scene import Scene
+from footfall_env_core.system.progress import phase
 
 
 class WorkerBackend:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from footfall_env_core.errors import InputError
 from footfall_env_core.motion.reference import Reference
-from footfall_env_core.rough_ground import Ground
+from footfall_env_core.scene.heightfields import ground_of
 from footfall_env_core.term import Term
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class BoundTerm:
         given: dict[str, Any] = {"dt": scene.physics.control_dt} if "dt" in self.arguments else {}
         if "motion" in self.arguments and motion is None:
             raise InputError(f"{self.location} takes `motion`, and the task has none.")
-        tables: dict[str, Any] = {"motion": motion, "ground": Ground.of(scene.terrain)}
+        tables: dict[str, Any] = {"motion": motion, "ground": ground_of(scene.terrain)}
         self.tables = {name: tables[name] for name in tables if name in self.arguments}
         for name, table in self.tables.items():
             given |= {f"{name}_{key}": value for key, value in table._asdict().items()}

@@ -6,8 +6,8 @@ from typing import Any
 import numba
 from llvmlite import ir
 
-from footfall_env_core import threads
 from footfall_env_core.compiler.cache import build_kernel
+from footfall_env_core.system import threads
 
 
 def _emit_call(context: Any, builder: Any, signature: Any, arguments: Any) -> None:

@@ -8,13 +8,13 @@ from typing import NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from footfall_env_core import threads
 from footfall_env_core.compiler.binding import BoundTerm
 from footfall_env_core.compiler.driver import driver_is_built, load_driver
 from footfall_env_core.compiler.entry import Entry
 from footfall_env_core.errors import RunError
-from footfall_env_core.progress import phase
 from footfall_env_core.state import EnvRecords
+from footfall_env_core.system import threads
+from footfall_env_core.system.progress import phase
 
 
 class Program:

@@ -6,8 +6,8 @@ import numpy as np
 
 from footfall_env_core.errors import InputError
 from footfall_env_core.motion.clip import Clip
+from footfall_env_core.motion.formats.recording import Recording
 from footfall_env_core.motion.poser import Poser
-from footfall_env_core.motion.recording import Recording
 
 _HIGHEST_ROOT = 5.0  # m
 _FARTHEST_ROOT = 1e5

@@ -5,13 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from footfall_env_core.errors import InputError
-from footfall_env_core.motion import checks, conventions
+from footfall_env_core.motion import checks
 from footfall_env_core.motion.clip import Clip
-from footfall_env_core.motion.csv_file import read_csv
-from footfall_env_core.motion.npz_file import read_npz
-from footfall_env_core.motion.pickle_file import read_pickle
+from footfall_env_core.motion.formats import conventions
+from footfall_env_core.motion.formats.csv_file import read_csv
+from footfall_env_core.motion.formats.npz_file import read_npz
+from footfall_env_core.motion.formats.pickle_file import read_pickle
+from footfall_env_core.motion.formats.recording import Recording, check_size
 from footfall_env_core.motion.poser import Poser
-from footfall_env_core.motion.recording import Recording, check_size
 from footfall_env_core.scene import Scene
 
 ASSUMED_FPS = 30.0

@@ -12,9 +12,9 @@ from footfall_env_core.motion.clip import Clip
 from footfall_env_core.motion.files import find_motion_files, load_clip
 from footfall_env_core.motion.poser import Poser
 from footfall_env_core.motion.reference import Motion, Reference
-from footfall_env_core.progress import phase
 from footfall_env_core.robots import load_robot, match_names
 from footfall_env_core.scene import Scene, build_scene
+from footfall_env_core.system.progress import phase
 
 BUILT_IN = {"squat": generated.squat, "stepping": generated.stepping}
 _FRAMES_PER_BIN = 50

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from footfall_env_core.compiler.binding import BoundTerm
 from footfall_env_core.compiler.program import Program
-from footfall_env_core.kinematics import KINEMATICS
+from footfall_env_core.env.kinematics import KINEMATICS
 from footfall_env_core.scene import Scene
 from footfall_env_core.state import EnvRecords, robot_constants
 from footfall_env_core.term import Term

@@ -9,7 +9,7 @@ import msgspec
 
 from footfall_env_core.errors import InputError, unknown_name
 from footfall_env_core.settings import NonNegative, Positive
-from footfall_env_core.text_files import read_toml
+from footfall_env_core.system.text_files import read_toml
 
 _FOLDER = Path(__file__).parent
 

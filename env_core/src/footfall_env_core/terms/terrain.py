@@ -3,9 +3,8 @@
 import numpy as np
 
 from footfall_env_core.draws import unit, within
-from footfall_env_core.rough_ground import Ground
 from footfall_env_core.settings import Fraction
-from footfall_env_core.state import Env, RobotConstants, Values
+from footfall_env_core.state import Env, Ground, RobotConstants, Values
 from footfall_env_core.term import Observation, state
 from footfall_env_core.vec_env import Mirror
 from footfall_env_core.vectors import add, rotate, row3, row4, yaw_part

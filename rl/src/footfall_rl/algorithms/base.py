@@ -10,10 +10,10 @@ from torch import Tensor, nn
 
 from footfall_env_core.errors import InputError
 from footfall_env_core.vec_env import EnvSpec
-from footfall_rl.parts.networks import Reflection
-from footfall_rl.parts.optimiser import Adam
-from footfall_rl.parts.team import Team
-from footfall_rl.parts.transitions import RowLayout
+from footfall_rl.nn.networks import Reflection
+from footfall_rl.nn.optimiser import Adam
+from footfall_rl.storage.transitions import RowLayout
+from footfall_rl.training.distributed import ProcessGroup
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Problem:
     spec: EnvSpec
     num_envs: int
     device: torch.device
-    team: Team
+    process_group: ProcessGroup
 
 
 class BaseExplorer(nn.Module, ABC):
@@ -46,10 +46,10 @@ class BaseLearner(nn.Module, ABC):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__()
-        self.problem, self.team = problem, problem.team
+        self.problem, self.process_group = problem, problem.process_group
         self.layout = RowLayout(problem.spec)
         self.updates = 0
-        self._figures: dict[str, list[Tensor]] = {}
+        self._metrics: dict[str, list[Tensor]] = {}
 
     @abstractmethod
     def ingest(self, rows: Tensor) -> None:
@@ -60,7 +60,7 @@ class BaseLearner(nn.Module, ABC):
         """Make the updates that are due. `progress`, from 0 to 1, drives schedules."""
 
     @abstractmethod
-    def cut(self) -> None:
+    def truncate_episodes(self) -> None:
         """The next step will not follow from the last."""
 
     @abstractmethod
@@ -76,15 +76,15 @@ class BaseLearner(nn.Module, ABC):
         weights = [part.weights.sum() for part in self.children() if isinstance(part, Adam)]
         return bool(torch.stack(weights).isfinite().all())
 
-    def report(self, **figures: Tensor) -> None:
-        for name, value in figures.items():
-            self._figures.setdefault(name, []).append(value.detach().float().clone())
+    def report(self, **metrics: Tensor) -> None:
+        for name, value in metrics.items():
+            self._metrics.setdefault(name, []).append(value.detach().float().clone())
 
-    def take_figures(self) -> dict[str, float]:
-        """The mean of each figure reported since the last call."""
-        figures, self._figures = self._figures, {}
-        means = [torch.stack(values).mean() for values in figures.values()]
-        return dict(zip(figures, torch.stack(means).tolist() if means else [], strict=True))
+    def take_metrics(self) -> dict[str, float]:
+        """The mean of each metric reported since the last call."""
+        metrics, self._metrics = self._metrics, {}
+        means = [torch.stack(values).mean() for values in metrics.values()]
+        return dict(zip(metrics, torch.stack(means).tolist() if means else [], strict=True))
 
     def get_extra_state(self) -> dict[str, int]:
         return {"updates": self.updates}

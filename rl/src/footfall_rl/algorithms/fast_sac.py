@@ -8,11 +8,11 @@ from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.algorithms.base import BaseExplorer, Problem
 from footfall_rl.algorithms.off_policy import OffPolicyLearner, TwinCritics, normalise
 from footfall_rl.algorithms.settings import FastSacSettings
-from footfall_rl.parts import squashed_gaussian
-from footfall_rl.parts.categorical import cross_entropy
-from footfall_rl.parts.networks import Normaliser, mlp
-from footfall_rl.parts.optimiser import Adam
-from footfall_rl.parts.replay import Batch
+from footfall_rl.nn import squashed_gaussian
+from footfall_rl.nn.categorical import cross_entropy
+from footfall_rl.nn.networks import Normaliser, mlp
+from footfall_rl.nn.optimiser import Adam
+from footfall_rl.storage.replay import Batch
 
 _LOG_STD_BOUNDS = (-5.0, 0.0)
 _BETAS = (0.9, 0.95)
@@ -60,15 +60,15 @@ class Learner(OffPolicyLearner):
             settings.initial_alpha, settings.target_entropy * spec.num_actions
         ).to(problem.device)
         self.temperature_optimiser = Adam(
-            self.temperature.parameters(), self.team, settings.learning_rate, betas=_BETAS
+            self.temperature.parameters(), self.process_group, settings.learning_rate, betas=_BETAS
         )
 
     def update(self, batch: Batch, with_actor: bool) -> None:
-        batch = normalise(batch, self.actor.normaliser, self.critic_normaliser, self.team)
+        batch = normalise(batch, self.actor.normaliser, self.critic_normaliser, self.process_group)
         with scope("critic"):
-            figures = self.accelerator.minimise(self.critic_loss, self.critic_optimiser, batch)
-            self.temperature_optimiser.minimise(self.temperature.loss(figures["entropy"]))
-            self.report(**figures, alpha=self.temperature.alpha)
+            metrics = self.accelerator.minimise(self.critic_loss, self.critic_optimiser, batch)
+            self.temperature_optimiser.minimise(self.temperature.loss(metrics["entropy"]))
+            self.report(**metrics, alpha=self.temperature.alpha)
         if with_actor:
             with scope("actor"):
                 self.report(

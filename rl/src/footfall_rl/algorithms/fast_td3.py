@@ -8,9 +8,9 @@ from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.algorithms.base import BaseExplorer, Problem
 from footfall_rl.algorithms.off_policy import OffPolicyLearner, TwinCritics, normalise
 from footfall_rl.algorithms.settings import FastTd3Settings
-from footfall_rl.parts.categorical import cross_entropy
-from footfall_rl.parts.networks import Normaliser, mlp
-from footfall_rl.parts.replay import Batch
+from footfall_rl.nn.categorical import cross_entropy
+from footfall_rl.nn.networks import Normaliser, mlp
+from footfall_rl.storage.replay import Batch
 
 
 def _network(
@@ -77,7 +77,7 @@ class Learner(OffPolicyLearner):
         self.critic_normaliser = Normaliser(spec.width("critic")).to(problem.device)
 
     def update(self, batch: Batch, with_actor: bool) -> None:
-        batch = normalise(batch, self.actor.normaliser, self.critic_normaliser, self.team)
+        batch = normalise(batch, self.actor.normaliser, self.critic_normaliser, self.process_group)
         with scope("critic"):
             self.report(**self.accelerator.minimise(self.critic_loss, self.critic_optimiser, batch))
         if with_actor:

@@ -12,13 +12,13 @@ from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.algorithms.base import BaseExplorer, Problem
 from footfall_rl.algorithms.off_policy import OffPolicyLearner, TwinCritics
 from footfall_rl.algorithms.settings import FlashSacSettings
-from footfall_rl.parts import squashed_gaussian
-from footfall_rl.parts.categorical import cross_entropy
-from footfall_rl.parts.networks import Normaliser
-from footfall_rl.parts.optimiser import Adam
-from footfall_rl.parts.replay import Batch
-from footfall_rl.parts.residual import ResidualNetwork, rescale_weights
-from footfall_rl.parts.team import Team
+from footfall_rl.nn import squashed_gaussian
+from footfall_rl.nn.categorical import cross_entropy
+from footfall_rl.nn.networks import Normaliser
+from footfall_rl.nn.optimiser import Adam
+from footfall_rl.nn.residual import ResidualNetwork, rescale_weights
+from footfall_rl.storage.replay import Batch
+from footfall_rl.training.distributed import ProcessGroup
 
 _LOG_STD_BOUNDS = (-10.0, 2.0)
 
@@ -81,10 +81,10 @@ class RewardScaler(nn.Module):
         divisor = torch.max(self.moments.variance.sqrt(), self.largest_return / self._limit)
         return reward / divisor.clamp(min=1e-8)
 
-    def observe(self, reward: Tensor, ended: Tensor, team: Team) -> None:
+    def observe(self, reward: Tensor, ended: Tensor, process_group: ProcessGroup) -> None:
         self.returns.mul_(self._gamma * ~ended).add_(reward)
-        self.moments.update(self.returns[:, None], team)
-        self.largest_return.clamp_(min=team.max(self.returns.abs().max()))
+        self.moments.update(self.returns[:, None], process_group)
+        self.largest_return.clamp_(min=process_group.max(self.returns.abs().max()))
 
 
 class Learner(OffPolicyLearner):
@@ -101,7 +101,9 @@ class Learner(OffPolicyLearner):
         entropy = spec.num_actions / 2 * math.log(2 * math.pi * math.e * settings.target_std**2)
         self.temperature = squashed_gaussian.Temperature(settings.initial_alpha, entropy)
         self.temperature_optimiser = Adam(
-            self.temperature.to(problem.device).parameters(), self.team, settings.learning_rate
+            self.temperature.to(problem.device).parameters(),
+            self.process_group,
+            settings.learning_rate,
         )
         scaler = RewardScaler(problem.num_envs, settings.gamma, settings.value_range[1])
         self.reward_scaler = scaler.to(problem.device)
@@ -109,7 +111,9 @@ class Learner(OffPolicyLearner):
     def ingest(self, rows: Tensor) -> None:
         super().ingest(rows)
         step = self.layout.unpack(rows.to(self.problem.device))
-        self.reward_scaler.observe(step.reward, step.terminated + step.truncated > 0, self.team)
+        self.reward_scaler.observe(
+            step.reward, step.terminated + step.truncated > 0, self.process_group
+        )
 
     def update(self, batch: Batch, with_actor: bool) -> None:
         batch = batch._replace(
@@ -156,18 +160,18 @@ class Learner(OffPolicyLearner):
     def _update_actor(self, batch: Batch) -> None:
         self.actor.train()
         self.critics.eval()
-        figures = self.accelerator.minimise(self.actor_loss, self.actor_optimiser, batch)
+        metrics = self.accelerator.minimise(self.actor_loss, self.actor_optimiser, batch)
         self.actor.eval()
         self.critics.train()
         rescale_weights(self.actor)
-        self.temperature_optimiser.minimise(self.temperature.loss(figures["entropy"]))
+        self.temperature_optimiser.minimise(self.temperature.loss(metrics["entropy"]))
         self.report(
-            **figures, alpha=self.temperature.alpha, learning_rate=self.actor_optimiser.rate
+            **metrics, alpha=self.temperature.alpha, learning_rate=self.actor_optimiser.rate
         )
 
     def _share_statistics(self) -> None:
         """Each rank's batch norms have seen its own batches. Average them."""
-        if self.team.size > 1:
+        if self.process_group.size > 1:
             running = [buffer for name, buffer in self.named_buffers() if ".running_" in name]
-            averaged = self.team.mean(torch.cat(running))
+            averaged = self.process_group.mean(torch.cat(running))
             nn.utils.vector_to_parameters(averaged, running)

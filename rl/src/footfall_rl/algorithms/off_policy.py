@@ -13,12 +13,12 @@ from torch import Tensor, nn
 from footfall_env_core.perf import scope
 from footfall_rl.algorithms.base import BaseLearner, Problem, reflection
 from footfall_rl.algorithms.settings import OffPolicySettings
-from footfall_rl.parts.acceleration import Accelerator
-from footfall_rl.parts.categorical import Support
-from footfall_rl.parts.networks import Normaliser
-from footfall_rl.parts.optimiser import Adam, flatten_parameters
-from footfall_rl.parts.replay import Batch, Replay
-from footfall_rl.parts.team import Team
+from footfall_rl.nn.acceleration import Accelerator
+from footfall_rl.nn.categorical import Support
+from footfall_rl.nn.networks import Normaliser
+from footfall_rl.nn.optimiser import Adam, flatten_parameters
+from footfall_rl.storage.replay import Batch, Replay
+from footfall_rl.training.distributed import ProcessGroup
 
 _LARGEST_REPLAY_SAVED_UNASKED = 256_000_000
 
@@ -58,7 +58,7 @@ class OffPolicyLearner(BaseLearner):
         self._target_weights = flatten_parameters(self.target_critics.parameters())
         adam_options["fp16"] = settings.precision == "fp16"
         self.actor_optimiser, self.critic_optimiser = (
-            Adam(network.parameters(), self.team, settings.learning_rate, **adam_options)
+            Adam(network.parameters(), self.process_group, settings.learning_rate, **adam_options)
             for network in (actor, critics)
         )
 
@@ -84,8 +84,8 @@ class OffPolicyLearner(BaseLearner):
                 self._target_weights.lerp_(self.critic_optimiser.weights, settings.tau)
             self.updates += 1
 
-    def cut(self) -> None:
-        self.replay.cut()
+    def truncate_episodes(self) -> None:
+        self.replay.truncate_episodes()
 
     def experience(self) -> dict[str, Any]:
         return {"replay": self.replay.state_dict()} if self._saves_replay else {}
@@ -135,11 +135,13 @@ class OffPolicyLearner(BaseLearner):
         )
 
 
-def normalise(batch: Batch, actor: Normaliser, critic: Normaliser, team: Team) -> Batch:
+def normalise(
+    batch: Batch, actor: Normaliser, critic: Normaliser, process_group: ProcessGroup
+) -> Batch:
     """Standardise a batch's observations. Statistics come from replay, never from acting."""
     with scope("normalise"):
-        actor.update(batch.actor_obs, team)
-        critic.update(batch.critic_obs, team)
+        actor.update(batch.actor_obs, process_group)
+        critic.update(batch.critic_obs, process_group)
         return batch._replace(
             actor_obs=actor(batch.actor_obs),
             critic_obs=critic(batch.critic_obs),

@@ -12,12 +12,12 @@ from footfall_env_core.perf import scope
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.algorithms.base import BaseExplorer, BaseLearner, Problem, reflection
 from footfall_rl.algorithms.settings import PpoSettings
-from footfall_rl.parts.backprop import Pass
-from footfall_rl.parts.memory import allocate_rows
-from footfall_rl.parts.networks import Normaliser, mlp
-from footfall_rl.parts.optimiser import Adam
-from footfall_rl.parts.side_thread import side_thread
-from footfall_rl.parts.transitions import Transitions
+from footfall_rl.nn.backprop import Pass
+from footfall_rl.nn.networks import Normaliser, mlp
+from footfall_rl.nn.optimiser import Adam
+from footfall_rl.nn.side_thread import side_thread
+from footfall_rl.storage.allocation import allocate_rows
+from footfall_rl.storage.transitions import Transitions
 
 _HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 
@@ -92,7 +92,7 @@ class Learner(BaseLearner):
         self.actor_optimiser, self.critic_optimiser = (
             Adam(
                 net.parameters(),
-                self.team,
+                self.process_group,
                 settings.learning_rate,
                 max_grad_norm=settings.max_grad_norm,
             )
@@ -124,10 +124,10 @@ class Learner(BaseLearner):
         # Only now, so that the epochs began from the very policy that acted.
         with scope("normalise"):
             views = self.actor.views(rollout.actor_obs.flatten(0, 1))
-            self.actor.normaliser.update(views.flatten(0, 1), self.team)
-            self.critic_normaliser.update(rollout.critic_obs.flatten(0, 1), self.team)
+            self.actor.normaliser.update(views.flatten(0, 1), self.process_group)
+            self.critic_normaliser.update(rollout.critic_obs.flatten(0, 1), self.process_group)
 
-    def cut(self) -> None:
+    def truncate_episodes(self) -> None:
         if self._filled:
             self.layout.unpack(self._rollout[self._filled - 1]).truncated.fill_(1)
 
@@ -149,8 +149,8 @@ class Learner(BaseLearner):
         next_value[unknown] = self.critic(final_obs).squeeze(-1)
         gamma, gae_lambda = self.settings.gamma, self.settings.gae_lambda
         advantage = estimate_advantages(rollout, value, next_value, gamma, gae_lambda)
-        centred = advantage - self.team.mean(advantage.mean())
-        standardised = centred / (self.team.mean(centred.square().mean()).sqrt() + 1e-8)
+        centred = advantage - self.process_group.mean(advantage.mean())
+        standardised = centred / (self.process_group.mean(centred.square().mean()).sqrt() + 1e-8)
         actor_obs = rollout.actor_obs.flatten(0, 1)
         return _Samples(
             self.actor.normaliser(self.actor.views(actor_obs)),
@@ -167,7 +167,7 @@ class Learner(BaseLearner):
         settings, device = self.settings, self.problem.device
         old_log_std = self.actor.log_std.clone()
         # Ranks must average their gradients in one order, so they keep to one thread.
-        with side_thread(device.type == "cpu" and self.team.size == 1) as start:
+        with side_thread(device.type == "cpu" and self.process_group.size == 1) as start:
             for _ in range(settings.epochs):
                 order = torch.randperm(len(samples.action), device=device)
                 for chosen in order.tensor_split(settings.minibatches):
@@ -188,7 +188,9 @@ class Learner(BaseLearner):
         log_ratio = actor.log_prob(noise) - batch.log_prob
         ratio = log_ratio.exp()
         if settings.schedule == "kl":
-            kl = self.team.mean(gaussian_kl(batch.mean, old_log_std, mean, actor.log_std).mean())
+            kl = self.process_group.mean(
+                gaussian_kl(batch.mean, old_log_std, mean, actor.log_std).mean()
+            )
             self._steer_rate(kl)
         else:
             kl = (ratio - log_ratio).mean() - 1  # An estimate, which needs no earlier mean.

@@ -43,7 +43,7 @@ def _run(argv: Sequence[str]) -> int:
 
 
 def _threads() -> dict[str, Any]:
-    from footfall_env_core.threads import available_cpus, threading_layer
+    from footfall_env_core.system.threads import available_cpus, threading_layer
 
     layer = threading_layer()
     install = None if registry.package_versions(("tbb",)) or layer == "tbb" else _TBB_INSTALL
@@ -74,7 +74,7 @@ def _warm(task: str, backend: str | None, num_envs: int, device: str) -> list[di
     from footfall_console.display import open_display
     from footfall_console.stats import RunTitle
     from footfall_env_core.errors import RunError, UnsupportedError
-    from footfall_rl.commands.reporting import left_out, shown_on
+    from footfall_rl.commands.output import left_out, shown_on
 
     warmed = []
     title = RunTitle(task, "warm-up", backend or "every installed engine")

@@ -7,21 +7,21 @@ from typing import Any
 from footfall_console.cli import Command, Parser
 from footfall_env_core import registry
 from footfall_env_core.errors import InputError, RunError
-from footfall_rl.commands import opening
+from footfall_rl.commands import run_options
 
 _SUMMARY = "score a run's policy, on one engine or all"
 
 
 def _run(argv: Sequence[str]) -> int:
     parser = Parser("footfall eval", _SUMMARY)
-    opening.add_run(parser)
+    run_options.add_run(parser)
     parser.add_argument(
         "--backend",
         help="an engine, or `all` (default: the one that trained, or mujoco for lockstep)",
     )
     parser.add_argument("--json", action="store_true", help="print a list, one object per engine")
     arguments = parser.parse_args(argv)
-    folder, config = opening.read_run(arguments)
+    folder, config = run_options.read_run(arguments)
     chosen = arguments.backend or config.scoring_backend
     if chosen == "all":
         backends = registry.installed_backends()
@@ -30,9 +30,9 @@ def _run(argv: Sequence[str]) -> int:
         backends = [chosen]
 
     results: list[dict[str, Any]] = []
-    with opening.opened(folder, config, chosen) as policy:
-        from footfall_rl.commands.reporting import left_out, scores_table
-        from footfall_rl.evaluation import score_policy
+    with run_options.opened(folder, config, chosen) as policy:
+        from footfall_rl.commands.output import left_out, scores_table
+        from footfall_rl.runs.evaluation import score_policy
 
         for backend in backends:
             try:

@@ -8,22 +8,22 @@ from footfall_console.cli import Command, Parser
 from footfall_console.text import printable
 from footfall_env_core import registry
 from footfall_env_core.errors import InputError
-from footfall_rl.commands import opening
+from footfall_rl.commands import run_options
 
 _SUMMARY = "write a run's policy as ONNX, with its metadata and scene"
 
 
 def _run(argv: Sequence[str]) -> int:
     parser = Parser("footfall export", _SUMMARY)
-    opening.add_run(parser, with_terrain=False)
+    run_options.add_run(parser, with_terrain=False)
     parser.add_argument(
         "--output", type=Path, metavar="FILE.onnx", help="default: policy.onnx, in the run's folder"
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     arguments = parser.parse_args(argv)
-    folder, config = opening.read_run(arguments)
+    folder, config = run_options.read_run(arguments)
     path = arguments.output or (arguments.run or Path()) / "policy.onnx"
-    opening.check_output(path, ".onnx")
+    run_options.check_output(path, ".onnx")
     files = {
         "model": path,
         "metadata": path.with_suffix(".json"),
@@ -34,8 +34,8 @@ def _run(argv: Sequence[str]) -> int:
         raise InputError(f"the export would replace {taken[0]}. Choose another --output.")
     registry.require_extra("export", "exporting", "onnx", "onnxruntime", "onnxscript")
 
-    with opening.opened(folder, config, "mujoco") as policy:
-        from footfall_rl.export import export_policy
+    with run_options.opened(folder, config, "mujoco") as policy:
+        from footfall_rl.deploy.export import export_policy
 
         try:
             error = export_policy(policy, path)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from footfall_console.cli import Command, Parser
 from footfall_console.text import printable
 from footfall_env_core.errors import InputError
-from footfall_env_core.files import atomic_write
+from footfall_env_core.system.files import atomic_write
 
 if TYPE_CHECKING:
     from footfall_env_core.motion.clip import Clip

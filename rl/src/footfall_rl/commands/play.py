@@ -12,10 +12,10 @@ from footfall_console.cli import Command, Parser
 from footfall_console.text import printable
 from footfall_env_core import registry
 from footfall_env_core.errors import InputError
-from footfall_rl.commands import opening
+from footfall_rl.commands import run_options
 
 if TYPE_CHECKING:
-    from footfall_rl.playback.player import Player
+    from footfall_rl.deploy.playback.player import Player
 
 _SUMMARY = "watch a run's policy in a browser, or record it"
 _FIRST_COMMAND = (0.6, 0.0, 0.0)
@@ -23,7 +23,7 @@ _FIRST_COMMAND = (0.6, 0.0, 0.0)
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = Parser("footfall play", _SUMMARY)
-    opening.add_run(parser)
+    run_options.add_run(parser)
     add = parser.add_argument
     add("--backend", default="mujoco", help="default: %(default)s")
     add(
@@ -49,23 +49,23 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 
 def _run(argv: Sequence[str]) -> int:
     arguments = _parse(argv)
-    folder, config = opening.read_run(arguments)
+    folder, config = run_options.read_run(arguments)
     registry.require_backend(arguments.backend)
     if arguments.command and "command" not in config.env.events:
         raise InputError(f"{config.task} takes no commands, so leave out --command.")
     if arguments.video:
-        from footfall_rl.playback.gl import choose_gl
+        from footfall_rl.deploy.playback.gl import choose_gl
 
-        opening.check_output(arguments.video, ".mp4")
+        run_options.check_output(arguments.video, ".mp4")
         registry.require_extra("play", "recording", "imageio-ffmpeg")
         choose_gl()
     else:
         _check_address(arguments.host, arguments.port)
         registry.require_extra("play", "the viewer", "viser", "trimesh")
 
-    with opening.opened(folder, config, arguments.backend) as policy:
-        from footfall_rl.playback.looks import drawn_spec
-        from footfall_rl.playback.player import Player
+    with run_options.opened(folder, config, arguments.backend) as policy:
+        from footfall_rl.deploy.playback.player import Player
+        from footfall_rl.deploy.playback.visuals import drawn_spec
 
         with closing(Player(policy, config.env, arguments.backend, arguments.seed)) as player:
             player.command[:] = arguments.command or _FIRST_COMMAND
@@ -86,8 +86,8 @@ def _check_address(host: str, port: int) -> None:
 
 
 def _record(player: "Player", spec: Any, arguments: argparse.Namespace) -> None:
-    from footfall_env_core.progress import phase
-    from footfall_rl.playback.video import record
+    from footfall_env_core.system.progress import phase
+    from footfall_rl.deploy.playback.video import record
 
     with phase("Recording"):
         record(player, spec, arguments.video, arguments.seconds)
@@ -95,7 +95,7 @@ def _record(player: "Player", spec: Any, arguments: argparse.Namespace) -> None:
 
 
 def _serve(player: "Player", spec: Any, arguments: argparse.Namespace) -> None:
-    from footfall_rl.playback.viewer import Viewer
+    from footfall_rl.deploy.playback.viewer import Viewer
 
     viewer = Viewer(player, spec.compile(), arguments.host, arguments.port)
     with closing(viewer), suppress(KeyboardInterrupt):

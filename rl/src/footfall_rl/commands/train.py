@@ -13,7 +13,7 @@ from footfall_env_core.errors import InputError
 
 if TYPE_CHECKING:
     from footfall_rl.config import RunConfig
-    from footfall_rl.run_folder import RunFolder
+    from footfall_rl.runs.folder import RunFolder
 
 _SUMMARY = "train a policy, or resume a run"
 _EPILOG = """\
@@ -66,8 +66,8 @@ def _run(argv: Sequence[str]) -> int:
     plain, dotted = split_dotted_flags(argv)
     arguments = parser.parse_args(plain)
 
-    from footfall_env_core.factory import AUTO, choose_backend
-    from footfall_rl.run_folder import RunFolder, read_config_file
+    from footfall_env_core.env.factory import AUTO, choose_backend
+    from footfall_rl.runs.folder import RunFolder, read_config_file
 
     names = ("task", *(flag.replace("-", "_") for flag in _FLAGS))
     values = read_config_file(arguments.config) if arguments.config else {}
@@ -129,8 +129,8 @@ def _draft(values: Mapping[str, Any]) -> "RunConfig":
 
 def _resolve(values: Mapping[str, Any], draft: "RunConfig") -> "RunConfig":
     """Settle what the settings leave to the hardware."""
-    from footfall_rl import hardware
     from footfall_rl.config import build_config
+    from footfall_rl.training import hardware
 
     hardware.load_torch()
     config = draft
@@ -163,10 +163,10 @@ def _train(
 ) -> dict[str, Any]:
     from footfall_console.display import open_display
     from footfall_console.stats import RunTitle
-    from footfall_rl import hardware
-    from footfall_rl.commands.reporting import shown_on
-    from footfall_rl.runner import wandb_log
-    from footfall_rl.runner.signals import StopRequest
+    from footfall_rl.commands.output import shown_on
+    from footfall_rl.reporting import wandb_log
+    from footfall_rl.training import hardware
+    from footfall_rl.training.signals import StopRequest
 
     leads = hardware.is_leader()
     if leads and draft.runner.wandb_project:
@@ -183,7 +183,7 @@ def _train(
             display.note(remark)
         with display.phase("Loading PyTorch"):
             config = _resolve(values, draft)
-            from footfall_rl.runner.launch import launch
+            from footfall_rl.training.launch import launch
         display.note(
             f"{config.preset} preset, {config.mode}, {config.num_envs:,} envs, seed {config.seed}, "
             f"in {folder.path}"
@@ -201,7 +201,7 @@ def _train(
 def _farewell(summary: Mapping[str, Any], folder: "RunFolder") -> str:
     from footfall_console.formatting import duration
     from footfall_console.text import printable
-    from footfall_rl.commands.reporting import command_line, scores_table
+    from footfall_rl.commands.output import command_line, scores_table
 
     lines = [
         f"\n{summary['status'].capitalize()} after {summary['env_steps']:,} env steps in "

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from footfall_env_backends.catalogue import LOCKSTEP
+from footfall_env_backends.common.pushes import add_root_velocity
 from footfall_env_backends.engines.lockstep.simulation import Simulation
-from footfall_env_backends.pushes import add_root_velocity
 from footfall_env_core import perf
 from footfall_env_core.backend import (
     BodyMotion,

@@ -11,7 +11,7 @@ from llvmlite import binding as llvm
 
 from footfall_env_core.compiler.cache import cache_folder
 from footfall_env_core.errors import InputError, RunError
-from footfall_env_core.progress import phase
+from footfall_env_core.system.progress import phase
 
 WIDTHS = (4, 8, 16)
 

@@ -11,8 +11,8 @@ from footfall_env_backends.engines.lockstep import layout
 from footfall_env_backends.engines.lockstep.layout import Kind
 from footfall_env_backends.engines.lockstep.softness import Softnesses
 from footfall_env_backends.engines.lockstep.tree import Pose, Tree
-from footfall_env_core.model_files import mesh_arrays
 from footfall_env_core.scene import GROUND
+from footfall_env_core.scene.model_files import mesh_arrays
 
 KINDS = {int(getattr(mujoco.mjtGeom, f"mjGEOM_{kind.name}")): kind for kind in Kind}
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from footfall_env_backends import capacity
 from footfall_env_backends.catalogue import LOCKSTEP
-from footfall_env_backends.devices import check_options
+from footfall_env_backends.common import capacity
+from footfall_env_backends.common.devices import check_options
 from footfall_env_backends.engines.lockstep import build, support
 from footfall_env_backends.engines.lockstep.ground import heightfield_fields, most_contacts
 from footfall_env_backends.engines.lockstep.layout import EDGES, ROOT_DOFS, Job, Queue

@@ -1,0 +1,207 @@
+"""MotrixSim, on the CPU."""
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+from xml.etree import ElementTree
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+from footfall_env_backends.catalogue import MOTRIX
+from footfall_env_backends.common.devices import check_options
+from footfall_env_backends.common.mjcf import body_labels, physical_spec, require_order
+from footfall_env_backends.common.model_fields import randomised_fields
+from footfall_env_backends.common.quiet import captured_output
+from footfall_env_backends.features import refuse_unsupported
+from footfall_env_backends.staging import PacketLayout, StagedBackend
+from footfall_env_core import perf
+from footfall_env_core.backend import (
+    Capabilities,
+    EngineOptions,
+    Execution,
+    Floats,
+    Ids,
+    Parameters,
+)
+from footfall_env_core.registry import package_versions
+from footfall_env_core.scene import Scene
+
+with captured_output():
+    import motrixsim
+
+_pool_threads: int | None = None
+
+
+class _Worlds:
+    """What the adapter and the bare step share."""
+
+    def __init__(self, scene: Scene, num_envs: int, threads: int, options: EngineOptions) -> None:
+        check_options(options, MOTRIX)
+        refuse_unsupported(scene, MOTRIX)
+        self.scene, self.threads = scene, _start_pool(threads)
+        # It warns of solver options that it has no counterpart for, such as the integrator.
+        with perf.scope("load"), captured_output():
+            self.model = motrixsim.load_mjcf_str(_mjcf(scene))
+        with perf.scope("allocate"):
+            self.data = motrixsim.SceneData(self.model, batch=(num_envs,))
+
+    @functools.cached_property
+    def to_engine(self) -> NDArray[np.intp]:
+        """Which of our `qpos` columns each of the engine's holds: its quaternions are xyzw."""
+        require_order("MotrixSim", body_labels(self.scene), self.model.link_names)
+        require_order("MotrixSim", self.scene.joint_names, self.model.joint_names)
+        return np.array([0, 1, 2, 4, 5, 6, 3, *range(7, self.scene.model.nq)])
+
+    def write(self, ids: Ids, qpos: Floats, qvel: Floats) -> None:
+        position = np.ascontiguousarray(qpos[:, self.to_engine], np.float32)
+        position[:, 3:7] /= np.linalg.norm(position[:, 3:7], axis=1, keepdims=True)
+        velocity = np.ascontiguousarray(qvel, np.float32)
+        self.some(ids).reset(self.model, position, velocity, reset_overrides=False)
+
+    def set_parameters(self, ids: Ids, parameters: Parameters) -> None:
+        model, data, source = self.model, self.some(ids), self.scene.model
+        fields = randomised_fields(source, parameters)
+
+        def column(name: str, *index: Any) -> Floats:
+            return np.ascontiguousarray(fields[name][:, *index], np.float32)
+
+        for geom in model.geoms:
+            friction = geom.get_friction_override(data)
+            friction[:, 0] = parameters.friction
+            geom.set_friction_override(data, friction)
+        for body, link in enumerate(model.links, start=1):
+            axes = np.roll(source.body_iquat[body], -1).astype(np.float32)
+            link.set_mass_override(data, column("body_mass", body))
+            link.set_center_of_mass_override(data, column("body_ipos", body))
+            link.set_principal_inertia_override(data, column("body_inertia", body), axes)
+        for index, servo in enumerate(model.actuators):
+            servo.set_kp_override(data, column("actuator_gainprm", index, 0))
+            servo.set_damping_override(data, -column("actuator_biasprm", index, 2))
+
+    def try_step(self, ids: Ids) -> bool:
+        """When one env diverges, the engine panics and abandons them all in mid-step."""
+        try:
+            self.model.step_n(self.some(ids), self.scene.physics.substeps)
+        except BaseException as error:
+            if type(error).__name__ != "PanicException":  # which cannot be imported
+                raise
+            return False
+        return True
+
+    def some(self, ids: Ids) -> Any:
+        everything = len(ids) == self.data.shape[0]
+        return self.data if everything else self.data[motrixsim.DisjointIndices(ids)]
+
+
+class MotrixBackend(StagedBackend):
+    def __init__(self, scene: Scene, num_envs: int, threads: int, options: EngineOptions) -> None:
+        self._worlds = worlds = _Worlds(scene, num_envs, threads, options)
+        self._threads = threads
+        worlds.model.reports.contact_forces = True
+        query = motrixsim.query
+        sources = {
+            "qpos": query.DofPosition(),
+            "qvel": query.DofVelocity(),
+            "wrenches": query.LinkNetContactForces(),
+        }
+        self._query = worlds.model.compile_query(sources).allocate(worlds.data)
+        self._from_engine = np.argsort(worlds.to_engine)
+        self._kp, self._kd = np.zeros((2, num_envs, len(scene.joint_names)), np.float32)
+        limits = [servo.forcerange for servo in physical_spec(scene).actuators]
+        self._torque_range = np.array(limits, np.float32).T
+        layout = PacketLayout(scene, num_envs)
+        super().__init__(scene, layout.views(np.zeros(layout.size, np.float32)))
+        self._warm_up()
+
+    def set_parameters(self, ids: Ids, parameters: Parameters) -> None:
+        self._worlds.set_parameters(ids, parameters)
+        bias = self._scene.model.actuator_biasprm
+        self._kp[ids] = -bias[:, 1] * parameters.kp_scale
+        self._kd[ids] = -bias[:, 2] * parameters.kd_scale
+
+    def load_state_dict(self, state: Mapping[str, NDArray[Any]]) -> None:
+        super().load_state_dict(state)
+        self._host.rewritten[:] = 1
+
+    def capabilities(self) -> Capabilities:
+        return MOTRIX
+
+    def execution(self) -> Execution:
+        pool = self._worlds.threads
+        reason = "" if pool == self._threads else f"this process's pool stays at {pool} threads"
+        return Execution("cpu", "native", reason, package_versions(MOTRIX.packages))
+
+    def _advance(self) -> None:
+        worlds, host = self._worlds, self._host
+        with perf.scope("upload"):
+            if (ids := np.flatnonzero(host.rewritten)).size:
+                worlds.write(ids, host.qpos[ids], host.qvel[ids])
+            worlds.data.actuator_ctrls = host.targets
+        with perf.scope("solve"):
+            failed = [] if worlds.try_step(self._all) else self._step_around_failures(self._all)
+        with perf.scope("download"):
+            result = self._query.execute(worlds.data)
+            host.qpos[:], host.qvel[:] = result["qpos"][:, self._from_engine], result["qvel"]
+            host.contact_force_w[:] = result["wrenches"][..., :3]
+            self._derive_torques()
+        host.qpos[failed] = np.nan
+
+    def _step_around_failures(self, ids: Ids) -> list[int]:
+        """Repeat an abandoned step by halves, and return the envs that fail on their own."""
+        if len(ids) == 1:
+            return [int(ids[0])]
+        worlds, host, failed = self._worlds, self._host, []
+        for half in np.array_split(ids, 2):
+            worlds.write(half, host.qpos[half], host.qvel[half])
+            worlds.some(half).actuator_ctrls = host.targets[half]
+            with captured_output():
+                stepped = worlds.try_step(half)
+            failed += [] if stepped else self._step_around_failures(half)
+        return failed
+
+    def _derive_torques(self) -> None:
+        """The engine reports none, so evaluate its servo law as of the last substep."""
+        host, speed = self._host, self._host.qvel[:, 6:]
+        with np.errstate(all="ignore"):
+            error = host.targets - host.qpos[:, 7:] + self._scene.model.opt.timestep * speed
+            np.clip(self._kp * error - self._kd * speed, *self._torque_range, out=host.joint_torque)
+
+
+class MotrixBareStep(_Worlds):
+    """`step_n`, without contact reports."""
+
+    def load(self, qpos: Floats, qvel: Floats, targets: Floats) -> None:
+        self.write(np.arange(len(qpos)), qpos, qvel)
+        self.data.actuator_ctrls = np.ascontiguousarray(targets, np.float32)
+
+    def step(self) -> None:
+        self.model.step_n(self.data, self.scene.physics.substeps)
+
+    def close(self) -> None:
+        vars(self).clear()
+
+
+def _start_pool(threads: int) -> int:
+    """The size of the engine's pool, which the first scene in a process fixes."""
+    global _pool_threads
+    if _pool_threads is None:
+        motrixsim.init_thread_pool(threads)
+        _pool_threads = threads
+    return _pool_threads
+
+
+def _mjcf(scene: Scene) -> str:
+    """MuJoCo writes servos as `general`, but MotrixSim can vary only a `position`'s gains."""
+    spec = physical_spec(scene)
+    root = ElementTree.fromstring(spec.to_xml())
+    for element, actuator in zip(root.findall("actuator/*"), spec.actuators, strict=True):
+        kp, bias = actuator.gainprm[0], actuator.biasprm
+        affine = actuator.biastype == mujoco.mjtBias.mjBIAS_AFFINE
+        if affine and bias[0] == 0 and bias[1] == -kp and bias[2] <= 0:
+            for name in ("biastype", "gainprm", "biasprm", "input"):
+                element.attrib.pop(name, None)
+            element.tag = "position"
+            element.attrib |= {"kp": str(kp), "kv": str(-bias[2])}
+    return ElementTree.tostring(root, encoding="unicode")

@@ -1,0 +1,148 @@
+"""MuJoCo on the CPU, through `mujoco.batch`."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import mujoco
+import numpy as np
+from mujoco.batch import Batch, SimulationError
+from numpy.typing import NDArray
+
+from footfall_env_backends.catalogue import MUJOCO
+from footfall_env_backends.common import capacity
+from footfall_env_backends.common.devices import check_options
+from footfall_env_backends.common.model_fields import randomised_fields
+from footfall_env_backends.common.pushes import add_root_velocity
+from footfall_env_core import perf
+from footfall_env_core.backend import (
+    Capabilities,
+    EngineOptions,
+    Execution,
+    Floats,
+    Ids,
+    Parameters,
+    PhysicsState,
+)
+from footfall_env_core.compiler.state_copy import narrow_state
+from footfall_env_core.scene import Scene
+
+_OUT_OF_ROOM = [int(mujoco.mjtWarning.mjWARN_CONTACTFULL), int(mujoco.mjtWarning.mjWARN_CNSTRFULL)]
+
+
+class _Simulations:
+    """What the adapter and the bare step share."""
+
+    def __init__(self, scene: Scene, num_envs: int, threads: int, options: EngineOptions) -> None:
+        check_options(options, MUJOCO)
+        self._substeps, self._capacity = scene.physics.substeps, options.contact_capacity
+        with perf.scope("load"):
+            spec = self._spec(scene)
+            if self._capacity is not None:
+                spec.memory = capacity.arena_bytes(scene.model, self._capacity)
+            self._model = spec.compile()
+        with perf.scope("allocate"):
+            self._batch = Batch(self._model, num_envs, threads)
+            self._qpos, self._qvel, self._ctrl = map(self._batch.bind, ("qpos", "qvel", "ctrl"))
+
+    def _spec(self, scene: Scene) -> Any:
+        return mujoco.MjSpec.from_string(scene.xml)
+
+    def set_parameters(self, ids: Ids, parameters: Parameters) -> None:
+        for name, rows in randomised_fields(self._model, parameters).items():
+            self._batch.expand(name)[ids] = rows
+        self._batch.set_const(ids)
+
+    def close(self) -> None:
+        # Its threads end when the batch and the views into it are gone.
+        vars(self).clear()
+
+
+class MujocoBackend(_Simulations):
+    def __init__(self, scene: Scene, num_envs: int, threads: int, options: EngineOptions) -> None:
+        super().__init__(scene, num_envs, threads, options)
+        torques, forces = self._batch.bind("actuator_force"), self._batch.bind("cfrc_ext")
+        self._live = PhysicsState(self._qpos, self._qvel, torques, forces[:, 1:, 3:])
+        self._threads = threads
+        self._unstepped = np.ones(num_envs, bool)
+        self._initial_state = self._batch.state[0].copy()
+        self.read(PhysicsState.zeros(scene, num_envs))  # Its kernel loads now, and not in a step.
+
+    def step(self, targets: Floats) -> None:
+        self._ctrl[:] = targets
+        with _quiet_warnings(), suppress(SimulationError), perf.scope("solve"):
+            self._batch.step(nstep=self._substeps)
+        self._unstepped[:] = False
+        # MuJoCo restarts a diverged simulation by itself, which would pass for a real state.
+        if self._batch.warning.any() or self._batch.status.any():
+            self._raise_for_overflow()
+            warned = self._batch.warning.reshape(len(targets), -1).any(axis=1)
+            self._qpos[warned | (self._batch.status != 0)] = np.nan
+
+    def read(self, out: PhysicsState) -> None:
+        narrow_state(self._live, out, self._threads)
+        if self._unstepped.any():
+            out.joint_torque[self._unstepped] = out.contact_force_w[self._unstepped] = 0
+
+    def reset(self, ids: Ids, qpos: Floats, qvel: Floats) -> None:
+        self._batch.state[ids] = self._initial_state
+        self._batch.warning[ids] = 0
+        self._qpos[ids], self._qvel[ids] = qpos, qvel
+        self._unstepped[ids] = True
+
+    def push(self, ids: Ids, velocity_w: Floats) -> None:
+        add_root_velocity(self._qpos, self._qvel, ids, velocity_w)
+
+    def state_dict(self) -> dict[str, NDArray[Any]]:
+        return {"state": self._batch.state.copy()}
+
+    def load_state_dict(self, state: Mapping[str, NDArray[Any]]) -> None:
+        self._batch.state[:] = state["state"]
+        self._batch.warning[:] = 0
+        self._unstepped[:] = True
+
+    def capabilities(self) -> Capabilities:
+        return MUJOCO
+
+    def execution(self) -> Execution:
+        return Execution("cpu", "native", versions={"mujoco": mujoco.__version__})
+
+    def _spec(self, scene: Scene) -> Any:
+        # MuJoCo fills `cfrc_ext` only when a sensor needs it. That is cheaper than one per body.
+        spec = super()._spec(scene)
+        site = spec.worldbody.first_body().add_site(name="footfall_force")
+        sensor = spec.add_sensor(
+            type=mujoco.mjtSensor.mjSENS_FORCE, objtype=mujoco.mjtObj.mjOBJ_SITE, objname=site.name
+        )
+        if self._substeps > 1:
+            # Only at each last substep. It falls due half a substep early, clear of rounding.
+            dt = spec.option.timestep
+            sensor.nsample, sensor.interval = 1, (self._substeps * dt, -1.5 * dt)
+        return spec
+
+    def _raise_for_overflow(self) -> None:
+        errors = [self._batch.error(int(env)) for env in np.flatnonzero(self._batch.status)]
+        if self._batch.warning[:, _OUT_OF_ROOM].any() or any("memory" in e for e in errors):
+            raise capacity.overflow_error("MuJoCo", self._capacity)
+
+
+class MujocoBareStep(_Simulations):
+    """`Batch.step` on the scene as it is: no contact forces are computed, and nothing is read."""
+
+    def load(self, qpos: Floats, qvel: Floats, targets: Floats) -> None:
+        self._qpos[:], self._qvel[:], self._ctrl[:] = qpos, qvel, targets
+
+    def step(self) -> None:
+        self._batch.step(nstep=self._substeps)
+
+
+@contextmanager
+def _quiet_warnings() -> Iterator[None]:
+    """The env reports divergence. MuJoCo would print it too, and write MUJOCO_LOG.TXT."""
+    usual, quiet = mujoco.MjLogConfig.get(), mujoco.MjLogConfig.get()
+    quiet.logto_console = quiet.logto_file = False
+    quiet.set()
+    try:
+        yield
+    finally:
+        usual.set()

@@ -1,0 +1,156 @@
+"""The adapter and the bare step of any `WarpWorlds`."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+import warp as wp
+from mujoco_warp import OverflowType
+from numpy.typing import NDArray
+
+from footfall_env_backends.common import capacity
+from footfall_env_backends.engines.warp import kernels
+from footfall_env_backends.engines.warp.graph import DeviceFacts, GraphRunner
+from footfall_env_backends.engines.warp.worlds import OUT_OF_ROOM, WarpWorlds
+from footfall_env_backends.staging import PacketLayout, StagedBackend
+from footfall_env_core import perf
+from footfall_env_core.backend import (
+    Capabilities,
+    EngineOptions,
+    Execution,
+    Floats,
+    Ids,
+    Parameters,
+)
+from footfall_env_core.registry import package_versions
+from footfall_env_core.scene import Scene
+from footfall_env_core.system.progress import phase
+
+
+class WarpBackend(StagedBackend):
+    """On the CPU, Warp runs one thread."""
+
+    worlds_type: ClassVar[type[WarpWorlds]]
+
+    def __init__(self, scene: Scene, num_envs: int, threads: int, options: EngineOptions) -> None:
+        with phase(f"Compiling {self.capabilities().engine} kernels (cached after the first run)"):
+            self._worlds = self.worlds_type(scene, num_envs, options)
+            device = self._worlds.device
+            self._runner = GraphRunner(self._work, device, options.graph, DeviceFacts.of(device))
+            self._layout = layout = PacketLayout(scene, num_envs)
+            self._pinned = wp.zeros(layout.size, dtype=float, device="cpu", pinned=device.is_cuda)
+            self._remote = wp.zeros(layout.size, dtype=float, device=device)
+            self._packet = layout.views(self._remote)
+            self._bodies = wp.array(self._worlds.solver_bodies(), dtype=int, device=device)
+            self._last_warm_start = wp.zeros_like(self._worlds.data.qacc_warmstart)
+            self._calibrated = self._warned_of_terrain = False
+            super().__init__(scene, layout.views(self._pinned.numpy()))
+            self._warm_up()
+            self._calibrated = True
+            self._runner.capture()
+
+    def set_parameters(self, ids: Ids, parameters: Parameters) -> None:
+        self._worlds.set_parameters(ids, parameters)
+
+    def state_dict(self) -> dict[str, NDArray[Any]]:
+        warm_start = self._worlds.data.qacc_warmstart.numpy().copy()
+        return {**super().state_dict(), "warm_start": warm_start}
+
+    def load_state_dict(self, state: Mapping[str, NDArray[Any]]) -> None:
+        super().load_state_dict(state)
+        self._worlds.data.qacc_warmstart.assign(state["warm_start"])
+
+    def capabilities(self) -> Capabilities:
+        return self.worlds_type.capabilities
+
+    def execution(self) -> Execution:
+        versions = package_versions(self.capabilities().packages)
+        return Execution(
+            self._worlds.device.alias, self._runner.mode, self._runner.reason, versions
+        )
+
+    def _advance(self) -> None:
+        sent = self._pinned.numpy()[self._layout.upload]
+        before = sent.copy()
+        # Faults come back with the state, so checking costs no extra wait for the device.
+        while ((faults := self._exchange()) & OUT_OF_ROOM).any():
+            self._grow()
+            sent[:] = before
+        if not self._warned_of_terrain and (faults & int(OverflowType.HFIELD)).any():
+            self._warned_of_terrain = True
+            warnings.warn(
+                "a shape touched more heightfield cells than one pair may hold, and lost some "
+                "contacts. Use a larger terrain.cell_size.",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+
+    def _exchange(self) -> NDArray[np.int32]:
+        up, down = self._layout.upload, self._layout.download
+        with perf.scope("upload"):
+            wp.copy(self._remote, self._pinned, count=up.stop)
+        with perf.scope("solve"):
+            self._runner.run()
+            wp.copy(self._pinned, self._remote, down.start, down.start, down.stop - down.start)
+            wp.synchronize_device(self._worlds.device)
+        faults: NDArray[np.int32] = self._host.faults.astype(np.int32)
+        self._host.qpos[(faults & int(OverflowType.BADQACC)) != 0] = np.nan
+        # An env that has exploded is about to be reset, and deserves no larger buffers.
+        faults[self._diverged()] = 0
+        return faults
+
+    def _grow(self) -> None:
+        """Make more room, and go back to before the step that lacked it."""
+        self._runner.release()
+        self._worlds.grow()
+        wp.copy(self._worlds.data.qacc_warmstart, self._last_warm_start)
+        if self._calibrated:
+            self._runner.capture()
+
+    def _work(self) -> None:
+        worlds, packet, data = self._worlds, self._packet, self._worlds.data
+        worlds.model.opt.run_rne_postconstraint = True  # which fills `cfrc_ext`
+        warm_start, forces = data.qacc_warmstart, packet.contact_force_w
+        wp.launch(kernels.clear_warm_starts, warm_start.shape, [packet.rewritten, warm_start])
+        wp.copy(self._last_warm_start, warm_start)
+        worlds.write(packet.qpos, packet.qvel, packet.targets)
+        worlds.advance(packet.faults)
+        worlds.read(packet.qpos, packet.qvel)
+        wp.copy(packet.joint_torque, data.actuator_force)
+        wp.launch(
+            kernels.gather_contact_forces, forces.shape, [data.cfrc_ext, self._bodies, forces]
+        )
+
+
+class WarpBareStep:
+    """The substep loop alone, as a graph where the adapter would use one."""
+
+    worlds_type: ClassVar[type[WarpWorlds]]
+
+    def __init__(self, scene: Scene, num_envs: int, threads: int, options: EngineOptions) -> None:
+        self._worlds = worlds = self.worlds_type(scene, num_envs, options)
+        self._faults = faults = wp.zeros(num_envs, dtype=float, device=worlds.device)
+        facts = DeviceFacts.of(worlds.device)
+        self._runner = GraphRunner(
+            lambda: worlds.advance(faults), worlds.device, options.graph, facts
+        )
+        self._runner.capture()
+
+    def set_parameters(self, ids: Ids, parameters: Parameters) -> None:
+        self._worlds.set_parameters(ids, parameters)
+
+    def load(self, qpos: Floats, qvel: Floats, targets: Floats) -> None:
+        with wp.ScopedDevice(self._worlds.device):
+            self._worlds.write(*(wp.array(a, dtype=float) for a in (qpos, qvel, targets)))
+            wp.synchronize_device()
+
+    def step(self) -> None:
+        self._runner.run()
+        # Reading this waits for the device. A step that dropped contacts is no baseline.
+        if (self._faults.numpy().astype(np.int32) & OUT_OF_ROOM).any():
+            worlds = self._worlds
+            raise capacity.overflow_error(worlds.capabilities.engine, worlds.contact_capacity)
+
+    def close(self) -> None:
+        vars(self).clear()

@@ -1,0 +1,63 @@
+"""MuJoCo Warp, on CUDA or the CPU."""
+
+from typing import Any
+
+import mujoco_warp
+import warp as wp
+
+from footfall_env_backends.catalogue import MJWARP
+from footfall_env_backends.common.model_fields import RANDOMISED_FIELDS, randomised_fields
+from footfall_env_backends.engines.warp.backend import WarpBackend, WarpBareStep
+from footfall_env_backends.engines.warp.worlds import WarpWorlds
+from footfall_env_core.backend import Ids, Parameters
+from footfall_env_core.errors import UnsupportedError
+
+# `set_const` derives these from masses. Unless each world has its own, all get the first's.
+_DERIVED_FIELDS = (
+    *("body_subtreemass", "body_invweight0", "dof_invweight0"),
+    *("tendon_invweight0", "actuator_acc0"),
+)
+
+
+class MjwarpWorlds(WarpWorlds):
+    capabilities = MJWARP
+
+    def _load(self) -> None:
+        sizes = dict.fromkeys(RANDOMISED_FIELDS + _DERIVED_FIELDS, self.num_envs)
+        try:
+            self.model = mujoco_warp.put_model(self.scene.model, batch_sizes=sizes)
+        except NotImplementedError as error:
+            raise UnsupportedError(f"MuJoCo Warp refuses this scene: {error}") from None
+
+    def _allocate(self, contacts: int, rows: int) -> None:
+        self.data = mujoco_warp.make_data(
+            self.scene.model, nworld=self.num_envs, nconmax=contacts, njmax=rows
+        )
+
+    def _apply(self, ids: Ids, parameters: Parameters) -> None:
+        for name, rows in randomised_fields(self.scene.model, parameters).items():
+            self._assign_rows(getattr(self.model, name), ids, rows)
+        mujoco_warp.set_const(self.model, self.data, restore=False)
+
+    def _substep(self, index: int) -> None:
+        mujoco_warp.step(self.model, self.data)
+
+    def write(self, qpos: Any, qvel: Any, targets: Any) -> None:
+        wp.copy(self.data.qpos, qpos)
+        wp.copy(self.data.qvel, qvel)
+        wp.copy(self.data.ctrl, targets)
+
+    def read(self, qpos: Any, qvel: Any) -> None:
+        wp.copy(qpos, self.data.qpos)
+        wp.copy(qvel, self.data.qvel)
+
+    def solver_bodies(self) -> list[int]:
+        return list(range(1, self.scene.model.nbody))
+
+
+class MjwarpBackend(WarpBackend):
+    worlds_type = MjwarpWorlds
+
+
+class MjwarpBareStep(WarpBareStep):
+    worlds_type = MjwarpWorlds

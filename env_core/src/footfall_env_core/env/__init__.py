@@ -1,0 +1,1 @@
+"""Runs a task on a backend, as a batch of envs."""

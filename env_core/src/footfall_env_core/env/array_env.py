@@ -1,0 +1,268 @@
+"""A task on a backend, as a batch of envs that take and return NumPy arrays."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from footfall_env_core import perf
+from footfall_env_core.backend import (
+    Backend,
+    BodyMotion,
+    Floats,
+    Ids,
+    Parameters,
+    PhysicsState,
+    Publisher,
+)
+from footfall_env_core.compiler.program import Program
+from footfall_env_core.draws import seed_streams
+from footfall_env_core.env.builtin_terms import LARGEST_SANE_VALUE
+from footfall_env_core.env.plan import Plan
+from footfall_env_core.errors import InputError, RunError
+from footfall_env_core.scene import Scene
+from footfall_env_core.state import EnvRecords
+from footfall_env_core.system.contention import spin_control
+from footfall_env_core.task import Task
+from footfall_env_core.vec_env import StepResult
+
+STATE_VERSION = 1
+
+
+class ArrayEnv:
+    """Envs reset themselves when their episodes end. Build one with `make`."""
+
+    def __init__(
+        self, task: Task, scene: Scene, backend: Backend, num_envs: int, seed: int, threads: int
+    ) -> None:
+        self.task, self.scene, self.backend = task, scene, backend
+        self._must_read = not isinstance(backend, Publisher)
+        self._plan = plan = Plan(task, scene, bodies_are_published=not self._must_read)
+        self.spec, self.motion, self.action_scale = plan.spec, plan.motion, plan.action_scale
+        self.num_envs, self.num_actions = num_envs, plan.spec.num_actions
+        self.perf = perf.Perf()
+        self.nonfinite_resets = 0
+        self.diverged = np.zeros(num_envs, bool)  # which envs went non-finite at the last step
+        self.records = records = EnvRecords(scene, num_envs, plan.state)
+
+        self._all = np.arange(num_envs)
+        self._table = np.zeros((num_envs, plan.width), np.float32)
+        self.program = Program(plan.stages, records, plan.robot, self._table, threads)
+        self._published = PhysicsState(*(records[name] for name in PhysicsState._fields))
+        if isinstance(backend, Publisher):
+            bodies = BodyMotion(*(records[name] for name in BodyMotion._fields))
+            backend.publish_to(self._published, bodies)
+        self._parameters = records.span(Parameters._fields[0], Parameters._fields[-1])
+        self._blamed: set[str] = set()
+        self._started = False
+
+        records["rng"][:] = seed_streams(seed, num_envs)
+        for name, nominal in Parameters.nominal(scene, num_envs)._asdict().items():
+            records[name][:] = nominal
+        self._applied_parameters = self._parameters.copy()
+        self.program.run("startup", self._all)
+
+    def reset(self) -> dict[str, Floats]:
+        self._restart(self._all)
+        self._observe_new_episodes(self._all)
+        self._started = True
+        return self.observations()
+
+    def step(self, actions: ArrayLike) -> StepResult[NDArray[Any]]:
+        with self.perf.scope("env_step"):
+            return self.run_stages(actions)
+
+    def run_stages(self, actions: ArrayLike) -> StepResult[NDArray[Any]]:
+        """`step`, for a wrapper that has opened the `env_step` scope itself."""
+        plan, table, scope = self._plan, self._table, self.perf.scope
+        spin_control.adapt()
+        with scope("apply_action"):
+            self._apply_action(actions)
+        with scope("physics"):
+            self.backend.step(self.records["target"])
+        with scope("transition"):
+            if self._must_read:
+                with scope("read"):
+                    self.backend.read(self._published)
+            with scope("evaluate"):
+                self.program.run("evaluate", self._all)
+                self.diverged = diverged = table[:, plan.diverged] != 0
+                if diverged.any():
+                    self._discard_values(diverged)
+                terminated = table[:, plan.terminated] != 0
+                truncated = (self.records["step"] >= self.spec.max_episode_steps) & ~terminated
+                if self.motion is not None:
+                    self.motion.record_failures(self.records["frame"][terminated])
+        with scope("reset"):
+            if (moving := np.flatnonzero(self.records["teleport"] & ~terminated)).size:
+                self._place("teleport", moving)
+            ended = np.flatnonzero(terminated | truncated)
+            log = self._summarise(ended)
+            if ended.size:
+                self.program.run("observe", ended)
+                last_rows = table[ended]
+                diverged[ended] |= last_rows[:, plan.bad_observation] != 0
+                self._restart(ended)
+        with scope("observe"):
+            self.program.run("observe", self._all)
+            if table[:, plan.bad_observation].any():
+                diverged[self._replace_bad_observations()] = True
+            obs = final_obs = self.observations()
+            if ended.size:
+                # An env that diverged has no final observation worth keeping.
+                sound = ~diverged[ended]
+                final_obs = {group: values.copy() for group, values in obs.items()}
+                for group, columns in plan.groups.items():
+                    final_obs[group][ended[sound]] = last_rows[sound, columns]
+            log["nonfinite_resets"] = float(np.count_nonzero(diverged))
+            self.nonfinite_resets += int(log["nonfinite_resets"])
+            reward = table[:, plan.reward].copy()
+        return StepResult(obs, reward, terminated | diverged, truncated & ~diverged, final_obs, log)
+
+    def observations(self) -> dict[str, Floats]:
+        return {group: self._table[:, span].copy() for group, span in self._plan.groups.items()}
+
+    def term_values(self) -> dict[str, Floats]:
+        """Each env's weighted rewards, terminations and metrics, at the last step."""
+        return dict(
+            zip(self._plan.value_names, self._table[:, self._plan.values].T.copy(), strict=True)
+        )
+
+    def parameters(self) -> Parameters:
+        return Parameters(*(self.records[name].copy() for name in Parameters._fields))
+
+    def diagnostics(self) -> dict[str, str]:
+        """How this env runs, as recorded with a run."""
+        execution = self.backend.execution()
+        return {
+            "threading_layer": self.program.layer,
+            "term_threads": str(self.program.threads),
+            "physics_device": execution.device,
+            "physics_mode": execution.mode + (f" ({execution.reason})" if execution.reason else ""),
+        }
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "version": STATE_VERSION,
+            "fields": {name: array.copy() for name, array in self._live_state().items()},
+            "backend": self.backend.state_dict(),
+            "nonfinite_resets": self.nonfinite_resets,
+            "started": self._started,
+        }
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        if state["version"] > STATE_VERSION:
+            raise InputError("this env state comes from a newer Footfall. Upgrade to load it.")
+        saved, live = state["fields"], self._live_state()
+        for name, array in live.items():
+            if name not in saved or saved[name].shape != array.shape:
+                found = saved[name].shape if name in saved else "missing"
+                raise InputError(
+                    f"the saved state is of another task or env count: {name!r} is {found} "
+                    f"there and {array.shape} here."
+                )
+        for name, array in live.items():
+            array[:] = saved[name]
+        if self.motion is not None:
+            self.motion.refresh_odds()
+        self._apply_parameters(self._all)
+        self.backend.load_state_dict(state["backend"])
+        self.nonfinite_resets, self._started = state["nonfinite_resets"], state["started"]
+
+    def close(self) -> None:
+        self.backend.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _live_state(self) -> dict[str, NDArray[Any]]:
+        live = {name: self.records[name] for name in self.records.names}
+        live |= {f"obs/{group}": self._table[:, span] for group, span in self._plan.groups.items()}
+        return live | ({"motion/failures": self.motion.failures} if self.motion else {})
+
+    def _apply_action(self, actions: ArrayLike) -> None:
+        if not self._started:
+            raise InputError("call reset() before the first step().")
+        actions = np.asarray(actions)
+        expected = (self.num_envs, self.num_actions)
+        if actions.shape != expected or actions.dtype.kind not in "biuf":
+            raise InputError(
+                f"actions must be numbers of shape {expected}, got {actions.dtype} {actions.shape}."
+            )
+        if not np.isfinite(actions).all():
+            env, joint = np.argwhere(~np.isfinite(actions))[0]
+            raise InputError(
+                f"actions must be finite, got {actions[env, joint]} for env {env}, "
+                f"joint {self.spec.joint_names[joint]!r}. No env was stepped."
+            )
+        self._table[:, self._plan.actions] = actions
+        self.program.run("apply_action", self._all)
+        if self._plan.changes_parameters_each_step:
+            self._apply_parameters(self._all)
+        pushes = self.records["push_w"]
+        if (pushed := np.flatnonzero(self._table[:, self._plan.pushed])).size:
+            self.backend.push(pushed, pushes[pushed])
+            pushes[pushed] = 0
+
+    def _restart(self, ids: Ids) -> None:
+        self.records.begin_episode(ids)
+        self._place("reset", ids)
+
+    def _place(self, stage: str, ids: Ids) -> None:
+        self.program.run(stage, ids)
+        with perf.scope("backend_apply"):
+            self._apply_parameters(ids)
+            self.backend.reset(ids, self._published.qpos[ids], self._published.qvel[ids])
+
+    def _apply_parameters(self, ids: Ids) -> None:
+        """Hand the backend whichever of these envs' parameters have changed."""
+        changed = ids[(self._parameters[ids] != self._applied_parameters[ids]).any(axis=1)]
+        if changed.size:
+            parameters = Parameters(*(self.records[name][changed] for name in Parameters._fields))
+            self.backend.set_parameters(changed, parameters)
+            self._applied_parameters[changed] = self._parameters[changed]
+
+    def _summarise(self, ended: Ids) -> dict[str, float]:
+        means = np.einsum("ij->j", self._table[:, self._plan.values]) / self.num_envs
+        log = dict(zip(self._plan.value_names, means.tolist(), strict=True))
+        log["episode/count"] = float(ended.size)
+        if ended.size:
+            log["episode/return"] = float(self.records["episode_return"][ended].sum()) / ended.size
+            log["episode/length"] = float(self.records["step"][ended].sum()) / ended.size
+        return log
+
+    def _discard_values(self, diverged: NDArray[np.bool_]) -> None:
+        self._warn_of(self._culprit("evaluate", np.flatnonzero(diverged)) or "the physics")
+        self._table[diverged, self._plan.values] = 0
+
+    def _replace_bad_observations(self) -> Ids:
+        ids = np.flatnonzero(self._table[:, self._plan.bad_observation])
+        self._warn_of(self._culprit("observe", ids))
+        self._restart(ids)
+        self._observe_new_episodes(ids)
+        return ids
+
+    def _observe_new_episodes(self, ids: Ids) -> None:
+        self.program.run("observe", ids)
+        if self._table[ids, self._plan.bad_observation].any():
+            raise RunError(f"{self._culprit('observe', ids)} is not finite right after a reset.")
+
+    def _culprit(self, stage: str, ids: Ids) -> str:
+        for term in self._plan.stages[stage]:
+            if not (np.abs(self._table[ids, term.columns]) < LARGEST_SANE_VALUE).all():
+                return f"the term {term.name!r}, {term.location},"
+        return ""
+
+    def _warn_of(self, culprit: str) -> None:
+        if culprit not in self._blamed:
+            self._blamed.add(culprit)
+            warnings.warn(
+                f"{culprit} went non-finite. Such envs are reset, and counted in nonfinite_resets.",
+                RuntimeWarning,
+                stacklevel=2,
+            )

@@ -1,0 +1,75 @@
+"""Builds an environment from names."""
+
+import copy
+import warnings
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from footfall_env_core import registry, settings
+from footfall_env_core.backend import EngineOptions
+from footfall_env_core.errors import InputError
+from footfall_env_core.robots import load_robot, robot_names
+from footfall_env_core.system.progress import phase
+from footfall_env_core.system.threads import thread_budget
+from footfall_env_core.task import Task
+
+if TYPE_CHECKING:
+    from footfall_env_core.env.array_env import ArrayEnv
+
+BUILDING = "Building the scene"
+AUTO = "auto"  # the backend that `choose_backend` settles
+
+
+def make(
+    task: str | Task,
+    backend: str = "mujoco",
+    num_envs: int = 1024,
+    seed: int = 0,
+    *,
+    overrides: Mapping[str, Any] | None = None,
+    threads: int | None = None,
+    engine: EngineOptions | None = None,
+) -> "ArrayEnv":
+    """Build `num_envs` copies of a task on a physics engine.
+
+    `task` is a registered name, `path/to/file.py:name` or a `Task`. `overrides` sets its fields
+    by dotted path, as in `{"rewards.gait.weight": 2.0}`. `threads` defaults to every usable CPU.
+    """
+    if num_envs < 1:
+        raise InputError(f"num_envs must be at least 1, got {num_envs}.")
+    if seed < 0:
+        raise InputError(f"seed must be 0 or more, got {seed}.")
+    task = registry.load_task(task) if isinstance(task, str) else copy.deepcopy(task)
+    settings.override(task, overrides or {})
+    engine = engine or EngineOptions()
+    settings.override(engine, {}, "engine.")
+    budget = thread_budget(threads)
+    registry.require_backend(backend, engine)
+
+    # These load MuJoCo and numba, so they wait until the input is known to be good.
+    from footfall_env_core.env.array_env import ArrayEnv
+    from footfall_env_core.scene import build_scene
+    from footfall_env_core.scene.stance import check_stance
+
+    with phase(f"{BUILDING} on {backend}"):
+        scene = build_scene(load_robot(task.robot), task.physics, task.terrain)
+        if task.robot not in robot_names():
+            check_stance(scene)
+        physics = registry.load_backend(backend, engine)(scene, num_envs, budget, engine)
+    try:
+        return ArrayEnv(task, scene, physics, num_envs, seed, budget)
+    except BaseException:
+        physics.close()
+        raise
+
+
+def choose_backend(task: Task) -> tuple[str, str]:
+    """Lockstep if it supports the task's scene. Otherwise MuJoCo, and a sentence on why."""
+    from footfall_env_core.scene import build_scene
+
+    with warnings.catch_warnings(action="ignore"):  # They come again when the env is made.
+        # Lockstep takes any terrain, so a plane saves building it.
+        scene = build_scene(load_robot(task.robot), task.physics)
+    if refused := registry.backend_capabilities("lockstep").refuses(scene):
+        return "mujoco", f"Using MuJoCo, since Lockstep does not support {', '.join(refused)}."
+    return "lockstep", ""

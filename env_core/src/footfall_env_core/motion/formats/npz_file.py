@@ -1,0 +1,126 @@
+"""Reads the npz layouts of BeyondMimic, mjlab, UniLab, holosoma, MotrixLab and Footfall."""
+
+import math
+import zipfile
+import zlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from footfall_env_core.errors import InputError
+from footfall_env_core.motion.clip import FORMAT_VERSION
+from footfall_env_core.motion.formats import safe_pickle
+from footfall_env_core.motion.formats.recording import (
+    Recording,
+    check_size,
+    columns_by_name,
+    numbers,
+    stored_fps,
+)
+
+_NEWEST_MOTRIXLAB_SCHEMA = 1
+
+
+def read_npz(path: Path, joint_names: Sequence[str], root_name: str) -> Recording:
+    data = _read_arrays(path)
+    joints, named = numbers(data, "joint_pos", None), _names(data, "joint_names")
+    starts_with_root = joints.shape[1] == len(named or joint_names) + 7
+    joints = joints[:, 7:] if starts_with_root else joints
+    if named is not None:
+        if len(named) != joints.shape[1]:
+            raise InputError(
+                f"it names {len(named)} joints, and 'joint_pos' has {joints.shape[1]} columns."
+            )
+        joints = joints[:, columns_by_name(named, joint_names)]
+    fps = stored_fps(data)
+    if "root_quat" in data and "body_pos_w" not in data:
+        _check_version(data, "footfall_format_version", FORMAT_VERSION)
+        return Recording(
+            "footfall",
+            fps,
+            numbers(data, "root_pos", 3),
+            numbers(data, "root_quat", 4),
+            joints,
+            "wxyz",
+            quat_is_named="footfall_format_version" in data,
+            joints_are_named=named is not None,
+            keys=("'root_pos'", "'root_quat'", "'joint_pos'"),
+        )
+
+    positions = numbers(data, "body_pos_w", None, 3)
+    quats, bodies = numbers(data, "body_quat_w", positions.shape[1], 4), _names(data, "body_names")
+    if bodies is not None and (root_name not in bodies or len(bodies) != positions.shape[1]):
+        raise InputError(
+            f"'body_names' should name each of the {positions.shape[1]} bodies, and {root_name}."
+        )
+    if positions.shape[1] < 2:
+        raise InputError(f"'body_pos_w' holds {positions.shape[1]} bodies, which is no robot.")
+    has_world = not positions[:, 0].any()
+    root = int(has_world) if bodies is None else bodies.index(root_name)
+    if "schema_version" in data:
+        _check_version(data, "schema_version", _NEWEST_MOTRIXLAB_SCHEMA)
+        layout = "motrixlab"
+    else:
+        layout = "holosoma" if starts_with_root else "unilab" if has_world else "mjlab"
+    return Recording(
+        layout,
+        fps,
+        positions[:, root],
+        quats[:, root],
+        joints,
+        "xyzw" if layout == "motrixlab" else "wxyz",
+        joints_are_named=named is not None,
+        body_pos=positions,
+        keys=("'body_pos_w'", "'body_quat_w'", "'joint_pos'"),
+    )
+
+
+def _read_arrays(path: Path) -> dict[str, Any]:
+    """Stored velocities are listed, and left unread."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            check_size(sum(member.file_size for member in archive.infolist()), "unpacked, it")
+            data: dict[str, Any] = {}
+            for member in archive.infolist():
+                key = member.filename.removesuffix(".npy")
+                data[key] = None
+                if key != member.filename and "_vel" not in key and not key.startswith("object_"):
+                    with archive.open(member) as file:
+                        data[key] = _read_array(file, key, member.file_size)
+            return data
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError) as error:
+        raise InputError(f"it is a truncated or damaged npz file ({error}).") from None
+
+
+def _read_array(file: IO[bytes], key: str, size: int) -> Any:
+    npy = np.lib.format
+    is_first_version = npy.read_magic(file) == (1, 0)
+    shape, _, dtype = (
+        npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
+    )(file)
+    if dtype.hasobject:
+        return safe_pickle.load(file)
+    if math.prod(shape) * dtype.itemsize > size:
+        raise InputError(f"{key!r} claims the shape {shape}, which is more than it holds.")
+    file.seek(0)
+    return npy.read_array(file, allow_pickle=False)
+
+
+def _names(data: Mapping[str, Any], key: str) -> list[str] | None:
+    value = data.get(key)
+    if value is None:
+        return None
+    names = value.ravel().tolist() if isinstance(value, np.ndarray) else value
+    if not isinstance(names, list) or not all(isinstance(name, str | bytes) for name in names):
+        raise InputError(f"{key!r} is not a list of names.")
+    return [name.decode(errors="replace") if isinstance(name, bytes) else name for name in names]
+
+
+def _check_version(data: Mapping[str, Any], key: str, newest: int) -> None:
+    found = np.ravel(data.get(key, newest)).tolist()
+    if len(found) != 1 or found[0] not in range(newest + 1):
+        raise InputError(f"its {key} is {found}, and this Footfall reads up to {newest}.")

@@ -1,0 +1,219 @@
+"""Compiles a robot, its motors, the terrain and solver settings to the model that engines get."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+from footfall_env_core.errors import InputError, UnsupportedError
+from footfall_env_core.physics import Physics, Terrain
+from footfall_env_core.robots import Robot, match_names
+from footfall_env_core.scene.heightfields import with_heights
+from footfall_env_core.scene.model_files import load_any_model, load_robot_model, mesh_arrays
+
+GROUND = "ground"
+
+
+@dataclass(frozen=True)
+class Scene:
+    """One robot on its ground, as self-contained MJCF. It pickles, for other processes.
+
+    Bodies and joints are in depth-first order, without the world and the free joint. Actuator i
+    is a position servo on joint i. The geom named "ground" is the only one on the world body.
+    """
+
+    xml: str
+    robot: Robot
+    physics: Physics
+    terrain: Terrain
+
+    @cached_property
+    def model(self) -> Any:
+        return mujoco.MjModel.from_xml_string(self.xml)
+
+    @cached_property
+    def body_names(self) -> tuple[str, ...]:
+        return tuple(self.model.body(i).name for i in range(1, self.model.nbody))
+
+    @cached_property
+    def joint_names(self) -> tuple[str, ...]:
+        return tuple(self.model.joint(i).name for i in range(1, self.model.njnt))
+
+    @cached_property
+    def foot_geoms(self) -> list[list[int]]:
+        names = [self.model.geom(i).name for i in range(self.model.ngeom)]
+        return [match_names(foot, names, "foot shape") for foot in self.robot.feet]
+
+    @cached_property
+    def default_pose(self) -> NDArray[np.float64]:
+        return self.per_joint(self.robot.default_pose, default=0.0)
+
+    @cached_property
+    def standing(self) -> Any:
+        """MuJoCo's kinematics of the default pose, with the lowest foot at height zero."""
+        data = mujoco.MjData(self.model)
+        data.qpos[:] = [0, 0, 0, 1, 0, 0, 0, *self.default_pose]
+        mujoco.mj_kinematics(self.model, data)
+        soles = [lowest_point(self.model, data, geom) for foot in self.foot_geoms for geom in foot]
+        data.qpos[2] = -min(soles)
+        mujoco.mj_kinematics(self.model, data)
+        return data
+
+    @property
+    def foot_radii(self) -> list[float]:
+        """From each foot's centre down to its sole, in the default pose."""
+        return [
+            self.standing.geom_xpos[foot, 2].mean()
+            - min(lowest_point(self.model, self.standing, geom) for geom in foot)
+            for foot in self.foot_geoms
+        ]
+
+    @property
+    def standing_qpos(self) -> NDArray[np.float32]:
+        return np.array(self.standing.qpos, np.float32)
+
+    def present(self, bodies: Sequence[str]) -> list[str]:
+        """Those of these bodies that the robot has."""
+        return [name for name in bodies if name in self.body_names]
+
+    def per_joint(self, values: dict[str, float], default: float) -> NDArray[np.float64]:
+        """One value for each joint, from regular expressions over joint names."""
+        result = np.full(len(self.joint_names), default, np.float64)
+        for pattern, value in values.items():
+            result[match_names(pattern, self.joint_names, "joint")] = value
+        return result
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+
+def build_scene(robot: Robot, physics: Physics, terrain: Terrain | None = None) -> Scene:
+    terrain = with_heights(terrain or Terrain())
+    spec = load_robot_model(Path(robot.model))
+    _check_structure(spec.compile())
+    _set_solver(spec, physics)
+    _add_motors(spec, robot)
+    _set_contacts(spec, robot, physics, terrain)
+    _add_ground(spec, terrain)
+    spec.compile()
+    return Scene(spec.to_xml(), robot, physics, terrain)
+
+
+def scene_of_mjcf(path: str, physics: Physics) -> Scene:
+    """Any model with its own ground and actuators, under our solver settings. For bare steps."""
+    spec = load_any_model(Path(path))
+    _set_solver(spec, physics)
+    spec.compile()
+    return Scene(spec.to_xml(), Robot(path, feet=[], motors=[]), physics, Terrain())
+
+
+def _set_solver(spec: Any, physics: Physics) -> None:
+    spec.option.timestep = physics.control_dt / physics.substeps
+    spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+    spec.option.solver = mujoco.mjtSolver.mjSOL_NEWTON
+    spec.option.cone = mujoco.mjtCone.mjCONE_PYRAMIDAL
+    spec.option.impratio = 1.0
+    spec.option.iterations = physics.iterations
+    spec.option.ls_iterations = 20
+    spec.option.tolerance = 1e-6
+
+
+def lowest_point(model: Any, data: Any, geom: int) -> float:
+    """The height of a shape's lowest point."""
+    size, up = model.geom_size[geom], np.abs(data.geom_xmat[geom][6:])
+    match mujoco.mjtGeom(model.geom_type[geom]):
+        case mujoco.mjtGeom.mjGEOM_SPHERE:
+            depth = size[0]
+        case mujoco.mjtGeom.mjGEOM_CAPSULE:
+            depth = size[0] + size[1] * up[2]
+        case mujoco.mjtGeom.mjGEOM_CYLINDER:
+            depth = size[0] * np.hypot(up[0], up[1]) + size[1] * up[2]
+        case mujoco.mjtGeom.mjGEOM_BOX:
+            depth = size @ up
+        case mujoco.mjtGeom.mjGEOM_ELLIPSOID:
+            depth = np.linalg.norm(size * up)
+        case mujoco.mjtGeom.mjGEOM_MESH:
+            vertices, _ = mesh_arrays(model, model.geom_dataid[geom])
+            depth = -(vertices @ data.geom_xmat[geom][6:]).min()
+        case other:
+            raise UnsupportedError(f"foot shape {model.geom(geom).name!r} is a {other.name}.")
+    return float(data.geom_xpos[geom][2] - depth)
+
+
+def _check_structure(model: Any) -> None:
+    kinds = [mujoco.mjtJoint(kind) for kind in model.jnt_type]
+    if not kinds or kinds[0] != mujoco.mjtJoint.mjJNT_FREE or model.jnt_bodyid[0] != 1:
+        raise InputError("the model's first body needs a free joint. Add <freejoint/> to it.")
+    for joint, kind in enumerate(kinds[1:], start=1):
+        if not model.joint(joint).name:
+            body = model.body(model.jnt_bodyid[joint]).name
+            raise InputError(f"a joint of body {body!r} has no name. Give it one.")
+        if kind != mujoco.mjtJoint.mjJNT_HINGE:
+            raise UnsupportedError(
+                f"joint {model.joint(joint).name!r} is a {kind.name[6:].lower()} joint. "
+                "Beyond the root's free joint, the kinematics support only hinges."
+            )
+    for body in range(2, model.nbody):
+        if model.body_parentid[body] == 0:
+            raise UnsupportedError(f"body {model.body(body).name!r} is not part of the robot.")
+    if (model.geom_bodyid == 0).any():
+        raise UnsupportedError("the model has shapes on the world body. Give the robot alone.")
+
+
+def _add_motors(spec: Any, robot: Robot) -> None:
+    # Keyframes hold controls for the actuators that are replaced here.
+    for element in (*spec.keys, *spec.sensors, *spec.actuators):
+        spec.delete(element)
+    joints = spec.joints[1:]
+    names = [joint.name for joint in joints]
+    motors = {i: motor for motor in robot.motors for i in match_names(motor.joints, names, "joint")}
+    for index, joint in enumerate(joints):
+        if index not in motors:
+            raise InputError(f"joint {joint.name!r} has no motor in the robot's description.")
+        motor = motors[index]
+        kp, kd = motor.gains
+        joint.armature = motor.armature
+        servo = spec.add_actuator(
+            name=joint.name, target=joint.name, trntype=mujoco.mjtTrn.mjTRN_JOINT
+        )
+        servo.set_to_position(kp=kp, kv=kd)
+        servo.forcerange = (-motor.torque, motor.torque)
+
+
+def _set_contacts(spec: Any, robot: Robot, physics: Physics, terrain: Terrain) -> None:
+    shapes = [geom for geom in spec.geoms if geom.contype or geom.conaffinity]
+    names = [geom.name for geom in shapes]
+    feet = {index for foot in robot.feet for index in match_names(foot, names, "foot shape")}
+    for index, geom in enumerate(shapes):
+        geom.contype = int(index in feet or physics.collisions != "feet")
+        geom.conaffinity = int(physics.collisions == "all")
+        # One contact model for every shape, since engines mix unequal ones differently.
+        geom.condim, geom.priority, geom.margin = 3, 0, 0.0
+        geom.friction[0] = terrain.friction
+
+
+def _add_ground(spec: Any, terrain: Terrain) -> None:
+    ground = spec.worldbody.add_geom(name=GROUND, contype=0, conaffinity=1, condim=3)
+    ground.friction[0] = terrain.friction
+    if terrain.heights is None:
+        ground.type, ground.size = mujoco.mjtGeom.mjGEOM_PLANE, (0, 0, 1)
+        return
+    heights = terrain.heights
+    if heights.ndim != 2 or min(heights.shape) < 2 or not np.isfinite(heights).all():
+        raise InputError("terrain.heights must be a finite grid of at least 2 by 2 points.")
+    half_x, half_y = (np.array(heights.shape) - 1) * terrain.cell_size / 2
+    low, span = float(np.min(heights)), max(float(np.ptp(heights)), 1e-6)
+    spec.add_hfield(
+        name=GROUND,
+        nrow=heights.shape[1],
+        ncol=heights.shape[0],
+        size=(half_x, half_y, span, 1.0),
+        userdata=((heights.T - low) / span).ravel(),
+    )
+    ground.type, ground.hfieldname = mujoco.mjtGeom.mjGEOM_HFIELD, GROUND
+    ground.pos = (0, 0, low)

@@ -1,0 +1,90 @@
+"""Generates heightfields as a grid of tiles, and describes the ground to terms."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from footfall_env_core.errors import InputError
+from footfall_env_core.physics import Terrain
+from footfall_env_core.state import Ground
+
+Heights = NDArray[np.floating]
+# From each point's distance to the tile's edge, the difficulty, the settings and a random stream.
+_Tile = Callable[[Heights, float, Terrain, np.random.Generator], Heights]
+
+_BORDER = 2.0
+_PLATFORM = 0.5  # half the width of the level patch in a tile's middle
+_TREAD = 0.4
+_OBSTACLES_PER_M2 = 0.8
+
+
+def ground_of(terrain: Terrain) -> Ground:
+    heights = np.zeros((2, 2), np.float32) if terrain.heights is None else terrain.heights
+    if not terrain.kinds:
+        return Ground(heights, terrain.cell_size, 0.0, 1, 1)
+    size = _cells_per_tile(terrain) * terrain.cell_size
+    return Ground(heights, terrain.cell_size, size, terrain.levels, len(_columns(terrain)))
+
+
+def with_heights(terrain: Terrain) -> Terrain:
+    """The same terrain, with the `heights` that its `kinds` and `seed` stand for."""
+    if not terrain.kinds:
+        return terrain
+    if terrain.heights is not None:
+        raise InputError("give terrain.kinds or terrain.heights, not both.")
+    rng, cells = np.random.default_rng(terrain.seed), _cells_per_tile(terrain)
+    inwards = terrain.cell_size * np.minimum(np.arange(cells), cells - np.arange(cells))
+    from_edge = np.minimum.outer(inwards, inwards).clip(max=terrain.tile_size / 2 - _PLATFORM)
+    tiles = [
+        [sign * shape(from_edge, difficulty, terrain, rng) for shape, sign in _columns(terrain)]
+        for difficulty in np.linspace(1.0, terrain.easiest, terrain.levels)[::-1]
+    ]
+    border = round(_BORDER / terrain.cell_size)
+    return replace(terrain, heights=np.pad(np.block(tiles), (border, border + 1)).astype("f4"))
+
+
+def _noise(
+    from_edge: Heights, difficulty: float, terrain: Terrain, rng: np.random.Generator
+) -> Heights:
+    return difficulty * terrain.noise_height * rng.uniform(-0.5, 0.5, from_edge.shape)
+
+
+def _slope(
+    from_edge: Heights, difficulty: float, terrain: Terrain, rng: np.random.Generator
+) -> Heights:
+    return difficulty * terrain.slope * from_edge
+
+
+def _stairs(
+    from_edge: Heights, difficulty: float, terrain: Terrain, rng: np.random.Generator
+) -> Heights:
+    return difficulty * terrain.step_height * np.floor(from_edge / _TREAD + 1e-6)
+
+
+def _obstacles(
+    from_edge: Heights, difficulty: float, terrain: Terrain, rng: np.random.Generator
+) -> Heights:
+    heights = np.zeros_like(from_edge)
+    for _ in range(round(_OBSTACLES_PER_M2 * terrain.tile_size**2)):
+        x, y = rng.integers(len(heights), size=2)
+        length, width = np.ceil(rng.uniform(0.4, 1.2, 2) / terrain.cell_size).astype(int)
+        # From a pit to a block is a step too, so each goes only half way.
+        heights[x : x + length, y : y + width] = rng.choice((-0.5, 0.5))
+    return difficulty * terrain.step_height * heights
+
+
+def _columns(terrain: Terrain) -> list[tuple[_Tile, int]]:
+    """Slopes and stairs come as a hill and as a hollow."""
+    by_kind: dict[str, list[tuple[_Tile, int]]] = {
+        "noise": [(_noise, 1)],
+        "slopes": [(_slope, 1), (_slope, -1)],
+        "stairs": [(_stairs, 1), (_stairs, -1)],
+        "obstacles": [(_obstacles, 1)],
+    }
+    return [column for kind in terrain.kinds for column in by_kind[kind]]
+
+
+def _cells_per_tile(terrain: Terrain) -> int:
+    return round(terrain.tile_size / terrain.cell_size)

@@ -1,0 +1,77 @@
+"""Checks that a robot can stand in its default pose, before any time is spent on training."""
+
+import itertools
+from collections.abc import Iterator
+
+import mujoco
+import numpy as np
+
+from footfall_env_core.errors import InputError
+from footfall_env_core.physics import Physics
+from footfall_env_core.scene.building import Scene, build_scene, lowest_point
+
+_HOLD_S = 1.5
+_UNEVEN_SHARE = 0.1  # of the standing height
+_LEAST_HEIGHT_SHARE = 0.6
+_MOST_TILT_DEG = 30
+
+
+def check_stance(scene: Scene) -> None:
+    flat = build_scene(scene.robot, Physics())
+    if fault := next(_faults(flat), None):
+        raise InputError(f"the default pose does not stand: {fault}")
+
+
+def _faults(scene: Scene) -> Iterator[str]:
+    model, data = scene.model, scene.standing
+    for joint, (name, angle) in enumerate(zip(scene.joint_names, scene.default_pose, strict=True)):
+        low, high = model.jnt_range[joint + 1]
+        if model.jnt_limited[joint + 1] and not low <= angle <= high:
+            yield (
+                f"joint {name!r} is at {angle:g} rad, outside its range of {low:g} to {high:g}. "
+                "Correct `default_pose`."
+            )
+    feet = set(itertools.chain(*scene.foot_geoms))
+    for geom in np.flatnonzero(model.geom_contype).tolist():
+        if geom not in feet and lowest_point(model, data, geom) < -0.005:
+            yield f"{model.geom(geom).name!r} is below the feet. Correct `default_pose` or `feet`."
+    for name, geoms in zip(scene.robot.feet, scene.foot_geoms, strict=True):
+        height = min(lowest_point(model, data, geom) for geom in geoms)
+        if height > _UNEVEN_SHARE * data.qpos[2]:
+            yield f"foot {name!r} is {100 * height:.0f} cm off the ground. Correct `default_pose`."
+    if not _is_over_its_feet(scene):
+        yield "its centre of mass is not above its feet. Correct `default_pose`."
+    # A biped topples without active balance, whatever its pose.
+    if len(scene.robot.feet) > 2:
+        yield from _collapses(scene)
+
+
+def _is_over_its_feet(scene: Scene) -> bool:
+    """Seen from a point within the feet's outline, no half of the horizon is empty."""
+    model, data = scene.model, scene.standing
+    centre = np.average(data.xipos, axis=0, weights=model.body_mass)
+    signs = np.array(list(itertools.product((-1, 1), repeat=3)))
+    corners = np.concatenate(
+        [
+            (model.geom_aabb[geom, :3] + signs * model.geom_aabb[geom, 3:])
+            @ data.geom_xmat[geom].reshape(3, 3).T
+            + data.geom_xpos[geom]
+            for geom in itertools.chain(*scene.foot_geoms)
+        ]
+    )
+    x, y, _ = (corners - centre).T
+    bearings = np.sort(np.arctan2(y, x))
+    return bool(np.diff(bearings, append=bearings[0] + 2 * np.pi).max() < np.pi)
+
+
+def _collapses(scene: Scene) -> Iterator[str]:
+    data = mujoco.MjData(scene.model)
+    data.qpos[:], data.ctrl[:] = scene.standing.qpos, scene.default_pose
+    mujoco.mj_step(scene.model, data, nstep=round(_HOLD_S / scene.physics.dt))
+    height, wanted = data.qpos[2], scene.standing.qpos[2]
+    tilt = np.degrees(np.arccos(np.clip(data.xmat[1, 8], -1, 1)))
+    if not (height > _LEAST_HEIGHT_SHARE * wanted and tilt < _MOST_TILT_DEG):
+        yield (
+            f"held for {_HOLD_S} s, its base goes from {wanted:.2f} m to {height:.2f} m and tilts "
+            f"by {tilt:.0f}°. Check the motors' `kp` and `torque`."
+        )

@@ -1,0 +1,1 @@
+"""What Footfall needs of the operating system: threads, files and signals."""

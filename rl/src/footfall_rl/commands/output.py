@@ -1,0 +1,53 @@
+"""What the commands print in common."""
+
+import os
+import shlex
+import sys
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from footfall_console.display import Display
+from footfall_console.formatting import table
+from footfall_console.text import printable
+from footfall_env_core import registry
+from footfall_env_core.errors import UnsupportedError
+from footfall_env_core.system.progress import reporting_to
+
+
+@contextmanager
+def shown_on(display: Display) -> Iterator[None]:
+    """Send start-up phases and Python's warnings to the display."""
+    with warnings.catch_warnings(), reporting_to(display.phase):
+        warnings.showwarning = lambda message, *_, **__: display.warn(str(message))
+        yield
+
+
+def left_out(backend: str, error: Exception) -> bool:
+    """Whether a command over every installed engine goes on without this one. It then says so."""
+    if isinstance(error, UnsupportedError) and registry.backend_capabilities(backend).specialised:
+        print(printable(f"Leaving out {backend}: {error}"), file=sys.stderr)
+        return True
+    return False
+
+
+def command_line(*words: object, extra: str | None = None) -> str:
+    """A `footfall` command that can be pasted into the shell that started this one."""
+    uv_run = ["uv", "run", *(["--extra", extra] if extra else [])]
+    launcher = uv_run if "UV_RUN_RECURSION_DEPTH" in os.environ else []
+    return printable(shlex.join([*launcher, "footfall", *map(str, words)]))
+
+
+def scores_table(results: Sequence[Mapping[str, Any]]) -> str:
+    columns = list(dict.fromkeys(key for result in results for key in result))
+    return table(columns, [[_cell(result.get(key)) for key in columns] for result in results])
+
+
+def _cell(value: object) -> str:
+    match value:
+        case bool():
+            return "yes" if value else "no"
+        case float():
+            return f"{value:.3f}"
+    return "n/a" if value is None else str(value)

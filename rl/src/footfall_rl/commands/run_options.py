@@ -1,0 +1,76 @@
+"""What the commands that take a trained run have in common."""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from footfall_console.cli import Parser
+from footfall_env_core.errors import InputError
+
+if TYPE_CHECKING:
+    from footfall_rl.config import RunConfig
+    from footfall_rl.runs.folder import RunFolder
+    from footfall_rl.runs.policy import TrainedPolicy
+
+_INCLUDED = Path(__file__).parents[1] / "pretrained"
+
+
+def add_run(parser: Parser, *, with_terrain: bool = True) -> None:
+    parser.add_argument(
+        "run", nargs="?", type=Path, help="a run folder (default: the included Go2 policy)"
+    )
+    if with_terrain:
+        parser.add_argument(
+            "--terrain",
+            choices=("flat", "rough"),
+            help="a plane, or the fixed course of slopes and steps (default: as the task has it)",
+        )
+
+
+def read_run(arguments: argparse.Namespace) -> tuple["RunFolder", "RunConfig"]:
+    """This needs no torch, so a mistake is answered at once."""
+    from footfall_env_core.physics import Terrain
+    from footfall_env_core.tasks.rough import course
+    from footfall_rl.config import build_config
+    from footfall_rl.runs.folder import RunFolder
+
+    folder = RunFolder(arguments.run or _INCLUDED)
+    config = build_config(folder.stored_settings(), "cpu")
+    if terrain := getattr(arguments, "terrain", None):
+        if config.env.motion is not None:
+            raise InputError("clips are recorded on flat ground, so leave out --terrain.")
+        config.env.terrain = course() if terrain == "rough" else Terrain()
+        if config.env.evaluation is not None:
+            config.env.evaluation.terrain = config.env.terrain
+    return folder, config
+
+
+@contextmanager
+def opened(folder: "RunFolder", config: "RunConfig", backend: str) -> Iterator["TrainedPolicy"]:
+    """The newest policy, with progress and warnings on standard error."""
+    from footfall_console.display import open_display
+    from footfall_console.stats import RunTitle
+    from footfall_rl.commands.output import shown_on
+    from footfall_rl.training import hardware
+
+    title = RunTitle(config.task, config.algo, backend)
+    with open_display(title, sys.stderr, style="log") as display, shown_on(display):
+        if folder.path == _INCLUDED:
+            display.note("No run was named, so this is the policy that comes with Footfall.")
+        hardware.load_torch()
+        import torch
+
+        from footfall_rl.runs.policy import TrainedPolicy
+
+        torch.set_num_threads(1)  # These batches are small, and the physics needs the cores.
+        yield TrainedPolicy.newest(folder, config)
+
+
+def check_output(path: Path, suffix: str) -> None:
+    if path.suffix != suffix or path.is_dir():
+        raise InputError(f"{path} must be the name of a file that ends in {suffix}.")
+    if not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: the folder {path.parent} does not exist.")

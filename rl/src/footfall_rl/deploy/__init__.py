@@ -1,0 +1,1 @@
+"""Takes a trained policy out of training: export and playback."""

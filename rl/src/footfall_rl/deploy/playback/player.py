@@ -1,0 +1,64 @@
+"""One robot under a policy, with commands given from outside."""
+
+import copy
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from footfall_env_core.env.factory import make
+from footfall_env_core.task import Task
+from footfall_rl.runs.policy import TrainedPolicy
+
+_ENDLESS_S = 1e6
+_PUSH_SPEED = 1.0
+
+
+class Player:
+    """It runs as evaluation does, but without a time limit."""
+
+    def __init__(self, policy: TrainedPolicy, task: Task, backend: str, seed: int) -> None:
+        command = task.events.get("command")
+        # The ranges that were trained on: forward, sideways and yaw rate.
+        self.command_limits = command.parameters.get("limits") if command else None
+        self.command = np.zeros(3)
+        task = task.for_evaluation() if task.evaluation else copy.deepcopy(task)
+        task.episode_s = _ENDLESS_S
+        self.env = make(task, backend, 1, seed, threads=1)
+        self._actor = policy.actor(self.env.spec)
+        self.falls = 0
+        self.reset()
+
+    @property
+    def qpos(self) -> NDArray[np.float32]:
+        return np.array(self.env.records["qpos"][0])
+
+    @property
+    def reference_qpos(self) -> NDArray[np.float32] | None:
+        """For tracking: the pose that the last step was to reach."""
+        if self.env.motion is None:
+            return None
+        return np.array(self.env.motion.reference.qpos[self.env.records["frame"][0] - 1])
+
+    @property
+    def velocity(self) -> tuple[float, float, float]:
+        """In the terms of a command."""
+        forward, sideways, _ = self.env.records["lin_vel_b"][0].tolist()
+        return forward, sideways, float(self.env.records["ang_vel_b"][0, 2])
+
+    def reset(self) -> None:
+        self._obs = self.env.reset()
+
+    def push(self) -> None:
+        heading = np.random.default_rng().uniform(0, 2 * np.pi)
+        self.env.records["push_w"][0, :2] = _PUSH_SPEED * np.cos([heading, heading - np.pi / 2])
+
+    def step(self) -> None:
+        if self.command_limits is not None:
+            self.env.records["command"][0] = self.command
+        result = self.env.step(self._actor(torch.from_numpy(self._obs["actor"])).numpy())
+        self._obs = result.obs
+        self.falls += int(result.terminated[0])
+
+    def close(self) -> None:
+        self.env.close()

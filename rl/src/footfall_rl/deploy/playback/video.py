@@ -1,0 +1,79 @@
+"""Records a player as a video, with no display."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import imageio_ffmpeg
+import mujoco
+
+from footfall_env_core.errors import RunError
+from footfall_env_core.scene import GROUND
+from footfall_rl.deploy.playback.player import Player
+from footfall_rl.deploy.playback.visuals import GHOST_RGBA
+
+_WIDTH, _HEIGHT = 640, 480
+_STEPS_PER_FRAME = 2
+_CAMERA_EASING = 0.2
+
+
+def record(player: Player, spec: Any, path: Path, seconds: float) -> None:
+    model, frame_s = _lit(spec).compile(), _STEPS_PER_FRAME * player.env.spec.control_dt
+    data, ghost, camera = mujoco.MjData(model), mujoco.MjData(model), mujoco.MjvCamera()
+    camera.distance = 0.9 + 2.0 * player.env.scene.standing_qpos[2]
+    camera.azimuth, camera.elevation, camera.lookat = 135.0, -18.0, player.qpos[:3]
+    draft = path.with_stem(f"{path.stem}.partial")
+    writer = imageio_ffmpeg.write_frames(str(draft.absolute()), (_WIDTH, _HEIGHT), fps=1 / frame_s)
+    try:
+        with closing(writer), mujoco.Renderer(model, _HEIGHT, _WIDTH) as renderer:
+            writer.send(None)
+            for _ in range(max(1, round(seconds / frame_s))):
+                for _ in range(_STEPS_PER_FRAME):
+                    player.step()
+                camera.lookat += _CAMERA_EASING * (player.qpos[:3] - camera.lookat)
+                renderer.update_scene(_posed(model, data, player.qpos), camera)
+                if (reference := player.reference_qpos) is not None:
+                    _add_ghost(renderer.scene, model, _posed(model, ghost, reference))
+                writer.send(renderer.render())
+        draft.replace(path)
+    except OSError as error:
+        raise RunError(f"cannot write {path}: {str(error).strip().splitlines()[0]}") from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _lit(spec: Any) -> Any:
+    """With a sky, a light and a chequered floor, against which movement shows."""
+    kind, pattern = mujoco.mjtTexture, mujoco.mjtBuiltin
+    sky = {"rgb1": (0.55, 0.7, 0.9), "rgb2": (0.95, 0.96, 1.0), "width": 64, "height": 64}
+    spec.add_texture(
+        name="sky", type=kind.mjTEXTURE_SKYBOX, builtin=pattern.mjBUILTIN_GRADIENT, **sky
+    )
+    floor = {"rgb1": (0.42, 0.47, 0.54), "rgb2": (0.5, 0.55, 0.62), "width": 256, "height": 256}
+    spec.add_texture(
+        name="chequers", type=kind.mjTEXTURE_2D, builtin=pattern.mjBUILTIN_CHECKER, **floor
+    )
+    material = spec.add_material(name="chequers", texuniform=True, texrepeat=(2, 2), specular=0)
+    material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "chequers"
+    spec.geom(GROUND).material, spec.geom(GROUND).rgba = "chequers", (1, 1, 1, 1)
+    sun = spec.worldbody.add_light(dir=(0.5, 0.2, -1.0), diffuse=(0.6, 0.6, 0.6), castshadow=False)
+    sun.type = mujoco.mjtLightType.mjLIGHT_DIRECTIONAL
+    spec.visual.headlight.ambient, spec.visual.headlight.diffuse = (0.2,) * 3, (0.3,) * 3
+    spec.visual.global_.offwidth, spec.visual.global_.offheight = _WIDTH, _HEIGHT
+    spec.stat.extent = 2.0  # Clipping planes follow it, and a large terrain would inflate it.
+    return spec
+
+
+def _posed(model: Any, data: Any, qpos: Any) -> Any:
+    data.qpos[:] = qpos
+    mujoco.mj_kinematics(model, data)
+    mujoco.mj_comPos(model, data)
+    mujoco.mj_camlight(model, data)
+    return data
+
+
+def _add_ghost(scene: Any, model: Any, data: Any) -> None:
+    first, moving = scene.ngeom, mujoco.mjtCatBit.mjCAT_DYNAMIC
+    mujoco.mjv_addGeoms(model, data, mujoco.MjvOption(), mujoco.MjvPerturb(), moving, scene)
+    for geom in scene.geoms[first : scene.ngeom]:
+        geom.rgba, geom.transparent = GHOST_RGBA, 1

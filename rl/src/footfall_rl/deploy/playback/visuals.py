@@ -1,0 +1,92 @@
+"""The scene as it is drawn: with the robot's meshes where the user has them."""
+
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import ParseError
+
+import mujoco
+import numpy as np
+
+from footfall_env_core.errors import InputError
+from footfall_env_core.robots import robot_names
+from footfall_env_core.scene import Scene
+from footfall_env_core.scene.model_files import mesh_arrays, open_model
+
+HIDDEN_GROUP = 3  # which MuJoCo does not draw
+GHOST_RGBA = (0.2, 0.75, 0.45, 0.35)
+_BODY_RGBA, _FOOT_RGBA = (0.68, 0.7, 0.75, 1.0), (0.95, 0.45, 0.15, 1.0)
+
+
+def drawn_spec(scene: Scene, robot: str, meshes: Path | None) -> Any:
+    """An `MjSpec` with the scene's bodies and joints. `meshes` is a model, or a Menagerie."""
+    if meshes is not None:
+        return _with_meshes(scene, _model_in(meshes, robot))
+    if robot in robot_names():
+        menagerie = os.environ.get("MENAGERIE_ROOT")
+        found = _model_in(Path(menagerie), robot) if menagerie else None
+    else:
+        found = Path(scene.robot.visuals or scene.robot.model)
+    if found is not None:
+        try:
+            return _with_meshes(scene, found)
+        except InputError as error:
+            warnings.warn(f"{error} Collision shapes are shown instead.", stacklevel=2)
+    return _plain_spec(scene)
+
+
+def _model_in(path: Path, robot: str) -> Path:
+    return path / f"unitree_{robot}" / f"{robot}.xml" if path.is_dir() else path
+
+
+def _plain_spec(scene: Scene) -> Any:
+    spec = mujoco.MjSpec.from_string(scene.xml)
+    spec.compile()
+    feet = {geom for foot in scene.foot_geoms for geom in foot}
+    for geom in spec.geoms:
+        geom.group, geom.material = 0, ""
+        geom.rgba = _FOOT_RGBA if geom.id in feet else _BODY_RGBA
+    return spec
+
+
+def _with_meshes(scene: Scene, path: Path) -> Any:
+    """Each mesh goes on the body of the same name, or on the nearest such above its own."""
+    try:
+        source = open_model(path, keep_visuals=True).compile()
+    except (ValueError, ParseError) as error:
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        raise InputError(f"cannot take meshes from {path}: {cause}.") from None
+    posed = mujoco.MjData(source)
+    mujoco.mj_kinematics(source, posed)
+    is_mesh = (source.geom_type == mujoco.mjtGeom.mjGEOM_MESH.value) & (source.geom_bodyid > 0)
+    only_seen = is_mesh & (source.geom_contype == 0) & (source.geom_conaffinity == 0)
+    spec = _plain_spec(scene)
+    shapes, dressed = [(geom, geom.parent.name) for geom in spec.geoms], set()
+    for geom in np.flatnonzero(only_seen if only_seen.any() else is_mesh).tolist():
+        body = source.geom_bodyid[geom]
+        while source.body_parentid[body] and source.body(body).name not in scene.body_names:
+            body = source.body_parentid[body]
+        name = source.body(body).name if source.body_parentid[body] else scene.body_names[0]
+        _add_mesh(spec, name, source, posed, geom, body)
+        dressed.add(name)
+    for shape, name in shapes:
+        shape.group = HIDDEN_GROUP if name in dressed else 0
+    return spec
+
+
+def _add_mesh(spec: Any, name: str, source: Any, posed: Any, geom: int, body: int) -> None:
+    vertices, faces = mesh_arrays(source, source.geom_dataid[geom])
+    in_world = vertices @ posed.geom_xmat[geom].reshape(3, 3).T + posed.geom_xpos[geom]
+    in_body = (in_world - posed.xpos[body]) @ posed.xmat[body].reshape(3, 3)
+    mesh = spec.add_mesh(name=f"drawn_{geom}", uservert=in_body.ravel(), userface=faces.ravel())
+    mesh.inertia = mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL  # It need not be watertight.
+    material = source.geom_matid[geom]
+    spec.body(name).add_geom(
+        type=mujoco.mjtGeom.mjGEOM_MESH,
+        meshname=mesh.name,
+        rgba=source.geom_rgba[geom] if material < 0 else source.mat_rgba[material],
+        contype=0,
+        conaffinity=0,
+        group=0,
+    )

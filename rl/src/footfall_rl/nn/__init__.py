@@ -1,0 +1,1 @@
+"""Networks, distributions and optimisers that the algorithms share."""

@@ -1,0 +1,92 @@
+"""AdamW over one flat tensor.
+
+Flat, a step is one reduction across ranks, one clip and one fused update. It also avoids
+`torch.optim.Optimizer`, whose first use spends seconds importing the compiler.
+"""
+
+from collections.abc import Iterable, Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.optim.adam import adam
+
+from footfall_rl.training.distributed import ProcessGroup
+
+_FP16_SCALE_GROWTH = 2 ** (1 / 2000)
+
+
+def flatten_parameters(parameters: Iterable[nn.Parameter]) -> Tensor:
+    """Move the parameters into one tensor, of which they become views."""
+    parameters = list(parameters)
+    flat = nn.utils.parameters_to_vector(parameters).detach()
+    nn.utils.vector_to_parameters(flat, parameters)
+    return flat
+
+
+class Adam(nn.Module):
+    """Build it once its parameters are on their device."""
+
+    rate: Tensor
+    steps: Tensor
+    first_moment: Tensor
+    second_moment: Tensor
+    loss_scale: Tensor
+
+    def __init__(
+        self,
+        parameters: Iterable[nn.Parameter],
+        process_group: ProcessGroup,
+        rate: float,
+        *,
+        betas: tuple[float, float] = (0.9, 0.999),
+        weight_decay: float = 0.0,
+        max_grad_norm: float | None = None,
+        fp16: bool = False,
+    ) -> None:
+        super().__init__()
+        self._trained = tuple(parameters)
+        self._process_group, self._betas, self._weight_decay = process_group, betas, weight_decay
+        self._max_grad_norm, self._fp16 = max_grad_norm, fp16
+        self.weights = flatten_parameters(self._trained)
+        self.register_buffer("rate", self.weights.new_tensor(rate))
+        self.register_buffer("steps", self.weights.new_zeros(()))
+        self.register_buffer("first_moment", torch.zeros_like(self.weights))
+        self.register_buffer("second_moment", torch.zeros_like(self.weights))
+        self.register_buffer("loss_scale", self.weights.new_tensor(2.0**16))
+
+    def gradients(self, loss: Tensor) -> Sequence[Tensor]:
+        return torch.autograd.grad(loss * self.loss_scale if self._fp16 else loss, self._trained)
+
+    @torch.no_grad()
+    def apply_gradients(self, gradients: Sequence[Tensor]) -> None:
+        gradient = self._process_group.mean(torch.cat([part.reshape(-1) for part in gradients]))
+        overflowed = None
+        if self._fp16:
+            # Half precision overflows now and then. That step is skipped, and the scale halved.
+            gradient /= self.loss_scale
+            overflowed = (~gradient.isfinite().all()).float()
+            self.loss_scale *= torch.where(overflowed > 0, 0.5, _FP16_SCALE_GROWTH)
+        if self._max_grad_norm is not None:
+            norm = torch.linalg.vector_norm(gradient)
+            gradient *= (self._max_grad_norm / (norm + 1e-6)).clamp(max=1.0)
+        adam(
+            [self.weights],
+            [gradient],
+            [self.first_moment],
+            [self.second_moment],
+            [],
+            [self.steps],
+            fused=True,
+            found_inf=overflowed,
+            decoupled_weight_decay=True,
+            amsgrad=False,
+            beta1=self._betas[0],
+            beta2=self._betas[1],
+            lr=self.rate,
+            weight_decay=self._weight_decay,
+            eps=1e-8,
+            maximize=False,
+        )
+
+    def minimise(self, loss: Tensor) -> None:
+        self.apply_gradients(self.gradients(loss))

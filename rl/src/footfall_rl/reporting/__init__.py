@@ -1,0 +1,1 @@
+"""Sends a run's metrics and timings to the console, TensorBoard and W&B."""

@@ -1,0 +1,174 @@
+"""Gathers a run's metrics into windows, for the display and TensorBoard."""
+
+import statistics
+import time
+import warnings
+from collections import defaultdict, deque
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from footfall_console.display import Display
+from footfall_console.pace import Pace
+from footfall_console.stats import Stats
+from footfall_rl.algorithms.settings import PpoSettings
+from footfall_rl.config import RunConfig
+from footfall_rl.reporting.tensorboard_log import EventLog
+from footfall_rl.reporting.timings import Timings
+from footfall_rl.reporting.wandb_log import WandbLog
+from footfall_rl.training.collector import Step
+from footfall_rl.training.progress import Progress
+
+_RECENT_EPISODES = 100
+
+
+class Reporter:
+    def __init__(
+        self, config: RunConfig, progress: Progress, display: Display, folder: Path | None
+    ) -> None:
+        self._config, self._progress, self._display = config, progress, display
+        self._events = folder and EventLog(folder, progress.env_steps)
+        self._wandb = WandbLog(folder, config) if folder and config.runner.wandb_project else None
+        self._pace = Pace()
+        self._logged: defaultdict[str, list[float]] = defaultdict(list)
+        self._metrics: defaultdict[str, list[float]] = defaultdict(list)
+        self._training: dict[str, float] = {}
+        self._episodes: deque[tuple[float, float, float]] = deque()  # count, return, length
+        self._lags: list[int] = []
+        self._window_start, self._window_updates = time.monotonic(), progress.updates
+        self._has_warned_of_saturation = False
+        self.checkpoint: Path | None = None
+
+    @property
+    def is_due(self) -> bool:
+        return time.monotonic() - self._window_start >= self._config.runner.log_interval_s
+
+    def record(self, step: Step, metrics: Mapping[str, float]) -> None:
+        self._pace.record(self._progress.env_steps, self._progress.updates)
+        self._lags.append(step.policy_lag)
+        for name, value in metrics.items():
+            self._metrics[name].append(value)
+        for name, value in step.log.items():
+            self._logged[name].append(value)
+        if step.log["episode/count"]:
+            count, total, length = (
+                step.log[f"episode/{key}"] for key in ("count", "return", "length")
+            )
+            self._episodes.append((count, total, length))
+
+    def report(
+        self,
+        learner_ms: Mapping[str, float],
+        collector_ms: Mapping[str, float],
+        diagnostics: dict[str, str],
+    ) -> None:
+        if not self._lags:
+            return
+        progress, now = self._progress, time.monotonic()
+        wall_ms, updates = 1e3 * (now - self._window_start), progress.updates - self._window_updates
+        timings = Timings(learner_ms, collector_ms, wall_ms, len(self._lags), updates)
+        fresh = {name: statistics.fmean(values) for name, values in self._metrics.items()}
+        self._training |= fresh
+        rewards, environment = self._env_figures()
+        episode_return, episode_length = self._recent_episodes()
+        rates = self._pace.window()
+        if timings.is_async:
+            environment["policy_lag"] = statistics.fmean(self._lags)
+            diagnostics["policy_lag"] = (
+                f"{environment['policy_lag']:.1f} steps, at most {max(self._lags)}"
+            )
+        steps_left = self._config.steps and self._config.steps - progress.env_steps
+        ends = (None if steps_left is None else self._pace.eta_s(steps_left), progress.seconds_left)
+        on_policy = isinstance(self._config.learner, PpoSettings)
+        relief = "fewer --learner.epochs" if on_policy else "fewer --learner.updates-per-step"
+        self._display.update(
+            Stats(
+                env_steps=progress.env_steps,
+                total_steps=self._config.steps,
+                elapsed_s=progress.wall_time_s,
+                eta_s=min((end for end in ends if end is not None), default=None),
+                progress=progress.share_done,
+                env_steps_per_s=rates.env_steps_per_s,
+                updates_per_s=rates.updates_per_s,
+                updates=progress.updates,
+                episodes=progress.episodes,
+                episode_return=episode_return,
+                episode_length=episode_length,
+                training=dict(self._training),
+                rewards=rewards,
+                environment=environment,
+                timings=timings.trees(),
+                diagnostics=diagnostics,
+                bottleneck=timings.bottleneck(relief),
+                checkpoint=None if self.checkpoint is None else str(self.checkpoint),
+            )
+        )
+        if self._events:
+            scalars = {
+                "episode/return": episode_return,
+                "episode/length": episode_length,
+                "perf/env_steps_per_s": rates.env_steps_per_s,
+                "perf/updates_per_s": rates.updates_per_s,
+                "perf/wall_time_s": progress.wall_time_s,
+                "perf/memory_mb": _memory_mb(),
+                **timings.scalars(),
+            }
+            for group, values in (("train", fresh), ("reward", rewards), ("env", environment)):
+                scalars |= {f"{group}/{name}": value for name, value in values.items()}
+            known = {tag: value for tag, value in scalars.items() if value is not None}
+            self._events.write(progress.env_steps, known)
+            if self._wandb:
+                self._wandb.write(progress.env_steps, known)
+        self._warn_of_saturation(fresh)
+        self._logged.clear()
+        self._metrics.clear()
+        self._lags.clear()
+        self._window_start, self._window_updates = now, progress.updates
+
+    def close(self) -> None:
+        if self._wandb:
+            self._wandb.close()
+
+    def _env_figures(self) -> tuple[dict[str, float], dict[str, float]]:
+        """Rewards per second, terminations as shares of the episodes that ended, and metrics."""
+        rewards, environment = {}, {}
+        ended = sum(self._logged["episode/count"])
+        for key, values in self._logged.items():
+            group, _, name = key.partition("/")
+            if group == "reward":
+                rewards[name] = statistics.fmean(values) / self._config.env.physics.control_dt
+            elif group == "metric":
+                environment[name] = statistics.fmean(values)
+            elif group == "termination":
+                environment[name] = sum(values) * self._config.num_envs / max(ended, 1)
+        return rewards, environment | {"nonfinite_resets": float(self._progress.nonfinite_resets)}
+
+    def _recent_episodes(self) -> tuple[float | None, float | None]:
+        """Mean return and length, over at least as many episodes as there are envs."""
+        if not self._episodes:
+            return None, None
+        total = sum(count for count, _, _ in self._episodes)
+        while total - self._episodes[0][0] >= max(_RECENT_EPISODES, self._config.num_envs):
+            total -= self._episodes.popleft()[0]
+        counts, returns, lengths = zip(*self._episodes, strict=True)
+        return statistics.fmean(returns, counts), statistics.fmean(lengths, counts)
+
+    def _warn_of_saturation(self, metrics: Mapping[str, float]) -> None:
+        if metrics.get("edge_mass", 0.0) > 0.5 and not self._has_warned_of_saturation:
+            self._has_warned_of_saturation = True
+            warnings.warn(
+                "most returns lie at the edge of the critics' range, so they cannot be told "
+                "apart. Widen --learner.value-range.",
+                stacklevel=2,
+            )
+
+
+def _memory_mb() -> float:
+    """Resident memory of this process and its children."""
+    process, total = psutil.Process(), 0
+    for member in (process, *process.children(recursive=True)):
+        with suppress(psutil.Error):
+            total += member.memory_info().rss
+    return total / 1e6

@@ -1,0 +1,1 @@
+"""Stored runs: their folders, checkpoints, policies and scores."""

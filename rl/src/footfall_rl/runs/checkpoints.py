@@ -1,0 +1,95 @@
+"""Checkpoints: atomic, versioned, verified on loading, and free of pickled code."""
+
+import errno
+import pickle
+import re
+import warnings
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from footfall_env_core.errors import InputError
+from footfall_env_core.system.files import DRAFT_SUFFIX, atomic_write, check_format_version
+
+FORMAT_VERSION = 1
+_NUMPY_TAG = "numpy_array"
+
+
+def list_checkpoints(folder: Path) -> list[Path]:
+    """Oldest first."""
+    steps = {path: re.fullmatch(r"step_(\d+)\.pt", path.name) for path in folder.glob("*.pt")}
+    return [path for _, path in sorted((int(m[1]), path) for path, m in steps.items() if m)]
+
+
+def save_checkpoint(folder: Path, state: dict[str, Any], keep: int) -> Path:
+    """Raises `OSError` if the disk refuses. Older files go only once the new one is whole."""
+    folder.mkdir(exist_ok=True)
+    for draft in folder.glob(f"*{DRAFT_SUFFIX}"):
+        draft.unlink()
+    path = folder / f"step_{state['env_steps']:012d}.pt"
+    with atomic_write(path) as file:
+        try:
+            torch.save({"format_version": FORMAT_VERSION} | _wrap_arrays(state), file)
+        except RuntimeError as error:
+            # torch reports a failed write as a fault in closing its archive.
+            cause = error.__context__
+            raise (
+                cause if isinstance(cause, OSError) else OSError(errno.EIO, str(error))
+            ) from None
+    saved = list_checkpoints(folder)
+    for old in saved[: saved.index(path) + 1][:-keep]:
+        old.unlink()
+    return path
+
+
+def load_newest(folder: Path) -> tuple[Path, dict[str, Any]]:
+    """The newest checkpoint that is whole."""
+    paths = list_checkpoints(folder)
+    for path in reversed(paths):
+        try:
+            state = _read(path)
+        except (
+            OSError,
+            EOFError,
+            RuntimeError,
+            ValueError,
+            zipfile.BadZipFile,
+            pickle.UnpicklingError,
+        ) as error:
+            cause = str(error).partition("\n")[0].partition(". ")[0]
+            warnings.warn(f"{path} is damaged ({cause}). Trying the one before.", stacklevel=2)
+            continue
+        check_format_version(path, state.get("format_version"), FORMAT_VERSION)
+        return path, _unwrap_arrays(state)
+    raise InputError(f"{folder} holds no {'whole ' if paths else ''}checkpoint.")
+
+
+def _read(path: Path) -> dict[str, Any]:
+    with zipfile.ZipFile(path) as archive:
+        # torch does not check the archive's checksums.
+        if (member := archive.testzip()) is not None:
+            raise zipfile.BadZipFile(f"bad checksum for {member}")
+    state = torch.load(path, map_location="cpu", weights_only=True)
+    if not isinstance(state, dict):
+        raise ValueError("it is not a Footfall checkpoint")
+    return state
+
+
+def _wrap_arrays(value: Any) -> Any:
+    """The safe loader takes tensors, and not NumPy's arrays."""
+    if isinstance(value, np.ndarray):
+        return {_NUMPY_TAG: torch.from_numpy(np.array(value, order="C"))}
+    if isinstance(value, dict):
+        return {key: _wrap_arrays(item) for key, item in value.items()}
+    return [_wrap_arrays(item) for item in value] if isinstance(value, list) else value
+
+
+def _unwrap_arrays(value: Any) -> Any:
+    if isinstance(value, dict):
+        if _NUMPY_TAG in value:
+            return value[_NUMPY_TAG].numpy()
+        return {key: _unwrap_arrays(item) for key, item in value.items()}
+    return [_unwrap_arrays(item) for item in value] if isinstance(value, list) else value

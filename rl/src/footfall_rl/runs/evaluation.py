@@ -1,0 +1,64 @@
+"""Scores a policy: seeded, with mean actions, in standard physics and without disturbances."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from footfall_env_core.env.factory import make
+from footfall_env_core.system.progress import phase
+from footfall_env_core.vec_env import EnvSpec
+from footfall_rl.config import RunConfig
+
+_SEED = 2024
+
+Policy = Callable[[Tensor], Tensor]
+
+
+@torch.no_grad()
+def score_policy(
+    config: RunConfig, backend: str, build_policy: Callable[[EnvSpec], Policy]
+) -> dict[str, Any]:
+    """Each env runs one episode. Its errors count up to the step at which it falls."""
+    task = config.env.for_evaluation()
+    assert task.evaluation is not None
+    rules = task.evaluation
+    # Engine options were chosen for the engine that trained.
+    engine = config.engine if backend == config.backend else None
+    with (
+        make(task, backend, rules.num_envs, _SEED, threads=config.threads, engine=engine) as env,
+        phase(f"Evaluating on {backend}"),
+    ):
+        policy = build_policy(env.spec)
+        obs = env.reset()
+        playing, fallen = np.ones(env.num_envs, bool), np.zeros(env.num_envs, bool)
+        returns, totals, samples = np.zeros(env.num_envs), dict.fromkeys(rules.metrics, 0.0), 0
+        for step in range(env.spec.max_episode_steps):
+            result = env.step(policy(torch.from_numpy(obs["actor"])).numpy())
+            obs, values = result.obs, env.term_values()
+            returns += result.reward * playing
+            if step >= round(rules.settle_s / env.spec.control_dt):
+                # An env that diverged has no errors to give, only a fall.
+                counted = playing & ~env.diverged
+                samples += int(counted.sum())
+                for name in totals:
+                    totals[name] += float(values[f"metric/{name}"][counted].sum())
+            fallen |= playing & result.terminated
+            playing &= ~fallen & (values.get("metric/completed", 0) == 0)
+            if not playing.any():
+                break
+    scores: dict[str, Any] = {
+        "mean_return": float(returns.mean()),
+        "fall_rate": float(fallen.mean()),
+    }
+    if rules.completion is not None:
+        scores["completion_rate"] = float(np.mean(~playing & ~fallen))
+    scores |= {name: total / samples if samples else None for name, total in totals.items()}
+    if rules.limits:
+        scores[rules.verdict] = all(
+            scores[name] is not None and scores[name] <= limit
+            for name, limit in rules.limits.items()
+        )
+    return {"backend": backend, **scores}

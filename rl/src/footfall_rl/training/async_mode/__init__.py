@@ -1,0 +1,1 @@
+"""Async mode: the collector runs in a process of its own."""

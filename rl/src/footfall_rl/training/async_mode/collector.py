@@ -1,0 +1,225 @@
+"""The learner's side of async mode: it feeds, watches and restarts the collector's process.
+
+The collector may run `max_policy_lag` steps past the last that the learner has learned from, and
+the ring has a slot for each. That one rule bounds the lag and holds the update-to-data ratio.
+"""
+
+import dataclasses
+import time
+import warnings
+from collections import Counter, deque
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+
+from torch import nn
+
+from footfall_env_core.errors import InputError, RunError
+from footfall_env_core.settings import flatten
+from footfall_env_core.system.progress import phase
+from footfall_rl.config import RunConfig
+from footfall_rl.storage.transitions import RowLayout
+from footfall_rl.training.async_mode import messages
+from footfall_rl.training.async_mode.process import CollectorProcess
+from footfall_rl.training.async_mode.shared_memory import Exchange, Shapes, actor_tensors
+from footfall_rl.training.async_mode.worker import Assignment
+from footfall_rl.training.collector import Handshake, Step
+
+_POLL_S = 0.1
+_STATE_PATIENCE_S = 3.0
+_EXIT_PATIENCE_S = 2.0
+
+
+class CollectorGaveUpError(RunError):
+    """The collector has failed more often than it may be restarted."""
+
+
+class _LostError(Exception):
+    """This life of the collector is over."""
+
+
+class AsyncCollector:
+    handshake: Handshake
+
+    def __init__(
+        self, config: RunConfig, assignment: Assignment, should_stop: Callable[[], bool]
+    ) -> None:
+        self._config, self._settings, self._num_envs = config, config.runner, config.num_envs
+        lag = config.runner.max_policy_lag
+        self._max_lag = config.learner.default_policy_lag if lag is None else lag
+        self._assignment, self._should_stop = assignment, should_stop
+        self._step, self._state = assignment.first_step, assignment.state
+        self._restarts = 0
+        self._follows_on = False
+        self._timings: Counter[str] = Counter()
+        self._phase = ExitStack()
+        self._exchange: Exchange | None = None
+        self._process: CollectorProcess | None = None
+        self._actor: nn.Module | None = None
+        try:
+            self._launch()
+        except BaseException:
+            self.close()
+            raise
+
+    def publish(self, actor: nn.Module, changed: bool) -> None:
+        self._actor = actor
+        self._weights_are_stale |= changed
+        self._offer()
+
+    def next_step(self) -> Step | None:
+        while True:
+            try:
+                # Reading all that is waiting frees weight buffers, and shows a death at once.
+                while self._listen(0.0):
+                    pass
+                if not self._wait(lambda: bool(self._ready), self._settings.tick_timeout_s, "tick"):
+                    return None
+                break
+            except _LostError as lost:
+                self._count_restart(lost)
+                if not self._launch():
+                    return None
+                self._offer()
+        assert self._exchange is not None
+        stepped = self._ready.popleft()
+        self._timings.update(stepped.timings_ms)
+        step = Step(
+            self._exchange.slot(self._step), stepped.log, self._follows_on, stepped.policy_lag
+        )
+        self._step, self._follows_on = self._step + 1, True
+        return step
+
+    def take_timings(self) -> dict[str, float]:
+        timings, self._timings = self._timings, Counter()
+        return dict(timings)
+
+    def diagnostics(self) -> dict[str, str]:
+        return self.handshake.diagnostics | {
+            "collector_threads": str(self._assignment.threads),
+            "collector_restarts": str(self._restarts),
+        }
+
+    def state_dict(self) -> dict[str, Any] | None:
+        """The collector's state now or, if it does not answer soon, the last that it sent."""
+        if self._process is not None and self._is_up:
+            before, deadline = self._state, time.monotonic() + _STATE_PATIENCE_S
+            self._process.send(messages.SendState())
+            try:
+                while self._state is before and time.monotonic() < deadline:
+                    self._listen(_POLL_S)
+            except _LostError:
+                pass  # `next_step` meets it again, and restarts.
+        return self._state
+
+    def close(self) -> None:
+        self._end_life(_EXIT_PATIENCE_S if self._is_up else 0.0)
+
+    def _launch(self) -> bool:
+        """Start a collector and wait for its handshake. False if asked to stop meanwhile."""
+        while True:
+            self._ready: deque[messages.Stepped] = deque()
+            self._free_buffers, self._weights_are_stale, self._offered = {0, 1}, True, -1
+            self._is_up, self._follows_on, self._failure = False, False, ""
+            seed = self._assignment.seed + self._restarts
+            self._process = CollectorProcess(
+                dataclasses.replace(
+                    self._assignment,
+                    settings=flatten(self._config),
+                    seed=seed,
+                    first_step=self._step,
+                    state=self._state,
+                )
+            )
+            self._process.start()
+            try:
+                with phase("Starting the collector"), self._phase:
+                    return self._wait(
+                        lambda: self._is_up, self._settings.startup_timeout_s, "startup"
+                    )
+            except _LostError as lost:
+                self._count_restart(lost)
+
+    def _count_restart(self, lost: _LostError) -> None:
+        self._end_life(0.0)
+        allowed = self._settings.max_restarts
+        if self._restarts >= allowed:
+            raise CollectorGaveUpError(
+                f"the collector failed: {lost}. It is not restarted again "
+                f"(runner.max_restarts is {allowed})."
+            ) from None
+        self._restarts += 1
+        warnings.warn(
+            f"the collector failed: {lost}. Restarting it ({self._restarts} of {allowed}).",
+            stacklevel=2,
+        )
+
+    def _end_life(self, patience_s: float) -> None:
+        if self._process is not None:
+            self._process.stop(patience_s)
+        if self._exchange is not None:
+            self._exchange.drop_name()
+        self._process, self._exchange, self._is_up = None, None, False
+
+    def _wait(self, is_done: Callable[[], bool], timeout_s: float, kind: str) -> bool:
+        waited = 0.0
+        while not is_done():
+            if self._should_stop():
+                return False
+            if waited > timeout_s:
+                doing = "was not ready" if kind == "startup" else "sent no step"
+                raise _LostError(f"it {doing} within runner.{kind}_timeout_s ({timeout_s:g} s)")
+            started = time.monotonic()
+            self._listen(_POLL_S)
+            # Capped, since time spent suspended (Ctrl-Z) is not the collector's fault.
+            waited += min(time.monotonic() - started, 5 * _POLL_S)
+        return True
+
+    def _listen(self, timeout_s: float) -> bool:
+        """Handle one message, if one comes."""
+        assert self._process is not None
+        if self._failure:
+            raise _LostError(self._failure)
+        message = self._process.receive(timeout_s)
+        match message:
+            case messages.Stepped():
+                self._ready.append(message)
+            case messages.BufferFreed(buffer):
+                self._free_buffers.add(buffer)
+                self._offer()
+            case Handshake():
+                self.handshake, self._is_up = message, True
+            case messages.Attached() if self._exchange is not None:
+                self._exchange.drop_name()
+            case messages.State(state):
+                self._state = state
+            case messages.PhaseChanged(text) if not self._is_up:
+                self._phase.close()
+                if text is not None:
+                    self._phase.enter_context(phase(text))
+            case messages.Warned(text):
+                warnings.warn(text, stacklevel=2)
+            case messages.Failed(cause, is_bad_input):
+                if is_bad_input and not self._is_up:
+                    raise InputError(cause)
+                self._failure = cause.rstrip(".")
+                raise _LostError(self._failure)
+        return message is not None
+
+    def _offer(self) -> None:
+        """Tell the collector how far learning has come, as soon as a weight buffer allows."""
+        if self._actor is None or self._process is None or self._offered == self._step:
+            return
+        if self._exchange is None:
+            weights = sum(tensor.numel() for tensor in actor_tensors(self._actor))
+            row_width = RowLayout(self.handshake.spec).width
+            self._exchange = Exchange(Shapes(self._max_lag + 1, self._num_envs, row_width, weights))
+            self._process.send(messages.Attach(self._exchange.name, self._exchange.shapes))
+        buffer = None
+        if self._weights_are_stale:
+            if not self._free_buffers:
+                return
+            buffer = self._free_buffers.pop()
+            self._exchange.write_weights(buffer, self._actor)
+        self._process.send(messages.Learned(self._step, buffer))
+        self._weights_are_stale, self._offered = False, self._step

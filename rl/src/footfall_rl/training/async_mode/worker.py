@@ -1,0 +1,114 @@
+"""The collector's side of async mode."""
+
+import pickle
+import traceback
+import warnings
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any
+
+import torch
+
+from footfall_env_core.errors import InputError
+from footfall_env_core.system.progress import reporting_to
+from footfall_rl.algorithms import load_algorithm
+from footfall_rl.config import build_config
+from footfall_rl.training.async_mode import messages
+from footfall_rl.training.async_mode.shared_memory import Exchange
+from footfall_rl.training.collector import LocalCollector
+
+
+@dataclass(frozen=True)
+class Assignment:
+    settings: dict[str, Any]  # a task's terms are rebuilt from these, since they need not pickle
+    seed: int
+    threads: int
+    device: str
+    first_step: int
+    state: dict[str, Any] | None
+
+
+def serve(connection: Any, assignment: Assignment) -> None:
+    def send(message: object) -> None:
+        # Not `connection.send`, through which torch would put tensors in shared segments.
+        connection.send_bytes(pickle.dumps(message))
+
+    phases: list[str | None] = [None]
+
+    @contextmanager
+    def announce(text: str) -> Iterator[None]:
+        phases.append(text)
+        send(messages.PhaseChanged(text))
+        yield
+        phases.pop()
+        send(messages.PhaseChanged(phases[-1]))
+
+    warnings.showwarning = lambda message, *_, **__: send(messages.Warned(str(message)))
+    try:
+        with reporting_to(announce):
+            _collect(connection, send, assignment)
+    except Exception as error:
+        for_users = hasattr(error, "exit_status")
+        cause = str(error) if for_users else f"{type(error).__name__}: {error} ({_place(error)})"
+        with suppress(OSError):
+            send(messages.Failed(cause, isinstance(error, InputError)))
+
+
+def _collect(connection: Any, send: Any, assignment: Assignment) -> None:
+    config = build_config(assignment.settings, assignment.settings["preset"])
+    device, step = torch.device(assignment.device), assignment.first_step
+    torch.set_num_threads(assignment.threads)
+    torch.manual_seed(assignment.seed)
+    collector = LocalCollector(
+        config,
+        seed=assignment.seed,
+        threads=assignment.threads,
+        device=device,
+        first_step=step,
+        state=assignment.state,
+    )
+    if assignment.state is not None and "rng" in assignment.state:
+        torch.set_rng_state(assignment.state["rng"])
+    with closing(collector):
+        actor = load_algorithm(config.algo).Actor(config.learner, collector.handshake.spec)
+        collector.publish(actor.to(device), changed=True)
+        send(collector.handshake)
+        exchange: Exchange | None = None
+        learned, last_step_at = step, perf_counter()
+        allowed = step  # the first step that may not be taken yet
+        while True:
+            while step >= allowed or connection.poll():
+                with collector.perf.scope("wait"):
+                    message = connection.recv()
+                match message:
+                    case messages.Attach(name, shapes):
+                        exchange, last_step_at = Exchange(shapes, name), perf_counter()
+                        send(messages.Attached())
+                        collector.take_timings()
+                    case messages.Learned(learned, buffer) if exchange is not None:
+                        allowed = learned + exchange.shapes.slots
+                        if buffer is not None:
+                            with collector.perf.scope("load_weights"):
+                                exchange.read_weights(buffer, actor)
+                            send(messages.BufferFreed(buffer))
+                    case messages.SendState():
+                        send(
+                            messages.State(collector.state_dict() | {"rng": torch.get_rng_state()})
+                        )
+                    case messages.Finish():
+                        return
+            assert exchange is not None
+            taken = collector.next_step()
+            with collector.perf.scope("pack"):
+                exchange.slot(step).copy_(taken.rows)
+            wall_ms, last_step_at = 1e3 * (perf_counter() - last_step_at), perf_counter()
+            timings = collector.take_timings() | {"wall": wall_ms}
+            send(messages.Stepped(taken.log, timings, step - learned))
+            step += 1
+
+
+def _place(error: Exception) -> str:
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{frame.filename}:{frame.lineno}"

@@ -1,0 +1,126 @@
+"""What feeds the training loop, and the collector that does so from the same process."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import torch
+from torch import Tensor, nn
+
+from footfall_env_core.env.factory import make
+from footfall_env_core.env.torch_env import TorchEnv
+from footfall_env_core.perf import Perf
+from footfall_env_core.vec_env import EnvSpec
+from footfall_rl.algorithms import load_algorithm
+from footfall_rl.config import RunConfig
+from footfall_rl.runs.folder import MOTIONS
+from footfall_rl.storage.transitions import Transitions
+
+
+@dataclass(frozen=True)
+class Handshake:
+    """What a collector knows once its env is built and reset."""
+
+    spec: EnvSpec
+    files: dict[str, bytes]  # for the run folder to keep, by path within it
+    diagnostics: dict[str, str]
+
+
+class Step(NamedTuple):
+    rows: Tensor  # packed transitions, valid until the next `publish`
+    log: dict[str, float]
+    follows_on: bool = True  # False if the envs have started afresh since the step before
+    policy_lag: int = 0  # earlier steps that the acting policy had not yet learned from
+
+
+class Collector(Protocol):
+    handshake: Handshake
+
+    def publish(self, actor: nn.Module, changed: bool) -> None:
+        """Offer the policy that has learned from every step taken so far."""
+
+    def next_step(self) -> Step | None:
+        """The next vector step, or None if the run was asked to stop while waiting."""
+
+    def take_timings(self) -> dict[str, float]:
+        """Milliseconds by dotted path, summed over the steps since the last call."""
+
+    def diagnostics(self) -> dict[str, str]: ...
+
+    def state_dict(self) -> dict[str, Any] | None: ...
+
+    def close(self) -> None: ...
+
+
+class LocalCollector:
+    """Acts and steps when asked. Sync mode is this, and async mode runs it in a child."""
+
+    def __init__(
+        self,
+        config: RunConfig,
+        *,
+        seed: int,
+        threads: int,
+        device: torch.device,
+        first_step: int,
+        state: Mapping[str, Any] | None,
+    ) -> None:
+        self._env = env = make(
+            config.env, config.backend, config.num_envs, seed, threads=threads, engine=config.engine
+        )
+        self._tensors = TorchEnv(env, device)
+        self._step, self.perf = first_step, Perf()
+        explorer = load_algorithm(config.algo).Explorer(config.learner, env.spec, env.num_envs)
+        self._explorer = explorer.to(device)
+        if state is None:
+            env.reset()
+        else:
+            env.load_state_dict(state["env"])
+            explorer.load_state_dict(state["explorer"])
+        self._obs = self._tensors.observations()
+        files = {"scene.xml": env.scene.xml.encode()}
+        for index, clip in enumerate(env.motion.clips if env.motion else ()):
+            files[f"{MOTIONS}/{index:05d}-{clip.name}.npz"] = clip.to_npz()
+        self.handshake = Handshake(env.spec, files, env.diagnostics())
+
+    def publish(self, actor: nn.Module, changed: bool) -> None:
+        self._actor = actor
+
+    @torch.no_grad()
+    def next_step(self) -> Step:
+        obs = self._obs
+        with self.perf.scope("act"):
+            action, log_prob = self._explorer.act(self._actor, obs["actor"], self._step)
+        result = self._tensors.step(action)
+        with self.perf.scope("pack"):
+            self._explorer.episodes_ended(result.terminated | result.truncated)
+            rows = Transitions(
+                obs["actor"],
+                obs["critic"],
+                action,
+                torch.zeros_like(result.reward) if log_prob is None else log_prob,
+                result.reward,
+                result.terminated,
+                result.truncated,
+                result.final_obs["actor"],
+                result.final_obs["critic"],
+            ).pack()
+        self._obs = result.obs
+        self._step += 1
+        return Step(rows, result.log)
+
+    def take_timings(self) -> dict[str, float]:
+        timings = self.perf.totals_ms() | self._env.perf.totals_ms()
+        self.perf.clear()
+        self._env.perf.clear()
+        return timings
+
+    def diagnostics(self) -> dict[str, str]:
+        return self._env.diagnostics()
+
+    def state_dict(self) -> dict[str, Any]:
+        explorer = {name: value.cpu() for name, value in self._explorer.state_dict().items()}
+        return {"env": self._env.state_dict(), "explorer": explorer}
+
+    def close(self) -> None:
+        self._env.close()

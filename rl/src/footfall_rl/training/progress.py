@@ -1,0 +1,57 @@
+"""How far a run has come, and how far it has to go."""
+
+import math
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from footfall_rl.config import RunConfig
+from footfall_rl.training.collector import Step
+
+_COUNTERS = ("vector_steps", "env_steps", "updates", "episodes", "nonfinite_resets")
+
+
+class Progress:
+    vector_steps: int
+    env_steps: int
+    updates: int
+    episodes: int
+    nonfinite_resets: int
+
+    def __init__(self, config: RunConfig, ranks: int, saved: Mapping[str, Any]) -> None:
+        self._config, self._envs = config, config.num_envs * ranks
+        vars(self).update({name: saved.get(name, 0) for name in _COUNTERS})
+        self.horizon: int | None = saved.get("horizon") or config.schedule_steps or config.steps
+        self._earlier_s: float = saved.get("wall_time_s", 0.0)
+        self._started = time.monotonic()
+
+    def advance(self, step: Step, updates: int) -> None:
+        self.vector_steps += 1
+        self.env_steps += self._envs
+        self.updates = updates
+        self.episodes += int(step.log["episode/count"])
+        self.nonfinite_resets += int(step.log["nonfinite_resets"])
+
+    @property
+    def wall_time_s(self) -> float:
+        """Over every launch of the run."""
+        return self._earlier_s + time.monotonic() - self._started
+
+    @property
+    def seconds_left(self) -> float | None:
+        minutes = self._config.minutes
+        return minutes and max(0.0, 60 * minutes - (time.monotonic() - self._started))
+
+    @property
+    def share_done(self) -> float:
+        steps, minutes = self._config.steps, self._config.minutes
+        by_time = 1 - (self.seconds_left or 0.0) / (60 * minutes) if minutes else 0.0
+        return min(1.0, max(self.env_steps / steps if steps else 0.0, by_time))
+
+    @property
+    def schedule(self) -> float:
+        """From 0 to 1 over the horizon fixed at the first launch, counting the step in hand."""
+        return min(1.0, (self.env_steps + self._envs) / (self.horizon or math.inf))
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in (*_COUNTERS, "horizon", "wall_time_s")}

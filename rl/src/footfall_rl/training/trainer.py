@@ -1,0 +1,174 @@
+"""The training loop, the same for every algorithm, both modes and any number of ranks."""
+
+import math
+import time
+import warnings
+from collections.abc import Callable, Mapping
+from enum import IntEnum
+from typing import Any
+
+import torch
+
+from footfall_env_core.errors import RunError
+from footfall_env_core.perf import Perf
+from footfall_env_core.system.contention import spin_control
+from footfall_rl.algorithms.base import BaseLearner
+from footfall_rl.config import RunConfig
+from footfall_rl.reporting.reporter import Reporter
+from footfall_rl.runs.checkpoints import save_checkpoint
+from footfall_rl.runs.folder import RunFolder
+from footfall_rl.training.async_mode.collector import CollectorGaveUpError
+from footfall_rl.training.collector import Collector, Step
+from footfall_rl.training.progress import Progress
+
+
+class Outcome(IntEnum):
+    """Ranks agree on the highest."""
+
+    GO_ON = 0
+    SAVE = 1
+    COMPLETED = 2
+    INTERRUPTED = 3
+    FAILED = 4
+
+
+class Trainer:
+    def __init__(
+        self,
+        config: RunConfig,
+        folder: RunFolder,
+        learner: BaseLearner,
+        collector: Collector,
+        progress: Progress,
+        reporter: Reporter,
+    ) -> None:
+        self._config, self._folder, self._process_group = config, folder, learner.process_group
+        self._learner, self._collector = learner, collector
+        self._progress, self._reporter = progress, reporter
+        self._perf = Perf()
+        self._saved_at = time.monotonic()
+        self._failure = RunError("another rank's collector failed.")
+
+    def run(self, should_stop: Callable[[], bool]) -> Outcome:
+        """Train until done or interrupted, and save. A failure raises `RunError`."""
+        if self._progress.env_steps == 0:
+            self._save()  # so that even a run killed at once can be resumed
+        while (outcome := self._advance(should_stop)) <= Outcome.SAVE:
+            if outcome == Outcome.SAVE:
+                self._save()
+            if self._reporter.is_due:
+                self._report()
+        saved = self._save()
+        self._report()
+        if outcome == Outcome.FAILED:
+            raise self._failure
+        if not saved:
+            raise RunError(f"the final checkpoint could not be saved. {self._what_is_kept()}")
+        return outcome
+
+    def _advance(self, should_stop: Callable[[], bool]) -> Outcome:
+        spin_control.adapt()  # In async mode, no env does it for this process.
+        outcome, step = self._local_outcome(should_stop), None
+        if outcome <= Outcome.SAVE:
+            try:
+                step = self._wait_for_step()
+                outcome = Outcome.INTERRUPTED if step is None else outcome
+            except CollectorGaveUpError as error:
+                outcome, self._failure = Outcome.FAILED, error
+        outcome = Outcome(self._process_group.highest(outcome))
+        if step is not None and outcome <= Outcome.SAVE:
+            self._learn_from(step)
+        elif step is not None:
+            self._learner.truncate_episodes()  # Another rank is stopping, so this step goes unused.
+        return outcome
+
+    def _local_outcome(self, should_stop: Callable[[], bool]) -> Outcome:
+        config, progress = self._config, self._progress
+        if progress.env_steps >= (config.steps or math.inf) or progress.seconds_left == 0:
+            return Outcome.COMPLETED
+        if should_stop():
+            return Outcome.INTERRUPTED
+        is_due = time.monotonic() - self._saved_at >= config.runner.checkpoint_interval_s
+        return Outcome.SAVE if is_due else Outcome.GO_ON
+
+    def _wait_for_step(self) -> Step | None:
+        if self._config.mode == "sync":
+            return self._collector.next_step()  # It times its own stages.
+        with self._perf.scope("wait"):
+            return self._collector.next_step()
+
+    def _learn_from(self, step: Step) -> None:
+        learner, scope = self._learner, self._perf.scope
+        with scope("drain"):
+            if not step.follows_on:
+                learner.truncate_episodes()
+            learner.ingest(step.rows)
+        with scope("update"):
+            learner.learn(self._progress.schedule)
+            metrics = learner.take_metrics()
+            changed = learner.updates > self._progress.updates
+            if changed:
+                self._check_finite(metrics)
+        with scope("publish"):
+            self._collector.publish(learner.actor, changed)
+        self._progress.advance(step, learner.updates)
+        self._reporter.record(step, metrics)
+
+    def _check_finite(self, metrics: Mapping[str, float]) -> None:
+        bad = [name for name, value in metrics.items() if not math.isfinite(value)]
+        if bad or not self._learner.has_finite_weights():
+            raise RunError(
+                f"{bad[0] if bad else 'a weight'} went non-finite at update "
+                f"{self._learner.updates:,}. {self._what_is_kept()} "
+                "A lower --learner.learning-rate may help."
+            )
+
+    def _what_is_kept(self) -> str:
+        kept = self._reporter.checkpoint
+        return f"The last good checkpoint is {kept}." if kept else ""
+
+    def _report(self) -> None:
+        learner_ms = self._perf.totals_ms()
+        self._perf.clear()
+        with self._perf.scope("report"):
+            diagnostics = self._collector.diagnostics() | self._learner.diagnostics()
+            diagnostics["torch_threads"] = str(torch.get_num_threads())
+            self._reporter.report(learner_ms, self._collector.take_timings(), diagnostics)
+
+    def _save(self) -> bool:
+        """Whether it worked. A full disk may clear, so by itself it does not end a run."""
+        with self._perf.scope("checkpoint"):
+            own = {
+                "collector": self._collector.state_dict(),
+                "experience": self._learner.experience(),
+                "rng": random_state(self._learner.problem.device),
+            }
+            ranks = self._process_group.gather(own)
+            try:
+                if self._process_group.is_leader:
+                    self._write(ranks)
+            except OSError as error:
+                cause = f"cannot save a checkpoint in {self._folder.checkpoints}: {error.strerror}."
+                warnings.warn(f"{cause} {self._what_is_kept()}", stacklevel=2)
+                return False
+            finally:
+                self._saved_at = time.monotonic()
+        return True
+
+    def _write(self, ranks: list[dict[str, Any]]) -> None:
+        counters = self._progress.state_dict()
+        state = counters | {"learner": self._learner.state_dict(), "ranks": ranks}
+        keep = self._config.runner.keep_checkpoints
+        self._reporter.checkpoint = save_checkpoint(self._folder.checkpoints, state, keep)
+        self._folder.write_summary({"status": "running", **counters})
+
+
+def random_state(device: torch.device) -> dict[str, torch.Tensor]:
+    on_gpu = {"cuda": torch.cuda.get_rng_state(device)} if device.type == "cuda" else {}
+    return {"cpu": torch.get_rng_state(), **on_gpu}
+
+
+def restore_random_state(state: Mapping[str, torch.Tensor], device: torch.device) -> None:
+    torch.set_rng_state(state["cpu"])
+    if device.type == "cuda" and "cuda" in state:
+        torch.cuda.set_rng_state(state["cuda"], device)

@@ -13,7 +13,6 @@ from footfall_bench.core import result_files
 from footfall_console.cli import main
 from footfall_env_core import make
 from footfall_env_core.motion import clip
-from footfall_rl.config import build_config
 from footfall_rl.runs import checkpoints
 from footfall_rl.runs import folder as run_folder
 from footfall_rl.runs.policy import TrainedPolicy
@@ -55,7 +54,7 @@ def test_every_version_has_a_sample(version, sample):
 @samples("runs/*")
 def test_a_stored_policy_acts_as_it_did(path):
     folder = run_folder.RunFolder(path)
-    config = build_config(folder.stored_settings(), "cpu")
+    config = folder.load_config()
     with make(config.env, num_envs=1) as env:
         actor = TrainedPolicy.newest(folder, config).actor(env.spec)
         obs = torch.linspace(-1, 1, env.spec.width("actor"))[None]

@@ -34,11 +34,10 @@ def read_run(arguments: argparse.Namespace) -> tuple["RunFolder", "RunConfig"]:
     """This needs no torch, so a mistake is answered at once."""
     from footfall_env_core.physics import Terrain
     from footfall_env_core.tasks.rough import course
-    from footfall_rl.config import build_config
     from footfall_rl.runs.folder import RunFolder
 
     folder = RunFolder(arguments.run or _INCLUDED)
-    config = build_config(folder.stored_settings(), "cpu")
+    config = folder.load_config()
     if terrain := getattr(arguments, "terrain", None):
         if config.env.motion is not None:
             raise InputError("clips are recorded on flat ground, so leave out --terrain.")

@@ -19,7 +19,7 @@ from footfall_env_core.errors import InputError
 from footfall_env_core.robots import Robot, load_robot, robot_names
 from footfall_env_core.system.files import atomic_write, check_format_version
 from footfall_env_core.system.text_files import read_toml
-from footfall_rl.config import RunConfig, as_tables, from_tables
+from footfall_rl.config import RunConfig, as_tables, build_config, from_tables
 
 FORMAT_VERSION = 1
 MOTIONS = "motions"
@@ -51,6 +51,10 @@ class RunFolder:
         name = f"{task}-{config.algo}-{time.strftime('%Y%m%d-%H%M%S')}"
         path = Path("runs", name)
         return cls(path.with_name(f"{name}-{os.getpid()}") if path.exists() else path)
+
+    def load_config(self) -> RunConfig:
+        """The run's settings, with the task that it trained on. This needs no torch."""
+        return build_config(self.stored_settings(), "cpu")
 
     def stored_settings(self) -> dict[str, Any]:
         if not self._config.is_file():

@@ -1,18 +1,91 @@
-"""A run's trained policy, opened for evaluating, playing or exporting."""
+"""A run's trained policy, opened for acting, evaluating, playing or exporting."""
 
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import msgspec
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
 from torch import nn
 
+from footfall_env_core.env.factory import make
+from footfall_env_core.errors import InputError
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.algorithms import load_algorithm
-from footfall_rl.config import RunConfig
+from footfall_rl.config import RunConfig, build_config
+from footfall_rl.nn.memory import Actor, mean_action, memory_size
 from footfall_rl.runs.checkpoints import load_newest
 from footfall_rl.runs.folder import RunFolder
 
 ACTOR_PREFIX = "actor."
+
+
+def load_policy(run: str | os.PathLike[str]) -> "Policy":
+    """The newest policy in a run's folder, whichever algorithm trained it."""
+    trained = TrainedPolicy.of_run(Path(run))
+    return Policy(trained.actor(trained.spec), trained.spec)
+
+
+class Policy:
+    """Maps observations to mean actions, in NumPy. It keeps each env's memory, if there is any."""
+
+    def __init__(self, actor: Actor, spec: EnvSpec) -> None:
+        self.spec, self.memory_size = spec, memory_size(actor)
+        self._actor = actor
+        self._memory: torch.Tensor | None = None  # sized by the first call after a full reset
+
+    @torch.no_grad()
+    def __call__(self, obs: Mapping[str, ArrayLike] | ArrayLike) -> NDArray[np.float32]:
+        """`obs` is what `env.reset()` returns, its "actor" array, or one row of that."""
+        values = self._actor_observations(obs)
+        rows = torch.from_numpy(np.atleast_2d(values))
+        if self._memory is None or not self.memory_size:
+            self._memory = torch.zeros(len(rows), self.memory_size)
+        if len(self._memory) != len(rows):
+            raise InputError(
+                f"the policy remembers {len(self._memory)} envs, and was given observations for "
+                f"{len(rows)}. Call policy.reset() before changing the number."
+            )
+        actions, self._memory = mean_action(self._actor, rows, self._memory)
+        return actions.numpy() if values.ndim == 2 else actions[0].numpy()
+
+    def reset(self, ids: ArrayLike | None = None) -> None:
+        """Clear the memory of these envs, given as indices or as a mask, or else of all."""
+        if ids is None or self._memory is None:
+            self._memory = None
+        elif (chosen := np.asarray(ids)).size:
+            cleared = np.zeros((len(self._memory), 1), bool)
+            try:
+                cleared[chosen] = True
+            except IndexError as error:
+                raise InputError(f"cannot reset these of {len(cleared)} envs: {error}.") from None
+            self._memory = self._memory.masked_fill(torch.from_numpy(cleared), 0)
+
+    def _actor_observations(self, obs: Mapping[str, ArrayLike] | ArrayLike) -> NDArray[np.float32]:
+        if isinstance(obs, Mapping):
+            if "actor" not in obs:
+                raise InputError(f"the policy reads the group 'actor', and was given {list(obs)}.")
+            obs = obs["actor"]
+        try:
+            values = np.array(obs, np.float32, order="C")
+        except (TypeError, ValueError):
+            raise InputError(
+                f"the policy takes a dict of observations or an array, not this "
+                f"{type(obs).__name__}. After a step, pass result.obs."
+            ) from None
+        width = self.spec.width("actor")
+        if values.ndim not in (1, 2) or values.shape[-1] != width:
+            terms = ", ".join(f"{name} {n}" for name, n in self.spec.observations["actor"].items())
+            raise InputError(
+                f"the policy takes observations of shape (envs, {width}), and was given "
+                f"{values.shape}. Its columns are: {terms}."
+            )
+        return values
 
 
 @dataclass(frozen=True)
@@ -20,20 +93,47 @@ class TrainedPolicy:
     config: RunConfig
     checkpoint: Path
     env_steps: int
-    weights: dict[str, Any]
+    learner_state: dict[str, Any]
+    stored_spec: dict[str, Any] | None
 
     @classmethod
     def newest(cls, folder: RunFolder, config: RunConfig) -> "TrainedPolicy":
         path, state = load_newest(folder.checkpoints)
-        weights = {
+        return cls(config, path, state["env_steps"], state["learner"], state.get("spec"))
+
+    @classmethod
+    def of_run(cls, path: Path) -> "TrainedPolicy":
+        folder = RunFolder(path)
+        return cls.newest(folder, build_config(folder.stored_settings(), "cpu"))
+
+    @cached_property
+    def spec(self) -> EnvSpec:
+        """That of the env which it was trained in."""
+        if self.stored_spec is not None:
+            return msgspec.convert(self.stored_spec, EnvSpec)
+        # The first release's checkpoints hold none.
+        with make(self.config.env, num_envs=1, threads=1) as env:
+            return env.spec
+
+    @property
+    def weights(self) -> dict[str, Any]:
+        """The actor's."""
+        return {
             name.removeprefix(ACTOR_PREFIX): value
-            for name, value in state["learner"].items()
+            for name, value in self.learner_state.items()
             if name.startswith(ACTOR_PREFIX)
         }
-        return cls(config, path, state["env_steps"], weights)
 
     def actor(self, spec: EnvSpec) -> nn.Module:
         """It maps the actor's raw observations to mean actions."""
-        actor = load_algorithm(self.config.algo).Actor(self.config.learner, spec)
-        actor.load_state_dict(self.weights)
+        with torch.random.fork_rng(devices=[]):  # Loading leaves the caller's random stream alone.
+            actor = load_algorithm(self.config.algo).Actor(self.config.learner, spec)
+        try:
+            actor.load_state_dict(self.weights)
+        except RuntimeError as error:
+            cause = " ".join(str(error).partition("\n")[2].split())
+            raise InputError(
+                f"{self.checkpoint} does not fit the actor that {self.config.algo} now builds. "
+                f"{cause}"
+            ) from None
         return actor.eval().requires_grad_(False)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from enum import IntEnum
 from typing import Any
 
+import msgspec
 import torch
 
 from footfall_env_core.errors import RunError
@@ -157,7 +158,8 @@ class Trainer:
 
     def _write(self, ranks: list[dict[str, Any]]) -> None:
         counters = self._progress.state_dict()
-        state = counters | {"learner": self._learner.state_dict(), "ranks": ranks}
+        spec = msgspec.to_builtins(self._learner.problem.spec)
+        state = counters | {"learner": self._learner.state_dict(), "spec": spec, "ranks": ranks}
         keep = self._config.runner.keep_checkpoints
         self._reporter.checkpoint = save_checkpoint(self._folder.checkpoints, state, keep)
         self._folder.write_summary({"status": "running", **counters})

@@ -50,6 +50,11 @@ class ContactForces(NamedTuple):
     ground_force_w: Floats  # (envs, bodies, 3): the ground's force on each body
     foot_ground_force_w: Floats  # (envs, feet, 3): the ground's force on each foot's own shapes
 
+    @classmethod
+    def zeros(cls, scene: "Scene", num_envs: int) -> "ContactForces":
+        counts = (len(scene.body_names), len(scene.robot.feet))
+        return cls(*(np.zeros((num_envs, count, 3), np.float32) for count in counts))
+
 
 class Parameters(NamedTuple):
     """Per-env physical parameters. Scales and offsets apply to the scene's own values."""
@@ -109,6 +114,7 @@ class Capabilities:
     # Whether a command that runs every installed engine leaves it out of a scene that it refuses,
     # and still succeeds.
     specialised: bool = False
+    contact_sensor: bool = False  # whether the backend is a `ContactSensor`
 
 
 @dataclass(frozen=True)
@@ -163,7 +169,10 @@ class ContactSensor(Protocol):
     """A backend may offer this too. One that does not refuses the tasks that need it."""
 
     def read_contacts(self, out: ContactForces) -> None:
-        """Publish the last step's contacts. After a reset, an env's are zero."""
+        """Publish the last step's contacts. After a reset, an env's are zero.
+
+        Sensing may start with the first call, which then publishes zeros.
+        """
 
 
 class BackendFactory(Protocol):

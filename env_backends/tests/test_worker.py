@@ -12,8 +12,9 @@ import psutil
 import pytest
 
 from footfall_env_backends.conformance import Subject, scenes
+from footfall_env_backends.conformance.ground_forces import check_ground_forces
 from footfall_env_core import make
-from footfall_env_core.backend import EngineOptions
+from footfall_env_core.backend import ContactSensor, EngineOptions
 from footfall_env_core.errors import InputError, RunError, UnsupportedError
 
 IN_A_WORKER = EngineOptions(worker=True)
@@ -45,6 +46,8 @@ def test_an_interpreter_without_footfall_runs_a_foreign_engine(plugin, numpy_onl
         rig.qvel[:, 0] = (1, 2, 3, 4)
         assert rig.start().run(2).qpos[:, 0].tolist() == [2, 4, 6, 8]
         assert rig.backend.execution().reason == "SimpleNamespace; in a worker process"
+        assert not isinstance(rig.backend, ContactSensor)
+        check_ground_forces(subject)
 
 
 def test_an_interpreter_without_the_engine_is_named(numpy_only_python):

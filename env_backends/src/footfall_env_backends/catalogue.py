@@ -36,7 +36,9 @@ def _lockstep_refuses(scene: "Scene") -> list[str]:
     return unsupported(scene)
 
 
-MUJOCO = Capabilities("MuJoCo", ("mujoco",), features=_features(*_MUJOCO_SOLVER, *_MUJOCO_MODEL))
+MUJOCO = Capabilities(
+    "MuJoCo", ("mujoco",), features=_features(*_MUJOCO_SOLVER, *_MUJOCO_MODEL), contact_sensor=True
+)
 LOCKSTEP = Capabilities(
     "Lockstep",
     ("mujoco",),  # which reads the model for it
@@ -47,6 +49,7 @@ LOCKSTEP = Capabilities(
     refuses=_lockstep_refuses,
     scored_on="mujoco",
     specialised=True,
+    contact_sensor=True,
 )
 MOTRIX = Capabilities(
     "MotrixSim",

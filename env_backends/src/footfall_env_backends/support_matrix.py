@@ -16,6 +16,7 @@ _TRAITS: dict[str, Callable[[Capabilities], str]] = {
     "graph capture": lambda c: "yes" if c.graphs else "no",
     "resumes bit for bit, on the CPU": lambda c: "yes" if c.exact_restore else "no",
     "contact overflow": lambda c: c.contact_overflow,
+    "[ground forces](backends.md#ground-forces)": lambda c: "yes" if c.contact_sensor else "no",
 }
 
 _PAGE = """\

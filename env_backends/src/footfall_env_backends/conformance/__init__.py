@@ -13,12 +13,19 @@ def test_conformance(subject, check):
 import inspect
 from collections.abc import Callable
 
-from footfall_env_backends.conformance import contacts, motion, parameters, recovery, scene_features
+from footfall_env_backends.conformance import (
+    contacts,
+    ground_forces,
+    motion,
+    parameters,
+    recovery,
+    scene_features,
+)
 from footfall_env_backends.conformance.rig import Subject
 
 CHECKS: list[Callable[[Subject], None]] = [
     function
-    for module in (motion, contacts, parameters, recovery, scene_features)
+    for module in (motion, contacts, ground_forces, parameters, recovery, scene_features)
     for name, function in vars(module).items()
     if inspect.isfunction(function) and name.startswith("check_")
 ]

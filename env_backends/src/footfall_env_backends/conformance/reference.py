@@ -1,27 +1,47 @@
 """The expected results: plain `mj_step`, one env at a time, sharing no code with an adapter."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import mujoco
 import numpy as np
 
-from footfall_env_core.backend import Floats, Parameters, PhysicsState
-from footfall_env_core.scene import Scene
+from footfall_env_core.backend import ContactForces, Floats, Parameters, PhysicsState
+from footfall_env_core.scene import GROUND, Scene
 
 
 def simulate(
     scene: Scene, qpos: Floats, qvel: Floats, targets: Floats, steps: int, parameters: Parameters
 ) -> PhysicsState:
     state = PhysicsState.zeros(scene, len(qpos))
+    for env, data in enumerate(_run(scene, qpos, qvel, targets, steps, parameters)):
+        state.qpos[env], state.qvel[env] = data.qpos, data.qvel
+        state.joint_torque[env] = data.actuator_force
+        state.contact_force_w[env] = _on_bodies(scene, _forces_between_geoms(data).sum(axis=0))
+    return state
+
+
+def ground_forces(
+    scene: Scene, qpos: Floats, qvel: Floats, targets: Floats, steps: int, parameters: Parameters
+) -> ContactForces:
+    forces = ContactForces.zeros(scene, len(qpos))
+    for env, data in enumerate(_run(scene, qpos, qvel, targets, steps, parameters)):
+        on_geoms = _forces_between_geoms(data)[scene.model.geom(GROUND).id]
+        forces.ground_force_w[env] = _on_bodies(scene, on_geoms)
+        forces.foot_ground_force_w[env] = [on_geoms[foot].sum(axis=0) for foot in scene.foot_geoms]
+    return forces
+
+
+def _run(
+    scene: Scene, qpos: Floats, qvel: Floats, targets: Floats, steps: int, parameters: Parameters
+) -> Iterator[Any]:
+    """Each env's `MjData` after these control steps."""
     for env in range(len(qpos)):
         model = _recompile(scene, parameters, env)
         data = mujoco.MjData(model)
         data.qpos[:], data.qvel[:], data.ctrl[:] = qpos[env], qvel[env], targets[env]
         mujoco.mj_step(model, data, nstep=steps * scene.physics.substeps)
-        state.qpos[env], state.qvel[env] = data.qpos, data.qvel
-        state.joint_torque[env] = data.actuator_force
-        state.contact_force_w[env] = _contact_forces(model, data)[1:]
-    return state
+        yield data
 
 
 def _recompile(scene: Scene, parameters: Parameters, env: int) -> Any:
@@ -40,12 +60,20 @@ def _recompile(scene: Scene, parameters: Parameters, env: int) -> Any:
     return spec.compile()
 
 
-def _contact_forces(model: Any, data: Any) -> Any:
-    forces, wrench = np.zeros((model.nbody, 3)), np.zeros(6)
+def _forces_between_geoms(data: Any) -> Any:
+    """(geoms, geoms, 3): the force of the first on the second, in the world frame."""
+    model = data.model
+    forces, wrench = np.zeros((model.ngeom, model.ngeom, 3)), np.zeros(6)
     for index, contact in enumerate(data.contact):
         mujoco.mj_contactForce(model, data, index, wrench)
         on_second = wrench[:3] @ contact.frame.reshape(3, 3)
-        first, second = model.geom_bodyid[contact.geom]
-        forces[first] -= on_second
-        forces[second] += on_second
+        first, second = contact.geom
+        forces[first, second] += on_second
+        forces[second, first] -= on_second
     return forces
+
+
+def _on_bodies(scene: Scene, on_geoms: Any) -> Any:
+    forces = np.zeros((scene.model.nbody, 3))
+    np.add.at(forces, scene.model.geom_bodyid, on_geoms)
+    return forces[1:]

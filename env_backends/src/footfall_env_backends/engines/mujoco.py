@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 from footfall_env_backends.catalogue import MUJOCO
 from footfall_env_backends.common import capacity
 from footfall_env_backends.common.devices import check_options
-from footfall_env_backends.common.model_fields import randomised_fields
+from footfall_env_backends.common.ground_sensors import GroundSensors
+from footfall_env_backends.common.model_fields import RANDOMISED_FIELDS, randomised_fields
 from footfall_env_backends.common.pushes import add_root_velocity
 from footfall_env_core import perf
 from footfall_env_core.backend import (
     Capabilities,
+    ContactForces,
     EngineOptions,
     Execution,
     Floats,
@@ -35,18 +37,22 @@ class _Simulations:
 
     def __init__(self, scene: Scene, num_envs: int, threads: int, options: EngineOptions) -> None:
         check_options(options, MUJOCO)
+        self._scene, self._num_envs, self._threads = scene, num_envs, threads
         self._substeps, self._capacity = scene.physics.substeps, options.contact_capacity
         with perf.scope("load"):
-            spec = self._spec(scene)
-            if self._capacity is not None:
-                spec.memory = capacity.arena_bytes(scene.model, self._capacity)
-            self._model = spec.compile()
+            self._model = self._spec().compile()
         with perf.scope("allocate"):
-            self._batch = Batch(self._model, num_envs, threads)
-            self._qpos, self._qvel, self._ctrl = map(self._batch.bind, ("qpos", "qvel", "ctrl"))
+            self._allocate()
 
-    def _spec(self, scene: Scene) -> Any:
-        return mujoco.MjSpec.from_string(scene.xml)
+    def _spec(self) -> Any:
+        spec = mujoco.MjSpec.from_string(self._scene.xml)
+        if self._capacity is not None:
+            spec.memory = capacity.arena_bytes(self._scene.model, self._capacity)
+        return spec
+
+    def _allocate(self) -> None:
+        self._batch = Batch(self._model, self._num_envs, self._threads)
+        self._qpos, self._qvel, self._ctrl = map(self._batch.bind, ("qpos", "qvel", "ctrl"))
 
     def set_parameters(self, ids: Ids, parameters: Parameters) -> None:
         for name, rows in randomised_fields(self._model, parameters).items():
@@ -54,19 +60,18 @@ class _Simulations:
         self._batch.set_const(ids)
 
     def close(self) -> None:
-        # Its threads end when the batch and the views into it are gone.
-        vars(self).clear()
+        # The batch has no `close`. Its threads end when it and the views into it are gone.
+        self._batch = self._qpos = self._qvel = self._ctrl = None
 
 
 class MujocoBackend(_Simulations):
     def __init__(self, scene: Scene, num_envs: int, threads: int, options: EngineOptions) -> None:
         super().__init__(scene, num_envs, threads, options)
-        torques, forces = self._batch.bind("actuator_force"), self._batch.bind("cfrc_ext")
-        self._live = PhysicsState(self._qpos, self._qvel, torques, forces[:, 1:, 3:])
-        self._threads = threads
+        self._ground_sensors: GroundSensors | None = None
         self._unstepped = np.ones(num_envs, bool)
         self._initial_state = self._batch.state[0].copy()
-        self.read(PhysicsState.zeros(scene, num_envs))  # Its kernel loads now, and not in a step.
+        # This binds the outputs and loads the copying kernel, before the first step.
+        self.read(PhysicsState.zeros(scene, num_envs))
 
     def step(self, targets: Floats) -> None:
         self._ctrl[:] = targets
@@ -80,9 +85,15 @@ class MujocoBackend(_Simulations):
             self._qpos[warned | (self._batch.status != 0)] = np.nan
 
     def read(self, out: PhysicsState) -> None:
-        narrow_state(self._live, out, self._threads)
+        narrow_state(self._live_state(), out, self._threads)
         if self._unstepped.any():
             out.joint_torque[self._unstepped] = out.contact_force_w[self._unstepped] = 0
+
+    def read_contacts(self, out: ContactForces) -> None:
+        sensors = self._ground_sensors or self._start_sensing()
+        sensors.read(self._batch.bind("sensordata"), out)
+        if self._unstepped.any():
+            out.ground_force_w[self._unstepped] = out.foot_ground_force_w[self._unstepped] = 0
 
     def reset(self, ids: Ids, qpos: Floats, qvel: Floats) -> None:
         self._batch.state[ids] = self._initial_state
@@ -107,9 +118,27 @@ class MujocoBackend(_Simulations):
     def execution(self) -> Execution:
         return Execution("cpu", "native", versions={"mujoco": mujoco.__version__})
 
-    def _spec(self, scene: Scene) -> Any:
+    def _live_state(self) -> PhysicsState:
+        torques, forces = self._batch.bind("actuator_force"), self._batch.bind("cfrc_ext")
+        return PhysicsState(self._qpos, self._qvel, torques, forces[:, 1:, 3:])
+
+    def _start_sensing(self) -> GroundSensors:
+        """Move the envs to a model with contact sensors, which slow every step."""
+        spec, previous = self._spec(), self._batch
+        self._ground_sensors = GroundSensors(self._scene, spec)
+        self._model = spec.compile()
+        self._allocate()
+        self._live_state()  # An output is filled only by the steps after it was bound.
+        for name in RANDOMISED_FIELDS:
+            if (values := previous.expanded(name)) is not None:
+                self._batch.expand(name)[:] = values
+        self._batch.set_const()
+        self.load_state_dict({"state": previous.state})
+        return self._ground_sensors
+
+    def _spec(self) -> Any:
         # MuJoCo fills `cfrc_ext` only when a sensor needs it. That is cheaper than one per body.
-        spec = super()._spec(scene)
+        spec = super()._spec()
         site = spec.worldbody.first_body().add_site(name="footfall_force")
         sensor = spec.add_sensor(
             type=mujoco.mjtSensor.mjSENS_FORCE, objtype=mujoco.mjtObj.mjOBJ_SITE, objname=site.name

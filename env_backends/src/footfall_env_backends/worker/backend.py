@@ -1,6 +1,7 @@
 """A backend that forwards every call to a worker process."""
 
 import dataclasses
+import functools
 import mmap
 import os
 import pickle
@@ -17,6 +18,7 @@ from footfall_env_backends.worker.process import WorkerProcess
 from footfall_env_core import registry
 from footfall_env_core.backend import (
     Capabilities,
+    ContactForces,
     EngineOptions,
     Execution,
     Floats,
@@ -27,6 +29,8 @@ from footfall_env_core.backend import (
 from footfall_env_core.errors import RunError, UnsupportedError
 from footfall_env_core.scene import Scene
 from footfall_env_core.system.progress import phase
+
+_RECORDS = (PhysicsState, ContactForces, Parameters)
 
 
 class WorkerBackend:
@@ -44,7 +48,7 @@ class WorkerBackend:
         setup = {
             "factory": registry.find(registry.BACKENDS, "backend", name).value,
             "layout": layout,
-            "fields": {kind.__name__: kind._fields for kind in (PhysicsState, Parameters)},
+            "fields": {kind.__name__: kind._fields for kind in _RECORDS},
             "pickled": pickle.dumps((scene, options), host.PICKLE_PROTOCOL),
             "plain": (_plain_scene(scene), dataclasses.asdict(options)),
             "num_envs": num_envs,
@@ -52,20 +56,19 @@ class WorkerBackend:
         }
         try:
             with phase(f"Starting {name} in a worker process"):
-                self._worker.call("build", setup)
+                senses_contacts = self._worker.call("build", setup)
         except BaseException:
             self._worker.kill()
             raise
+        if senses_contacts:  # Callers test for the method, so it exists only if the engine has it.
+            self.read_contacts = functools.partial(self._read, "read_contacts")
 
     def step(self, targets: Floats) -> None:
         self._arrays["targets"][:] = targets
         self._worker.call("step")
 
     def read(self, out: PhysicsState) -> None:
-        # Always asked for, so that what is published can never predate a reset or a push.
-        self._worker.call("read")
-        for name, array in out._asdict().items():
-            array[:] = self._arrays[name]
+        self._read("read", out)
 
     def reset(self, ids: Ids, qpos: Floats, qvel: Floats) -> None:
         self._call_with_rows("reset", ids=ids, qpos=qpos, qvel=qvel)
@@ -93,6 +96,12 @@ class WorkerBackend:
     def close(self) -> None:
         self._worker.stop()
 
+    def _read(self, method: str, out: PhysicsState | ContactForces) -> None:
+        # Always asked for, so that what is published can never predate a reset or a push.
+        self._worker.call(method)
+        for name, array in out._asdict().items():
+            array[:] = self._arrays[name]
+
     def _call_with_rows(self, method: str, **rows: NDArray[Any]) -> None:
         for name, values in rows.items():
             self._arrays[name][: len(values)] = values
@@ -106,6 +115,7 @@ def _layout(scene: Scene, num_envs: int) -> tuple[dict[str, Any], int]:
         "targets": np.zeros((1, len(scene.joint_names)), np.float32),
         "velocity_w": np.zeros((1, 6), np.float32),
         **PhysicsState.zeros(scene, 1)._asdict(),
+        **ContactForces.zeros(scene, 1)._asdict(),
         **Parameters.nominal(scene, 1)._asdict(),
     }
     layout, size = {}, 0

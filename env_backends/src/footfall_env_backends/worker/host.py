@@ -58,7 +58,8 @@ class Server:
     def __init__(self, memory: int) -> None:
         self._memory = mmap.mmap(memory, 0)
 
-    def build(self, setup: dict[str, Any]) -> None:
+    def build(self, setup: dict[str, Any]) -> bool:
+        """Returns whether the backend is a `ContactSensor`."""
         self._arrays = map_arrays(self._memory, setup["layout"])
         self._fields = setup["fields"]
         if importlib.util.find_spec("footfall_env_core"):
@@ -69,12 +70,16 @@ class Server:
         factory = getattr(importlib.import_module(module), name)
         self._backend = factory(scene, setup["num_envs"], setup["threads"], options)
         self._kinds = {kind: namedtuple(kind, names) for kind, names in self._fields.items()}
+        return hasattr(self._backend, "read_contacts")
 
     def step(self) -> None:
         self._backend.step(self._arrays["targets"])
 
     def read(self) -> None:
         self._backend.read(self._record("PhysicsState", None))
+
+    def read_contacts(self) -> None:
+        self._backend.read_contacts(self._record("ContactForces", None))
 
     def reset(self, count: int) -> None:
         self._backend.reset(*self._rows(count, "ids", "qpos", "qvel"))

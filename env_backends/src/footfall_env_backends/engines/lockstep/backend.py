@@ -14,6 +14,7 @@ from footfall_env_core import perf
 from footfall_env_core.backend import (
     BodyMotion,
     Capabilities,
+    ContactForces,
     EngineOptions,
     Execution,
     Floats,
@@ -36,6 +37,10 @@ class LockstepBackend:
     def read(self, out: PhysicsState) -> None:
         for destination, source in zip(out, self._state(), strict=True):
             destination[:] = source
+
+    def read_contacts(self, out: ContactForces) -> None:
+        forces, bodies = self._simulation.ground_forces(), out.ground_force_w.shape[1]
+        out.ground_force_w[:], out.foot_ground_force_w[:] = forces[:, :bodies], forces[:, bodies:]
 
     def publish_to(self, state: PhysicsState, bodies: BodyMotion) -> None:
         arrays = state._asdict() | bodies._asdict()

@@ -85,6 +85,10 @@ class Pair(Constants):
     reach = Scalar()  # the sum of their bounding radii
 
 
+class FootShape(Constants):
+    foot, shape = Integer(), Integer()
+
+
 class Softness(Constants):
     """MuJoCo's `solref`, as a stiffness and a damping, and its `solimp`."""
 
@@ -184,6 +188,12 @@ class PlacedShape(Record):
     centre, half_axis = Array(3), Array(3)
 
 
+class GroundForce(Record):
+    """The ground's force on one body or one foot."""
+
+    force = Array(3)
+
+
 class Response(Record):
     """The force on one pivot, for a unit force along each edge of a self-contact."""
 
@@ -244,7 +254,7 @@ class Job(Constants):
 
     links, chains, bodies = Shared(Link), Shared(Chain), Shared(Body)
     shapes, vertices, faces = Shared(Shape), Shared(Vertex), Shared(Face)
-    pairs, softnesses = Shared(Pair), Shared(Softness)
+    pairs, softnesses, foot_shapes = Shared(Pair), Shared(Softness), Shared(FootShape)
     heights = Heights()  # [y, x]
     ceilings = Heights()  # the highest ground that a shape above each point can reach
 
@@ -255,15 +265,17 @@ class Job(Constants):
     contacts, rows = PerThread(Contact), PerThread(Row)
     placed_shapes, self_contacts = PerThread(PlacedShape), PerThread(SelfContact)
     responses, matrix = PerThread(Response), PerThread(Cell)
+    ground_forces = PerThread(GroundForce)  # the bodies', then the feet's
 
     targets = PerEnv()
     qpos, qvel, joint_torque, contact_force_w = PerEnv(), PerEnv(), PerEnv(), PerEnv()
     body_pos_w, body_quat_w = PerEnv(), PerEnv()
     body_lin_vel_w, body_ang_vel_w = PerEnv(), PerEnv()
+    ground_force_w = PerEnv()  # in the order of `ground_forces`
     queues = Shared(Queue)
 
     envs, substeps, most_passes = Integer(), Integer(), Integer()
-    publishes, is_rough = Integer(), Integer()
+    publishes, senses_ground, is_rough = Integer(), Integer(), Integer()
     timestep, gravity = Scalar(), Array(3)
     root_armature, root_damping = Array(6), Array(6)
     grid_corner, cell_size, cell_counts = Array(2), Array(2), Array(2)

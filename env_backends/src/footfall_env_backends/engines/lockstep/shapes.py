@@ -22,13 +22,15 @@ _CORNERS = np.array(list(itertools.product((-1, 1), repeat=3)))
 class Shapes:
     """Those that meet the ground come first, in the order of their links."""
 
-    def __init__(self, tree: Tree, softnesses: Softnesses) -> None:
+    def __init__(self, tree: Tree, softnesses: Softnesses, feet: list[list[int]]) -> None:
         self._tree, model = tree, tree.model
         ground, touching = model.geom(GROUND).id, colliding_pairs(model)
         links = tree.link_of_body[model.geom_bodyid]
         grounded = [geom for geom in np.argsort(links, kind="stable") if _meet(model, geom, ground)]
         geoms = [*grounded, *sorted({geom for pair in touching for geom in pair} - set(grounded))]
         self.of_links = tree.spans(links[grounded])
+        parts = [(f, s) for f, foot in enumerate(feet) for s, g in enumerate(grounded) if g in foot]
+        self.of_feet = np.array(parts, layout.FootShape.dtype())
 
         self._vertices: list[NDArray[Any]] = []
         self._faces: list[tuple[NDArray[Any], float]] = []

@@ -35,6 +35,7 @@ class Simulation:
         refuse(support.unsupported(scene), LOCKSTEP)
         self.num_envs, self._capacity = num_envs, options.contact_capacity or _SELF_CONTACTS
         self._job, self._arrays = Job.zeros(1), dict[str, NDArray[Any]]()
+        self._ground_force_w: Floats | None = None
         with perf.scope("load"):
             target = build.Target.host()
             self.lanes, self._kernel = target.lanes, build.load_kernel(target)
@@ -42,7 +43,7 @@ class Simulation:
             self._launcher = Launcher(min(threads, max(1, self._groups // _GROUPS_PER_THREAD)))
             self._describe(scene)
         with perf.scope("allocate"):
-            self._allocate()
+            self._allocate(len(scene.foot_geoms))
             everyone = np.arange(num_envs)
             self.set_parameters(everyone, Parameters.nominal(scene, num_envs))
             self.set_state(everyone, scene.model.qpos0[None], np.zeros((1, scene.model.nv)))
@@ -67,6 +68,8 @@ class Simulation:
         roots["qpos"][group, :, lane], joints["angle"][group, :, lane] = qpos[:, :7], qpos[:, 7:]
         roots["qvel"][group, :, lane], joints["rate"][group, :, lane] = qvel[:, :6], qvel[:, 6:]
         joints["torque"][group, :, lane] = self.bodies["force"][group, :, :, lane] = 0
+        if self._ground_force_w is not None:
+            self._ground_force_w[ids] = 0
 
     def set_parameters(self, ids: Ids, parameters: Parameters) -> None:
         group, lane = np.divmod(ids, self.lanes)
@@ -77,6 +80,14 @@ class Simulation:
         self.joints["kd_scale"][group, :, lane] = parameters.kd_scale
         self.roots["is_stale"][group] = 1
 
+    def ground_forces(self) -> Floats:
+        """(envs, bodies + feet, 3). The kernel computes them only once they have been asked for."""
+        if self._ground_force_w is None:
+            count = self._arrays["ground_forces"].shape[1]
+            self._ground_force_w = np.zeros((self.num_envs, count, 3), np.float32)
+            self.give(senses_ground=True, ground_force_w=self._ground_force_w)
+        return self._ground_force_w
+
     def by_env(self, *fields: Floats) -> Floats:
         """A copy of these fields, side by side, with a row for each env."""
         joined = np.moveaxis(np.concatenate(fields, axis=1), -1, 1)
@@ -85,7 +96,7 @@ class Simulation:
     def _describe(self, scene: Scene) -> None:
         model = scene.model
         tree, softnesses = Tree(model), Softnesses(model)
-        links, shapes = tree.links(softnesses), Shapes(tree, softnesses)
+        links, shapes = tree.links(softnesses), Shapes(tree, softnesses, scene.foot_geoms)
         links["shapes"] = shapes.of_links
         self._most_ground_contacts = most_contacts(model, shapes.table["reach"])
         angular_first = [3, 4, 5, 0, 1, 2]
@@ -97,6 +108,7 @@ class Simulation:
             vertices=shapes.vertices,
             faces=shapes.faces,
             pairs=shapes.pairs,
+            foot_shapes=shapes.of_feet,
             softnesses=softnesses.table(),
             envs=self.num_envs,
             substeps=scene.physics.substeps,
@@ -108,7 +120,7 @@ class Simulation:
             **heightfield_fields(model, shapes.table["reach"].max(initial=0)),
         )
 
-    def _allocate(self) -> None:
+    def _allocate(self, feet: int) -> None:
         links, chains, bodies, shapes, pairs = (
             len(self._arrays[name]) for name in ("links", "chains", "bodies", "shapes", "pairs")
         )
@@ -124,6 +136,7 @@ class Simulation:
             "rows": EDGES * contacts + 2 * links,
             "placed_shapes": shapes,
             "self_contacts": self_contacts,
+            "ground_forces": bodies + feet,
             "responses": self_contacts * pivots,
             "matrix": (EDGES * self_contacts + 1) ** 2,
         }

@@ -12,6 +12,7 @@ from footfall_env_backends.engines.lockstep.simd import (
     each,
     loop,
     vector,
+    when,
     where,
 )
 
@@ -29,6 +30,21 @@ def sum_contact_forces(job: Job) -> None:
             index = b.in_lanes()
             sign = where(second.equals(index), 1.0, 0.0) - where(first.equals(index), 1.0, 0.0)
             job.body_states[b].force += sign * force
+
+
+@stage
+def publish_ground_forces(job: Job) -> None:
+    totals, first_foot = job.ground_forces, job.body_states.length
+    with each(totals) as total:
+        total.force = 0.0
+    with loop(0, job.tally.ground_contacts) as c:
+        shape, force = job.contacts[c].shape, _force(job, c)
+        totals[job.shapes[shape].body].force += force
+        with each(job.foot_shapes) as part, when(part.shape.equals(shape)):
+            totals[first_foot + part.foot].force += force
+    rows = job.ground_force_w
+    with loop(0, totals.length) as i:
+        rows.write(i * 3, totals[i].force)
 
 
 @stage

@@ -36,6 +36,8 @@ def _control_step(job: Job) -> None:
     with loop(0, job.substeps):
         _substep(job)
     outputs.sum_contact_forces(job)
+    with when(job.senses_ground > 0):
+        outputs.publish_ground_forces(job)
     outputs.drop_signs_of_zeros(job)
     with when(job.publishes > 0):
         outputs.publish(job)

@@ -15,18 +15,34 @@ if TYPE_CHECKING:
 
 
 def tilt(env: Env) -> float:
+    """gx² + gy², of the unit gravity vector in the base's frame: sin² of the tilt, no unit.
+
+    `orientation` in legged_gym, `flat_orientation_l2` in Isaac Lab.
+    """
     return float(env.gravity_b[0] ** 2 + env.gravity_b[1] ** 2)
 
 
 def bounce(env: Env) -> float:
+    """vz², of the base's linear velocity in its own frame, in (m/s)².
+
+    `lin_vel_z` in legged_gym, `lin_vel_z_l2` in Isaac Lab.
+    """
     return float(env.lin_vel_b[2] ** 2)
 
 
 def wobble(env: Env) -> float:
+    """ωx² + ωy², of the base's angular velocity in its own frame, in (rad/s)².
+
+    `ang_vel_xy` in legged_gym, `ang_vel_xy_l2` in Isaac Lab.
+    """
     return float(env.ang_vel_b[0] ** 2 + env.ang_vel_b[1] ** 2)
 
 
 def action_rate(env: Env) -> float:
+    """Σ (action - previous action)² over joints, before the action scale, so with no unit.
+
+    `action_rate` in legged_gym, `action_rate_l2` in Isaac Lab.
+    """
     total = 0.0
     for joint in range(len(env.action)):
         total += (env.action[joint] - env.previous_action[joint]) ** 2
@@ -34,7 +50,10 @@ def action_rate(env: Env) -> float:
 
 
 def joint_limits(env: Env, robot: RobotConstants, free_share: Fraction = 0.95) -> float:
-    """How far joints reach beyond the central share of their ranges."""
+    """How far joints reach beyond the central `free_share` of their ranges, in rad.
+
+    Σ max(0, |q - middle| - free_share * range / 2). `joint_pos_limits` in Isaac Lab.
+    """
     total = 0.0
     for joint in range(len(env.joint_pos)):
         low, high = robot.joint_limits[joint, 0], robot.joint_limits[joint, 1]
@@ -44,13 +63,16 @@ def joint_limits(env: Env, robot: RobotConstants, free_share: Fraction = 0.95) -
 
 
 def lenient_knees(scene: "Scene") -> Values:
-    """An `importance` for `posture` that leaves the knees nearly free."""
+    """An `importance` for `posture`: 0.1 for knees, found by name, and 1 for other joints."""
     knees = [re.search("calf|knee|shank|kfe", name.lower()) for name in scene.joint_names]
     return np.array([0.1 if is_knee else 1.0 for is_knee in knees])
 
 
 def posture(env: Env, robot: RobotConstants, importance: Values) -> float:
-    """1 in the default pose, falling to 0 away from it."""
+    """exp(-Σ importance * (q - default pose)²), with q in rad: 1 in the default pose.
+
+    `pose` in MuJoCo Playground's Go1 task.
+    """
     error = 0.0
     for joint in range(len(env.joint_pos)):
         error += importance[joint] * (env.joint_pos[joint] - robot.default_pose[joint]) ** 2
@@ -58,7 +80,11 @@ def posture(env: Env, robot: RobotConstants, importance: Values) -> float:
 
 
 def contacts(env: Env, bodies: Values, threshold: Positive = 1.0) -> float:
-    """How many of these bodies touch something."""
+    """How many of these bodies have a net contact force above `threshold`, in N.
+
+    The robot's contacts with itself count too. `collision` in legged_gym, `undesired_contacts` in
+    Isaac Lab.
+    """
     count = 0.0
     for body in bodies:
         count += norm(row3(env.contact_force_w, body)) > threshold
@@ -66,7 +92,7 @@ def contacts(env: Env, bodies: Values, threshold: Positive = 1.0) -> float:
 
 
 def foot_tilt(env: Env, robot: RobotConstants) -> float:
-    """How far flat feet are from level."""
+    """Σ sin(angle of each foot's body from level), with no unit. For flat feet."""
     total = 0.0
     for body in robot.foot_body:
         down = rotate_back(row4(env.body_quat_w, body), (0.0, 0.0, -1.0))
@@ -75,14 +101,14 @@ def foot_tilt(env: Env, robot: RobotConstants) -> float:
 
 
 def feet_too_close(env: Env, robot: RobotConstants, gap: Positive = 0.15) -> float:
-    """1 when a biped's feet are less than `gap` apart, side to side."""
+    """1 when the first two feet's bodies are under `gap` m apart across the heading, else 0."""
     left, right = row3(env.body_pos_w, robot.foot_body[0]), row3(env.body_pos_w, robot.foot_body[1])
     heading = yaw_part(row4(env.body_quat_w, 0))
     return 1.0 if abs(rotate_back(heading, subtract(left, right))[1]) < gap else 0.0
 
 
 def foot_lift(env: Env) -> float:
-    """The height of the highest foot."""
+    """The height of the highest sole above the ground, in m, and at least 0."""
     highest = 0.0
     for height in env.foot_height:
         highest = max(highest, height)

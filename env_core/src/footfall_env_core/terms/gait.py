@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def alternating_feet(scene: "Scene") -> Values:
-    """Each foot's place in the cycle: a trot on four feet, a walk on two."""
+    """`offsets` for `step_in_time`, 0 or 0.5 of a cycle: a trot on four feet, a walk on two."""
     x, y, _ = np.array([scene.standing.geom_xpos[foot].mean(axis=0) for foot in scene.foot_geoms]).T
     in_front = x > x.mean() if len(x) > 2 else True
     return np.where((y > 0) == in_front, 0.5, 0.0)
@@ -25,19 +25,31 @@ def alternating_feet(scene: "Scene") -> Values:
 
 @state("gait_phase")
 def advance_clock(env: Env, dt: float, frequency_hz: Positive = 2.0) -> None:
+    """On `step`: `gait_phase` gains frequency_hz * dt cycles, modulo 1. It starts at random."""
     env.gait_phase = unit(env) if env.step == 0 else (env.gait_phase + frequency_hz * dt) % 1.0
 
 
 # Mirrored, the other feet lead: the clock is half a cycle on.
 @observation(2, mirror.signs(-1, -1))
 def clock(env: Env, out: Values) -> None:
+    """The gait phase as (sin 2πφ, cos 2πφ), or zeros while the command is to stand."""
     running = 0.0 if should_stand(env) else 1.0
     out[0] = running * math.sin(2 * math.pi * env.gait_phase)
     out[1] = running * math.cos(2 * math.pi * env.gait_phase)
 
 
 def step_in_time(env: Env, offsets: Values, swing_height: Positive = 0.06) -> float:
-    """1 when each foot is lifted in its swing, and planted without sliding in its stance."""
+    """1 when each foot is lifted in its swing, and planted without sliding in its stance.
+
+    With lift = sin 2π(gait_phase + offset), or -1 when standing, and s = clip(0.5 + lift, 0, 1),
+    it is the mean over feet of
+
+        s * exp(-force / 10 N - (miss / (0.6 * swing_height))²)
+        + (1 - s) * [force > 1 N] * exp(-horizontal speed² / 0.05 (m/s)²)
+
+    `miss` is how far the sole is below swing_height * lift or above 1.25 * swing_height, in m.
+    It plays the part of `feet_phase` in MuJoCo Playground.
+    """
     total = 0.0
     for foot in range(len(offsets)):
         lift = (

@@ -16,7 +16,11 @@ def scatter_start(
     velocity: NonNegative = 0.2,
     drop_height: NonNegative = 0.02,
 ) -> None:
-    """Start near the default pose, facing any way."""
+    """On `reset`: start near the default pose, `drop_height` m up and facing any way.
+
+    Joints move by up to ±`joint_pos` rad, within their limits. Each part of `qvel` is uniform in
+    ±`velocity`, in m/s or rad/s. `reset_root_state_uniform` with `reset_joints_by_offset` in mjlab.
+    """
     env.qpos[2] += drop_height
     put(env.qpos, from_axis_angle((0.0, 0.0, 1.0), within(env, math.pi)), 3)
     for joint in range(len(robot.default_pose)):
@@ -29,27 +33,46 @@ def scatter_start(
 
 
 def friction(env: Env, bounds: PositiveRange) -> None:
+    """The sliding coefficient of every contact, uniform in `bounds`.
+
+    `randomize_friction` in legged_gym, `randomize_rigid_body_material` in Isaac Lab.
+    """
     env.friction = between(env, bounds)
 
 
 def mass(env: Env, base_scale: PositiveRange, link_scale: PositiveRange) -> None:
+    """Scale the base's mass and inertia, and each other link's, by a uniform factor of its own.
+
+    `randomize_rigid_body_mass` in Isaac Lab.
+    """
     env.mass_scale[0] = between(env, base_scale)
     for body in range(1, len(env.mass_scale)):
         env.mass_scale[body] = between(env, link_scale)
 
 
 def centre_of_mass(env: Env, offset: Spread, bodies: Values) -> None:
+    """Shift these bodies' centres of mass, uniformly within ±`offset` m along their own axes.
+
+    `randomize_rigid_body_com` in Isaac Lab.
+    """
     for body in bodies:
         put_row(env.com_offset, body, scatter(env, offset))
 
 
 def joint_zero(env: Env, offset: NonNegative) -> None:
-    """Encoders that are slightly out of calibration."""
+    """Miscalibrate each encoder, uniformly within ±`offset` rad.
+
+    `encoder_bias` in mjlab, `randomize_joint_default_pos` in BeyondMimic.
+    """
     for joint in range(len(env.joint_bias)):
         env.joint_bias[joint] = within(env, offset)
 
 
 def gains(env: Env, scale: PositiveRange) -> None:
+    """Scale each joint's kp and kd by separate factors, uniform in `scale`.
+
+    `randomize_actuator_gains` in Isaac Lab.
+    """
     for joint in range(len(env.kp_scale)):
         env.kp_scale[joint] = between(env, scale)
         env.kd_scale[joint] = between(env, scale)
@@ -59,7 +82,11 @@ def gains(env: Env, scale: PositiveRange) -> None:
 def push(
     env: Env, dt: float, interval_s: PositiveRange, velocity: Spread, spin: Spread = (0.0, 0.0, 0.0)
 ) -> None:
-    """Now and then, knock the base."""
+    """On `step`: add a random velocity to the base, at intervals uniform in `interval_s`.
+
+    It is uniform within ±`velocity` m/s and ±`spin` rad/s, in the world frame. `push_robots` in
+    legged_gym, `push_by_setting_velocity` in Isaac Lab.
+    """
     env.push_time_left -= dt
     if env.push_time_left > 0:
         return

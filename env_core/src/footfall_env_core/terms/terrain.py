@@ -14,7 +14,7 @@ _EDGE_MARGIN = 0.8
 
 
 def height_at(ground: Ground, x: float, y: float) -> float:
-    """Bilinear between grid points, and that of the nearest edge outside them."""
+    """The ground's height in m: bilinear between grid points, and the nearest edge's outside."""
     heights = ground.heights
     last_i, last_j = heights.shape[0] - 1, heights.shape[1] - 1
     per_metre = 1.0 / ground.cell_size
@@ -29,7 +29,11 @@ def height_at(ground: Ground, x: float, y: float) -> float:
 def height_scan(
     rows: int = 7, columns: int = 5, spacing: float = 0.15, noise: float = 0.02
 ) -> Observation:
-    """The ground at a grid of points that turns with the base: 0 where it would stand level."""
+    """The observation `scan`, on a grid of points `spacing` m apart and centred on the base.
+
+    Rows run forwards. `measure_heights` in legged_gym and `height_scan` in Isaac Lab, which have
+    the opposite sign.
+    """
     x, y = (spacing * (np.arange(count) - (count - 1) / 2) for count in (rows, columns))
     points = np.array([(forward, left, 0.0) for forward in x for left in y])
     opposite = np.arange(len(points)).reshape(rows, columns)[:, ::-1].ravel().tolist()
@@ -38,6 +42,10 @@ def height_scan(
 
 
 def scan(env: Env, robot: RobotConstants, ground: Ground, points: Values, out: Values) -> None:
+    """clip(ground height - (base z - standing height), -1, 1) at each point, in m.
+
+    The points turn with the base's heading. A robot that stands on level ground sees zeros.
+    """
     heading, level = yaw_part(row4(env.body_quat_w, 0)), env.qpos[2] - robot.standing_height
     (cos, sin, _), base_x, base_y = rotate(heading, (1.0, 0.0, 0.0)), env.qpos[0], env.qpos[1]
     for k in range(len(points)):
@@ -54,7 +62,9 @@ def climb_levels(
 ) -> None:
     """On `reset`: a level up or down, by the share of the commanded distance that was covered.
 
-    A fall is a level down. Past the top, the level is drawn at random, so that none is forgotten.
+    Up above `promote_at`, and down below `demote_at` or after a fall. Past the top, the level is
+    drawn at random, so that none is forgotten. The terrain curriculum of legged_gym, and
+    `terrain_levels_vel` in Isaac Lab.
     """
     if env.step > 0:  # moved within an episode
         return
@@ -70,7 +80,7 @@ def climb_levels(
 
 
 def measure_progress(env: Env, dt: float) -> None:
-    """On `step`, for `climb_levels`."""
+    """On `step`: sum the distance commanded and that covered along it, in m, for `climb_levels`."""
     speed = (env.command[0] ** 2 + env.command[1] ** 2) ** 0.5
     if speed > 0 and env.step > 0:
         along = env.command[0] * env.lin_vel_b[0] + env.command[1] * env.lin_vel_b[1]
@@ -79,6 +89,7 @@ def measure_progress(env: Env, dt: float) -> None:
 
 
 def terrain_level(env: Env) -> float:
+    """The env's row of tiles, from 0 for the easiest. `terrain_levels` in Isaac Lab."""
     return float(env.terrain_level)
 
 
@@ -87,6 +98,7 @@ def terrain_level(env: Env) -> float:
 
 @state("terrain_level", dtype=np.int32, reset=None)
 def draw_level(env: Env, ground: Ground) -> None:
+    """Choose the env's level uniformly."""
     env.terrain_level = int(unit(env) * ground.levels)
 
 
@@ -105,6 +117,7 @@ def start_on_tile(env: Env, ground: Ground) -> None:
 
 
 def measure_from_ground(env: Env, robot: RobotConstants, ground: Ground) -> None:
+    """Subtract the ground's height from `base_height` and `foot_height`, in m."""
     env.base_height -= height_at(ground, env.qpos[0], env.qpos[1])
     for foot in range(len(robot.foot_body)):
         body = robot.foot_body[foot]

@@ -40,7 +40,12 @@ def start_on_clip(
     free_share: Fraction = 0.9,
     from_beginning: bool = False,
 ) -> None:
-    """Put the robot near a frame of the reference, and aim it at the next."""
+    """On `reset`: put the robot near a frame of the reference, and aim it at the next.
+
+    Noise is uniform within ±`position` m, `rotation` rad, `velocity` m/s, `spin` rad/s and
+    `joint_pos` rad. Joints stay in the central `free_share` of their ranges. This is reference
+    state initialisation, which BeyondMimic sets in `MotionCommandCfg`.
+    """
     if from_beginning:
         frame = motion.first_frames[int(unit(env) * len(motion.first_frames))]
     else:
@@ -66,7 +71,7 @@ def start_on_clip(
 
 
 def advance(env: Env, motion: Reference) -> None:
-    """At a clip's end the robot is placed afresh, and its episode goes on."""
+    """On `step`: aim at the next frame. At a clip's end, restart the robot within its episode."""
     if env.step > 0:
         if at_clip_end(env, motion):
             env.teleport = True
@@ -75,40 +80,56 @@ def advance(env: Env, motion: Reference) -> None:
 
 
 def aim_at_reference(env: Env, robot: RobotConstants, motion: Reference) -> None:
-    """Make actions corrections to the reference's pose, rather than to the default one."""
+    """On `action`: target += reference pose - default pose, in rad.
+
+    Actions are then residuals on the reference's pose, rather than on the default one.
+    """
     for joint in range(len(env.target)):
         env.target[joint] += motion.qpos[env.frame, 7 + joint] - robot.default_pose[joint]
 
 
 def at_clip_end(env: Env, motion: Reference) -> bool:
+    """Whether `env.frame` is the last of its clip."""
     return bool(env.frame == motion.last_frame[env.frame])
 
 
 @observation("joints", mirror.joints)
 def reference_joint_pos(env: Env, motion: Reference, out: Values) -> None:
+    """The reference's joint angles, in rad. Half of BeyondMimic's `command`."""
     put(out, motion.qpos[env.frame, 7:])
 
 
 @observation("joints", mirror.joints)
 def reference_joint_vel(env: Env, motion: Reference, out: Values) -> None:
+    """The reference's joint velocities, in rad/s. Half of BeyondMimic's `command`."""
     put(out, motion.qvel[env.frame, 6:])
 
 
 @observation(3, mirror.VECTOR)
 def anchor_position(env: Env, motion: Reference, out: Values) -> None:
-    """The reference's anchor, as seen from the robot's."""
+    """The reference's anchor in the frame of the robot's, in m.
+
+    `motion_anchor_pos_b` in BeyondMimic.
+    """
     pos, quat = _robot_anchor(env, motion)
     put(out, rotate_back(quat, subtract(_reference_anchor(env, motion)[0], pos)))
 
 
 @observation(6, mirror.TWO_COLUMNS)
 def anchor_orientation(env: Env, motion: Reference, out: Values) -> None:
+    """The reference anchor's rotation in the frame of the robot's: its first two columns, by row.
+
+    `motion_anchor_ori_b` in BeyondMimic.
+    """
     seen = multiply(inverse(_robot_anchor(env, motion)[1]), _reference_anchor(env, motion)[1])
     _put_two_columns(out, seen, 0)
 
 
 def body_poses(env: Env, motion: Reference, out: Values) -> None:
-    """In the anchor's frame: 3 columns for each tracked body, then 6 for each."""
+    """The robot's tracked bodies in its anchor's frame: 3 columns each in m, then 6 each.
+
+    The 6 are as in `anchor_orientation`. `robot_body_pos_b` and `robot_body_ori_b` in BeyondMimic.
+    """
     pos, quat = _robot_anchor(env, motion)
     count = len(motion.bodies)
     for k in range(count):
@@ -120,20 +141,38 @@ def body_poses(env: Env, motion: Reference, out: Values) -> None:
 
 
 def track_anchor_position(env: Env, motion: Reference, std: Positive) -> float:
+    """exp(-(d / std)²), for the distance d between the two anchors in the world, in m.
+
+    `motion_global_anchor_position_error_exp` in BeyondMimic.
+    """
     gap = subtract(_reference_anchor(env, motion)[0], _robot_anchor(env, motion)[0])
     return math.exp(-((norm(gap) / std) ** 2))
 
 
 def track_anchor_orientation(env: Env, motion: Reference, std: Positive) -> float:
+    """exp(-(θ / std)²), for the angle θ between the two anchors in the world, in rad.
+
+    `motion_global_anchor_orientation_error_exp` in BeyondMimic.
+    """
     angle = angle_between(_reference_anchor(env, motion)[1], _robot_anchor(env, motion)[1])
     return math.exp(-((angle / std) ** 2))
 
 
 def track_body_positions(env: Env, motion: Reference, std: Positive) -> float:
+    """exp(-mean(d²) / std²), for each tracked body's distance d from its reference, in m.
+
+    The reference is first moved horizontally to the robot's anchor, and turned to its heading.
+    `motion_relative_body_position_error_exp` in BeyondMimic.
+    """
     return math.exp(-_position_errors(env, motion)[1] / std**2)
 
 
 def track_body_orientations(env: Env, motion: Reference, std: Positive) -> float:
+    """exp(-mean(θ²) / std²), for each tracked body's angle θ from its reference, in rad.
+
+    The reference is first turned to the robot's heading.
+    `motion_relative_body_orientation_error_exp` in BeyondMimic.
+    """
     turn, total = _alignment(env, motion), 0.0
     reference = motion.quat_w[env.frame]
     for k in range(len(motion.bodies)):
@@ -143,19 +182,29 @@ def track_body_orientations(env: Env, motion: Reference, std: Positive) -> float
 
 
 def track_body_lin_vel(env: Env, motion: Reference, std: Positive) -> float:
+    """exp(-mean(|v - reference|²) / std²) over tracked bodies, in the world frame, in m/s.
+
+    `motion_global_body_linear_velocity_error_exp` in BeyondMimic.
+    """
     return _closeness(motion.lin_vel_w[env.frame], env.body_lin_vel_w, motion.bodies, std)
 
 
 def track_body_ang_vel(env: Env, motion: Reference, std: Positive) -> float:
+    """exp(-mean(|ω - reference|²) / std²) over tracked bodies, in the world frame, in rad/s.
+
+    `motion_global_body_angular_velocity_error_exp` in BeyondMimic.
+    """
     return _closeness(motion.ang_vel_w[env.frame], env.body_ang_vel_w, motion.bodies, std)
 
 
 def track_feet(
     env: Env, robot: RobotConstants, motion: Reference, std: Positive, load: Positive
 ) -> float:
-    """At most 1. A few centimetres of lift are lost in a mean over the whole body.
+    """exp(-Σ |gap| / std) - min(Σ clip(2 * gap / std, 0, 1) * force / load, 1), over tracked feet.
 
-    A foot cannot rise until its `load` is off, so taking it off must earn something by itself.
+    `gap` is the reference foot's height less the robot's, in m, and `load` is in N. A mean over the
+    whole body hides a few centimetres of lift. The second part rewards unloading a foot, which must
+    happen before it can rise.
     """
     gaps = held_down = 0.0
     for k in range(len(motion.bodies)):
@@ -168,11 +217,15 @@ def track_feet(
 
 
 def body_position_error(env: Env, motion: Reference) -> float:
+    """The mean of the distances d of `track_body_positions`, in m. `error_body_pos` in mjlab."""
     return _position_errors(env, motion)[0]
 
 
 def strayed_in_height(env: Env, motion: Reference, bodies: Values, limit: Positive) -> bool:
-    """Whether any of these tracked bodies is too far above or below its reference."""
+    """Any of these tracked bodies is over `limit` m above or below its reference.
+
+    `bad_motion_body_pos_z_only` in BeyondMimic or, for the anchor, `bad_anchor_pos_z_only`.
+    """
     for k in range(len(motion.bodies)):
         if abs(motion.pos_w[env.frame, k, 2] - env.body_pos_w[motion.bodies[k], 2]) > limit:
             for body in bodies:
@@ -182,7 +235,10 @@ def strayed_in_height(env: Env, motion: Reference, bodies: Values, limit: Positi
 
 
 def strayed_in_tilt(env: Env, motion: Reference, limit: Positive) -> bool:
-    """Compares the vertical parts of gravity in the two anchors' frames."""
+    """The cosines of the two anchors' tilts from upright differ by more than `limit`.
+
+    `bad_anchor_ori` in BeyondMimic.
+    """
     down = (0.0, 0.0, -1.0)
     wanted = rotate_back(_reference_anchor(env, motion)[1], down)[2]
     return abs(wanted - rotate_back(_robot_anchor(env, motion)[1], down)[2]) > limit

@@ -20,6 +20,12 @@ def draw_command(
     nonzero_chance: tuple[Fraction, Fraction, Fraction] = (1.0, 1.0, 1.0),
     standing_chance: Fraction = 0.0,
 ) -> None:
+    """On `step`: draw a command, and hold it for a time uniform in `hold_s`.
+
+    It is zero with `standing_chance`. Otherwise each axis is uniform within ±its limit with its
+    `nonzero_chance`, and else zero. The limits are in m/s, m/s and rad/s.
+    `UniformVelocityCommandCfg` in Isaac Lab, without a heading target.
+    """
     env.command_time_left -= dt
     if env.command_time_left > 0:
         return
@@ -32,26 +38,40 @@ def draw_command(
 
 @observation(3, mirror.signs(1, -1, -1))
 def command(env: Env, out: Values) -> None:
+    """The commanded (vx, vy, yaw rate), in m/s and rad/s. `velocity_commands` in Isaac Lab."""
     put(out, env.command)
 
 
 def should_stand(env: Env) -> bool:
+    """Whether the norm of the commanded (vx, vy, yaw rate) is below 0.05."""
     return norm(env.command) < 0.05
 
 
 def velocity_error(env: Env) -> float:
+    """|commanded - actual (vx, vy)|, in the base's frame, in m/s. `error_vel_xy` in Isaac Lab."""
     return math.sqrt(
         (env.command[0] - env.lin_vel_b[0]) ** 2 + (env.command[1] - env.lin_vel_b[1]) ** 2
     )
 
 
 def yaw_rate_error(env: Env) -> float:
+    """|commanded - actual ωz|, in the base's frame, in rad/s. `error_vel_yaw` in Isaac Lab."""
     return float(abs(env.command[2] - env.ang_vel_b[2]))
 
 
 def track_velocity(env: Env, std: Positive = 0.5) -> float:
+    """exp(-(`velocity_error` / std)²), with `std` in m/s.
+
+    `track_lin_vel_xy_exp` in Isaac Lab. `tracking_lin_vel` in legged_gym, whose `tracking_sigma` is
+    std².
+    """
     return math.exp(-((velocity_error(env) / std) ** 2))
 
 
 def track_yaw_rate(env: Env, std: Positive = 0.5) -> float:
+    """exp(-(`yaw_rate_error` / std)²), with `std` in rad/s.
+
+    `track_ang_vel_z_exp` in Isaac Lab. `tracking_ang_vel` in legged_gym, whose `tracking_sigma` is
+    std².
+    """
     return math.exp(-((yaw_rate_error(env) / std) ** 2))

@@ -60,11 +60,11 @@ def in_new_process(code):
 @pytest.mark.skipif(sys.platform != "linux", reason="sets the CPU affinity")
 def test_affinity_limits_the_budget():
     pin = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])"
-    code = f"{pin}; from footfall_env_core import threads; print(threads.thread_budget(8))"
+    code = f"{pin}; from footfall_env_core.system import threads; print(threads.thread_budget(8))"
     assert in_new_process(code) == "1"
 
 
 def test_the_layer_is_tbb_with_the_extra_and_falls_back_silently_without():
-    code = "from footfall_env_core import threads; print(threads.threading_layer())"
+    code = "from footfall_env_core.system import threads; print(threads.threading_layer())"
     has_extra = any(importlib.metadata.distributions(name="tbb"))
     assert in_new_process(code) in (["tbb"] if has_extra else ["tbb", "omp", "workqueue"])

@@ -19,6 +19,16 @@ def signs(*values: float) -> MirrorRule:
     return lambda _: Mirror(tuple(range(len(values))), tuple(map(float, values)))
 
 
+def permutation(*source: int) -> MirrorRule:
+    """Each column takes the value of the one that `source` names."""
+    return lambda _: Mirror(source, (1.0,) * len(source))
+
+
+def body_columns(names: Sequence[str], each: int) -> Callable[["Scene"], int]:
+    """The width that goes with `bodies`: `each` columns for each of these that the robot has."""
+    return lambda scene: each * len(scene.present(names))
+
+
 VECTOR = signs(1, -1, 1)
 ROTATION = signs(-1, 1, -1)
 TWO_COLUMNS = signs(1, -1, -1, 1, 1, -1)  # the first two of a rotation matrix, row by row

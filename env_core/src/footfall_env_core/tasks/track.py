@@ -127,7 +127,7 @@ def g1_track() -> Task:
             "last_action": Observation(observations.last_action),
             "body_poses": Observation(
                 tracking.body_poses,
-                width=lambda scene: 9 * len(scene.present(_TRACKED)),
+                width=mirror.body_columns(_TRACKED, 9),
                 mirror=mirror.bodies(_TRACKED, mirror.VECTOR, mirror.TWO_COLUMNS),
                 privileged=True,
             ),

@@ -3,10 +3,10 @@
 import numpy as np
 
 from footfall_env_core.draws import unit, within
+from footfall_env_core.mirror import permutation
 from footfall_env_core.settings import Fraction
 from footfall_env_core.state import Env, Ground, RobotConstants, Values
 from footfall_env_core.term import Observation, state
-from footfall_env_core.vec_env import Mirror
 from footfall_env_core.vectors import add, rotate, row3, row4, yaw_part
 
 _START_SPREAD = 0.25
@@ -37,8 +37,8 @@ def height_scan(
     x, y = (spacing * (np.arange(count) - (count - 1) / 2) for count in (rows, columns))
     points = np.array([(forward, left, 0.0) for forward in x for left in y])
     opposite = np.arange(len(points)).reshape(rows, columns)[:, ::-1].ravel().tolist()
-    rule = Mirror(tuple(opposite), (1.0,) * len(points))
-    return Observation(scan, noise, width=len(points), mirror=lambda _: rule, points=points)
+    rule = permutation(*opposite)
+    return Observation(scan, noise, width=len(points), mirror=rule, points=points)
 
 
 def scan(env: Env, robot: RobotConstants, ground: Ground, points: Values, out: Values) -> None:

@@ -61,6 +61,6 @@ def test_cases_take_turns_in_processes_of_their_own(run, capfd):
 def test_failures_are_recorded_and_the_rest_go_on(run):
     refused, crashed, panicked, sound = run("refuses", "crashes", "panics", "sound")
     assert (refused.error, refused.bad_input) == ("not this model", True)
-    assert "killed by signal 9" in crashed.error
+    assert "killed by SIGKILL" in crashed.error
     assert "index out of bounds" in panicked.error
     assert len(sound.update_ms.samples) == 3

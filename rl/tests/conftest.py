@@ -84,7 +84,7 @@ class Run:
         def find():
             with suppress(psutil.Error):
                 children = self.processes[-1].children()
-                return next((c for c in children if "spawn_main" in " ".join(c.cmdline())), None)
+                return next((c for c in children if "worker_main" in " ".join(c.cmdline())), None)
 
         return self.wait_until(find)
 

@@ -1,6 +1,5 @@
 """Real processes, and real signals."""
 
-import multiprocessing
 import os
 import re
 import signal
@@ -10,6 +9,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from footfall_env_core.system.processes import ChildProcess
+
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals and /dev/shm")
 
 TRAINING = "steps/s"
@@ -17,11 +18,11 @@ ASYNC = ("--mode", "async")
 
 # Its env takes seconds to build in a collector, as an engine that compiles does.
 SLOW_TASK = """
-import multiprocessing, time
+import sys, time
 from footfall_env_core import load_task
 
 def slow():
-    if multiprocessing.parent_process():
+    if "footfall_rl.training.async_mode.worker_main" in sys.modules:
         time.sleep({seconds})
     return load_task("go2-walk")
 """
@@ -119,7 +120,7 @@ def test_a_signal_to_the_whole_group_saves_and_stops(run, number, mode):
     assert run.checkpoint["env_steps"] == run.summary["env_steps"] > 0
     assert run.checkpoint["ranks"][0]["collector"]["env"]["started"]
     assert f"--resume {run.folder}" in run.output
-    assert not re.search("Traceback|Restarting|\x1b", run.output)
+    assert not re.search("Traceback|Restarting|resource_tracker|\x1b", run.output)
     run.wait_until(lambda: all(map(has_ended, children)), timeout_s=10)
 
 
@@ -135,16 +136,16 @@ def test_a_signal_during_startup_leaves_nothing(run):
 
 @pytest.mark.parametrize("has_started", [False, True])
 def test_an_interrupt_as_the_collector_starts_leaves_no_child(run, monkeypatch, has_started):
-    """Python would wait for such a child at exit, for ever."""
+    start, before = ChildProcess.start, psutil.Process().children()
 
     def interrupted(process):
         if has_started:
-            process.start()
+            start(process)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("footfall_rl.training.async_mode.process.start_shielded", interrupted)
+    monkeypatch.setattr(ChildProcess, "start", interrupted)
     assert run.train(*ASYNC) == 130
-    children = multiprocessing.active_children()
+    children = [child for child in psutil.Process().children() if child not in before]
     for child in children:
         child.kill()
     assert children == []

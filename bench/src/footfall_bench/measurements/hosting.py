@@ -1,9 +1,7 @@
 """Runs a trial in a process of its own: engines keep global state, and some can crash."""
 
-import multiprocessing
 import os
 import pkgutil
-import signal
 import sys
 import traceback
 from collections.abc import Callable, Mapping
@@ -16,7 +14,7 @@ from footfall_bench.core.resources import ResourceMonitor
 from footfall_bench.measurements.interleaving import announce
 from footfall_console.plain_log import open_plain_log
 from footfall_env_core.errors import InputError, RunError
-from footfall_env_core.system.interrupts import start_shielded
+from footfall_env_core.system.processes import ChildEndedError, ChildProcess
 from footfall_env_core.system.progress import reporting_to
 
 # Genesis writes its kernel cache as its process exits.
@@ -33,7 +31,7 @@ class Trial(Protocol):
     """Its constructor builds and warms up whatever it times."""
 
     def measure(self) -> dict[str, float]:
-        """The figures of one repeat."""
+        """The metrics of one repeat."""
 
     def describe(self) -> Description: ...
 
@@ -52,19 +50,15 @@ class Hosted:
         environment: Mapping[str, str] | None = None,
     ) -> None:
         self.measured, self._build = measured, build
-        self._orders = (trial, arguments, environment or {})
+        self._trial, self._arguments, self._environment = trial, arguments, environment or {}
         self._monitor = ResourceMonitor()
-        self._process: Any = None
+        self._process = ChildProcess(f"{__name__}:serve", _EXIT_TIMEOUT_S)
         self._is_busy = False
 
     def start(self) -> None:
         announce(self.measured, "starting")
-        spawner = multiprocessing.get_context("spawn")
-        self._connection, theirs = spawner.Pipe()
-        self._process = spawner.Process(target=_serve, args=(theirs, *self._orders))
-        start_shielded(self._process)
-        theirs.close()
-        self._ask("start")
+        self._process.start(env={**os.environ, **self._environment})
+        self._ask((self._trial, self._arguments))
 
     def repeat(self, index: int) -> None:
         with self._monitor.watching(self._process.pid):
@@ -78,44 +72,33 @@ class Hosted:
         return self._build(self.measured, **description.fields)
 
     def close(self) -> None:
-        if self._process is not None and self._process.pid is not None:
-            self._connection.close()
-            self._process.join(0 if self._is_busy else _EXIT_TIMEOUT_S)
+        if self._is_busy:
             self._process.kill()
-            self._process.join()
+        else:
+            self._process.stop(None)
 
-    def _ask(self, request: str) -> Any:
+    def _ask(self, request: object) -> Any:
         self._is_busy = True
+        self._process.send(request)
         try:
-            self._connection.send(request)
-            reply = self._connection.recv()
-        except (EOFError, OSError):
-            self._process.join(_EXIT_TIMEOUT_S)
-            raise RunError(f"its process {how_it_ended(self._process.exitcode)}.") from None
+            reply = self._process.receive()
+        except ChildEndedError as ended:
+            raise RunError(f"its process {ended}.") from None
         self._is_busy = False
         if isinstance(reply, Exception):
             raise reply
         return reply
 
 
-def how_it_ended(status: int | None) -> str:
-    if status is not None and status < 0:
-        return f"was killed by signal {-status} ({signal.strsignal(-status)})"
-    return f"exited with status {status}"
-
-
-def _serve(
-    connection: Any, trial: str, arguments: Mapping[str, Any], environment: Mapping[str, str]
-) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides when this one stops.
-    os.environ.update(environment)
+def serve(connection: Any) -> None:
+    """The child's side: build the trial, then call each method that is named, until None."""
     os.dup2(2, 1)  # Standard output is for the result alone.
     try:
-        connection.recv()
+        trial, arguments = connection.recv()
         with open_plain_log(None, sys.stderr) as log, reporting_to(log.phase):
             subject: Trial = pkgutil.resolve_name(trial)(**arguments)
         with closing(subject), suppress(EOFError):
-            connection.send(None)
+            connection.send("ready")
             while request := connection.recv():
                 connection.send(getattr(subject, request)())
     except BaseException as error:  # A Rust engine's panic is no `Exception`.

@@ -11,8 +11,8 @@ from time import perf_counter
 from typing import Any
 
 from footfall_bench.core.resources import ResourceMonitor
-from footfall_bench.measurements.hosting import how_it_ended
 from footfall_env_core.errors import InputError, RunError
+from footfall_env_core.system.processes import describe_exit
 
 PYTHON = (sys.executable, "-P")  # which keeps the working folder off the import path
 FOOTFALL = (*PYTHON, "-m", "footfall_console")
@@ -53,7 +53,7 @@ def launch(
         return seconds
     _, explained, message = output.rpartition(_ERROR_PREFIX)
     if not explained:
-        message = "\n".join([f"its process {how_it_ended(status)}.", *output.splitlines()[-5:]])
+        message = "\n".join([f"its process {describe_exit(status)}.", *output.splitlines()[-5:]])
     raise (InputError if status == InputError.exit_status else RunError)(message)
 
 

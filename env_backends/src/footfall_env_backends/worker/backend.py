@@ -5,7 +5,6 @@ import functools
 import mmap
 import os
 import pickle
-import sys
 import tempfile
 from collections.abc import Mapping
 from typing import IO, Any
@@ -28,6 +27,7 @@ from footfall_env_core.backend import (
 )
 from footfall_env_core.errors import RunError, UnsupportedError
 from footfall_env_core.scene import Scene
+from footfall_env_core.system.processes import PICKLE_PROTOCOL
 from footfall_env_core.system.progress import phase
 
 _RECORDS = (PhysicsState, ContactForces, Parameters)
@@ -43,13 +43,14 @@ class WorkerBackend:
         layout, size = _layout(scene, num_envs)
         with _shared_file(size) as memory:
             self._arrays = host.map_arrays(mmap.mmap(memory.fileno(), 0), layout)
-            python = options.worker_python or sys.executable
-            self._worker = WorkerProcess(name, python, memory.fileno())
+            descriptor = memory.fileno()
+            self._worker = WorkerProcess(name, options.worker_python, descriptor)
         setup = {
             "factory": registry.find(registry.BACKENDS, "backend", name).value,
+            "memory": descriptor,
             "layout": layout,
             "fields": {kind.__name__: kind._fields for kind in _RECORDS},
-            "pickled": pickle.dumps((scene, options), host.PICKLE_PROTOCOL),
+            "pickled": pickle.dumps((scene, options), PICKLE_PROTOCOL),
             "plain": (_plain_scene(scene), dataclasses.asdict(options)),
             "num_envs": num_envs,
             "threads": threads,

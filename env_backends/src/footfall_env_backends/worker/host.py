@@ -1,7 +1,7 @@
 """The worker process: builds one backend and serves calls on it.
 
-This is run as a script, perhaps by an interpreter that cannot install Footfall. So it needs only
-NumPy, and keeps to the syntax of Python 3.8.
+It may be run by an interpreter that cannot install Footfall. So it needs only NumPy, keeps to the
+syntax of Python 3.8, and sends messages of built-in types alone.
 """
 
 from __future__ import annotations
@@ -12,10 +12,7 @@ import importlib
 import importlib.util
 import math
 import mmap
-import os
 import pickle
-import sys
-import threading
 import traceback
 import warnings
 from collections import namedtuple
@@ -24,13 +21,6 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-
-PICKLE_PROTOCOL = 4
-
-
-def send(channel: Connection, message: Any) -> None:
-    """Messages hold only built-in types, since the two sides' packages may differ."""
-    channel.send_bytes(pickle.dumps(message, PICKLE_PROTOCOL))
 
 
 def map_arrays(memory: mmap.mmap, layout: dict[str, Any]) -> dict[str, Any]:
@@ -55,12 +45,9 @@ def decode_arrays(encoded: dict[str, Any]) -> dict[str, Any]:
 class Server:
     """Each public method answers the parent's call of that name. Arrays are in shared memory."""
 
-    def __init__(self, memory: int) -> None:
-        self._memory = mmap.mmap(memory, 0)
-
     def build(self, setup: dict[str, Any]) -> bool:
         """Returns whether the backend is a `ContactSensor`."""
-        self._arrays = map_arrays(self._memory, setup["layout"])
+        self._arrays = map_arrays(mmap.mmap(setup["memory"], 0), setup["layout"])
         self._fields = setup["fields"]
         if importlib.util.find_spec("footfall_env_core"):
             scene, options = pickle.loads(setup["pickled"])
@@ -110,29 +97,17 @@ class Server:
         return self._kinds[kind](*self._rows(count, *self._fields[kind]))
 
 
-def serve(channel: Connection, server: Server) -> None:
-    heard: list[str] = []
-    warnings.showwarning = lambda message, *_, **__: heard.append(str(message))
-    method = ""
-    while method != "close":
-        method, arguments = pickle.loads(channel.recv_bytes())
-        result = failure = None
-        try:
-            result = getattr(server, method)(*arguments)
-        except Exception as error:
-            failure = (type(error).__name__, str(error), traceback.format_exc())
-        send(channel, (result, failure, heard))
-        heard.clear()
-
-
-def _exit_with_parent() -> None:
-    """The parent holds standard input open. This notices its end even during a long compile."""
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(1)
-
-
-if __name__ == "__main__":
-    del sys.path[0]  # this folder, whose modules could shadow an engine's
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+def main(channel: Connection) -> None:
+    server, method = Server(), ""
+    warned: list[str] = []
+    warnings.showwarning = lambda message, *_, **__: warned.append(str(message))
     with contextlib.suppress(EOFError, ConnectionError):
-        serve(Connection(int(sys.argv[1])), Server(int(sys.argv[2])))
+        while method != "close":
+            method, arguments = channel.recv()
+            result = failure = None
+            try:
+                result = getattr(server, method)(*arguments)
+            except Exception as error:
+                failure = (type(error).__name__, str(error), traceback.format_exc())
+            channel.send((result, failure, warned))
+            warned.clear()

@@ -1,81 +1,62 @@
-"""Starts a worker, calls it, and explains its failures."""
+"""Calls the methods of a worker's `Server`, and explains its failures."""
 
-import pickle
-import signal
-import subprocess
+import sys
 import tempfile
 import warnings
-from contextlib import suppress
-from multiprocessing import Pipe
 from typing import Any
 
 from footfall_env_backends.worker import host
 from footfall_env_core.errors import InputError, RunError, UnsupportedError
+from footfall_env_core.system.processes import ChildEndedError, ChildProcess
 
 _USER_ERRORS = {kind.__name__: kind for kind in (InputError, UnsupportedError, RunError)}
-_POLL_S = 1.0
-_EXIT_WAIT_S = 20.0  # Genesis saves its kernels as it exits
+_EXIT_TIMEOUT_S = 20.0  # Genesis saves its kernels as it exits
 _LOG_LINES_SHOWN = 15
 
 
 class WorkerProcess:
-    def __init__(self, name: str, python: str, memory: int) -> None:
-        self._name, self._python = name, python
+    def __init__(self, name: str, python: str | None, memory: int) -> None:
+        self._name, self._python = name, python or sys.executable
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        self._channel, theirs = Pipe()
         self._awaiting_reply = False
+        self._process = ChildProcess(f"{host.__file__}:main", _EXIT_TIMEOUT_S, python)
         try:
-            with theirs:
-                self._process = subprocess.Popen(
-                    [python, host.__file__, str(theirs.fileno()), str(memory)],
-                    stdin=subprocess.PIPE,
-                    stdout=self._log,
-                    stderr=self._log,
-                    pass_fds=(theirs.fileno(), memory),
-                    # Ctrl-C is the parent's to handle, and it may still need the engine's state.
-                    start_new_session=True,
-                )
+            # In a session of its own, since an engine or its launch script may handle signals.
+            self._process.start(
+                pass_fds=[memory], stdout=self._log, stderr=self._log, start_new_session=True
+            )
         except OSError as error:
-            self._channel.close()
             self._log.close()
             raise InputError(
-                f"engine.worker_python cannot be {python!r}: {error.strerror}."
+                f"engine.worker_python cannot be {self._python!r}: {error.strerror}."
             ) from None
 
     def call(self, method: str, *arguments: Any) -> Any:
-        try:
-            if self._awaiting_reply:  # to a call that was interrupted
-                self._receive()
-            host.send(self._channel, (method, arguments))
-            result, failure, heard = self._receive()
-        except (EOFError, ConnectionError):
-            raise self._death() from None
-        for message in heard:
+        if self._awaiting_reply:  # to a call that was interrupted
+            self._receive()
+        self._process.send((method, arguments))
+        result, failure, messages = self._receive()
+        for message in messages:
             warnings.warn(message, RuntimeWarning, stacklevel=3)
         if failure:
             raise self._explain(*failure)
         return result
 
     def stop(self) -> None:
-        if self._process.poll() is None and not self._awaiting_reply:
-            with suppress(ConnectionError, subprocess.TimeoutExpired):
-                host.send(self._channel, ("close", ()))
-                self._process.wait(_EXIT_WAIT_S)
+        if not self._awaiting_reply:
+            self._process.stop(("close", ()))
         self.kill()
 
     def kill(self) -> None:
         self._process.kill()
-        self._process.communicate()
-        self._channel.close()
         self._log.close()
 
     def _receive(self) -> Any:
         self._awaiting_reply = True
-        # A process that the engine forked could keep the channel open after the worker's death.
-        while not self._channel.poll(_POLL_S):
-            if self._process.poll() is not None and not self._channel.poll():
-                raise EOFError
-        reply = pickle.loads(self._channel.recv_bytes())
+        try:
+            reply = self._process.receive()
+        except ChildEndedError as ended:
+            raise self._explain_death(ended) from None
         self._awaiting_reply = False
         return reply
 
@@ -89,16 +70,8 @@ class WorkerProcess:
             )
         return RunError(f"the {self._name} worker failed:\n{trace.rstrip()}")
 
-    def _death(self) -> RunError:
-        try:
-            status = self._process.wait(_EXIT_WAIT_S)
-        except subprocess.TimeoutExpired:
-            how = "stopped answering"
-        else:
-            how = f"exited with status {status}"
-            if status < 0:
-                how = f"was killed by {signal.Signals(-status).name}"
+    def _explain_death(self, ended: ChildEndedError) -> RunError:
         self._log.seek(0)
         lines = self._log.read().decode(errors="replace").splitlines()[-_LOG_LINES_SHOWN:]
         output = "\n".join([" Its last output:", *lines]) if lines else ""
-        return RunError(f"the {self._name} worker (process {self._process.pid}) {how}.{output}")
+        return RunError(f"the {self._name} worker (process {self._process.pid}) {ended}.{output}")

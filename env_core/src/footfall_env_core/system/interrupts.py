@@ -1,30 +1,23 @@
-"""Starts a child process so that Ctrl-C cannot catch it half-way."""
+"""Puts Ctrl-C off during work that must not be left half done."""
 
 import signal
 import threading
-from multiprocessing import resource_tracker
-from multiprocessing.process import BaseProcess
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 
-def start_shielded(process: BaseProcess) -> None:
-    """The child is born with SIGINT blocked. Ours is put off until the child can be stopped."""
-    is_main = threading.current_thread() is threading.main_thread()
-    if not hasattr(signal, "pthread_sigmask") or not is_main:
-        process.start()
-        return
-    resource_tracker.ensure_running()  # Starting it later would lift the block.
+@contextmanager
+def deferred_interrupts() -> Iterator[None]:
+    """SIGINT arrives when the block ends. A process that it starts is born with SIGINT blocked."""
     caught: list[int] = []
-    handler = signal.signal(signal.SIGINT, lambda number, _: caught.append(number))
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        process.start()
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        signal.signal(signal.SIGINT, handler)
-    try:
-        for number in caught:
-            signal.raise_signal(number)
-    except BaseException:
-        process.kill()
-        process.join()
-        raise
+    with ExitStack() as restore:
+        # Another thread can still take the signal, and Python then runs the handler in this one.
+        if threading.current_thread() is threading.main_thread():
+            handler = signal.signal(signal.SIGINT, lambda number, _: caught.append(number))
+            restore.callback(signal.signal, signal.SIGINT, handler)
+        if hasattr(signal, "pthread_sigmask"):
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+            restore.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+        yield
+    if caught:
+        signal.raise_signal(signal.SIGINT)

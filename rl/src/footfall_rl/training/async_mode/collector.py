@@ -5,6 +5,8 @@ the ring has a slot for each. That one rule bounds the lag and holds the update-
 """
 
 import dataclasses
+import os
+import signal
 import time
 import warnings
 from collections import Counter, deque
@@ -16,26 +18,27 @@ from torch import nn
 
 from footfall_env_core.errors import InputError, RunError
 from footfall_env_core.settings import flatten
+from footfall_env_core.system.processes import ChildEndedError, ChildProcess
 from footfall_env_core.system.progress import phase
 from footfall_rl.config import RunConfig
 from footfall_rl.storage.transitions import RowLayout
 from footfall_rl.training.async_mode import messages
-from footfall_rl.training.async_mode.process import CollectorProcess
 from footfall_rl.training.async_mode.shared_memory import Exchange, Shapes, actor_tensors
 from footfall_rl.training.async_mode.worker import Assignment
 from footfall_rl.training.collector import Handshake, Step
 
+_TARGET = "footfall_rl.training.async_mode.worker_main:main"
 _POLL_S = 0.1
-_STATE_PATIENCE_S = 3.0
-_EXIT_PATIENCE_S = 2.0
+_STATE_TIMEOUT_S = 3.0
+_EXIT_TIMEOUT_S = 2.0
 
 
 class CollectorGaveUpError(RunError):
     """The collector has failed more often than it may be restarted."""
 
 
-class _LostError(Exception):
-    """This life of the collector is over."""
+class _CollectorFailedError(Exception):
+    """The collector's process has died, hung or reported an error."""
 
 
 class AsyncCollector:
@@ -54,7 +57,7 @@ class AsyncCollector:
         self._timings: Counter[str] = Counter()
         self._phase = ExitStack()
         self._exchange: Exchange | None = None
-        self._process: CollectorProcess | None = None
+        self._process: ChildProcess | None = None
         self._actor: nn.Module | None = None
         try:
             self._launch()
@@ -76,8 +79,8 @@ class AsyncCollector:
                 if not self._wait(lambda: bool(self._ready), self._settings.tick_timeout_s, "tick"):
                     return None
                 break
-            except _LostError as lost:
-                self._count_restart(lost)
+            except _CollectorFailedError as failure:
+                self._count_restart(failure)
                 if not self._launch():
                     return None
                 self._offer()
@@ -103,17 +106,19 @@ class AsyncCollector:
     def state_dict(self) -> dict[str, Any] | None:
         """The collector's state now or, if it does not answer soon, the last that it sent."""
         if self._process is not None and self._is_up:
-            before, deadline = self._state, time.monotonic() + _STATE_PATIENCE_S
+            before, deadline = self._state, time.monotonic() + _STATE_TIMEOUT_S
             self._process.send(messages.SendState())
             try:
                 while self._state is before and time.monotonic() < deadline:
                     self._listen(_POLL_S)
-            except _LostError:
-                pass  # `next_step` meets it again, and restarts.
+            except _CollectorFailedError:
+                pass  # `next_step` sees the same failure, and restarts the collector.
         return self._state
 
     def close(self) -> None:
-        self._end_life(_EXIT_PATIENCE_S if self._is_up else 0.0)
+        if self._process is not None and self._is_up:
+            self._process.stop(messages.Finish())
+        self._kill()
 
     def _launch(self) -> bool:
         """Start a collector and wait for its handshake. False if asked to stop meanwhile."""
@@ -122,7 +127,9 @@ class AsyncCollector:
             self._free_buffers, self._weights_are_stale, self._offered = {0, 1}, True, -1
             self._is_up, self._follows_on, self._failure = False, False, ""
             seed = self._assignment.seed + self._restarts
-            self._process = CollectorProcess(
+            self._process = ChildProcess(_TARGET, _EXIT_TIMEOUT_S)
+            self._process.start()
+            self._process.send(
                 dataclasses.replace(
                     self._assignment,
                     settings=flatten(self._config),
@@ -131,32 +138,31 @@ class AsyncCollector:
                     state=self._state,
                 )
             )
-            self._process.start()
             try:
                 with phase("Starting the collector"), self._phase:
                     return self._wait(
                         lambda: self._is_up, self._settings.startup_timeout_s, "startup"
                     )
-            except _LostError as lost:
-                self._count_restart(lost)
+            except _CollectorFailedError as failure:
+                self._count_restart(failure)
 
-    def _count_restart(self, lost: _LostError) -> None:
-        self._end_life(0.0)
+    def _count_restart(self, failure: _CollectorFailedError) -> None:
+        self._kill()
         allowed = self._settings.max_restarts
         if self._restarts >= allowed:
             raise CollectorGaveUpError(
-                f"the collector failed: {lost}. It is not restarted again "
+                f"the collector failed: {failure}. It is not restarted again "
                 f"(runner.max_restarts is {allowed})."
             ) from None
         self._restarts += 1
         warnings.warn(
-            f"the collector failed: {lost}. Restarting it ({self._restarts} of {allowed}).",
+            f"the collector failed: {failure}. Restarting it ({self._restarts} of {allowed}).",
             stacklevel=2,
         )
 
-    def _end_life(self, patience_s: float) -> None:
+    def _kill(self) -> None:
         if self._process is not None:
-            self._process.stop(patience_s)
+            self._process.kill()
         if self._exchange is not None:
             self._exchange.drop_name()
         self._process, self._exchange, self._is_up = None, None, False
@@ -168,7 +174,9 @@ class AsyncCollector:
                 return False
             if waited > timeout_s:
                 doing = "was not ready" if kind == "startup" else "sent no step"
-                raise _LostError(f"it {doing} within runner.{kind}_timeout_s ({timeout_s:g} s)")
+                raise _CollectorFailedError(
+                    f"it {doing} within runner.{kind}_timeout_s ({timeout_s:g} s)"
+                )
             started = time.monotonic()
             self._listen(_POLL_S)
             # Capped, since time spent suspended (Ctrl-Z) is not the collector's fault.
@@ -179,8 +187,12 @@ class AsyncCollector:
         """Handle one message, if one comes."""
         assert self._process is not None
         if self._failure:
-            raise _LostError(self._failure)
-        message = self._process.receive(timeout_s)
+            raise _CollectorFailedError(self._failure)
+        try:
+            message = self._process.receive(timeout_s)
+        except ChildEndedError as ended:
+            may_lack_memory = os.name == "posix" and ended.status == -signal.SIGKILL
+            message = messages.Failed(f"it {ended}{' (out of memory?)' if may_lack_memory else ''}")
         match message:
             case messages.Stepped():
                 self._ready.append(message)
@@ -203,7 +215,7 @@ class AsyncCollector:
                 if is_bad_input and not self._is_up:
                     raise InputError(cause)
                 self._failure = cause.rstrip(".")
-                raise _LostError(self._failure)
+                raise _CollectorFailedError(self._failure)
         return message is not None
 
     def _offer(self) -> None:

@@ -6,6 +6,8 @@ It holds no locks, so neither side can die holding one. Messages say who may tou
 import errno
 import math
 import os
+import sys
+from multiprocessing import resource_tracker
 from multiprocessing.shared_memory import SharedMemory
 from pathlib import Path
 from typing import NamedTuple
@@ -39,7 +41,7 @@ class Exchange:
     def __init__(self, shapes: Shapes, name: str | None = None) -> None:
         """Create the memory or, given its name, attach to it."""
         self.shapes = shapes
-        self._memory = _create(shapes.nbytes) if name is None else SharedMemory(name)
+        self._memory = _create(shapes.nbytes) if name is None else _attach(name)
         self.name, self._named = self._memory.name, name is None
         floats = torch.from_numpy(np.ndarray(shapes.nbytes // 4, np.float32, self._memory.buf))
         self._weights = floats[: 2 * shapes.weights].view(2, -1)
@@ -65,6 +67,17 @@ class Exchange:
         if self._named:
             self._named = False
             self._memory.unlink()
+
+
+def _attach(name: str) -> SharedMemory:
+    """Without a resource tracker, which would unlink the learner's memory as this process ends."""
+    if sys.version_info >= (3, 13):
+        return SharedMemory(name, track=False)
+    register, resource_tracker.register = resource_tracker.register, lambda name, rtype: None
+    try:
+        return SharedMemory(name)
+    finally:
+        resource_tracker.register = register
 
 
 def _create(size: int) -> SharedMemory:

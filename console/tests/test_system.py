@@ -4,65 +4,33 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from footfall_console.cgroup import Cgroup, Memory
 from footfall_console.gpu import Gpu, GpuSampler
+from footfall_console.limits import Memory
 from footfall_console.system import CpuSampler, available_memory_bytes, host_memory
 
 
-def lay_out(root, membership, files):
-    files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
-    for name, text in {"proc/self/cgroup": membership, **files}.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(f"{text}\n")
-    return Cgroup(root)
+def test_the_limit_with_the_least_to_spare_counts():
+    limits = SimpleNamespace(memory_limits=lambda: [(100, 800), (400, 1000)])
+    assert host_memory([limits]) == Memory(400, 1000)
 
 
-def test_an_ancestors_memory_limit_counts_and_page_cache_does_not(tmp_path):
-    files = {
-        "job/step/memory.max": "max",
-        "job/memory.max": 1000,
-        "job/memory.current": 700,
-        "job/memory.stat": "anon 400\ninactive_file 200\nactive_file 100",
-    }
-    assert host_memory(lay_out(tmp_path, "0::/job/step", files)) == Memory(400, 1000)
-
-
-def test_a_version_1_container_sees_its_group_at_the_mount_point(tmp_path):
-    files = {
-        "memory/memory.limit_in_bytes": 1000,
-        "memory/memory.usage_in_bytes": 700,
-        "memory/memory.stat": "total_inactive_file 200",
-    }
-    assert host_memory(lay_out(tmp_path, "4:memory:/docker/abc", files)) == Memory(500, 1000)
-
-
-def test_without_limits_the_machine_counts(tmp_path):
+def test_without_limits_the_machine_counts():
     total = psutil.virtual_memory().total
-    assert host_memory(Cgroup(tmp_path)).total_bytes == total
+    assert host_memory([]).total_bytes == total
     assert 0 < available_memory_bytes() < total
 
 
-@pytest.mark.parametrize("version", [1, 2])
-def test_cpu_load_is_measured_against_the_quota(tmp_path, version):
-    def after(seconds):
-        if version == 2:
-            files = {"cpu.max": "50000 100000", "cpu.stat": f"usage_usec {seconds * 10**6}"}
-            return lay_out(tmp_path, "0::/", files)
-        files = {
-            "cpu/cpu.cfs_quota_us": 50_000,
-            "cpu/cpu.cfs_period_us": 100_000,
-            "cpuacct/cpuacct.usage": seconds * 10**9,
-        }
-        return lay_out(tmp_path, "2:cpu,cpuacct:/", files)
-
-    sampler = CpuSampler(after(7), clock=iter([0.0, 10.0]).__next__)
+def test_cpu_load_is_measured_against_the_tightest_quota_whose_use_is_known():
+    quotas = [(0.9, 7.0), (0.5, 7.0), (0.25, 0.0)]
+    limits = SimpleNamespace(cpu_quotas=lambda: quotas)
+    sampler = CpuSampler([limits], clock=iter([0.0, 10.0]).__next__)
     assert sampler.sample() is None
-    after(11)
+    quotas[:2] = (0.9, 11.0), (0.5, 11.0)
     assert sampler.sample() == pytest.approx(0.8)
 
 
-def test_a_busy_process_shows_as_load(tmp_path):
-    sampler = CpuSampler(Cgroup(tmp_path))
+def test_a_busy_process_shows_as_load():
+    sampler = CpuSampler([])
     sampler.sample()
     start = psutil.Process().cpu_times().user
     while psutil.Process().cpu_times().user < start + 0.1:

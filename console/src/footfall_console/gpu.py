@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from footfall_console.cgroup import Memory
+from footfall_console.limits import Memory
 
 T = TypeVar("T")
 

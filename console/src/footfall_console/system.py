@@ -1,11 +1,11 @@
 """CPU load, host memory and GPUs, as far as this process may use them."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from footfall_console.cgroup import Cgroup, Memory
 from footfall_console.gpu import Gpu, GpuSampler
+from footfall_console.limits import Limits, Memory, installed_limits
 
 
 @dataclass(frozen=True)
@@ -17,24 +17,26 @@ class Health:
 
 def available_memory_bytes() -> int:
     """How much more can be allocated before the host, or this container, runs out."""
-    return host_memory(Cgroup()).available_bytes
+    return host_memory(installed_limits()).available_bytes
 
 
-def host_memory(cgroup: Cgroup) -> Memory:
+def host_memory(limits: Sequence[Limits]) -> Memory:
     """The machine's memory or a container's limit, whichever has less to spare."""
     import psutil
 
     machine = psutil.virtual_memory()
     candidates = [Memory(machine.total - machine.available, machine.total)]
-    candidates += cgroup.memory_limits()
+    candidates += [Memory(*limit) for source in limits for limit in source.memory_limits()]
     return min(candidates, key=lambda memory: memory.available_bytes)
 
 
 class CpuSampler:
     """Load between samples, against a container's quota or else the cores in our affinity."""
 
-    def __init__(self, cgroup: Cgroup, clock: Callable[[], float] = time.monotonic) -> None:
-        self._cgroup = cgroup
+    def __init__(
+        self, limits: Sequence[Limits], clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._limits = limits
         self._clock = clock
         self._previous: tuple[float, float] | None = None
 
@@ -54,9 +56,11 @@ class CpuSampler:
             # A container may number its cores differently from the affinity mask.
             if max(allowed) < len(cores):
                 cores = [cores[index] for index in allowed]
-        quota = self._cgroup.cpu_quota()
-        if quota is not None and quota.cores <= len(cores):
-            return quota.used_s, quota.cores * self._clock()
+        quotas = [quota for source in self._limits for quota in source.cpu_quotas()]
+        binding = [(quota, used_s) for quota, used_s in quotas if used_s and quota <= len(cores)]
+        if binding:
+            quota, used_s = min(binding, key=lambda pair: pair[0])
+            return used_s, quota * self._clock()
         idle_s = sum(core.idle + getattr(core, "iowait", 0.0) for core in cores)
         total_s = sum(map(sum, cores))
         return total_s - idle_s, total_s
@@ -64,15 +68,15 @@ class CpuSampler:
 
 class HealthSampler:
     def __init__(self) -> None:
-        self._cgroup = Cgroup()
-        self._cpu = CpuSampler(self._cgroup)
+        self._limits = installed_limits()
+        self._cpu = CpuSampler(self._limits)
         self._gpus = GpuSampler()
 
     def sample(self) -> Health:
         import psutil
 
         try:
-            return Health(self._cpu.sample(), host_memory(self._cgroup), self._gpus.sample())
+            return Health(self._cpu.sample(), host_memory(self._limits), self._gpus.sample())
         except (OSError, psutil.Error):  # a sandbox may hide /proc
             return Health(gpus=self._gpus.sample())
 

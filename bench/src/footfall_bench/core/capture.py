@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 import psutil
 
 from footfall_bench.core.bundles import Context, GpuDevice, Hardware, Scalar
-from footfall_console.cgroup import Cgroup
 from footfall_console.gpu import GpuSampler
+from footfall_console.limits import installed_limits
 from footfall_console.system import host_memory
 from footfall_env_core import registry, settings
 from footfall_env_core.system.threads import available_cpus
@@ -55,7 +55,7 @@ def capture_hardware() -> Hardware:
         ]
     memory_mb = None
     with suppress(OSError, psutil.Error):
-        memory_mb = round(host_memory(Cgroup()).total_bytes / 1e6)
+        memory_mb = round(host_memory(installed_limits()).total_bytes / 1e6)
     return Hardware(
         system=f"{platform.system()} {platform.machine()}",
         cpu=_cpu_name(),

@@ -13,6 +13,7 @@ import warnings
 from pathlib import Path
 
 from footfall_env_core.errors import InputError
+from footfall_env_core.system.cgroup import Cgroup
 
 # An OpenMP call waits for every thread to wake, which past this count costs more than it gains.
 MOST_THREADS_WITHOUT_TBB = 64
@@ -37,19 +38,7 @@ def thread_budget(requested: int | None = None) -> int:
 
 def cgroup_cpu_quota(root: Path = Path("/")) -> float:
     """The tightest CPU quota on this process's cgroup or its ancestors, in CPUs."""
-    quotas = [math.inf]
-    for membership in _read(root / "proc/self/cgroup").splitlines():
-        _, controllers, path = membership.split(":", 2)
-        if controllers and "cpu" not in controllers.split(","):
-            continue
-        mount = root / "sys/fs/cgroup" / ("cpu" if controllers else "")
-        group = Path(path.lstrip("/"))
-        for folder in (mount / level for level in (group, *group.parents)):
-            names = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
-            words = " ".join(_read(folder / name) for name in names).split()
-            if len(words) == 2 and all(word.isdigit() for word in words):
-                quotas.append(int(words[0]) / int(words[1]))
-    return min(quotas)
+    return min((quota.cores for quota in Cgroup(root).cpu_quotas()), default=math.inf)
 
 
 def shorten_openmp_spin() -> None:
@@ -113,10 +102,3 @@ def share_envs(envs: int, budget: int) -> bool:
 
     numba.set_num_threads(min(usable, useful))
     return True
-
-
-def _read(path: Path) -> str:
-    try:
-        return path.read_text()
-    except OSError:
-        return ""

@@ -1,24 +1,21 @@
-"""The limits that Linux control groups, version 1 or 2, put on this process."""
+"""The limits that Linux control groups, version 1 or 2, put on this process.
+
+The console may not import this package, and finds `Cgroup` as a `footfall.limits` entry point.
+"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Memory:
+class MemoryLimit(NamedTuple):
     used_bytes: int
     total_bytes: int
 
-    @property
-    def available_bytes(self) -> int:
-        return max(0, self.total_bytes - self.used_bytes)
 
-
-@dataclass(frozen=True)
-class CpuQuota:
+class CpuQuota(NamedTuple):
     cores: float
-    used_s: float  # since the group was made
+    used_s: float  # CPU time since the group was made, or 0 where that cannot be read
 
 
 class Cgroup:
@@ -33,7 +30,7 @@ class Cgroup:
         self._memory_groups = list(self._groups("memory", "memory.max", "memory.limit_in_bytes"))
         self._cpu_groups = list(self._groups("cpu", "cpu.max", "cpu.cfs_quota_us"))
 
-    def memory_limits(self) -> Iterator[Memory]:
+    def memory_limits(self) -> Iterator[MemoryLimit]:
         for folder, version in self._memory_groups:
             limit_file, usage_file, prefix = (
                 ("memory.max", "memory.current", "")
@@ -46,11 +43,10 @@ class Cgroup:
                 stat = _counters(folder / "memory.stat")
                 # The kernel gives page cache back before it kills anything.
                 cache = stat.get(f"{prefix}inactive_file", 0) + stat.get(f"{prefix}active_file", 0)
-                yield Memory(max(0, int(_read(folder / usage_file) or 0) - cache), int(limit))
+                used = int(_read(folder / usage_file) or 0) - cache
+                yield MemoryLimit(max(0, used), int(limit))
 
-    def cpu_quota(self) -> CpuQuota | None:
-        """The tightest quota whose use can be read."""
-        quotas = []
+    def cpu_quotas(self) -> Iterator[CpuQuota]:
         for folder, version in self._cpu_groups:
             if version == 2:
                 quota, _, period = _read(folder / "cpu.max").partition(" ")
@@ -60,9 +56,8 @@ class Cgroup:
                 period = _read(folder / "cpu.cfs_period_us")
                 accounts = self._mount / "cpuacct" / folder.relative_to(self._mount / "cpu")
                 used_s = int(_read(accounts / "cpuacct.usage") or 0) / 1e9
-            if quota.isdigit() and period.isdigit() and used_s:
-                quotas.append(CpuQuota(int(quota) / int(period), used_s))
-        return min(quotas, key=lambda quota: quota.cores, default=None)
+            if quota.isdigit() and period.isdigit():
+                yield CpuQuota(int(quota) / int(period), used_s)
 
     def _groups(self, controller: str, v2_file: str, v1_file: str) -> Iterator[tuple[Path, int]]:
         version, name, file = (

@@ -22,6 +22,9 @@ def walk(policy: Path, command: list[float], seconds: float = 5.0) -> mujoco.MjD
     frequency = meta["events"]["clock"]["parameters"]["frequency_hz"]
     is_moving = np.linalg.norm(command) >= 0.05
     action, rotation = np.zeros(model.nu), np.zeros(9)
+    inputs = {}
+    if "memory" in meta:  # It is zero as an episode begins.
+        inputs["memory"] = np.zeros((1, meta["memory"]["size"]), np.float32)
 
     while data.time < seconds:
         mujoco.mju_quat2Mat(rotation, data.qpos[3:7])
@@ -36,7 +39,11 @@ def walk(policy: Path, command: list[float], seconds: float = 5.0) -> mujoco.MjD
             "clock": is_moving * np.array([np.sin(phase), np.cos(phase)]),
         }
         obs = np.concatenate([sensed[term["name"]] for term in meta["observations"]])
-        action = session.run(None, {"obs": obs[None].astype(np.float32)})[0][0].clip(-limit, limit)
+        inputs["obs"] = obs[None].astype(np.float32)
+        outputs = session.run(None, inputs)
+        action = outputs[0][0].clip(-limit, limit)
+        if "memory" in meta:
+            inputs["memory"] = outputs[1]
         # The scene's servos have the gains `kp` and `kd`, as a real robot's would be set.
         data.ctrl[:] = default_pose + meta["action_scale"] * action
         mujoco.mj_step(model, data, nstep=round(meta["control_dt"] / model.opt.timestep))

@@ -32,7 +32,7 @@ class Run:
         self.processes = []
 
     def arguments(self, algo, flags, task="go2-walk"):
-        tiny = [f"--learner.{name}={value}" for name, value in _TINY[algo].items()]
+        tiny = [f"--learner.{name}={value}" for name, value in _TINY.get(algo, {}).items()]
         common = "--num-envs 8 --mode sync --device cpu --threads 1 --env.episode-s 0.2"
         common += " --runner.evaluate false"
         return [

@@ -5,9 +5,12 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from footfall_rl.algorithms import fast_sac, fast_td3, flash_sac, load_algorithm, ppo
+from footfall_rl.algorithms import load_algorithm, load_preset
 from footfall_rl.algorithms.base import Problem
-from footfall_rl.algorithms.settings import PRESETS
+from footfall_rl.algorithms.fast_sac import learner as fast_sac
+from footfall_rl.algorithms.fast_td3 import learner as fast_td3
+from footfall_rl.algorithms.flash_sac import learner as flash_sac
+from footfall_rl.algorithms.on_policy import estimate_advantages
 from footfall_rl.storage.replay import Batch
 from footfall_rl.storage.transitions import Transitions
 from footfall_rl.training.distributed import ProcessGroup
@@ -19,7 +22,7 @@ ENVS = 32
 def build(algo, spec, preset="cpu", device="cpu", **changes):
     torch.manual_seed(0)
     torch.set_num_threads(1)
-    settings = dataclasses.replace(PRESETS[algo][preset].learner, **changes)
+    settings = dataclasses.replace(load_preset(algo, preset).learner, **changes)
     module = load_algorithm(algo)
     learner = module.Learner(settings, Problem(spec, ENVS, torch.device(device), ProcessGroup()))
     return learner, module.Explorer(settings, spec, ENVS).to(device)
@@ -33,13 +36,13 @@ def play_bandit(learner, explorer, steps):
         # On a circle: with two inputs, FlashSAC's RMSNorm leaves little but their direction.
         obs = torch.nn.functional.normalize(torch.randn(ENVS, 2, device=device))
         with torch.no_grad():
-            action, log_prob = explorer.act(learner.actor, obs, step)
+            action, log_prob, _ = explorer.act(learner.actor, obs, obs[:, :0], step)
         explorer.episodes_ended(ones.bool())
         reward = (-(action - obs / 2).square().sum(-1)).exp()
         log_prob = ones if log_prob is None else log_prob
-        learner.ingest(
-            Transitions(obs, obs, action, log_prob, reward, ones, 0 * ones, obs, obs).pack()
-        )
+        groups = {"actor": obs, "critic": obs}
+        taken = Transitions(groups, action, log_prob, reward, ones, 0 * ones, groups, obs[:, :0])
+        learner.ingest(learner.layout.pack(taken))
         learner.learn(step / steps)
 
 
@@ -117,17 +120,18 @@ def test_ppo_bootstraps_a_time_out_from_the_final_observation(spec, fell, timed_
     )
     torch.nn.init.eye_(learner.critic.weight)  # An observation's value is its first column.
     rollout = learner.layout.unpack(torch.zeros(2, 1, learner.layout.width))
-    rollout.critic_obs[0], rollout.next_critic_obs[0], rollout.reward[:] = 5, 10, 1
+    rollout.obs["critic"][0], rollout.next_obs["critic"][0], rollout.reward[:] = 5, 10, 1
     rollout.terminated[0], rollout.truncated[0] = fell, timed_out
-    assert learner._prepare(rollout).target[0].item() == pytest.approx(target)
+    views = learner.actor.views(torch.zeros(2, 2))
+    assert learner._prepare(rollout, views).target[0].item() == pytest.approx(target)
 
 
 def test_advantages_by_hand():
     zeros, reward = torch.zeros(3, 1), torch.tensor([[1.0], [2.0], [4.0]])
-    rollout = Transitions(*[zeros] * 9)._replace(reward=reward)
+    rollout = Transitions(*[zeros] * 8)._replace(reward=reward)
     value, next_value = torch.tensor([[1.0], [2.0], [2.0]]), torch.tensor([[2.0], [2.0], [6.0]])
     # The errors are 1, 1 and 5, and each step back carries a quarter.
-    advantages = ppo.estimate_advantages(rollout, value, next_value, 0.5, 0.5)
+    advantages = estimate_advantages(rollout, value, next_value, 0.5, 0.5)
     assert advantages.flatten().tolist() == [1.5625, 2.25, 5.0]
 
 
@@ -180,7 +184,7 @@ def test_critic_targets(spec, algo, following):
 
 
 def test_fast_sac_starts_at_the_default_pose_and_scales_its_density(spec):
-    actor = fast_sac.Actor(PRESETS["fast_sac"]["gpu"].learner, spec)
+    actor = fast_sac.FastSacActor(load_preset("fast_sac", "gpu").learner, spec)
     assert not actor(torch.randn(3, 2)).any()
     torch.manual_seed(0)
     action, log_prob = actor.sample(torch.zeros(20_000, 2))
@@ -220,16 +224,16 @@ def test_flash_sac_holds_noise_by_an_inverse_square_law(spec):
     holds, obs = [], torch.zeros(ENVS, 2)
     for _ in range(2000):
         explorer.steps_left.zero_()
-        explorer.act(learner.actor, obs, step=10**6)
+        explorer.act(learner.actor, obs, None, step=10**6)
         holds.append(int(explorer.steps_left) + 1)
     assert max(holds) == 16
     assert holds.count(1) / 2000 == pytest.approx(1 / sum(k**-2 for k in range(1, 17)), abs=0.03)
     explorer.steps_left.fill_(2)
-    assert_close(*(explorer.act(learner.actor, obs, step=10**6)[0] for _ in range(2)))
+    assert_close(*(explorer.act(learner.actor, obs, None, step=10**6)[0] for _ in range(2)))
 
 
 def test_fast_td3_redraws_an_envs_noise_level_when_its_episode_ends(spec):
-    explorer = fast_td3.Explorer(PRESETS["fast_td3"]["gpu"].learner, spec, 3)
+    explorer = fast_td3.FastTd3Explorer(load_preset("fast_td3", "gpu").learner, spec, 3)
     before = explorer.std.clone()
     explorer.episodes_ended(torch.tensor([False, True, False]))
     assert (explorer.std != before).tolist() == [False, True, False]

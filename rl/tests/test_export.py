@@ -44,20 +44,20 @@ def test_every_algorithm_exports_with_its_normaliser_and_symmetry(algo, run):
 
 
 def test_observations_far_from_zero_survive_export(spec):
-    from footfall_rl.algorithms.ppo import Actor
-    from footfall_rl.algorithms.settings import PpoSettings
+    from footfall_rl.algorithms.ppo import PpoSettings
+    from footfall_rl.algorithms.ppo.actor import PpoActor
     from footfall_rl.deploy.export import largest_error, to_onnx
     from footfall_rl.training.distributed import ProcessGroup
 
     torch.manual_seed(0)
     actor, obs = (
-        Actor(PpoSettings(), spec).eval().requires_grad_(False),
+        PpoActor(PpoSettings(), spec).eval().requires_grad_(False),
         100 + 10 * torch.randn(7, 2),
     )
-    unnormalised = to_onnx(actor, obs, {})
+    unnormalised = to_onnx(actor, (obs,), {})
     actor.normaliser.update(obs, ProcessGroup())
-    assert largest_error(to_onnx(actor, obs, {}), actor, [obs, obs[:1]]) < 1e-5
-    assert largest_error(unnormalised, actor, [obs]) > 1e-3
+    assert largest_error(to_onnx(actor, (obs,), {}), actor, [(obs,), (obs[:1],)]) < 1e-5
+    assert largest_error(unnormalised, actor, [(obs,)]) > 1e-3
 
 
 def test_the_included_policy_walks_in_plain_mujoco(tmp_path, monkeypatch):

@@ -64,8 +64,8 @@ def filled_replay(spec, endings, capacity):
     for t, ending in enumerate(endings):
         rows = torch.zeros(2, layout.width)
         step = layout.unpack(rows)
-        step.critic_obs[:] = torch.tensor([[t, 0], [t, 1]])
-        step.next_critic_obs[:] = step.critic_obs + torch.tensor([0.5, 0])
+        step.obs["critic"][:] = torch.tensor([[t, 0], [t, 1]])
+        step.next_obs["critic"][:] = step.obs["critic"] + torch.tensor([0.5, 0])
         step.reward[:] = t + 1
         step.terminated[0], step.truncated[0] = ending == "fell", ending == "timed out"
         replay.add(rows)

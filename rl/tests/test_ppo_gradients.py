@@ -1,14 +1,17 @@
-"""PPO's hand-written gradients, against autograd on the losses as they are published."""
+"""PPO's gradients, against plain autograd on the losses as they are published."""
 
 import pytest
 import torch
 from torch.distributions import Normal, kl_divergence
 from torch.testing import assert_close
 
+from footfall_env_core.errors import InputError
 from footfall_env_core.vec_env import EnvSpec, Mirror
-from footfall_rl.algorithms import ppo
 from footfall_rl.algorithms.base import Problem
-from footfall_rl.algorithms.settings import PpoSettings
+from footfall_rl.algorithms.ppo import PpoSettings
+from footfall_rl.algorithms.ppo.actor import PpoActor
+from footfall_rl.algorithms.ppo.learner import PpoLearner
+from footfall_rl.algorithms.ppo.minibatch import Samples
 from footfall_rl.training.distributed import ProcessGroup
 
 COUNT = 256
@@ -26,68 +29,130 @@ SPEC = EnvSpec(
 activations = pytest.mark.parametrize("activation", ["relu", "elu", "silu"])
 
 
-def build(**changes):
-    """A learner that keeps its gradients, and a batch from a policy somewhat unlike its own."""
-    torch.manual_seed(0)
-    settings = PpoSettings(actor_hidden=(8, 5), critic_hidden=(7, 6, 5), **changes)
-    learner = ppo.Learner(settings, Problem(SPEC, 1, torch.device("cpu"), ProcessGroup()))
-    actor, obs, critic_obs = learner.actor, torch.randn(COUNT, 3), torch.randn(COUNT, 4)
-    found = []
-    learner.actor_optimiser.apply_gradients = found.extend
-    learner.critic_optimiser.apply_gradients = found.extend
-    with torch.no_grad():
+class Update:
+    """One update that keeps its gradients, on samples from a policy unlike the learner's."""
+
+    @torch.no_grad()
+    def __init__(self, kind=PpoLearner, **changes):
+        torch.manual_seed(0)
+        sizes = {"actor_hidden": (8, 5), "critic_hidden": (7, 6, 5)}
+        settings = PpoSettings(**sizes, epochs=1, minibatches=1, **changes)
+        self.learner = learner = kind(
+            settings, Problem(SPEC, 1, torch.device("cpu"), ProcessGroup())
+        )
+        self.actor, self.critic = actor, critic = learner.actor, learner.critic
+        self.actor_gradients, self.critic_gradients = [], []
+        learner.actor_optimiser.apply_gradients = self.actor_gradients.extend
+        learner.critic_optimiser.apply_gradients = self.critic_gradients.extend
         learner.actor_optimiser.weights.normal_(0, 0.4)
         actor.normaliser.mean.normal_()
-        earlier = Normal(actor(obs) + 0.2 * torch.randn(COUNT, 3), 1.1 * actor.log_std.exp())
-        action = earlier.sample()
-        batch = ppo._Samples(
-            actor.normaliser(actor.views(obs)),
+        self.rollout = learner.layout.unpack(torch.randn(1, COUNT, learner.layout.width))
+        self.obs, critic_obs = self.rollout.obs["actor"][0], self.rollout.obs["critic"][0]
+        self.earlier = Normal(actor(self.obs) + 0.2 * torch.randn(COUNT, 3), actor.log_std.exp())
+        action = self.earlier.sample()
+        self.samples = Samples(
+            actor.normaliser(actor.views(self.obs)),
             critic_obs,
             action,
-            earlier.log_prob(action).sum(-1),
-            earlier.mean,
-            learner.critic(critic_obs).squeeze(-1) + 0.3 * torch.randn(COUNT),
+            self.earlier.log_prob(action).sum(-1),
+            self.earlier.mean,
+            critic(critic_obs).squeeze(-1) + 0.3 * torch.randn(COUNT),
             *torch.randn(2, COUNT),
         )
-    return learner, obs, earlier, batch, found
+        learner._run_epochs(self.rollout, self.samples)
+        self.metrics = learner.take_metrics()
+
+    @property
+    def policy(self):
+        return Normal(self.actor(self.obs), self.actor.log_std.exp())
+
+    def surrogate(self):
+        samples = self.samples
+        ratio = (self.policy.log_prob(samples.action).sum(-1) - samples.old_log_prob).exp()
+        assert 0.2 < ((ratio - 1).abs() > 0.2).float().mean() < 0.8
+        return -torch.min(
+            ratio * samples.advantage, ratio.clamp(0.8, 1.2) * samples.advantage
+        ).mean()
+
+    def assert_actor_follows(self, added=0):
+        loss = self.surrogate() - 0.01 * self.policy.entropy().sum(-1).mean() + added
+        assert_close(self.actor_gradients, torch.autograd.grad(loss, list(self.actor.parameters())))
 
 
 @activations
 @pytest.mark.parametrize(("symmetry", "schedule"), [(True, "kl"), (False, "linear")])
 def test_the_actor(activation, symmetry, schedule):
-    learner, obs, earlier, batch, found = build(
-        activation=activation, symmetry=symmetry, schedule=schedule
-    )
-    actor = learner.actor
-    policy = Normal(actor(obs), actor.log_std.exp())
-    ratio = (policy.log_prob(batch.action).sum(-1) - batch.log_prob).exp()
-    assert 0.2 < ((ratio - 1).abs() > 0.2).float().mean() < 0.8
-    loss = -torch.min(ratio * batch.advantage, ratio.clamp(0.8, 1.2) * batch.advantage).mean()
-    entropy = policy.entropy().sum(-1).mean()
-    with torch.no_grad():
-        learner._update_actor(batch, earlier.stddev[0].log())
-    assert_close(found, torch.autograd.grad(loss - 0.01 * entropy, list(actor.parameters())))
-    metrics, kl = learner.take_metrics(), kl_divergence(earlier, policy).sum(-1).mean()
-    assert metrics["policy_loss"] == pytest.approx(loss.item(), abs=1e-6)
+    update = Update(activation=activation, symmetry=symmetry, schedule=schedule)
+    update.assert_actor_follows()
+    metrics, kl = update.metrics, kl_divergence(update.earlier, update.policy).sum(-1).mean()
+    assert metrics["policy_loss"] == pytest.approx(update.surrogate().item(), abs=1e-6)
     assert metrics["kl"] == pytest.approx(kl.item(), rel=1e-4 if schedule == "kl" else 0.25)
 
 
 @activations
 @pytest.mark.parametrize("clipped", [True, False])
 def test_the_critic(activation, clipped):
-    learner, _, _, batch, found = build(activation=activation, clip_value_loss=clipped)
-    value = learner.critic(batch.critic_obs).squeeze(-1)
-    held = batch.value + (value - batch.value).clamp(-0.2, 0.2) if clipped else value
-    loss = torch.max((value - batch.target).square(), (held - batch.target).square()).mean()
-    with torch.no_grad():
-        learner._update_critic(batch, learner.actor_optimiser.rate)
-    assert_close(found, torch.autograd.grad(loss, list(learner.critic.parameters())))
-    assert learner.take_metrics()["value_loss"] == pytest.approx(loss.item())
+    update = Update(activation=activation, clip_value_loss=clipped)
+    _, inputs, *_, old_value, _, target = update.samples
+    value = update.critic(inputs).squeeze(-1)
+    held = old_value + (value - old_value).clamp(-0.2, 0.2) if clipped else value
+    loss = torch.max((value - target).square(), (held - target).square()).mean()
+    assert_close(
+        update.critic_gradients, torch.autograd.grad(loss, list(update.critic.parameters()))
+    )
+    assert update.metrics["value_loss"] == pytest.approx(loss.item())
+
+
+def test_an_added_loss_may_use_anything():
+    def added(actor, mean, obs, value):
+        weights = actor.network[0].weight.square().sum()
+        return ((mean - actor(2 * obs)).square().sum(-1) * value).mean() + weights * actor.log_std[
+            0
+        ]
+
+    class Learner(PpoLearner):
+        def actor_losses(self, batch):
+            loss = added(self.actor, batch.policy.mean, batch.transitions.obs["actor"], batch.value)
+            return super().actor_losses(batch) | {"added": loss}
+
+    update = Update(Learner)
+    value = update.critic(update.samples.critic_input).squeeze(-1)
+    loss = added(update.actor, update.policy.mean, update.obs, value)
+    update.assert_actor_follows(loss)
+    assert update.metrics["added"] == pytest.approx(loss.item(), rel=1e-5)
+    assert_close(update.critic_gradients, Update().critic_gradients)
+
+
+def test_an_actor_of_ones_own_is_trained_as_it_acts():
+    class Squashed(PpoActor):
+        def forward(self, obs):
+            return super().forward(obs).tanh()
+
+    class Learner(PpoLearner):
+        Actor = Squashed
+
+    Update(Learner).assert_actor_follows()
+
+
+@pytest.mark.parametrize(
+    ("loss", "message"),
+    [
+        (lambda batch: batch.advantage.mean(), "the loss mine has no gradient"),
+        (lambda batch: batch.ratio, r"mine must be one number, and has shape \(256,\)"),
+    ],
+)
+def test_a_loss_that_cannot_train_is_named(loss, message):
+    class Learner(PpoLearner):
+        def actor_losses(self, batch):
+            return super().actor_losses(batch) | {"mine": loss(batch)}
+
+    with pytest.raises(InputError, match=message):
+        Update(Learner)
 
 
 @torch.no_grad()
 def test_the_explorer_gives_the_probability_of_its_own_action():
-    learner, obs, *_ = build()
-    actor = learner.actor
-    action, log_prob = ppo.Explorer(learner.settings, SPEC, COUNT).act(actor, obs, 0)
-    assert_close(log_prob, Normal(actor(obs), actor.log_std.exp()).log_prob(action).sum(-1))
+    update = Update()
+    explorer = PpoLearner.Explorer(update.learner.settings, SPEC, COUNT)
+    action, log_prob, _ = explorer.act(update.actor, update.obs, update.obs[:, :0], 0)
+    assert_close(log_prob, update.policy.log_prob(action).sum(-1))

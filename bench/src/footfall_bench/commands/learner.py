@@ -17,7 +17,7 @@ def _run(argv: Sequence[str]) -> int:
     parser = BenchParser("learner", _SUMMARY, repeats=10, dotted=("learner.", "env."))
     add = parser.add_argument
     add("task", nargs="*", default=["go2-walk"], help="default: go2-walk")
-    add("--algo", nargs="+", help="default: all four")
+    add("--algo", nargs="+", help="default: every registered algorithm")
     add("--preset", nargs="+", choices=("cpu", "gpu"), help="default: from the device")
     add("--num-envs", type=count, nargs="+", help="default: the preset's")
     add("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
@@ -36,10 +36,10 @@ def _run(argv: Sequence[str]) -> int:
     from footfall_bench.core.bundles import LearnerBundle
     from footfall_bench.measurements.hosting import Hosted
     from footfall_bench.measurements.interleaving import interleave
-    from footfall_rl.algorithms.settings import PRESETS
+    from footfall_rl.algorithms import algorithm_names
     from footfall_rl.config import build_config
 
-    choices = {"task": arguments.task, "algo": arguments.algo or PRESETS}
+    choices = {"task": arguments.task, "algo": arguments.algo or algorithm_names()}
     if "rsl_rl" in (arguments.library or ()):
         if set(arguments.algo or ()) - {"ppo"} or "learner.symmetry" in session.dotted:
             parser.error("rsl_rl is compared on PPO alone, with learner.symmetry off")

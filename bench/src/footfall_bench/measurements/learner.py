@@ -11,7 +11,6 @@ from footfall_env_core import settings
 from footfall_env_core.env.factory import AUTO, choose_backend
 from footfall_env_core.perf import Perf
 from footfall_env_core.system.progress import phase
-from footfall_rl.algorithms.settings import PpoSettings
 from footfall_rl.config import RunConfig, build_config
 from footfall_rl.training import hardware
 
@@ -56,7 +55,7 @@ class LearnerTrial:
                 learner.take_metrics()
                 synchronise_devices()
         update_ms = (self._total_ms() - earlier_ms) / (learner.updates - first)
-        return {"update_ms": update_ms, "samples_per_s": 1e3 * batch_size(self._config) / update_ms}
+        return update_rates(self._config, update_ms)
 
     def describe(self) -> Description:
         config, updates = self._config, self._learner.updates - self._first_update
@@ -86,7 +85,7 @@ def resolve(values: dict[str, Any], threads: int) -> tuple[RunConfig, "torch.dev
     return config, device
 
 
-def batch_size(config: RunConfig) -> float:
-    if isinstance(config.learner, PpoSettings):
-        return config.num_envs * config.learner.rollout_steps / config.learner.minibatches
-    return config.learner.batch_size
+def update_rates(config: RunConfig, update_ms: float) -> dict[str, float]:
+    samples = config.learner.samples_per_update(config.num_envs)
+    rate = {} if samples is None else {"samples_per_s": 1e3 * samples / update_ms}
+    return {"update_ms": update_ms, **rate}

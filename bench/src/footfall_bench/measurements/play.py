@@ -53,14 +53,18 @@ class PlayTrial:
 
     def _play(self, steps: int) -> dict[str, float]:
         """An episode succeeds if it lasts for all the steps."""
+        from footfall_rl.nn.memory import mean_action, memory_size
+
         env, tracker = self._env, SuccessTracker(steps)
         obs = env.reset()
+        # Only each env's first episode counts, so its memory needs no clearing.
+        memory = obs["actor"].new_zeros(env.num_envs, memory_size(self._actor))
         playing = np.ones(env.num_envs, bool)
         returns, lengths = np.zeros((2, env.num_envs))
         inference_s, started, step = 0.0, perf_counter(), 0
         while playing.any():
             before = perf_counter()
-            actions = self._actor(obs["actor"])
+            actions, memory = mean_action(self._actor, obs["actor"], memory)
             synchronise_devices()
             inference_s += perf_counter() - before
             result = env.step(actions)

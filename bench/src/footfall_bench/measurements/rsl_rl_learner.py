@@ -6,10 +6,10 @@ from typing import Any
 from footfall_bench.core.capture import as_scalars
 from footfall_bench.core.stepping import synchronise_devices
 from footfall_bench.measurements.hosting import Description
-from footfall_bench.measurements.learner import UPDATES_PER_REPEAT, batch_size, resolve
+from footfall_bench.measurements.learner import UPDATES_PER_REPEAT, resolve, update_rates
 from footfall_env_core import registry, settings
 from footfall_env_core.env.factory import make
-from footfall_rl.algorithms.settings import PpoSettings
+from footfall_rl.algorithms.ppo import PpoSettings
 
 
 class RslRlTrial:
@@ -41,7 +41,7 @@ class RslRlTrial:
     def measure(self) -> dict[str, float]:
         rollouts = range(0, UPDATES_PER_REPEAT, self._updates)
         update_ms = 1e3 * sum(self._learn() for _ in rollouts) / (len(rollouts) * self._updates)
-        return {"update_ms": update_ms, "samples_per_s": 1e3 * batch_size(self._config) / update_ms}
+        return update_rates(self._config, update_ms)
 
     def describe(self) -> Description:
         facts = {"device": str(self._device), "num_envs": self._config.num_envs}

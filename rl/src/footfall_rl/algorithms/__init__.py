@@ -1,30 +1,117 @@
-"""The algorithms. Each is a module with an `Actor`, an `Explorer` and a `Learner`."""
+"""Finds algorithms by name. Each built-in one is a folder here, with its settings and learner."""
 
 import copy
-from importlib import import_module
-from typing import TYPE_CHECKING, cast
+import functools
+import inspect
+import pkgutil
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from footfall_env_core.errors import unknown_name
+from footfall_env_core import registry
+from footfall_env_core.errors import InputError
+from footfall_env_core.system.threads import shorten_openmp_spin
+from footfall_rl.algorithms.definition import (
+    Algorithm,
+    LearnerSettings,
+    OnPolicySettings,
+    Preset,
+    check_settings_class,
+)
 
 if TYPE_CHECKING:
-    from footfall_rl.algorithms.base import Algorithm
-    from footfall_rl.algorithms.settings import Preset
+    from torch import nn
+
+    from footfall_env_core.vec_env import EnvSpec
+    from footfall_rl.algorithms.base import BaseExplorer, BaseLearner, Problem
+
+__all__ = ["Algorithm", "LearnerSettings", "OnPolicySettings", "Preset"]
+
+ALGORITHMS = "footfall.algorithms"
+
+
+class AlgorithmClasses(NamedTuple):
+    Actor: "Callable[[Any, EnvSpec], nn.Module]"
+    Explorer: "Callable[[Any, EnvSpec, int], BaseExplorer]"
+    Learner: "Callable[[Any, Problem], BaseLearner]"
 
 
 def algorithm_names() -> list[str]:
-    from footfall_rl.algorithms.settings import PRESETS
-
-    return list(PRESETS)
+    return registry.names(ALGORITHMS)
 
 
-def load_preset(name: str, preset: str) -> "Preset":
+def find_algorithm(name: str) -> Algorithm:
+    """A registered algorithm, `path/to/file.py:name` or `package.module:name`."""
+    return _read(name) if ":" in name else _registered(name)
+
+
+def load_preset(name: str, preset: str) -> Preset:
     """A fresh copy of an algorithm's defaults for "cpu" or "gpu"."""
-    from footfall_rl.algorithms.settings import PRESETS
-
-    if name not in PRESETS:
-        raise unknown_name("algorithm", name, PRESETS)
-    return copy.deepcopy(PRESETS[name][preset])
+    algorithm = find_algorithm(name)
+    return copy.deepcopy({"cpu": algorithm.cpu, "gpu": algorithm.gpu or algorithm.cpu}[preset])
 
 
-def load_algorithm(name: str) -> "Algorithm":
-    return cast("Algorithm", import_module(f"{__name__}.{name}"))
+def load_algorithm(name: str) -> AlgorithmClasses:
+    """This imports torch."""
+    learner: Any = find_algorithm(name).learner
+    if isinstance(learner, str):
+        try:
+            learner = pkgutil.resolve_name(learner)
+        except (ImportError, AttributeError, ValueError) as error:
+            raise InputError(f"cannot import {name}'s learner, {learner}: {error}.") from None
+        _check_learner(name, learner)
+    return AlgorithmClasses(learner.Actor, learner.Explorer, learner)
+
+
+def _read(name: str) -> Algorithm:
+    shorten_openmp_spin()  # A user's module may import torch, after which this has no effect.
+    algorithm = registry.load_named(ALGORITHMS, "algorithm", name)
+    if not isinstance(algorithm, Algorithm):
+        raise InputError(
+            f"{name} must be an Algorithm, as in "
+            "`Algorithm(learner=MyLearner, cpu=Preset(num_envs, steps, MySettings()))`."
+        )
+    for preset in (algorithm.cpu, algorithm.gpu or algorithm.cpu):
+        if not isinstance(preset, Preset) or isinstance(preset.learner, type):
+            raise InputError(f"{name}'s presets must be Preset(num_envs, steps, MySettings()).")
+        check_settings_class(type(preset.learner), LearnerSettings)
+    if not isinstance(algorithm.learner, str):
+        _check_learner(name, algorithm.learner)
+    return algorithm
+
+
+@functools.cache  # Each look-up reads every installed package's metadata.
+def _registered(name: str) -> Algorithm:
+    if not algorithm_names():
+        raise InputError("no algorithm is registered, so the install is stale. Run `uv sync`.")
+    return _read(name)
+
+
+def _check_learner(name: str, learner: Any) -> None:
+    from torch import nn
+
+    from footfall_rl.algorithms.base import BaseExplorer, BaseLearner
+
+    _check_class(f"{name}'s learner", learner, BaseLearner, "settings", "problem")
+    actor, explorer = (getattr(learner, part, None) for part in ("Actor", "Explorer"))
+    _check_class(f"{learner.__name__}.Actor", actor, nn.Module, "settings", "spec")
+    _check_class(
+        f"{learner.__name__}.Explorer", explorer, BaseExplorer, "settings", "spec", "num_envs"
+    )
+    _check_signature(explorer, "act", "actor", "obs", "memory", "step")
+
+
+def _check_class(role: str, kind: Any, base: type, *arguments: str) -> None:
+    if not (isinstance(kind, type) and issubclass(kind, base)):
+        raise InputError(f"{role} must be a subclass of {base.__name__}, and is {kind!r}.")
+    if missing := sorted(getattr(kind, "__abstractmethods__", ())):
+        raise InputError(f"{kind.__name__} must define {', '.join(missing)}.")
+    _check_signature(kind, "__init__", *arguments)
+
+
+def _check_signature(kind: Any, method: str, *arguments: str) -> None:
+    try:
+        inspect.signature(getattr(kind, method)).bind("self", *arguments)
+    except TypeError:
+        raise InputError(
+            f"{kind.__name__}.{method} must take (self, {', '.join(arguments)})."
+        ) from None

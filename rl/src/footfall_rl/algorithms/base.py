@@ -1,15 +1,17 @@
-"""What a runner needs of an algorithm."""
+"""What the training loop needs of an algorithm: a learner, which names its actor and explorer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from footfall_env_core.errors import InputError
 from footfall_env_core.vec_env import EnvSpec
+from footfall_rl.algorithms.definition import LearnerSettings
+from footfall_rl.nn.memory import check_actor, memory_size
 from footfall_rl.nn.networks import Reflection
 from footfall_rl.nn.optimiser import Adam
 from footfall_rl.storage.transitions import RowLayout
@@ -24,6 +26,14 @@ class Problem:
     process_group: ProcessGroup
 
 
+class Choice(NamedTuple):
+    """What an explorer does at one vector step."""
+
+    action: Tensor
+    log_prob: Tensor | None = None  # if the learner needs it
+    memory: Tensor | None = None  # for the next step, if the actor has any
+
+
 class BaseExplorer(nn.Module, ABC):
     """Chooses the actions that are trained on. Its buffers are its state."""
 
@@ -31,40 +41,51 @@ class BaseExplorer(nn.Module, ABC):
         super().__init__()
 
     @abstractmethod
-    def act(self, actor: Any, obs: Tensor, step: int) -> tuple[Tensor, Tensor | None]:
-        """Actions for vector step `step` and, if the learner needs them, log-probabilities."""
+    def act(self, actor: Any, obs: Tensor, memory: Tensor, step: int) -> Choice:
+        """Act at vector step `step`. `memory` has no columns unless the actor has memory."""
 
     def episodes_ended(self, ended: Tensor) -> None:
-        """Hear which envs have just been reset."""
+        """Called after each step, with a mask of the envs that have just been reset."""
 
 
 class BaseLearner(nn.Module, ABC):
     """Its `state_dict` is the same on every rank. What differs is in `experience`."""
 
-    actor: nn.Module  # maps the actor's raw observations to mean actions
-    updates: int
+    Actor: ClassVar[type[nn.Module]]  # built from (settings, spec)
+    Explorer: ClassVar[type[BaseExplorer]]
 
-    def __init__(self, problem: Problem) -> None:
+    # What the console suggests when updates take most of the time.
+    update_advice: ClassVar[str] = "smaller networks, or fewer updates"
+    # For fine-tuning: the settings without which each network's weights mean something else,
+    actor_settings: ClassVar[tuple[str, ...]] = ()
+    critic_settings: ClassVar[tuple[str, ...]] = ()
+    # and the settings that give a weight its first value, each with that weight's name.
+    initial_values: ClassVar[Mapping[str, str]] = {}
+
+    def __init__(self, settings: Any, problem: Problem) -> None:
         super().__init__()
-        self.problem, self.process_group = problem, problem.process_group
-        self.layout = RowLayout(problem.spec)
-        self.updates = 0
+        self.settings, self.problem, self.process_group = settings, problem, problem.process_group
+        self.actor: Any = type(self).Actor(settings, problem.spec).to(problem.device)
+        check_actor(self.actor, problem.spec, problem.device)
+        self.layout = row_layout(settings, problem.spec, self.actor)
+        self.updates = 0  # New weights reach an async collector when this has risen.
         self._metrics: dict[str, list[Tensor]] = {}
 
     @abstractmethod
     def ingest(self, rows: Tensor) -> None:
-        """Copy in one vector step of packed transitions."""
+        """Copy in one vector step of packed transitions, which `layout.unpack` reads."""
 
     @abstractmethod
     def learn(self, progress: float) -> None:
-        """Make the updates that are due. `progress`, from 0 to 1, drives schedules."""
+        """Make the updates that are due, and count them. `progress` runs from 0 to 1."""
 
     @abstractmethod
     def truncate_episodes(self) -> None:
-        """The next step will not follow from the last."""
+        """Mark the last step as its episodes' end: the next will not follow from it."""
 
     @abstractmethod
-    def experience(self) -> dict[str, Any]: ...
+    def experience(self) -> dict[str, Any]:
+        """The transitions to keep in a checkpoint."""
 
     @abstractmethod
     def load_experience(self, experience: Mapping[str, Any]) -> None: ...
@@ -72,35 +93,56 @@ class BaseLearner(nn.Module, ABC):
     def diagnostics(self) -> dict[str, str]:
         return {}
 
-    def has_finite_weights(self) -> bool:
-        weights = [part.weights.sum() for part in self.children() if isinstance(part, Adam)]
-        return bool(torch.stack(weights).isfinite().all())
+    def review_metrics(self, means: Mapping[str, float]) -> None:
+        """Called with each log interval's mean metrics, so that it can warn of what they show."""
 
-    def report(self, **metrics: Tensor) -> None:
+    def has_finite_weights(self) -> bool:
+        # An optimiser's flat tensor is quicker to read than the parameters that it holds.
+        flat = [part.weights for part in self.children() if isinstance(part, Adam)]
+        sums = [weights.sum() for weights in flat or self.parameters()]
+        return not sums or bool(torch.stack(sums).isfinite().all())
+
+    def report(self, **metrics: Tensor | float) -> None:
+        """Log these, each as one number."""
         for name, value in metrics.items():
-            self._metrics.setdefault(name, []).append(value.detach().float().clone())
+            if not isinstance(value, Tensor):
+                value = torch.tensor(value, device=self.problem.device)
+            if value.ndim:
+                raise InputError(f"{name} must be one number, and has shape {tuple(value.shape)}.")
+            self._metrics.setdefault(name, []).append(value.detach().clone())
 
     def take_metrics(self) -> dict[str, float]:
         """The mean of each metric reported since the last call."""
         metrics, self._metrics = self._metrics, {}
-        means = [torch.stack(values).mean() for values in metrics.values()]
+        means = [torch.stack(values).float().mean() for values in metrics.values()]
         return dict(zip(metrics, torch.stack(means).tolist() if means else [], strict=True))
 
-    def get_extra_state(self) -> dict[str, int]:
-        return {"updates": self.updates}
+    def get_extra_state(self) -> dict[str, Any]:
+        optimisers = {name: each.state_dict() for name, each in self._torch_optimisers().items()}
+        if optimisers and self.process_group.size > 1:
+            raise InputError(
+                f"{next(iter(optimisers))} would not average gradients over the ranks. Use "
+                "footfall_rl.nn.Adam, or train on one rank."
+            )
+        return {"updates": self.updates} | optimisers
 
-    def set_extra_state(self, state: Mapping[str, int]) -> None:
+    def set_extra_state(self, state: Mapping[str, Any]) -> None:
         self.updates = state["updates"]
+        for name, optimiser in self._torch_optimisers().items():
+            optimiser.load_state_dict(state[name])
+
+    def _torch_optimisers(self) -> dict[str, torch.optim.Optimizer]:
+        """Unlike Footfall's `Adam` they are not modules, so `state_dict` would leave them out."""
+        parts = vars(self).items()
+        return {name: part for name, part in parts if isinstance(part, torch.optim.Optimizer)}
 
 
-class Algorithm(Protocol):
-    Actor: Callable[[Any, EnvSpec], nn.Module]
-    Explorer: Callable[[Any, EnvSpec, int], BaseExplorer]
-    Learner: Callable[[Any, Problem], BaseLearner]
+def row_layout(settings: LearnerSettings, spec: EnvSpec, actor: nn.Module) -> RowLayout:
+    return RowLayout(spec, settings.extra_groups, memory_size(actor))
 
 
 def reflection(spec: EnvSpec, group: str) -> Reflection:
-    if not spec.mirrors:
+    if group not in spec.mirrors:
         raise InputError(
             "mirror symmetry needs `mirror` in the robot's description and a mirror rule on "
             "every observation. Add them, or pass --learner.symmetry false."

@@ -16,18 +16,16 @@ def _run(argv: Sequence[str]) -> int:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     arguments = parser.parse_args(argv)
 
-    from footfall_rl.algorithms.settings import PRESETS
+    from footfall_rl.algorithms import algorithm_names, find_algorithm
 
     tasks, installed = registry.names(registry.TASKS), registry.installed_backends()
     backends = {name: name in installed for name in registry.names(registry.BACKENDS)}
     if arguments.json:
-        print(json.dumps({"tasks": tasks, "algorithms": list(PRESETS), "backends": backends}))
+        print(json.dumps({"tasks": tasks, "algorithms": algorithm_names(), "backends": backends}))
         return 0
     sections = {
         "task": [(name, _describe_task(name)) for name in tasks],
-        "algorithm": [
-            (name, _first_line(type(presets["gpu"].learner))) for name, presets in PRESETS.items()
-        ],
+        "algorithm": [(name, find_algorithm(name).summary) for name in algorithm_names()],
         "backend": [
             (name, "installed" if is_installed else "not installed: see `footfall doctor`")
             for name, is_installed in backends.items()

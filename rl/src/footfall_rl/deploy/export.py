@@ -17,6 +17,7 @@ from footfall_env_core.settings import is_plain
 from footfall_env_core.system.files import atomic_write
 from footfall_env_core.system.progress import phase
 from footfall_env_core.term import Term
+from footfall_rl.nn.memory import mean_action, memory_size
 from footfall_rl.runs.policy import TrainedPolicy
 
 if TYPE_CHECKING:
@@ -26,22 +27,27 @@ FORMAT_VERSION = 1
 METADATA_KEY = "footfall"
 _CHECKED_ENVS, _CHECKED_STEPS = 7, 20
 _LARGEST_ERROR = 1e-4
+# The model has the second of each only if the actor has memory.
+_INPUTS, _OUTPUTS = ("obs", "memory"), ("actions", "next_memory")
+
+Inputs = tuple[Tensor, ...]
 
 
 def export_policy(policy: TrainedPolicy, path: Path) -> float:
-    """Write the model, its metadata and its scene. Returns the largest error in an action."""
+    """Write the model, its metadata and its scene. Returns the largest error in an output."""
     task = policy.config.env
     task = task.for_evaluation() if task.evaluation else task
     with make(task, num_envs=_CHECKED_ENVS, threads=1) as env, phase("Exporting"):
         actor = policy.actor(env.spec)
-        seen = [torch.from_numpy(env.reset()["actor"])]
-        for _ in range(_CHECKED_STEPS):
-            seen.append(torch.from_numpy(env.step(actor(seen[-1]).numpy()).obs["actor"]))
-        metadata = json.dumps(describe(policy, env, path.with_suffix(".xml").name), indent=1)
+        seen = _rollout_inputs(actor, env)
+        described = describe(policy, env, path.with_suffix(".xml").name)
+        if size := memory_size(actor):
+            described["memory"] = {"size": size, "input": _INPUTS[1], "output": _OUTPUTS[1]}
+        metadata = json.dumps(described, indent=1)
         model = to_onnx(actor, seen[0], {METADATA_KEY: metadata})
-        error = largest_error(model, actor, [*seen, seen[-1][:1]])
+        error = largest_error(model, actor, [*seen, tuple(part[:1] for part in seen[-1])])
         if not error <= _LARGEST_ERROR:
-            raise RunError(f"the ONNX model's actions are off by {error:.2g}. Nothing was written.")
+            raise RunError(f"the ONNX model's outputs are off by {error:.2g}. Nothing was written.")
         files = {".xml": env.scene.xml.encode(), ".json": metadata.encode(), ".onnx": model}
     for suffix, content in files.items():
         with atomic_write(path.with_suffix(suffix)) as file:
@@ -49,16 +55,28 @@ def export_policy(policy: TrainedPolicy, path: Path) -> float:
     return error
 
 
-def to_onnx(actor: nn.Module, example: Tensor, metadata: dict[str, str]) -> bytes:
+def _rollout_inputs(actor: nn.Module, env: "ArrayEnv") -> list[Inputs]:
+    """What the actor is given at each step of a short rollout."""
+    obs, memory = env.reset(), torch.zeros(env.num_envs, memory_size(actor))
+    seen: list[Inputs] = []
+    for _ in range(_CHECKED_STEPS):
+        values = torch.from_numpy(obs["actor"])
+        seen.append((values, memory) if memory_size(actor) else (values,))
+        action, memory = mean_action(actor, values, memory)
+        obs = env.step(action.numpy()).obs
+    return seen
+
+
+def to_onnx(actor: nn.Module, example: Inputs, metadata: dict[str, str]) -> bytes:
     # The exporter has remarks on its own internals, and none that a user could act on.
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             actor,
-            (example,),
-            input_names=["obs"],
-            output_names=["actions"],
-            dynamic_shapes=({0: "batch"},),
+            example,
+            input_names=_INPUTS[: len(example)],
+            output_names=_OUTPUTS[: len(example)],
+            dynamic_shapes=({0: "batch"},) * len(example),
             verbose=False,
         )
     assert program is not None
@@ -68,9 +86,13 @@ def to_onnx(actor: nn.Module, example: Tensor, metadata: dict[str, str]) -> byte
     return bytes(program.model_proto.SerializeToString())
 
 
-def largest_error(model: bytes, actor: nn.Module, batches: list[Tensor]) -> float:
+def largest_error(model: bytes, actor: nn.Module, batches: list[Inputs]) -> float:
     session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
-    gaps = [session.run(None, {"obs": obs.numpy()})[0] - actor(obs).numpy() for obs in batches]
+    gaps = []
+    for inputs in batches:
+        feed = {name: part.numpy() for name, part in zip(_INPUTS, inputs, strict=False)}
+        expected = actor(*inputs) if memory_size(actor) else [actor(*inputs)]
+        gaps.append(np.hstack(session.run(None, feed)) - np.hstack(expected))
     return float(np.abs(np.concatenate(gaps)).max())
 
 
@@ -79,7 +101,7 @@ def describe(policy: TrainedPolicy, env: "ArrayEnv", scene_file: str) -> dict[st
     return {
         "format_version": FORMAT_VERSION,
         "task": Path(policy.config.task).name,
-        "algo": policy.config.algo,
+        "algo": Path(policy.config.algo).name,
         "env_steps": policy.env_steps,
         "scene": scene_file,
         "control_dt": spec.control_dt,

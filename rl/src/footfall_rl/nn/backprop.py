@@ -1,9 +1,10 @@
-"""The forward and backward passes of a plain `mlp`, without autograd.
+"""The forward and backward passes of a plain `mlp`, so that autograd sees only the loss.
 
-For networks this small, recording and walking a graph costs as much as the arithmetic.
+For networks this small, recording and walking their graph costs a good part of an update.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import torch
@@ -32,25 +33,72 @@ _ACTIVATIONS = {
 }
 
 
-class Pass:
-    """One batch through `network`. Use it under `torch.no_grad()`."""
+class PlainMlp(NamedTuple):
+    """Linear layers with an activation between each two, and nothing else."""
 
-    def __init__(self, network: nn.Sequential, inputs: Tensor) -> None:
-        layers: list[Any] = list(network)
-        self._layers = [(layer.weight, layer.bias) for layer in layers[::2]]
-        self._activations = [_ACTIVATIONS[type(layer)] for layer in layers[1::2]]
-        self._inputs, self._sums = [inputs], []
-        for (weight, bias), activation in zip(self._layers, self._activations, strict=False):
-            self._sums.append(nn.functional.linear(self._inputs[-1], weight, bias))
+    weights: list[Tensor]
+    biases: list[Tensor]
+    activations: list[_Activation]
+
+    @classmethod
+    def of(cls, network: nn.Module) -> "PlainMlp | None":
+        layers: list[Any] = list(network) if type(network) is nn.Sequential else []
+        linear, between = layers[::2], layers[1::2]
+        if not (
+            len(layers) % 2 == 1
+            and all(type(layer) is nn.Linear and layer.bias is not None for layer in linear)
+            and all(type(layer) in _ACTIVATIONS for layer in between)
+            and all(layer.alpha == 1 for layer in between if type(layer) is nn.ELU)
+        ):
+            return None
+        activations = [_ACTIVATIONS[type(layer)] for layer in between]
+        return cls([each.weight for each in linear], [each.bias for each in linear], activations)
+
+
+class Backprop:
+    """One batch through `network`. To autograd, `output` is a leaf.
+
+    With a `readout` matrix, inputs are (samples, views, width), and the matrix combines the
+    outputs of each sample's views.
+    """
+
+    @torch.no_grad()
+    def __init__(self, network: PlainMlp, inputs: Tensor, readout: Tensor | None = None) -> None:
+        self._network, self._readout = network, readout
+        self._inputs, self._sums = [inputs.flatten(0, -2)], []
+        for weight, bias, activation in zip(*network, strict=False):
+            self._sums.append(nn.functional.linear(self._inputs[-1], weight).add_(bias))
             self._inputs.append(activation.forward(self._sums[-1]))
-        self.output = nn.functional.linear(self._inputs[-1], *self._layers[-1])
+        output = nn.functional.linear(self._inputs[-1], network.weights[-1], network.biases[-1])
+        if readout is not None:
+            output = output.view(inputs.shape[0], -1) @ readout
+        self.output = output.requires_grad_()
 
-    def gradients(self, slope: Tensor) -> list[Tensor]:
-        """Those of the network's parameters, in their order, given that of `output`."""
-        found: list[Tensor] = []
-        for index in reversed(range(len(self._layers))):
-            found[:0] = slope.T @ self._inputs[index], slope.sum(0)
+    @torch.no_grad()
+    def gradients(self, loss: Tensor, parameters: Sequence[Tensor]) -> list[Tensor]:
+        """Those of `loss`, whether it reaches `parameters` through `output` or any other way."""
+        by_output, *direct = torch.autograd.grad(
+            loss, (self.output, *parameters), allow_unused=True
+        )
+        through_output = {} if by_output is None else self._backward(by_output)
+        found = []
+        for parameter, gradient in zip(parameters, direct, strict=True):
+            parts = [
+                part for part in (through_output.get(id(parameter)), gradient) if part is not None
+            ]
+            found.append(reduce(torch.add, parts) if parts else torch.zeros_like(parameter))
+        return found
+
+    def _backward(self, gradient: Tensor) -> dict[int, Tensor]:
+        """Each parameter's gradient, by its `id`."""
+        weights, biases, activations = self._network
+        if self._readout is not None:
+            gradient = (gradient @ self._readout.T).view(self._inputs[0].shape[0], -1)
+        found = {}
+        for index in reversed(range(len(weights))):
+            found[id(weights[index])] = gradient.T @ self._inputs[index]
+            found[id(biases[index])] = gradient.sum(0)
             if index:
-                slope = slope @ self._layers[index][0]
-                self._activations[index - 1].backward(slope, self._sums[index - 1])
+                gradient = gradient @ weights[index]
+                activations[index - 1].backward(gradient, self._sums[index - 1])
         return found

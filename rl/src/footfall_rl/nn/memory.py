@@ -4,12 +4,15 @@ An actor without memory maps `obs` to mean actions. One with memory has a `memor
 `(obs, memory)` to `(actions, memory)`. Memory is one row for each env, zero as an episode begins.
 """
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
-from torch import Tensor
+import torch
+from torch import Tensor, nn
 
 from footfall_env_core.errors import InputError
+from footfall_env_core.vec_env import EnvSpec
 
 Actor = Callable[..., Any]
 
@@ -29,3 +32,27 @@ def mean_action(actor: Actor, obs: Tensor, memory: Tensor) -> tuple[Tensor, Tens
             f"memory), with memory of shape {tuple(memory.shape)}."
         )
     return result
+
+
+@torch.no_grad()
+def check_actor(actor: nn.Module, spec: EnvSpec, device: torch.device) -> None:
+    """Try it once, so that a mistake shows now and not when the trained policy is first used."""
+    name, size = type(actor).__name__, memory_size(actor)
+    arguments = ("obs", "memory") if size else ("obs",)
+    try:
+        if type(actor).forward is nn.Module.forward:
+            raise TypeError
+        inspect.signature(actor.forward).bind(*arguments)
+    except TypeError:
+        raise InputError(
+            f"{name} has {'a' if size else 'no'} memory_size, so it must define "
+            f"forward(self, {', '.join(arguments)})."
+        ) from None
+    obs, memory = (torch.zeros(2, width, device=device) for width in (spec.width("actor"), size))
+    action, _ = mean_action(actor, obs, memory)
+    found = tuple(action.shape) if isinstance(action, Tensor) else f"a {type(action).__name__}"
+    if found != (2, spec.num_actions):
+        raise InputError(
+            f"{name}.forward must return mean actions of shape (envs, {spec.num_actions}). "
+            f"For 2 envs it returned {found}."
+        )

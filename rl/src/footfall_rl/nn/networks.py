@@ -50,12 +50,16 @@ class Normaliser(nn.Module):
         self.register_buffer("variance", torch.ones(width))
 
     def forward(self, values: Tensor) -> Tensor:
-        return (values - self.mean) / (self.variance.sqrt() + 0.01)
+        return (values - self.mean).div_(self.variance.sqrt() + 0.01)
 
+    @torch.no_grad()
     def update(self, values: Tensor, process_group: ProcessGroup) -> None:
+        """Add a batch, with any leading dimensions, from every rank."""
+        values = values.flatten(0, -2)
         # Moments about the running mean: they add up across ranks, and lose no precision.
         centred = values - self.mean
-        shift, spread = process_group.mean(torch.stack([centred.mean(0), centred.square().mean(0)]))
+        moments = [centred.mean(0), centred.square_().mean(0)]
+        shift, spread = process_group.mean(torch.stack(moments))
         self.count += len(values) * process_group.size
         share = len(values) * process_group.size / self.count
         self.mean += share * shift

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.optim.adam import adam
 
 from footfall_rl.training.distributed import ProcessGroup
 
@@ -44,10 +43,10 @@ class Adam(nn.Module):
         fp16: bool = False,
     ) -> None:
         super().__init__()
-        self._trained = tuple(parameters)
+        self.trained = tuple(each for each in parameters if each.requires_grad)
         self._process_group, self._betas, self._weight_decay = process_group, betas, weight_decay
         self._max_grad_norm, self._fp16 = max_grad_norm, fp16
-        self.weights = flatten_parameters(self._trained)
+        self.weights = flatten_parameters(self.trained)
         self.register_buffer("rate", self.weights.new_tensor(rate))
         self.register_buffer("steps", self.weights.new_zeros(()))
         self.register_buffer("first_moment", torch.zeros_like(self.weights))
@@ -55,38 +54,44 @@ class Adam(nn.Module):
         self.register_buffer("loss_scale", self.weights.new_tensor(2.0**16))
 
     def gradients(self, loss: Tensor) -> Sequence[Tensor]:
-        return torch.autograd.grad(loss * self.loss_scale if self._fp16 else loss, self._trained)
+        """Those of its own parameters, and zero for any that `loss` does not depend on."""
+        scaled = loss * self.loss_scale if self._fp16 else loss
+        return torch.autograd.grad(scaled, self.trained, materialize_grads=True)
 
     @torch.no_grad()
     def apply_gradients(self, gradients: Sequence[Tensor]) -> None:
-        gradient = self._process_group.mean(torch.cat([part.reshape(-1) for part in gradients]))
+        gradient = self._process_group.mean(torch.cat([part.flatten() for part in gradients]))
         overflowed = None
         if self._fp16:
             # Half precision overflows now and then. That step is skipped, and the scale halved.
             gradient /= self.loss_scale
             overflowed = (~gradient.isfinite().all()).float()
             self.loss_scale *= torch.where(overflowed > 0, 0.5, _FP16_SCALE_GROWTH)
+        divisor = None
         if self._max_grad_norm is not None:
-            norm = torch.linalg.vector_norm(gradient)
-            gradient *= (self._max_grad_norm / (norm + 1e-6)).clamp(max=1.0)
-        adam(
+            divisor = torch.linalg.vector_norm(gradient).div_(self._max_grad_norm).clamp_(min=1.0)
+        steps = self.steps.add_(1)
+        # The kernel behind `torch.optim.AdamW(fused=True)`. Its wrapper takes longer than it does.
+        torch._fused_adamw_(
             [self.weights],
             [gradient],
             [self.first_moment],
             [self.second_moment],
             [],
-            [self.steps],
-            fused=True,
-            found_inf=overflowed,
-            decoupled_weight_decay=True,
-            amsgrad=False,
+            [steps],
+            lr=self.rate,
             beta1=self._betas[0],
             beta2=self._betas[1],
-            lr=self.rate,
             weight_decay=self._weight_decay,
             eps=1e-8,
+            amsgrad=False,
             maximize=False,
+            grad_scale=divisor,
+            found_inf=overflowed,
         )
+        if overflowed is not None:
+            steps -= overflowed
 
     def minimise(self, loss: Tensor) -> None:
+        """Take one step, with gradients averaged over the ranks."""
         self.apply_gradients(self.gradients(loss))

@@ -2,7 +2,6 @@
 
 import statistics
 import time
-import warnings
 from collections import defaultdict, deque
 from collections.abc import Mapping
 from contextlib import suppress
@@ -13,7 +12,6 @@ import psutil
 from footfall_console.display import Display
 from footfall_console.pace import Pace
 from footfall_console.stats import Stats
-from footfall_rl.algorithms.settings import PpoSettings
 from footfall_rl.config import RunConfig
 from footfall_rl.reporting.tensorboard_log import EventLog
 from footfall_rl.reporting.timings import Timings
@@ -38,7 +36,6 @@ class Reporter:
         self._episodes: deque[tuple[float, float, float]] = deque()  # count, return, length
         self._lags: list[int] = []
         self._window_start, self._window_updates = time.monotonic(), progress.updates
-        self._has_warned_of_saturation = False
         self.checkpoint: Path | None = None
 
     @property
@@ -63,15 +60,17 @@ class Reporter:
         learner_ms: Mapping[str, float],
         collector_ms: Mapping[str, float],
         diagnostics: dict[str, str],
-    ) -> None:
+        update_advice: str,
+    ) -> dict[str, float]:
+        """Show and log the window, and start the next. Returns the learner's mean metrics."""
         if not self._lags:
-            return
+            return {}
         progress, now = self._progress, time.monotonic()
         wall_ms, updates = 1e3 * (now - self._window_start), progress.updates - self._window_updates
         timings = Timings(learner_ms, collector_ms, wall_ms, len(self._lags), updates)
         fresh = {name: statistics.fmean(values) for name, values in self._metrics.items()}
         self._training |= fresh
-        rewards, environment = self._env_figures()
+        rewards, environment = self._env_metrics()
         episode_return, episode_length = self._recent_episodes()
         rates = self._pace.window()
         if timings.is_async:
@@ -81,8 +80,6 @@ class Reporter:
             )
         steps_left = self._config.steps and self._config.steps - progress.env_steps
         ends = (None if steps_left is None else self._pace.eta_s(steps_left), progress.seconds_left)
-        on_policy = isinstance(self._config.learner, PpoSettings)
-        relief = "fewer --learner.epochs" if on_policy else "fewer --learner.updates-per-step"
         self._display.update(
             Stats(
                 env_steps=progress.env_steps,
@@ -101,7 +98,7 @@ class Reporter:
                 environment=environment,
                 timings=timings.trees(),
                 diagnostics=diagnostics,
-                bottleneck=timings.bottleneck(relief),
+                bottleneck=timings.bottleneck(update_advice),
                 checkpoint=None if self.checkpoint is None else str(self.checkpoint),
             )
         )
@@ -121,17 +118,17 @@ class Reporter:
             self._events.write(progress.env_steps, known)
             if self._wandb:
                 self._wandb.write(progress.env_steps, known)
-        self._warn_of_saturation(fresh)
         self._logged.clear()
         self._metrics.clear()
         self._lags.clear()
         self._window_start, self._window_updates = now, progress.updates
+        return fresh
 
     def close(self) -> None:
         if self._wandb:
             self._wandb.close()
 
-    def _env_figures(self) -> tuple[dict[str, float], dict[str, float]]:
+    def _env_metrics(self) -> tuple[dict[str, float], dict[str, float]]:
         """Rewards per second, terminations as shares of the episodes that ended, and metrics."""
         rewards, environment = {}, {}
         ended = sum(self._logged["episode/count"])
@@ -154,15 +151,6 @@ class Reporter:
             total -= self._episodes.popleft()[0]
         counts, returns, lengths = zip(*self._episodes, strict=True)
         return statistics.fmean(returns, counts), statistics.fmean(lengths, counts)
-
-    def _warn_of_saturation(self, metrics: Mapping[str, float]) -> None:
-        if metrics.get("edge_mass", 0.0) > 0.5 and not self._has_warned_of_saturation:
-            self._has_warned_of_saturation = True
-            warnings.warn(
-                "most returns lie at the edge of the critics' range, so they cannot be told "
-                "apart. Widen --learner.value-range.",
-                stacklevel=2,
-            )
 
 
 def _memory_mb() -> float:

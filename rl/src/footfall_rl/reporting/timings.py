@@ -47,7 +47,7 @@ class Timings:
         means = {f"perf/{path}": ms / self.steps for path, ms in paths.items()}
         return means | {"perf/learn_ms_total": self.learn_ms_total}
 
-    def bottleneck(self, update_relief: str) -> str:
+    def bottleneck(self, update_advice: str) -> str:
         physics = self.collector.get("env_step.physics", 0.0)
         costs = {
             "physics": physics,
@@ -59,14 +59,14 @@ class Timings:
         rival = sum(costs.values()) if self.is_async else max(costs.values())
         name = "update" if update > rival else max(costs, key=costs.__getitem__)
         threads = "--runner.collector-threads" if self.is_async else "--threads"
-        relief = {
-            "update": update_relief,
+        advice = {
+            "update": update_advice,
             "physics": f"more {threads}, or --env.physics.collisions feet",
             "terms": "more --num-envs",
             "acting": "more --num-envs, or a smaller actor",
         }[name]
         share = min(1.0, costs.get(name, update) / self.wall_ms)
-        return f"{name} ({share:.0%} of the time): try {relief}"
+        return f"{name} ({share:.0%} of the time): try {advice}"
 
     def _tree(self, name: str, wall_ms: float, stages: Mapping[str, float]) -> Stage:
         def as_stage(node: PerfNode) -> Stage:

@@ -4,22 +4,19 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from footfall_env_core.env.factory import make
 from footfall_env_core.system.progress import phase
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.config import RunConfig
+from footfall_rl.nn.memory import Actor
+from footfall_rl.runs.policy import Policy
 
 _SEED = 2024
 
-Policy = Callable[[Tensor], Tensor]
 
-
-@torch.no_grad()
 def score_policy(
-    config: RunConfig, backend: str, build_policy: Callable[[EnvSpec], Policy]
+    config: RunConfig, backend: str, build_actor: Callable[[EnvSpec], Actor]
 ) -> dict[str, Any]:
     """Each env runs one episode. Its errors count up to the step at which it falls."""
     task = config.env.for_evaluation()
@@ -31,12 +28,13 @@ def score_policy(
         make(task, backend, rules.num_envs, _SEED, threads=config.threads, engine=engine) as env,
         phase(f"Evaluating on {backend}"),
     ):
-        policy = build_policy(env.spec)
+        policy = Policy(build_actor(env.spec), env.spec)
         obs = env.reset()
         playing, fallen = np.ones(env.num_envs, bool), np.zeros(env.num_envs, bool)
         returns, totals, samples = np.zeros(env.num_envs), dict.fromkeys(rules.metrics, 0.0), 0
         for step in range(env.spec.max_episode_steps):
-            result = env.step(policy(torch.from_numpy(obs["actor"])).numpy())
+            result = env.step(policy(obs))
+            policy.reset(result.terminated | result.truncated)
             obs, values = result.obs, env.term_values()
             returns += result.reward * playing
             if step >= round(rules.settle_s / env.spec.control_dt):

@@ -17,7 +17,7 @@ from footfall_env_core.env.factory import make
 from footfall_env_core.errors import InputError
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.algorithms import load_algorithm
-from footfall_rl.config import RunConfig, build_config
+from footfall_rl.config import RunConfig
 from footfall_rl.nn.memory import Actor, mean_action, memory_size
 from footfall_rl.runs.checkpoints import load_newest
 from footfall_rl.runs.folder import RunFolder
@@ -104,7 +104,7 @@ class TrainedPolicy:
     @classmethod
     def of_run(cls, path: Path) -> "TrainedPolicy":
         folder = RunFolder(path)
-        return cls.newest(folder, build_config(folder.stored_settings(), "cpu"))
+        return cls.newest(folder, folder.load_config())
 
     @cached_property
     def spec(self) -> EnvSpec:

@@ -62,13 +62,13 @@ class Replay:
                 discount = torch.where(continues, discount * gamma, discount)
             last = self._layout.unpack(self._rows.index_select(0, index))
         return Batch(
-            first.actor_obs,
-            first.critic_obs,
+            first.obs["actor"],
+            first.obs["critic"],
             first.action,
             reward,
             discount * (1 - last.terminated),
-            last.next_actor_obs,
-            last.next_critic_obs,
+            last.next_obs["actor"],
+            last.next_obs["critic"],
         )
 
     def state_dict(self) -> dict[str, Any]:

@@ -1,41 +1,73 @@
 """Transitions, packed one to a row so that storing or sampling them is a single copy."""
 
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from footfall_env_core.errors import InputError
 from footfall_env_core.vec_env import EnvSpec
 
 
 class Transitions(NamedTuple):
-    actor_obs: Tensor
-    critic_obs: Tensor
+    obs: Mapping[str, Tensor]  # by group: "actor", "critic" and the settings' `extra_groups`
     action: Tensor
     log_prob: Tensor  # of the action, under the policy that chose it
     reward: Tensor
     terminated: Tensor  # 0 or 1, as is `truncated`
     truncated: Tensor
-    # What the action led to, even where the env then reset.
-    next_actor_obs: Tensor
-    next_critic_obs: Tensor
+    next_obs: Mapping[str, Tensor]  # what the action led to, even where the env then reset
+    memory: Tensor  # what the actor was given with `obs`. Without memory, it has no columns.
 
-    def pack(self) -> Tensor:
-        return torch.cat([part.reshape(len(part), -1).float() for part in self], dim=1)
+    def map(self, function: Callable[[Tensor], Tensor]) -> "Transitions":
+        """With `function` applied to every tensor."""
+        return Transitions._make(
+            function(part)
+            if isinstance(part, Tensor)
+            else {group: function(values) for group, values in part.items()}
+            for part in self
+        )
 
 
 class RowLayout:
-    def __init__(self, spec: EnvSpec) -> None:
-        actor, critic = spec.width("actor"), spec.width("critic")
-        self._widths = [actor, critic, spec.num_actions, 4, actor, critic]
+    """Checkpoints hold rows, so the order of the columns is a stored format."""
+
+    def __init__(
+        self, spec: EnvSpec, extra_groups: Sequence[str] = (), memory_size: int = 0
+    ) -> None:
+        if isinstance(extra_groups, str):
+            raise InputError(f"extra_groups must be a tuple, as in ({extra_groups!r},).")
+        self.groups = tuple(dict.fromkeys(("actor", "critic", *extra_groups)))
+        if missing := [group for group in self.groups if group not in spec.observations]:
+            raise InputError(
+                f"the algorithm needs the observation group {missing[0]!r}, and the task has "
+                f"only {', '.join(spec.observations)}."
+            )
+        self.memory_size = memory_size
+        observations = [spec.width(group) for group in self.groups]
+        self._widths = [*observations, spec.num_actions, 4, *observations, memory_size]
         self.width = sum(self._widths)
+
+    def pack(self, step: Transitions) -> Tensor:
+        """One vector step as rows. Groups that the layout lacks are left out."""
+        scalars = (step.log_prob, step.reward, step.terminated, step.truncated)
+        columns = (
+            *(step.obs[group] for group in self.groups),
+            step.action,
+            *(scalar[:, None] for scalar in scalars),
+            *(step.next_obs[group] for group in self.groups),
+            step.memory,
+        )
+        return torch.cat([part.float() for part in columns], dim=1)
 
     def unpack(self, rows: Tensor) -> Transitions:
         """Views into `rows`, which may have any leading dimensions."""
-        actor, critic, action, scalars, next_actor, next_critic = torch.split(
-            rows, self._widths, -1
-        )
+        columns = iter(torch.split(rows, self._widths, -1))
+        obs = {group: next(columns) for group in self.groups}
+        action, scalars = next(columns), next(columns)
         log_prob, reward, terminated, truncated = (scalars[..., i] for i in range(4))
+        next_obs = {group: next(columns) for group in self.groups}
         return Transitions(
-            actor, critic, action, log_prob, reward, terminated, truncated, next_actor, next_critic
+            obs, action, log_prob, reward, terminated, truncated, next_obs, next(columns)
         )

@@ -9,12 +9,14 @@ from torch import Tensor, nn
 
 from footfall_env_core.env.factory import make
 from footfall_env_core.env.torch_env import TorchEnv
+from footfall_env_core.errors import InputError
 from footfall_env_core.perf import Perf
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.algorithms import load_algorithm
+from footfall_rl.algorithms.base import Choice, row_layout
 from footfall_rl.config import RunConfig
 from footfall_rl.runs.folder import MOTIONS
-from footfall_rl.storage.transitions import Transitions
+from footfall_rl.storage.transitions import RowLayout, Transitions
 
 
 @dataclass(frozen=True)
@@ -72,11 +74,15 @@ class LocalCollector:
         self._step, self.perf = first_step, Perf()
         explorer = load_algorithm(config.algo).Explorer(config.learner, env.spec, env.num_envs)
         self._explorer = explorer.to(device)
+        self._settings = config.learner
+        self._layout: RowLayout | None = None
+        self._memory = torch.zeros(env.num_envs, 0, device=device)
         if state is None:
             env.reset()
         else:
             env.load_state_dict(state["env"])
             explorer.load_state_dict(state["explorer"])
+            self._memory = state.get("memory", self._memory).to(device)
         self._obs = self._tensors.observations()
         files = {"scene.xml": env.scene.xml.encode()}
         for index, clip in enumerate(env.motion.clips if env.motion else ()):
@@ -85,26 +91,35 @@ class LocalCollector:
 
     def publish(self, actor: nn.Module, changed: bool) -> None:
         self._actor = actor
+        if self._layout is None:  # How wide the memory is, only an actor can say.
+            self._layout = row_layout(self._settings, self._env.spec, actor)
+            if not self._memory.shape[1]:
+                self._memory = self._memory.new_zeros(len(self._memory), self._layout.memory_size)
 
     @torch.no_grad()
     def next_step(self) -> Step:
-        obs = self._obs
+        assert self._layout is not None, "publish an actor first"
+        obs, memory = self._obs, self._memory
         with self.perf.scope("act"):
-            action, log_prob = self._explorer.act(self._actor, obs["actor"], self._step)
-        result = self._tensors.step(action)
+            choice = self._explorer.act(self._actor, obs["actor"], memory, self._step)
+            self._check(choice)
+        result = self._tensors.step(choice.action)
         with self.perf.scope("pack"):
-            self._explorer.episodes_ended(result.terminated | result.truncated)
-            rows = Transitions(
-                obs["actor"],
-                obs["critic"],
-                action,
-                torch.zeros_like(result.reward) if log_prob is None else log_prob,
+            ended = result.terminated | result.truncated
+            self._explorer.episodes_ended(ended)
+            if self._layout.memory_size and choice.memory is not None:
+                self._memory = choice.memory.masked_fill(ended[:, None], 0)
+            step = Transitions(
+                obs,
+                choice.action,
+                torch.zeros_like(result.reward) if choice.log_prob is None else choice.log_prob,
                 result.reward,
                 result.terminated,
                 result.truncated,
-                result.final_obs["actor"],
-                result.final_obs["critic"],
-            ).pack()
+                result.final_obs,
+                memory,
+            )
+            rows = self._layout.pack(step)
         self._obs = result.obs
         self._step += 1
         return Step(rows, result.log)
@@ -120,7 +135,17 @@ class LocalCollector:
 
     def state_dict(self) -> dict[str, Any]:
         explorer = {name: value.cpu() for name, value in self._explorer.state_dict().items()}
-        return {"env": self._env.state_dict(), "explorer": explorer}
+        memory = {"memory": self._memory.cpu()} if self._memory.shape[1] else {}
+        return {"env": self._env.state_dict(), "explorer": explorer, **memory}
 
     def close(self) -> None:
         self._env.close()
+
+    def _check(self, choice: object) -> None:
+        act = f"{type(self._explorer).__name__}.act"
+        if not isinstance(choice, Choice):
+            raise InputError(f"{act} must return a Choice, as in Choice(action, log_prob).")
+        if choice.log_prob is not None and choice.log_prob.shape != (len(self._memory),):
+            raise InputError(f"{act} must give one log_prob for each env, summed over the actions.")
+        if self._memory.shape[1] and choice.memory is None:
+            raise InputError(f"the actor has memory, so {act} must return it in its Choice.")

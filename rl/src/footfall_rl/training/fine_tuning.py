@@ -3,9 +3,8 @@
 import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
-from torch import Tensor
+from torch import Tensor, is_tensor
 
 from footfall_env_core.errors import InputError
 from footfall_env_core.settings import flatten
@@ -14,6 +13,8 @@ from footfall_rl.algorithms.base import BaseLearner
 from footfall_rl.config import RunConfig
 from footfall_rl.nn.optimiser import Adam
 from footfall_rl.runs.policy import ACTOR_PREFIX, TrainedPolicy
+
+Weights = Mapping[str, Tensor]
 
 # They change what an action does, though not its shape.
 _ACTION_SETTINGS = ("actions.scale", "actions.per_motor", "physics.control_dt")
@@ -28,24 +29,26 @@ def initialise_from(learner: BaseLearner, config: RunConfig, spec: EnvSpec, sour
     """
     trained = TrainedPolicy.of_run(source)
     weights = _weights(learner)
-    actor = [name for name in weights if name.startswith(ACTOR_PREFIX)]
-    critic = [name for name in weights if name not in actor]
-    if problem := _actor_mismatch(trained, config, spec, {name: weights[name] for name in actor}):
+    actor = {name: value for name, value in weights.items() if name.startswith(ACTOR_PREFIX)}
+    critic = {name: value for name, value in weights.items() if name not in actor}
+    if problem := _actor_mismatch(trained, learner, config.algo, spec, actor):
         raise InputError(f"cannot start from {source}: {problem}")
-    if problem := _critic_mismatch(trained, config, spec, {name: weights[name] for name in critic}):
-        warnings.warn(
-            f"the critic starts afresh, and only the actor comes from {source}: {problem}",
-            stacklevel=2,
-        )
-        critic = []
-    if changes := _changes(flatten(trained.config.env), flatten(config.env), _ACTION_SETTINGS):
-        warnings.warn(
-            f"actions move the robot differently than in {source}: {_listed('env', changes)}.",
-            stacklevel=2,
-        )
-    learner.load_state_dict(
-        {name: trained.learner_state[name] for name in actor + critic}, strict=False
-    )
+    if critic and (problem := _critic_mismatch(trained, learner, spec, critic)):
+        _warn(f"the critic starts afresh, and only the actor comes from {source}: {problem}")
+        weights = actor
+    if changes := _changes(trained.config.env, config.env, _ACTION_SETTINGS):
+        _warn(f"actions move the robot differently than in {source}: {_listed('env', changes)}.")
+    for name in _changes(trained.config.learner, config.learner, learner.initial_values):
+        if weights.pop(learner.initial_values[name], None) is not None:
+            _warn(
+                f"learner.{name} differs from that of {source}, so it takes the place of the "
+                f"trained {learner.initial_values[name]}."
+            )
+    learner.load_state_dict({name: trained.learner_state[name] for name in weights}, strict=False)
+
+
+def _warn(text: str) -> None:
+    warnings.warn(text, stacklevel=3)
 
 
 def _weights(learner: BaseLearner) -> dict[str, Tensor]:
@@ -58,27 +61,34 @@ def _weights(learner: BaseLearner) -> dict[str, Tensor]:
 
 
 def _actor_mismatch(
-    trained: TrainedPolicy, config: RunConfig, spec: EnvSpec, weights: Mapping[str, Tensor]
+    trained: TrainedPolicy, learner: BaseLearner, algo: str, spec: EnvSpec, weights: Weights
 ) -> str | None:
     joints = (dict.fromkeys(each.joint_names, 1) for each in (trained.spec, spec))
     if differences := _column_differences(*joints):
         return f"the robots' joints differ: {differences}."
     if problem := _observation_mismatch(trained.spec, spec, "actor"):
         return problem
-    same_parts = {ACTOR_PREFIX + name for name in trained.weights} == set(weights)
-    if not same_parts and trained.config.algo != config.algo:
+    theirs = {ACTOR_PREFIX + name for name, value in trained.weights.items() if is_tensor(value)}
+    # Another algorithm will do if it has the same actor, as PPO with a further loss has.
+    if theirs != set(weights) and Path(trained.config.algo).name != Path(algo).name:
         return (
-            f"it was trained with {trained.config.algo}, whose actor is not that of "
-            f"{config.algo}. Pass --algo {trained.config.algo}."
+            f"it was trained with {trained.config.algo}, whose actor is not that of {algo}. "
+            f"Pass --algo {trained.config.algo}."
         )
-    problem = _shape_mismatch(trained, weights)
-    return problem if problem or same_parts else "its actor has layers that this one lacks."
+    if problem := _network_mismatch(trained, learner, learner.actor_settings, weights):
+        return problem
+    unused = sorted(theirs - set(weights))
+    return f"the networks differ: only that run has {unused[0]}." if unused else None
 
 
 def _critic_mismatch(
-    trained: TrainedPolicy, config: RunConfig, spec: EnvSpec, weights: Mapping[str, Tensor]
+    trained: TrainedPolicy, learner: BaseLearner, spec: EnvSpec, weights: Weights
 ) -> str | None:
-    return _observation_mismatch(trained.spec, spec, "critic") or _shape_mismatch(trained, weights)
+    """The critic stands for all that is trained beside the actor."""
+    for group in learner.layout.groups:
+        if problem := _observation_mismatch(trained.spec, spec, group):
+            return problem
+    return _network_mismatch(trained, learner, learner.critic_settings, weights)
 
 
 def _observation_mismatch(theirs: EnvSpec, ours: EnvSpec, group: str) -> str | None:
@@ -106,11 +116,18 @@ def _column_differences(theirs: Mapping[str, int], ours: Mapping[str, int]) -> s
     return "; ".join(found)
 
 
-def _shape_mismatch(trained: TrainedPolicy, weights: Mapping[str, Tensor]) -> str | None:
+def _network_mismatch(
+    trained: TrainedPolicy, learner: BaseLearner, settings: Iterable[str], weights: Weights
+) -> str | None:
+    if changes := _changes(trained.config.learner, learner.settings, settings):
+        flags = " ".join(
+            f"--learner.{name.replace('_', '-')} {there}" for name, (there, _) in changes.items()
+        )
+        return f"the networks differ: {_listed('learner', changes)}. To match, pass {flags}."
     for name, ours in weights.items():
         theirs = trained.learner_state.get(name)
         if theirs is None:
-            return f"the networks differ: that run has no {name}."
+            return f"the networks differ: only this run has {name}."
         if theirs.shape != ours.shape:
             return (
                 f"the networks' sizes differ: {name} is {tuple(theirs.shape)} there and "
@@ -119,14 +136,21 @@ def _shape_mismatch(trained: TrainedPolicy, weights: Mapping[str, Tensor]) -> st
     return None
 
 
-def _changes(
-    theirs: Mapping[str, Any], ours: Mapping[str, Any], names: Iterable[str]
-) -> dict[str, tuple[Any, Any]]:
-    shared = (name for name in names if name in theirs and name in ours)
-    return {name: (theirs[name], ours[name]) for name in shared if theirs[name] != ours[name]}
+def _changes(theirs: object, ours: object, names: Iterable[str]) -> dict[str, tuple[str, str]]:
+    """Those of the named settings that differ, with both values as a flag would give them."""
+    there, here = flatten(theirs), flatten(ours)
+    return {
+        name: (_as_flag(there[name]), _as_flag(here[name]))
+        for name in names
+        if name in there and name in here and there[name] != here[name]
+    }
 
 
-def _listed(section: str, changes: Mapping[str, tuple[Any, Any]]) -> str:
+def _as_flag(value: object) -> str:
+    return ",".join(map(str, value)) if isinstance(value, tuple) else str(value).lower()
+
+
+def _listed(section: str, changes: Mapping[str, tuple[str, str]]) -> str:
     return "; ".join(
         f"{section}.{name} is {there} there and {here} here"
         for name, (there, here) in changes.items()

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from footfall_env_core.errors import InputError
 from footfall_env_core.system.threads import shorten_openmp_spin, thread_budget
-from footfall_rl.algorithms.settings import PpoSettings
 from footfall_rl.config import RunConfig
 
 if TYPE_CHECKING:
@@ -52,10 +51,10 @@ def learner_device(requested: str) -> "torch.device":
 
 
 def default_mode(config: RunConfig) -> Literal["sync", "async"]:
-    """Async for the off-policy learners, unless it would leave a CPU learner a single thread."""
+    """Async if the algorithm prefers it, unless it would leave a CPU learner a single thread."""
     fewest = 4 if learner_device(config.device).type == "cpu" else 2
-    is_on_policy = isinstance(config.learner, PpoSettings)
-    return "sync" if is_on_policy or _threads_per_rank(config) < fewest else "async"
+    has_threads = _threads_per_rank(config) >= fewest
+    return "async" if config.learner.prefers_async and has_threads else "sync"
 
 
 def divide_threads(config: RunConfig, device: "torch.device") -> Threads:

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 import torch
 
-from footfall_env_core.errors import RunError
+from footfall_env_core.errors import InputError, RunError
 from footfall_env_core.perf import Perf
 from footfall_env_core.system.contention import spin_control
 from footfall_rl.algorithms.base import BaseLearner
@@ -26,7 +26,7 @@ from footfall_rl.training.progress import Progress
 class Outcome(IntEnum):
     """Ranks agree on the highest."""
 
-    GO_ON = 0
+    CONTINUE = 0
     SAVE = 1
     COMPLETED = 2
     INTERRUPTED = 3
@@ -46,6 +46,7 @@ class Trainer:
         self._config, self._folder, self._process_group = config, folder, learner.process_group
         self._learner, self._collector = learner, collector
         self._progress, self._reporter = progress, reporter
+        self._first_weights = [each.detach().clone() for each in learner.actor.parameters()]
         self._perf = Perf()
         self._saved_at = time.monotonic()
         self._failure = RunError("another rank's collector failed.")
@@ -64,7 +65,9 @@ class Trainer:
         if outcome == Outcome.FAILED:
             raise self._failure
         if not saved:
-            raise RunError(f"the final checkpoint could not be saved. {self._what_is_kept()}")
+            raise RunError(
+                f"the final checkpoint could not be saved. {self._last_good_checkpoint()}"
+            )
         return outcome
 
     def _advance(self, should_stop: Callable[[], bool]) -> Outcome:
@@ -90,7 +93,7 @@ class Trainer:
         if should_stop():
             return Outcome.INTERRUPTED
         is_due = time.monotonic() - self._saved_at >= config.runner.checkpoint_interval_s
-        return Outcome.SAVE if is_due else Outcome.GO_ON
+        return Outcome.SAVE if is_due else Outcome.CONTINUE
 
     def _wait_for_step(self) -> Step | None:
         if self._config.mode == "sync":
@@ -120,11 +123,11 @@ class Trainer:
         if bad or not self._learner.has_finite_weights():
             raise RunError(
                 f"{bad[0] if bad else 'a weight'} went non-finite at update "
-                f"{self._learner.updates:,}. {self._what_is_kept()} "
+                f"{self._learner.updates:,}. {self._last_good_checkpoint()} "
                 "A lower --learner.learning-rate may help."
             )
 
-    def _what_is_kept(self) -> str:
+    def _last_good_checkpoint(self) -> str:
         kept = self._reporter.checkpoint
         return f"The last good checkpoint is {kept}." if kept else ""
 
@@ -134,7 +137,20 @@ class Trainer:
         with self._perf.scope("report"):
             diagnostics = self._collector.diagnostics() | self._learner.diagnostics()
             diagnostics["torch_threads"] = str(torch.get_num_threads())
-            self._reporter.report(learner_ms, self._collector.take_timings(), diagnostics)
+            collector_ms, advice = self._collector.take_timings(), self._learner.update_advice
+            means = self._reporter.report(learner_ms, collector_ms, diagnostics, advice)
+            self._learner.review_metrics(means)
+            self._check_updates_are_counted()
+
+    def _check_updates_are_counted(self) -> None:
+        """Otherwise an async collector would act with the first weights for the whole run."""
+        if self._learner.updates == 0 and not all(
+            map(torch.equal, self._first_weights, self._learner.actor.parameters())
+        ):
+            raise InputError(
+                f"{type(self._learner).__name__} changes the actor without counting it. Add 1 to "
+                "self.updates for each update."
+            )
 
     def _save(self) -> bool:
         """Whether it worked. A full disk may clear, so by itself it does not end a run."""
@@ -150,7 +166,7 @@ class Trainer:
                     self._write(ranks)
             except OSError as error:
                 cause = f"cannot save a checkpoint in {self._folder.checkpoints}: {error.strerror}."
-                warnings.warn(f"{cause} {self._what_is_kept()}", stacklevel=2)
+                warnings.warn(f"{cause} {self._last_good_checkpoint()}", stacklevel=2)
                 return False
             finally:
                 self._saved_at = time.monotonic()

@@ -3,12 +3,11 @@
 import copy
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from footfall_env_core.env.factory import make
 from footfall_env_core.task import Task
-from footfall_rl.runs.policy import TrainedPolicy
+from footfall_rl.runs.policy import Policy, TrainedPolicy
 
 _ENDLESS_S = 1e6
 _PUSH_SPEED = 1.0
@@ -25,7 +24,7 @@ class Player:
         task = task.for_evaluation() if task.evaluation else copy.deepcopy(task)
         task.episode_s = _ENDLESS_S
         self.env = make(task, backend, 1, seed, threads=1)
-        self._actor = policy.actor(self.env.spec)
+        self.policy = Policy(policy.actor(self.env.spec), self.env.spec)
         self.falls = 0
         self.reset()
 
@@ -48,6 +47,7 @@ class Player:
 
     def reset(self) -> None:
         self._obs = self.env.reset()
+        self.policy.reset()
 
     def push(self) -> None:
         heading = np.random.default_rng().uniform(0, 2 * np.pi)
@@ -56,7 +56,8 @@ class Player:
     def step(self) -> None:
         if self.command_limits is not None:
             self.env.records["command"][0] = self.command
-        result = self.env.step(self._actor(torch.from_numpy(self._obs["actor"])).numpy())
+        result = self.env.step(self.policy(self._obs))
+        self.policy.reset(result.terminated | result.truncated)
         self._obs = result.obs
         self.falls += int(result.terminated[0])
 

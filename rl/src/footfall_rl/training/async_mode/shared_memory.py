@@ -4,7 +4,6 @@ It holds no locks, so neither side can die holding one. Messages say who may tou
 """
 
 import errno
-import math
 import os
 import sys
 from multiprocessing import resource_tracker
@@ -29,12 +28,12 @@ class Shapes(NamedTuple):
 
     @property
     def nbytes(self) -> int:
-        return 4 * (math.prod(self[:3]) + 2 * self.weights)
+        return 4 * (self.slots * self.num_envs * self.row_width + 2 * self.weights)
 
 
 def actor_tensors(actor: nn.Module) -> list[Tensor]:
-    """All that acting depends on: weights and running statistics."""
-    return [tensor for tensor in actor.state_dict().values() if tensor.is_floating_point()]
+    """All that acting depends on: weights, running statistics and counts. They travel as floats."""
+    return [value for value in actor.state_dict().values() if isinstance(value, Tensor)]
 
 
 class Exchange:
@@ -45,7 +44,7 @@ class Exchange:
         self.name, self._named = self._memory.name, name is None
         floats = torch.from_numpy(np.ndarray(shapes.nbytes // 4, np.float32, self._memory.buf))
         self._weights = floats[: 2 * shapes.weights].view(2, -1)
-        self._ring = floats[2 * shapes.weights :].view(shapes[:3])
+        self._ring = floats[2 * shapes.weights :].view(shapes.slots, shapes.num_envs, -1)
         # Tensors may outlive this object, and `SharedMemory` would unmap the memory under them.
         # Without its handles, the mapping lasts until the last tensor is gone.
         vars(self._memory).update(_buf=None, _mmap=None)

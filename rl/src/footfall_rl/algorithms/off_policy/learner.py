@@ -1,4 +1,4 @@
-"""What the off-policy learners share: replay, twin categorical critics, and the update's pace."""
+"""The learner that the off-policy algorithms extend."""
 
 import copy
 import math
@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from footfall_env_core.perf import scope
 from footfall_rl.algorithms.base import BaseLearner, Problem, reflection
-from footfall_rl.algorithms.settings import OffPolicySettings
+from footfall_rl.algorithms.off_policy.settings import OffPolicySettings
 from footfall_rl.nn.acceleration import Accelerator
 from footfall_rl.nn.categorical import Support
 from footfall_rl.nn.networks import Normaliser
@@ -20,7 +20,7 @@ from footfall_rl.nn.optimiser import Adam, flatten_parameters
 from footfall_rl.storage.replay import Batch, Replay
 from footfall_rl.training.distributed import ProcessGroup
 
-_LARGEST_REPLAY_SAVED_UNASKED = 256_000_000
+_AUTO_SAVE_REPLAY_BYTES = 256_000_000
 
 
 class TwinCritics(nn.Module):
@@ -35,19 +35,22 @@ class TwinCritics(nn.Module):
 
 
 class OffPolicyLearner(BaseLearner):
+    update_advice = "fewer --learner.updates-per-step"
+
+    settings: OffPolicySettings
+
     def __init__(
         self,
         settings: OffPolicySettings,
         problem: Problem,
-        actor: nn.Module,
         critics: TwinCritics,
         **adam_options: Any,
     ) -> None:
-        super().__init__(problem)
-        self._settings = settings
+        super().__init__(settings, problem)
+        self._has_warned_of_saturation = False
         self.replay = Replay(self.layout, settings.replay_steps, problem.num_envs, problem.device)
         self.accelerator = Accelerator(problem.device, settings.precision, settings.compile)
-        self.actor, self.critics = actor, critics
+        self.critics = critics
         self.target_critics = copy.deepcopy(critics).requires_grad_(False)
         self.support = Support(settings.value_range, settings.atoms)
         if settings.symmetry:
@@ -59,7 +62,7 @@ class OffPolicyLearner(BaseLearner):
         adam_options["fp16"] = settings.precision == "fp16"
         self.actor_optimiser, self.critic_optimiser = (
             Adam(network.parameters(), self.process_group, settings.learning_rate, **adam_options)
-            for network in (actor, critics)
+            for network in (self.actor, critics)
         )
 
     @abstractmethod
@@ -69,7 +72,7 @@ class OffPolicyLearner(BaseLearner):
         self.replay.add(rows)
 
     def learn(self, progress: float) -> None:
-        settings, steps = self._settings, self.replay.steps_added
+        settings, steps = self.settings, self.replay.steps_added
         if steps < settings.warmup_steps:
             return
         self._schedule_rates(progress)
@@ -103,7 +106,16 @@ class OffPolicyLearner(BaseLearner):
     def diagnostics(self) -> dict[str, str]:
         return {"update": self.accelerator.mode, "replay_fill": f"{self.replay.fill:.0%}"}
 
-    def critic_figures(self, loss: Tensor, target: Tensor) -> dict[str, Tensor]:
+    def review_metrics(self, means: Mapping[str, float]) -> None:
+        if means.get("edge_mass", 0.0) > 0.5 and not self._has_warned_of_saturation:
+            self._has_warned_of_saturation = True
+            warnings.warn(
+                "most returns lie at the edge of the critics' range, so they cannot be told "
+                "apart. Widen --learner.value-range.",
+                stacklevel=2,
+            )
+
+    def critic_metrics(self, loss: Tensor, target: Tensor) -> dict[str, Tensor]:
         return {
             "critic_loss": loss.detach(),
             "target_q": self.support.expectation(target).mean(),
@@ -112,16 +124,16 @@ class OffPolicyLearner(BaseLearner):
         }
 
     def _schedule_rates(self, progress: float) -> None:
-        first, last = self._settings.learning_rate, self._settings.final_learning_rate
+        first, last = self.settings.learning_rate, self.settings.final_learning_rate
         if last is not None:
             for optimiser in (part for part in self.children() if isinstance(part, Adam)):
                 optimiser.rate.fill_(last + (first - last) * (1 + math.cos(math.pi * progress)) / 2)
 
     @property
     def _saves_replay(self) -> bool:
-        if self._settings.save_replay == "auto":
-            return self.replay.nbytes <= _LARGEST_REPLAY_SAVED_UNASKED
-        return self._settings.save_replay == "always"
+        if self.settings.save_replay == "auto":
+            return self.replay.nbytes <= _AUTO_SAVE_REPLAY_BYTES
+        return self.settings.save_replay == "always"
 
     def _with_mirror_images(self, batch: Batch) -> Batch:
         return Batch(

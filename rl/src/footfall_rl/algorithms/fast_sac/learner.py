@@ -1,13 +1,16 @@
-"""FastSAC: soft actor-critic with layer-normalised networks and averaged categorical critics."""
+"""FastSAC's actor, explorer and update."""
+
+from collections.abc import Mapping
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 
 from footfall_env_core.perf import scope
 from footfall_env_core.vec_env import EnvSpec
-from footfall_rl.algorithms.base import BaseExplorer, Problem
-from footfall_rl.algorithms.off_policy import OffPolicyLearner, TwinCritics, normalise
-from footfall_rl.algorithms.settings import FastSacSettings
+from footfall_rl.algorithms.base import BaseExplorer, Choice, Problem
+from footfall_rl.algorithms.fast_sac.settings import FastSacSettings
+from footfall_rl.algorithms.off_policy.learner import OffPolicyLearner, TwinCritics, normalise
 from footfall_rl.nn import squashed_gaussian
 from footfall_rl.nn.categorical import cross_entropy
 from footfall_rl.nn.networks import Normaliser, mlp
@@ -18,7 +21,7 @@ _LOG_STD_BOUNDS = (-5.0, 0.0)
 _BETAS = (0.9, 0.95)
 
 
-class Actor(nn.Module):
+class FastSacActor(nn.Module):
     limit: Tensor
 
     def __init__(self, settings: FastSacSettings, spec: EnvSpec) -> None:
@@ -39,13 +42,20 @@ class Actor(nn.Module):
         return self.limit * action, log_prob - self.limit.log().sum()
 
 
-class Explorer(BaseExplorer):
-    def act(self, actor: Actor, obs: Tensor, step: int) -> tuple[Tensor, None]:
-        return actor.sample(actor.normaliser(obs))[0], None
+class FastSacExplorer(BaseExplorer):
+    def act(self, actor: FastSacActor, obs: Tensor, memory: Tensor, step: int) -> Choice:
+        return Choice(actor.sample(actor.normaliser(obs))[0])
 
 
-class Learner(OffPolicyLearner):
-    actor: Actor
+class FastSacLearner(OffPolicyLearner):
+    Actor = FastSacActor
+    Explorer = FastSacExplorer
+    actor_settings = ("actor_hidden", "action_range")
+    critic_settings = ("critic_hidden", "atoms", "value_range")
+    initial_values: ClassVar[Mapping[str, str]] = {"initial_alpha": "temperature.log_alpha"}
+
+    settings: FastSacSettings
+    actor: FastSacActor
 
     def __init__(self, settings: FastSacSettings, problem: Problem) -> None:
         spec, decay = problem.spec, settings.weight_decay
@@ -53,8 +63,7 @@ class Learner(OffPolicyLearner):
         critics = TwinCritics(
             lambda: mlp(inputs, settings.critic_hidden, settings.atoms, "silu", layer_norm=True)
         )
-        actor = Actor(settings, spec)
-        super().__init__(settings, problem, actor, critics, betas=_BETAS, weight_decay=decay)
+        super().__init__(settings, problem, critics, betas=_BETAS, weight_decay=decay)
         self.critic_normaliser = Normaliser(spec.width("critic")).to(problem.device)
         self.temperature = squashed_gaussian.Temperature(
             settings.initial_alpha, settings.target_entropy * spec.num_actions
@@ -83,7 +92,7 @@ class Learner(OffPolicyLearner):
             reward = batch.reward - batch.discount * self.temperature.alpha * log_prob
             target = self.support.project(following, reward, batch.discount)
         loss = cross_entropy(self.critics(batch.critic_obs, batch.action), target).sum()
-        return loss, self.critic_figures(loss, target) | {"entropy": -log_prob.mean()}
+        return loss, self.critic_metrics(loss, target) | {"entropy": -log_prob.mean()}
 
     def actor_loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
         action, log_prob = self.actor.sample(batch.actor_obs)

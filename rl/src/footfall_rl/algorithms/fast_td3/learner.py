@@ -1,13 +1,13 @@
-"""FastTD3: a deterministic actor, twin categorical critics, and a noise level for each env."""
+"""FastTD3's actor, explorer and update."""
 
 import torch
 from torch import Tensor, nn
 
 from footfall_env_core.perf import scope
 from footfall_env_core.vec_env import EnvSpec
-from footfall_rl.algorithms.base import BaseExplorer, Problem
-from footfall_rl.algorithms.off_policy import OffPolicyLearner, TwinCritics, normalise
-from footfall_rl.algorithms.settings import FastTd3Settings
+from footfall_rl.algorithms.base import BaseExplorer, Choice, Problem
+from footfall_rl.algorithms.fast_td3.settings import FastTd3Settings
+from footfall_rl.algorithms.off_policy.learner import OffPolicyLearner, TwinCritics, normalise
 from footfall_rl.nn.categorical import cross_entropy
 from footfall_rl.nn.networks import Normaliser, mlp
 from footfall_rl.storage.replay import Batch
@@ -30,7 +30,7 @@ def _network(
     )
 
 
-class Actor(nn.Module):
+class FastTd3Actor(nn.Module):
     def __init__(self, settings: FastTd3Settings, spec: EnvSpec) -> None:
         super().__init__()
         width = spec.width("actor")
@@ -46,7 +46,7 @@ class Actor(nn.Module):
         return self.range * (action if noise is None else (action + noise).clamp(-1, 1))
 
 
-class Explorer(BaseExplorer):
+class FastTd3Explorer(BaseExplorer):
     std: Tensor
 
     def __init__(self, settings: FastTd3Settings, spec: EnvSpec, num_envs: int) -> None:
@@ -54,16 +54,22 @@ class Explorer(BaseExplorer):
         self._bounds, self._num_actions = settings.exploration_std, spec.num_actions
         self.register_buffer("std", torch.empty(num_envs).uniform_(*self._bounds))
 
-    def act(self, actor: Actor, obs: Tensor, step: int) -> tuple[Tensor, None]:
+    def act(self, actor: FastTd3Actor, obs: Tensor, memory: Tensor, step: int) -> Choice:
         noise = self.std[:, None] * torch.randn(len(obs), self._num_actions, device=obs.device)
-        return actor.choose(actor.normaliser(obs), noise), None
+        return Choice(actor.choose(actor.normaliser(obs), noise))
 
     def episodes_ended(self, ended: Tensor) -> None:
         self.std = torch.where(ended, torch.empty_like(self.std).uniform_(*self._bounds), self.std)
 
 
-class Learner(OffPolicyLearner):
-    actor: Actor
+class FastTd3Learner(OffPolicyLearner):
+    Actor = FastTd3Actor
+    Explorer = FastTd3Explorer
+    actor_settings = ("actor_hidden", "activation", "layer_norm", "action_range")
+    critic_settings = ("critic_hidden", "atoms", "value_range")
+
+    settings: FastTd3Settings
+    actor: FastTd3Actor
 
     def __init__(self, settings: FastTd3Settings, problem: Problem) -> None:
         spec = problem.spec
@@ -71,9 +77,7 @@ class Learner(OffPolicyLearner):
         critics = TwinCritics(
             lambda: _network(settings, inputs, settings.critic_hidden, settings.atoms)
         )
-        actor = Actor(settings, spec)
-        super().__init__(settings, problem, actor, critics, weight_decay=settings.weight_decay)
-        self.settings = settings
+        super().__init__(settings, problem, critics, weight_decay=settings.weight_decay)
         self.critic_normaliser = Normaliser(spec.width("critic")).to(problem.device)
 
     def update(self, batch: Batch, with_actor: bool) -> None:
@@ -96,7 +100,7 @@ class Learner(OffPolicyLearner):
                 following = self.support.lower_of(following)
             target = self.support.project(following, batch.reward, batch.discount)
         loss = cross_entropy(self.critics(batch.critic_obs, batch.action), target).sum()
-        return loss, self.critic_figures(loss, target)
+        return loss, self.critic_metrics(loss, target)
 
     def actor_loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
         unsquashed = self.actor.network(batch.actor_obs).float()

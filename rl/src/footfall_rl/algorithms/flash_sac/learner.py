@@ -1,17 +1,17 @@
-"""FlashSAC: soft actor-critic with bounded weights, scaled rewards and noise held over steps."""
+"""FlashSAC's actor, explorer and update."""
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 
 from footfall_env_core.perf import scope
 from footfall_env_core.vec_env import EnvSpec
-from footfall_rl.algorithms.base import BaseExplorer, Problem
-from footfall_rl.algorithms.off_policy import OffPolicyLearner, TwinCritics
-from footfall_rl.algorithms.settings import FlashSacSettings
+from footfall_rl.algorithms.base import BaseExplorer, Choice, Problem
+from footfall_rl.algorithms.flash_sac.settings import FlashSacSettings
+from footfall_rl.algorithms.off_policy.learner import OffPolicyLearner, TwinCritics
 from footfall_rl.nn import squashed_gaussian
 from footfall_rl.nn.categorical import cross_entropy
 from footfall_rl.nn.networks import Normaliser
@@ -23,8 +23,8 @@ from footfall_rl.training.distributed import ProcessGroup
 _LOG_STD_BOUNDS = (-10.0, 2.0)
 
 
-class Actor(nn.Module):
-    """It rests in eval mode, so that acting uses the running statistics."""
+class FlashSacActor(nn.Module):
+    """It stays in eval mode between its updates, so that acting uses the running statistics."""
 
     def __init__(self, settings: FlashSacSettings, spec: EnvSpec) -> None:
         super().__init__()
@@ -36,11 +36,16 @@ class Actor(nn.Module):
     def forward(self, obs: Tensor) -> Tensor:
         return self.range * self.distribution(obs)[0].tanh()
 
+    @property
+    def is_trained(self) -> bool:
+        """True from the first step in a run that starts from another's weights."""
+        return bool(self.network.trunk[0].num_batches_tracked)
+
     def distribution(self, obs: Tensor) -> tuple[Tensor, Tensor]:
         return squashed_gaussian.split_head(self.network(obs), _LOG_STD_BOUNDS)
 
 
-class Explorer(BaseExplorer):
+class FlashSacExplorer(BaseExplorer):
     """Holds each env's noise for k steps, with P(k) proportional to 1 / k²."""
 
     noise: Tensor
@@ -53,15 +58,15 @@ class Explorer(BaseExplorer):
         self.register_buffer("noise", torch.zeros(num_envs, spec.num_actions))
         self.register_buffer("steps_left", torch.zeros((), dtype=torch.int64))
 
-    def act(self, actor: Actor, obs: Tensor, step: int) -> tuple[Tensor, None]:
-        if step < self._warmup_steps:
-            return torch.empty_like(self.noise).uniform_(-actor.range, actor.range), None
+    def act(self, actor: FlashSacActor, obs: Tensor, memory: Tensor, step: int) -> Choice:
+        if step < self._warmup_steps and not actor.is_trained:
+            return Choice(torch.empty_like(self.noise).uniform_(-actor.range, actor.range))
         if self.steps_left == 0:
             self.noise.normal_()
             self.steps_left.fill_(1 + int(torch.multinomial(self._hold_odds, 1)))
         self.steps_left -= 1
         mean, log_std = actor.distribution(obs)
-        return actor.range * (mean + log_std.exp() * self.noise).tanh(), None
+        return Choice(actor.range * (mean + log_std.exp() * self.noise).tanh())
 
 
 class RewardScaler(nn.Module):
@@ -87,8 +92,15 @@ class RewardScaler(nn.Module):
         self.largest_return.clamp_(min=process_group.max(self.returns.abs().max()))
 
 
-class Learner(OffPolicyLearner):
-    actor: Actor
+class FlashSacLearner(OffPolicyLearner):
+    Actor = FlashSacActor
+    Explorer = FlashSacExplorer
+    actor_settings = ("actor_width", "blocks", "action_range")
+    critic_settings = ("critic_width", "atoms", "value_range")
+    initial_values: ClassVar[Mapping[str, str]] = {"initial_alpha": "temperature.log_alpha"}
+
+    settings: FlashSacSettings
+    actor: FlashSacActor
 
     def __init__(self, settings: FlashSacSettings, problem: Problem) -> None:
         spec = problem.spec
@@ -96,8 +108,7 @@ class Learner(OffPolicyLearner):
         critics = TwinCritics(
             lambda: ResidualNetwork(inputs, settings.critic_width, settings.blocks, settings.atoms)
         )
-        super().__init__(settings, problem, Actor(settings, spec), critics)
-        self.settings = settings
+        super().__init__(settings, problem, critics)
         entropy = spec.num_actions / 2 * math.log(2 * math.pi * math.e * settings.target_std**2)
         self.temperature = squashed_gaussian.Temperature(settings.initial_alpha, entropy)
         self.temperature_optimiser = Adam(
@@ -148,7 +159,7 @@ class Learner(OffPolicyLearner):
             reward = batch.reward - batch.discount * self.temperature.alpha * log_prob
             target = self.support.project(self.support.lower_of(following), reward, batch.discount)
         loss = cross_entropy(self.critics(obs, action)[:, :size], target).mean()
-        return loss, self.critic_figures(loss, target)
+        return loss, self.critic_metrics(loss, target)
 
     def experience(self) -> dict[str, Any]:
         return super().experience() | {"returns": self.reward_scaler.returns}

@@ -1,0 +1,1 @@
+"""FastSAC: soft actor-critic with layer-normalised networks and averaged categorical critics."""

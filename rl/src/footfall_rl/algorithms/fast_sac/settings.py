@@ -1,0 +1,44 @@
+"""FastSAC's settings and presets. The defaults are the published ones, which a GPU uses."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import msgspec
+
+from footfall_env_core.settings import Count, Fraction, NonNegative, Positive, Range
+from footfall_rl.algorithms.definition import Algorithm, Preset
+from footfall_rl.algorithms.off_policy.settings import (
+    SMALL_NETWORKS,
+    FastSettings,
+)
+
+
+@dataclass(kw_only=True)
+class FastSacSettings(FastSettings):
+    critic_hidden: tuple[Count, ...] = (768, 384, 192)
+    batch_size: Annotated[int, msgspec.Meta(ge=2)] = 8192
+    updates_per_step: Positive = 8.0
+    actor_interval: Count = 4
+    replay_steps: Count = 1024
+    tau: Fraction = 0.125
+    value_range: Range = (-20.0, 20.0)
+    weight_decay: NonNegative = 0.001
+    symmetry: bool = True
+    action_range: Positive | None = None  # by default, actions reach each joint's limits
+    initial_alpha: Positive = 0.001
+    target_entropy: float = 0.0  # per action
+
+
+FAST_SAC = Algorithm(
+    summary="FastSAC: off-policy, with layer-normalised networks.",
+    learner="footfall_rl.algorithms.fast_sac.learner:FastSacLearner",
+    recipe="fast_sac",
+    gpu=Preset(4096, 4096 * 50_000, FastSacSettings()),
+    cpu=Preset(
+        64,
+        960_000,
+        FastSacSettings(
+            **SMALL_NETWORKS, actor_interval=2, initial_alpha=0.003, target_entropy=-0.1
+        ),
+    ),
+)

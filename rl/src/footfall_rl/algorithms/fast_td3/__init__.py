@@ -1,0 +1,1 @@
+"""FastTD3: a deterministic actor, twin categorical critics, and a noise level for each env."""

@@ -1,0 +1,65 @@
+"""FlashSAC's settings and presets. The defaults are the published ones, which a GPU uses."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+import msgspec
+
+from footfall_env_core.errors import InputError
+from footfall_env_core.settings import Count, Fraction, NonNegative, Positive, Range
+from footfall_rl.algorithms.definition import Algorithm, Preset
+from footfall_rl.algorithms.off_policy.settings import (
+    SMALL_UPDATES,
+    OffPolicySettings,
+)
+
+
+@dataclass(kw_only=True)
+class FlashSacSettings(OffPolicySettings):
+    actor_width: Count = 128
+    critic_width: Count = 256
+    blocks: Count = 2
+    batch_size: Annotated[int, msgspec.Meta(ge=2)] = 2048
+    updates_per_step: Positive = 2.0
+    actor_interval: Count = 2
+    replay_steps: Count = 9766  # 10 million transitions over 1,024 envs
+    warmup_steps: Count = 98
+    gamma: Fraction = 0.99
+    n_step: Count = 3
+    tau: Fraction = 0.01
+    value_range: Range = (-5.0, 5.0)
+    precision: Literal["fp32", "bf16", "fp16"] = "fp16"
+    final_learning_rate: NonNegative | None = 1.5e-4
+    action_range: Positive = 2.0
+    initial_alpha: Positive = 0.01
+    target_std: Positive = 0.15  # the target entropy is that of a Gaussian this wide
+    longest_noise_hold: Count = 16
+
+    def check(self, num_envs: int) -> None:
+        super().check(num_envs)
+        if self.value_range[1] <= 0:
+            raise InputError("FlashSAC scales rewards to learner.value_range, so end it above 0.")
+
+
+FLASH_SAC = Algorithm(
+    summary="FlashSAC: off-policy, with bounded weights and scaled rewards.",
+    learner="footfall_rl.algorithms.flash_sac.learner:FlashSacLearner",
+    recipe="flash_sac",
+    gpu=Preset(1024, 50_000_000, FlashSacSettings()),
+    cpu=Preset(
+        128,
+        3_840_000,
+        FlashSacSettings(
+            **SMALL_UPDATES,
+            actor_width=64,
+            critic_width=64,
+            blocks=1,
+            warmup_steps=40,
+            tau=0.1,
+            value_range=(-1.0, 5.0),
+            initial_alpha=0.004,
+            target_std=0.2,
+            longest_noise_hold=4,
+        ),
+    ),
+)

@@ -1,0 +1,1 @@
+"""What the off-policy learners share: replay, twin categorical critics, and the update's pace."""

@@ -1,0 +1,80 @@
+"""The settings that the off-policy algorithms share."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Literal
+
+import msgspec
+
+from footfall_env_core.errors import InputError
+from footfall_env_core.settings import Count, Fraction, NonNegative, Positive, Range
+from footfall_rl.algorithms.definition import LearnerSettings
+
+
+@dataclass(kw_only=True)
+class OffPolicySettings(LearnerSettings):
+    prefers_async: ClassVar[bool] = True
+
+    batch_size: Annotated[int, msgspec.Meta(ge=2)]
+    updates_per_step: Positive  # critic updates per vector step. It may be a fraction.
+    actor_interval: Count  # critic updates per actor update
+    replay_steps: Count  # per env
+    warmup_steps: Count  # vector steps
+    gamma: Fraction
+    n_step: Count = 1
+    tau: Fraction
+    atoms: Annotated[int, msgspec.Meta(ge=2)] = 101
+    value_range: Range
+    learning_rate: Positive = 3e-4
+    final_learning_rate: NonNegative | None = None  # reached along a cosine
+    symmetry: bool = False  # double each batch with its mirror image
+    precision: Literal["fp32", "bf16", "fp16"]
+    compile: Literal["auto", "on", "off"] = "auto"
+    # "auto" puts replay in checkpoints when it is at most 256 MB.
+    save_replay: Literal["auto", "always", "never"] = "auto"
+
+    def samples_per_update(self, num_envs: int) -> float:
+        return self.batch_size
+
+    def check(self, num_envs: int) -> None:
+        if not self.n_step <= self.warmup_steps <= self.replay_steps:
+            raise InputError(
+                f"learner.warmup_steps ({self.warmup_steps}) must lie between learner.n_step "
+                f"({self.n_step}) and learner.replay_steps ({self.replay_steps})."
+            )
+        if self.value_range[0] == self.value_range[1]:
+            raise InputError("learner.value_range must have some width.")
+
+
+@dataclass(kw_only=True)
+class FastSettings(OffPolicySettings):
+    """What FastSAC and FastTD3 have in common."""
+
+    actor_hidden: tuple[Count, ...] = (512, 256, 128)
+    critic_hidden: tuple[Count, ...]
+    weight_decay: NonNegative
+    warmup_steps: Count = 10
+    gamma: Fraction = 0.97
+    precision: Literal["fp32", "bf16", "fp16"] = "bf16"
+
+
+# On a CPU, many cheap updates with a short horizon learn sooner than a few large ones.
+SMALL_UPDATES: dict[str, Any] = {
+    "batch_size": 128,
+    "symmetry": True,
+    "updates_per_step": 1.0,
+    "replay_steps": 2048,
+    "gamma": 0.95,
+    "n_step": 3,
+    "atoms": 51,
+    "learning_rate": 1e-3,
+    # At a constant rate, the mean action drifts by 0.1 m/s and more from one minute to the next.
+    "final_learning_rate": 1e-4,
+    "action_range": 1.5,
+    "precision": "fp32",
+}
+SMALL_NETWORKS: dict[str, Any] = {
+    **SMALL_UPDATES,
+    "actor_hidden": (128, 128),
+    "critic_hidden": (128, 128),
+    "value_range": (-0.5, 4.0),
+}

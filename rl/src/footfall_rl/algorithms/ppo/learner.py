@@ -1,0 +1,165 @@
+"""PPO's update. To add a loss, extend `actor_losses` or `critic_losses`."""
+
+from collections.abc import Callable, Mapping
+from functools import partial, reduce
+from typing import ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from footfall_env_core.errors import InputError
+from footfall_env_core.perf import scope
+from footfall_rl.algorithms.base import Problem
+from footfall_rl.algorithms.on_policy import OnPolicyLearner, estimate_advantages
+from footfall_rl.algorithms.ppo import losses
+from footfall_rl.algorithms.ppo.actor import PpoActor
+from footfall_rl.algorithms.ppo.minibatch import Minibatch, Networks, Samples
+from footfall_rl.algorithms.ppo.settings import PpoSettings
+from footfall_rl.nn.gaussian import Gaussian
+from footfall_rl.nn.networks import Normaliser, mlp
+from footfall_rl.nn.optimiser import Adam
+from footfall_rl.nn.side_thread import side_thread
+from footfall_rl.storage.transitions import Transitions
+
+
+class PpoLearner(OnPolicyLearner):
+    Actor = PpoActor
+    update_advice = "fewer --learner.epochs"
+    actor_settings = ("actor_hidden", "activation", "symmetry")
+    critic_settings = ("critic_hidden", "activation")
+    initial_values: ClassVar[Mapping[str, str]] = {"initial_std": "actor.log_std"}
+
+    settings: PpoSettings
+    actor: PpoActor
+
+    def __init__(self, settings: PpoSettings, problem: Problem) -> None:
+        super().__init__(settings, problem)
+        if not isinstance(self.actor, PpoActor) or self.layout.memory_size:
+            raise InputError(
+                "PPO's actor must be a PpoActor, without memory. For any other, extend "
+                "OnPolicyLearner."
+            )
+        width = problem.spec.width("critic")
+        self.critic: nn.Module = mlp(width, settings.critic_hidden, 1, settings.activation)
+        self.critic_normaliser = Normaliser(width)
+        self.to(problem.device)
+        self.actor_optimiser, self.critic_optimiser = (
+            Adam(
+                network.parameters(),
+                self.process_group,
+                settings.learning_rate,
+                max_grad_norm=settings.max_grad_norm,
+            )
+            for network in (self.actor, self.critic)
+        )
+
+    def actor_losses(self, batch: Minibatch) -> dict[str, Tensor]:
+        """Their sum trains the actor, and each is logged under its name."""
+        clip, bonus = self.settings.clip, self.settings.entropy_bonus
+        terms = {"policy_loss": losses.clipped_surrogate(batch.ratio, batch.advantage, clip)}
+        if bonus:
+            terms["entropy_loss"] = losses.entropy_loss(batch.policy.entropy(), bonus)
+        return terms
+
+    def critic_losses(self, batch: Minibatch) -> dict[str, Tensor]:
+        """Their sum trains the critic, and each is logged under its name."""
+        if self.settings.clip_value_loss:
+            clip = self.settings.clip
+            loss = losses.clipped_value_loss(batch.value, batch.target, batch.old_value, clip)
+        else:
+            loss = losses.value_loss(batch.value, batch.target)
+        return {"value_loss": loss}
+
+    @torch.no_grad()
+    def update(self, rollout: Transitions, progress: float) -> None:
+        settings, actor = self.settings, self.actor
+        with scope("advantages"):
+            views = actor.views(rollout.obs["actor"].flatten(0, 1))
+            samples = self._prepare(rollout, views)
+        if settings.schedule == "linear":
+            first, last = settings.learning_rate, settings.final_learning_rate
+            self.actor_optimiser.rate.fill_(first + progress * (last - first))
+        self._run_epochs(rollout, samples)
+        entropy = Gaussian(samples.old_mean, actor.log_std).entropy()
+        self.report(entropy=entropy, action_std=actor.log_std.exp().mean())
+        self.report(learning_rate=self.actor_optimiser.rate)
+        # After the epochs, so that they began from the policy that acted.
+        with scope("normalise"):
+            actor.normaliser.update(views, self.process_group)
+            self.critic_normaliser.update(rollout.obs["critic"], self.process_group)
+
+    def _prepare(self, rollout: Transitions, views: Tensor) -> Samples:
+        critic_obs = self.critic_normaliser(rollout.obs["critic"])
+        value = self.critic(critic_obs).squeeze(-1)
+        # Within an episode the next value is the next step's. Only the rest need the critic.
+        next_value = value.roll(-1, 0)
+        unknown = rollout.truncated > 0
+        unknown[-1] = True
+        final_obs = self.critic_normaliser(rollout.next_obs["critic"][unknown])
+        next_value[unknown] = self.critic(final_obs).squeeze(-1)
+        gamma, gae_lambda = self.settings.gamma, self.settings.gae_lambda
+        advantage = estimate_advantages(rollout, value, next_value, gamma, gae_lambda)
+        centred = advantage - self.process_group.mean(advantage.mean())
+        standardised = centred / (self.process_group.mean(centred.square().mean()).sqrt() + 1e-8)
+        actor_obs = rollout.obs["actor"].flatten(0, 1)
+        return Samples(
+            self.actor.normaliser(views),
+            critic_obs.flatten(0, 1),
+            rollout.action.flatten(0, 1),
+            rollout.log_prob.flatten(),
+            self.actor(actor_obs) if self.settings.schedule == "kl" else actor_obs[:, :0],
+            value.flatten(),
+            standardised.flatten(),
+            (advantage + value).flatten(),
+        )
+
+    def _run_epochs(self, rollout: Transitions, samples: Samples) -> None:
+        settings, device = self.settings, self.problem.device
+        networks, old_log_std = Networks.of(self.actor, self.critic), self.actor.log_std.clone()
+        ratios = []
+        # The networks update side by side only where the result cannot depend on timing. Ranks
+        # must average gradients in one order, and a subclass's losses may read either network.
+        independent = self.process_group.size == 1 and type(self) is PpoLearner
+        with side_thread(device.type == "cpu" and independent) as start:
+            for _ in range(settings.epochs):
+                order = torch.randperm(len(samples.action), device=device)
+                for chosen in order.tensor_split(settings.minibatches):
+                    batch = Minibatch(networks, rollout, samples, chosen)
+                    with scope("actor"):
+                        loss = self._total(self.actor_losses, batch)
+                        if settings.schedule == "kl":
+                            self._steer_rate(Gaussian(samples.old_mean[chosen], old_log_std), batch)
+                        else:
+                            ratios.append(batch.ratio.detach())
+                        batch.minimise(loss, self.actor, self.actor_optimiser)
+                    with scope("critic"):
+                        rate = self.actor_optimiser.rate.clone()
+                        start(partial(self._update_critic, batch, rate))
+                    self.updates += 1
+        if ratios:  # An estimate, which needs no earlier mean.
+            ratio = torch.cat(ratios)
+            self.report(kl=(ratio - ratio.log()).mean() - 1)
+
+    def _steer_rate(self, old_policy: Gaussian, batch: Minibatch) -> None:
+        kl = self.process_group.mean(old_policy.kl(batch.policy).mean())
+        target, rate = self.settings.target_kl, self.actor_optimiser.rate
+        rate.mul_(1.5 ** ((kl < target / 2).int() - (kl > 2 * target).int())).clamp_(1e-5, 1e-2)
+        self.report(kl=kl)
+
+    def _update_critic(self, batch: Minibatch, rate: Tensor) -> None:
+        self.critic_optimiser.rate.copy_(rate)
+        batch.minimise(self._total(self.critic_losses, batch), self.critic, self.critic_optimiser)
+
+    def _total(
+        self, losses_of: Callable[[Minibatch], dict[str, Tensor]], batch: Minibatch
+    ) -> Tensor:
+        with torch.enable_grad():
+            terms = losses_of(batch)
+            for name, term in terms.items():
+                if not (isinstance(term, Tensor) and term.requires_grad):
+                    raise InputError(
+                        f"the loss {name} has no gradient, so it would train nothing. Compute it "
+                        "from batch.policy, batch.value or the networks, or log it with report()."
+                    )
+            self.report(**terms)
+            return reduce(torch.add, terms.values())

@@ -1,0 +1,67 @@
+"""PPO's settings and presets. The defaults are the published ones, which a GPU uses."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from footfall_env_core.errors import InputError
+from footfall_env_core.settings import Count, Fraction, NonNegative, Positive
+from footfall_rl.algorithms.definition import Algorithm, OnPolicySettings, Preset
+
+
+@dataclass(kw_only=True)
+class PpoSettings(OnPolicySettings):
+    actor_hidden: tuple[Count, ...] = (512, 256, 128)
+    critic_hidden: tuple[Count, ...] = (512, 256, 128)
+    activation: Literal["relu", "elu", "silu"] = "elu"
+    initial_std: Positive = 1.0
+    symmetry: bool = True
+    epochs: Count = 5
+    minibatches: Count = 4
+    gamma: Fraction = 0.99
+    gae_lambda: Fraction = 0.95
+    clip: Positive = 0.2
+    clip_value_loss: bool = True
+    entropy_bonus: NonNegative = 0.01
+    max_grad_norm: Positive = 1.0
+    learning_rate: Positive = 1e-3
+    # "kl" steers the rate to hold `target_kl`; "linear" lowers it to `final_learning_rate`.
+    schedule: Literal["kl", "linear"] = "kl"
+    target_kl: Positive = 0.01
+    final_learning_rate: NonNegative = 1e-4
+
+    def samples_per_update(self, num_envs: int) -> float:
+        return num_envs * self.rollout_steps / self.minibatches
+
+    def check(self, num_envs: int) -> None:
+        if num_envs * self.rollout_steps < 2 * self.minibatches:
+            raise InputError(
+                f"{num_envs} envs and {self.rollout_steps} rollout steps cannot fill "
+                f"{self.minibatches} minibatches. Lower learner.minibatches."
+            )
+
+
+PPO = Algorithm(
+    summary="PPO: on-policy, with a mirror-symmetric actor.",
+    learner="footfall_rl.algorithms.ppo.learner:PpoLearner",
+    recipe="ppo",
+    gpu=Preset(4096, 100_000_000, PpoSettings()),
+    cpu=Preset(
+        256,
+        768_000,
+        PpoSettings(
+            actor_hidden=(128, 128),
+            critic_hidden=(128, 128),
+            activation="relu",
+            initial_std=0.5,
+            rollout_steps=12,
+            epochs=2,
+            gamma=0.95,
+            gae_lambda=0.9,
+            clip_value_loss=False,
+            entropy_bonus=0.0,
+            learning_rate=2e-3,
+            schedule="linear",
+            final_learning_rate=3e-4,
+        ),
+    ),
+)

@@ -20,8 +20,8 @@ from footfall_env_core.errors import InputError, RunError
 from footfall_env_core.settings import flatten
 from footfall_env_core.system.processes import ChildEndedError, ChildProcess
 from footfall_env_core.system.progress import phase
+from footfall_rl.algorithms.base import row_layout
 from footfall_rl.config import RunConfig
-from footfall_rl.storage.transitions import RowLayout
 from footfall_rl.training.async_mode import messages
 from footfall_rl.training.async_mode.shared_memory import Exchange, Shapes, actor_tensors
 from footfall_rl.training.async_mode.worker import Assignment
@@ -224,7 +224,7 @@ class AsyncCollector:
             return
         if self._exchange is None:
             weights = sum(tensor.numel() for tensor in actor_tensors(self._actor))
-            row_width = RowLayout(self.handshake.spec).width
+            row_width = row_layout(self._config.learner, self.handshake.spec, self._actor).width
             self._exchange = Exchange(Shapes(self._max_lag + 1, self._num_envs, row_width, weights))
             self._process.send(messages.Attach(self._exchange.name, self._exchange.shapes))
         buffer = None

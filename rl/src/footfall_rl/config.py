@@ -13,8 +13,7 @@ from footfall_env_core.env.factory import AUTO
 from footfall_env_core.errors import InputError
 from footfall_env_core.settings import Count, Natural, Positive
 from footfall_env_core.task import Task
-from footfall_rl.algorithms import load_preset
-from footfall_rl.algorithms.settings import LearnerSettings
+from footfall_rl.algorithms import LearnerSettings, load_preset
 from footfall_rl.recipes import recipe_defaults
 
 

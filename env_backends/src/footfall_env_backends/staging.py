@@ -13,7 +13,7 @@ from footfall_env_backends.common.pushes import add_root_velocity
 from footfall_env_core.backend import Floats, Ids, Parameters, PhysicsState
 from footfall_env_core.scene import Scene
 
-# No sound state comes near this, and engines misbehave on values far beyond it.
+# A state beyond this has diverged. Engines misbehave on much larger values.
 _LARGEST_STATE_VALUE = 1e6
 
 
@@ -64,7 +64,7 @@ class StagedBackend(ABC):
     def step(self, targets: Floats) -> None:
         host = self._host
         host.targets[:] = targets
-        # A diverged env stands in as a healthy robot, so that it cannot slow or stop the others.
+        # A diverged env is stepped as a standing robot, so that it cannot slow or stop the others.
         lost = self._diverged()
         self._stand(lost)
         self._advance()
@@ -91,8 +91,8 @@ class StagedBackend(ABC):
         for name, array in self._host._asdict().items():
             array[:] = state[name]
 
-    def close(self) -> None:
-        vars(self).clear()
+    def close(self) -> None:  # noqa: B027
+        """A subclass releases its engine here. It may be called more than once."""
 
     def _warm_up(self) -> None:
         """Take every path once, so that no kernel is left to compile during training."""

@@ -27,7 +27,7 @@ def require_order(engine: str, ours: Sequence[str], theirs: Sequence[str]) -> No
 
 
 def physical_spec(scene: Scene) -> Any:
-    """The scene without what only shows, and with every inertia and torque limit spelt out.
+    """The scene without visual shapes, and with explicit inertias and torque limits.
 
     Engines spend time on shapes that cannot collide, and derive inertias from shapes differently.
     """

@@ -100,9 +100,9 @@ class _Worlds:
         solver.set_dofs_kv(-fields["actuator_biasprm"][..., 2], self.motors, ids)
 
     def close(self) -> None:
-        if vars(self):
+        if self._world is not None:
             self._world.destroy()
-        vars(self).clear()
+        self._world = self.robot = self.solver = None
 
     @cached_property
     def _nominal_inertia(self) -> Any:
@@ -148,9 +148,7 @@ class GenesisBackend(StagedBackend):
         return Execution(str(self._worlds.device), "native", versions=versions)
 
     def close(self) -> None:
-        if vars(self):
-            self._worlds.close()
-        super().close()
+        self._worlds.close()
 
     def _advance(self) -> None:
         worlds, packet, layout = self._worlds, self._packet, self._layout
@@ -165,7 +163,7 @@ class GenesisBackend(StagedBackend):
             for _ in range(self._scene.physics.substeps):
                 self._release_saturated_servos()
                 worlds.substep()
-                # Taken away at once, or one env's error would make the next substep raise.
+                # Cleared at once, or one env's error would make the next substep raise.
                 faults |= errors
                 errors.zero_()
             packet.faults.copy_(faults)
@@ -189,7 +187,7 @@ class GenesisBackend(StagedBackend):
             errors.zero_()
 
     def _release_saturated_servos(self) -> None:
-        """Drive them by force: Genesis would keep their damping implicit, as extra inertia."""
+        """Drive saturated joints by force. Genesis would keep their damping, as extra inertia."""
         solver = self._worlds.solver
         state, info = solver.dyn_state.dofs, solver.dyn_info.dofs
         bias, limits = _joint_view(info.act_bias), _joint_view(info.force_range)

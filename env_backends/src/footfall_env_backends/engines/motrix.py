@@ -133,6 +133,9 @@ class MotrixBackend(StagedBackend):
         reason = "" if pool == self._threads else f"this process's pool stays at {pool} threads"
         return Execution("cpu", "native", reason, package_versions(MOTRIX.packages))
 
+    def close(self) -> None:
+        self._query = self._worlds.model = self._worlds.data = None
+
     def _advance(self) -> None:
         worlds, host = self._worlds, self._host
         with perf.scope("upload"):
@@ -162,7 +165,7 @@ class MotrixBackend(StagedBackend):
         return failed
 
     def _derive_torques(self) -> None:
-        """The engine reports none, so evaluate its servo law as of the last substep."""
+        """The engine reports no torques, so evaluate its servo law at the last substep."""
         host, speed = self._host, self._host.qvel[:, 6:]
         with np.errstate(all="ignore"):
             error = host.targets - host.qpos[:, 7:] + self._scene.model.opt.timestep * speed
@@ -180,7 +183,7 @@ class MotrixBareStep(_Worlds):
         self.model.step_n(self.data, self.scene.physics.substeps)
 
     def close(self) -> None:
-        vars(self).clear()
+        self.model = self.data = None
 
 
 def _start_pool(threads: int) -> int:

@@ -144,7 +144,7 @@ class MujocoBackend(_Simulations):
             type=mujoco.mjtSensor.mjSENS_FORCE, objtype=mujoco.mjtObj.mjOBJ_SITE, objname=site.name
         )
         if self._substeps > 1:
-            # Only at each last substep. It falls due half a substep early, clear of rounding.
+            # Sample the last substep only. Half a substep of slack allows for rounding.
             dt = spec.option.timestep
             sensor.nsample, sensor.interval = 1, (self._substeps * dt, -1.5 * dt)
         return spec

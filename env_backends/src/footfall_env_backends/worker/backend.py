@@ -98,7 +98,7 @@ class WorkerBackend:
         self._worker.stop()
 
     def _read(self, method: str, out: PhysicsState | ContactForces) -> None:
-        # Always asked for, so that what is published can never predate a reset or a push.
+        # The worker is always asked, since a reset or a push may have changed the state.
         self._worker.call(method)
         for name, array in out._asdict().items():
             array[:] = self._arrays[name]

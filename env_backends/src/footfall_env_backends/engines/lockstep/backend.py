@@ -44,7 +44,7 @@ class LockstepBackend:
 
     def publish_to(self, state: PhysicsState, bodies: BodyMotion) -> None:
         arrays = state._asdict() | bodies._asdict()
-        self._simulation.give(publishes=True, **arrays)
+        self._simulation.set_job(publishes=True, **arrays)
 
     def reset(self, ids: Ids, qpos: Floats, qvel: Floats) -> None:
         self._simulation.set_state(ids, qpos, qvel)
@@ -59,7 +59,7 @@ class LockstepBackend:
         roots["qvel"][group, :, lane] = qvel
 
     def state_dict(self) -> dict[str, NDArray[Any]]:
-        """With a row for each env, so that a CPU of another lane width can resume it."""
+        """One row for each env, so that a CPU with another lane width can resume it."""
         state = self._state()
         return {"qpos": state.qpos, "qvel": state.qvel}
 
@@ -74,7 +74,7 @@ class LockstepBackend:
         return Execution("cpu", "native", lanes, versions={"llvmlite": llvmlite.__version__})
 
     def close(self) -> None:
-        """It holds only memory."""
+        """There is nothing to release but arrays."""
 
     def _state(self) -> PhysicsState:
         simulation = self._simulation
@@ -95,4 +95,4 @@ class LockstepBareStep(Simulation):
         self.targets[:] = targets
 
     def close(self) -> None:
-        """It holds only memory."""
+        """There is nothing to release but arrays."""

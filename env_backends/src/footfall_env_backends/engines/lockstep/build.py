@@ -60,7 +60,7 @@ def load_kernel(target: Target) -> Kernel:
 
 
 def machine_code(target: Target) -> bytes:
-    """From the cache, if it is there whole and was made for this very CPU from these sources."""
+    """Use the cached code if it is intact and matches this CPU and these sources. Else compile."""
     key = _key(target)
     path = cache_folder() / "lockstep" / f"{key.hex()[:24]}.bin"
     stored = path.read_bytes() if path.exists() else b""

@@ -12,7 +12,7 @@ _BOX_CORNERS = 8
 
 
 def heightfield_fields(model: Any, reach: float) -> dict[str, Any]:
-    """Its fields of the `Job`, for shapes whose bounding radii are at most `reach`."""
+    """The `Job`'s heightfield fields, for shapes whose bounding radii are at most `reach`."""
     if not model.nhfield:
         return {}
     ground = model.geom(GROUND)
@@ -40,7 +40,7 @@ def most_contacts(model: Any, reaches: NDArray[np.float32]) -> int:
 
 
 def _cells(model: Any) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
-    """Their counts and their size, along x and y."""
+    """The grid's cell counts and cell size, along x and y."""
     field = model.hfield(model.geom(GROUND).dataid[0])
     counts = np.array(field.data.shape[::-1]) - 1
     return counts, 2 * field.size[:2] / counts

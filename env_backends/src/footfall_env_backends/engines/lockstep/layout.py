@@ -56,7 +56,7 @@ class Chain(Constants):
 
 
 class Body(Constants):
-    index, link = Integer(), Integer()  # the first is its place in the scene
+    index, link = Integer(), Integer()  # `index` is the body's place in the scene
     position, quat = Array(3), Array(4)  # in its link's frame, as are the next three
     rotation, com, inertia = Array(3, 3), Array(3), Array(3, 3)
     mass = Scalar()
@@ -208,7 +208,9 @@ class Mobility(Record):
     inverse_inertia = Array(21)
 
 
-class Tally(Record):
+class Workspace(Record):
+    """The substep's counts of contacts and rows, and the root's factorisation."""
+
     ground_contacts, self_contacts, rows = Integer(), Integer(), Integer()
     root_factor, root_damping = Array(21), Array(6)
     has_overflowed = Integer()
@@ -226,27 +228,27 @@ class Shared(Reference[Table[Item]]):
         self.item = item
 
     def __get__(self, job: Any, owner: type[Record]) -> Table[Item]:
-        return Table(self.item, self.parts(job), 0)
+        return Table(self.item, self.unpack(job), 0)
 
 
 class PerGroup(Shared[Item]):
     def __get__(self, job: Any, owner: type[Record]) -> Table[Item]:
-        return Table(self.item, self.parts(job), job.group)
+        return Table(self.item, self.unpack(job), job.group)
 
 
 class PerThread(Shared[Item]):
     def __get__(self, job: Any, owner: type[Record]) -> Table[Item]:
-        return Table(self.item, self.parts(job), job.thread)
+        return Table(self.item, self.unpack(job), job.thread)
 
 
 class PerEnv(Reference[Rows]):
     def __get__(self, job: Any, owner: type[Record]) -> Rows:
-        return Rows(self.parts(job), job.group * width(), job.envs)
+        return Rows(self.unpack(job), job.group * width(), job.envs)
 
 
 class Heights(Reference[Grid]):
     def __get__(self, job: Any, owner: type[Record]) -> Grid:
-        return Grid(self.parts(job))
+        return Grid(self.unpack(job))
 
 
 class Job(Constants):
@@ -261,7 +263,7 @@ class Job(Constants):
     roots, link_states, body_states = PerGroup(RootState), PerGroup(LinkState), PerGroup(BodyState)
 
     frames, dynamics, pivots = PerThread(Frame), PerThread(Dynamics), PerThread(Pivot)
-    subtrees, mobilities, tallies = PerThread(Subtree), PerThread(Mobility), PerThread(Tally)
+    subtrees, mobilities, workspaces = PerThread(Subtree), PerThread(Mobility), PerThread(Workspace)
     contacts, rows = PerThread(Contact), PerThread(Row)
     placed_shapes, self_contacts = PerThread(PlacedShape), PerThread(SelfContact)
     responses, matrix = PerThread(Response), PerThread(Cell)
@@ -289,8 +291,8 @@ class Job(Constants):
         return self.roots[0]
 
     @property
-    def tally(self) -> Tally:
-        return self.tallies[0]
+    def workspace(self) -> Workspace:
+        return self.workspaces[0]
 
     def pivot(self, link: Index) -> Pivot:
         return self.pivots[link + (ROOT_DOFS - 1)]

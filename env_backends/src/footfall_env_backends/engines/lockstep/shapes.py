@@ -20,7 +20,7 @@ _CORNERS = np.array(list(itertools.product((-1, 1), repeat=3)))
 
 
 class Shapes:
-    """Those that meet the ground come first, in the order of their links."""
+    """The shapes that can touch the ground come first, in the order of their links."""
 
     def __init__(self, tree: Tree, softnesses: Softnesses, feet: list[list[int]]) -> None:
         self._tree, model = tree, tree.model

@@ -48,7 +48,7 @@ class Simulation:
             self.set_parameters(everyone, Parameters.nominal(scene, num_envs))
             self.set_state(everyone, scene.model.qpos0[None], np.zeros((1, scene.model.nv)))
 
-    def give(self, **fields: Any) -> None:
+    def set_job(self, **fields: Any) -> None:
         """Set fields of the kernel's `Job`. It keeps the arrays that it refers to alive."""
         for name, value in fields.items():
             if isinstance(vars(Job)[name], Reference):
@@ -85,7 +85,7 @@ class Simulation:
         if self._ground_force_w is None:
             count = self._arrays["ground_forces"].shape[1]
             self._ground_force_w = np.zeros((self.num_envs, count, 3), np.float32)
-            self.give(senses_ground=True, ground_force_w=self._ground_force_w)
+            self.set_job(senses_ground=True, ground_force_w=self._ground_force_w)
         return self._ground_force_w
 
     def by_env(self, *fields: Floats) -> Floats:
@@ -100,7 +100,7 @@ class Simulation:
         links["shapes"] = shapes.of_links
         self._most_ground_contacts = most_contacts(model, shapes.table["reach"])
         angular_first = [3, 4, 5, 0, 1, 2]
-        self.give(
+        self.set_job(
             links=links,
             chains=tree.chains(),
             bodies=tree.bodies(),
@@ -131,7 +131,7 @@ class Simulation:
             **dict.fromkeys(("frames", "dynamics", "mobilities"), links),
             "pivots": pivots,
             "subtrees": chains,
-            "tallies": 1,
+            "workspaces": 1,
             "contacts": contacts,
             "rows": EDGES * contacts + 2 * links,
             "placed_shapes": shapes,
@@ -142,10 +142,10 @@ class Simulation:
         }
         for copies, lengths in ((self._groups, per_group), (self._launcher.threads, per_thread)):
             for name, length in lengths.items():
-                self.give(**{name: vars(Job)[name].item.zeros(copies, length, lanes=self.lanes)})
+                self.set_job(**{name: vars(Job)[name].item.zeros(copies, length, lanes=self.lanes)})
         self.roots, self.bodies = self._arrays["roots"][:, 0], self._arrays["body_states"]
         self.joints = self._arrays["link_states"][:, 1:]
-        self.roots["qpos"] = np.nan  # Spare lanes stay so, and touch nothing.
+        self.roots["qpos"] = np.nan  # Unused lanes stay NaN, so they touch nothing.
         self.targets = np.zeros((self.num_envs, links - 1), np.float32)
         queues = Queue.zeros(threads := self._launcher.threads)
         edges = np.arange(threads + 1) * self._groups // threads
@@ -154,6 +154,6 @@ class Simulation:
             edges[:-1],
             edges[1:],
         )
-        self.give(targets=self.targets, queues=queues)
-        self._overflows = self._arrays["tallies"]["has_overflowed"]
+        self.set_job(targets=self.targets, queues=queues)
+        self._overflows = self._arrays["workspaces"]["has_overflowed"]
         self._job_address = self._job.ctypes.data

@@ -17,7 +17,7 @@ class Softnesses:
         self._indices: dict[tuple[Any, ...], int] = {}
 
     def add(self, solref: Floats, solimp: Floats) -> int:
-        """Their index in the table."""
+        """Add a `solref` and `solimp` pair, and return its index in the table."""
         least, most, midpoint = np.clip(solimp[[0, 1, 3]], mujoco.mjMINIMP, mujoco.mjMAXIMP)
         width, power = solimp[2], max(solimp[4], 1.0)
         if solref[0] > 0:
@@ -34,7 +34,7 @@ class Softnesses:
         return self._indices.setdefault(row, len(self._indices))
 
     def between(self, first: int, second: int) -> int:
-        """That of a contact between two shapes."""
+        """The index of the softness of a contact between two shapes."""
         solrefs, solimps = self._model.geom_solref[[first, second]], self._model.geom_solimp
         solref = solrefs.mean(axis=0) if (solrefs[:, 0] > 0).all() else solrefs.min(axis=0)
         return self.add(solref, (solimps[first] + solimps[second]) / 2)

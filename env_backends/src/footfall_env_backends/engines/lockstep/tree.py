@@ -76,7 +76,7 @@ class Tree:
     def chains(self) -> NDArray[Any]:
         """Breadth first, so that a chain's children stand together. The root is a chain alone."""
         found, children = [(0, 1, 0)], []
-        for index, (_, stop, _) in enumerate(found):  # The list grows meanwhile.
+        for index, (_, stop, _) in enumerate(found):  # Children are appended as it goes.
             start = len(found)
             found += [(link, self._chain_end(link), index) for link in self._children(stop - 1)]
             children.append((start, len(found)))
@@ -85,7 +85,7 @@ class Tree:
         return chains
 
     def bodies(self) -> NDArray[Any]:
-        """In the order of their links."""
+        """The table of bodies, in the order of their links."""
         model, order = self.model, 1 + np.argsort(self.link_of_body[1:], kind="stable")
         bodies = layout.Body.zeros(len(order))
         for body, index in zip(bodies, order, strict=True):

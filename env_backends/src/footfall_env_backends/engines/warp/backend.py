@@ -44,7 +44,7 @@ class WarpBackend(StagedBackend):
             self._packet = layout.views(self._remote)
             self._bodies = wp.array(self._worlds.solver_bodies(), dtype=int, device=device)
             self._last_warm_start = wp.zeros_like(self._worlds.data.qacc_warmstart)
-            self._calibrated = self._warned_of_terrain = False
+            self._calibrated = self._warned_of_terrain = self._is_closed = False
             super().__init__(scene, layout.views(self._pinned.numpy()))
             self._warm_up()
             self._calibrated = True
@@ -69,6 +69,12 @@ class WarpBackend(StagedBackend):
         return Execution(
             self._worlds.device.alias, self._runner.mode, self._runner.reason, versions
         )
+
+    def close(self) -> None:
+        # Warp frees an array or a graph when its last reference goes.
+        if not self._is_closed:
+            self._is_closed = True
+            del self._runner, self._worlds, self._packet, self._remote, self._last_warm_start
 
     def _advance(self) -> None:
         sent = self._pinned.numpy()[self._layout.upload]
@@ -96,12 +102,12 @@ class WarpBackend(StagedBackend):
             wp.synchronize_device(self._worlds.device)
         faults: NDArray[np.int32] = self._host.faults.astype(np.int32)
         self._host.qpos[(faults & int(OverflowType.BADQACC)) != 0] = np.nan
-        # An env that has exploded is about to be reset, and deserves no larger buffers.
+        # An env that has exploded is about to be reset, so its overflow does not count.
         faults[self._diverged()] = 0
         return faults
 
     def _grow(self) -> None:
-        """Make more room, and go back to before the step that lacked it."""
+        """Enlarge the contact buffers, and restore the warm start so that the step can repeat."""
         self._runner.release()
         self._worlds.grow()
         wp.copy(self._worlds.data.qacc_warmstart, self._last_warm_start)
@@ -136,6 +142,7 @@ class WarpBareStep:
             lambda: worlds.advance(faults), worlds.device, options.graph, facts
         )
         self._runner.capture()
+        self._is_closed = False
 
     def set_parameters(self, ids: Ids, parameters: Parameters) -> None:
         self._worlds.set_parameters(ids, parameters)
@@ -147,10 +154,12 @@ class WarpBareStep:
 
     def step(self) -> None:
         self._runner.run()
-        # Reading this waits for the device. A step that dropped contacts is no baseline.
+        # Reading this waits for the device. Dropped contacts would make the timing too good.
         if (self._faults.numpy().astype(np.int32) & OUT_OF_ROOM).any():
             worlds = self._worlds
             raise capacity.overflow_error(worlds.capabilities.engine, worlds.contact_capacity)
 
     def close(self) -> None:
-        vars(self).clear()
+        if not self._is_closed:
+            self._is_closed = True
+            del self._runner, self._worlds, self._faults

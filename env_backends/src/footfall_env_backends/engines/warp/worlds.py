@@ -14,7 +14,7 @@ from footfall_env_core import perf
 from footfall_env_core.backend import Capabilities, EngineOptions, Ids, Parameters
 from footfall_env_core.scene import Scene
 
-# The faults that larger buffers cure.
+# The overflows that larger buffers prevent.
 OUT_OF_ROOM = int(
     OverflowType.NEFC
     | OverflowType.NJMAX_NNZ

@@ -52,7 +52,7 @@ def eliminate_with_damping(job: Job) -> None:
     """The inward sweep for what implicit damping adds: (M + hD) x = -hD acceleration."""
     with loop(1, job.chains.length, backwards=True) as c:
         _eliminate_chain(job, c, _bare_link, _damped_joint)
-    damping = job.tally.root_damping
+    damping = job.workspace.root_damping
     _eliminate_root(job, _bare_link, damping, -damping * job.dynamics[0].acceleration)
 
 
@@ -62,7 +62,7 @@ def accelerate_root(job: Job) -> Vector:
 
 
 def accelerate_chain(job: Job, c: Index) -> None:
-    """The outward sweep over one chain, whose parent has had it."""
+    """The outward sweep over one chain, after that over its parent."""
     first, stop = job.chains[c].links
     above = Variable(job.dynamics[job.links[first].parent].acceleration)
     with loop(first, stop) as i:
@@ -74,7 +74,7 @@ def accelerate_chain(job: Job, c: Index) -> None:
 
 def forward_substitute(job: Job, wrench: Vector) -> Vector:
     """The forces on the root's six pivots."""
-    factor, forces = unpack(job.tally.root_factor), wrench.copy()
+    factor, forces = unpack(job.workspace.root_factor), wrench.copy()
     for k in range(ROOT_DOFS - 1):
         forces[k + 1 :] -= factor[k, k + 1 :] * forces[k]
     return forces
@@ -82,7 +82,7 @@ def forward_substitute(job: Job, wrench: Vector) -> Vector:
 
 def back_substitute(job: Job, free: Vector) -> Vector:
     """The root's acceleration, from its pivots'."""
-    factor, acceleration = unpack(job.tally.root_factor), free.copy()
+    factor, acceleration = unpack(job.workspace.root_factor), free.copy()
     for k in range(ROOT_DOFS - 1, 0, -1):
         acceleration[:k] -= factor[:k, k] * acceleration[k]
     return acceleration
@@ -115,7 +115,7 @@ def _eliminate_root(job: Job, add_link: LinkTerms, armature: Vector, applied: Ve
         scaled = matrix[k, k + 1 :] * inverses[k]
         matrix[k + 1 :, k + 1 :] -= np.outer(matrix[k, k + 1 :], scaled)
         matrix[k, k + 1 :] = scaled
-    job.tally.root_factor = pack(matrix)
+    job.workspace.root_factor = pack(matrix)
     for k, force in enumerate(forward_substitute(job, wrench.value + applied)):
         job.pivots[k].inverse, job.pivots[k].free = inverses[k], force * inverses[k]
 

@@ -30,8 +30,8 @@ _LEAST_FRICTION = 0.05
 
 @stage
 def make_rows(job: Job) -> None:
-    tally = job.tally
-    on_ground = tally.ground_contacts
+    workspace = job.workspace
+    on_ground = workspace.ground_contacts
     with loop(0, on_ground) as c:
         contact = job.contacts[c]
         shape = job.shapes[contact.shape]
@@ -40,15 +40,15 @@ def make_rows(job: Job) -> None:
         softness = job.softnesses[shape.softness]
         weight, spring, damper = contact_law(job, softness, contact.gap, velocity, inverse_weight)
         _contact_rows(job, c, shape.link, weight, spring, damper)
-    with loop(0, tally.self_contacts) as s:
+    with loop(0, workspace.self_contacts) as s:
         own = job.self_contacts[s]
         _contact_rows(job, on_ground + s, 0, own.weight, own.spring, own.damper)
-    count = Variable((on_ground + tally.self_contacts) * EDGES)
+    count = Variable((on_ground + workspace.self_contacts) * EDGES)
     with loop(1, job.links.length) as i:
         first = count.value
         _joint_rows(job, i, count)
         job.dynamics[i].rows = (first, count.value)
-    tally.rows = count.value
+    workspace.rows = count.value
 
 
 def contact_law(

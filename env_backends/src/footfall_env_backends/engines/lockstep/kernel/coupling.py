@@ -26,7 +26,7 @@ from footfall_env_backends.engines.lockstep.simd import (
 @stage
 def couple_self_contacts(job: Job) -> None:
     """Set each pivot's `coupled` acceleration, and the `trial` of the self-contacts' rows."""
-    count = job.tally.self_contacts
+    count = job.workspace.self_contacts
     size = count * EDGES
     with loop(0, count) as s:
         _respond(job, s)
@@ -52,7 +52,7 @@ def couple_self_contacts(job: Job) -> None:
 def _respond(job: Job, s: Index) -> None:
     """Carry a unit force along each of a contact's edges in to the root."""
     contact, (first, second) = (
-        job.contacts[job.tally.ground_contacts + s],
+        job.contacts[job.workspace.ground_contacts + s],
         job.self_contacts[s].links,
     )
     lines = np.array([wrench_of(edge, contact.point) for edge in contact.edges])
@@ -116,7 +116,7 @@ def _residuals(job: Job, s: Index, *, is_coupled: bool) -> Vector:
 
 
 def _rows(job: Job, s: Index) -> list[Row]:
-    return [job.rows[(job.tally.ground_contacts + s) * EDGES + k] for k in range(EDGES)]
+    return [job.rows[(job.workspace.ground_contacts + s) * EDGES + k] for k in range(EDGES)]
 
 
 def _scales(job: Job, s: Index) -> Vector:
@@ -128,4 +128,4 @@ def _response(job: Job, s: Index, pivot: Index | int) -> Response:
 
 
 def _entry(job: Job, row: Index, column: Index) -> Cell:
-    return job.matrix[row * (job.tally.self_contacts * EDGES) + column]
+    return job.matrix[row * (job.workspace.self_contacts * EDGES) + column]

@@ -52,7 +52,7 @@ def apply_forces(job: Job) -> None:
         torque = add_cross(add_cross(needed[:3], carried[:3], moving[:3]), carried[3:], moving[3:])
         dynamics.wrench = vector(torque, add_cross(needed[3:], carried[3:], moving[:3]))
     job.dynamics[0].wrench -= job.root_damping * velocity
-    job.tally.root_damping = job.timestep * job.root_damping
+    job.workspace.root_damping = job.timestep * job.root_damping
 
 
 def _drive(job: Job, i: Index) -> None:
@@ -72,5 +72,5 @@ def _drive(job: Job, i: Index) -> None:
 
 
 def _saturate(force: Lanes, bounds: Vector) -> Lanes:
-    """NaN stays NaN."""
+    """Clip to the bounds, but let NaN through."""
     return minimum(bounds[1], maximum(bounds[0], force))

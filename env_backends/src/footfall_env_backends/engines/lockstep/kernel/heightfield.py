@@ -39,7 +39,7 @@ def touch_heightfield(job: Job) -> None:
         job.dynamics[i].contacts = (first, count.value)
     with loop(0, count.value) as c:
         job.contacts[c].tangent = default_tangent(job.contacts[c].normal)
-    job.tally.ground_contacts = count.value
+    job.workspace.ground_contacts = count.value
 
 
 def _touch_shape(job: Job, s: Index, first: Index) -> Index:

@@ -20,7 +20,7 @@ from footfall_env_backends.engines.lockstep.simd import (
     where,
 )
 
-# No sound speed comes near this. An env that reaches it has diverged.
+# An env whose velocity reaches this has diverged.
 _LARGEST_SPEED = 1e6
 
 
@@ -29,7 +29,8 @@ def integrate(job: Job) -> None:
     eliminate_with_damping(job)
     step, speeds = job.timestep, Variable(constant(0.0))
     correction = back_substitute(job, vector(*(job.pivots[k].free for k in range(ROOT_DOFS))))
-    job.frames[0].bias = correction  # The biases have served, so their room holds the corrections.
+    # The corrections reuse the memory of the biases, which are no longer needed.
+    job.frames[0].bias = correction
     with loop(1, job.links.length) as i:
         dynamics, state = job.dynamics[i], job.link_states[i]
         above = job.frames[job.links[i].parent].bias

@@ -26,14 +26,14 @@ def move_links(job: Job) -> None:
 
 
 def rest_links(job: Job) -> None:
-    """At the reference angles, and still."""
+    """Place the links at their reference angles, with no velocity."""
     _place_root(job, vector(1.0, 0.0, 0.0, 0.0), zeros(6))
     with loop(1, job.links.length) as i:
         _place_link(job, i, job.links[i].quat, 0.0)
 
 
 def shape_pose(job: Job, shape: Shape) -> tuple[Vector, Vector]:
-    """Its centre and its rotation."""
+    """A shape's centre and rotation matrix."""
     frame = job.frames[shape.link]
     rotation = frame.rotation
     return frame.position + rotation @ shape.position, rotation @ shape.rotation

@@ -29,7 +29,7 @@ _ITERATIONS = 8
 def step_with_search(job: Job, lanes: Mask, is_first: Mask) -> None:
     """The first step is a full one, which gives the next a point to start from."""
     share = _best_share(job)
-    with each(job.rows, (0, job.tally.rows)) as row:
+    with each(job.rows, (0, job.workspace.rows)) as row:
         start, end = vector(row.residual, row.force), vector(row.trial, linear_force(row))
         row.residual, row.force = where(is_first, end, start + share * (end - start))
         relinearise(job, row, row.residual, lanes)
@@ -40,7 +40,7 @@ def _best_share(job: Job) -> Lanes:
     share, bracket = Variable(constant(1.0)), Variable(vector(0.0, 1.0))
     with loop(0, _ITERATIONS):
         derivatives = Variable(zeros(2))
-        with each(job.rows, (0, job.tally.rows)) as row:
+        with each(job.rows, (0, job.workspace.rows)) as row:
             move, gain = row.trial - row.residual, linear_force(row) - row.force
             residual = row.residual + share.value * move
             excess = row.force + share.value * gain - row_force(row, residual)

@@ -21,10 +21,10 @@ from footfall_env_backends.engines.lockstep.simd import (
 def sum_contact_forces(job: Job) -> None:
     with each(job.body_states) as body:
         body.force = 0.0
-    with loop(0, job.tally.ground_contacts) as c:
+    with loop(0, job.workspace.ground_contacts) as c:
         job.body_states[job.shapes[job.contacts[c].shape].body].force += _force(job, c)
-    with loop(0, job.tally.self_contacts) as s:
-        force = _force(job, job.tally.ground_contacts + s)
+    with loop(0, job.workspace.self_contacts) as s:
+        force = _force(job, job.workspace.ground_contacts + s)
         first, second = job.self_contacts[s].bodies
         with loop(0, job.body_states.length) as b:
             index = b.in_lanes()
@@ -37,7 +37,7 @@ def publish_ground_forces(job: Job) -> None:
     totals, first_foot = job.ground_forces, job.body_states.length
     with each(totals) as total:
         total.force = 0.0
-    with loop(0, job.tally.ground_contacts) as c:
+    with loop(0, job.workspace.ground_contacts) as c:
         shape, force = job.contacts[c].shape, _force(job, c)
         totals[job.shapes[shape].body].force += force
         with each(job.foot_shapes) as part, when(part.shape.equals(shape)):
@@ -49,7 +49,7 @@ def publish_ground_forces(job: Job) -> None:
 
 @stage
 def drop_signs_of_zeros(job: Job) -> None:
-    """A neighbour's contact adds zeros to a lane, and the one trace of that is -0 turning to 0."""
+    """Turn -0 into 0. Another lane's contact does so too, and results must not depend on lanes."""
     root, zero = job.root, constant(0.0)
     root.qpos, root.qvel = root.qpos + zero, root.qvel + zero
     with each(job.link_states) as state:

@@ -38,7 +38,7 @@ def derive_constants(job: Job) -> None:
     with loop(0, job.links.length) as i:
         _merge_bodies(job, i)
         job.dynamics[i].damping = 0.0
-    job.tally.root_damping = 0.0
+    job.workspace.root_damping = 0.0
     rest_links(job)
     place_inertias(job)
     eliminate_with_damping(job)

@@ -40,7 +40,7 @@ class _Touches:
         tangent: Vector = _ALONG_Y,
         counts: Mask | None = None,
     ) -> None:
-        """A ball, in the lanes where it `counts`."""
+        """Add a sphere's contact, in the lanes where `counts` is true."""
         gap = self._job.root.position[2] + centre[2] - radius
         touches = gap < 0 if counts is None else counts & (gap < 0)
         with when(touches.any()):
@@ -64,7 +64,7 @@ def touch_plane(job: Job) -> None:
                     with when(shape.kind.equals(kind)):
                         touch(job, shape, touches)
         job.dynamics[i].contacts = (first, count.value)
-    job.tally.ground_contacts = count.value
+    job.workspace.ground_contacts = count.value
 
 
 def _sphere(job: Job, shape: Shape, touches: _Touches) -> None:

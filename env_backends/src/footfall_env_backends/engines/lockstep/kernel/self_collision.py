@@ -32,7 +32,7 @@ def touch_self(job: Job) -> None:
         placed.half_axis = shape.size[1] * rotation[:, 2]
 
     def clear(slot: Index) -> None:
-        clear_contact(job.contacts[job.tally.ground_contacts + slot])
+        clear_contact(job.contacts[job.workspace.ground_contacts + slot])
         own = job.self_contacts[slot]
         own.links = own.bodies = -1.0
         own.weight, own.spring, own.damper = 0.0, 0.0, 0.0
@@ -46,7 +46,7 @@ def touch_self(job: Job) -> None:
             touches = is_near & (gap < 0)
             with when(touches.any()):
                 _add(job, slots, pair, touches, point, normal, gap)
-    job.tally.self_contacts = slots.used.value
+    job.workspace.self_contacts = slots.used.value
 
 
 def _contact(job: Job, pair: Pair, lanes: Mask) -> tuple[Vector, Vector, Lanes]:
@@ -85,7 +85,7 @@ def _add(
     weight, spring, damper = contact_law(job, softness, gap, velocity, own + other)
 
     def fill(slot: Index, lanes: Mask) -> None:
-        contact = job.contacts[job.tally.ground_contacts + slot]
+        contact = job.contacts[job.workspace.ground_contacts + slot]
         contact.copy_where(lanes, point=point, normal=normal, tangent=default_tangent(normal))
         job.self_contacts[slot].copy_where(
             lanes,
@@ -97,5 +97,5 @@ def _add(
         )
 
     overflows = (touches & ~slots.has_room()).any()
-    job.tally.has_overflowed = where(overflows, Index(1), job.tally.has_overflowed)
+    job.workspace.has_overflowed = where(overflows, Index(1), job.workspace.has_overflowed)
     slots.add(touches, fill)

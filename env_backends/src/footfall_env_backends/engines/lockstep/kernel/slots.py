@@ -39,6 +39,6 @@ class Slots:
 
 
 def clear_contact(contact: Contact) -> None:
-    """No contact, in finite numbers, so that it adds exactly nothing."""
+    """Fill an unused slot with finite values that produce exactly zero force."""
     contact.point, contact.gap = zeros(3), 0.0
     contact.normal, contact.tangent = UP, vector(0.0, 1.0, 0.0)

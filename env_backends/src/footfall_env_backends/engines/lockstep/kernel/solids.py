@@ -78,7 +78,7 @@ class Solid:
                 result.value = vector(dot(normal, point) - reach, normal)
                 t.value = maximum(result.value[0], 0.0) * reach
         with when(kind.equals(Kind.MESH)):
-            # Exact inside, which is all that it is asked for.
+            # This is exact inside the mesh, which is the only place where it is used.
             result.value = vector(-math.inf, zeros(3))
             with each(self._job.faces, self._shape.faces) as face:
                 distance = dot(face.normal, point) - face.distance

@@ -45,7 +45,7 @@ def solve_constraints(job: Job) -> None:
     passes, unsettled = Variable(Index(0)), Variable(Mask.full(True))
     with repeat() as only_while:
         eliminate_with_constraints(job)
-        with when(job.tally.self_contacts > 0):
+        with when(job.workspace.self_contacts > 0):
             couple_self_contacts(job)
         job.dynamics[0].acceleration = accelerate_root(job)
         _accelerate_chains(job, has_rows=1)
@@ -81,9 +81,9 @@ def _accelerate_chains(job: Job, has_rows: int) -> None:
 
 def _full_step(job: Job) -> Mask:
     """Switch the rows whose linear force was wrong, and say which lanes had any."""
-    tally, allowed, unsettled = job.tally, tolerance(job), Variable(Mask.full(False))
-    # Most rows are these. They only push, so each is simply on or off.
-    with loop(0, tally.ground_contacts) as c:
+    workspace, allowed, unsettled = job.workspace, tolerance(job), Variable(Mask.full(False))
+    # Most rows are contact edges. They only push, so each is either on or off.
+    with loop(0, workspace.ground_contacts) as c:
         switched = Mask.full(False)
         for row, trial in _ground_trials(job, c):
             weight, stiffness = row.weight, row.stiffness
@@ -93,7 +93,7 @@ def _full_step(job: Job) -> Mask:
         mark_changed(job, job.contacts[c].link, switched)
         unsettled.value |= switched
     _measure_joint_rows(job)
-    with each(job.rows, (tally.ground_contacts * EDGES, tally.rows)) as row:
+    with each(job.rows, (workspace.ground_contacts * EDGES, workspace.rows)) as row:
         wrong = is_wrong(job, row)
         # Friction that would jump from one bound to the other most likely sticks in between.
         reverses = row.held * row.trial > 0
@@ -105,12 +105,12 @@ def _full_step(job: Job) -> Mask:
 
 def _measure_rows(job: Job) -> Mask:
     """Set every row's `trial`, and say in which lanes a linear force was wrong."""
-    with loop(0, job.tally.ground_contacts) as c:
+    with loop(0, job.workspace.ground_contacts) as c:
         for row, trial in _ground_trials(job, c):
             row.trial = trial
     _measure_joint_rows(job)
     unsettled = Variable(Mask.full(False))
-    with each(job.rows, (0, job.tally.rows)) as row:
+    with each(job.rows, (0, job.workspace.rows)) as row:
         unsettled.value |= is_wrong(job, row)
     return unsettled.value
 
@@ -123,6 +123,8 @@ def _ground_trials(job: Job, c: Index) -> list[tuple[Row, Lanes]]:
 
 
 def _measure_joint_rows(job: Job) -> None:
-    tally = job.tally
-    with each(job.rows, ((tally.ground_contacts + tally.self_contacts) * EDGES, tally.rows)) as row:
+    workspace = job.workspace
+    with each(
+        job.rows, ((workspace.ground_contacts + workspace.self_contacts) * EDGES, workspace.rows)
+    ) as row:
         row.trial = row.side * job.dynamics[row.link].joint_acceleration - row.reference

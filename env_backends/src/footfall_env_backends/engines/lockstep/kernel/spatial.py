@@ -25,7 +25,7 @@ def zeros(size: int) -> Vector:
 
 
 def dot(a: Vector, b: Vector) -> Lanes:
-    # Two short sums run side by side, where one long one would wait on itself.
+    # Two short sums can run in parallel on the CPU, which one long sum cannot.
     return cast(Lanes, a[:3] @ b[:3] + a[3:] @ b[3:] if len(a) > 4 else a @ b)
 
 

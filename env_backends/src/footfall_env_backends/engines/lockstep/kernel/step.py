@@ -19,7 +19,7 @@ from footfall_env_backends.engines.lockstep.simd import Index, either, loop, rep
 def run_thread(pointer: Any, thread: Any) -> None:
     job = Job(pointer, Index(0), Index(thread))
     threads = job.queues.length
-    # Its own groups are in its core's cache, from the terms too. Afterwards it helps the others.
+    # A thread steps its own groups first, which are in its core's cache. Then it steals work.
     with loop(job.thread, job.thread + threads) as turn, repeat() as only_while:
         queue = job.queues[where(turn < threads, turn, turn - threads)]
         job.group = queue.next_group

@@ -123,10 +123,10 @@ def _from_top(triangle: Triangle, ends: list[Vector]) -> Vector:
 
 
 def _from_prism(triangle: Triangle, ends: list[Vector]) -> Vector:
-    """For any core: of all the directions in which it could leave, the one that parts it most.
+    """For any core: of all the directions in which it could leave, the one that separates most.
 
     As in MuJoCo, that may be through a side of the prism, so a foot that sinks by more than its
-    radius catches between cells. A policy that never felt this falls there.
+    radius catches between cells. A policy trained without this falls on MuJoCo.
     """
 
     def along(normal: Vector, through: Vector, core: Vector | None = None) -> Vector:

@@ -32,7 +32,7 @@ class Reference(Field[Loaded]):
         rows = np.atleast_2d(array)
         return rows.ctypes.data, rows.strides[0], rows.shape[1]
 
-    def parts(self, record: Record) -> tuple[Any, Index, Index]:
+    def unpack(self, record: Record) -> tuple[Any, Index, Index]:
         stride, length = (Index(self.load(record, INT64, item)) for item in (1, 2))
         return self.load(record, POINTER), stride, length
 
@@ -96,7 +96,7 @@ class Rows:
 
 
 class Counter(Integer):
-    """An integer that threads share. Each look at it gives its value, and raises it by one."""
+    """An integer that threads share. Reading it returns its value and adds one atomically."""
 
     def __get__(self, record: Record, owner: type[Record]) -> Index:
         before = builder().atomic_rmw("add", self.address(record), INT32(1), "monotonic")

@@ -71,8 +71,8 @@ def _start_nvml() -> Any:
 
 
 def _attempt(function: Callable[..., T], *arguments: object) -> T | None:
-    # A missing, mismatched or failing driver raises more than NVMLError, and none of it
-    # is worth a training run.
+    # A missing, mismatched or failing driver raises more than NVMLError. None of it
+    # should end a training run.
     try:
         return function(*arguments)
     except Exception:

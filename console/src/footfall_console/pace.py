@@ -29,7 +29,7 @@ class Pace:
         self._window_start: _Mark | None = None
         self._latest: _Mark | None = None
         self._rates = Rates()
-        # Steps and seconds fade together, so their ratio needs no warm-up correction.
+        # Steps and seconds decay at the same rate, so their ratio needs no warm-up correction.
         self._recent_steps = 0.0
         self._recent_s = 0.0
 

@@ -112,7 +112,7 @@ def warning_text(text: str) -> str:
 
 
 def write_line(stream: TextIO, line: str) -> None:
-    """Write and flush. A log that has lost its reader must not cost the run its checkpoint."""
+    """Write and flush. A broken pipe is ignored, so that the run can still checkpoint."""
     encoding = stream.encoding or "utf-8"
     try:
         stream.write(line.encode(encoding, "backslashreplace").decode(encoding) + "\n")

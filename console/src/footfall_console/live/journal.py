@@ -1,4 +1,4 @@
-"""Everything said while the panel holds the screen, kept to be printed afterwards."""
+"""The output written while the panel holds the screen, kept to be printed afterwards."""
 
 import ctypes
 import io
@@ -55,7 +55,7 @@ class Journal:
             self._writer.write(b"".join(_OWN + line + b"\n" for line in lines))
 
     def new_output(self) -> list[str]:
-        """The lines that others have written since the last call; of a flood, only the end."""
+        """The lines captured since the last call. If there are very many, only the last ones."""
         position, end = self._tail.tell(), os.fstat(self._tail.fileno()).st_size
         if end == position:
             return []

@@ -32,7 +32,7 @@ _FUNCTION_KEY = re.compile(r"\x1b[\[O][0-?]*[@-~]")  # these contain digits too
 
 
 class LivePanel:
-    """Callers only queue things. They take no lock, so a signal handler may call them too."""
+    """Its methods only queue updates and take no lock, so a signal handler may call them."""
 
     def __init__(self, title: RunTitle) -> None:
         self._board = Board(title)
@@ -71,7 +71,7 @@ class LivePanel:
 
     @contextmanager
     def shown_on(self, stream: TextIO) -> Iterator["LivePanel"]:
-        """Each step registers its undoing first, so a failure half-way leaves nothing behind."""
+        """Each step registers its clean-up first, so a failure half-way leaves nothing behind."""
         with self._cleanup as cleanup:
             # SIGQUIT is left to the watchdog: a Python handler could not end a hung C call.
             around_default_action("SIGTERM", self._closed, cleanup)
@@ -134,14 +134,14 @@ class LivePanel:
         terminal = self._terminal
         if self._broken or not terminal.in_foreground():
             self._release()
-            self._take_in_news()
+            self._drain_updates()
             self._journal.print_to(terminal.write)
             return
         if not terminal.is_taken:
             terminal.take()
             self._watchdog.taken(terminal.saved_modes)
             self._drawn = None
-        self._take_in_news()
+        self._drain_updates()
         width, height = terminal.size()
         wanted = (self._view, width, height)
         if wanted != self._drawn or (self._stale and time.monotonic() >= self._redraw_due):
@@ -149,7 +149,7 @@ class LivePanel:
             self._redraw_due = time.monotonic() + _REDRAW_S
             terminal.draw(self._rows(width, height, keys=terminal.keyboard is not None), height)
 
-    def _take_in_news(self) -> None:
+    def _drain_updates(self) -> None:
         board = self._board
         for line in self._journal.new_output()[-50:]:
             board.post(Kind.OUTPUT, line)
@@ -195,7 +195,7 @@ class LivePanel:
             terminal = self._terminal
             rows: list[str] = []
             try:
-                self._take_in_news()
+                self._drain_updates()
                 if self._broken or not terminal.is_taken:
                     self._log.finish()
                 elif self._board.stats is not None:
@@ -217,7 +217,7 @@ class LivePanel:
 
     @contextmanager
     def _suspended(self) -> Iterator[None]:
-        """The thread takes the screen again once it finds itself in the foreground."""
+        """Release the screen for Ctrl-Z. The thread takes it again once in the foreground."""
         with self._screen_lock:
             self._release()
             yield

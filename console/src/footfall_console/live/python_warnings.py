@@ -47,7 +47,7 @@ class _Handler(logging.Handler):
                 self._warn(self.format(record))
             except Exception:
                 self.handleError(record)
-        # Our presence must not keep from a redirected stderr what it would have received.
+        # A redirected stderr must still get the records that it would get without this handler.
         if not others and 2 not in self._captured and logging.lastResort:
             logging.lastResort.handle(record)
 

@@ -21,7 +21,7 @@ def around_default_action(
     installed = True
 
     def handle(received: int, frame: FrameType | None) -> None:
-        # A forked child inherits this handler, and a runner may put it back after we have gone.
+        # A forked child inherits this handler, and a runner may restore it after the panel closes.
         with context() if installed and os.getpid() == owner else ExitStack():
             previous = signal.signal(number, signal.SIG_DFL)
             signal.raise_signal(number)

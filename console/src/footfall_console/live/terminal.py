@@ -89,7 +89,7 @@ class Terminal:
         return ""
 
     def write(self, text: str | bytes) -> None:
-        """A terminal that has hung up takes nothing, and that is no error of the run's."""
+        """Write errors are ignored, so that a terminal that hangs up does not end the run."""
         data = text.encode(errors="replace") if isinstance(text, str) else text
         with suppress(OSError):
             while data:

@@ -59,7 +59,7 @@ def _watch(unprinted: int, release_screen: str) -> None:
         taken = line.startswith(_TAKEN)
         modes = ast.literal_eval(line[1:].decode()) if taken else None
     with suppress(termios.error):
-        # A shell's line editor may have been quicker. Unlike the panel, it waits for a byte.
+        # Leave the modes if a shell's line editor has set its own, which wait for a byte.
         if modes is not None and termios.tcgetattr(1)[6][termios.VMIN] == 0:
             termios.tcsetattr(1, termios.TCSANOW, modes)
     if taken:

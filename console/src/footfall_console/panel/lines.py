@@ -54,7 +54,7 @@ def shorten(text: str, width: int, *, keep_end: bool = False) -> str:
 
 
 def spread(left: Line, right: Line, width: int) -> Line:
-    """Both ends of one row. The left one gives way."""
+    """One row with text at each end. The left text is shortened if both do not fit."""
     room = width - width_of(right) - 1
     return fit(left, room) + span(" ") + right if room >= 0 else fit(right, width)
 
@@ -80,7 +80,7 @@ def split_evenly(total: int, parts: int) -> list[int]:
 
 
 def share_out(wanted: Sequence[int], total: int) -> list[int]:
-    """Deal `total` rows one at a time, in order, to those who want more."""
+    """Share `total` rows round-robin, giving none more than it wants."""
     given = [0] * len(wanted)
     for level in range(max(wanted, default=0)):
         for index, want in enumerate(wanted):

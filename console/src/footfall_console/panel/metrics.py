@@ -73,12 +73,12 @@ def _card(grid: _Grid, width: int, columns: int, rows: int, name_width: int) -> 
 
 def _cell(grid: _Grid, name: str, width: int, name_width: int) -> Line:
     value = grid.values[name]
-    figure = span(number(value), STRONG if math.isfinite(value) else BAD)
+    shown = span(number(value), STRONG if math.isfinite(value) else BAD)
     chart_width = min(width - name_width - NUMBER_WIDTH - 2, _CHART_WIDTHS[-1])
     if chart_width in _CHART_WIDTHS:
-        row = spread(span(printable(name)), figure, width - chart_width - 1)
+        row = spread(span(printable(name)), shown, width - chart_width - 1)
         return row + span(" ") + grid.chart(name, chart_width)
-    return spread(span(_abridged(printable(name), width - len(figure[0].text) - 1)), figure, width)
+    return spread(span(_abridged(printable(name), width - len(shown[0].text) - 1)), shown, width)
 
 
 def _abridged(name: str, width: int) -> str:

@@ -32,7 +32,7 @@ def summary_band(board: Board, stats: Stats, width: int, rows: int) -> Band:
     """Five cards of `rows` lines, four or more. Narrow terminals keep the leading cards."""
     cards = max(1, min(5, width // (FULL_WIDTH // 5)))
     widths = split_evenly(inner_width(width, cards), cards) + [0] * (5 - cards)
-    # Of five, the fourth has the shortest title, so it takes the odd narrow place.
+    # With five cards, the fourth gets the narrowest width, since its title is shortest.
     if cards == 5:
         widths[3], widths[4] = widths[4], widths[3]
     builders: Sequence[Callable[[int], Card]] = (

@@ -73,8 +73,8 @@ def _tree(root: Stage, width: int, height: int) -> Card:
         if bar_width >= 6 and row.depth:
             colour = CAUTION if row is peak else ACCENT if row.is_leaf else BORDER
             name = fit(name, _NAME_WIDTH) + span(" ") + bar(row.share, bar_width, colour, " ")
-        figures = milliseconds(row.mean_ms) + percent(row.share, 1).rjust(_SHARE_WIDTH)
-        lines.append(spread(name, span(figures, style), width))
+        columns = milliseconds(row.mean_ms) + percent(row.share, 1).rjust(_SHARE_WIDTH)
+        lines.append(spread(name, span(columns, style), width))
     hidden = len(every_row) - len(rows)
     title = printable(root.name) + (f" (+{hidden})" if hidden else "")
     return Card(title, width, lines, "MEAN" + "SHARE".rjust(_SHARE_WIDTH))

@@ -11,17 +11,20 @@ from footfall_env_core.motion.poser import Poser
 
 _HIGHEST_ROOT = 5.0  # m
 _FARTHEST_ROOT = 1e5
-_SMALLEST_JUMP = 0.5  # rad in one frame,
-_SLOWEST_JUMP = 15.0  # and rad/s
+# A joint's move is a jump if it exceeds both of these.
+_SMALLEST_JUMP = 0.5  # rad in one frame
+_SLOWEST_JUMP = 15.0  # rad/s
 _LIMIT_SLACK = 0.02  # rad
 _GROUND_SLACK = 0.01  # m
 
 
 def check_recording(recording: Recording, joint_names: Sequence[str]) -> None:
-    position, quat, joints = parts = recording.root_pos, recording.root_quat, recording.joint_pos
+    position, quat, joints = arrays = recording.root_pos, recording.root_quat, recording.joint_pos
     position_key, quat_key, joints_key = recording.keys
-    if len({len(part) for part in parts}) > 1:
-        counts = (f"{key} has {len(part)}" for key, part in zip(recording.keys, parts, strict=True))
+    if len({len(array) for array in arrays}) > 1:
+        counts = (
+            f"{key} has {len(array)}" for key, array in zip(recording.keys, arrays, strict=True)
+        )
         raise InputError(f"its frame counts differ: {', '.join(counts)}.")
     if len(joints) < 2:
         found = "one frame" if len(joints) else "no frames"
@@ -37,10 +40,11 @@ def check_recording(recording: Recording, joint_names: Sequence[str]) -> None:
         is_known = recording.joints_are_named or recording.body_pos is None
         return joint_names[column] if is_known else f"column {column} of {joints_key}"
 
-    for key, part in zip(recording.keys, parts, strict=True):
-        for frame, column in np.argwhere(~np.isfinite(part))[:1]:
-            where = joint_at(column) if part is joints else key
-            raise InputError(f"{where} is {part[frame, column]} at {recording.place(frame)}.")
+    for key, array in zip(recording.keys, arrays, strict=True):
+        if not np.isfinite(array).all():
+            frame, column = np.argwhere(~np.isfinite(array))[0]
+            where = joint_at(column) if array is joints else key
+            raise InputError(f"{where} is {array[frame, column]} at {recording.place(frame)}.")
     frame, column = np.unravel_index(np.argmax(np.abs(joints)), joints.shape)
     if abs(joints[frame, column]) > 2 * np.pi:
         raise InputError(
@@ -52,12 +56,16 @@ def check_recording(recording: Recording, joint_names: Sequence[str]) -> None:
             f"the root's height in {position_key} is about {height:.0f}. Positions must be in "
             f"metres: are these {'millimetres' if height > 300 else 'centimetres'}?"
         )
-    for frame in np.flatnonzero(np.abs(position).max(axis=1) > _FARTHEST_ROOT)[:1]:
+    too_far = np.abs(position).max(axis=1) > _FARTHEST_ROOT
+    if too_far.any():
+        frame = np.flatnonzero(too_far)[0]
         raise InputError(
             f"{position_key} is {position[frame]} at {recording.place(frame)}, which is too far."
         )
     norm = np.linalg.norm(quat.clip(-1e6, 1e6), axis=1)
-    for frame in np.flatnonzero(np.abs(norm - 1) > 0.05)[:1]:
+    not_unit = np.abs(norm - 1) > 0.05
+    if not_unit.any():
+        frame = np.flatnonzero(not_unit)[0]
         raise InputError(
             f"{quat_key} is {'zero' if norm[frame] == 0 else f'of length {norm[frame]:.3g}'} at "
             f"{recording.place(frame)}. A rotation needs a quaternion of length 1."

@@ -61,7 +61,7 @@ class Clip:
         return replace(self, fps=fps, qpos=qpos)
 
     def qvel(self) -> Doubles:
-        """By central differences, one-sided at the ends. Files' own velocities are unreliable."""
+        """Central differences, one-sided at the ends. Velocities in files are unreliable."""
         rates = np.gradient(self.qpos, 1 / self.fps, axis=0)
         # A turn has the same axis in the frames before and after it, so neighbours can be averaged.
         spin = self.fps * _rotation_between(self.qpos[:-1, 3:7], self.qpos[1:, 3:7])

@@ -44,21 +44,21 @@ def load_clip(path: Path, poser: Poser, fps: float | None = None, ground: bool =
         recording = _read(path, poser.scene)
         checks.check_recording(recording, poser.scene.joint_names)
         rate = _frame_rate(recording, fps)
-        reading = conventions.settle(recording, poser, rate)
+        convention = conventions.infer_convention(recording, poser, rate)
     except InputError as error:
         raise InputError(f"cannot load {path}: {error}") from None
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}.") from None
-    is_beyondmimic = recording.format == "mjlab" and reading.is_isaac_order
+    is_beyondmimic = recording.format == "mjlab" and convention.is_isaac_order
     layout = "beyondmimic" if is_beyondmimic else recording.format
-    clip = Clip(path.stem, layout, rate, poser.scene.joint_names, reading.qpos(recording))
+    clip = Clip(path.stem, layout, rate, poser.scene.joint_names, convention.qpos(recording))
     if ground:
         clip.qpos[:, 2] -= checks.sole_height(clip, poser)
     return replace(clip, warnings=(*recording.warnings, *checks.find_flaws(clip, poser)))
 
 
 def _read(path: Path, scene: Scene) -> Recording:
-    """By content, since suffixes mislead."""
+    """Choose the reader by the file's content, since its suffix may be wrong."""
     check_size(path.stat().st_size)
     with path.open("rb") as file:
         start = file.read(64)

@@ -70,7 +70,7 @@ def _obstacles(
     for _ in range(round(_OBSTACLES_PER_M2 * terrain.tile_size**2)):
         x, y = rng.integers(len(heights), size=2)
         length, width = np.ceil(rng.uniform(0.4, 1.2, 2) / terrain.cell_size).astype(int)
-        # From a pit to a block is a step too, so each goes only half way.
+        # Blocks and pits are half a step high, so that a pit beside a block makes one step.
         heights[x : x + length, y : y + width] = rng.choice((-0.5, 0.5))
     return difficulty * terrain.step_height * heights
 

@@ -47,7 +47,7 @@ def _faults(scene: Scene) -> Iterator[str]:
 
 
 def _is_over_its_feet(scene: Scene) -> bool:
-    """Seen from a point within the feet's outline, no half of the horizon is empty."""
+    """Whether the centre of mass is above the support polygon of the feet."""
     model, data = scene.model, scene.standing
     centre = np.average(data.xipos, axis=0, weights=model.body_mass)
     signs = np.array(list(itertools.product((-1, 1), repeat=3)))
@@ -60,6 +60,7 @@ def _is_over_its_feet(scene: Scene) -> bool:
         ]
     )
     x, y, _ = (corners - centre).T
+    # A point is inside a convex hull if the corners around it leave no gap of half a turn.
     bearings = np.sort(np.arctan2(y, x))
     return bool(np.diff(bearings, append=bearings[0] + 2 * np.pi).max() < np.pi)
 

@@ -1,1 +1,1 @@
-"""What Footfall needs of the operating system: threads, files and signals."""
+"""What Footfall needs of the operating system: threads, processes, files and signals."""

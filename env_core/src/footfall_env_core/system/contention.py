@@ -19,12 +19,12 @@ from time import monotonic
 from footfall_env_core.system.threads import spin_is_ours
 
 _INTERVAL_S = 0.25
-_CONTENDED_SHARE = 0.15  # of its time, that some thread spent ready to run and without a CPU
+_CONTENDED_SHARE = 0.15  # the share of its time that a thread may wait for a CPU
 
 
 class SpinControl:
     def __init__(self) -> None:
-        self._looked_at, self._waits = 0.0, dict[str, float]()
+        self._checked_at, self._waits = 0.0, dict[str, float]()
         self._release: threading.Event | None = None
 
     @property
@@ -32,10 +32,10 @@ class SpinControl:
         return self._release is not None
 
     def adapt(self) -> None:
-        """Call this at every step. It looks at the machine a few times a second."""
-        if (elapsed := monotonic() - self._looked_at) < _INTERVAL_S:
+        """Call this at every step. It measures contention a few times a second."""
+        if (elapsed := monotonic() - self._checked_at) < _INTERVAL_S:
             return
-        before, self._waits, self._looked_at = self._waits, _run_queue_waits(), monotonic()
+        before, self._waits, self._checked_at = self._waits, _run_queue_waits(), monotonic()
         waited = [self._waits[thread] - before[thread] for thread in before.keys() & self._waits]
         is_contended = max(waited, default=0.0) > _CONTENDED_SHARE * elapsed
         if is_contended and self._release is None and spin_is_ours():
@@ -46,7 +46,7 @@ class SpinControl:
             self._release = None
 
 
-spin_control = SpinControl()  # OpenMP belongs to the whole process, and so does this.
+spin_control = SpinControl()  # One for the process, since OpenMP's settings are global.
 
 
 def _run_queue_waits() -> dict[str, float]:
@@ -59,7 +59,7 @@ def _run_queue_waits() -> dict[str, float]:
 
 
 def _hold_team(release: threading.Event) -> None:
-    """A team lasts as long as the thread that started it."""
+    """Start an OpenMP team and keep it alive. It ends with the thread that started it."""
     if sys.platform != "linux":
         return
     try:

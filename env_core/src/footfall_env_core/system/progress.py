@@ -1,4 +1,4 @@
-"""Lets slow start-up work say what it is doing, to whoever is listening."""
+"""Lets slow start-up work say what it is doing, to the display if there is one."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext

@@ -19,7 +19,7 @@ from footfall_env_core.system.cgroup import Cgroup
 MOST_THREADS_WITHOUT_TBB = 64
 # With fewer envs than this to each thread, waking it costs more than it saves.
 _ENVS_PER_THREAD = 64
-# Long enough to bridge two torch calls, and no more: on shared cores spinning is dear.
+# Long enough to bridge two torch calls, and no more: spinning is costly on shared cores.
 _SPIN_COUNT = "8000"
 
 

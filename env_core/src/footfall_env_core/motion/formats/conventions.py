@@ -1,4 +1,4 @@
-"""Settles the order of a recording's joints and quaternions, by its kinematics."""
+"""Infers the order of a recording's joints and quaternions from its kinematics."""
 
 from typing import NamedTuple
 
@@ -15,10 +15,11 @@ _ISAAC_COLUMNS = (
     *(16, 23, 5, 11, 17, 24, 18, 25, 19, 26, 20, 27, 21, 28),
 )
 _FRAMES_COMPARED = 200
-_LARGEST_BODY_ERROR = 0.015  # Right readings match within 1 cm. Wrong ones are several off.
+# In metres. The right convention matches within 1 cm, and a wrong one is several cm off.
+_LARGEST_BODY_ERROR = 0.015
 
 
-class Reading(NamedTuple):
+class Convention(NamedTuple):
     quat_order: str
     is_isaac_order: bool
 
@@ -28,14 +29,14 @@ class Reading(NamedTuple):
         parts = (recording.root_pos[frames], quat, recording.joint_pos[frames][:, order])
         qpos = np.concatenate(parts, axis=1, dtype=np.float64)
         norm = np.linalg.norm(qpos[:, 3:7], axis=1, keepdims=True)
-        # Left alone where it is a unit already, so that a saved clip reloads bit for bit.
+        # A unit quaternion is not normalised again, so that a saved clip reloads bit for bit.
         qpos[:, 3:7] /= np.where(np.abs(norm - 1) < 1e-9, 1, norm)
         return qpos
 
 
-def settle(recording: Recording, poser: Poser, fps: float) -> Reading:
-    """The format's usual reading, unless the data clearly fit another."""
-    usual = Reading(recording.quat_order, is_isaac_order=False)
+def infer_convention(recording: Recording, poser: Poser, fps: float) -> Convention:
+    """The format's usual convention, unless the data clearly fit another."""
+    usual = Convention(recording.quat_order, is_isaac_order=False)
     other_quat = "xyzw" if usual.quat_order == "wxyz" else "wxyz"
     quat_orders = [usual.quat_order] + ([] if recording.quat_is_named else [other_quat])
     may_be_isaac = not recording.joints_are_named and recording.joint_pos.shape[1] == len(
@@ -43,17 +44,17 @@ def settle(recording: Recording, poser: Poser, fps: float) -> Reading:
     )
     frames = np.unique(np.linspace(0, len(recording.root_pos) - 2, _FRAMES_COMPARED).astype(int))
     if recording.body_pos is not None:
-        readings = [
-            Reading(q, isaac) for q in quat_orders for isaac in (False, True)[: 1 + may_be_isaac]
+        conventions = [
+            Convention(q, isaac) for q in quat_orders for isaac in (False, True)[: 1 + may_be_isaac]
         ]
-        return _best_match(recording, poser, readings, frames)
+        return _best_match(recording, poser, conventions, frames)
 
     chosen = usual
     if may_be_isaac:
         isaac = chosen._replace(is_isaac_order=True)
         excess = [
-            _excess_over_limits(reading.qpos(recording, frames), poser)
-            for reading in (chosen, isaac)
+            _excess_over_limits(convention.qpos(recording, frames), poser)
+            for convention in (chosen, isaac)
         ]
         if excess[1] < 0.25 * excess[0] - 0.01:
             chosen = isaac
@@ -62,8 +63,11 @@ def settle(recording: Recording, poser: Poser, fps: float) -> Reading:
             )
     if not recording.quat_is_named:
         other = chosen._replace(quat_order=other_quat)
-        oddness = [_oddness(recording, reading, poser, frames, fps) for reading in (chosen, other)]
-        if oddness[1] < 0.5 * oddness[0] - 0.05:
+        implausibility = [
+            _implausibility(recording, convention, poser, frames, fps)
+            for convention in (chosen, other)
+        ]
+        if implausibility[1] < 0.5 * implausibility[0] - 0.05:
             chosen = other
             recording.warnings.append(
                 f"its feet stay on the ground only with {other_quat} quaternions, where this "
@@ -73,15 +77,15 @@ def settle(recording: Recording, poser: Poser, fps: float) -> Reading:
 
 
 def _best_match(
-    recording: Recording, poser: Poser, readings: list[Reading], frames: np.ndarray
-) -> Reading:
-    def error(reading: Reading) -> float:
-        (ours,) = poser.derive(["body_pos_w"], reading.qpos(recording, frames))
+    recording: Recording, poser: Poser, conventions: list[Convention], frames: np.ndarray
+) -> Convention:
+    def error(convention: Convention) -> float:
+        (ours,) = poser.derive(["body_pos_w"], convention.qpos(recording, frames))
         # Each of our bodies against the nearest of the file's, so their order does not matter.
         gaps = ours[:, :, None] - recording.body_pos[frames][:, None]
         return float(np.linalg.norm(gaps, axis=-1).min(axis=2).mean())
 
-    errors = {reading: error(reading) for reading in readings}
+    errors = {convention: error(convention) for convention in conventions}
     best = min(errors, key=errors.__getitem__)
     if not errors[best] <= _LARGEST_BODY_ERROR:
         raise InputError(
@@ -96,12 +100,13 @@ def _excess_over_limits(qpos: Doubles, poser: Poser) -> float:
     return float(np.abs(qpos[:, 7:] - qpos[:, 7:].clip(low, high)).sum(axis=1).mean())
 
 
-def _oddness(
-    recording: Recording, reading: Reading, poser: Poser, frames: np.ndarray, fps: float
+def _implausibility(
+    recording: Recording, convention: Convention, poser: Poser, frames: np.ndarray, fps: float
 ) -> float:
     """How far the lowest body is from the ground, plus how fast the slowest foot slides."""
     now, then = (
-        poser.derive(["body_pos_w"], reading.qpos(recording, at))[0] for at in (frames, frames + 1)
+        poser.derive(["body_pos_w"], convention.qpos(recording, at))[0]
+        for at in (frames, frames + 1)
     )
     feet = poser.robot[0]["foot_body"]
     sliding = fps * np.linalg.norm(then[:, feet] - now[:, feet], axis=-1).min(axis=1)

@@ -200,7 +200,9 @@ def _rate_of(counter: Doubles, heading: str, lines: Sequence[int]) -> float | No
     if not steps.size:
         return None
     usual = np.median(steps)
-    for frame in np.flatnonzero(~(np.abs(steps - usual) < 0.6 * usual)).tolist():
+    is_even = np.abs(steps - usual) < 0.6 * usual
+    if not is_even.all():
+        frame = int(np.argmin(is_even))
         raise InputError(
             f"{heading or 'its counter'} goes from {counter[frame]:g} to {counter[frame + 1]:g} at "
             f"row {lines[frame + 1]}. Frames must be evenly spaced, with none missing."

@@ -78,7 +78,7 @@ def read_npz(path: Path, joint_names: Sequence[str], root_name: str) -> Recordin
 
 
 def _read_arrays(path: Path) -> dict[str, Any]:
-    """Stored velocities are listed, and left unread."""
+    """The file's arrays by name. Velocities are not needed, so only their names are kept."""
     try:
         with zipfile.ZipFile(path) as archive:
             check_size(sum(member.file_size for member in archive.infolist()), "unpacked, it")

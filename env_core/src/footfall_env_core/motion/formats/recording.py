@@ -1,4 +1,4 @@
-"""What a reader found in a file, before it is checked and its conventions are settled."""
+"""What a reader found in a file, before it is checked and its conventions are inferred."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -24,7 +24,7 @@ class Recording:
     quat_order: Literal["wxyz", "xyzw"]  # what this format usually has
     quat_is_named: bool = False
     joints_are_named: bool = False  # if so, they are in the robot's order already
-    body_pos: Any = None  # (frames, bodies, 3), in any order, to confirm a reading by
+    body_pos: Any = None  # (frames, bodies, 3), in any order, to check a convention against
     lines: Sequence[int] | None = None  # each frame's row in a text file
     keys: tuple[str, str, str] = ("root position", "root quaternion", "joints")
     warnings: list[str] = field(default_factory=list)

@@ -131,7 +131,7 @@ def test_the_published_schema_is_current():
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("docs/results/*.json")), ids=lambda p: p.name)
 def test_published_results_open(path):
-    assert all(bundle.figures() for bundle in result_files.read_bundles(path))
+    assert all(bundle.metrics() for bundle in result_files.read_bundles(path))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

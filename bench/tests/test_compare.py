@@ -39,7 +39,7 @@ def test_a_shorter_time_is_better(context):
     assert "noise is unknown" in result.warnings[0]
 
 
-def test_negative_figures_are_judged_without_a_ratio(runtime_bundle):
+def test_negative_metrics_are_judged_without_a_ratio(runtime_bundle):
     (change,) = compare([runtime_bundle([-2] * 3)], [runtime_bundle([-4] * 3)], 0.05).changes
     assert (change.ratio, change.verdict) == (None, "worse")
 

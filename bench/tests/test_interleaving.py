@@ -40,11 +40,11 @@ def run(context, tmp_path, monkeypatch):
     (tmp_path / "clock_trial.py").write_text(TRIAL)
     monkeypatch.syspath_prepend(tmp_path)
 
-    def contender(name):
+    def benchmark(name):
         measured, builder = Measured({"name": name}, context), partial(build, LearnerBundle)
         return Hosted(measured, builder, "clock_trial:Clock", {"fault": name}, {"LAYER": name})
 
-    return lambda *names: interleave([contender(name) for name in names], repeats=3)
+    return lambda *names: interleave([benchmark(name) for name in names], repeats=3)
 
 
 def test_cases_take_turns_in_processes_of_their_own(run, capfd):

@@ -15,8 +15,8 @@ def every_kind(context):
     used = bundles.Moments(mean=1, std=0, peak=1)
     resources = bundles.Resources(rss_mb=used, gpu_memory_mb={2: used, 10: used})
 
-    def measured(figures=""):
-        samples = [dict.fromkeys(figures.split(), value) for value in (1.0, 2.5)]
+    def measured(metrics=""):
+        samples = [dict.fromkeys(metrics.split(), value) for value in (1.0, 2.5)]
         case = {"task": "gö2", "num_envs": 8}
         return Measured(case, context, samples, {"on": True}, {}, resources)
 

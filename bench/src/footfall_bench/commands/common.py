@@ -52,7 +52,7 @@ class BenchParser(Parser):
             "(default: summary, and schema if there is an --output)",
         )
         add("--output", type=Path, metavar="FILE.json", help="several formats get a suffix each")
-        add("--json", action="store_true", help="print the figures as JSON, and no summary")
+        add("--json", action="store_true", help="print the metrics as JSON, and no summary")
 
     def add_backends(self, default: str) -> None:
         self.add_argument("--backend", nargs="+", help=f"engines, or `all` (default: {default})")
@@ -129,7 +129,7 @@ class Session:
             raise (InputError if failures[0].bad_input else RunError)(failures[0].error)
         try:
             self._outputs.write(bundles)
-        finally:  # What could not be written is at least shown.
+        finally:  # The results are printed even if writing them fails.
             if self.arguments.json:
                 rows = [flatten(bundle) for bundle in bundles]
                 print(json.dumps(rows if always_list or len(rows) > 1 else rows[0]))

@@ -61,8 +61,8 @@ def _run(argv: Sequence[str]) -> int:
     workloads = {"robot": models, "num_envs": arguments.num_envs}
     bundles = []
     for workload in sweep(workloads | {"iterations": arguments.iterations}):
-        contenders = [_contender(session, workload | engine) for engine in _engines(session)]
-        bundles += _with_ratios(interleave(contenders, arguments.repeats))
+        benchmarks = [_benchmark(session, workload | engine) for engine in _engines(session)]
+        bundles += _with_ratios(interleave(benchmarks, arguments.repeats))
     return session.finish(bundles, always_list=True)
 
 
@@ -77,7 +77,7 @@ def _engines(session: Session) -> Iterator[dict[str, Any]]:
         )
 
 
-def _contender(session: Session, case: dict[str, Any]) -> "Hosted":
+def _benchmark(session: Session, case: dict[str, Any]) -> "Hosted":
     from footfall_bench.core.builders import build
     from footfall_bench.core.bundles import PhysicsBundle
     from footfall_bench.measurements.hosting import Hosted

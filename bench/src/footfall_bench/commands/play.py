@@ -35,7 +35,7 @@ def _run(argv: Sequence[str]) -> int:
     shared = {name: getattr(arguments, name) for name in ("run", "steps", "threads", "device")}
     choices = {"backend": session.backends([config.backend]), "num_envs": arguments.num_envs}
     policy = {"task": Path(config.task).name, "algo": config.algo}
-    contenders = [
+    benchmarks = [
         Hosted(
             session.measured(policy | case, threads=arguments.threads),
             partial(build, PlayBundle),
@@ -44,7 +44,7 @@ def _run(argv: Sequence[str]) -> int:
         )
         for case in sweep(choices)
     ]
-    return session.finish(interleave(contenders, arguments.repeats))
+    return session.finish(interleave(benchmarks, arguments.repeats))
 
 
 command = Command(_SUMMARY, _run)

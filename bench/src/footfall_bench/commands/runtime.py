@@ -32,7 +32,7 @@ def _cases(session: Session, **more: Sequence[str | int]) -> list["Case"]:
     return sweep(choices | {"num_envs": arguments.num_envs} | more)
 
 
-def _contender(session: Session, case: "Case", threads: int, layer: str | None = None) -> "Hosted":
+def _benchmark(session: Session, case: "Case", threads: int, layer: str | None = None) -> "Hosted":
     from footfall_bench.measurements import runtime
     from footfall_bench.measurements.hosting import Hosted
 
@@ -54,8 +54,8 @@ def _run_runtime(argv: Sequence[str]) -> int:
 
     from footfall_bench.measurements.interleaving import interleave
 
-    contenders = [_contender(session, case, session.arguments.threads) for case in _cases(session)]
-    return session.finish(_with_ratios(interleave(contenders, session.arguments.repeats)))
+    benchmarks = [_benchmark(session, case, session.arguments.threads) for case in _cases(session)]
+    return session.finish(_with_ratios(interleave(benchmarks, session.arguments.repeats)))
 
 
 def _with_ratios(bundles: list["Bundle"]) -> list["Bundle"]:
@@ -95,8 +95,8 @@ def _run_threads(argv: Sequence[str]) -> int:
         missing = [failure(session.measured({"layer": "tbb"}), error)]
         layers = [layer for layer in layers if layer != "tbb"]
     cases = _cases(session, layer=layers, threads=arguments.threads) if layers else []
-    contenders = [_contender(session, c, int(c["threads"]), str(c["layer"])) for c in cases]
-    return session.finish([*interleave(contenders, arguments.repeats), *missing], always_list=True)
+    benchmarks = [_benchmark(session, c, int(c["threads"]), str(c["layer"])) for c in cases]
+    return session.finish([*interleave(benchmarks, arguments.repeats), *missing], always_list=True)
 
 
 runtime = Command(_RUNTIME, _run_runtime)

@@ -31,15 +31,21 @@ def _run(argv: Sequence[str]) -> int:
     from footfall_bench.measurements.interleaving import interleave
     from footfall_bench.measurements.startup import Startup
 
-    contenders = []
+    benchmarks = []
     choices = {"task": arguments.task, "backend": session.backends(["mujoco"])}
     for env in sweep(choices | {"num_envs": arguments.num_envs}):
         overrides, engine = session.env_options(env["task"])
-        orders = {"threads": arguments.threads, "overrides": overrides, "engine": asdict(engine)}
+        env_arguments = {
+            "threads": arguments.threads,
+            "overrides": overrides,
+            "engine": asdict(engine),
+        }
         for caches in sweep({"caches": arguments.caches}):
             measured = session.measured(env | caches, threads=arguments.threads)
-            contenders.append(Startup(measured, env | orders, arguments.profile, arguments.top))
-    return session.finish(interleave(contenders, arguments.repeats))
+            benchmarks.append(
+                Startup(measured, env | env_arguments, arguments.profile, arguments.top)
+            )
+    return session.finish(interleave(benchmarks, arguments.repeats))
 
 
 command = Command(_SUMMARY, _run)

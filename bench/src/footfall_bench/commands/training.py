@@ -63,7 +63,7 @@ def _train(session: Session) -> list["Bundle"]:
     motion = ["--motion", *arguments.motion] if arguments.motion else []
     root = arguments.run_dir or Path("runs", f"bench-{session.context.run_id}")
     choices = {"task": arguments.subject} | {name: given[name] for name in _SWEPT}
-    contenders = []
+    benchmarks = []
     for index, case in enumerate(sweep(choices | {"backend": session.backends(())})):
         values = {"runner.display" if k == "display" else k: v for k, v in case.items()}
         build_config(values, "cpu")  # A mistyped name is refused before anything trains.
@@ -71,8 +71,8 @@ def _train(session: Session) -> list["Bundle"]:
         flags = [f"--{k.replace('_', '-')}={v}" for k, v in (values | shared).items()]
         folder = root / "-".join([str(index), *map(str, values.values())])
         measured = session.measured(case)
-        contenders.append(Training(measured, [task, *motion, *flags], folder, arguments.threshold))
-    return interleave(contenders, arguments.repeats)
+        benchmarks.append(Training(measured, [task, *motion, *flags], folder, arguments.threshold))
+    return interleave(benchmarks, arguments.repeats)
 
 
 def _read(session: Session) -> list["Bundle"]:

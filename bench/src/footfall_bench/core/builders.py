@@ -26,7 +26,7 @@ _MOST_CURVE_POINTS = 100
 
 @dataclass
 class Measured:
-    """What is known of one case. Each sample holds the figures of one repeat."""
+    """What is known of one case. Each sample holds the metrics of one repeat."""
 
     case: Case
     context: Context
@@ -37,7 +37,7 @@ class Measured:
 
 
 def build(kind: type[B], measured: Measured, **fields: Any) -> B:
-    """A bundle with a `Spread` for each figure in the samples."""
+    """A bundle with a `Spread` for each metric in the samples."""
     return kind(
         case=measured.case,
         context=measured.context,
@@ -83,12 +83,12 @@ def build_training_run(log: TrainingLog, threshold: float | None = None) -> Trai
 
 def build_training(measured: Measured, runs: Sequence[TrainingRun]) -> TrainingBundle:
     names = ("env_steps_per_s", "wall_time_s", "total_time_s", "final_return")
-    figures = {name: metrics.spread(getattr(run, name) for run in runs) for name in names}
-    # A median over only the runs that got there would flatter.
+    spreads = {name: metrics.spread(getattr(run, name) for run in runs) for name in names}
+    # Only if every run got there, since a median over the successes alone is biased.
     if None not in (times := [run.time_to_threshold_s for run in runs]):
-        figures["time_to_threshold_s"] = metrics.spread(times)
+        spreads["time_to_threshold_s"] = metrics.spread(times)
     scores = _spreads([run.scores for run in runs])
-    return build(TrainingBundle, measured, runs=list(runs), scores=scores, **figures)
+    return build(TrainingBundle, measured, runs=list(runs), scores=scores, **spreads)
 
 
 def _spreads(samples: Sequence[Mapping[str, float]]) -> dict[str, Any]:

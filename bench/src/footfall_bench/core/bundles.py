@@ -14,7 +14,7 @@ class Record(Struct, kw_only=True, omit_defaults=True):
 
 
 class Spread(Record, kw_only=True):
-    """One figure over the repeats: the median, the quartiles, and every sample in order."""
+    """One metric over the repeats: the median, the quartiles, and every sample in order."""
 
     median: float
     low: float
@@ -101,13 +101,13 @@ class TrainingRun(Record, kw_only=True):
 
 
 class Bundle(Record, kw_only=True, tag_field="kind"):
-    case: Case  # what tells it from the others in a sweep
+    case: Case  # the values that distinguish it within a sweep
     context: Context
     settings: dict[str, Scalar] = {}
     resources: Resources | None = None
     stages_ms: dict[str, float] = {}  # means by dotted path
 
-    # The figures that a comparison judges, and the direction in which each is better.
+    # The metrics that a comparison judges, and the direction in which each is better.
     JUDGED: ClassVar[dict[str, int]] = {}
 
     @property
@@ -118,7 +118,7 @@ class Bundle(Record, kw_only=True, tag_field="kind"):
     def label(self) -> str:
         return label_of(self.case)
 
-    def figures(self) -> dict[str, Spread]:
+    def metrics(self) -> dict[str, Spread]:
         fields = ((name, getattr(self, name)) for name in self.__struct_fields__)
         return {name: value for name, value in fields if isinstance(value, Spread)}
 
@@ -173,8 +173,8 @@ class TrainingBundle(Bundle, kw_only=True, tag="training"):
         "time_to_threshold_s": LOWER,
     }
 
-    def figures(self) -> dict[str, Spread]:
-        return self.scores | super().figures()
+    def metrics(self) -> dict[str, Spread]:
+        return self.scores | super().metrics()
 
 
 class PlayBundle(Bundle, kw_only=True, tag="play"):

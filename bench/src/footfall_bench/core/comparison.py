@@ -18,7 +18,7 @@ _RESAMPLES = 4000
 @dataclass(frozen=True)
 class Change:
     case: str
-    figure: str
+    figure: str  # the metric's name, under the key that `--json` prints
     before: float
     after: float
     ratio: float | None  # after over before, where that means something
@@ -38,14 +38,14 @@ class Comparison:
 
 
 def compare(before: Sequence[Bundle], after: Sequence[Bundle], tolerance: float) -> Comparison:
-    """A figure has changed if it moved by more than `tolerance` and by more than its noise."""
+    """A metric has changed if it moved by more than `tolerance` and by more than its noise."""
     result = Comparison()
     for old, new in _pairs(before, after, result.warnings):
         if isinstance(new, FailureBundle):
             result.lost.append(f"{old.label} now fails: {new.error}")
             continue
         result.warnings += _differences(old, new)
-        was, now = old.figures(), new.figures()
+        was, now = old.metrics(), new.metrics()
         for name, direction in old.JUDGED.items():
             if name in was and name in now:
                 change = _judge(new.label, name, was[name], now[name], direction, tolerance)
@@ -83,7 +83,7 @@ def _pairs(
 
 
 def _judge(
-    case: str, figure: str, old: Spread, new: Spread, direction: int, tolerance: float
+    case: str, metric: str, old: Spread, new: Spread, direction: int, tolerance: float
 ) -> Change:
     gain = direction * (new.median - old.median)
     verdict: Verdict = "better" if gain > 0 else "worse"
@@ -102,7 +102,7 @@ def _judge(
     if abs(gain) <= tolerance * abs(old.median):
         verdict = "same"
     ratio = new.median / old.median if has_ratio else None
-    return Change(case, figure, old.median, new.median, ratio, interval, verdict)
+    return Change(case, metric, old.median, new.median, ratio, interval, verdict)
 
 
 def _differences(old: Bundle, new: Bundle) -> Iterator[str]:

@@ -18,7 +18,7 @@ class Point(NamedTuple):
 
 
 def read_scalars(folder: Path) -> dict[str, list[Point]]:
-    """Each tag's finite values. What a resumed launch took back is left out, as in TensorBoard."""
+    """Each tag's finite values. A resumed run replaces the steps it repeats, as in TensorBoard."""
     launches = [events for path in folder.glob(EVENT_FILES) if (events := list(_events(path)))]
     series: dict[str, list[Point]] = {}
     for events in sorted(launches, key=lambda events: events[0].wall_time):
@@ -43,7 +43,7 @@ def _last_second(series: dict[str, list[Point]]) -> float:
 
 
 def _events(path: Path) -> Iterator[Any]:
-    # TensorBoard's own loader takes damage for the end of the file, and says nothing.
+    # TensorBoard's own loader silently stops at a damaged record.
     from tensorboard.compat.proto.event_pb2 import Event
     from tensorboard.compat.tensorflow_stub import errors, pywrap_tensorflow
 

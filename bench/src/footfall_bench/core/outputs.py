@@ -16,14 +16,14 @@ from footfall_env_core.system.files import atomic_write
 
 
 def flatten(bundle: Bundle) -> dict[str, Any]:
-    """One level of scalars: the case, each figure's median and quartiles, and the rest by path."""
+    """One level of scalars: the case, each metric's median and quartiles, and the rest by path."""
     flat: dict[str, Any] = {"kind": bundle.kind, **bundle.case}
-    for name, figure in (figures := bundle.figures()).items():
-        flat |= {name: figure.median, f"{name}.low": figure.low, f"{name}.high": figure.high}
+    for name, spread in (metrics := bundle.metrics()).items():
+        flat |= {name: spread.median, f"{name}.low": spread.low, f"{name}.high": spread.high}
     fields = msgspec.to_builtins(bundle, str_keys=True)
     for run in fields.get("runs", ()):
         run.pop("curves", None)
-    done = {"kind", "case", "scores", *figures}
+    done = {"kind", "case", "scores", *metrics}
     return flat | _by_path({name: value for name, value in fields.items() if name not in done})
 
 

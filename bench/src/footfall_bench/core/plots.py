@@ -35,7 +35,7 @@ def draw_plots(bundles: Sequence[Bundle]) -> dict[str, str]:
 
 def _plots(bundles: Sequence[Bundle]) -> Iterator[tuple[str, Axes]]:
     headline = next(iter(bundles[0].JUDGED))
-    measured = [bundle for bundle in bundles if headline in bundle.figures()]
+    measured = [bundle for bundle in bundles if headline in bundle.metrics()]
     if len({bundle.case.get("num_envs") for bundle in measured} - {None}) > 1:
         yield "throughput", _by_env_count(measured, headline)
     elif measured:
@@ -47,28 +47,28 @@ def _plots(bundles: Sequence[Bundle]) -> Iterator[tuple[str, Axes]]:
         yield name, _curves(trained, name)
 
 
-def _bars(bundles: Sequence[Bundle], figure: str) -> Axes:
+def _bars(bundles: Sequence[Bundle], metric: str) -> Axes:
     axes = _axes(0.9 + 0.28 * len(bundles))
-    spreads = [bundle.figures()[figure] for bundle in bundles]
+    spreads = [bundle.metrics()[metric] for bundle in bundles]
     axes.barh(range(len(bundles)), [each.median for each in spreads], xerr=_whiskers(spreads))
-    axes.set_xlabel(f"{figure}: median and quartiles")
+    axes.set_xlabel(f"{metric}: median and quartiles")
     _name_rows(axes, bundles)
     return axes
 
 
-def _by_env_count(bundles: Sequence[Bundle], figure: str) -> Axes:
+def _by_env_count(bundles: Sequence[Bundle], metric: str) -> Axes:
     axes = _axes(3.2)
     lines = defaultdict(list)
     for bundle in bundles:
         rest = dict(bundle.case)
         if isinstance(count := rest.pop("num_envs", None), int):
-            lines[label_of(rest)].append((count, bundle.figures()[figure]))
+            lines[label_of(rest)].append((count, bundle.metrics()[metric]))
     handles = []
     for points in lines.values():
         counts, spreads = zip(*sorted(points, key=lambda point: point[0]), strict=True)
         medians = [each.median for each in spreads]
         handles.append(axes.errorbar(counts, medians, _whiskers(spreads), marker="o"))
-    axes.set(xscale="log", xlabel="envs", ylabel=figure, ylim=(0, None))
+    axes.set(xscale="log", xlabel="envs", ylabel=metric, ylim=(0, None))
     ticks = sorted({count for points in lines.values() for count, _ in points})
     axes.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
     axes.minorticks_off()
@@ -97,8 +97,8 @@ def _stage_shares(bundles: Sequence[Bundle]) -> Axes:
 
 def _stage_times(bundle: Bundle) -> dict[str, float]:
     if isinstance(bundle, StartupBundle):
-        figures = bundle.figures()
-        times = {name[:-2]: figures[name].median for name in _STARTUP_STAGES if name in figures}
+        metrics = bundle.metrics()
+        times = {name[:-2]: metrics[name].median for name in _STARTUP_STAGES if name in metrics}
     else:
         roots = build_tree(bundle.stages_ms)
         times = {"unaccounted": sum(root.ms for root in roots)}

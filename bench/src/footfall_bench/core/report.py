@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from footfall_bench.core.bundles import Bundle, Context, FailureBundle
 from footfall_bench.core.plots import draw_plots
-from footfall_bench.core.summary import Table, figure_table, heading, shared
+from footfall_bench.core.summary import Table, heading, metric_table, shared
 from footfall_console.text import printable
 
 _HEAD = """<!doctype html>
@@ -52,7 +52,7 @@ def build_report(sources: Mapping[str, Sequence[Bundle]]) -> Report:
             drawn = draw_plots(group)
             plots |= {(name, plot): svg for plot, svg in drawn.items()}
             parts += [*(_element("p", line) for line in heading(group))]
-            parts += [_table(figure_table(group)), *drawn.values()]
+            parts += [_table(metric_table(group)), *drawn.values()]
         parts += [*_record(bundles[0].context, bundles), "</section>"]
     return Report("\n".join([*parts, "</html>\n"]), plots)
 
@@ -77,5 +77,5 @@ def _table(table: Table) -> str:
 
 def _element(tag: str, text: str, style: str | None = None) -> str:
     """The only way by which text enters the page."""
-    opening = f'{tag} class="{style}"' if style else tag
-    return f"<{opening}>{escape(printable(text))}</{tag}>"
+    start_tag = f'{tag} class="{style}"' if style else tag
+    return f"<{start_tag}>{escape(printable(text))}</{tag}>"

@@ -30,7 +30,7 @@ def summarise(bundles: Sequence[Bundle]) -> str:
     measured = [bundle for bundle in bundles if not isinstance(bundle, FailureBundle)]
     blocks = []
     if measured:
-        blocks += ["\n".join(map(printable, heading(measured))), table(*figure_table(measured))]
+        blocks += ["\n".join(map(printable, heading(measured))), table(*metric_table(measured))]
     for bundle, label in zip(measured, short_labels(measured), strict=True):
         blocks += [f"{printable(label)}\n{detail}" for detail in _details(bundle)]
     blocks += [
@@ -45,7 +45,7 @@ def heading(bundles: Sequence[Bundle]) -> list[str]:
     """What the bundles have in common."""
     settings = shared([bundle.settings for bundle in bundles])
     facts = [f"{name} {settings[name]}" for name in _HEADLINE_SETTINGS if name in settings]
-    repeats = max(len(f.samples) for bundle in bundles for f in bundle.figures().values())
+    repeats = max(len(f.samples) for bundle in bundles for f in bundle.metrics().values())
     return [
         f"{bundles[0].kind} {label_of(shared([bundle.case for bundle in bundles]))}",
         ", ".join([describe_hardware(bundles[0].context.hardware), *facts]),
@@ -53,7 +53,7 @@ def heading(bundles: Sequence[Bundle]) -> list[str]:
     ]
 
 
-def figure_table(bundles: Sequence[Bundle]) -> Table:
+def metric_table(bundles: Sequence[Bundle]) -> Table:
     """A column for each of a few cases, or a row for each of many."""
     cells = [_cells(bundle) for bundle in bundles]
     names = list(dict.fromkeys(name for row in cells for name in row))
@@ -85,7 +85,7 @@ def describe_hardware(hardware: Hardware) -> str:
 
 
 def _cells(bundle: Bundle) -> dict[str, str]:
-    cells = {name: _cell(figure) for name, figure in bundle.figures().items()}
+    cells = {name: _cell(metric) for name, metric in bundle.metrics().items()}
     if isinstance(bundle, PhysicsBundle):
         cells |= {n: f"{getattr(bundle, n):.2f}" for n in ("load_s", "allocate_s", "warm_up_s")}
     if bundle.resources and bundle.resources.rss_mb:
@@ -93,9 +93,9 @@ def _cells(bundle: Bundle) -> dict[str, str]:
     return cells
 
 
-def _cell(figure: Spread) -> str:
-    quartiles = f" ({number(figure.low)} to {number(figure.high)})"
-    return number(figure.median) + (quartiles if figure.low != figure.high else "")
+def _cell(metric: Spread) -> str:
+    quartiles = f" ({number(metric.low)} to {number(metric.high)})"
+    return number(metric.median) + (quartiles if metric.low != metric.high else "")
 
 
 def _details(bundle: Bundle) -> Iterator[str]:

@@ -11,7 +11,7 @@ from footfall_console.text import printable
 from footfall_env_core.errors import InputError, RunError
 
 
-class Contender(Protocol):
+class Benchmark(Protocol):
     measured: Measured
 
     def start(self) -> None: ...
@@ -24,28 +24,28 @@ class Contender(Protocol):
         """Release everything. It may be called at any point, and more than once."""
 
 
-def interleave(contenders: Sequence[Contender], repeats: int) -> list[Bundle]:
+def interleave(benchmarks: Sequence[Benchmark], repeats: int) -> list[Bundle]:
     """Every other round runs backwards. A case that fails is recorded, and the rest go on."""
-    results: dict[Contender, Bundle] = {}
+    results: dict[Benchmark, Bundle] = {}
 
-    def for_each(order: Sequence[Contender], action: Callable[[Contender], None]) -> None:
-        for contender in order:
+    def for_each(order: Sequence[Benchmark], action: Callable[[Benchmark], None]) -> None:
+        for benchmark in order:
             try:
-                if contender not in results:
-                    action(contender)
+                if benchmark not in results:
+                    action(benchmark)
             except (InputError, RunError) as error:
-                contender.close()
-                results[contender] = failure(contender.measured, error)
+                benchmark.close()
+                results[benchmark] = failure(benchmark.measured, error)
 
     with ExitStack() as stack:
-        for contender in contenders:
-            stack.callback(contender.close)
-        for_each(contenders, lambda contender: contender.start())
+        for benchmark in benchmarks:
+            stack.callback(benchmark.close)
+        for_each(benchmarks, lambda benchmark: benchmark.start())
         for index in range(repeats):
-            order = contenders[::-1] if index % 2 else contenders
-            for_each(order, lambda contender: contender.repeat(index))  # noqa: B023
-        for_each(contenders, lambda contender: results.update({contender: contender.finish()}))
-    return [results[contender] for contender in contenders]
+            order = benchmarks[::-1] if index % 2 else benchmarks
+            for_each(order, lambda benchmark: benchmark.repeat(index))  # noqa: B023
+        for_each(benchmarks, lambda benchmark: results.update({benchmark: benchmark.finish()}))
+    return [results[benchmark] for benchmark in benchmarks]
 
 
 def failure(measured: Measured, error: Exception) -> FailureBundle:

@@ -60,7 +60,7 @@ class RuntimeTrial:
             recorded.append((qpos, qvel, env.records["target"].copy()))
         scopes = len(env.perf.totals_ms())
         physics_ms = self._total_ms("physics") - physics_ms
-        figures = {
+        metrics = {
             "seconds": env_s,
             "outside_physics_ms": (1e3 * env_s - physics_ms) / _BLOCK_STEPS,
             "resets_per_step": resets / _BLOCK_STEPS,
@@ -69,7 +69,7 @@ class RuntimeTrial:
         if self._is_threaded and self._total_ms("physics.solve"):
             parallel_s = self._parallel_s() - parallel_s
             serial_s = env_s - parallel_s
-            figures["serial_share"] = serial_s / (serial_s + self._threads * parallel_s)
+            metrics["serial_share"] = serial_s / (serial_s + self._threads * parallel_s)
         if self._bare is not None:
             bare_s = 0.0
             for state in recorded:
@@ -77,9 +77,9 @@ class RuntimeTrial:
                 started = perf_counter()
                 self._bare.step()
                 bare_s += perf_counter() - started
-            figures["bare_steps_per_s"] = _BLOCK_STEPS * env.num_envs / bare_s
-            figures["bare_physics_ratio"] = bare_s / env_s
-        return figures
+            metrics["bare_steps_per_s"] = _BLOCK_STEPS * env.num_envs / bare_s
+            metrics["bare_physics_ratio"] = bare_s / env_s
+        return metrics
 
     def describe(self) -> Description:
         steps = _BLOCK_STEPS * self._env.num_envs

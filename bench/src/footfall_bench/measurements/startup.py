@@ -23,9 +23,13 @@ class Startup:
     """`profile` holds the patterns of the functions to list, or is None for no profile."""
 
     def __init__(
-        self, measured: Measured, orders: Mapping[str, Any], profile: Sequence[str] | None, top: int
+        self,
+        measured: Measured,
+        env_arguments: Mapping[str, Any],
+        profile: Sequence[str] | None,
+        top: int,
     ) -> None:
-        self.measured, self._orders = measured, json.dumps(orders)
+        self.measured, self._env_arguments = measured, json.dumps(env_arguments)
         self._is_cold = measured.case["caches"] == "cold"
         self._profile, self._top = profile, top
         self._monitor = ResourceMonitor()
@@ -37,8 +41,8 @@ class Startup:
 
     def repeat(self, index: int) -> None:
         announce(self.measured, f"launch {index + 1}")
-        figures = self._probe(self._monitor)
-        self.measured.samples.append(figures | {"help_s": launch([*FOOTFALL, "--help"])})
+        metrics = self._probe(self._monitor)
+        self.measured.samples.append(metrics | {"help_s": launch([*FOOTFALL, "--help"])})
 
     def finish(self) -> Bundle:
         self.measured.resources = self._monitor.summary()
@@ -58,10 +62,10 @@ class Startup:
             path = Path(folder, "result.json")
             caches = {name: str(Path(folder, name)) for name in _CACHES if self._is_cold}
             launched = previous = time.time()
-            launch([*PYTHON, *_PROBE, self._orders, str(path), *profile], monitor, caches)
+            launch([*PYTHON, *_PROBE, self._env_arguments, str(path), *profile], monitor, caches)
             result = json.loads(path.read_text())
         self.measured.settings |= result["settings"]
-        figures = {}
+        metrics = {}
         for stage, end in result["ends"].items():
-            figures[stage], previous = end - previous, end
-        return figures | {"total_s": previous - launched}
+            metrics[stage], previous = end - previous, end
+        return metrics | {"total_s": previous - launched}

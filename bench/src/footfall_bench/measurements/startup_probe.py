@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 
-def probe(orders: str, result: Path, started: float) -> None:
+def probe(env_arguments: str, result: Path, started: float) -> None:
     """In the order that `footfall train` does it."""
     ends = {"python_s": started}
     if find_spec("footfall_rl"):
@@ -30,7 +30,7 @@ def probe(orders: str, result: Path, started: float) -> None:
         if text.startswith(factory.BUILDING):
             ends["scene_s"] = time.time()
 
-    arguments = json.loads(orders)
+    arguments = json.loads(env_arguments)
     engine = backend.EngineOptions(**arguments.pop("engine"))
     with progress.reporting_to(note_end_of_scene), factory.make(**arguments, engine=engine) as env:
         ends["compile_s"] = time.time()

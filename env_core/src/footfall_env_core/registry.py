@@ -1,18 +1,16 @@
 """Finds tasks and backends by name, and imports them only on use."""
 
 import functools
-import hashlib
-import importlib.machinery
-import importlib.util
 import pkgutil
-import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from importlib.metadata import EntryPoint, PackageNotFoundError, entry_points, version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from footfall_env_core.errors import InputError, unknown_name
+from footfall_env_core.user_modules import run_file
 
 if TYPE_CHECKING:
     from footfall_env_core.backend import (
@@ -25,6 +23,10 @@ if TYPE_CHECKING:
 
 TASKS, BACKENDS, BARE_STEPS = "footfall.tasks", "footfall.backends", "footfall.bare_steps"
 CAPABILITIES, BACKEND_HOSTS = "footfall.capabilities", "footfall.backend_hosts"
+
+# Given a registered name and what would otherwise load it, returns the task.
+TaskLoader = Callable[[str, Callable[[], "Task"]], "Task"]
+_task_loaders: ContextVar[tuple[TaskLoader, ...]] = ContextVar("task_loaders", default=())
 
 
 def names(group: str) -> list[str]:
@@ -49,19 +51,26 @@ def task_file(name: str) -> tuple[Path, str] | None:
 def load_named(group: str, kind: str, name: str) -> Any:
     """What an entry point of `group`, `path/to/file.py:name` or `package.module:name` names."""
     if located := task_file(name):
-        return _load_function(*located)
-    return _import_function(name) if ":" in name else find(group, kind, name).load()
+        return _load_function(kind, *located)
+    return _import_function(kind, name) if ":" in name else find(group, kind, name).load()
 
 
 def load_task(name: str) -> "Task":
     """A fresh copy of a registered task, `path/to/file.py:name` or `package.module:name`."""
-    from footfall_env_core.task import Task
+    load = functools.partial(_build_task, name)
+    for loader in () if ":" in name else _task_loaders.get():
+        load = functools.partial(loader, name, load)
+    return load()
 
-    build = load_named(TASKS, "task", name)
-    task = build() if callable(build) else None
-    if not isinstance(task, Task):
-        raise InputError(f"{name} must be a function that returns a Task.")
-    return task
+
+@contextmanager
+def intercepting_tasks(loader: TaskLoader) -> Iterator[None]:
+    """Send `load_task`'s registered names through `loader`, which may record or replace them."""
+    token = _task_loaders.set((*_task_loaders.get(), loader))
+    try:
+        yield
+    finally:
+        _task_loaders.reset(token)
 
 
 def backend_capabilities(name: str) -> "Capabilities":
@@ -141,32 +150,32 @@ def load_bare_step(name: str) -> "BareStepFactory":
     return factory
 
 
-def _import_function(name: str) -> Any:
+def _build_task(name: str) -> "Task":
+    from footfall_env_core.task import Task
+
+    build = load_named(TASKS, "task", name)
+    task = build() if callable(build) else None
+    if not isinstance(task, Task):
+        raise InputError(f"{name} must be a function that returns a Task.")
+    return task
+
+
+def _import_function(kind: str, name: str) -> Any:
     try:
         return pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"cannot import the task {name}: {error}.") from None
+        raise InputError(f"cannot import the {kind} {name}: {error}.") from None
 
 
-def _load_function(path: Path, name: str) -> Callable[[], Any]:
+def _load_function(kind: str, path: Path, name: str) -> Any:
     if not path.is_file():
-        raise InputError(f"the task file {path} does not exist.")
-    path = path.resolve()
-    module_name = f"footfall_task_{hashlib.sha256(bytes(path)).hexdigest()[:12]}"
-    module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(module_name, None))
-    module.__file__ = str(path)
-    sys.modules[module_name] = module
-    # As for a script, files beside it can be imported. Last, so that they shadow nothing.
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
-    # Compiled from source: cached bytecode can miss an edit made within the same second.
-    exec(compile(path.read_bytes(), path, "exec"), vars(module))
-    functions = {
-        key: value
-        for key, value in vars(module).items()
-        if getattr(value, "__module__", None) == module_name
-    }
+        raise InputError(f"the {kind} file {path} does not exist.")
+    module = run_file(path)
     if not hasattr(module, name):
-        raise unknown_name(f"function in {path.name}:", name, functions)
-    function: Callable[[], Any] = getattr(module, name)
-    return function
+        defined = [
+            key
+            for key, value in vars(module).items()
+            if getattr(value, "__module__", None) == module.__name__
+        ]
+        raise unknown_name(f"function in {path.name}:", name, defined)
+    return getattr(module, name)

@@ -7,16 +7,19 @@ from pathlib import Path
 import footfall_rl
 from footfall_rl.runs.checkpoints import load_newest, save_checkpoint
 from footfall_rl.runs.policy import ACTOR_PREFIX
+from footfall_rl.runs.snapshot.stored import MANIFEST, ROBOT
 
 
 def include(run: Path) -> None:
-    """Only the actor is kept, which is all that evaluating, playing and exporting need."""
+    """Of the checkpoint, evaluating, playing and exporting need only the actor."""
     _, state = load_newest(run / "checkpoints")
     actor = {k: v.clone() for k, v in state["learner"].items() if k.startswith(ACTOR_PREFIX)}
     included = Path(footfall_rl.__file__).with_name("pretrained")
     shutil.rmtree(included, ignore_errors=True)
     included.mkdir()
-    shutil.copyfile(run / "config.toml", included / "config.toml")
+    for name in ("config.toml", MANIFEST):
+        shutil.copyfile(run / name, included / name)
+    shutil.copytree(run / ROBOT, included / ROBOT)
     save_checkpoint(
         included / "checkpoints", {"env_steps": state["env_steps"], "learner": actor}, 1
     )

@@ -20,11 +20,14 @@ ASYNC = ("--mode", "async")
 SLOW_TASK = """
 import sys, time
 from footfall_env_core import load_task
+from footfall_env_core.term import Metric
 
 def slow():
     if "footfall_rl.training.async_mode.worker_main" in sys.modules:
         time.sleep({seconds})
-    return load_task("go2-walk")
+    task = load_task("go2-walk")
+    task.metrics["own"] = Metric(lambda env: 0.0)  # Only a task with code is run again.
+    return task
 """
 
 

@@ -15,7 +15,7 @@ def test_a_run_folder_holds_what_it_should(run, capsys):
     assert f"footfall eval {run.folder}" in capsys.readouterr().out
     assert (run.summary["status"], run.summary["env_steps"]) == ("completed", 96)
     config = tomllib.loads((run.folder / "config.toml").read_text())
-    assert (config["format_version"], config["seed"], config["preset"]) == (1, 5, "cpu")
+    assert (config["format_version"], config["seed"], config["preset"]) == (2, 5, "cpu")
     assert config["record"]["threading_layer"] in ("tbb", "omp", "workqueue")
     assert config["record"]["versions"]["torch"] == torch.__version__.partition("+")[0]
     assert {"reward/gait", "train/kl", "episode/return", "perf/env_step.physics"} <= set(
@@ -168,7 +168,7 @@ def test_newer_formats_are_refused(run, capsys):
     assert run.resume("--steps", 32) == 2
     assert "format version 2" in capsys.readouterr().err
     config = run.folder / "config.toml"
-    config.write_text(config.read_text().replace("format_version = 1", "format_version = 7"))
+    config.write_text(config.read_text().replace("format_version = 2", "format_version = 7"))
     assert main(["eval", str(run.folder)]) == 2
     assert "format version 7" in capsys.readouterr().err
 

@@ -1,8 +1,10 @@
 """The settings of a run, from flags and TOML files. Nothing here needs torch."""
 
+import copy
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -15,6 +17,7 @@ from footfall_env_core.settings import Count, Natural, Positive
 from footfall_env_core.task import Task
 from footfall_rl.algorithms import LearnerSettings, load_preset
 from footfall_rl.recipes import recipe_defaults
+from footfall_rl.runs.snapshot.stored import load_stored_task
 
 
 @dataclass
@@ -49,6 +52,8 @@ class RunConfig:
     minutes: Positive | None = None  # of this invocation
     schedule_steps: Count | None = None  # where schedules end; by default, the first `steps`
     threads: Count | None = None
+    init: str | None = None  # the run whose weights this one started from
+    snapshot: str | None = None  # the folder that `env` is rebuilt from; not in config.toml
     env: Task
     engine: EngineOptions = field(default_factory=EngineOptions)
     learner: LearnerSettings
@@ -60,12 +65,12 @@ class RunConfig:
         return registry.scoring_backend(self.backend)
 
 
-def build_config(values: Mapping[str, Any], preset: str) -> RunConfig:
-    """A preset, with `values` set over it by dotted path, and everything checked."""
-    if "task" not in values:
-        tasks = ", ".join(registry.names(registry.TASKS))
-        raise InputError(f"name a task to train, or a run to --resume. Tasks: {tasks}.")
-    env = registry.load_task(str(values["task"]))
+def build_config(values: Mapping[str, Any], preset: str, task: Task | None = None) -> RunConfig:
+    """A preset, with `values` set over it by dotted path, and everything checked.
+
+    Without `task`, it comes from the snapshot that `values` names, or else from its name.
+    """
+    env = _load_task(values) if task is None else copy.deepcopy(task)
     defaults = recipe_defaults(env, preset, values.get("algo"))
     algo = str(defaults["algo"])
     if "env.motion.files" in values and env.motion is None:
@@ -81,6 +86,17 @@ def build_config(values: Mapping[str, Any], preset: str) -> RunConfig:
     config.learner.check(config.num_envs)
     _ = config.env.physics.substeps
     return config
+
+
+def _load_task(values: Mapping[str, Any]) -> Task:
+    if snapshot := values.get("snapshot"):
+        return load_stored_task(Path(snapshot), str(values["task"]))
+    return registry.load_task(str(values["task"]))
+
+
+def stored_values(config: RunConfig) -> dict[str, Any]:
+    """The settings that config.toml holds."""
+    return {name: value for name, value in settings.flatten(config).items() if name != "snapshot"}
 
 
 def as_tables(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -74,7 +74,8 @@ def _warm(task: str, backend: str | None, num_envs: int, device: str) -> list[di
     from footfall_console.display import open_display
     from footfall_console.stats import RunTitle
     from footfall_env_core.errors import RunError, UnsupportedError
-    from footfall_rl.commands.output import left_out, shown_on
+    from footfall_rl.commands.output import left_out
+    from footfall_rl.reporting.display import shown_on
 
     warmed = []
     title = RunTitle(task, "warm-up", backend or "every installed engine")

@@ -22,13 +22,13 @@ def _run(argv: Sequence[str]) -> int:
     parser.add_argument("--json", action="store_true", help="print a list, one object per engine")
     arguments = parser.parse_args(argv)
     folder, config = run_options.read_run(arguments)
-    chosen = arguments.backend or config.scoring_backend
-    if chosen == "all":
-        backends = registry.installed_backends()
-    else:
-        registry.require_backend(chosen, config.engine if chosen == config.backend else None)
-        backends = [chosen]
 
+    from footfall_rl.runs.opening import choose_scoring_backend
+
+    chosen = (
+        "all" if arguments.backend == "all" else choose_scoring_backend(config, arguments.backend)
+    )
+    backends = registry.installed_backends() if chosen == "all" else [chosen]
     results: list[dict[str, Any]] = []
     with run_options.opened(folder, config, chosen) as policy:
         from footfall_rl.commands.output import left_out, scores_table

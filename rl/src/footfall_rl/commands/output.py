@@ -3,25 +3,13 @@
 import os
 import shlex
 import sys
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from footfall_console.display import Display
 from footfall_console.formatting import table
 from footfall_console.text import printable
 from footfall_env_core import registry
 from footfall_env_core.errors import UnsupportedError
-from footfall_env_core.system.progress import reporting_to
-
-
-@contextmanager
-def shown_on(display: Display) -> Iterator[None]:
-    """Send start-up phases and Python's warnings to the display."""
-    with warnings.catch_warnings(), reporting_to(display.phase):
-        warnings.showwarning = lambda message, *_, **__: display.warn(str(message))
-        yield
 
 
 def left_out(backend: str, error: Exception) -> bool:

@@ -32,18 +32,12 @@ def add_run(parser: Parser, *, with_terrain: bool = True) -> None:
 
 def read_run(arguments: argparse.Namespace) -> tuple["RunFolder", "RunConfig"]:
     """This needs no torch, so a mistake is answered at once."""
-    from footfall_env_core.physics import Terrain
-    from footfall_env_core.tasks.rough import course
     from footfall_rl.runs.folder import RunFolder
+    from footfall_rl.runs.opening import choose_terrain
 
     folder = RunFolder(arguments.run or _INCLUDED)
     config = folder.load_config()
-    if terrain := getattr(arguments, "terrain", None):
-        if config.env.motion is not None:
-            raise InputError("clips are recorded on flat ground, so leave out --terrain.")
-        config.env.terrain = course() if terrain == "rough" else Terrain()
-        if config.env.evaluation is not None:
-            config.env.evaluation.terrain = config.env.terrain
+    choose_terrain(config, getattr(arguments, "terrain", None))
     return folder, config
 
 
@@ -52,20 +46,15 @@ def opened(folder: "RunFolder", config: "RunConfig", backend: str) -> Iterator["
     """The newest policy, with progress and warnings on standard error."""
     from footfall_console.display import open_display
     from footfall_console.stats import RunTitle
-    from footfall_rl.commands.output import shown_on
-    from footfall_rl.training import hardware
+    from footfall_rl.reporting.display import shown_on
+    from footfall_rl.runs.opening import newest_policy
 
     title = RunTitle(config.task, config.algo, backend)
     with open_display(title, sys.stderr, style="log") as display, shown_on(display):
         if folder.path == _INCLUDED:
             display.note("No run was named, so this is the policy that comes with Footfall.")
-        hardware.load_torch()
-        import torch
-
-        from footfall_rl.runs.policy import TrainedPolicy
-
-        torch.set_num_threads(1)  # These batches are small, and the physics needs the cores.
-        yield TrainedPolicy.newest(folder, config)
+        with newest_policy(folder, config) as policy:
+            yield policy
 
 
 def check_output(path: Path, suffix: str) -> None:

@@ -1,29 +1,27 @@
-"""A run's folder: its config, scene, summary and lock."""
+"""A run's folder: its config, snapshot, summary and lock."""
 
+import itertools
 import json
 import os
 import platform
-import shutil
-import sys
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import tomli_w
 
-from footfall_env_core import registry, settings
+from footfall_env_core import registry
 from footfall_env_core.errors import InputError
-from footfall_env_core.robots import Robot, load_robot, robot_names
 from footfall_env_core.system.files import atomic_write, check_format_version
 from footfall_env_core.system.text_files import read_toml
-from footfall_rl.config import RunConfig, as_tables, build_config, from_tables
+from footfall_rl.config import RunConfig, as_tables, build_config, from_tables, stored_values
+from footfall_rl.runs.snapshot.stored import MANIFEST, own_copies
+from footfall_rl.runs.snapshot.stored import MOTIONS as MOTIONS
 
-FORMAT_VERSION = 1
-MOTIONS = "motions"
-_ROBOT = "robot/robot.toml"
+FORMAT_VERSION = 2
+_SUMMARY_VERSION = 1
 _LOCK = ".lock"
 _RECORDED_PACKAGES = (
     *("footfall-env-core", "footfall-env-backends", "footfall-rl", "footfall-console"),
@@ -46,25 +44,45 @@ class RunFolder:
 
     @classmethod
     def named_for(cls, config: RunConfig) -> "RunFolder":
-        located = registry.task_file(config.task)
-        task = located[1] if located else config.task.rpartition(":")[2]
-        name = f"{task}-{config.algo}-{time.strftime('%Y%m%d-%H%M%S')}"
+        task, algo = (name.rpartition(":")[2] for name in (config.task, config.algo))
+        name = f"{task}-{algo}-{time.strftime('%Y%m%d-%H%M%S')}"
         path = Path("runs", name)
-        return cls(path.with_name(f"{name}-{os.getpid()}") if path.exists() else path)
+        # One process may launch several runs within a second.
+        others = (path.with_name(f"{name}-{os.getpid()}-{n}") for n in itertools.count(1))
+        return cls(next(free for free in itertools.chain([path], others) if not free.exists()))
+
+    @classmethod
+    def holding(cls, config_file: Path) -> "RunFolder | None":
+        """The run that this file is the config.toml of, if there is one."""
+        folder = cls(config_file.parent)
+        is_run = (folder.path / MANIFEST).exists() or folder.checkpoints.is_dir()
+        return folder if is_run and config_file == folder._config else None
 
     def load_config(self) -> RunConfig:
         """The run's settings, with the task that it trained on. This needs no torch."""
         return build_config(self.stored_settings(), "cpu")
 
-    def stored_settings(self) -> dict[str, Any]:
+    def launch_settings(self) -> dict[str, Any]:
+        """config.toml as it stands, with the user's files under the names they were given by."""
         if not self._config.is_file():
             why = "it has no config.toml" if self.path.exists() else "it does not exist"
             raise InputError(f"{self.path} is not a run folder: {why}.")
         values = read_config_file(self._config)
+        if self._format_version() > 1 and not (self.path / MANIFEST).is_file():
+            raise InputError(f"{self.path} has lost its {MANIFEST}. Copy the whole run folder.")
+        return values
+
+    def stored_settings(self) -> dict[str, Any]:
+        """The settings that open the run, from its own copies."""
+        values = self.launch_settings()
         values.pop("minutes", None)  # It bounded one invocation only.
-        if located := registry.task_file(str(values.get("task"))):
-            values["task"] = f"{self.path / 'task' / located[0].name}:{located[1]}"
-        return values | self._own_copies(values)
+        return values | own_copies(self.path, values)
+
+    def read_summary(self) -> dict[str, Any]:
+        """Empty if there is none, or if it is damaged."""
+        with suppress(OSError, ValueError):
+            return dict(json.loads((self.path / "summary.json").read_bytes()))
+        return {}
 
     @contextmanager
     def claimed(self, *, resuming: bool) -> Iterator[None]:
@@ -95,42 +113,25 @@ class RunFolder:
                     if not existed:
                         self.path.rmdir()
 
-    def write_launch(
-        self, config: RunConfig, files: Mapping[str, bytes], facts: Mapping[str, str]
+    def write_config(
+        self, config: RunConfig, sources: Mapping[str, Any], facts: Mapping[str, str]
     ) -> None:
-        """Store what is needed to resume, evaluate or repeat the run."""
-        if not self._config.exists():
-            for name, content in files.items():
-                (self.path / name).parent.mkdir(exist_ok=True)
-                (self.path / name).write_bytes(content)
-            if located := registry.task_file(config.task):
-                self._copy_task(located[0].resolve())
-            if config.env.robot not in robot_names():
-                self._copy_robot(load_robot(config.env.robot))
-        values = settings.flatten(config)
-        settings.override(config, self._own_copies(values))
+        """`sources` are the settings that named the user's files, before they were copied."""
+        version = self._format_version() if self._config.exists() else FORMAT_VERSION
+        values = stored_values(config) | dict(sources)
         engine = registry.backend_capabilities(config.backend).packages
         versions = registry.package_versions((*_RECORDED_PACKAGES, *engine))
         record = {"python": platform.python_version(), **facts, "versions": versions}
         with atomic_write(self._config) as file:
-            tomli_w.dump(
-                {"format_version": FORMAT_VERSION, **as_tables(values), "record": record}, file
-            )
+            tomli_w.dump({"format_version": version, **as_tables(values), "record": record}, file)
 
     def write_summary(self, summary: Mapping[str, Any]) -> None:
-        text = json.dumps({"format_version": FORMAT_VERSION, **summary}, indent=2)
+        text = json.dumps({"format_version": _SUMMARY_VERSION, **summary}, indent=2)
         with atomic_write(self.path / "summary.json") as file:
             file.write(f"{text}\n".encode())
 
-    def _own_copies(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        """From its first launch a run reads its own robot and clips, resampled and grounded."""
-        own: dict[str, Any] = {}
-        if "env.motion.files" in values:
-            own["env.motion.files"] = [str(self.path / MOTIONS)]
-            own |= {"env.motion.fps": None, "env.motion.ground": False}
-        if (self.path / _ROBOT).exists():
-            own["env.robot"] = str(self.path / _ROBOT)
-        return own
+    def _format_version(self) -> int:
+        return int(read_toml(self._config).get("format_version", 1))
 
     def _check_unused(self) -> None:
         if self.path.exists() and any(entry.name != _LOCK for entry in self.path.iterdir()):
@@ -138,26 +139,3 @@ class RunFolder:
             raise InputError(
                 f"the run folder {self.path} is already in use. {advice} another with --run-dir."
             )
-
-    def _copy_robot(self, robot: Robot) -> None:
-        """Its physics, that is. Meshes that are only looked at stay where they are."""
-        from footfall_env_core.scene.model_files import self_contained_mjcf
-
-        description, model = self.path / _ROBOT, (self.path / _ROBOT).with_suffix(".xml")
-        description.parent.mkdir(exist_ok=True)
-        model.write_text(self_contained_mjcf(Path(robot.model)), "utf-8")
-        fields = msgspec.to_builtins(robot) | {"model": model.name}
-        description.write_text(tomli_w.dumps(fields), "utf-8")
-
-    def _copy_task(self, task_file: Path) -> None:
-        """Copy a user's task, and the modules that it imported from beside it."""
-        folder, files = task_file.parent, {task_file}
-        for name, module in list(sys.modules.items()):
-            file = Path(vars(module).get("__file__") or "") if module else Path()
-            stem = folder.joinpath(*name.split("."))
-            if file in (stem.with_suffix(".py"), stem / "__init__.py"):
-                files.add(file)
-        for file in files:
-            copy = self.path / "task" / file.relative_to(folder)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, copy)

@@ -46,6 +46,14 @@ class ProcessGroup:
                 dist.gather_object(value, values if self.is_leader else None)
         return values
 
+    def broadcast(self, value: Any) -> Any:
+        """The leader's value, on every rank."""
+        values = [value]
+        if self.size > 1:
+            with self._contact():
+                dist.broadcast_object_list(values, device=torch.device("cpu"))
+        return values[0]
+
     @contextmanager
     def _contact(self) -> Iterator[None]:
         try:

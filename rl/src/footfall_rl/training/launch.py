@@ -1,6 +1,8 @@
 """Puts a run together, from the start or from a checkpoint, and sees it through."""
 
-from contextlib import closing, suppress
+import warnings
+from collections.abc import Mapping
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,43 +12,86 @@ import torch
 from footfall_console.display import Display
 from footfall_env_core import settings
 from footfall_env_core.errors import InputError
+from footfall_env_core.task import Task
 from footfall_rl.algorithms import load_algorithm
 from footfall_rl.algorithms.base import BaseLearner, Problem
-from footfall_rl.config import RunConfig
+from footfall_rl.config import RunConfig, build_config
 from footfall_rl.reporting.reporter import Reporter
 from footfall_rl.runs.checkpoints import load_newest
 from footfall_rl.runs.evaluation import score_policy
 from footfall_rl.runs.folder import RunFolder
 from footfall_rl.runs.policy import TrainedPolicy
+from footfall_rl.runs.snapshot.capture import Snapshot, changed_terms, write_files
+from footfall_rl.runs.snapshot.stored import SOURCE_SETTINGS, own_copies
+from footfall_rl.runs.snapshot.user_files import recording_reads
 from footfall_rl.training import hardware
 from footfall_rl.training.async_mode.collector import AsyncCollector
 from footfall_rl.training.async_mode.worker import Assignment
 from footfall_rl.training.collector import Collector, LocalCollector
 from footfall_rl.training.distributed import ProcessGroup, join_group
+from footfall_rl.training.fine_tuning import initialise_from
+from footfall_rl.training.plan import Plan
 from footfall_rl.training.progress import Progress
 from footfall_rl.training.signals import StopRequest
 from footfall_rl.training.trainer import Outcome, Trainer, restore_random_state
 
+# Each rank has its own machine. All other settings are the leader's.
+_PER_RANK = ("device", "threads")
+
 
 def launch(
-    config: RunConfig, folder: RunFolder, display: Display, stop: StopRequest, *, resuming: bool
+    plan: Plan, config: RunConfig, folder: RunFolder, display: Display, stop: StopRequest
 ) -> dict[str, Any]:
     """Train, then evaluate. Returns the run's summary."""
     device = hardware.learner_device(config.device)
-    with join_group(device, config.runner.rank_timeout_s) as process_group:
-        run = _Run(config, folder, process_group, device, stop)
-        if resuming:
-            run.load_checkpoint()
-        summary = run.train(display)
-    wants_scores = config.runner.evaluate and config.env.evaluation is not None
-    if process_group.is_leader and summary["status"] == "completed" and wants_scores:
-        stop.defer(False)
-        torch.set_num_threads(1)  # These batches are small, and the physics needs the cores.
-        summary["evaluation"] = score_policy(
-            config, config.scoring_backend, TrainedPolicy.newest(folder, config).actor
-        )
-        folder.write_summary(summary)
+    values = settings.flatten(config)
+    sources = {name: values[name] for name in SOURCE_SETTINGS if name in values} | plan.sources
+    snapshot = plan.snapshot
+    with ExitStack() as stack:
+        with join_group(device, config.runner.rank_timeout_s) as process_group:
+            if snapshot is not None:
+                snapshot.add_algorithm(config.algo)
+                snapshot.add_robot(config.env.robot, sources["env.robot"])
+                own = {name: values[name] for name in _PER_RANK}
+                snapshot, values = process_group.broadcast((snapshot, values))
+                staged = stack.enter_context(snapshot.staged())
+                config = _config_from_snapshot(values | own, snapshot, staged, plan.task)
+            run = _Run(config, folder, snapshot, sources, process_group, device, stop)
+            if snapshot is None:
+                run.load_checkpoint()
+            summary = run.train(display)
+        wants_scores = config.runner.evaluate and config.env.evaluation is not None
+        if process_group.is_leader and summary["status"] == "completed" and wants_scores:
+            stop.defer(False)
+            torch.set_num_threads(1)  # These batches are small, and the physics needs the cores.
+            summary["evaluation"] = score_policy(
+                config, config.scoring_backend, TrainedPolicy.newest(folder, config).actor
+            )
+            folder.write_summary(summary)
     return summary
+
+
+def _config_from_snapshot(
+    values: Mapping[str, Any], snapshot: Snapshot, staged: Path, original: Task
+) -> RunConfig:
+    """A new run starts the way it will resume, so anything that it failed to keep shows now."""
+    with recording_reads() as reads:
+        config = build_config({**values, **own_copies(staged, values)}, values["preset"])
+    found = [
+        f"{path} is opened by a path that does not start from `__file__`, so the run goes on "
+        "reading that file, and not its own copy."
+        for path in sorted(reads)
+        if not path.is_relative_to(staged)
+    ]
+    is_rebuilt = snapshot.manifest.has_code and snapshot.manifest.pickled_by is None
+    if is_rebuilt and (changed := changed_terms(original, config.env)):
+        found.append(
+            f"{', '.join(changed)} came out differently from the run's copy of the task, which is "
+            "what trains. Its file has just changed, or depends on something that was not copied."
+        )
+    for text in (*snapshot.warnings, *found):
+        warnings.warn(text, stacklevel=2)
+    return config
 
 
 class _Run:
@@ -54,11 +99,14 @@ class _Run:
         self,
         config: RunConfig,
         folder: RunFolder,
+        snapshot: Snapshot | None,
+        sources: Mapping[str, Any],
         process_group: ProcessGroup,
         device: torch.device,
         stop: StopRequest,
     ) -> None:
         self._config, self._folder, self._process_group = config, folder, process_group
+        self._snapshot, self._sources = snapshot, sources
         self._device, self._stop = device, stop
         self._checkpoint: Path | None = None
         self._saved: dict[str, Any] = {}
@@ -89,11 +137,13 @@ class _Run:
         with closing(self._start_collector(progress.vector_steps)) as collector:
             learner = self._build_learner(collector)
             facts = collector.handshake.diagnostics | {"ranks": str(process_group.size)}
-            # Last of what can refuse the settings, so that a refusal leaves no run behind.
+            # This can still refuse the settings, so the run folder is written after it.
             collector.publish(learner.actor, changed=True)
             self._stop.defer()
+            if self._snapshot is not None:
+                self._keep_snapshot(self._snapshot, collector.handshake.files)
             if process_group.is_leader:
-                folder.write_launch(config, collector.handshake.files, facts)
+                folder.write_config(config, self._sources, facts)
             reporter = Reporter(
                 config, progress, display, folder.path if process_group.is_leader else None
             )
@@ -118,6 +168,17 @@ class _Run:
                     with suppress(OSError):  # A full disk has been reported already.
                         folder.write_summary(summary)
         return summary
+
+    def _keep_snapshot(self, snapshot: Snapshot, files: Mapping[str, bytes]) -> None:
+        """From here on, a collector that restarts reads the run's own clips too."""
+        config = self._config
+        if self._process_group.is_leader:
+            home = self._folder.path
+            snapshot.write(home)
+        else:  # Another node may not see the run folder.
+            home = Path(str(config.snapshot))
+        write_files(home, files)
+        settings.override(config, own_copies(home, settings.flatten(config)))
 
     def _seed(self, purpose: int) -> int:
         entropy = (self._config.seed, self._process_group.rank, purpose)
@@ -149,11 +210,14 @@ class _Run:
         problem = Problem(
             collector.handshake.spec, config.num_envs, self._device, self._process_group
         )
-        torch.manual_seed(config.seed)  # Every rank starts from the same weights,
+        # Every rank starts from the same weights, and then draws random numbers of its own.
+        torch.manual_seed(config.seed)
         learner = load_algorithm(config.algo).Learner(config.learner, problem)
-        torch.manual_seed(self._seed(1))  # and then draws numbers of its own.
+        torch.manual_seed(self._seed(1))
         if self._checkpoint is not None:
             learner.load_state_dict(self._saved.pop("learner"))
             learner.load_experience(self._own.pop("experience"))
             restore_random_state(self._own["rng"], self._device)
+        elif config.init is not None:
+            initialise_from(learner, config, collector.handshake.spec, Path(config.init))
         return learner

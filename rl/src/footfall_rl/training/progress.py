@@ -12,15 +12,13 @@ _COUNTERS = ("vector_steps", "env_steps", "updates", "episodes", "nonfinite_rese
 
 
 class Progress:
-    vector_steps: int
-    env_steps: int
-    updates: int
-    episodes: int
-    nonfinite_resets: int
-
     def __init__(self, config: RunConfig, ranks: int, saved: Mapping[str, Any]) -> None:
         self._config, self._envs = config, config.num_envs * ranks
-        vars(self).update({name: saved.get(name, 0) for name in _COUNTERS})
+        self.vector_steps: int = saved.get("vector_steps", 0)
+        self.env_steps: int = saved.get("env_steps", 0)
+        self.updates: int = saved.get("updates", 0)
+        self.episodes: int = saved.get("episodes", 0)
+        self.nonfinite_resets: int = saved.get("nonfinite_resets", 0)
         self.horizon: int | None = saved.get("horizon") or config.schedule_steps or config.steps
         self._earlier_s: float = saved.get("wall_time_s", 0.0)
         self._started = time.monotonic()

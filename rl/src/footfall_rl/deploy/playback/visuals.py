@@ -21,6 +21,7 @@ _BODY_RGBA, _FOOT_RGBA = (0.68, 0.7, 0.75, 1.0), (0.95, 0.45, 0.15, 1.0)
 
 def drawn_spec(scene: Scene, robot: str, meshes: Path | None) -> Any:
     """An `MjSpec` with the scene's bodies and joints. `meshes` is a model, or a Menagerie."""
+    robot = Path(robot).stem  # A run's copy of a built-in robot keeps its name.
     if meshes is not None:
         return _with_meshes(scene, _model_in(meshes, robot))
     if robot in robot_names():

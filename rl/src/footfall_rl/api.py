@@ -1,0 +1,115 @@
+"""Training and scoring from Python."""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from footfall_env_core.errors import InputError
+from footfall_env_core.task import Task
+from footfall_rl.runs import opening
+from footfall_rl.runs.folder import RunFolder
+from footfall_rl.training.plan import plan_run
+from footfall_rl.training.runner import run_training
+
+StrPath = str | os.PathLike[str]
+
+
+@dataclass(init=False)
+class Run:
+    """A run's folder. It can be given wherever a path can."""
+
+    path: Path
+
+    def __init__(self, path: StrPath) -> None:
+        self.path = Path(path).absolute()
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """What summary.json holds now."""
+        folder = RunFolder(self.path)
+        folder.launch_settings()  # It refuses a folder that is no run.
+        return folder.read_summary()
+
+    def evaluate(self, backend: str | None = None, *, terrain: str | None = None) -> dict[str, Any]:
+        """The newest checkpoint's scores on one engine, as `footfall eval --json` prints them."""
+        folder = RunFolder(self.path)
+        config = folder.load_config()
+        opening.choose_terrain(config, terrain)
+        backend = opening.choose_scoring_backend(config, backend)
+        with opening.newest_policy(folder, config) as policy:
+            from footfall_rl.runs.evaluation import score_policy
+
+            return score_policy(config, backend, policy.actor)
+
+
+def train(
+    task: str | Task | None = None,
+    *,
+    algo: str | None = None,
+    backend: str | None = None,
+    num_envs: int | None = None,
+    steps: int | None = None,
+    minutes: float | None = None,
+    schedule_steps: int | None = None,
+    seed: int | None = None,
+    mode: str | None = None,
+    device: str | None = None,
+    preset: str | None = None,
+    threads: int | None = None,
+    robot: StrPath | None = None,
+    motion: StrPath | Sequence[StrPath] | None = None,
+    run_dir: StrPath | None = None,
+    config: StrPath | None = None,
+    resume: StrPath | None = None,
+    init: StrPath | None = None,
+    overrides: Mapping[str, Any] | None = None,
+) -> Run:
+    """Train a policy, as `footfall train` does with the flags of the same names.
+
+    `task` is a registered name, `path/to/file.py:name`, `package.module:name` or a `Task`.
+    `overrides` sets any other setting by dotted path, as in `{"env.rewards.gait.weight": 2.0}`.
+    Bad input raises `InputError`. Ctrl-C saves the run, and then raises `KeyboardInterrupt`.
+    """
+    if not isinstance(task, str | Task | None):
+        advice = " Call it, and pass what it returns." if callable(task) else ""
+        raise InputError(f"the task must be a name or a Task, and is {task!r}.{advice}")
+    if isinstance(algo, str) and algo.startswith("__main__:"):
+        raise InputError(f"a run cannot keep {algo}. Put it in a file, and pass file.py:name.")
+    named = {
+        "algo": algo,
+        "backend": backend,
+        "num_envs": num_envs,
+        "steps": steps,
+        "minutes": minutes,
+        "schedule_steps": schedule_steps,
+        "seed": seed,
+        "mode": mode,
+        "device": device,
+        "preset": preset,
+        "threads": threads,
+        "init": init,
+        "env.robot": robot,
+        "env.motion.files": [motion] if isinstance(motion, str | os.PathLike) else motion,
+    }
+    values = {name: value for name, value in named.items() if value is not None}
+    if twice := sorted(values.keys() & (overrides or {}).keys()):
+        raise InputError(f"{twice[0]} is given both as an argument and in overrides.")
+    values = {name: _as_setting(value) for name, value in {**values, **(overrides or {})}.items()}
+    resumed = None if resume is None else RunFolder(Path(resume))
+    plan = plan_run(task, values, None if config is None else Path(config), resumed)
+    folder, summary = run_training(plan, None if run_dir is None else Path(run_dir), sys.stdout)
+    if summary["status"] == "interrupted":
+        raise KeyboardInterrupt(f"the run is saved. Continue it with resume={str(folder.path)!r}.")
+    return Run(folder.path)
+
+
+def _as_setting(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_as_setting(item) for item in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value

@@ -1,0 +1,1 @@
+"""What a run keeps, so that it stays the task that it trained on."""

@@ -1,0 +1,174 @@
+"""Takes a new run's snapshot, in memory, so that a refused launch leaves nothing behind."""
+
+import copy
+import json
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import tomli_w
+
+from footfall_env_core import registry
+from footfall_env_core.description import describe
+from footfall_env_core.errors import InputError, RunError
+from footfall_env_core.robots import load_robot, robot_names
+from footfall_env_core.task import Task
+from footfall_rl.algorithms import load_preset
+from footfall_rl.runs.snapshot import stored, user_files
+from footfall_rl.runs.snapshot.stored import Manifest
+from footfall_rl.runs.snapshot.user_files import Files
+
+
+@dataclass
+class Snapshot:
+    manifest: Manifest
+    files: Files = field(default_factory=dict)
+    origins: dict[str, Path] = field(default_factory=dict)  # of its folders, for messages
+    warnings: list[str] = field(default_factory=list)
+
+    def add_algorithm(self, name: str) -> None:
+        if located := registry.task_file(name):
+            with user_files.recording_reads() as reads:
+                load_preset(name, "cpu")
+            self.manifest.algorithm = self.add_user_files(stored.ALGORITHM, *located, reads)
+
+    def add_robot(self, source: str, name: str) -> None:
+        """Its physics. Meshes that are only looked at stay where they are."""
+        from footfall_env_core.scene.model_files import load_robot_model, self_contained_mjcf
+
+        robot = load_robot(source)
+        load_robot_model(Path(robot.model))  # A refusal then names the user's file.
+        # A built-in robot keeps its name, by which `play` finds its meshes.
+        stem = name if name in robot_names() else "robot"
+        fields = msgspec.to_builtins(robot) | {"model": f"{stem}.xml"}
+        if stem != "robot":
+            del fields["visuals"]
+        self.manifest.robot = f"{stored.ROBOT}/{stem}.toml"
+        self.files[self.manifest.robot] = tomli_w.dumps(fields).encode()
+        self.files[f"{stored.ROBOT}/{stem}.xml"] = self_contained_mjcf(Path(robot.model)).encode()
+
+    def add_user_files(self, folder: str, path: Path, name: str, reads: set[Path]) -> str:
+        """Returns `file.py:name` for the copy."""
+        found = user_files.collect(path, reads)
+        self.files |= {f"{folder}/{file}": content for file, content in found.files.items()}
+        self.origins[folder] = found.root
+        self.warnings += found.warnings
+        return f"{folder}/{found.entry}:{name}"
+
+    def write(self, folder: Path) -> None:
+        manifest = json.dumps(msgspec.to_builtins(self.manifest), separators=(",", ":"))
+        write_files(folder, self.files | {stored.MANIFEST: manifest.encode()})
+
+    @contextmanager
+    def staged(self) -> Iterator[Path]:
+        """A temporary folder for a launch to start from, before its run exists."""
+        with tempfile.TemporaryDirectory(prefix="footfall-") as name:
+            folder = Path(name).resolve()
+            try:
+                self.write(folder)
+            except OSError as error:
+                raise RunError(f"cannot write to {folder}: {error.strerror}.") from None
+            try:
+                yield folder
+            except (InputError, RunError) as error:
+                # The folder is about to go, and the user will mend the original.
+                for part, origin in self.origins.items():
+                    error.args = (str(error).replace(f"{folder / part}/", f"{origin}/"),)
+                raise
+
+
+def write_files(folder: Path, files: Mapping[str, bytes | Path]) -> None:
+    for name, content in files.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, Path):
+            path.symlink_to(content.resolve())
+        else:
+            path.write_bytes(content)
+
+
+def capture_task(source: str | Task) -> tuple[Task, Snapshot]:
+    """Build the task, and take what rebuilds it."""
+    if isinstance(source, Task):
+        snapshot, code = _described(source)
+        if code:
+            _add_pickle(snapshot, code)
+        return source, snapshot
+
+    loaded: dict[str, Any] = {}
+
+    def record(name: str, load: Callable[[], Task]) -> Task:
+        description, its_code = describe(task := load())
+        if not its_code:  # Otherwise another package supplies it.
+            loaded[name] = description
+        return task
+
+    with registry.intercepting_tasks(record), user_files.recording_reads() as reads:
+        task = registry.load_task(source)
+    snapshot, code = _described(task)
+    builder = source
+    if located := registry.task_file(source):
+        builder = snapshot.add_user_files(stored.TASK, *located, reads)
+    elif code:
+        try:
+            _add_pickle(snapshot, code)
+        except InputError:
+            snapshot.warnings.append(
+                f"the functions of {source} cannot be stored, so the run imports them each time."
+            )
+    if code:
+        snapshot.manifest.builder, snapshot.manifest.loaded_tasks = builder, loaded
+    else:
+        snapshot.warnings.clear()  # The description is whole, so the files never run again.
+    return task, snapshot
+
+
+def capture_run(folder: Path, name: str) -> tuple[Task, Snapshot]:
+    """The task of a stored run, for a new run that repeats it."""
+    manifest = stored.read_manifest(folder)
+    if manifest is None:
+        with stored.first_release_tasks():
+            task, snapshot = capture_task(stored.first_release_builder(folder, name))
+        task.training = {}
+        return task, snapshot
+    manifest.algorithm = None
+    files: Files = {
+        path.relative_to(folder).as_posix(): path if path.is_symlink() else path.read_bytes()
+        for path in (*(folder / stored.TASK).rglob("*"), folder / stored.PICKLED_CODE)
+        if path.is_file()
+    }
+    return stored.load_stored_task(folder, name), Snapshot(manifest, files)
+
+
+def changed_terms(original: Task, copied: Task) -> list[str]:
+    """The user's terms that compute something else when their file's copy builds them."""
+    from footfall_env_core.compiler.sources import fingerprint
+
+    ours, theirs = describe(copied)[1], describe(original)[1]
+    changed = []
+    for place in theirs:
+        parts = place.split("/")
+        # Hooks are plain Python, whose values need have no stable text to compare.
+        if parts[-1] == "function" and parts[1] != "hooks" and place in ours:
+            with suppress(InputError):  # The compiler explains it.
+                if fingerprint(ours[place]) != fingerprint(theirs[place]):
+                    changed.append(".".join(parts[1:-1]))
+    return changed
+
+
+def _described(task: Task) -> tuple[Snapshot, dict[str, Any]]:
+    task = copy.copy(task)
+    task.training = {}
+    description, code = describe(task)
+    return Snapshot(Manifest(task=description, has_code=bool(code))), code
+
+
+def _add_pickle(snapshot: Snapshot, code: Mapping[str, Any]) -> None:
+    from footfall_rl.runs.snapshot.pickling import pickle_code
+
+    snapshot.files[stored.PICKLED_CODE] = pickle_code(code)
+    snapshot.manifest.pickled_by = stored.PYTHON

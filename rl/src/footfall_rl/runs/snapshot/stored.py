@@ -1,0 +1,122 @@
+"""The layout of a snapshot on disk, and how its task is rebuilt."""
+
+import json
+import pickle
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from footfall_env_core import first_release, registry
+from footfall_env_core.description import describe, rebuild
+from footfall_env_core.errors import InputError
+from footfall_env_core.system.text_files import read_text
+from footfall_env_core.task import Task
+
+MANIFEST, PICKLED_CODE = "snapshot.json", "task.pkl"
+TASK, ALGORITHM, ROBOT, MOTIONS = "task", "algorithm", "robot", "motions"
+# The settings that `own_copies` replaces.
+SOURCE_SETTINGS = ("algo", "env.robot", "env.motion.files", "env.motion.fps", "env.motion.ground")
+PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+
+
+class Manifest(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """Paths are relative to the snapshot."""
+
+    task: Any  # its description
+    has_code: bool = False  # whether the description points to functions of the user's
+    builder: str | None = None  # what returns a task with those functions
+    loaded_tasks: dict[str, Any] = {}  # descriptions of what `load_task` gave the builder
+    pickled_by: str | None = None  # the Python that wrote `PICKLED_CODE`, if there is one
+    robot: str = ""
+    algorithm: str | None = None
+
+
+def read_manifest(folder: Path) -> Manifest | None:
+    """None for a run of the first release."""
+    path = folder / MANIFEST
+    if not path.exists():
+        return None
+    try:
+        # Not msgspec's parser, which refuses an infinite parameter.
+        return msgspec.convert(json.loads(read_text(path)), Manifest)
+    except (json.JSONDecodeError, msgspec.ValidationError) as error:
+        raise InputError(f"{path} is damaged: {error}.") from None
+
+
+def own_copies(folder: Path, values: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that point a run at the snapshot in `folder`."""
+    folder = folder.absolute()
+    own: dict[str, Any] = {"snapshot": str(folder)}
+    if manifest := read_manifest(folder):
+        own["env.robot"] = str(folder / manifest.robot)
+        if manifest.algorithm:
+            own["algo"] = str(folder / manifest.algorithm)
+    elif (robot := folder / ROBOT / "robot.toml").exists():
+        own["env.robot"] = str(robot)
+    elif built_in := first_release.robot_file(str(values.get("env.robot"))):
+        own["env.robot"] = str(built_in)
+    if "env.motion.files" in values and (folder / MOTIONS).is_dir():
+        # These clips are resampled and grounded already.
+        own["env.motion.files"] = [str(folder / MOTIONS)]
+        own |= {"env.motion.fps": None, "env.motion.ground": False}
+    return own
+
+
+def load_stored_task(folder: Path, name: str) -> Task:
+    """The task before config.toml's settings. It has no recipe, since those are all stored."""
+    if manifest := read_manifest(folder):
+        return rebuild(manifest.task, _load_code(folder, manifest) if manifest.has_code else {})
+    with first_release_tasks():
+        task = registry.load_task(first_release_builder(folder, name))
+    task.training = {}
+    return task
+
+
+def first_release_tasks() -> AbstractContextManager[None]:
+    return _serving(first_release.task_descriptions())
+
+
+def first_release_builder(folder: Path, name: str) -> str:
+    located = registry.task_file(name)
+    return f"{folder / TASK / located[0].name}:{located[1]}" if located else name
+
+
+def _serving(descriptions: Mapping[str, Any]) -> AbstractContextManager[None]:
+    def load(name: str, otherwise: Callable[[], Task]) -> Task:
+        return rebuild(descriptions[name]) if name in descriptions else otherwise()
+
+    return registry.intercepting_tasks(load)
+
+
+def _load_code(folder: Path, manifest: Manifest) -> dict[str, Any]:
+    if manifest.pickled_by == PYTHON:
+        return _unpickle(folder / PICKLED_CODE)
+    if manifest.builder is None:
+        raise InputError(
+            f"{folder} was trained on a Task object whose functions only Python "
+            f"{manifest.pickled_by} can load, and this is Python {PYTHON}."
+        )
+    builder = manifest.builder
+    with _serving(manifest.loaded_tasks):
+        try:
+            task = registry.load_task(str(folder / builder) if ".py:" in builder else builder)
+        except (OSError, ImportError) as error:
+            raise InputError(
+                f"the run's copy of the task needs something that it does not hold: {error}. Keep "
+                "modules beside the task's file, and find data by a path from `__file__`."
+            ) from None
+    return describe(task)[1]
+
+
+def _unpickle(path: Path) -> dict[str, Any]:
+    try:
+        code, annotations = pickle.loads(path.read_bytes())
+    except (OSError, EOFError, ImportError, AttributeError, pickle.UnpicklingError) as error:
+        raise InputError(f"cannot load the task's functions from {path}: {error}.") from None
+    for place, resolved in annotations.items():
+        code[place].__annotations__ = resolved
+    return dict(code)

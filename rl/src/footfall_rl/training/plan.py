@@ -1,0 +1,147 @@
+"""Turns what the user asked for into a run's settings. A mistake is answered before torch loads."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from footfall_env_core import registry, settings
+from footfall_env_core.env.factory import AUTO
+from footfall_env_core.errors import InputError
+from footfall_env_core.task import Task
+from footfall_rl.algorithms import load_algorithm
+from footfall_rl.config import RunConfig, build_config
+from footfall_rl.runs.folder import RunFolder, read_config_file
+from footfall_rl.runs.snapshot.capture import Snapshot, capture_run, capture_task
+from footfall_rl.runs.snapshot.stored import SOURCE_SETTINGS, load_stored_task, own_copies
+from footfall_rl.training import hardware
+
+_TASK_OBJECT_NAME = "custom"
+# What a resumed run may change without becoming another run.
+_CHANGEABLE = (
+    *("steps", "minutes", "mode", "device", "threads", "runner.", "engine."),
+    *("learner.compile", "learner.save_replay"),
+)
+# The algorithm and the engine follow from these. If a preset sets one, the device comes first.
+_NEEDED_EARLY = ("algo", "backend", "env.robot", "env.physics.collisions")
+
+
+@dataclass
+class Plan:
+    values: dict[str, Any]  # dotted settings, over the preset
+    task: Task
+    snapshot: Snapshot | None = None  # of a new run
+    # For settings in `values` that point at another run's copies: the names that the user gave.
+    sources: dict[str, Any] = field(default_factory=dict)
+    resumed: RunFolder | None = None
+
+    def draft(self) -> RunConfig:
+        """The config as far as it is known without torch."""
+        if self.values.get("preset") in ("cpu", "gpu"):
+            config = build_config(self.values, self.values["preset"], self.task)
+        elif any(
+            name in recipe and name not in self.values
+            for section, recipe in self.task.training.items()
+            for name in _NEEDED_EARLY
+            if section != "all"
+        ):
+            device = {"task": self.values["task"], "device": self.values.get("device", "auto")}
+            config = self.resolve(build_config(device, "cpu", self.task))
+        else:
+            config = build_config(self.values, "cpu", self.task)
+        if config.backend != AUTO:
+            registry.require_backend(config.backend, config.engine)
+        return config
+
+    def resolve(self, draft: RunConfig) -> RunConfig:
+        """Settle what the settings leave to the hardware, or to the run that it starts from."""
+        hardware.load_torch()
+        preset = draft.preset
+        if preset == "auto":
+            preset = "gpu" if hardware.learner_device(draft.device).type == "cuda" else "cpu"
+        config = build_config({**self.values, "preset": preset}, preset, self.task)
+        if config.mode == "auto":
+            config.mode = hardware.default_mode(config)
+        if config.init is not None and self.snapshot is not None:
+            networks = _network_settings(config, RunFolder(Path(config.init)))
+            settings.override(config, {k: v for k, v in networks.items() if k not in self.values})
+        return config
+
+
+def plan_run(
+    task: str | Task | None,
+    values: Mapping[str, Any],
+    config_file: Path | None = None,
+    resume: RunFolder | None = None,
+) -> Plan:
+    """`values` are dotted settings, which win over those in `config_file`."""
+    given = dict(values)
+    if task is not None:
+        given["task"] = task if isinstance(task, str) else _TASK_OBJECT_NAME
+    merged = (read_config_file(config_file) if config_file else {}) | given
+    if "snapshot" in merged:
+        raise InputError("unknown setting 'snapshot'.")
+    if merged.get("init") not in (None, "none"):
+        merged["init"] = str(Path(merged["init"]).absolute())
+    if resume is not None:
+        if isinstance(task, Task):
+            raise InputError("a resumed run keeps the task that it trained on. Leave out the task.")
+        return _plan_resume(merged, resume)
+    if "task" not in merged:
+        tasks = ", ".join(registry.names(registry.TASKS))
+        raise InputError(f"name a task to train, or a run to --resume. Tasks: {tasks}.")
+    repeated = RunFolder.holding(config_file) if config_file else None
+    if repeated is not None and task is None:
+        plan = _plan_repeat(merged, given, repeated)
+    else:
+        plan = Plan(merged, *capture_task(task if task is not None else str(merged["task"])))
+    if merged.get("init") not in (None, "none"):
+        source = RunFolder(Path(merged["init"]))
+        algo = source.stored_settings()["algo"]
+        if "algo" not in merged:
+            plan.values["algo"], plan.sources["algo"] = algo, source.launch_settings()["algo"]
+    return plan
+
+
+def _plan_resume(values: dict[str, Any], folder: RunFolder) -> Plan:
+    launched, stored = folder.launch_settings(), folder.stored_settings()
+    if values.get("backend") == AUTO:  # It was settled when the run began.
+        del values["backend"]
+    task = load_stored_task(Path(stored["snapshot"]), str(stored["task"]))
+    sources = {name: launched[name] for name in SOURCE_SETTINGS if name in launched}
+    # Compared once parsed, so that "128,128" equals the stored [128, 128].
+    config = build_config(stored, "cpu", task)
+    settings.override(config, sources)
+    before = settings.flatten(config)
+    settings.override(config, values)
+    after = settings.flatten(config)
+    for name, value in after.items():
+        if value != before[name] and not name.startswith(_CHANGEABLE):
+            raise InputError(
+                f"a resumed run keeps its {name} ({before[name]}). To change it, start a new run "
+                f"with --config {folder.path / 'config.toml'}."
+            )
+    changes = {name: value for name, value in values.items() if name.startswith(_CHANGEABLE)}
+    return Plan(stored | changes, task, sources=sources, resumed=folder)
+
+
+def _plan_repeat(values: dict[str, Any], given: Mapping[str, Any], folder: RunFolder) -> Plan:
+    """A new run from another's own copies, except for those that `given` replaces."""
+    copies = own_copies(folder.path, folder.launch_settings())
+    replaced = {"snapshot", *given}
+    if "env.motion.files" in given:
+        replaced |= {"env.motion.fps", "env.motion.ground"}
+    copies = {name: value for name, value in copies.items() if name not in replaced}
+    sources = {name: values[name] for name in copies if name in values}
+    # A resumed run has outgrown the `steps` that its schedules were laid over.
+    horizon = folder.read_summary().get("horizon")
+    if not given.keys() & {"steps", "schedule_steps"} and horizon not in (None, values["steps"]):
+        values["schedule_steps"] = horizon
+    return Plan(values | copies, *capture_run(folder.path.absolute(), values["task"]), sources)
+
+
+def _network_settings(config: RunConfig, source: RunFolder) -> dict[str, Any]:
+    """The source's values of the settings that shape this learner's networks."""
+    learner: Any = load_algorithm(config.algo).Learner
+    names = {f"learner.{name}" for name in (*learner.actor_settings, *learner.critic_settings)}
+    return {name: value for name, value in source.launch_settings().items() if name in names}

@@ -1,0 +1,52 @@
+"""Holds what surrounds one launch: the run folder's lock, the display and the signal handlers."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, TextIO
+
+from footfall_console.display import open_display
+from footfall_console.stats import RunTitle
+from footfall_env_core.env.factory import AUTO, choose_backend
+from footfall_env_core.errors import InputError
+from footfall_rl.reporting import wandb_log
+from footfall_rl.reporting.display import shown_on
+from footfall_rl.runs.folder import RunFolder
+from footfall_rl.training import hardware
+from footfall_rl.training.plan import Plan
+from footfall_rl.training.signals import StopRequest
+from footfall_rl.training.torch_state import torch_state_kept
+
+
+def run_training(
+    plan: Plan, run_dir: Path | None, stream: TextIO
+) -> tuple[RunFolder, dict[str, Any]]:
+    """Train as planned, with progress on `stream`. Returns the run's folder and summary."""
+    if plan.resumed and run_dir:
+        raise InputError("--resume continues in the run's own folder. Leave out --run-dir.")
+    draft, remark = plan.draft(), ""
+    if draft.backend == AUTO:
+        draft.backend, remark = choose_backend(draft.env)
+        plan.values["backend"] = draft.backend
+    folder = plan.resumed or (RunFolder(run_dir) if run_dir else RunFolder.named_for(draft))
+    leads = hardware.is_leader()
+    if leads and draft.runner.wandb_project:
+        wandb_log.log_in()
+    title = RunTitle(draft.task, plan.sources.get("algo", draft.algo), draft.backend)
+    with ExitStack() as stack:
+        stop = stack.enter_context(StopRequest())
+        if leads:
+            stack.enter_context(folder.claimed(resuming=plan.resumed is not None))
+        style = draft.runner.display if leads else "off"
+        display = stack.enter_context(open_display(title, stream, style=style))
+        stack.enter_context(shown_on(display))
+        if remark:
+            display.note(remark)
+        with display.phase("Loading PyTorch"):
+            stack.enter_context(torch_state_kept())
+            config = plan.resolve(draft)
+            from footfall_rl.training.launch import launch
+        display.note(
+            f"{config.preset} preset, {config.mode}, {config.num_envs:,} envs, seed {config.seed}, "
+            f"in {folder.path}"
+        )
+        return folder, launch(plan, config, folder, display, stop)

@@ -1,0 +1,2 @@
+def constant(env):
+    return 0.25

@@ -41,9 +41,11 @@ class Update:
             settings, Problem(SPEC, 1, torch.device("cpu"), ProcessGroup())
         )
         self.actor, self.critic = actor, critic = learner.actor, learner.critic
-        self.actor_gradients, self.critic_gradients = [], []
-        learner.actor_optimiser.apply_gradients = self.actor_gradients.extend
-        learner.critic_optimiser.apply_gradients = self.critic_gradients.extend
+        self.actor_gradients = learner.actor_optimiser.gradient_parts
+        self.critic_gradients = learner.critic_optimiser.gradient_parts
+        for stale in (*self.actor_gradients, *self.critic_gradients):
+            stale.normal_()
+        learner.actor_optimiser.step = learner.critic_optimiser.step = lambda: None
         learner.actor_optimiser.weights.normal_(0, 0.4)
         actor.normaliser.mean.normal_()
         self.rollout = learner.layout.unpack(torch.randn(1, COUNT, learner.layout.width))
@@ -59,7 +61,7 @@ class Update:
             critic(critic_obs).squeeze(-1) + 0.3 * torch.randn(COUNT),
             *torch.randn(2, COUNT),
         )
-        learner._run_epochs(self.rollout, self.samples)
+        learner._run_epochs(self.rollout, self.samples, lambda job: job())
         self.metrics = learner.take_metrics()
 
     @property

@@ -3,12 +3,13 @@
 For networks this small, recording and walking their graph costs a good part of an update.
 """
 
-from collections.abc import Callable, Sequence
-from functools import reduce
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+
+from footfall_rl.nn.optimiser import Adam
 
 _aten = torch.ops.aten
 
@@ -34,7 +35,7 @@ _ACTIVATIONS = {
 
 
 class PlainMlp(NamedTuple):
-    """Linear layers with an activation between each two, and nothing else."""
+    """Distinct, trainable linear layers with an activation between each two."""
 
     weights: list[Tensor]
     biases: list[Tensor]
@@ -47,6 +48,8 @@ class PlainMlp(NamedTuple):
         if not (
             len(layers) % 2 == 1
             and all(type(layer) is nn.Linear and layer.bias is not None for layer in linear)
+            and len(set(linear)) == len(linear)
+            and all(parameter.requires_grad for parameter in network.parameters())
             and all(type(layer) in _ACTIVATIONS for layer in between)
             and all(layer.alpha == 1 for layer in between if type(layer) is nn.ELU)
         ):
@@ -75,30 +78,30 @@ class Backprop:
         self.output = output.requires_grad_()
 
     @torch.no_grad()
-    def gradients(self, loss: Tensor, parameters: Sequence[Tensor]) -> list[Tensor]:
-        """Those of `loss`, whether it reaches `parameters` through `output` or any other way."""
+    def minimise(self, loss: Tensor, optimiser: Adam) -> None:
+        """One step on `loss`, whether it reaches the weights through `output` or any other way."""
+        parameters, totals = optimiser.trained, optimiser.gradient_parts
         by_output, *direct = torch.autograd.grad(
             loss, (self.output, *parameters), allow_unused=True
         )
-        through_output = {} if by_output is None else self._backward(by_output)
-        found = []
-        for parameter, gradient in zip(parameters, direct, strict=True):
-            parts = [
-                part for part in (through_output.get(id(parameter)), gradient) if part is not None
-            ]
-            found.append(reduce(torch.add, parts) if parts else torch.zeros_like(parameter))
-        return found
+        unwritten = dict(zip(map(id, parameters), totals, strict=True))
+        if by_output is not None:
+            self._backward(by_output, unwritten)
+        for total in unwritten.values():
+            total.zero_()
+        for total, gradient in zip(totals, direct, strict=True):
+            if gradient is not None:
+                total += gradient
+        optimiser.step()
 
-    def _backward(self, gradient: Tensor) -> dict[int, Tensor]:
-        """Each parameter's gradient, by its `id`."""
+    def _backward(self, gradient: Tensor, unwritten: dict[int, Tensor]) -> None:
+        """Write each parameter's gradient to the tensor under its `id`, and remove that entry."""
         weights, biases, activations = self._network
         if self._readout is not None:
             gradient = (gradient @ self._readout.T).view(self._inputs[0].shape[0], -1)
-        found = {}
         for index in reversed(range(len(weights))):
-            found[id(weights[index])] = gradient.T @ self._inputs[index]
-            found[id(biases[index])] = gradient.sum(0)
+            torch.mm(gradient.T, self._inputs[index], out=unwritten.pop(id(weights[index])))
+            torch.sum(gradient, 0, out=unwritten.pop(id(biases[index])))
             if index:
                 gradient = gradient @ weights[index]
                 activations[index - 1].backward(gradient, self._sums[index - 1])
-        return found

@@ -49,7 +49,10 @@ def check_actor(actor: nn.Module, spec: EnvSpec, device: torch.device) -> None:
             f"forward(self, {', '.join(arguments)})."
         ) from None
     obs, memory = (torch.zeros(2, width, device=device) for width in (spec.width("actor"), size))
-    action, _ = mean_action(actor, obs, memory)
+    modes = {module: module.training for module in actor.modules()}
+    action, _ = mean_action(actor.eval(), obs, memory)  # so that no running statistic moves
+    for module, mode in modes.items():
+        module.training = mode
     found = tuple(action.shape) if isinstance(action, Tensor) else f"a {type(action).__name__}"
     if found != (2, spec.num_actions):
         raise InputError(

@@ -47,6 +47,10 @@ class Adam(nn.Module):
         self._process_group, self._betas, self._weight_decay = process_group, betas, weight_decay
         self._max_grad_norm, self._fp16 = max_grad_norm, fp16
         self.weights = flatten_parameters(self.trained)
+        # What `step` follows, and each parameter's part of it.
+        self._gradient = torch.zeros_like(self.weights)
+        parts = torch.split(self._gradient, [each.numel() for each in self.trained])
+        self.gradient_parts = list(map(Tensor.view_as, parts, self.trained))
         self.register_buffer("rate", self.weights.new_tensor(rate))
         self.register_buffer("steps", self.weights.new_zeros(()))
         self.register_buffer("first_moment", torch.zeros_like(self.weights))
@@ -60,7 +64,12 @@ class Adam(nn.Module):
 
     @torch.no_grad()
     def apply_gradients(self, gradients: Sequence[Tensor]) -> None:
-        gradient = self._process_group.mean(torch.cat([part.flatten() for part in gradients]))
+        torch.cat([part.flatten() for part in gradients], out=self._gradient)
+        self.step()
+
+    def step(self) -> None:
+        """Follow the gradients that have been written to `gradient_parts`."""
+        gradient = self._process_group.mean(self._gradient)
         overflowed = None
         if self._fp16:
             # Half precision overflows now and then. That step is skipped, and the scale halved.

@@ -1,7 +1,7 @@
 """Runs one network's updates beside another's, each on half of torch's threads.
 
-Threads that share an operation meet at its end, hundreds of times in an update, and on a busy
-machine each meeting waits for whichever has lost its core. Two networks meet once an update.
+Threads that share an operation synchronise at its end, hundreds of times in an update, and on a
+busy machine they wait each time for the slowest. Two networks synchronise once an update.
 """
 
 from collections.abc import Callable, Iterator

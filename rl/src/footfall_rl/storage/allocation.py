@@ -11,7 +11,7 @@ from footfall_env_core.errors import InputError
 
 
 def allocate_rows(shape: tuple[int, ...], device: torch.device, what: str, setting: str) -> Tensor:
-    """The system would grant any size, and kill the run hours later when the buffer fills."""
+    """Checked first, since Linux overcommits and would kill the run only as the buffer fills."""
     needed = 4 * math.prod(shape)
     if device.type == "cuda":
         free = torch.cuda.mem_get_info(device)[0]

@@ -91,7 +91,7 @@ class LocalCollector:
 
     def publish(self, actor: nn.Module, changed: bool) -> None:
         self._actor = actor
-        if self._layout is None:  # How wide the memory is, only an actor can say.
+        if self._layout is None:  # It depends on the actor's memory size.
             self._layout = row_layout(self._settings, self._env.spec, actor)
             if not self._memory.shape[1]:
                 self._memory = self._memory.new_zeros(len(self._memory), self._layout.memory_size)

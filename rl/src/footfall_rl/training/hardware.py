@@ -22,7 +22,7 @@ def load_torch() -> None:
     if "torch" in sys.modules:
         return
     shorten_openmp_spin()
-    # The import makes many objects that live for good, and scanning them doubles its time.
+    # The import makes many long-lived objects, and scanning them for garbage doubles its time.
     gc.disable()
     try:
         import torch  # noqa: F401

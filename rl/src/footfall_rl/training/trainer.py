@@ -153,7 +153,7 @@ class Trainer:
             )
 
     def _save(self) -> bool:
-        """Whether it worked. A full disk may clear, so by itself it does not end a run."""
+        """False if it failed. That does not end the run, since a full disk may be cleared."""
         with self._perf.scope("checkpoint"):
             own = {
                 "collector": self._collector.state_dict(),

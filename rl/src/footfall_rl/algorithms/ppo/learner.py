@@ -18,7 +18,7 @@ from footfall_rl.algorithms.ppo.settings import PpoSettings
 from footfall_rl.nn.gaussian import Gaussian
 from footfall_rl.nn.networks import Normaliser, mlp
 from footfall_rl.nn.optimiser import Adam
-from footfall_rl.nn.side_thread import side_thread
+from footfall_rl.nn.side_thread import Job, side_thread
 from footfall_rl.storage.transitions import Transitions
 
 
@@ -79,14 +79,18 @@ class PpoLearner(OnPolicyLearner):
         if settings.schedule == "linear":
             first, last = settings.learning_rate, settings.final_learning_rate
             self.actor_optimiser.rate.fill_(first + progress * (last - first))
-        self._run_epochs(rollout, samples)
+        # The networks update side by side only where the result cannot depend on timing. Ranks
+        # must average gradients in one order, and a subclass's losses may read either network.
+        independent = self.process_group.size == 1 and type(self) is PpoLearner
+        with side_thread(self.problem.device.type == "cpu" and independent) as start:
+            self._run_epochs(rollout, samples, start)
+            # After the epochs, so that they began from the policy that acted.
+            with scope("normalise"):
+                actor.normaliser.update(views, self.process_group)
+                self.critic_normaliser.update(rollout.obs["critic"], self.process_group)
         entropy = Gaussian(samples.old_mean, actor.log_std).entropy()
         self.report(entropy=entropy, action_std=actor.log_std.exp().mean())
         self.report(learning_rate=self.actor_optimiser.rate)
-        # After the epochs, so that they began from the policy that acted.
-        with scope("normalise"):
-            actor.normaliser.update(views, self.process_group)
-            self.critic_normaliser.update(rollout.obs["critic"], self.process_group)
 
     def _prepare(self, rollout: Transitions, views: Tensor) -> Samples:
         critic_obs = self.critic_normaliser(rollout.obs["critic"])
@@ -113,29 +117,28 @@ class PpoLearner(OnPolicyLearner):
             (advantage + value).flatten(),
         )
 
-    def _run_epochs(self, rollout: Transitions, samples: Samples) -> None:
+    def _run_epochs(
+        self, rollout: Transitions, samples: Samples, start: Callable[[Job], None]
+    ) -> None:
+        """`start` runs each of the critic's updates, which may outlast this call."""
         settings, device = self.settings, self.problem.device
         networks, old_log_std = Networks.of(self.actor, self.critic), self.actor.log_std.clone()
         ratios = []
-        # The networks update side by side only where the result cannot depend on timing. Ranks
-        # must average gradients in one order, and a subclass's losses may read either network.
-        independent = self.process_group.size == 1 and type(self) is PpoLearner
-        with side_thread(device.type == "cpu" and independent) as start:
-            for _ in range(settings.epochs):
-                order = torch.randperm(len(samples.action), device=device)
-                for chosen in order.tensor_split(settings.minibatches):
-                    batch = Minibatch(networks, rollout, samples, chosen)
-                    with scope("actor"):
-                        loss = self._total(self.actor_losses, batch)
-                        if settings.schedule == "kl":
-                            self._steer_rate(Gaussian(samples.old_mean[chosen], old_log_std), batch)
-                        else:
-                            ratios.append(batch.ratio.detach())
-                        batch.minimise(loss, self.actor, self.actor_optimiser)
-                    with scope("critic"):
-                        rate = self.actor_optimiser.rate.clone()
-                        start(partial(self._update_critic, batch, rate))
-                    self.updates += 1
+        for _ in range(settings.epochs):
+            order = torch.randperm(len(samples.action), device=device)
+            for chosen in order.tensor_split(settings.minibatches):
+                batch = Minibatch(networks, rollout, samples, chosen)
+                with scope("actor"):
+                    loss = self._total(self.actor_losses, batch)
+                    if settings.schedule == "kl":
+                        self._steer_rate(Gaussian(samples.old_mean[chosen], old_log_std), batch)
+                    else:
+                        ratios.append(batch.ratio.detach())
+                    batch.minimise(loss, self.actor, self.actor_optimiser)
+                with scope("critic"):
+                    rate = self.actor_optimiser.rate.clone()
+                    start(partial(self._update_critic, batch, rate))
+                self.updates += 1
         if ratios:  # An estimate, which needs no earlier mean.
             ratio = torch.cat(ratios)
             self.report(kl=(ratio - ratio.log()).mean() - 1)

@@ -99,7 +99,7 @@ class Minibatch:
     def minimise(self, loss: Tensor, network: nn.Module, optimiser: Adam) -> None:
         """One step for `network`, on a loss computed from this batch."""
         if backprop := self._backprops.pop(network, None):
-            optimiser.apply_gradients(backprop.gradients(loss, optimiser.trained))
+            backprop.minimise(loss, optimiser)
         else:
             optimiser.minimise(loss)
 

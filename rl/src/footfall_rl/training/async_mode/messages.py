@@ -1,4 +1,4 @@
-"""What learner and collector say to each other."""
+"""The messages between the learner's process and the collector's."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +10,8 @@ from footfall_rl.training.async_mode.shared_memory import Shapes
 
 @dataclass(frozen=True)
 class Attach:
+    """Open this shared memory."""
+
     name: str
     shapes: Shapes
 
@@ -23,11 +25,11 @@ class Learned:
 
 
 class SendState:
-    pass
+    """Reply with `State`, for a checkpoint."""
 
 
 class Finish:
-    pass
+    """Close the env and exit."""
 
 
 # From the collector, besides its `Handshake`.
@@ -44,16 +46,20 @@ class Warned:
 
 
 class Attached:
-    pass
+    """The shared memory is open, so its name can be unlinked."""
 
 
 @dataclass(frozen=True)
 class BufferFreed:
+    """The weights in `buffer` have been read, so it may be written again."""
+
     buffer: int
 
 
 @dataclass(frozen=True)
 class Stepped:
+    """The next slot of the ring holds a vector step."""
+
     log: dict[str, float]
     timings_ms: dict[str, float]
     policy_lag: int

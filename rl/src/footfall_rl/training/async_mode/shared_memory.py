@@ -62,7 +62,7 @@ class Exchange:
             tensor.copy_(part.view_as(tensor))
 
     def drop_name(self) -> None:
-        """Once nameless, the memory goes with its last user, however that process ends."""
+        """Unlink it, so that it is freed with the last process to use it, even a killed one."""
         if self._named:
             self._named = False
             self._memory.unlink()

@@ -50,8 +50,8 @@ def serve(connection: Any, assignment: Assignment) -> None:
         with reporting_to(announce):
             _collect(connection, send, assignment)
     except Exception as error:
-        for_users = hasattr(error, "exit_status")
-        cause = str(error) if for_users else f"{type(error).__name__}: {error} ({_place(error)})"
+        is_for_users = hasattr(error, "exit_status")
+        cause = str(error) if is_for_users else _describe(error)
         with suppress(OSError):
             send(messages.Failed(cause, isinstance(error, InputError)))
 
@@ -109,6 +109,6 @@ def _collect(connection: Any, send: Any, assignment: Assignment) -> None:
             step += 1
 
 
-def _place(error: Exception) -> str:
+def _describe(error: Exception) -> str:
     frame = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{frame.filename}:{frame.lineno}"
+    return f"{type(error).__name__}: {error} ({frame.filename}:{frame.lineno})"

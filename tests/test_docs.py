@@ -60,6 +60,7 @@ def test_commands_have_only_real_flags(line, monkeypatch):
     words = shlex.split(line, comments=True)
     if words[0] == "train" and "--resume" not in words:
         Path("my_task.py").write_text("\n".join(blocks("docs/tasks.md", "python")))
+        shutil.copytree(ROOT / "examples", "examples")
         monkeypatch.setattr(registry, "require_backend", lambda *_: None)  # It may be an extra.
         assert main([*words, "--print-config"]) == 0
     else:

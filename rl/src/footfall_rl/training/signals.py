@@ -5,7 +5,7 @@ import threading
 import time
 from typing import Self
 
-# Launchers forward signals that the process group has had already. Those are not a second press.
+# torchrun and uv forward a Ctrl-C that we also get directly. That is not a second press.
 _SAME_REQUEST_S = 1.0
 
 
@@ -25,7 +25,10 @@ class StopRequest:
     def __enter__(self) -> Self:
         on_main_thread = threading.current_thread() is threading.main_thread()
         numbers = (signal.SIGINT, signal.SIGTERM) if on_main_thread else ()
-        self._previous = {number: signal.signal(number, self._handle) for number in numbers}
+        # A handler that was not installed from Python, as by an embedding program, cannot be put
+        # back, so it stays.
+        ours = [number for number in numbers if signal.getsignal(number) is not None]
+        self._previous = {number: signal.signal(number, self._handle) for number in ours}
         return self
 
     def __exit__(self, *_: object) -> None:

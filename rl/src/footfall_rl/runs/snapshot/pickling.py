@@ -1,5 +1,6 @@
 """Stores the functions of a task that has no file to copy, as from a notebook."""
 
+import functools
 import inspect
 import io
 import sys
@@ -11,9 +12,10 @@ from types import ModuleType
 from typing import Any
 
 import cloudpickle
+import msgspec
 
 from footfall_env_core.errors import InputError
-from footfall_env_core.user_modules import is_installed
+from footfall_env_core.user_modules import is_installed, is_loaded_from_file
 
 
 def pickle_code(code: Mapping[str, Any]) -> bytes:
@@ -52,6 +54,8 @@ def _dumps(value: Any) -> bytes:
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, msgspec.Meta):  # the limits in an annotation such as `Positive`
+            return functools.partial(msgspec.Meta, **dict(value.__rich_repr__())), ()
         if isinstance(value, ModuleType) and _is_users(value):
             members = {name: item for name, item in vars(value).items() if name[:2] != "__"}
             return ModuleType, (value.__name__,), members
@@ -64,4 +68,5 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 def _is_users(module: ModuleType) -> bool:
     file = vars(module).get("__file__") or ""
-    return file.endswith(".py") and not is_installed(Path(file))
+    is_uninstalled = file.endswith(".py") and not is_installed(Path(file))
+    return is_uninstalled or is_loaded_from_file(module.__name__)

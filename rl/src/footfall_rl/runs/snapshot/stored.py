@@ -71,7 +71,7 @@ def load_stored_task(folder: Path, name: str) -> Task:
     if manifest := read_manifest(folder):
         return rebuild(manifest.task, _load_code(folder, manifest) if manifest.has_code else {})
     with first_release_tasks():
-        task = registry.load_task(first_release_builder(folder, name))
+        task = _run_builder(first_release_builder(folder, name))
     task.training = {}
     return task
 
@@ -102,14 +102,17 @@ def _load_code(folder: Path, manifest: Manifest) -> dict[str, Any]:
         )
     builder = manifest.builder
     with _serving(manifest.loaded_tasks):
-        try:
-            task = registry.load_task(str(folder / builder) if ".py:" in builder else builder)
-        except (OSError, ImportError) as error:
-            raise InputError(
-                f"the run's copy of the task needs something that it does not hold: {error}. Keep "
-                "modules beside the task's file, and find data by a path from `__file__`."
-            ) from None
-    return describe(task)[1]
+        return describe(_run_builder(str(folder / builder) if ".py:" in builder else builder))[1]
+
+
+def _run_builder(name: str) -> Task:
+    try:
+        return registry.load_task(name)
+    except (OSError, ImportError) as error:
+        raise InputError(
+            f"the run's copy of the task needs something that it does not hold: {error}. Keep "
+            "modules beside the task's file, and find data by a path from `__file__`."
+        ) from None
 
 
 def _unpickle(path: Path) -> dict[str, Any]:

@@ -35,6 +35,12 @@ def mine():
     task.evaluation.num_envs, task.evaluation.duration_s = 4, 0.1
     return task
 """
+ALGORITHM = """
+from pathlib import Path
+from helper import PPO
+
+mine = PPO.variant(learner=PPO.learner, summary=Path(__file__).with_name("summary.txt").read_text())
+"""
 HELPER = "def constant(): return {}"
 
 
@@ -155,6 +161,24 @@ def test_a_restarted_collector_runs_the_copy(run, tmp_path):
     run.processes[-1].terminate()
     assert run.processes[-1].wait(30) == 130
     assert {round(value, 3) for value in run.scalars["reward/constant"]} == {2.0 * 0.25}
+
+
+def test_a_run_keeps_its_algorithm(run, new_run, tmp_path):
+    folder, tuned = tmp_path / "mine", new_run()
+    folder.mkdir()
+    (folder / "algo.py").write_text(ALGORITHM)
+    (folder / "helper.py").write_text("from footfall_rl.algorithms.ppo import PPO")
+    (folder / "summary.txt").write_text("Mine.")
+    algo = f"{folder / 'algo.py'}:mine"
+    assert run.train("--steps", 16, algo=algo) == 0
+    shutil.rmtree(folder)
+    assert run.resume("--steps", 24, "--algo", algo) == 0
+    flags = ["--num-envs=8", "--steps=8", "--threads=1", "--runner.evaluate=false"]
+    places = [f"--init={run.folder}", f"--run-dir={tuned.folder}"]
+    assert main(["train", "go2-walk", *flags, *places]) == 0
+    shutil.rmtree(run.folder)
+    assert tuned.resume("--steps", 16) == 0
+    assert tomllib.loads((tuned.folder / "config.toml").read_text())["algo"] == algo
 
 
 def test_only_what_the_task_needs_is_copied(tmp_path, monkeypatch):

@@ -12,6 +12,15 @@ import numpy as np
 import onnxruntime
 
 
+def stack(term: dict, sensed: dict, readings: dict) -> np.ndarray:
+    """One observation's `history`, oldest first. These sensors have no delay, so it is added."""
+    history, (delay, _) = term.get("history", 1), term.get("delay", (0, 0))
+    newest = np.array(sensed[term["name"]])
+    frames = readings.setdefault(term["name"], [newest] * (history + delay))
+    frames[:] = [*frames[1:], newest]
+    return np.concatenate(frames[:history])
+
+
 def walk(policy: Path, command: list[float], seconds: float = 5.0) -> mujoco.MjData:
     session = onnxruntime.InferenceSession(policy)
     meta = json.loads(session.get_modelmeta().custom_metadata_map["footfall"])
@@ -22,6 +31,7 @@ def walk(policy: Path, command: list[float], seconds: float = 5.0) -> mujoco.MjD
     frequency = meta["events"]["clock"]["parameters"]["frequency_hz"]
     is_moving = np.linalg.norm(command) >= 0.05
     action, rotation = np.zeros(model.nu), np.zeros(9)
+    readings: dict[str, list[np.ndarray]] = {}
     inputs = {}
     if "memory" in meta:  # It is zero as an episode begins.
         inputs["memory"] = np.zeros((1, meta["memory"]["size"]), np.float32)
@@ -38,7 +48,7 @@ def walk(policy: Path, command: list[float], seconds: float = 5.0) -> mujoco.MjD
             "command": command,
             "clock": is_moving * np.array([np.sin(phase), np.cos(phase)]),
         }
-        obs = np.concatenate([sensed[term["name"]] for term in meta["observations"]])
+        obs = np.concatenate([stack(term, sensed, readings) for term in meta["observations"]])
         inputs["obs"] = obs[None].astype(np.float32)
         outputs = session.run(None, inputs)
         action = outputs[0][0].clip(-limit, limit)

@@ -1,17 +1,20 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import mujoco
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from footfall_env_core import load_task, vectors
+from footfall_env_core import InputError, load_task, vectors
 from footfall_env_core.motion import checks, generated
 from footfall_env_core.motion.library import MotionLibrary
 from footfall_env_core.motion.poser import Poser
+from footfall_env_core.motion.sampler import clip_sampler
 from footfall_env_core.physics import Physics
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
+from footfall_env_core.state import Fields
 
 NO_SCATTER = {
     f"events.start.{name}": (0, 0, 0) for name in ("position", "rotation", "velocity", "spin")
@@ -205,16 +208,28 @@ def test_a_travelling_clip_wraps_without_an_error_spike_or_a_termination(
     assert (env.records["step"] == 2).all()
 
 
+def record_failures(motion, reference, frames):
+    hook, failures = clip_sampler(motion), np.zeros(len(reference.bins))
+    batch = SimpleNamespace(
+        motion=reference,
+        envs=SimpleNamespace(frame=frames),
+        terminated=np.ones(len(frames), bool),
+        state=Fields({"failures": failures, "start_odds": reference.start_odds}),
+    )
+    hook.function(batch, **hook.parameters)
+    return failures
+
+
 def test_starts_cover_every_clip_and_follow_the_failures(make_env):
     env = make_env("g1-track", num_envs=256)
     reference = env.motion.reference
     assert len(reference.bins) == 301 // 50 + 1 + 361 // 50 + 1
     assert set(reference.last_frame[env.records["frame"]]) == {300, 661}
     assert not np.isin(env.records["frame"], reference.first_frames).any()
-    env.motion.record_failures(np.full(900, 400))
-    assert env.motion.failures.sum() == pytest.approx(0.9)
+    failures = record_failures(load_task("g1-track").motion, reference, np.full(900, 400))
+    assert failures.sum() == pytest.approx(0.9)
     env.reset()
-    ((low, high),) = reference.bins[env.motion.failures > 0]
+    ((low, high),) = reference.bins[failures > 0]
     in_bin = (low < env.records["frame"]) & (env.records["frame"] <= high)
     assert in_bin.mean() == pytest.approx(0.9 + 0.1 / 15, abs=0.05)
 
@@ -222,18 +237,40 @@ def test_starts_cover_every_clip_and_follow_the_failures(make_env):
 def test_looking_ahead_favours_the_bins_before_a_failure_within_its_clip(poser):
     motion = replace(load_task("g1-track").motion, look_ahead_bins=3, uniform_weight=1e-9)
     library = MotionLibrary(motion, poser.scene)
-    library.record_failures(np.array([library.reference.bins[8, 0]]))  # the second clip's second
+    record_failures(motion, library.reference, library.reference.bins[8, :1])  # clip 2's second bin
     odds = np.diff(library.reference.start_odds, prepend=0)
     assert_allclose(odds[6:10], (0, 0.8 / 1.8, 1 / 1.8, 0), atol=1e-4)
 
 
-def test_state_restores_the_sampler_too(make_env, roll):
+@pytest.mark.parametrize("version", [1, 2])
+def test_state_restores_the_sampler_too(make_env, roll, version):
     env, other = make_env("g1-track"), make_env("g1-track", seed=1)
     roll(env, 40)
-    assert env.motion.failures.any()
-    other.load_state_dict(env.state_dict())
+    state = env.state_dict()
+    assert state["fields"]["hook/clip_sampler/failures"].any()
+    if version == 1:
+        fields = {name: value for name, value in state["fields"].items() if "hook/" not in name}
+        fields["motion/failures"] = state["fields"]["hook/clip_sampler/failures"]
+        state |= {"version": 1, "fields": fields}
+        del state["settings"]
+    other.load_state_dict(state)
     assert_array_equal(roll(env, 40)[-1].obs["actor"], roll(other, 40)[-1].obs["actor"])
     assert_array_equal(env.motion.reference.start_odds, other.motion.reference.start_odds)
+
+
+@pytest.mark.parametrize("edit", ["disabled", "removed"])
+def test_tracking_needs_an_event_that_starts_on_a_clip(make_env, edit):
+    task = load_task("g1-track")
+    task.events["start"].enabled = False
+    if edit == "removed":
+        del task.events["start"]
+    with pytest.raises(InputError, match="start_on_clip"):
+        make_env(task)
+
+
+def test_a_reference_that_never_moves_is_warned_of(make_env):
+    with pytest.warns(UserWarning, match="advance"):
+        make_env("g1-track", overrides={"events.advance.enabled": False})
 
 
 @pytest.mark.slow

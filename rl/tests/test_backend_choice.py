@@ -90,6 +90,7 @@ def test_commands_over_every_engine_leave_out_lockstep_where_it_refuses(
 
 
 @pytest.mark.parametrize(("preset", "engine"), [("auto", "mujoco"), ("gpu", "lockstep")])
+@pytest.mark.filterwarnings("ignore:task.training")
 def test_the_choice_follows_the_presets_scene(run, tasks, edited_go2, preset, engine):
     robot = edited_go2('<geom name="head"', '<geom name="head" gap="0.01"')
     flags = ("--steps", 48, "--robot", robot, "--preset", preset)

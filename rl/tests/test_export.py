@@ -1,5 +1,6 @@
 import json
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -73,6 +74,22 @@ def test_the_included_policy_walks_in_plain_mujoco(tmp_path, monkeypatch):
     assert np.hypot(x, y) == pytest.approx(0.6 * 5, abs=0.5)
     assert x > 2 * abs(y)
     assert z > 0.22
+
+
+def test_a_controller_rebuilds_history_and_delay_from_the_metadata(run):
+    flags = ("--env.observations.ang-vel.history", 3, "--env.observations.ang-vel.delay", "1,2")
+    assert run.train("--steps", 48, *flags) == 0
+    assert main(["export", str(run.folder)]) == 0
+    term = json.loads((run.folder / "policy.json").read_text())["observations"][0]
+    assert [term[key] for key in ("name", "width", "history", "delay")] == ["ang_vel", 9, 3, [1, 2]]
+    example, readings = runpy.run_path(str(EXAMPLE)), {}
+    with make(RunFolder(run.folder).load_config().env.for_evaluation(), num_envs=1) as env:
+        obs = env.reset()
+        for _ in range(6):
+            stacked = example["stack"](term, {"ang_vel": env.records["ang_vel_b"][0]}, readings)
+            np.testing.assert_array_equal(stacked, obs["actor"][0, :9])
+            obs = env.step(np.ones((1, 12))).obs
+    assert example["walk"](run.folder / "policy.onnx", [0.5, 0, 0], seconds=0.2).time >= 0.2
 
 
 def test_a_file_that_only_shares_the_name_is_kept(tmp_path, capsys):

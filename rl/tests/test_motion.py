@@ -64,7 +64,7 @@ def test_every_algorithm_trains_on_tracking(algo, run):
 
 
 def test_a_robot_that_does_nothing_completes_no_clip():
-    config = build_config({"task": "g1-track"}, "cpu")
+    config = build_config({"task": "g1-mimic"}, "cpu")
     config.env.evaluation.num_envs = 8
     scores = score_policy(config, "mujoco", lambda spec: lambda obs: 0 * obs[:, :29])
     assert (scores["completion_rate"], scores["fall_rate"]) == (0, 1)

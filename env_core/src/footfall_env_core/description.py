@@ -142,6 +142,8 @@ def _construct(kind: Any, fields: dict[str, Any]) -> Any:
     for name, field in declared.items():
         if field.default_factory is not dataclasses.MISSING:
             fields.setdefault(name, field.default_factory())
+        elif field.default is not dataclasses.MISSING:
+            fields.setdefault(name, field.default)
     vars(term).update(fields)
     return term
 

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from footfall_env_core.errors import InputError
-from footfall_env_core.settings import FIXED, Count, Fraction, Natural, Positive
+from footfall_env_core.settings import FIXED, Count, Fraction, Natural, Positive, Strict
 
 
 @dataclass
-class Physics:
+class Physics(Strict):
     dt: Positive = 0.005
     control_dt: Positive = 0.02
     iterations: Count = 10
@@ -31,7 +31,7 @@ class Physics:
 
 
 @dataclass
-class Terrain:
+class Terrain(Strict):
     """A plane at height zero, or a heightfield centred on the origin.
 
     Give its `heights`, or `kinds` for a grid of tiles: a column or two for each kind, and a row

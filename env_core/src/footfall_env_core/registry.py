@@ -151,12 +151,16 @@ def load_bare_step(name: str) -> "BareStepFactory":
 
 
 def _build_task(name: str) -> "Task":
+    from footfall_env_core.recipe import settle
     from footfall_env_core.task import Task
+    from footfall_env_core.task_checks import check_task
 
     build = load_named(TASKS, "task", name)
     task = build() if callable(build) else None
     if not isinstance(task, Task):
         raise InputError(f"{name} must be a function that returns a Task.")
+    check_task(task)
+    task.training = settle(task.training)
     return task
 
 

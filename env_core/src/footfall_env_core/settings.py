@@ -1,12 +1,14 @@
 """Reads, checks and sets the fields of nested dataclasses by dotted path."""
 
 import dataclasses
+import functools
 import math
 import typing
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Annotated, Any, NamedTuple, Protocol, runtime_checkable
 
 import msgspec
+import numpy as np
 
 from footfall_env_core.errors import InputError, unknown_name
 
@@ -34,19 +36,47 @@ class HasExtraSettings(Protocol):
     def extra_settings(self) -> Iterator[Setting]: ...
 
 
+class Strict:
+    """A dataclass that refuses to be given a field that it lacks, as after a typing mistake."""
+
+    if not typing.TYPE_CHECKING:  # Type checkers would then accept any attribute.
+
+        def __setattr__(self, name: str, value: Any) -> None:
+            is_known = name in self.__dataclass_fields__ or hasattr(type(self), name)
+            if not is_known and not name.startswith("_"):
+                raise self._unknown_attribute(name)
+            super().__setattr__(name, value)
+
+    def _unknown_attribute(self, name: str) -> InputError:
+        fields = getattr(self, "__dataclass_fields__", ())
+        return unknown_name(f"attribute of {type(self).__name__}:", name, fields)
+
+
+def by_path(config: object, prefix: str = "") -> dict[str, Setting]:
+    return dict(_walk(config, prefix))
+
+
+def find_path(path: str, paths: Collection[str]) -> str:
+    """The one of `paths` that is meant. Flags do not tell hyphens from underscores."""
+    if path in paths:
+        return path
+    spellings = {known.replace("-", "_"): known for known in paths}
+    if path.replace("-", "_") not in spellings:
+        raise unknown_name("setting", path, paths)
+    return spellings[path.replace("-", "_")]
+
+
 def flatten(config: object, prefix: str = "") -> dict[str, Any]:
     """Every setting's value, by dotted path."""
-    return {path: setting.owner[setting.name] for path, setting in _walk(config, prefix)}
+    return {path: _to_python(owner[name]) for path, (owner, name, _) in _walk(config, prefix)}
 
 
 def override(config: object, values: Mapping[str, Any], prefix: str = "") -> None:
     """Set `values` in place, then check every setting. An error leaves `config` unchanged."""
-    settings = dict(_walk(config, prefix))
-    for path in values:
-        if path not in settings:
-            raise unknown_name("setting", path, settings)
+    settings = by_path(config, prefix)
+    values = {find_path(path, settings): value for path, value in values.items()}
     checked = [
-        (setting, _convert(path, values.get(path, setting.owner[setting.name]), setting.kind))
+        (setting, convert(path, values.get(path, setting.owner[setting.name]), setting.kind))
         for path, setting in settings.items()
     ]
     for setting, value in checked:
@@ -57,7 +87,19 @@ def is_plain(value: object) -> bool:
     """Whether a value can be written in a flag or a TOML file."""
     if isinstance(value, tuple | list):
         return all(map(is_plain, value))
-    return value is None or isinstance(value, bool | int | float | str)
+    return value is None or isinstance(value, bool | int | float | str | np.number | np.bool_)
+
+
+def _to_python(value: Any) -> Any:
+    if isinstance(value, tuple | list):
+        items = [_to_python(item) for item in value]
+        return items if isinstance(value, list) else tuple(items)
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+
+
+@functools.cache
+def _field_kinds(owner: Any) -> dict[str, Any]:
+    return typing.get_type_hints(owner, include_extras=True)
 
 
 def _walk(node: Any, prefix: str) -> Iterator[tuple[str, Setting]]:
@@ -65,7 +107,8 @@ def _walk(node: Any, prefix: str) -> Iterator[tuple[str, Setting]]:
         for name, child in node.items():
             yield from _walk(child, f"{prefix}{name}.")
     elif dataclasses.is_dataclass(node):
-        kinds = typing.get_type_hints(type(node), include_extras=True)
+        owner: Any = type(node)
+        kinds = _field_kinds(owner)
         for field in dataclasses.fields(node):
             value = getattr(node, field.name)
             if not field.metadata.get("setting", True):
@@ -74,17 +117,20 @@ def _walk(node: Any, prefix: str) -> Iterator[tuple[str, Setting]]:
                 map(dataclasses.is_dataclass, typing.get_args(kinds[field.name]))
             ):
                 continue  # an optional section that is absent
-            if is_plain(value):
-                yield prefix + field.name, Setting(vars(node), field.name, kinds[field.name])
-            else:
+            if isinstance(value, dict) or dataclasses.is_dataclass(value):
                 yield from _walk(value, f"{prefix}{field.name}.")
+            else:
+                yield prefix + field.name, Setting(vars(node), field.name, kinds[field.name])
         if isinstance(node, HasExtraSettings):
             yield from ((prefix + extra.name, extra) for extra in node.extra_settings())
 
 
-def _convert(path: str, value: Any, kind: Any) -> Any:
+def convert(path: str, value: Any, kind: Any) -> Any:
+    """`value` as a `kind`, checked. Text is parsed as a flag's would be."""
+    value = _to_python(value)
     if value == "none" and type(None) in typing.get_args(kind):
         return None
+    kind = _number_or_tuple(value, kind)
     if isinstance(value, str) and "tuple[" in str(kind):
         value = [part.strip() for part in value.strip("[]()").split(",") if part.strip()]
     try:
@@ -100,3 +146,11 @@ def _convert(path: str, value: Any, kind: Any) -> Any:
     if kind in (Range, PositiveRange) and converted[0] > converted[1]:
         raise InputError(f"{path} cannot be {value!r}: give the lower end first.")
     return converted
+
+
+def _number_or_tuple(value: Any, kind: Any) -> Any:
+    """The side of `number | tuple[...]` that is meant. msgspec crashes if both have limits."""
+    options = typing.get_args(kind) if typing.get_origin(kind) is typing.Union else ()
+    if len(options) != 2 or typing.get_origin(options[1]) is not tuple:
+        return kind
+    return options[isinstance(value, tuple | list) or "," in str(value)]

@@ -1,12 +1,12 @@
 """What a term sees: one env's record, and the robot's constants."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from footfall_env_core.errors import InputError
+from footfall_env_core.errors import InputError, unknown_name
 
 if TYPE_CHECKING:
     from footfall_env_core.scene import Scene
@@ -33,6 +33,9 @@ class Env:
     qvel: Values
     joint_torque: Values
     contact_force_w: Values
+    # Likewise, once a term declares them with `@contact_sensor`.
+    ground_force_w: Values  # the ground's share of `contact_force_w`
+    foot_ground_force_w: Values  # the ground's force on each foot's own shapes
 
     # Derived by the kinematics.
     joint_pos: Values
@@ -63,6 +66,18 @@ class Env:
 
         def __getattr__(self, name: str) -> Any: ...
         def __setattr__(self, name: str, value: Any) -> None: ...
+
+
+# What follows from the engine and the policy. Hooks may not write these.
+PUBLISHED = frozenset((
+    *("step", "action", "previous_action", "target"),
+    *("qpos", "qvel", "joint_torque", "contact_force_w", "ground_force_w", "foot_ground_force_w"),
+    *("joint_pos", "joint_vel", "lin_vel_b", "ang_vel_b", "gravity_b", "base_height"),
+    *("body_pos_w", "body_quat_w", "body_lin_vel_w", "body_ang_vel_w"),
+    *("foot_height", "foot_vel_w", "foot_force"),
+))  # fmt: skip
+# What rewards, terminations, metrics and observations may not write.
+PHYSICS = PUBLISHED | {"friction", "mass_scale", "com_offset", "kp_scale", "kd_scale", "joint_bias"}
 
 
 class RobotConstants:
@@ -110,6 +125,38 @@ def resolve_size(size: Size, scene: "Scene") -> int:
     )
 
 
+class Fields:
+    """Named arrays as attributes, for Python code. Assigning to one fills it in place."""
+
+    def __init__(self, arrays: Mapping[str, Any], read_only: Collection[str] = ()) -> None:
+        vars(self).update(_arrays=arrays, _read_only=read_only)
+
+    def __getattr__(self, name: str) -> Any:
+        array = self._find(name)
+        if array.ndim == 0:
+            return array[()]
+        return locked(array) if name in self._read_only else array
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self._read_only:
+            raise ValueError(f"{name} is read-only")
+        self._find(name)[...] = value
+
+    __getitem__, __setitem__ = __getattr__, __setattr__
+
+    def _find(self, name: str) -> Any:
+        if name not in vars(self).get("_arrays", ()):
+            raise AttributeError(unknown_name("state", name, vars(self).get("_arrays", ())))
+        return self._arrays[name]
+
+
+def locked(array: Values) -> Values:
+    """A read-only view."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
 class EnvRecords:
     """The records of all envs: `records["qpos"]` is a live (envs, ...) view of one field."""
 
@@ -130,20 +177,16 @@ class EnvRecords:
         self.array = np.zeros(num_envs, np.dtype(layout, align=True))
         self.bytes = self.array.view(np.uint8).reshape(num_envs, -1)
         self.names = tuple(fields)
-        self._views = {name: self.array[name] for name in fields}
+        self.views = {name: self.array[name] for name in fields}
         resetting = [name for name, field in ordered if field.reset is not None]
         for name in resetting:
             self[name][:] = fields[name].reset
-        self._episode = self.span(resetting[0], resetting[-1])
+        offsets: Any = self.array.dtype.fields
+        self._episode = self.bytes[:, offsets[resetting[0]][1] :]
         self._fresh_episode = self._episode[0].copy()
 
     def __getitem__(self, name: str) -> NDArray[Any]:
-        return self._views[name]
-
-    def span(self, first: str, last: str) -> NDArray[np.uint8]:
-        """The bytes of a run of neighbouring fields."""
-        fields: Any = self.array.dtype.fields
-        return self.bytes[:, fields[first][1] : fields[last][1] + fields[last][0].itemsize]
+        return self.views[name]
 
     def begin_episode(self, ids: NDArray[np.intp]) -> None:
         self._episode[ids] = self._fresh_episode

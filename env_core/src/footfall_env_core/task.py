@@ -9,16 +9,29 @@ import msgspec
 
 from footfall_env_core.errors import InputError
 from footfall_env_core.motion.reference import Motion
+from footfall_env_core.motion.sampler import clip_sampler
 from footfall_env_core.physics import Physics, Terrain
-from footfall_env_core.settings import FIXED, NonNegative, Positive
-from footfall_env_core.term import Event, Metric, Observation, Reward, Term, Termination
+from footfall_env_core.recipe import Recipe
+from footfall_env_core.settings import FIXED, NonNegative, Positive, Strict
+from footfall_env_core.term import (
+    Event,
+    Hook,
+    Metric,
+    Observation,
+    Reward,
+    Term,
+    Termination,
+    enabled,
+)
+
+__all__ = ["Actions", "Evaluation", "ObservationGroup", "Recipe", "Task"]
 
 LONGEST_DELAY_STEPS = 3
 _EVALUATION_DT = 0.005
 
 
 @dataclass
-class Actions:
+class Actions(Strict):
     """Joint target = default pose + scale * action."""
 
     scale: Positive = 0.25
@@ -28,7 +41,15 @@ class Actions:
 
 
 @dataclass
-class Evaluation:
+class ObservationGroup(Strict):
+    """Observations side by side, under a name of their own in `obs`."""
+
+    terms: tuple[str, ...]  # names in `Task.observations`, in column order
+    noisy: bool | None = None  # by default, only a group named "actor" is
+
+
+@dataclass
+class Evaluation(Strict):
     """How a policy is scored. Flags cannot change it, so scores stay comparable."""
 
     events: dict[str, Event]  # these replace the task's events of the same names
@@ -45,7 +66,7 @@ class Evaluation:
 
 
 @dataclass(kw_only=True)
-class Task:
+class Task(Strict):
     robot: str  # a built-in name, or the path of a description
     motion: Motion | None = None
     terrain: Terrain = field(default_factory=Terrain)
@@ -55,23 +76,31 @@ class Task:
     events: dict[str, Event] = field(default_factory=dict)
     randomisation: dict[str, Event] = field(default_factory=dict)  # off in evaluation
     observations: dict[str, Observation]
+    # Beside "actor" and "critic", which follow from `privileged` unless they are given here.
+    groups: dict[str, ObservationGroup] = field(default_factory=dict)
     noise_scale: NonNegative = 1.0
     rewards: dict[str, Reward]
     reward_floor: float | None = None  # the least that one step can earn
     terminations: dict[str, Termination] = field(default_factory=dict)
     metrics: dict[str, Metric] = field(default_factory=dict)
+    hooks: dict[str, Hook] = field(default_factory=dict)  # off in evaluation
     evaluation: Evaluation | None = field(default=None, metadata=FIXED)
-    # Defaults for training on this task, as dotted settings. They apply to "all" runs, then to a
-    # preset such as "cpu", then to a preset and an algorithm such as "cpu.ppo".
+    # A `Recipe` for "all" runs, for a preset such as "cpu", or for a preset and an algorithm such
+    # as "cpu.ppo". The narrower section wins.
     training: dict[str, dict[str, Any]] = field(default_factory=dict, metadata=FIXED)
 
     def terms(self) -> Iterator[Term]:
         yield from (*self.events.values(), *self.randomisation.values())
         yield from (*self.observations.values(), *self.rewards.values())
-        yield from (*self.terminations.values(), *self.metrics.values())
+        yield from (*self.terminations.values(), *self.metrics.values(), *self.hooks.values())
+
+    def enabled_hooks(self) -> dict[str, Hook]:
+        """The task's own, after the one that chooses where on its clips an episode starts."""
+        sampler = {"clip_sampler": clip_sampler(self.motion)} if self.motion else {}
+        return enabled(sampler | self.hooks)
 
     def for_evaluation(self) -> "Task":
-        """This task in standard physics, without noise, delay or randomisation."""
+        """This task in standard physics, without noise, random delays, randomisation or hooks."""
         task = copy.deepcopy(self)
         if task.evaluation is None:
             raise InputError("this task defines no evaluation. Give its Task an `evaluation`.")
@@ -86,8 +115,10 @@ class Task:
         task.noise_scale = 0.0
         task.actions.max_delay_steps = 0
         # Disabled, not removed: their state stays in the layout, so compiled terms are reused.
-        for event in task.randomisation.values():
-            event.enabled = False
+        for term in (*task.randomisation.values(), *task.hooks.values()):
+            term.enabled = False
+        for observation in task.observations.values():
+            observation.delay = observation.delay_range[0]
         task.events |= task.evaluation.events
         task.terminations = task.evaluation.terminations
         task.metrics = dict(task.evaluation.metrics)

@@ -6,25 +6,29 @@ observation's columns. Any other is a parameter: a number, a tuple of numbers, a
 function that makes one from the scene.
 """
 
+import dataclasses
 import inspect
 import typing
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, TypeVar
 
+import msgspec
 import numpy as np
 
 from footfall_env_core.errors import InputError, unknown_name
 from footfall_env_core.mirror import MirrorRule
 from footfall_env_core.robots import match_names
-from footfall_env_core.settings import FIXED, NonNegative, Setting, is_plain
+from footfall_env_core.settings import FIXED, NonNegative, Setting, Strict, is_plain
 from footfall_env_core.state import Field, Size
 
 if TYPE_CHECKING:
     from footfall_env_core.scene import Scene
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-SUPPLIED_ARGUMENTS = ("env", "robot", "motion", "ground", "dt", "out")
+AnyTerm = TypeVar("AnyTerm", bound="Term")
+_Frames = Annotated[int, msgspec.Meta(ge=1, le=250)]
+_Lag = Annotated[int, msgspec.Meta(ge=0, le=250)]
 
 
 def state(
@@ -49,6 +53,29 @@ def observation(width: Size, mirror: MirrorRule | None = None) -> Callable[[Func
     return declare
 
 
+def contact_sensor(function: Function) -> Function:
+    """Declare `env.ground_force_w` and `env.foot_ground_force_w`, for the engine to fill."""
+    function = state("ground_force_w", "bodies", 3)(function)
+    return state("foot_ground_force_w", "feet", 3)(function)
+
+
+def hook_state(**initial: Any) -> Callable[[Function], Function]:
+    """Declare a hook's `batch.state.<name>`, which checkpoints keep.
+
+    Each starts as a number, an array, or what a function of the batch returns.
+    """
+
+    def declare(function: Function) -> Function:
+        vars(function).setdefault("hook_state", {}).update(initial)
+        return function
+
+    return declare
+
+
+def enabled(terms: Mapping[str, AnyTerm]) -> dict[str, AnyTerm]:
+    return {name: term for name, term in terms.items() if term.enabled}
+
+
 def bodies(pattern: str) -> Callable[["Scene"], Any]:
     """A parameter: the indices of the bodies whose names match."""
     return lambda scene: np.array(match_names(pattern, scene.body_names, "body"))
@@ -70,7 +97,11 @@ def per_joint(values: dict[str, float], default: float = 1.0) -> Callable[["Scen
 
 
 @dataclass(init=False)
-class Term:
+class Term(Strict):
+    _SUPPLIED: ClassVar[tuple[str, ...]] = ("env", "robot", "motion", "ground", "dt", "out")
+    # Fields whose names a function may also give its own parameters, which then come first.
+    _SHARED: ClassVar[tuple[str, ...]] = ()
+
     function: Callable[..., Any] = field(metadata=FIXED)
     parameters: dict[str, Any] = field(metadata=FIXED)
     enabled: bool = True
@@ -82,19 +113,22 @@ class Term:
         if not inspect.isfunction(self.function):
             raise InputError(f"a term must be a plain function, got {function!r}.")
         self.enabled = enabled
-        accepted = {
-            name: argument.default
-            for name, argument in inspect.signature(self.function).parameters.items()
-            if name not in SUPPLIED_ARGUMENTS
-        }
-        for name in parameters.keys() - accepted.keys():
-            raise unknown_name(f"parameter of {self.location}:", name, accepted)
-        self.parameters = accepted | parameters
-        for name, value in self.parameters.items():
-            if value is inspect.Parameter.empty:
+        self.parameters = self._defaults() | parameters
+        self.check_parameters()
+
+    def check_parameters(self) -> None:
+        accepted = self._defaults()
+        if unknown := [name for name in self.parameters if name not in accepted]:
+            raise unknown_name(f"parameter of {self.location}:", unknown[0], accepted)
+        for name in accepted:
+            if self.parameters.get(name, inspect.Parameter.empty) is inspect.Parameter.empty:
                 raise InputError(f"{self.location} needs a value for {name!r}.")
-            if name in self.__dataclass_fields__:
+            if name in self._field_names() and name not in self._SHARED:
                 raise InputError(f"rename the parameter {name!r} of {self.location}: it is taken.")
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        return tuple(inspect.signature(self.function).parameters)
 
     @property
     def location(self) -> str:
@@ -110,6 +144,21 @@ class Term:
             if is_plain(value):
                 yield Setting(self.parameters, name, self._kind_of(name, value))
 
+    def _defaults(self) -> dict[str, Any]:
+        arguments = inspect.signature(self.function).parameters
+        return {name: arguments[name].default for name in arguments if name not in self._SUPPLIED}
+
+    def _field_names(self) -> list[str]:
+        return [field.name for field in dataclasses.fields(self)]
+
+    def _unknown_attribute(self, name: str) -> InputError:
+        if name in self.parameters:
+            return InputError(
+                f"{name!r} is a parameter of {self.location}. Set parameters[{name!r}]."
+            )
+        kind = f"attribute or parameter of {self.location}:"
+        return unknown_name(kind, name, [*self._field_names(), *self.parameters])
+
     def _kind_of(self, name: str, value: Any) -> Any:
         declared = self.function.__annotations__.get(name)
         if isinstance(declared, str):
@@ -118,7 +167,7 @@ class Term:
             return declared
         if isinstance(value, tuple | list):
             return tuple[float, ...]
-        return bool if isinstance(value, bool) else int | float
+        return bool if isinstance(value, bool | np.bool_) else int | float
 
 
 @dataclass(init=False)
@@ -142,27 +191,53 @@ class Metric(Term):
 
 @dataclass(init=False)
 class Observation(Term):
-    """Fills `out`. The critic sees it exactly; the actor with uniform noise, unless privileged."""
+    """Fills `out`, or returns its values.
+
+    The critic sees it without noise. The actor sees it with uniform noise, unless it is privileged.
+    `history` is how many frames are shown, oldest first. `delay` is how many control steps late
+    they are, or a range from which each episode draws that.
+    """
+
+    _SHARED = ("history", "delay", "width", "mirror")
 
     noise: NonNegative = 0.0
     privileged: bool = False
+    history: _Frames = 1
+    delay: _Lag | tuple[_Lag, _Lag] = 0
+    width: Any = field(default=0, metadata=FIXED)  # a `Size`
+    mirror: Any = field(default=None, metadata=FIXED)  # a `MirrorRule`, or None
 
     def __init__(
         self,
-        function: Callable[..., None],
+        function: Callable[..., Any],
         /,
         noise: float = 0.0,
         privileged: bool = False,
         width: Size | None = None,
         mirror: MirrorRule | None = None,
+        *,
+        history: int | None = None,
+        delay: int | tuple[int, int] | None = None,
         **parameters: Any,
     ) -> None:
+        own = inspect.signature(function).parameters if callable(function) else ()
+        self.history, self.delay = 1, 0
+        for name, value in (("history", history), ("delay", delay)):
+            if value is not None:
+                (parameters if name in own else vars(self))[name] = value
         super().__init__(function, **parameters)
         width = width or getattr(self.function, "width", None)
         if width is None:
             raise InputError(f"declare the width of {self.location} with @observation(width).")
         self.noise, self.privileged, self.width = noise, privileged, width
-        self.mirror: MirrorRule | None = mirror or getattr(self.function, "mirror", None)
+        self.mirror = mirror or getattr(self.function, "mirror", None)
+
+    @property
+    def delay_range(self) -> tuple[int, int]:
+        shortest, longest = np.broadcast_to(self.delay, 2).tolist()
+        if shortest > longest:
+            raise InputError(f"the delay of {self.location} must give its lower end first.")
+        return shortest, longest
 
 
 Moment = Literal["startup", "reset", "step", "action"]
@@ -182,3 +257,16 @@ class Event(Term):
     def __init__(self, function: Callable[..., None], /, on: Moment, **parameters: Any) -> None:
         super().__init__(function, **parameters)
         self.on = on
+
+
+class Hook(Term):
+    """Plain Python that runs once a step on all envs together, after they are scored.
+
+    Its arguments are `batch`, `robot`, `dt` and its parameters. What it returns is logged.
+    """
+
+    _SUPPLIED = ("batch", "robot", "dt")
+
+    @property
+    def saved_state(self) -> dict[str, Any]:
+        return getattr(self.function, "hook_state", {})

@@ -16,7 +16,7 @@ from footfall_env_core.errors import InputError
 from footfall_env_core.settings import Count, Natural, Positive
 from footfall_env_core.task import Task
 from footfall_rl.algorithms import LearnerSettings, load_preset
-from footfall_rl.recipes import recipe_defaults
+from footfall_rl.recipes import check_recipes, recipe_defaults
 from footfall_rl.runs.snapshot.stored import load_stored_task
 
 
@@ -71,21 +71,29 @@ def build_config(values: Mapping[str, Any], preset: str, task: Task | None = Non
     Without `task`, it comes from the snapshot that `values` names, or else from its name.
     """
     env = _load_task(values) if task is None else copy.deepcopy(task)
-    defaults = recipe_defaults(env, preset, values.get("algo"))
-    algo = str(defaults["algo"])
+    algo, defaults, _ = recipe_defaults(env, preset, values.get("algo"))
     if "env.motion.files" in values and env.motion is None:
         raise InputError(f"{values['task']} tracks no motion, so leave out --motion.")
-    num_envs, steps, learner = load_preset(algo, preset)
-    config = RunConfig(task="", algo=algo, num_envs=num_envs, steps=steps, env=env, learner=learner)
+    config = _preset_config(env, algo, preset)
     if values.get("minutes") not in (None, "none") and "steps" not in values:
         # Given only a time, a run uses all of it.
-        defaults |= {"schedule_steps": defaults.get("steps", steps), "steps": None}
+        defaults |= {"schedule_steps": defaults.get("steps", config.steps), "steps": None}
     settings.override(config, defaults | dict(values))
     if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", config.device):
         raise InputError(f"device cannot be {config.device!r}: choose auto, cpu, cuda or cuda:N.")
     config.learner.check(config.num_envs)
     _ = config.env.physics.substeps
     return config
+
+
+def check_task_recipes(task: Task, algo: str | None) -> None:
+    algo = recipe_defaults(task, "cpu", algo).algo
+    check_recipes(task, algo, lambda *choice: _preset_config(copy.deepcopy(task), *choice))
+
+
+def _preset_config(env: Task, algo: str, preset: str) -> RunConfig:
+    num_envs, steps, learner = load_preset(algo, preset)
+    return RunConfig(task="", algo=algo, num_envs=num_envs, steps=steps, env=env, learner=learner)
 
 
 def _load_task(values: Mapping[str, Any]) -> Task:

@@ -1,19 +1,23 @@
 """A term joined with its run-time data, ready to be compiled or called."""
 
-import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from footfall_env_core.compiler import sources
+from footfall_env_core.compiler.results import store
 from footfall_env_core.errors import InputError
 from footfall_env_core.motion.reference import Reference
 from footfall_env_core.scene.heightfields import ground_of
-from footfall_env_core.term import Term
+from footfall_env_core.state import PHYSICS, Fields, Values, locked
+from footfall_env_core.term import Metric, Observation, Reward, Term, Termination
 
 if TYPE_CHECKING:
     from footfall_env_core.scene import Scene
+
+_MEASURING = (Reward, Termination, Metric, Observation)
 
 
 class BoundTerm:
@@ -27,12 +31,15 @@ class BoundTerm:
         columns: slice = slice(0, 0),
         motion: Reference | None = None,
     ) -> None:
-        self.name = name
+        self.name, self.term, self.columns = name, term, columns
         self.function: Callable[..., Any] = term.function
-        self.location = term.location
-        self.columns = columns
-        self.arguments = tuple(inspect.signature(term.function).parameters)
+        self.location, self.arguments = term.location, term.arguments
         self.returns_value = columns.stop > columns.start and "out" not in self.arguments
+        self.is_observation = isinstance(term, Observation)
+        self.fills_out = sources.uses_argument(term.function, "out")
+        # The env's fields that it may not write.
+        self.read_only = PHYSICS if isinstance(term, _MEASURING) else frozenset()
+        sources.refuse_global_randomness(term.function)
         given: dict[str, Any] = {"dt": scene.physics.control_dt} if "dt" in self.arguments else {}
         if "motion" in self.arguments and motion is None:
             raise InputError(f"{self.location} takes `motion`, and the task has none.")
@@ -44,14 +51,31 @@ class BoundTerm:
             key: self._as_data(key, value(scene) if callable(value) else value)
             for key, value in (given | term.parameters).items()
         }
+        for key in term.parameters:  # A hook may change these, and the task's own must stay.
+            self.values[key] = self.values[key].copy()
         self.record = self._pack()
 
-    def call(self, env: np.record, robot: np.record, outputs: NDArray[np.float32]) -> None:
-        """Run the plain Python function on one env."""
-        out = outputs[self.columns]
-        available = {"env": env, "robot": robot, "out": out} | self.tables | self.values
+    def set_value(self, key: str, value: Any) -> None:
+        """Change a parameter where compiled code reads it. Its type and shape stay."""
+        if self.values[key].ndim:
+            self.values[key][...] = value
+        else:
+            self.record[key] = self.values[key] = type(self.values[key])(value)
+
+    def call(self, env: Mapping[str, Any], robot: Mapping[str, Any], row: Values) -> None:
+        """Run the plain Python function on one env. It may write only what it could compiled."""
+        out = row[self.columns]
+        available = {
+            "env": Fields(env, self.read_only),
+            "robot": Fields(robot, robot),
+            "out": out,
+            **{name: table._make(map(_lock, table)) for name, table in self.tables.items()},
+            **{name: _lock(value) for name, value in self.values.items()},
+        }
         result = self.function(*(available[name] for name in self.arguments))
-        if self.returns_value:
+        if self.is_observation:
+            store(out, result, self.fills_out)
+        elif self.returns_value:
             out[0] = result
 
     def _as_data(self, key: str, value: Any) -> Any:
@@ -75,3 +99,7 @@ class BoundTerm:
         for key, value in fields.items():
             record[key] = value
         return record
+
+
+def _lock(value: Any) -> Any:
+    return locked(value) if isinstance(value, np.ndarray) else value

@@ -2,10 +2,19 @@
 
 import dis
 import re
+import traceback
 from collections.abc import Sequence
 
 from footfall_env_core.compiler.binding import BoundTerm
+from footfall_env_core.compiler.results import NO_VALUES
 from footfall_env_core.errors import InputError, unknown_name
+
+_WRITE = re.compile(r"Cannot modify readonly|is read-only|setitem\(readonly")
+_READ_ONLY = (
+    "It writes to what is read-only. No term may change `robot`, `motion`, `ground` or a "
+    "parameter, and only an event may change the physics state. Work on a copy: `a -= b` changes "
+    "`a` in place."
+)
 
 
 def explain(term: BoundTerm, error: Exception, fields: Sequence[str]) -> InputError:
@@ -20,10 +29,18 @@ def explain(term: BoundTerm, error: Exception, fields: Sequence[str]) -> InputEr
         lines = [line.strip() for line in report.splitlines() if not line.startswith("Failed in")]
         cause = " ".join([line for line in lines if line][:2]).partition(" File ")[0]
         places = re.findall(r'File "(.+)", line (\d+)', report)
-        if places and places[0][0].endswith("entry.py") and "setitem" in cause:
-            cause = "It must return a number."
+        if _WRITE.search(report) or _is_in_place_write(error):
+            cause = _READ_ONLY
+        elif places and places[0][0].endswith("entry.py"):
+            cause = f"{NO_VALUES}." if term.is_observation else "It must return a number."
     at = next((f" at {file}:{line}" for file, line in places if not file.endswith("entry.py")), "")
     return InputError(
         f"the term {term.name!r}, {term.location}, does not compile{at}.\n"
         f"  {cause}\n  Set FOOTFALL_DEBUG_TERMS=1 to run terms as plain Python."
     )
+
+
+def _is_in_place_write(error: Exception) -> bool:
+    """For `a -= b` on a read-only `a`, numba's own typing crashes, with `a` as its `lhs`."""
+    frames = traceback.walk_tb(error.__traceback__)
+    return any(not getattr(frame.f_locals.get("lhs"), "mutable", True) for frame, _ in frames)

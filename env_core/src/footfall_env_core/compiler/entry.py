@@ -1,9 +1,10 @@
 """Compiles each term by itself to a C function, so an edit recompiles that term alone."""
 
+import functools
 import hashlib
+import inspect
 import os
 import sys
-from functools import cached_property
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any, cast
@@ -11,7 +12,7 @@ from typing import Any, cast
 import numba
 import numpy as np
 
-from footfall_env_core.compiler import cache, sources
+from footfall_env_core.compiler import cache, guards, results, sources
 from footfall_env_core.compiler.binding import BoundTerm
 from footfall_env_core.compiler.diagnosis import explain
 from footfall_env_core.errors import RunError
@@ -23,7 +24,7 @@ def {symbol}(env, robot, parameters, columns, width):
     out = numba.carray(columns, width)
     arguments = ({arguments})
     try:
-        {result}term(*arguments)
+        {call}
     except Exception:
         return 1
     return 0
@@ -48,10 +49,9 @@ class Entry:
     def __init__(self, term: BoundTerm, env: np.dtype[Any], robot: np.dtype[Any]) -> None:
         self._term = term
         self._records = (env, robot, term.record.dtype)
-        self._layout = _digest(env.descr, robot.descr)
+        self._layout = _digest(_toolchain(), env.descr, robot.descr, sorted(term.read_only))
         self._call = _call_source(term)
         key = _digest(
-            _toolchain(),
             self._layout,
             term.record.dtype.descr,
             self._call,
@@ -59,7 +59,7 @@ class Entry:
         )
         self._symbol = f"term_{key}"
 
-    @cached_property
+    @functools.cached_property
     def _folder(self) -> Path:
         return cache.cache_folder() / "terms" / self._symbol
 
@@ -90,9 +90,15 @@ class Entry:
         term = sources.jit_with_helpers(cast(FunctionType, self._term.function), self._layout)
         tables = {type(table).__name__: type(table) for table in self._term.tables.values()}
         vars(module).update(tables, numba=numba, np=np, as_pointer=as_pointer, term=term)
+        vars(module).update(read_only=guards.read_only, store=results.store)
         exec(compile(source, path, "exec"), vars(module))
         types = numba.types
-        records = map(numba.from_dtype, self._records)
+        env, robot, parameters = self._records
+        records = (
+            guards.GuardedRecord(env, self._term.read_only),
+            guards.GuardedRecord(robot, robot.names or ()),
+            numba.from_dtype(parameters),
+        )
         signature = types.int32(*records, types.CPointer(types.float32), types.int64)
         compile_entry = numba.cfunc(signature, cache=True, **sources.JIT_OPTIONS)
         return compile_entry(getattr(module, self._symbol))
@@ -109,14 +115,23 @@ def _call_source(term: BoundTerm) -> dict[str, str]:
         if value.ndim == 0:
             return field
         shape = "".join(f"{field}[{axis + 1}], " for axis in range(value.ndim))
-        return f"numba.carray(as_pointer({field}[0]), ({shape}), np.{value.dtype.type.__name__})"
+        kind = value.dtype.type.__name__
+        return f"read_only(numba.carray(as_pointer({field}[0]), ({shape}), np.{kind}))"
 
     arguments = "".join(f"{argument(name)}, " for name in term.arguments)
-    return {"arguments": arguments, "result": "out[0] = " if term.returns_value else ""}
+    call = "term(*arguments)"
+    if term.is_observation:
+        call = f"store(out, {call}, {term.fills_out})"
+    elif term.returns_value:
+        call = f"out[0] = {call}"
+    return {"arguments": arguments, "call": call}
 
 
-def _toolchain() -> tuple[object, ...]:
-    return (sys.version, numba.__version__, np.__version__, _SOURCE, sources.JIT_OPTIONS)
+@functools.cache
+def _toolchain() -> str:
+    compiled_in = [inspect.getsource(module) for module in (guards, results)]
+    versions = (sys.version, numba.__version__, np.__version__)
+    return _digest(versions, _SOURCE, sources.JIT_OPTIONS, compiled_in)
 
 
 def _digest(*parts: object) -> str:

@@ -81,7 +81,8 @@ class Program:
         }
 
     def _call_uncompiled(self, term: BoundTerm, env: int) -> None:
-        state, robot = self._envs.array.view(np.recarray)[env], self._robot.view(np.recarray)[0]
+        state = {name: values[env, ...] for name, values in self._envs.views.items()}
+        robot = {name: self._robot[name][0, ...] for name in self._robot.dtype.names or ()}
         with np.errstate(all="ignore"):
             term.call(state, robot, self._outputs[env])
 

@@ -8,14 +8,17 @@ import dis
 import functools
 import hashlib
 import inspect
+import random
+import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from types import CellType, CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, cast
 
 import numba
 import numpy as np
 
+from footfall_env_core.compiler import guards
 from footfall_env_core.errors import InputError
 
 _LIBRARIES = {"numpy", "numba", *sys.stdlib_module_names}
@@ -30,10 +33,66 @@ def fingerprint(function: Callable[..., Any]) -> str:
     return hashlib.sha256(repr(_describe(function, (), ())).encode()).hexdigest()
 
 
-def mentions(function: Callable[..., Any], names: Iterable[str]) -> bool:
-    """Whether any of these names appears in the function or its helpers."""
-    description = repr(_describe(function, (), ()))
-    return any(repr(name) in description for name in names)
+def uses_argument(function: Callable[..., Any], name: str) -> bool:
+    """Whether the function takes this argument, and reads it before giving the name to another."""
+    if name not in inspect.signature(function).parameters:
+        return False
+    for step in dis.get_instructions(function):
+        # Newer Pythons join two loads or stores in one instruction.
+        actions = re.findall("(LOAD|STORE)_(?:FAST|DEREF|CLOSURE)", step.opname)
+        names = step.argval if len(actions) > 1 else [step.argval]
+        for action, variable in zip(actions, names, strict=False):
+            if variable == name:
+                return bool(action == "LOAD")
+    return False
+
+
+def refuse_global_randomness(function: Callable[..., Any]) -> None:
+    """`np.random` and `random` follow neither the seed nor a checkpoint."""
+    waiting, seen = [function], set()
+    while waiting:
+        seen.add(current := waiting.pop())
+        for value in _referenced(cast(FunctionType, current)):
+            if _is_random(value):
+                code = current.__code__
+                raise InputError(
+                    f"{code.co_name} ({code.co_filename}:{code.co_firstlineno}) takes random "
+                    "numbers that ignore the seed. Use footfall_env_core.draws, as in "
+                    "draws.normal(env)."
+                )
+            if (helper := _as_helper(value)) and helper not in seen:
+                waiting.append(helper)
+
+
+def _is_random(value: Any) -> bool:
+    owner = getattr(value, "__self__", value)
+    generators = (random.Random, np.random.RandomState, np.random.Generator)
+    return value is random or value is np.random or isinstance(owner, generators)
+
+
+def _referenced(function: FunctionType) -> Iterator[Any]:
+    """The globals that a function uses, and what it takes from those that are modules."""
+    known = _globals(function) | dict(
+        zip(function.__code__.co_freevars, _closure(function), strict=True)
+    )
+    for first, *attributes in _dotted_names(function.__code__):
+        yield (value := known.get(first))
+        for name in attributes:
+            yield (value := getattr(value, name, None) if isinstance(value, ModuleType) else None)
+
+
+@functools.cache
+def _dotted_names(code: CodeType) -> list[list[str]]:
+    names: list[list[str]] = []
+    is_open = False
+    for step in dis.get_instructions(code):
+        if step.opname in ("LOAD_GLOBAL", "LOAD_DEREF"):
+            names.append([step.argval])
+            is_open = True
+        elif is_open := is_open and step.opname in ("LOAD_ATTR", "LOAD_METHOD"):
+            names[-1].append(step.argval)
+    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
+    return names + [name for constant in inner for name in _dotted_names(constant)]
 
 
 def jit_with_helpers(function: FunctionType, layout: str) -> Any:
@@ -49,7 +108,12 @@ def jit_with_helpers(function: FunctionType, layout: str) -> Any:
         # The name becomes a linker symbol. Code cached by other processes must never share one.
         copy.__qualname__ = f"{function.__name__}_{key}"
         _jitted[key] = numba.njit(
-            copy, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **JIT_OPTIONS
+            copy,
+            no_cpython_wrapper=True,
+            no_cfunc_wrapper=True,
+            forceinline=True,
+            pipeline_class=guards.Pipeline,
+            **JIT_OPTIONS,
         )
     return _jitted[key]
 

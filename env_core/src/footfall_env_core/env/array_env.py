@@ -1,7 +1,8 @@
 """A task on a backend, as a batch of envs that take and return NumPy arrays."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,24 +12,28 @@ from footfall_env_core import perf
 from footfall_env_core.backend import (
     Backend,
     BodyMotion,
+    ContactForces,
+    ContactSensor,
     Floats,
     Ids,
     Parameters,
     PhysicsState,
     Publisher,
 )
+from footfall_env_core.compiler.binding import BoundTerm
 from footfall_env_core.compiler.program import Program
 from footfall_env_core.draws import seed_streams
 from footfall_env_core.env.builtin_terms import LARGEST_SANE_VALUE
+from footfall_env_core.env.hooks import Hooks
 from footfall_env_core.env.plan import Plan
-from footfall_env_core.errors import InputError, RunError
+from footfall_env_core.errors import InputError, RunError, UnsupportedError
 from footfall_env_core.scene import Scene
 from footfall_env_core.state import EnvRecords
 from footfall_env_core.system.contention import spin_control
 from footfall_env_core.task import Task
 from footfall_env_core.vec_env import StepResult
 
-STATE_VERSION = 1
+STATE_VERSION = 2
 
 
 class ArrayEnv:
@@ -48,20 +53,22 @@ class ArrayEnv:
         self.records = records = EnvRecords(scene, num_envs, plan.state)
 
         self._all = np.arange(num_envs)
-        self._table = np.zeros((num_envs, plan.width), np.float32)
+        self._table = np.zeros((num_envs, plan.table.width), np.float32)
+        self._read_contacts = self._connect_contact_sensor()
+        self._hooks = Hooks(task, plan, records, self.term_values)
         self.program = Program(plan.stages, records, plan.robot, self._table, threads)
         self._published = PhysicsState(*(records[name] for name in PhysicsState._fields))
         if isinstance(backend, Publisher):
             bodies = BodyMotion(*(records[name] for name in BodyMotion._fields))
             backend.publish_to(self._published, bodies)
-        self._parameters = records.span(Parameters._fields[0], Parameters._fields[-1])
         self._blamed: set[str] = set()
         self._started = False
 
         records["rng"][:] = seed_streams(seed, num_envs)
         for name, nominal in Parameters.nominal(scene, num_envs)._asdict().items():
             records[name][:] = nominal
-        self._applied_parameters = self._parameters.copy()
+        self.program.run("watch_parameters", self._all)
+        self._table[:, plan.parameters_changed_at] = 0  # The backend starts with these.
         self.program.run("startup", self._all)
 
     def reset(self) -> dict[str, Floats]:
@@ -86,43 +93,48 @@ class ArrayEnv:
             if self._must_read:
                 with scope("read"):
                     self.backend.read(self._published)
+            if self._read_contacts is not None:
+                with scope("contacts"):
+                    self._read_contacts()
             with scope("evaluate"):
                 self.program.run("evaluate", self._all)
-                self.diverged = diverged = table[:, plan.diverged] != 0
+                self.diverged = diverged = table[:, plan.diverged_at] != 0
                 if diverged.any():
                     self._discard_values(diverged)
-                terminated = table[:, plan.terminated] != 0
+                terminated = table[:, plan.terminated_at] != 0
                 truncated = (self.records["step"] >= self.spec.max_episode_steps) & ~terminated
-                if self.motion is not None:
-                    self.motion.record_failures(self.records["frame"][terminated])
+                hook_log = self._hooks.run(terminated, truncated)
         with scope("reset"):
             if (moving := np.flatnonzero(self.records["teleport"] & ~terminated)).size:
                 self._place("teleport", moving)
             ended = np.flatnonzero(terminated | truncated)
-            log = self._summarise(ended)
+            log = self._summarise(ended) | hook_log
             if ended.size:
                 self.program.run("observe", ended)
                 last_rows = table[ended]
-                diverged[ended] |= last_rows[:, plan.bad_observation] != 0
+                diverged[ended] |= last_rows[:, plan.observations.nonfinite_at] != 0
                 self._restart(ended)
         with scope("observe"):
             self.program.run("observe", self._all)
-            if table[:, plan.bad_observation].any():
+            if table[:, plan.observations.nonfinite_at].any():
                 diverged[self._replace_bad_observations()] = True
             obs = final_obs = self.observations()
             if ended.size:
                 # An env that diverged has no final observation worth keeping.
                 sound = ~diverged[ended]
                 final_obs = {group: values.copy() for group, values in obs.items()}
-                for group, columns in plan.groups.items():
+                for group, columns in plan.observations.columns.items():
                     final_obs[group][ended[sound]] = last_rows[sound, columns]
             log["nonfinite_resets"] = float(np.count_nonzero(diverged))
             self.nonfinite_resets += int(log["nonfinite_resets"])
-            reward = table[:, plan.reward].copy()
+            reward = table[:, plan.reward_at].copy()
         return StepResult(obs, reward, terminated | diverged, truncated & ~diverged, final_obs, log)
 
     def observations(self) -> dict[str, Floats]:
-        return {group: self._table[:, span].copy() for group, span in self._plan.groups.items()}
+        return {
+            group: self._table[:, span].copy()
+            for group, span in self._plan.observations.columns.items()
+        }
 
     def term_values(self) -> dict[str, Floats]:
         """Each env's weighted rewards, terminations and metrics, at the last step."""
@@ -148,6 +160,7 @@ class ArrayEnv:
             "version": STATE_VERSION,
             "fields": {name: array.copy() for name, array in self._live_state().items()},
             "backend": self.backend.state_dict(),
+            "settings": self._hooks.settings.state_dict() if self._hooks.settings else {},
             "nonfinite_resets": self.nonfinite_resets,
             "started": self._started,
         }
@@ -156,6 +169,8 @@ class ArrayEnv:
         if state["version"] > STATE_VERSION:
             raise InputError("this env state comes from a newer Footfall. Upgrade to load it.")
         saved, live = state["fields"], self._live_state()
+        if state["version"] == 1:
+            saved = _from_version_1(saved, self._hooks.live_state())
         for name, array in live.items():
             if name not in saved or saved[name].shape != array.shape:
                 found = saved[name].shape if name in saved else "missing"
@@ -164,10 +179,11 @@ class ArrayEnv:
                     f"there and {array.shape} here."
                 )
         for name, array in live.items():
-            array[:] = saved[name]
-        if self.motion is not None:
-            self.motion.refresh_odds()
-        self._apply_parameters(self._all)
+            array[...] = saved[name]
+        if self._hooks.settings is not None:
+            self._hooks.settings.load_state_dict(state.get("settings", {}))
+        self.program.run("watch_parameters", self._all)
+        self._apply_parameters()
         self.backend.load_state_dict(state["backend"])
         self.nonfinite_resets, self._started = state["nonfinite_resets"], state["started"]
 
@@ -181,9 +197,25 @@ class ArrayEnv:
         self.close()
 
     def _live_state(self) -> dict[str, NDArray[Any]]:
-        live = {name: self.records[name] for name in self.records.names}
-        live |= {f"obs/{group}": self._table[:, span] for group, span in self._plan.groups.items()}
-        return live | ({"motion/failures": self.motion.failures} if self.motion else {})
+        layout = self._plan.observations
+        live = self.records.views | self._hooks.live_state()
+        live |= {f"obs/{group}": self._table[:, span] for group, span in layout.columns.items()}
+        history = self._table[:, layout.history]
+        return live | ({"obs_history": history} if history.size else {})
+
+    def _connect_contact_sensor(self) -> Callable[[], None] | None:
+        if not set(ContactForces._fields) <= set(self.records.names):
+            return None
+        if isinstance(self.backend, ContactSensor):
+            forces = ContactForces(*(self.records[name] for name in ContactForces._fields))
+            self.backend.read_contacts(forces)  # The first call may set the sensors up.
+            return partial(self.backend.read_contacts, forces)
+        if needing := [t for t in self.task.terms() if t.enabled and "ground_force_w" in t.state]:
+            raise UnsupportedError(
+                f"{self.backend.capabilities().engine} has no contact sensor, which "
+                f"{needing[0].location} needs. Use the backend lockstep or mujoco."
+            )
+        return None
 
     def _apply_action(self, actions: ArrayLike) -> None:
         if not self._started:
@@ -202,10 +234,9 @@ class ArrayEnv:
             )
         self._table[:, self._plan.actions] = actions
         self.program.run("apply_action", self._all)
-        if self._plan.changes_parameters_each_step:
-            self._apply_parameters(self._all)
+        self._apply_parameters()
         pushes = self.records["push_w"]
-        if (pushed := np.flatnonzero(self._table[:, self._plan.pushed])).size:
+        if (pushed := np.flatnonzero(self._table[:, self._plan.pushed_at])).size:
             self.backend.push(pushed, pushes[pushed])
             pushes[pushed] = 0
 
@@ -214,18 +245,23 @@ class ArrayEnv:
         self._place("reset", ids)
 
     def _place(self, stage: str, ids: Ids) -> None:
+        self._table[ids, self._plan.observations.placed_at] = 1
+        if self._read_contacts is not None:
+            for name in ContactForces._fields:
+                self.records[name][ids] = 0
         self.program.run(stage, ids)
         with perf.scope("backend_apply"):
-            self._apply_parameters(ids)
+            self._apply_parameters()
             self.backend.reset(ids, self._published.qpos[ids], self._published.qvel[ids])
 
-    def _apply_parameters(self, ids: Ids) -> None:
-        """Hand the backend whichever of these envs' parameters have changed."""
-        changed = ids[(self._parameters[ids] != self._applied_parameters[ids]).any(axis=1)]
+    def _apply_parameters(self) -> None:
+        """Hand the backend the parameters that `watch_parameters` has seen change."""
+        flags = self._table[:, self._plan.parameters_changed_at]
+        changed = np.flatnonzero(flags)
         if changed.size:
             parameters = Parameters(*(self.records[name][changed] for name in Parameters._fields))
             self.backend.set_parameters(changed, parameters)
-            self._applied_parameters[changed] = self._parameters[changed]
+            flags[changed] = 0
 
     def _summarise(self, ended: Ids) -> dict[str, float]:
         means = np.einsum("ij->j", self._table[:, self._plan.values]) / self.num_envs
@@ -237,23 +273,24 @@ class ArrayEnv:
         return log
 
     def _discard_values(self, diverged: NDArray[np.bool_]) -> None:
-        self._warn_of(self._culprit("evaluate", np.flatnonzero(diverged)) or "the physics")
+        self._warn_of(self._culprit(self._plan.scored, np.flatnonzero(diverged)) or "the physics")
         self._table[diverged, self._plan.values] = 0
 
     def _replace_bad_observations(self) -> Ids:
-        ids = np.flatnonzero(self._table[:, self._plan.bad_observation])
-        self._warn_of(self._culprit("observe", ids))
+        ids = np.flatnonzero(self._table[:, self._plan.observations.nonfinite_at])
+        self._warn_of(self._culprit(self._plan.observations.terms, ids))
         self._restart(ids)
         self._observe_new_episodes(ids)
         return ids
 
     def _observe_new_episodes(self, ids: Ids) -> None:
         self.program.run("observe", ids)
-        if self._table[ids, self._plan.bad_observation].any():
-            raise RunError(f"{self._culprit('observe', ids)} is not finite right after a reset.")
+        if self._table[ids, self._plan.observations.nonfinite_at].any():
+            culprit = self._culprit(self._plan.observations.terms, ids)
+            raise RunError(f"{culprit} is not finite right after a reset.")
 
-    def _culprit(self, stage: str, ids: Ids) -> str:
-        for term in self._plan.stages[stage]:
+    def _culprit(self, terms: list[BoundTerm], ids: Ids) -> str:
+        for term in terms:
             if not (np.abs(self._table[ids, term.columns]) < LARGEST_SANE_VALUE).all():
                 return f"the term {term.name!r}, {term.location},"
         return ""
@@ -266,3 +303,10 @@ class ArrayEnv:
                 RuntimeWarning,
                 stacklevel=2,
             )
+
+
+def _from_version_1(saved: Mapping[str, Any], hooks: Mapping[str, Any]) -> dict[str, Any]:
+    """It had no hooks, and kept the clip sampler's failures. The odds follow from those."""
+    failures = saved.get("motion/failures")
+    sampler = {} if failures is None else {"hook/clip_sampler/failures": failures}
+    return {**hooks, **saved, **sampler}

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from footfall_env_core.draws import advance, unit
+from footfall_env_core.draws import unit
 from footfall_env_core.state import Env, RobotConstants, Values
 from footfall_env_core.task import LONGEST_DELAY_STEPS
 from footfall_env_core.term import state
@@ -74,37 +74,53 @@ def check_physics(env: Env, robot: RobotConstants) -> bool:
 
 @state("episode_return", dtype=np.float64)
 @state("terminated", dtype=bool, reset=None)  # kept, so that reset events can tell how it ended
-def score(env: Env, out: Values, weights: Values, terminations: int, floor: float) -> None:
-    """`out` is the flag of `check_physics`, the terms' values, the reward, and whether it ended.
-
-    The values are rewards, then terminations, then metrics. Rewards are weighted in place.
-    """
+def score(
+    env: Env,
+    out: Values,
+    weights: Values,
+    floor: float,
+    rewards_at: int,
+    terminations_at: int,
+    metrics_at: int,
+    total_at: int,
+    diverged_at: int,
+    terminated_at: int,
+) -> None:
+    """Weight the rewards in place, and sum up the step. The metrics end where the total is."""
     total, ended = 0.0, False
     for i in range(len(weights)):
-        out[1 + i] *= weights[i]
-        total += out[1 + i]
-    for i in range(terminations):
-        ended = ended or out[1 + len(weights) + i] != 0
-    out[-2], out[-1] = max(total, floor), ended
-    if out[0] != 0 or not all_sane(out):
-        out[0], out[-2], out[-1] = 1.0, 0.0, 1.0
-    env.episode_return += out[-2]
-    env.terminated = out[-1] != 0
+        out[rewards_at + i] *= weights[i]
+        total += out[rewards_at + i]
+    for i in range(terminations_at, metrics_at):
+        ended = ended or out[i] != 0
+    out[total_at], out[terminated_at] = max(total, floor), ended
+    if out[diverged_at] != 0 or not all_sane(out[rewards_at : total_at + 1]):
+        out[diverged_at], out[total_at], out[terminated_at] = 1.0, 0.0, 1.0
+    env.episode_return += out[total_at]
+    env.terminated = out[terminated_at] != 0
 
 
-def add_noise(env: Env, out: Values, visible: Values, noise: Values) -> None:
-    """`out` is the critic's observation, the actor's, and a flag for a non-finite one."""
-    start = len(out) - 1 - len(visible)
-    actor, rng = out[start:], env.rng
-    stream = (rng[0], rng[1], rng[2], rng[3])  # held in registers over these many draws
-    for i in range(len(visible)):
-        error = 0.0
-        if noise[i] > 0:
-            drawn, stream = advance(stream)
-            error = noise[i] * (2.0 * drawn - 1.0)
-        actor[i] = out[visible[i]] + error
-    rng[0], rng[1], rng[2], rng[3] = stream
-    out[-1] = not all_sane(out[:start])
+def watch_parameters(env: Env, out: Values, copy_at: int, changed_at: int) -> None:
+    """Raise a flag if the physical parameters differ from their copy, and update the copy."""
+    changed = _update(out, copy_at, env.friction)
+    joints, bodies = len(env.kp_scale), len(env.mass_scale)
+    for joint in range(joints):
+        changed |= _update(out, copy_at + 1 + joint, env.kp_scale[joint])
+        changed |= _update(out, copy_at + 1 + joints + joint, env.kd_scale[joint])
+    for body in range(bodies):
+        first = copy_at + 1 + 2 * joints + 4 * body
+        changed |= _update(out, first + 3, env.mass_scale[body])
+        for axis in range(3):
+            changed |= _update(out, first + axis, env.com_offset[body, axis])
+    if changed:
+        out[changed_at] = 1.0
+
+
+def _update(out: Values, column: int, value: float) -> bool:
+    if out[column] == value:
+        return False
+    out[column] = value
+    return True
 
 
 def all_sane(values: Values) -> bool:

@@ -12,6 +12,7 @@ from footfall_env_core.robots import load_robot, robot_names
 from footfall_env_core.system.progress import phase
 from footfall_env_core.system.threads import thread_budget
 from footfall_env_core.task import Task
+from footfall_env_core.task_checks import check_task, check_tracking
 
 if TYPE_CHECKING:
     from footfall_env_core.env.array_env import ArrayEnv
@@ -40,7 +41,9 @@ def make(
     if seed < 0:
         raise InputError(f"seed must be 0 or more, got {seed}.")
     task = registry.load_task(task) if isinstance(task, str) else copy.deepcopy(task)
+    check_task(task)
     settings.override(task, overrides or {})
+    check_tracking(task)
     engine = engine or EngineOptions()
     settings.override(engine, {}, "engine.")
     budget = thread_budget(threads)

@@ -1,10 +1,9 @@
-"""Serves a task's clips to its terms, and learns where episodes should start."""
+"""Serves a task's clips to its terms."""
 
 import warnings
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from footfall_env_core.errors import InputError
 from footfall_env_core.motion import generated
@@ -18,7 +17,6 @@ from footfall_env_core.system.progress import phase
 
 BUILT_IN = {"squat": generated.squat, "stepping": generated.stepping}
 _FRAMES_PER_BIN = 50
-_LOOK_AHEAD_DECAY = 0.8
 
 
 def load_clips(paths: tuple[str, ...], poser: Poser, fps: float | None, ground: bool) -> list[Clip]:
@@ -59,22 +57,6 @@ class MotionLibrary:
         for clip in clips:
             for warning in clip.warnings:
                 warnings.warn(f"{clip.name}: {warning}", stacklevel=2)
-        self.failures = np.zeros(len(self.reference.bins))
-        self.refresh_odds()
-
-    def record_failures(self, frames: NDArray[np.integer]) -> None:
-        """Call once a step, with the frame of each env that failed."""
-        bins = np.searchsorted(self.reference.bins[:, 0], frames, side="right") - 1
-        counts = np.bincount(bins, minlength=len(self.failures))
-        self.failures += self._motion.failure_rate * (counts - self.failures)
-        self.refresh_odds()
-
-    def refresh_odds(self) -> None:
-        own = weights = self.failures + self._motion.uniform_weight / len(self.failures)
-        for ahead in range(1, self._motion.look_ahead_bins):
-            later = np.minimum(np.arange(len(own)) + ahead, self._last_bin_of_clip)
-            weights = weights + _LOOK_AHEAD_DECAY**ahead * own[later]
-        self.reference.start_odds[:] = np.cumsum(weights) / weights.sum()
 
     def _tabulate(self, poser: Poser) -> Reference:
         motion, names = self._motion, poser.scene.body_names
@@ -96,7 +78,6 @@ class MotionLibrary:
             for start, end, count in zip(first, last, counts, strict=True)
         ]
         bins = np.concatenate([np.stack([edge[:-1], edge[1:]], axis=1) for edge in edges])
-        self._last_bin_of_clip = np.repeat(counts.cumsum() - 1, counts)
         return Reference(
             qpos,
             qvel,
@@ -109,5 +90,5 @@ class MotionLibrary:
             last_frame=np.repeat(last, lengths),
             first_frames=first,
             bins=bins,
-            start_odds=np.zeros(len(bins), np.float32),
+            start_odds=(np.arange(1, len(bins) + 1) / len(bins)).astype(np.float32),
         )

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from footfall_env_core.settings import FIXED, Count, Fraction, Positive
+from footfall_env_core.settings import FIXED, Count, Fraction, Positive, Strict
 from footfall_env_core.state import Values
 
 
 @dataclass(kw_only=True)
-class Motion:
+class Motion(Strict):
     bodies: tuple[str, ...] = field(metadata=FIXED)  # the tracked ones
     anchor: str = field(metadata=FIXED)
     files: tuple[str, ...] = ()  # files, folders, or the built-in "squat" and "stepping"

@@ -1,7 +1,7 @@
 """The walk tasks on rough ground, which gets harder as each robot gets better."""
 
 from footfall_env_core.physics import Terrain
-from footfall_env_core.task import Task
+from footfall_env_core.task import Recipe, Task
 from footfall_env_core.tasks import walk
 from footfall_env_core.term import Event, Metric
 from footfall_env_core.terms import terrain
@@ -22,7 +22,7 @@ def on_rough_ground(task: Task, steps_on_cpu: int = 3_072_000) -> Task:
     task.metrics["terrain_level"] = Metric(terrain.terrain_level)
     task.rewards["gait"].parameters["swing_height"] = 0.09
     task.rewards["tilt"].weight = -2.0  # A slope tilts the body.
-    task.training["cpu.ppo"] = task.training.get("cpu.ppo", {}) | {"steps": steps_on_cpu}
+    task.training.setdefault("cpu.ppo", Recipe())["steps"] = steps_on_cpu
     if task.evaluation is not None:
         task.evaluation.terrain = course()
     return task

@@ -5,7 +5,7 @@ from typing import Any
 from footfall_env_core import mirror
 from footfall_env_core.motion.reference import Motion
 from footfall_env_core.physics import Physics
-from footfall_env_core.task import Actions, Evaluation, Task
+from footfall_env_core.task import Actions, Evaluation, Recipe, Task
 from footfall_env_core.term import Event, Metric, Observation, Reward, Termination, bodies
 from footfall_env_core.terms import costs, observations, randomisation, tracking
 
@@ -19,72 +19,9 @@ _EXTREMITIES = ".*_(ankle_roll|wrist_yaw)_link"
 _FEET = ".*_ankle_roll_link"
 _PUSH = {"velocity": (0.5, 0.5, 0.2), "spin": (0.52, 0.52, 0.78)}
 
-_OFF_POLICY_ON_CPU: dict[str, Any] = {
-    "num_envs": 64,
-    "steps": 3_200_000,
-    "learner.gamma": 0.97,
-    "learner.action_range": 2.0,
-}
-_TRAINING: dict[str, dict[str, Any]] = {
-    "gpu": {"algo": "flash_sac", "learner.symmetry": False},
-    "gpu.ppo": {"learner.entropy_bonus": 0.005, "steps": 30_000 * 24 * 4096},
-    "gpu.fast_sac": {
-        "num_envs": 8192,
-        "steps": 400_000 * 8192,
-        "learner.gamma": 0.99,
-        "learner.tau": 0.05,
-        "learner.atoms": 501,
-        "learner.updates_per_step": 4,
-        "learner.actor_interval": 2,
-        "learner.target_entropy": -0.5,
-    },
-    # The published task takes billions of steps. With millions, it needs to be made easier.
-    "cpu": {
-        "env.physics.dt": 0.02 / 3,
-        "env.events.aim_at_reference.enabled": True,
-        "env.rewards.feet.enabled": True,
-        "env.terminations.foot_height.enabled": True,
-        "env.rewards.action_rate.weight": -0.03,
-        "env.rewards.body_positions.weight": 4.0,
-        "env.rewards.body_positions.std": 0.07,
-        "env.noise_scale": 0.3,
-        "env.events.start.rotation": (0.03, 0.03, 0.1),
-        "env.events.start.joint_pos": 0.03,
-        **{
-            f"env.{event}.{name}": tuple(0.25 * limit for limit in limits)
-            for event in ("events.start", "randomisation.push")
-            for name, limits in _PUSH.items()
-        },
-    },
-    "cpu.ppo": {
-        "num_envs": 128,
-        "steps": 4_608_000,
-        "learner.critic_hidden": (256, 128),
-        "learner.rollout_steps": 24,
-        "learner.initial_std": 0.4,
-        "learner.gamma": 0.97,
-        "learner.learning_rate": 1e-3,
-        "learner.final_learning_rate": 1e-4,
-    },
-    "cpu.fast_sac": _OFF_POLICY_ON_CPU
-    | {
-        "learner.value_range": (-1.0, 9.0),
-        "learner.initial_alpha": 0.001,
-        "learner.target_entropy": -0.2,
-    },
-    "cpu.flash_sac": _OFF_POLICY_ON_CPU
-    | {"learner.initial_alpha": 0.002, "learner.target_std": 0.07},
-    "cpu.fast_td3": _OFF_POLICY_ON_CPU
-    | {
-        "learner.value_range": (-1.0, 9.0),
-        "learner.exploration_std": (0.05, 0.12),
-        "learner.smoothing_std": 0.07,
-    },
-}
-
 
 def g1_track() -> Task:
-    """Unitree G1 tracks motion clips with its whole body."""
+    """Unitree G1 tracks motion clips as in BeyondMimic. It needs a GPU's budget."""
     return Task(
         robot="g1",
         motion=Motion(bodies=_TRACKED, anchor="torso_link"),
@@ -152,8 +89,72 @@ def g1_track() -> Task:
         },
         metrics=_metrics(),
         evaluation=_evaluation(),
-        training=_TRAINING,
+        training=_recipes(),
     )
+
+
+def g1_mimic() -> Task:
+    """Unitree G1 follows motion clips, in an easier task that a CPU can learn."""
+    task = g1_track()
+    del task.training["cpu"]  # the note that points here
+    task.physics.dt = 0.02 / 3
+    task.events["aim_at_reference"].enabled = True
+    # Without these, standing still scores nearly as well as stepping.
+    task.rewards["feet"].enabled = task.terminations["foot_height"].enabled = True
+    task.rewards["body_positions"] = Reward(tracking.track_body_positions, 4.0, std=0.07)
+    task.rewards["action_rate"].weight = -0.03
+    # Learning to recover from the published disturbances would take most of the steps.
+    task.noise_scale = 0.3
+    gentle = {name: tuple(0.25 * limit for limit in limits) for name, limits in _PUSH.items()}
+    task.randomisation["push"].parameters |= gentle
+    task.events["start"].parameters |= gentle | {"rotation": (0.03, 0.03, 0.1), "joint_pos": 0.03}
+    return task
+
+
+def _recipes() -> dict[str, dict[str, Any]]:
+    def off_policy_on_cpu(**learner: Any) -> Recipe:
+        learner |= {"gamma": 0.97, "action_range": 2.0}
+        return Recipe(num_envs=64, steps=3_200_000, learner=learner)
+
+    return {
+        "gpu": Recipe(algo="flash_sac", learner={"symmetry": False}),
+        "gpu.ppo": Recipe(steps=30_000 * 24 * 4096, learner={"entropy_bonus": 0.005}),
+        "gpu.fast_sac": Recipe(
+            num_envs=8192,
+            steps=400_000 * 8192,
+            learner={
+                "gamma": 0.99,
+                "tau": 0.05,
+                "atoms": 501,
+                "updates_per_step": 4,
+                "actor_interval": 2,
+                "target_entropy": -0.5,
+            },
+        ),
+        "cpu": Recipe(
+            note="g1-track is the published task, made for billions of steps. "
+            "On a CPU, train g1-mimic: it is easier, and takes the same clips."
+        ),
+        "cpu.ppo": Recipe(
+            num_envs=128,
+            steps=4_608_000,
+            learner={
+                "critic_hidden": (256, 128),
+                "rollout_steps": 24,
+                "initial_std": 0.4,
+                "gamma": 0.97,
+                "learning_rate": 1e-3,
+                "final_learning_rate": 1e-4,
+            },
+        ),
+        "cpu.fast_sac": off_policy_on_cpu(
+            value_range=(-1.0, 9.0), initial_alpha=0.001, target_entropy=-0.2
+        ),
+        "cpu.flash_sac": off_policy_on_cpu(initial_alpha=0.002, target_std=0.07),
+        "cpu.fast_td3": off_policy_on_cpu(
+            value_range=(-1.0, 9.0), exploration_std=(0.05, 0.12), smoothing_std=0.07
+        ),
+    }
 
 
 def _terminations() -> dict[str, Termination]:

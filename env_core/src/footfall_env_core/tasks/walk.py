@@ -1,7 +1,7 @@
 """Follow a commanded velocity."""
 
 from footfall_env_core.physics import Physics, Terrain
-from footfall_env_core.task import Actions, Evaluation, Task
+from footfall_env_core.task import Actions, Evaluation, Recipe, Task
 from footfall_env_core.term import (
     Event,
     Metric,
@@ -94,13 +94,9 @@ def go2_walk() -> Task:
     """Unitree Go2 follows velocity commands on flat ground."""
     task = walk("go2")
     # Tuned for this robot: more updates on each rollout need fewer steps than the preset.
-    task.training["cpu.ppo"] = {
-        "steps": 460_800,
-        "learner.epochs": 3,
-        "learner.minibatches": 6,
-        "learner.gamma": 0.94,
-        "learner.gae_lambda": 0.8,
-    }
+    task.training["cpu.ppo"] = Recipe(
+        steps=460_800, learner={"epochs": 3, "minibatches": 6, "gamma": 0.94, "gae_lambda": 0.8}
+    )
     return task
 
 
@@ -120,14 +116,9 @@ def g1_walk() -> Task:
     }
     trunk = bodies("pelvis|.*_(hip|shoulder)_.*")
     task.terminations["touched"] = Termination(terminations.touched, bodies=trunk)
-    task.training = {
-        "cpu.ppo": {
-            "steps": 9_216_000,
-            "learner.learning_rate": 1e-3,
-            "learner.gamma": 0.97,
-            "learner.entropy_bonus": 0.002,
-        }
-    }
+    task.training["cpu.ppo"] = Recipe(
+        steps=9_216_000, learner={"learning_rate": 1e-3, "gamma": 0.97, "entropy_bonus": 0.002}
+    )
     return task
 
 

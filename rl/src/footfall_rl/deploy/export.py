@@ -16,7 +16,7 @@ from footfall_env_core.errors import RunError
 from footfall_env_core.settings import is_plain
 from footfall_env_core.system.files import atomic_write
 from footfall_env_core.system.progress import phase
-from footfall_env_core.term import Term
+from footfall_env_core.term import Observation, Term
 from footfall_rl.nn.memory import mean_action, memory_size
 from footfall_rl.runs.policy import TrainedPolicy
 
@@ -97,7 +97,7 @@ def largest_error(model: bytes, actor: nn.Module, batches: list[Inputs]) -> floa
 
 
 def describe(policy: TrainedPolicy, env: "ArrayEnv", scene_file: str) -> dict[str, Any]:
-    scene, spec, task = env.scene, env.spec, env.task
+    scene, spec, trained = env.scene, env.spec, policy.config.env
     return {
         "format_version": FORMAT_VERSION,
         "task": Path(policy.config.task).name,
@@ -114,16 +114,22 @@ def describe(policy: TrainedPolicy, env: "ArrayEnv", scene_file: str) -> dict[st
         "action_scale": env.action_scale.tolist(),
         "action_limit": spec.action_limit,
         "observations": [
-            {"name": name, "width": width, **_describe_term(task.observations[name])}
+            {"name": name, "width": width, **_describe_observation(trained.observations[name])}
             for name, width in spec.observations["actor"].items()
         ],
         # These drive what is observed, such as the gait clock, or shift the joint targets.
         "events": {
             name: {"on": event.on, **_describe_term(event)}
-            for name, event in policy.config.env.events.items()
+            for name, event in trained.events.items()
             if event.enabled and event.on in ("step", "action")
         },
     }
+
+
+def _describe_observation(term: Observation) -> dict[str, Any]:
+    stacked = {"history": term.history} if term.history > 1 else {}
+    late = {"delay": term.delay_range} if any(term.delay_range) else {}
+    return _describe_term(term) | stacked | late
 
 
 def _describe_term(term: Term) -> dict[str, Any]:

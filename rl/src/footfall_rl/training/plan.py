@@ -10,7 +10,7 @@ from footfall_env_core.env.factory import AUTO
 from footfall_env_core.errors import InputError
 from footfall_env_core.task import Task
 from footfall_rl.algorithms import load_algorithm
-from footfall_rl.config import RunConfig, build_config
+from footfall_rl.config import RunConfig, build_config, check_task_recipes
 from footfall_rl.runs.folder import RunFolder, read_config_file
 from footfall_rl.runs.snapshot.capture import Snapshot, capture_run, capture_task
 from footfall_rl.runs.snapshot.stored import SOURCE_SETTINGS, load_stored_task, own_copies
@@ -100,6 +100,7 @@ def plan_run(
         algo = source.stored_settings()["algo"]
         if "algo" not in merged:
             plan.values["algo"], plan.sources["algo"] = algo, source.launch_settings()["algo"]
+    check_task_recipes(plan.task, plan.values.get("algo"))
     return plan
 
 

@@ -8,6 +8,7 @@ from footfall_console.display import open_display
 from footfall_console.stats import RunTitle
 from footfall_env_core.env.factory import AUTO, choose_backend
 from footfall_env_core.errors import InputError
+from footfall_rl.recipes import recipe_defaults
 from footfall_rl.reporting import wandb_log
 from footfall_rl.reporting.display import shown_on
 from footfall_rl.runs.folder import RunFolder
@@ -49,4 +50,6 @@ def run_training(
             f"{config.preset} preset, {config.mode}, {config.num_envs:,} envs, seed {config.seed}, "
             f"in {folder.path}"
         )
+        if note := recipe_defaults(plan.task, config.preset, config.algo).note:
+            display.note(note)
         return folder, launch(plan, config, folder, display, stop)

@@ -17,6 +17,7 @@ from footfall_env_core.description import describe
 from footfall_env_core.errors import InputError, RunError
 from footfall_env_core.robots import load_robot, robot_names
 from footfall_env_core.task import Task
+from footfall_env_core.task_checks import check_task
 from footfall_rl.algorithms import load_preset
 from footfall_rl.runs.snapshot import stored, user_files
 from footfall_rl.runs.snapshot.stored import Manifest
@@ -94,6 +95,7 @@ def write_files(folder: Path, files: Mapping[str, bytes | Path]) -> None:
 def capture_task(source: str | Task) -> tuple[Task, Snapshot]:
     """Build the task, and take what rebuilds it."""
     if isinstance(source, Task):
+        check_task(source)
         snapshot, code = _described(source)
         if code:
             _add_pickle(snapshot, code)

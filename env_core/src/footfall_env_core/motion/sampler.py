@@ -1,0 +1,48 @@
+"""Adaptive sampling: a hook that starts episodes more often where they have failed."""
+
+from typing import Any
+
+import numpy as np
+
+from footfall_env_core.batch import Batch
+from footfall_env_core.motion.reference import Motion, Reference
+from footfall_env_core.state import Values
+from footfall_env_core.term import Hook, hook_state
+
+_LOOK_AHEAD_DECAY = 0.8
+
+
+def clip_sampler(motion: Motion) -> Hook:
+    return Hook(
+        favour_failures,
+        rate=motion.failure_rate,
+        uniform_weight=motion.uniform_weight,
+        look_ahead_bins=motion.look_ahead_bins,
+    )
+
+
+def _no_failures(batch: Any) -> Values:
+    return np.zeros(len(batch.motion.bins))
+
+
+def _odds_that_terms_read(batch: Any) -> Any:
+    return batch.motion.start_odds
+
+
+@hook_state(failures=_no_failures, start_odds=_odds_that_terms_read)
+def favour_failures(batch: Batch, rate: float, uniform_weight: float, look_ahead_bins: int) -> None:
+    """Each bin's odds follow a moving average of the failures in it and in the bins after it."""
+    motion, failures = batch.motion, batch.state.failures
+    assert motion is not None
+    failed_in = _bin_of(motion, batch.envs.frame[batch.terminated])
+    failures += rate * (np.bincount(failed_in, minlength=len(failures)) - failures)
+    own = weights = failures + uniform_weight / len(failures)
+    for ahead in range(1, look_ahead_bins):
+        last_of_clip = _bin_of(motion, motion.last_frame[motion.bins[:, 0]])
+        later = np.minimum(np.arange(len(own)) + ahead, last_of_clip)
+        weights = weights + _LOOK_AHEAD_DECAY**ahead * own[later]
+    batch.state.start_odds = np.cumsum(weights) / weights.sum()
+
+
+def _bin_of(motion: Reference, frames: Values) -> Values:
+    return np.searchsorted(motion.bins[:, 0], frames, side="right") - 1

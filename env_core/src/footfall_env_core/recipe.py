@@ -1,0 +1,49 @@
+"""A task's defaults for training: the learner, the env count and the budget."""
+
+from collections.abc import Mapping
+from typing import Any
+
+
+class Recipe(dict[str, Any]):
+    """One section of `Task.training`. It is a dictionary of dotted settings.
+
+    `learner` has fields of the algorithm's settings. `note` is printed as a run starts.
+    """
+
+    inherited: Mapping[str, Any] = {}  # what it held when `load_task` returned it
+
+    def __init__(
+        self,
+        *,
+        algo: str | None = None,
+        num_envs: int | None = None,
+        steps: int | None = None,
+        learner: Mapping[str, Any] | None = None,
+        note: str | None = None,
+    ) -> None:
+        given = {"algo": algo, "num_envs": num_envs, "steps": steps, "note": note}
+        self.update({name: value for name, value in given.items() if value is not None})
+        self.update({f"learner.{name}": value for name, value in (learner or {}).items()})
+
+
+def settle(training: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
+    """A copy in which a value set since `load_task` replaces those that it inherited.
+
+    A narrow section wins over a broad one, so an inherited "cpu.ppo" would undo an edit to "all".
+    """
+    edited = {
+        section: {key for key in values if not _is_inherited(values, key)}
+        for section, values in training.items()
+    }
+    settled: dict[str, dict[str, Any]] = {}
+    for section, values in training.items():
+        broader = edited.get("all", set()) | edited.get(section.partition(".")[0], set())
+        replaced = broader - edited[section]
+        settled[section] = recipe = Recipe()
+        recipe.inherited = {key: value for key, value in values.items() if key not in replaced}
+        recipe.update(recipe.inherited)
+    return settled
+
+
+def _is_inherited(values: Mapping[str, Any], key: str) -> bool:
+    return isinstance(values, Recipe) and values.inherited.get(key, ...) is values[key]

@@ -1,0 +1,89 @@
+"""Refuses a task in which something that its author wrote would have no effect."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+from footfall_env_core.errors import InputError, unknown_name
+from footfall_env_core.task import Evaluation, ObservationGroup, Task
+from footfall_env_core.term import Event, Hook, Metric, Observation, Reward, Term, Termination
+
+# What each dictionary holds. The first kind is the usual one.
+_KINDS: dict[str, tuple[type, ...]] = {
+    "events": (Event,),
+    "randomisation": (Event,),
+    "observations": (Observation,),
+    "groups": (ObservationGroup,),
+    "rewards": (Reward,),
+    "terminations": (Termination, Metric, Reward),
+    "metrics": (Metric, Termination, Reward),
+    "hooks": (Hook,),
+    "training": (Mapping,),
+}
+
+
+def check_task(task: Task) -> None:
+    """Check the task's structure. `settings.override` checks its values."""
+    for name in _KINDS:
+        _check_members(name, getattr(task, name), _KINDS[name])
+    if task.evaluation is not None:
+        _check_evaluation(task.evaluation)
+
+
+def check_tracking(task: Task) -> None:
+    """Terms that read the clips need events that choose a frame and move it on."""
+    if task.motion is None or not any(_reads_clips(term) for term in task.terms()):
+        return
+    events = [*task.events.values(), *task.randomisation.values()]
+    moments = {event.on for event in events if _reads_clips(event) or _declares_frame(event)}
+    if "reset" not in moments:
+        raise InputError(
+            "the task tracks a motion, and no reset event puts the robot on a clip. Enable the "
+            'event "start", or add Event(tracking.start_on_clip, on="reset", ...).'
+        )
+    if "step" not in moments:
+        warnings.warn(
+            'the reference stays at one frame, unless an event such as "advance" moves it on.',
+            stacklevel=2,
+        )
+
+
+def _reads_clips(term: Term) -> bool:
+    return term.enabled and "motion" in term.arguments
+
+
+def _declares_frame(term: Term) -> bool:
+    return term.enabled and "frame" in term.state
+
+
+def _check_evaluation(rules: Evaluation) -> None:
+    for name in ("events", "terminations", "metrics"):
+        _check_members(f"evaluation.{name}", getattr(rules, name), _KINDS[name])
+    scores = ["mean_return", "fall_rate", *rules.metrics]
+    if rules.completion is not None:
+        _check_member("evaluation.completion", rules.completion, _KINDS["metrics"])
+        scores.append("completion_rate")
+    if unknown := [name for name in rules.limits if name not in scores]:
+        raise unknown_name("score in evaluation.limits:", unknown[0], scores)
+
+
+def _check_members(path: str, members: Any, kinds: tuple[type, ...]) -> None:
+    if not isinstance(members, Mapping) or not all(isinstance(name, str) for name in members):
+        raise InputError(f"the task's {path} must be a dictionary, with names as its keys.")
+    flags: dict[str, str] = {}
+    for name, member in members.items():
+        _check_member(f"{path}[{name!r}]", member, kinds)
+        if (twin := flags.setdefault(name.replace("-", "_"), name)) != name:
+            raise InputError(f"{twin!r} and {name!r} in {path} would share a flag. Rename one.")
+
+
+def _check_member(path: str, member: Any, kinds: tuple[type, ...]) -> None:
+    if not isinstance(member, kinds):
+        wanted = "dict" if kinds[0] is Mapping else kinds[0].__name__
+        raise InputError(
+            f"the task's {path} is of type {type(member).__name__}. Make it with {wanted}(...)."
+        )
+    if isinstance(member, Reward) and kinds[0] is not Reward:
+        warnings.warn(f"{path} is not among the rewards, so its weight is unused.", stacklevel=2)
+    if isinstance(member, Term):
+        member.check_parameters()

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+
+from footfall_env_core import ArrayEnv, load_task
+from footfall_env_core.errors import UnsupportedError
+from footfall_env_core.term import Event, Metric, Observation, bodies
+from footfall_env_core.terms import contacts, costs
+
+
+def pose(env, joints, height):
+    env.qpos[2] = height
+    env.qpos[7:] = joints
+
+
+def hold(env, joints):
+    env.target[:] = joints
+
+
+@pytest.fixture
+def settle(make_env, monkeypatch):
+    monkeypatch.setenv("FOOTFALL_DEBUG_TERMS", "1")  # A new layout would compile every term.
+
+    def run(backend, joints, height, steps):
+        task = load_task("go2-walk")
+        task.physics.collisions, task.randomisation, task.terminations = "all", {}, {}
+        task.events["start"] = Event(pose, on="reset", joints=joints, height=height)
+        task.events["hold"] = Event(hold, on="action", joints=joints)
+        task.observations["feet"] = Observation(contacts.feet_on_ground)
+        task.metrics = {
+            "calves": Metric(costs.contacts, bodies=bodies(".*_calf")),
+            "shins": Metric(contacts.ground_contacts, bodies=bodies(".*_calf")),
+            "self": Metric(contacts.self_collisions),
+        }
+        env = make_env(task, num_envs=1, backend=backend)
+        for _ in range(steps):
+            result = env.step(np.zeros((1, 12)))
+        counts = {name: result.log[f"metric/{name}"] for name in task.metrics}
+        return counts | {"feet": result.obs["critic"][0, -4:].sum()}
+
+    return run
+
+
+@pytest.mark.parametrize("backend", ["mujoco", "lockstep"])
+def test_terms_tell_feet_from_shins_and_the_ground_from_the_robot(settle, backend):
+    standing = settle(backend, (0.0, 0.9, -1.8) * 4, 0.3, 20)
+    assert standing == {"calves": 4, "feet": 4, "shins": 0, "self": 0}
+    kneeling = settle(backend, (0.0, 0.0, -2.2) * 4, 0.25, 10)
+    assert kneeling == {"calves": 4, "feet": 0, "shins": 4, "self": 0}
+    crossed_in_the_air = settle(backend, (-0.7, 0.9, -1.8, 0.7, 0.9, -1.8) * 2, 3.0, 10)
+    assert crossed_in_the_air == {"calves": 4, "feet": 0, "shins": 0, "self": 4}
+
+
+class WithoutSensor:
+    def __init__(self, backend):
+        for name in ("step", "read", "reset", "set_parameters", "push", "capabilities"):
+            setattr(self, name, getattr(backend, name))
+
+
+def test_an_engine_without_the_sensor_refuses_only_the_tasks_that_need_it(
+    make_env, quiet_task, monkeypatch
+):
+    monkeypatch.setenv("FOOTFALL_DEBUG_TERMS", "1")
+    env = make_env(num_envs=1)
+    quiet_task.metrics["self"] = Metric(contacts.self_collisions)
+    parts = (quiet_task, env.scene, WithoutSensor(env.backend), 1, 0, 1)
+    with pytest.raises(UnsupportedError, match="no contact sensor, which self_collisions"):
+        ArrayEnv(*parts)
+    quiet_task.metrics["self"].enabled = False
+    assert ArrayEnv(*parts).reset()["actor"].any()

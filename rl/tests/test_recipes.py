@@ -1,0 +1,88 @@
+import pytest
+
+from footfall_env_core import InputError, load_task, registry, settings
+from footfall_rl.algorithms import algorithm_names
+from footfall_rl.config import build_config
+from footfall_rl.training.plan import plan_run
+
+
+@pytest.fixture
+def edited(tmp_path):
+    def build(task, edit):
+        lines = ["from footfall_env_core import load_task", "def mine():"]
+        lines += [f" task = load_task({task!r})", f" {edit}", " return task"]
+        (tmp_path / "task.py").write_text("\n".join(lines))
+        return plan_run(f"{tmp_path / 'task.py'}:mine", {"preset": "cpu"}).draft()
+
+    return build
+
+
+@pytest.mark.parametrize("task", registry.names(registry.TASKS))
+def test_the_machine_and_the_algorithm_never_change_a_task(task):
+    own = settings.flatten(load_task(task))
+    for preset in ("cpu", "gpu"):
+        for algo in algorithm_names():
+            assert settings.flatten(build_config({"task": task, "algo": algo}, preset).env) == own
+
+
+def test_g1_mimic_differs_from_g1_track_by_what_makes_it_easier():
+    track, mimic = (settings.flatten(load_task(name)) for name in ("g1-track", "g1-mimic"))
+    for path, values in {
+        "events.aim_at_reference.enabled": (False, True),
+        "rewards.feet.enabled": (False, True),
+        "rewards.body_positions.std": (0.3, 0.07),
+        "noise_scale": (1.0, 0.3),
+        "randomisation.push.velocity": ((0.5, 0.5, 0.2), (0.125, 0.125, 0.05)),
+    }.items():
+        assert (track[path], mimic[path]) == values
+
+
+def test_a_cpu_run_of_the_published_task_points_to_the_easier_one(new_run, capsys):
+    for task, is_pointed in (("g1-track", True), ("g1-mimic", False)):
+        assert new_run().train("--steps", 8, "--motion", "squat", task=task) == 0
+        assert ("On a CPU, train g1-mimic" in capsys.readouterr().out) == is_pointed
+
+
+def test_a_users_edits_hold(edited):
+    edit = "task.rewards['body_positions'].weight = 9.0; del task.rewards['action_rate']"
+    rewards = edited("g1-track", edit).env.rewards
+    assert (rewards["body_positions"].weight, "action_rate" in rewards) == (9, False)
+
+
+@pytest.mark.parametrize(
+    ("edit", "steps"),
+    [
+        ("task.training['all'] = {'steps': 444}", 444),
+        ("task.training['cpu'] = {'steps': 444}", 444),
+        ("task.training['gpu'] = {'steps': 444}", 460_800),
+        ("task.training['all'] = {'steps': 444}; task.training['cpu.ppo']['steps'] = 555", 555),
+    ],
+)
+def test_a_new_value_wins_over_an_inherited_one(edited, edit, steps):
+    config = edited("go2-walk", edit)
+    assert (config.steps, config.learner.epochs) == (steps, 3)
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        ("['ppo'] = {'steps': 1}", "section of task.training: 'ppo'.*cpu.ppo"),
+        ("['cpu.pop'] = {'steps': 1}", "Did you mean 'cpu.ppo'"),
+        ("['all.ppo'] = {'steps': 1}", "Choose from: cpu.ppo, gpu.ppo"),
+        ("['CPU'] = {'seed': 7}", "Choose from: cpu"),
+        ("['cpu.ppo']['learner.epoch'] = 2", "Did you mean 'learner.epochs'"),
+        ("['gpu.fast_sac'] = {'learner.epochs': 2}", r"\['gpu.fast_sac'\]: unknown setting"),
+        ("['gpu'] = {'num_envs': 0.5}", r"\['gpu'\]: num_envs cannot be 0.5"),
+        ("['gpu'] = {'algo': 'flashsac'}", "Did you mean 'flash_sac'"),
+        ("['cpu.ppo']['algo'] = 'fast_sac'", "cannot choose `algo`"),
+    ],
+)
+def test_a_mistake_in_any_section_is_refused(edited, edit, message):
+    with pytest.raises(InputError, match=message):
+        edited("go2-walk", f"task.training{edit}")
+
+
+def test_a_users_recipe_that_changes_the_task_is_obeyed_and_warned_of(edited):
+    with pytest.warns(UserWarning, match="differs between machines"):
+        config = edited("go2-walk", "task.training['cpu'] = {'env.noise_scale': 0.5}")
+    assert config.env.noise_scale == 0.5

@@ -77,6 +77,8 @@ def test_the_task_guide_runs(monkeypatch, capsys):
     Path("my_task.py").write_text("\n".join(blocks("docs/tasks.md", "python")))
     flags = "--num-envs 2 --steps 48 --threads 1 --device cpu --runner.evaluate false"
     terms = {"thrifty": "power=", "long_strides": "air_time=", "minimal": "upright="}
+    terms |= {"with_groups": "gait=", "light_footed": "kneeling=", "smoother": "survival="}
+    terms |= {"patient": "gait="}
     for task, term in terms.items():
         assert main(["train", f"my_task.py:{task}", *flags.split()]) == 0
         assert term in capsys.readouterr().out

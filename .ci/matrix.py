@@ -1,6 +1,7 @@
 """The CI matrix: `python .ci/matrix.py [LEG...]`. It needs uv and git, and by default runs all.
 
-Legs share uv's and pip's downloads and the compiled terms and kernels, in the user's cache.
+Legs run two at a time, since most use one core, and each prints its output when it ends.
+They share uv's and pip's downloads and the compiled terms and kernels, in the user's cache.
 """
 
 import argparse
@@ -10,9 +11,11 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import tomllib
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -24,17 +27,24 @@ ENGINES = ("motrix", "mjwarp", "newton", "genesis")
 LONG_TESTS = ("-m", "engines or slow or extras")
 # pip's legs install the oldest torch that Footfall allows, and uv's the pinned or the newest.
 OLDEST_TORCH = "torch==2.13.0"
+PYTEST = ("-m", "pytest", "--numprocesses=0")
+# The longest start first, so that no core waits for one at the end.
+LONG_LEGS = ("together", "genesis")
+
+lane = threading.local()  # `log` takes the output of the leg that this thread is running
 
 
 def run(*command: str | Path, cwd: Path = ROOT, **environment: str | Path) -> None:
-    print("$", *command, flush=True)
+    print("$", *command, file=lane.log, flush=True)
     changes = {name: str(value) for name, value in environment.items()}
-    subprocess.run(command, cwd=cwd, env=os.environ | changes, check=True)
+    streams = {"stdout": lane.log, "stderr": subprocess.STDOUT}
+    subprocess.run(command, cwd=cwd, env=os.environ | changes, check=True, **streams)
 
 
 def sync(scratch: Path, *selection: str) -> Path:
     """A Python that has exactly this selection of the workspace."""
-    venv = scratch.parent / "venv"  # One for all legs, so that torch is installed once.
+    # One for all legs of a lane, so that torch is not installed for each.
+    venv = scratch.parent / f"venv-{threading.get_ident()}"
     run("uv", "sync", "--quiet", *selection, UV_PROJECT_ENVIRONMENT=venv, UV_COMPILE_BYTECODE="0")
     return venv / "bin/python"
 
@@ -60,18 +70,18 @@ def readme(scratch: Path) -> None:
 def package_alone(folder: str, scratch: Path) -> None:
     name = f"footfall-{folder.replace('_', '-')}"
     run(sync(scratch, "--package", name), ROOT / ".ci/import_all.py", folder, cwd=scratch)
-    run(sync(scratch, "--package", name, "--group", "test"), "-m", "pytest", folder)
+    run(sync(scratch, "--package", name, "--group", "test"), *PYTEST, folder)
 
 
 def engine_alone(engine: str, scratch: Path) -> None:
     extras = ["--extra", engine, *(["--extra", "tbb"] if engine == "newton" else [])]
-    run(sync(scratch, *extras), "-m", "pytest", *LONG_TESTS, "-k", engine)
+    run(sync(scratch, *extras), *PYTEST, *LONG_TESTS, "-k", engine)
 
 
 def together(scratch: Path) -> None:
     python = sync(scratch, "--all-extras", "--group", "extra-tests")
-    run(python, "-m", "pytest", "env_core/tests/test_threads.py")  # now with TBB
-    run(python, "-m", "pytest", *LONG_TESTS, "-k", f"not ({' or '.join(ENGINES)})")
+    run(python, *PYTEST, "env_core/tests/test_threads.py")  # now with TBB
+    run(python, *PYTEST, *LONG_TESTS, "-k", f"not ({' or '.join(ENGINES)})")
 
 
 def wheels(scratch: Path) -> None:
@@ -121,7 +131,8 @@ def main_job(footfall: Path, scratch: Path) -> None:
     summary = json.loads((scratch / "run/summary.json").read_text())
     assert summary["status"] == "completed", summary
     assert summary["evaluation"]["mean_return"] > 0, summary
-    (scores,) = json.loads(subprocess.check_output([footfall, "eval", "--json"], cwd=scratch))
+    printed = subprocess.check_output([footfall, "eval", "--json"], cwd=scratch, stderr=lane.log)
+    (scores,) = json.loads(printed)
     assert scores["walks"], scores
 
 
@@ -139,6 +150,19 @@ LEGS: dict[str, Callable[[Path], None]] = {
 }
 
 
+def run_leg(name: str, shared: str) -> tuple[float, str]:
+    started, outcome = time.monotonic(), "passed"
+    with tempfile.TemporaryFile("a+", errors="replace") as lane.log:
+        try:
+            with tempfile.TemporaryDirectory(dir=shared) as scratch:
+                LEGS[name](Path(scratch))
+        except (AssertionError, OSError, subprocess.CalledProcessError) as error:
+            outcome = f"FAILED: {error}"
+        lane.log.seek(0)
+        print(f"\n== {name}\n{lane.log.read()}", end="", flush=True)
+    return time.monotonic() - started, outcome
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("legs", nargs="*", metavar="LEG", help=", ".join(LEGS))
@@ -146,19 +170,17 @@ def main() -> int:
     if unknown := [name for name in names if name not in LEGS]:
         parser.error(f"there is no leg {unknown[0]!r}. The legs are {', '.join(LEGS)}.")
     os.environ.setdefault("UV_PYTHON", "{}.{}".format(*sys.version_info))
-    report, status = [], 0
     with tempfile.TemporaryDirectory(prefix="footfall-ci-") as shared:
-        for name in names:
-            print(f"\n== {name}", flush=True)
-            started, outcome = time.monotonic(), "passed"
-            try:
-                with tempfile.TemporaryDirectory(dir=shared) as scratch:
-                    LEGS[name](Path(scratch))
-            except (AssertionError, OSError, subprocess.CalledProcessError) as error:
-                outcome, status = f"FAILED: {error}", 1
-            report.append(f"{name:<13}{time.monotonic() - started:>5.0f} s  {outcome}")
-    print("\n== Summary", *report, sep="\n")
-    return status
+        run_one = partial(run_leg, shared=shared)
+        # It uses both cores, and fills the caches that the others read.
+        results = {name: run_one(name) for name in names if name == "readme"}
+        rest = sorted((n for n in names if n not in results), key=lambda n: n not in LONG_LEGS)
+        with ThreadPoolExecutor(2) as pool:
+            results |= zip(rest, pool.map(run_one, rest), strict=True)
+    print("\n== Summary")
+    for name in names:
+        print("{:<13}{:>5.0f} s  {}".format(name, *results[name]))
+    return int(any(outcome != "passed" for _, outcome in results.values()))
 
 
 if __name__ == "__main__":

@@ -4,10 +4,11 @@ import math
 import numpy as np
 import pytest
 
-from footfall_env_core import InputError, first_release, load_task, registry, settings
-from footfall_env_core.description import describe, rebuild
+from footfall_env_core import InputError, load_task, registry, settings
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
+from footfall_env_core.task import first_release
+from footfall_env_core.task.description import describe, rebuild
 from footfall_env_core.term import Reward
 
 

@@ -3,7 +3,7 @@ import sys
 import numpy as np
 import pytest
 
-from footfall_env_core.user_modules import run_file
+from footfall_env_core.system.user_modules import run_file
 
 MAIN = """
 import helper, numpy

@@ -2,15 +2,16 @@
 
 import functools
 import pkgutil
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from importlib.metadata import EntryPoint, PackageNotFoundError, entry_points, version
+from importlib.metadata import EntryPoint, EntryPoints, PackageNotFoundError, entry_points, version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from footfall_env_core.errors import InputError, unknown_name
-from footfall_env_core.user_modules import run_file
+from footfall_env_core.system.user_modules import run_file
 
 if TYPE_CHECKING:
     from footfall_env_core.backend import (
@@ -30,11 +31,11 @@ _task_loaders: ContextVar[tuple[TaskLoader, ...]] = ContextVar("task_loaders", d
 
 
 def names(group: str) -> list[str]:
-    return sorted(entry_points(group=group).names)
+    return sorted(_entries(group).names)
 
 
 def find(group: str, kind: str, name: str) -> EntryPoint:
-    entries = entry_points(group=group)
+    entries = _entries(group)
     if name not in entries.names:
         raise unknown_name(kind, name, entries.names)
     return entries[name]
@@ -78,7 +79,7 @@ def backend_capabilities(name: str) -> "Capabilities":
     from footfall_env_core.backend import Capabilities
 
     find(BACKENDS, "backend", name)
-    declared = entry_points(group=CAPABILITIES)
+    declared = _entries(CAPABILITIES)
     return declared[name].load() if name in declared.names else Capabilities(name, packages=())
 
 
@@ -150,10 +151,22 @@ def load_bare_step(name: str) -> "BareStepFactory":
     return factory
 
 
+def _entries(group: str) -> EntryPoints:
+    """A scan reads every package's metadata, so it is repeated only after an install."""
+    folders = [Path(folder) for folder in sys.path if folder]
+    stamps = tuple((folder, folder.stat().st_mtime_ns) for folder in folders if folder.exists())
+    return _scan(group, stamps)
+
+
+@functools.lru_cache
+def _scan(group: str, stamps: object) -> EntryPoints:
+    return entry_points(group=group)
+
+
 def _build_task(name: str) -> "Task":
-    from footfall_env_core.recipe import settle
     from footfall_env_core.task import Task
-    from footfall_env_core.task_checks import check_task
+    from footfall_env_core.task.checks import check_task
+    from footfall_env_core.task.recipe import settle
 
     build = load_named(TASKS, "task", name)
     task = build() if callable(build) else None

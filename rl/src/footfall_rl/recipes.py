@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from footfall_env_core import settings
 from footfall_env_core.errors import InputError, unknown_name
-from footfall_env_core.recipe import settle
 from footfall_env_core.task import Task
+from footfall_env_core.task.recipe import settle
 from footfall_rl.algorithms import algorithm_names, find_algorithm
 
 _PRESETS = ("cpu", "gpu")

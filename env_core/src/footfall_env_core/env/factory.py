@@ -12,7 +12,7 @@ from footfall_env_core.robots import load_robot, robot_names
 from footfall_env_core.system.progress import phase
 from footfall_env_core.system.threads import thread_budget
 from footfall_env_core.task import Task
-from footfall_env_core.task_checks import check_task, check_tracking
+from footfall_env_core.task.checks import check_task, check_tracking
 
 if TYPE_CHECKING:
     from footfall_env_core.env.array_env import ArrayEnv

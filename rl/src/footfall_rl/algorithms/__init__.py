@@ -1,7 +1,6 @@
 """Finds algorithms by name. Each built-in one is a folder here, with its settings and learner."""
 
 import copy
-import functools
 import inspect
 import pkgutil
 from collections.abc import Callable
@@ -79,7 +78,6 @@ def _read(name: str) -> Algorithm:
     return algorithm
 
 
-@functools.cache  # Each look-up reads every installed package's metadata.
 def _registered(name: str) -> Algorithm:
     if not algorithm_names():
         raise InputError("no algorithm is registered, so the install is stale. Run `uv sync`.")

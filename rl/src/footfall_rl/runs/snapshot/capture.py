@@ -13,11 +13,11 @@ import msgspec
 import tomli_w
 
 from footfall_env_core import registry
-from footfall_env_core.description import describe
 from footfall_env_core.errors import InputError, RunError
 from footfall_env_core.robots import load_robot, robot_names
 from footfall_env_core.task import Task
-from footfall_env_core.task_checks import check_task
+from footfall_env_core.task.checks import check_task
+from footfall_env_core.task.description import describe
 from footfall_rl.algorithms import load_preset
 from footfall_rl.runs.snapshot import stored, user_files
 from footfall_rl.runs.snapshot.stored import Manifest

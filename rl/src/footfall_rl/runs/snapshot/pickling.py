@@ -15,7 +15,7 @@ import cloudpickle
 import msgspec
 
 from footfall_env_core.errors import InputError
-from footfall_env_core.user_modules import is_installed, is_loaded_from_file
+from footfall_env_core.system.user_modules import is_installed, is_loaded_from_file
 
 
 def pickle_code(code: Mapping[str, Any]) -> bytes:

@@ -10,11 +10,11 @@ from typing import Any
 
 import msgspec
 
-from footfall_env_core import first_release, registry
-from footfall_env_core.description import describe, rebuild
+from footfall_env_core import registry
 from footfall_env_core.errors import InputError
 from footfall_env_core.system.text_files import read_text
-from footfall_env_core.task import Task
+from footfall_env_core.task import Task, first_release
+from footfall_env_core.task.description import describe, rebuild
 
 MANIFEST, PICKLED_CODE = "snapshot.json", "task.pkl"
 TASK, ALGORITHM, ROBOT, MOTIONS = "task", "algorithm", "robot", "motions"

@@ -13,7 +13,12 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
-from footfall_env_core.user_modules import is_beside, is_installed, is_loaded_from_file, run_file
+from footfall_env_core.system.user_modules import (
+    is_beside,
+    is_installed,
+    is_loaded_from_file,
+    run_file,
+)
 
 _MOST_BYTES = 100_000_000
 # A folder that the code only names is copied whole if it is no larger than this.

@@ -11,8 +11,8 @@ from footfall_env_core.errors import InputError
 from footfall_env_core.motion.reference import Motion
 from footfall_env_core.motion.sampler import clip_sampler
 from footfall_env_core.physics import Physics, Terrain
-from footfall_env_core.recipe import Recipe
 from footfall_env_core.settings import FIXED, NonNegative, Positive, Strict
+from footfall_env_core.task.recipe import Recipe
 from footfall_env_core.term import (
     Event,
     Hook,

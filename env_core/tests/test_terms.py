@@ -91,8 +91,9 @@ def test_a_term_that_does_not_compile_is_named_with_its_line(make_env, quiet_tas
     assert "unknown state 'hieght'" in message
     assert len(message) < 600
     quiet_task.rewards["mine"] = Reward(untypable, 1.0)
-    with pytest.raises(InputError, match=f"test_terms.py:{untypable.__code__.co_firstlineno + 1}"):
+    with pytest.raises(InputError) as caught:
         make_env(quiet_task)
+    assert f" at {__file__}:{untypable.__code__.co_firstlineno + 1}" in str(caught.value)
     quiet_task.rewards["mine"] = Reward(forgets_to_return, 1.0)
     with pytest.raises(InputError, match="must return a number"):
         make_env(quiet_task)

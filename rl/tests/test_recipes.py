@@ -37,7 +37,8 @@ def test_g1_mimic_differs_from_g1_track_by_what_makes_it_easier():
         assert (track[path], mimic[path]) == values
 
 
-def test_a_cpu_run_of_the_published_task_points_to_the_easier_one(new_run, capsys):
+def test_a_cpu_run_of_the_published_task_points_to_the_easier_one(new_run, capsys, monkeypatch):
+    monkeypatch.setenv("FOOTFALL_DEBUG_TERMS", "1")  # Each layout would compile every term.
     for task, is_pointed in (("g1-track", True), ("g1-mimic", False)):
         assert new_run().train("--steps", 8, "--motion", "squat", task=task) == 0
         assert ("On a CPU, train g1-mimic" in capsys.readouterr().out) == is_pointed

@@ -4,6 +4,7 @@ import dis
 import re
 import traceback
 from collections.abc import Sequence
+from pathlib import Path
 
 from footfall_env_core.compiler.binding import BoundTerm
 from footfall_env_core.compiler.results import NO_VALUES
@@ -28,7 +29,9 @@ def explain(term: BoundTerm, error: Exception, fields: Sequence[str]) -> InputEr
         report = re.sub(r"Record\(.*?;\d+;(True|False)\)", "the state", report)
         lines = [line.strip() for line in report.splitlines() if not line.startswith("Failed in")]
         cause = " ".join([line for line in lines if line][:2]).partition(" File ")[0]
-        places = re.findall(r'File "(.+)", line (\d+)', report)
+        # numba gives paths from the working directory.
+        found = re.findall(r'File "(.+)", line (\d+)', report)
+        places = [(str(Path(file).resolve()), line) for file, line in found]
         if _WRITE.search(report) or _is_in_place_write(error):
             cause = _READ_ONLY
         elif places and places[0][0].endswith("entry.py"):

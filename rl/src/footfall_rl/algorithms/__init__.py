@@ -35,7 +35,8 @@ class AlgorithmClasses(NamedTuple):
 
 
 def algorithm_names() -> list[str]:
-    return registry.names(ALGORITHMS)
+    """PPO, the default, comes first."""
+    return sorted(registry.names(ALGORITHMS), key=lambda name: name != "ppo")
 
 
 def find_algorithm(name: str) -> Algorithm:

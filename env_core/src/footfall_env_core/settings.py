@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from footfall_env_core.errors import InputError, unknown_name
+from footfall_env_core.leniency import is_checked
 
 Positive = Annotated[float, msgspec.Meta(gt=0)]
 NonNegative = Annotated[float, msgspec.Meta(ge=0)]
@@ -43,7 +44,7 @@ class Strict:
 
         def __setattr__(self, name: str, value: Any) -> None:
             is_known = name in self.__dataclass_fields__ or hasattr(type(self), name)
-            if not is_known and not name.startswith("_"):
+            if not is_known and not name.startswith("_") and is_checked(self):
                 raise self._unknown_attribute(name)
             super().__setattr__(name, value)
 

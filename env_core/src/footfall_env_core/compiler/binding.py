@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from footfall_env_core.compiler import sources
 from footfall_env_core.compiler.results import store
 from footfall_env_core.errors import InputError
+from footfall_env_core.leniency import is_checked
 from footfall_env_core.motion.reference import Reference
 from footfall_env_core.scene.heightfields import ground_of
 from footfall_env_core.state import PHYSICS, Fields, Values, locked
@@ -35,11 +36,16 @@ class BoundTerm:
         self.function: Callable[..., Any] = term.function
         self.location, self.arguments = term.location, term.arguments
         self.returns_value = columns.stop > columns.start and "out" not in self.arguments
-        self.is_observation = isinstance(term, Observation)
+        # A term that a first-release run trained on may write anything, and is not held to `out`.
+        self.is_guarded = is_checked(term)
+        self.stores_values = self.is_guarded and isinstance(term, Observation)
         self.fills_out = sources.uses_argument(term.function, "out")
         # The env's fields that it may not write.
-        self.read_only = PHYSICS if isinstance(term, _MEASURING) else frozenset()
-        sources.refuse_global_randomness(term.function)
+        self.read_only = (
+            PHYSICS if self.is_guarded and isinstance(term, _MEASURING) else frozenset()
+        )
+        if self.is_guarded:
+            sources.refuse_global_randomness(term.function)
         given: dict[str, Any] = {"dt": scene.physics.control_dt} if "dt" in self.arguments else {}
         if "motion" in self.arguments and motion is None:
             raise InputError(f"{self.location} takes `motion`, and the task has none.")
@@ -67,16 +73,19 @@ class BoundTerm:
         out = row[self.columns]
         available = {
             "env": Fields(env, self.read_only),
-            "robot": Fields(robot, robot),
+            "robot": Fields(robot, robot if self.is_guarded else ()),
             "out": out,
-            **{name: table._make(map(_lock, table)) for name, table in self.tables.items()},
-            **{name: _lock(value) for name, value in self.values.items()},
+            **{name: table._make(map(self._lock, table)) for name, table in self.tables.items()},
+            **{name: self._lock(value) for name, value in self.values.items()},
         }
         result = self.function(*(available[name] for name in self.arguments))
-        if self.is_observation:
+        if self.stores_values:
             store(out, result, self.fills_out)
         elif self.returns_value:
             out[0] = result
+
+    def _lock(self, value: Any) -> Any:
+        return locked(value) if self.is_guarded and isinstance(value, np.ndarray) else value
 
     def _as_data(self, key: str, value: Any) -> Any:
         array = np.asarray(value)
@@ -99,7 +108,3 @@ class BoundTerm:
         for key, value in fields.items():
             record[key] = value
         return record
-
-
-def _lock(value: Any) -> Any:
-    return locked(value) if isinstance(value, np.ndarray) else value

@@ -35,7 +35,7 @@ def explain(term: BoundTerm, error: Exception, fields: Sequence[str]) -> InputEr
         if _WRITE.search(report) or _is_in_place_write(error):
             cause = _READ_ONLY
         elif places and places[0][0].endswith("entry.py"):
-            cause = f"{NO_VALUES}." if term.is_observation else "It must return a number."
+            cause = f"{NO_VALUES}." if term.stores_values else "It must return a number."
     at = next((f" at {file}:{line}" for file, line in places if not file.endswith("entry.py")), "")
     return InputError(
         f"the term {term.name!r}, {term.location}, does not compile{at}.\n"

@@ -49,7 +49,9 @@ class Entry:
     def __init__(self, term: BoundTerm, env: np.dtype[Any], robot: np.dtype[Any]) -> None:
         self._term = term
         self._records = (env, robot, term.record.dtype)
-        self._layout = _digest(_toolchain(), env.descr, robot.descr, sorted(term.read_only))
+        self._constants = (robot.names or ()) if term.is_guarded else ()
+        read_only = (sorted(term.read_only), self._constants)
+        self._layout = _digest(_toolchain(), env.descr, robot.descr, read_only)
         self._call = _call_source(term)
         key = _digest(
             self._layout,
@@ -96,7 +98,7 @@ class Entry:
         env, robot, parameters = self._records
         records = (
             guards.GuardedRecord(env, self._term.read_only),
-            guards.GuardedRecord(robot, robot.names or ()),
+            guards.GuardedRecord(robot, self._constants),
             numba.from_dtype(parameters),
         )
         signature = types.int32(*records, types.CPointer(types.float32), types.int64)
@@ -116,11 +118,12 @@ def _call_source(term: BoundTerm) -> dict[str, str]:
             return field
         shape = "".join(f"{field}[{axis + 1}], " for axis in range(value.ndim))
         kind = value.dtype.type.__name__
-        return f"read_only(numba.carray(as_pointer({field}[0]), ({shape}), np.{kind}))"
+        array = f"numba.carray(as_pointer({field}[0]), ({shape}), np.{kind})"
+        return f"read_only({array})" if term.is_guarded else array
 
     arguments = "".join(f"{argument(name)}, " for name in term.arguments)
     call = "term(*arguments)"
-    if term.is_observation:
+    if term.stores_values:
         call = f"store(out, {call}, {term.fills_out})"
     elif term.returns_value:
         call = f"out[0] = {call}"

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from footfall_env_core.errors import InputError, unknown_name
+from footfall_env_core.leniency import is_checked
 from footfall_env_core.task import Evaluation, ObservationGroup, Task
 from footfall_env_core.term import Event, Hook, Metric, Observation, Reward, Term, Termination
 
@@ -24,6 +25,8 @@ _KINDS: dict[str, tuple[type, ...]] = {
 
 def check_task(task: Task) -> None:
     """Check the task's structure. `settings.override` checks its values."""
+    if not is_checked(task):
+        return
     for name in _KINDS:
         _check_members(name, getattr(task, name), _KINDS[name])
     if task.evaluation is not None:
@@ -32,7 +35,7 @@ def check_task(task: Task) -> None:
 
 def check_tracking(task: Task) -> None:
     """Terms that read the clips need events that choose a frame and move it on."""
-    if task.motion is None or not any(_reads_clips(term) for term in task.terms()):
+    if task.motion is None or not is_checked(task) or not any(map(_reads_clips, task.terms())):
         return
     events = [*task.events.values(), *task.randomisation.values()]
     moments = {event.on for event in events if _reads_clips(event) or _declares_frame(event)}

@@ -70,8 +70,9 @@ def load_stored_task(folder: Path, name: str) -> Task:
     """The task before config.toml's settings. It has no recipe, since those are all stored."""
     if manifest := read_manifest(folder):
         return rebuild(manifest.task, _load_code(folder, manifest) if manifest.has_code else {})
+    builder = first_release_builder(folder, name)
     with first_release_tasks():
-        task = _run_builder(first_release_builder(folder, name))
+        task = first_release.build_as_released(lambda: _run_builder(builder))
     task.training = {}
     return task
 

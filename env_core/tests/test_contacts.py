@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from footfall_env_core import ArrayEnv, load_task
+from footfall_env_core import ArrayEnv, InputError, load_task
 from footfall_env_core.errors import UnsupportedError
 from footfall_env_core.term import Event, Metric, Observation, bodies
 from footfall_env_core.terms import contacts, costs
@@ -67,3 +67,24 @@ def test_an_engine_without_the_sensor_refuses_only_the_tasks_that_need_it(
         ArrayEnv(*parts)
     quiet_task.metrics["self"].enabled = False
     assert ArrayEnv(*parts).reset()["actor"].any()
+
+
+def forgets_the_sensor(env):
+    return env.foot_ground_force_w[0, 2]
+
+
+@pytest.mark.parametrize(
+    ("term", "collisions", "message"),
+    [
+        (Metric(contacts.self_collisions), "ground", "always be 0.*Set it to 'all'"),
+        (Metric(contacts.ground_contacts, bodies=bodies(".*")), "feet", "Set it to 'ground'"),
+        (Metric(contacts.ground_contacts, bodies=".*_calf"), "all", r"pass bodies\('.*_calf'\)"),
+        (Metric(forgets_the_sensor), "ground", "put @contact_sensor above"),
+    ],
+)
+def test_a_contact_term_that_cannot_work_is_refused(
+    make_env, quiet_task, term, collisions, message
+):
+    quiet_task.metrics["mine"], quiet_task.physics.collisions = term, collisions
+    with pytest.raises(InputError, match=message):
+        make_env(quiet_task)

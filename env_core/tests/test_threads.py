@@ -68,3 +68,10 @@ def test_the_layer_is_tbb_with_the_extra_and_falls_back_silently_without():
     code = "from footfall_env_core.system import threads; print(threads.threading_layer())"
     has_extra = any(importlib.metadata.distributions(name="tbb"))
     assert in_new_process(code) in (["tbb"] if has_extra else ["tbb", "omp", "workqueue"])
+
+
+def test_starting_numbas_threads_leaves_torchs_count():
+    code = "import torch; torch.set_num_threads(1); from footfall_env_core.system import threads"
+    assert (
+        in_new_process(f"{code}; threads.threading_layer(); print(torch.get_num_threads())") == "1"
+    )

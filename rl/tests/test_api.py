@@ -135,7 +135,9 @@ def test_bad_input_is_refused_and_leaves_nothing(tmp_path):
         ({"overrides": {"env.rewards.gate.weight": 1}}, "env.rewards.gait.weight"),
         ({"task": load_task("go2-walk"), "resume": "run"}, "keeps the task"),
         ({"init": "absent"}, "absent is not a run folder"),
-        ({"algo": "__main__:mine"}, "Put it in a file"),
+        ({"algo": "__main__:mine"}, "Put it in one, and pass file.py:name"),
+        ({"algo": object()}, "Put it in one, and pass file.py:name"),
+        ({"algo": "mine.py"}, "which task or algorithm in the file"),
     ]:
         with pytest.raises(InputError, match=message):
             train(**arguments)

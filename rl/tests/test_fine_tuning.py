@@ -111,6 +111,12 @@ def test_what_cannot_be_kept_as_it_was_is_said(run):
         start_from(source, {"learner.critic_hidden": "8"})
     with pytest.warns(UserWarning, match="env.actions.scale is 0.35 there and 0.5 here"):
         start_from(source, {"env.actions.scale": 0.5})
+    with pytest.warns(UserWarning, match="actor's joint_vel is computed or delayed differently"):
+        start_from(source, {"env.observations.joint_vel.delay": 2})
+    config = TrainedPolicy.of_run(run.folder).config
+    config.env.observations["ang_vel"] = config.env.observations["gravity"]
+    with pytest.warns(UserWarning, match="actor's ang_vel is computed or delayed differently"):
+        start_from(source, config=config)
     with pytest.warns(UserWarning, match="initial_std differs.*place of the trained actor.log_std"):
         learner = start_from(source, {"learner.initial_std": 0.1})
     assert learner.actor.log_std.tolist() == pytest.approx([math.log(0.1)] * 12)

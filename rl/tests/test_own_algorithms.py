@@ -148,6 +148,15 @@ class Learner("""
         ([("def forward(", "def act(")], "Actor has no memory_size, so it must define forward"),
         ([("hidden, actions,", "hidden, 3,")], "mean actions of shape (envs, 12)"),
         ([("self.log_std =", "self.std =")], "Actor needs a `log_std`"),
+        (
+            [
+                (
+                    "        self.critic =",
+                    "        self.spare = {'a': nn.Linear(1, 1)}\n        self.critic =",
+                )
+            ],
+            "checkpoints would leave out spare['a']",
+        ),
         ([("self.updates += 1", "pass")], "Learner changes the actor without counting it"),
         (
             [
@@ -166,3 +175,62 @@ class Learner("""
 def test_a_mistake_is_named(replacements, message, run, tmp_path, capsys):
     assert run.train("--steps", 48, algo=edited_a2c(tmp_path, *replacements)) == 2
     assert message in capsys.readouterr().err
+
+
+VARIANT = """
+import torch
+from footfall_rl.algorithms.ppo import PPO
+from footfall_rl.algorithms.ppo.learner import PpoLearner
+
+class Learner(PpoLearner):
+    def __init__(self, settings, problem):
+        super().__init__(settings, problem)
+        self.head = torch.nn.Linear(12, 1)
+
+    def {method}(self, batch):
+        return {losses}
+
+mine = PPO.variant(learner=Learner)
+"""
+
+
+def variant(folder, method, losses):
+    (folder / "mine.py").write_text(VARIANT.format(method=method, losses=losses))
+    return f"{folder / 'mine.py'}:mine"
+
+
+@pytest.mark.parametrize(
+    ("method", "losses", "status", "message"),
+    [
+        ("critic_losses", "{'x': batch.policy.mean.sum()}", 2, "x does not depend on the critic"),
+        ("actor_losses", "{'x': batch.value.sum()}", 2, "x does not depend on the actor"),
+        ("actor_losses", "batch.ratio.mean()", 2, "must return a dictionary"),
+        ("actor_losses", "{'x': self.head(batch.policy.mean).sum()}", 0, "x uses head.weight"),
+        ("actor_loss", "{}", 0, "nothing calls Learner.actor_loss. Did you mean actor_losses?"),
+    ],
+)
+def test_a_loss_that_would_do_less_than_it_says_is_named(
+    method, losses, status, message, run, tmp_path, capsys
+):
+    assert run.train("--steps", 48, *SMALL_PPO, algo=variant(tmp_path, method, losses)) == status
+    assert message in " ".join("".join(capsys.readouterr()).split())
+
+
+def test_a_crash_shows_the_line_in_the_users_own_file(run, tmp_path):
+    algo = variant(tmp_path, "actor_losses", "batch.transitions.obs['teacher']")
+    with pytest.raises(KeyError) as caught:
+        run.train("--steps", 48, *SMALL_PPO, algo=algo)
+    (note,) = caught.value.__notes__
+    assert f'{tmp_path / "mine.py"}", line 12' in note
+    assert "obs['teacher']" in note
+
+
+def test_a_group_that_the_algorithm_does_not_read_is_named(run, tmp_path, capsys):
+    source = (
+        "from footfall_env_core import load_task, task as t\ndef mine():\n"
+        " task = load_task('go2-walk'); task.groups['policy'] = t.ObservationGroup(('gravity',))\n"
+        " return task"
+    )
+    (tmp_path / "task.py").write_text(source)
+    assert run.train("--steps", 8, task=f"{tmp_path / 'task.py'}:mine") == 0
+    assert "actor, critic, and not policy" in " ".join("".join(capsys.readouterr()).split())

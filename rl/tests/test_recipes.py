@@ -76,6 +76,9 @@ def test_a_new_value_wins_over_an_inherited_one(edited, edit, steps):
         ("['gpu'] = {'num_envs': 0.5}", r"\['gpu'\]: num_envs cannot be 0.5"),
         ("['gpu'] = {'algo': 'flashsac'}", "Did you mean 'flash_sac'"),
         ("['cpu.ppo']['algo'] = 'fast_sac'", "cannot choose `algo`"),
+        ("['all'] = {'learner.tau': 0.1}", "task.training sets learner.tau, which ppo lacks"),
+        (" = type(task.training['cpu.ppo'])(steps=1)", "put the Recipe in a section"),
+        ("['all'] = type(task.training['cpu.ppo'])(num_env=1)", "Did you mean 'num_envs'"),
     ],
 )
 def test_a_mistake_in_any_section_is_refused(edited, edit, message):
@@ -87,3 +90,8 @@ def test_a_users_recipe_that_changes_the_task_is_obeyed_and_warned_of(edited):
     with pytest.warns(UserWarning, match="differs between machines"):
         config = edited("go2-walk", "task.training['cpu'] = {'env.noise_scale': 0.5}")
     assert config.env.noise_scale == 0.5
+
+
+def test_a_mistake_in_the_task_is_not_blamed_on_a_recipe(edited):
+    with pytest.raises(InputError, match=r"^env.rewards.gait.weight cannot be 'much'"):
+        edited("go2-walk", "task.rewards['gait'].weight = 'much'")

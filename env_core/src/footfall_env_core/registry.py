@@ -44,7 +44,7 @@ def find(group: str, kind: str, name: str) -> EntryPoint:
 def task_file(name: str) -> tuple[Path, str] | None:
     """The file and function that `path/to/file.py:name` names. None for a registered task."""
     if name.endswith(".py"):
-        raise InputError(f"name the function that builds the task, as in {name}:my_task.")
+        raise InputError(f"say which task or algorithm in the file is meant, as in {name}:NAME.")
     path, _, function = name.rpartition(":")
     return (Path(path), function) if path.endswith(".py") else None
 

@@ -68,10 +68,11 @@ class Env:
         def __setattr__(self, name: str, value: Any) -> None: ...
 
 
+SENSOR_FIELDS = ("ground_force_w", "foot_ground_force_w")
 # What follows from the engine and the policy. Hooks may not write these.
 PUBLISHED = frozenset((
     *("step", "action", "previous_action", "target"),
-    *("qpos", "qvel", "joint_torque", "contact_force_w", "ground_force_w", "foot_ground_force_w"),
+    *("qpos", "qvel", "joint_torque", "contact_force_w", *SENSOR_FIELDS),
     *("joint_pos", "joint_vel", "lin_vel_b", "ang_vel_b", "gravity_b", "base_height"),
     *("body_pos_w", "body_quat_w", "body_lin_vel_w", "body_ang_vel_w"),
     *("foot_height", "foot_vel_w", "foot_force"),

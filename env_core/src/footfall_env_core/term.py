@@ -20,7 +20,7 @@ from footfall_env_core.errors import InputError, unknown_name
 from footfall_env_core.mirror import MirrorRule
 from footfall_env_core.robots import match_names
 from footfall_env_core.settings import FIXED, NonNegative, Setting, Strict, is_plain
-from footfall_env_core.state import Field, Size
+from footfall_env_core.state import Field, Size, Values
 
 if TYPE_CHECKING:
     from footfall_env_core.scene import Scene
@@ -142,7 +142,13 @@ class Term(Strict):
     def extra_settings(self) -> Iterator[Setting]:
         for name, value in self.parameters.items():
             if is_plain(value):
-                yield Setting(self.parameters, name, self._kind_of(name, value))
+                kind = self._kind_of(name, value)
+                if isinstance(value, str) and kind == Values:
+                    raise InputError(
+                        f"the parameter {name!r} of {self.location} takes numbers. To pick by "
+                        f"name, pass bodies({value!r}) or joints({value!r})."
+                    )
+                yield Setting(self.parameters, name, kind)
 
     def _defaults(self) -> dict[str, Any]:
         arguments = inspect.signature(self.function).parameters

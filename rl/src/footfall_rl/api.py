@@ -79,8 +79,10 @@ def train(
     if not isinstance(task, str | Task | None):
         advice = " Call it, and pass what it returns." if callable(task) else ""
         raise InputError(f"the task must be a name or a Task, and is {task!r}.{advice}")
-    if isinstance(algo, str) and algo.startswith("__main__:"):
-        raise InputError(f"a run cannot keep {algo}. Put it in a file, and pass file.py:name.")
+    if algo is not None and (not isinstance(algo, str) or algo.startswith("__main__:")):
+        raise InputError(
+            "a run keeps its algorithm as a file. Put it in one, and pass file.py:name."
+        )
     named = {
         "algo": algo,
         "backend": backend,

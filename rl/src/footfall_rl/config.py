@@ -78,6 +78,13 @@ def build_config(values: Mapping[str, Any], preset: str, task: Task | None = Non
     if values.get("minutes") not in (None, "none") and "steps" not in values:
         # Given only a time, a run uses all of it.
         defaults |= {"schedule_steps": defaults.get("steps", config.steps), "steps": None}
+    known = settings.by_path(config)
+    for name in (name for name in defaults if name.startswith("learner.")):
+        if name.replace("-", "_") not in known:
+            raise InputError(
+                f"task.training sets {name}, which {algo} lacks. Put it in the section of the "
+                "algorithm that it is for, such as 'cpu.ppo'."
+            )
     settings.override(config, defaults | dict(values))
     if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", config.device):
         raise InputError(f"device cannot be {config.device!r}: choose auto, cpu, cuda or cuda:N.")

@@ -38,6 +38,7 @@ def check_recipes(task: Task, algo: str, new_config: Callable[[str, str], object
 
     `algo` is the one in use. `new_config` gives a fresh config for an algorithm and a preset.
     """
+    settings.override(new_config(algo, "cpu"), {})  # A mistake in the task itself is no recipe's.
     algorithms = {name: name for name in algorithm_names()} | {PurePath(algo).name: algo}
     sections = ["all", *_PRESETS, *(f"{p}.{name}" for p in _PRESETS for name in algorithms)]
     for section, values in task.training.items():

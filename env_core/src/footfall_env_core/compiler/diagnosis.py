@@ -9,6 +9,7 @@ from pathlib import Path
 from footfall_env_core.compiler.binding import BoundTerm
 from footfall_env_core.compiler.results import NO_VALUES
 from footfall_env_core.errors import InputError, unknown_name
+from footfall_env_core.state import SENSOR_FIELDS
 
 _WRITE = re.compile(r"Cannot modify readonly|is read-only|setitem\(readonly")
 _READ_ONLY = (
@@ -22,6 +23,8 @@ def explain(term: BoundTerm, error: Exception, fields: Sequence[str]) -> InputEr
     if isinstance(error, KeyError):  # numba's whole report of a field that a record lacks
         name, code = str(error.args[0]), term.function.__code__
         cause = f"{unknown_name('state', name, fields)} Declare new state with @state."
+        if name in SENSOR_FIELDS:
+            cause = f"To read {name}, put @contact_sensor above the term."
         uses = [step.positions for step in dis.get_instructions(code) if step.argval == name]
         places = [(code.co_filename, use.lineno) for use in uses if use]
     else:

@@ -12,7 +12,7 @@ from footfall_env_core.robots import load_robot, robot_names
 from footfall_env_core.system.progress import phase
 from footfall_env_core.system.threads import thread_budget
 from footfall_env_core.task import Task
-from footfall_env_core.task.checks import check_task, check_tracking
+from footfall_env_core.task.checks import check_collisions, check_task, check_tracking
 
 if TYPE_CHECKING:
     from footfall_env_core.env.array_env import ArrayEnv
@@ -43,6 +43,7 @@ def make(
     task = registry.load_task(task) if isinstance(task, str) else copy.deepcopy(task)
     check_task(task)
     settings.override(task, overrides or {})
+    check_collisions(task)
     check_tracking(task)
     engine = engine or EngineOptions()
     settings.override(engine, {}, "engine.")

@@ -71,10 +71,15 @@ def threading_layer() -> str:
     preload_tbb()
     import numba
 
+    # numba sets OpenMP's thread count as it starts, and that is also torch's.
+    torch = sys.modules.get("torch")
+    torch_threads = torch and torch.get_num_threads()
     with warnings.catch_warnings():
         # numba complains of an old system TBB before it falls back.
         warnings.simplefilter("ignore", numba.NumbaWarning)
         numba.get_num_threads()
+    if torch:
+        torch.set_num_threads(torch_threads)
     return str(numba.threading_layer())
 
 

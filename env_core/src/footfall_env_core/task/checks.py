@@ -6,8 +6,9 @@ from typing import Any
 
 from footfall_env_core.errors import InputError, unknown_name
 from footfall_env_core.leniency import is_checked
-from footfall_env_core.task import Evaluation, ObservationGroup, Task
+from footfall_env_core.task import Evaluation, ObservationGroup, Recipe, Task
 from footfall_env_core.term import Event, Hook, Metric, Observation, Reward, Term, Termination
+from footfall_env_core.terms import contacts
 
 # What each dictionary holds. The first kind is the usual one.
 _KINDS: dict[str, tuple[type, ...]] = {
@@ -21,16 +22,30 @@ _KINDS: dict[str, tuple[type, ...]] = {
     "hooks": (Hook,),
     "training": (Mapping,),
 }
+# With any other `physics.collisions`, these terms are always zero.
+_COLLISIONS = {contacts.self_collisions: ("all",), contacts.ground_contacts: ("ground", "all")}
 
 
 def check_task(task: Task) -> None:
     """Check the task's structure. `settings.override` checks its values."""
     if not is_checked(task):
         return
+    if isinstance(task.training, Recipe):
+        raise InputError('put the Recipe in a section, as in task.training["all"] = Recipe(...).')
     for name in _KINDS:
         _check_members(name, getattr(task, name), _KINDS[name])
     if task.evaluation is not None:
         _check_evaluation(task.evaluation)
+
+
+def check_collisions(task: Task) -> None:
+    for term in task.terms():
+        needed = _COLLISIONS.get(term.function)
+        if term.enabled and needed and task.physics.collisions not in needed:
+            raise InputError(
+                f"{term.function.__name__} would always be 0, since physics.collisions is "
+                f"{task.physics.collisions!r}. Set it to {needed[0]!r}."
+            )
 
 
 def check_tracking(task: Task) -> None:

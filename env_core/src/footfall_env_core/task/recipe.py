@@ -1,7 +1,9 @@
 """A task's defaults for training: the learner, the env count and the budget."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Never
+
+from footfall_env_core.errors import unknown_name
 
 
 class Recipe(dict[str, Any]):
@@ -20,8 +22,11 @@ class Recipe(dict[str, Any]):
         steps: int | None = None,
         learner: Mapping[str, Any] | None = None,
         note: str | None = None,
+        **unknown: Never,
     ) -> None:
         given = {"algo": algo, "num_envs": num_envs, "steps": steps, "note": note}
+        if unknown:
+            raise unknown_name("field of Recipe:", min(unknown), [*given, "learner"])
         self.update({name: value for name, value in given.items() if value is not None})
         self.update({f"learner.{name}": value for name, value in (learner or {}).items()})
 

@@ -17,6 +17,9 @@ from footfall_rl.nn.optimiser import Adam
 from footfall_rl.storage.transitions import RowLayout
 from footfall_rl.training.distributed import ProcessGroup
 
+# Unlike Footfall's `Adam` these are not modules, so `state_dict` would leave them out.
+TORCH_STATE = torch.optim.Optimizer | torch.optim.lr_scheduler.LRScheduler
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -131,10 +134,8 @@ class BaseLearner(nn.Module, ABC):
         for name, optimiser in self._torch_optimisers().items():
             optimiser.load_state_dict(state[name])
 
-    def _torch_optimisers(self) -> dict[str, torch.optim.Optimizer]:
-        """Unlike Footfall's `Adam` they are not modules, so `state_dict` would leave them out."""
-        parts = vars(self).items()
-        return {name: part for name, part in parts if isinstance(part, torch.optim.Optimizer)}
+    def _torch_optimisers(self) -> dict[str, TORCH_STATE]:
+        return {name: part for name, part in vars(self).items() if isinstance(part, TORCH_STATE)}
 
 
 def row_layout(settings: LearnerSettings, spec: EnvSpec, actor: nn.Module) -> RowLayout:

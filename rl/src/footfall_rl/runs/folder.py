@@ -135,7 +135,8 @@ class RunFolder:
 
     def _check_unused(self) -> None:
         if self.path.exists() and any(entry.name != _LOCK for entry in self.path.iterdir()):
-            advice = "Continue it with --resume, or choose" if self._config.exists() else "Choose"
+            can_resume = any(self.checkpoints.glob("*.pt"))
+            advice = "Continue it with --resume, or choose" if can_resume else "Choose"
             raise InputError(
                 f"the run folder {self.path} is already in use. {advice} another with --run-dir."
             )

@@ -15,6 +15,7 @@ from footfall_env_core.errors import InputError
 from footfall_env_core.task import Task
 from footfall_rl.algorithms import load_algorithm
 from footfall_rl.algorithms.base import BaseLearner, Problem
+from footfall_rl.algorithms.checks import check_learner
 from footfall_rl.config import RunConfig, build_config
 from footfall_rl.reporting.reporter import Reporter
 from footfall_rl.runs.checkpoints import load_newest
@@ -213,6 +214,7 @@ class _Run:
         # Every rank starts from the same weights, and then draws random numbers of its own.
         torch.manual_seed(config.seed)
         learner = load_algorithm(config.algo).Learner(config.learner, problem)
+        check_learner(learner)
         torch.manual_seed(self._seed(1))
         if self._checkpoint is not None:
             learner.load_state_dict(self._saved.pop("learner"))

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from footfall_env_core.errors import InputError
 from footfall_env_core.perf import scope
 from footfall_rl.algorithms.base import Problem
+from footfall_rl.algorithms.checks import check_losses
 from footfall_rl.algorithms.on_policy import OnPolicyLearner, estimate_advantages
 from footfall_rl.algorithms.ppo import losses
 from footfall_rl.algorithms.ppo.actor import PpoActor
@@ -129,7 +130,7 @@ class PpoLearner(OnPolicyLearner):
             for chosen in order.tensor_split(settings.minibatches):
                 batch = Minibatch(networks, rollout, samples, chosen)
                 with scope("actor"):
-                    loss = self._total(self.actor_losses, batch)
+                    loss = self._total("actor", self.actor_losses, batch)
                     if settings.schedule == "kl":
                         self._steer_rate(Gaussian(samples.old_mean[chosen], old_log_std), batch)
                     else:
@@ -151,13 +152,16 @@ class PpoLearner(OnPolicyLearner):
 
     def _update_critic(self, batch: Minibatch, rate: Tensor) -> None:
         self.critic_optimiser.rate.copy_(rate)
-        batch.minimise(self._total(self.critic_losses, batch), self.critic, self.critic_optimiser)
+        loss = self._total("critic", self.critic_losses, batch)
+        batch.minimise(loss, self.critic, self.critic_optimiser)
 
     def _total(
-        self, losses_of: Callable[[Minibatch], dict[str, Tensor]], batch: Minibatch
+        self, role: str, losses_of: Callable[[Minibatch], dict[str, Tensor]], batch: Minibatch
     ) -> Tensor:
         with torch.enable_grad():
             terms = losses_of(batch)
+            if not isinstance(terms, Mapping):
+                raise InputError(f"{role}_losses must return a dictionary of named losses.")
             for name, term in terms.items():
                 if not (isinstance(term, Tensor) and term.requires_grad):
                     raise InputError(
@@ -165,4 +169,6 @@ class PpoLearner(OnPolicyLearner):
                         "from batch.policy, batch.value or the networks, or log it with report()."
                     )
             self.report(**terms)
+            if not self.updates and type(self) is not PpoLearner:
+                check_losses(self, terms, role, batch.leaves(self.get_submodule(role)))
             return reduce(torch.add, terms.values())

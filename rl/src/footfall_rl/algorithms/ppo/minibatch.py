@@ -96,6 +96,11 @@ class Minibatch:
         """All that was recorded, such as the raw observations and the actions."""
         return self._rollout.map(lambda part: self._select(part.flatten(0, 1)))
 
+    def leaves(self, network: nn.Module) -> list[Tensor]:
+        """The tensors through which a loss can train `network`."""
+        leaves: list[Tensor] = [each for each in network.parameters() if each.requires_grad]
+        return [*leaves, backprop.output] if (backprop := self._backprops.get(network)) else leaves
+
     def minimise(self, loss: Tensor, network: nn.Module, optimiser: Adam) -> None:
         """One step for `network`, on a loss computed from this batch."""
         if backprop := self._backprops.pop(network, None):

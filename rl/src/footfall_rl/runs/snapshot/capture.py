@@ -3,6 +3,7 @@
 import copy
 import json
 import tempfile
+import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -75,11 +76,21 @@ class Snapshot:
                 raise RunError(f"cannot write to {folder}: {error.strerror}.") from None
             try:
                 yield folder
+            # The folder is about to go, and the user will mend the original.
             except (InputError, RunError) as error:
-                # The folder is about to go, and the user will mend the original.
-                for part, origin in self.origins.items():
-                    error.args = (str(error).replace(f"{folder / part}/", f"{origin}/"),)
+                error.args = (self._with_origins(str(error), folder),)
                 raise
+            except Exception as error:
+                frames = traceback.extract_tb(error.__traceback__)
+                if own := [each for each in frames if Path(each.filename).is_relative_to(folder)]:
+                    lines = self._with_origins("".join(traceback.format_list(own)), folder)
+                    error.add_note(f"In your own files:\n{lines.rstrip()}")
+                raise
+
+    def _with_origins(self, text: str, folder: Path) -> str:
+        for part, origin in self.origins.items():
+            text = text.replace(f"{folder / part}/", f"{origin}/")
+        return text
 
 
 def write_files(folder: Path, files: Mapping[str, bytes | Path]) -> None:

@@ -6,9 +6,9 @@ import sys
 
 # These are imported only once their extra has been found.
 NEEDS_AN_EXTRA = {
-    "env_core": ("gymnasium_env", "torch_env"),
-    "env_backends": ("genesis", "mjwarp", "motrix", "newton", "warp_"),
-    "rl": ("export", "playback.video", "playback.viewer", "rsl_rl_env"),
+    "env_core": ("gymnasium_env", "env.torch_env"),
+    "env_backends": ("engines.genesis", "engines.motrix", "engines.warp."),
+    "rl": ("deploy.export", "deploy.playback.video", "deploy.playback.viewer", "rsl_rl_env"),
     "bench": ("measurements.learner", "measurements.play", "measurements.rsl_rl_learner"),
 }
 

@@ -75,7 +75,7 @@ def test_threads_runs_each_layer_or_says_how_to_install_it(bench):
 
 @pytest.mark.slow
 def test_startup_stages_add_up(bench):
-    result = bench(f"startup {SMALL} --caches warm --profile *scene.py:*:build_scene *:gone")
+    result = bench(f"startup {SMALL} --caches warm --profile *building.py:*:build_scene *:gone")
     stages = ("python", "torch", "imports", "scene", "compile", "first_step")
     assert min(times := [result[f"{stage}_s"] for stage in stages]) > 0
     assert sum(times) == pytest.approx(result["total_s"])

@@ -41,7 +41,8 @@ def joints(scene: "Scene") -> Mirror:
     alignment = (axes * (-1, 1, -1) * axes[partners]).sum(axis=1)
     sign = np.sign(alignment)
     lopsided = np.abs(scene.default_pose[partners] * sign - scene.default_pose) > 1e-6
-    for joint in np.flatnonzero(lopsided | (np.abs(alignment) < 0.99)):
+    if (unmatched := lopsided | (np.abs(alignment) < 0.99)).any():
+        joint = unmatched.argmax()
         name, partner = scene.joint_names[joint], scene.joint_names[partners[joint]]
         raise InputError(
             f"in the default pose, joint {name!r} is not the mirror image of {partner!r}. "

@@ -9,7 +9,7 @@ from typing import Any
 
 from footfall_env_core.errors import InputError
 from footfall_env_core.task import Task
-from footfall_rl.runs import opening
+from footfall_rl.runs import loading
 from footfall_rl.runs.folder import RunFolder
 from footfall_rl.training.plan import plan_run
 from footfall_rl.training.runner import run_training
@@ -40,9 +40,9 @@ class Run:
         """The newest checkpoint's scores on one engine, as `footfall eval --json` prints them."""
         folder = RunFolder(self.path)
         config = folder.load_config()
-        opening.choose_terrain(config, terrain)
-        backend = opening.choose_scoring_backend(config, backend)
-        with opening.newest_policy(folder, config) as policy:
+        loading.choose_terrain(config, terrain)
+        backend = loading.choose_scoring_backend(config, backend)
+        with loading.newest_policy(folder, config) as policy:
             from footfall_rl.runs.evaluation import score_policy
 
             return score_policy(config, backend, policy.actor)

@@ -21,7 +21,7 @@ def _run(argv: Sequence[str]) -> int:
         "--profile",
         nargs="*",
         metavar="PATTERN",
-        help="list the costliest functions, or those that match, as in '*scene.py:*'",
+        help="list the costliest functions, or those that match, as in '*building.py:*'",
     )
     add("--top", type=count, default=20, help="how many are the costliest (default: %(default)s)")
     parser.add_threads()

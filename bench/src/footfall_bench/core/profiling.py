@@ -27,7 +27,7 @@ def read_profile(path: Path) -> list[ProfileRow]:
 def select(
     rows: Sequence[ProfileRow], patterns: Sequence[str] = (), top: int = 20
 ) -> list[ProfileRow]:
-    """The first `top` rows or, given patterns such as `*scene.py:*`, the rows that match.
+    """The first `top` rows or, given patterns such as `*building.py:*`, the rows that match.
 
     A pattern that matches nothing gets a row of zeros, so that results keep their shape.
     """

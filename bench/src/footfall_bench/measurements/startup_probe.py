@@ -20,7 +20,9 @@ def probe(env_arguments: str, result: Path, started: float) -> None:
 
     import numpy as np
 
-    from footfall_env_core import array_env, backend, factory, progress  # noqa: F401
+    from footfall_env_core import backend
+    from footfall_env_core.env import array_env, factory  # noqa: F401
+    from footfall_env_core.system import progress
 
     ends["imports_s"] = time.time()
 

@@ -23,7 +23,7 @@ def _run(argv: Sequence[str]) -> int:
     arguments = parser.parse_args(argv)
     folder, config = run_options.read_run(arguments)
 
-    from footfall_rl.runs.opening import choose_scoring_backend
+    from footfall_rl.runs.loading import choose_scoring_backend
 
     chosen = (
         "all" if arguments.backend == "all" else choose_scoring_backend(config, arguments.backend)

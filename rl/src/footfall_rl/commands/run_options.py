@@ -33,7 +33,7 @@ def add_run(parser: Parser, *, with_terrain: bool = True) -> None:
 def read_run(arguments: argparse.Namespace) -> tuple["RunFolder", "RunConfig"]:
     """This needs no torch, so a mistake is answered at once."""
     from footfall_rl.runs.folder import RunFolder
-    from footfall_rl.runs.opening import choose_terrain
+    from footfall_rl.runs.loading import choose_terrain
 
     folder = RunFolder(arguments.run or _INCLUDED)
     config = folder.load_config()
@@ -47,7 +47,7 @@ def opened(folder: "RunFolder", config: "RunConfig", backend: str) -> Iterator["
     from footfall_console.display import open_display
     from footfall_console.stats import RunTitle
     from footfall_rl.reporting.display import shown_on
-    from footfall_rl.runs.opening import newest_policy
+    from footfall_rl.runs.loading import newest_policy
 
     title = RunTitle(config.task, config.algo, backend)
     with open_display(title, sys.stderr, style="log") as display, shown_on(display):

@@ -1,4 +1,4 @@
-"""Opens a trained run for scoring, playing or exporting. Only `newest_policy` needs torch."""
+"""Loads a trained run for scoring, playing or exporting. Only `newest_policy` needs torch."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

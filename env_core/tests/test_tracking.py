@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from footfall_env_core import InputError, load_task, vectors
+from footfall_env_core.compiler.program import Program
 from footfall_env_core.motion import checks, generated
 from footfall_env_core.motion.library import MotionLibrary
 from footfall_env_core.motion.poser import Poser
@@ -45,6 +46,13 @@ def play_back(env, change=lambda qpos, qvel: None):
 
     env.backend.read = read
     return lambda: env.step(np.zeros((env.num_envs, 29)))
+
+
+def test_debugging_terms_leaves_clips_compiled(poser, monkeypatch):
+    clip = generated.squat(poser)
+    monkeypatch.setenv("FOOTFALL_DEBUG_TERMS", "1")
+    monkeypatch.delattr(Program, "_call_uncompiled")  # It would take a minute to pose this clip.
+    assert_array_equal(generated.squat(Poser(poser.scene)).qpos, clip.qpos)
 
 
 @pytest.mark.parametrize("build", [generated.squat, generated.stepping])

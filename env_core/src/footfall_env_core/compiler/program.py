@@ -1,6 +1,5 @@
 """Runs stages of terms over chosen envs, each stage in one parallel region."""
 
-import os
 from collections.abc import Mapping, Sequence
 from time import perf_counter
 from typing import NoReturn
@@ -25,6 +24,8 @@ class Program:
         robot: NDArray[np.void],
         outputs: NDArray[np.float32],
         thread_budget: int,
+        *,
+        compiled: bool = True,
     ) -> None:
         self._stages, self._envs, self._robot, self._outputs = stages, envs, robot, outputs
         self._robot_address = robot.ctypes.data
@@ -32,7 +33,7 @@ class Program:
         self._calls: dict[str, NDArray[np.int64]] | None = None
         self.layer, self.threads = "python", 1
         self.parallel_s = 0.0  # spent in regions that are wide enough to share among threads
-        if os.environ.get("FOOTFALL_DEBUG_TERMS", "0") in ("", "0"):
+        if compiled:
             self.layer = threads.threading_layer()
             self.threads = threads.usable_by_kernels(thread_budget)
             self._calls = self._compile()

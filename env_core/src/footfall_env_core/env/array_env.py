@@ -1,5 +1,6 @@
 """A task on a backend, as a batch of envs that take and return NumPy arrays."""
 
+import os
 import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -56,7 +57,10 @@ class ArrayEnv:
         self._table = np.zeros((num_envs, plan.table.width), np.float32)
         self._read_contacts = self._connect_contact_sensor()
         self._hooks = Hooks(task, plan, records, self.term_values)
-        self.program = Program(plan.stages, records, plan.robot, self._table, threads)
+        compiled = os.environ.get("FOOTFALL_DEBUG_TERMS", "0") in ("", "0")
+        self.program = Program(
+            plan.stages, records, plan.robot, self._table, threads, compiled=compiled
+        )
         self._published = PhysicsState(*(records[name] for name in PhysicsState._fields))
         if isinstance(backend, Publisher):
             bodies = BodyMotion(*(records[name] for name in BodyMotion._fields))

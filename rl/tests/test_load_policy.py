@@ -29,8 +29,10 @@ def test_it_takes_a_dict_an_array_or_a_row(policy):
     obs = np.random.default_rng(0).normal(size=(3, 47))
     actions = policy({"actor": obs, "critic": None})
     assert (actions.shape, actions.dtype) == ((3, 12), np.float32)
-    np.testing.assert_array_equal(policy(obs[::-1]), actions[::-1])
-    np.testing.assert_allclose(policy(obs[1].tolist()), actions[1], atol=1e-4)
+    # The same order on both sides: on two threads, torch rounds a row by its place in the batch.
+    view = obs.astype(np.float32)[::-1]
+    np.testing.assert_array_equal(policy(view), policy({"actor": obs[[2, 1, 0]]}))
+    np.testing.assert_allclose([policy(row.tolist()) for row in obs], actions, atol=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -94,7 +94,8 @@ def find_flaws(clip: Clip, poser: Poser) -> list[str]:
             f"joints pass their limits in {count} of {clip.frames} frames: at worst "
             f"{clip.joint_names[joint]}, by {excess.max():.2f} rad at frame {frame}."
         )
-    if abs(height := sole_height(clip, poser)) > _GROUND_SLACK:
+    # A repaired clip is grounded, however much of it is spent in the air.
+    if not clip.changes and abs(height := sole_height(clip, poser)) > _GROUND_SLACK:
         flaws.append(
             f"the feet {'float' if height > 0 else 'sink'} by {100 * abs(height):.1f} cm. "
             "Grounding the clip (--ground) corrects that."

@@ -2,7 +2,9 @@
 
 import io
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +18,14 @@ FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
+class Repair:
+    """Marks a clip that has been through repair, so that it never goes through again."""
+
+    changes: tuple[str, ...]  # none if it needed none
+    recorded: "Clip | None"  # the clip before them, at its own rate
+
+
+@dataclass(frozen=True)
 class Clip:
     """Poses at a steady rate, in the robot's joint order, with wxyz quaternions."""
 
@@ -24,7 +34,18 @@ class Clip:
     fps: float
     joint_names: tuple[str, ...]
     qpos: Doubles  # (frames, 7 + joints)
-    warnings: tuple[str, ...] = ()
+    file_warnings: tuple[str, ...] = ()  # about how its file was read
+    flaws: tuple[str, ...] = ()  # in the motion itself
+    repair: Repair | None = None
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return (*self.file_warnings, *self.flaws)
+
+    @property
+    def changes(self) -> tuple[str, ...]:
+        """What repair did to it. A clip without changes is as recorded."""
+        return self.repair.changes if self.repair else ()
 
     @property
     def frames(self) -> int:
@@ -81,8 +102,26 @@ class Clip:
             root_lin_vel_w=qvel[:, :3].astype(np.float32),
             root_ang_vel_b=qvel[:, 3:6].astype(np.float32),
             joint_vel=qvel[:, 6:].astype(np.float32),
+            **self._repair_arrays(),
         )
         return file.getvalue()
+
+    def _repair_arrays(self) -> dict[str, Any]:
+        if self.repair is None:
+            return {}
+        arrays: dict[str, Any] = {"repairs": np.array(self.changes, str)}
+        if self.repair.recorded is not None:
+            recorded = self.repair.recorded.with_joints(self.joint_names)
+            arrays |= {"recorded_fps": recorded.fps, "recorded_qpos": recorded.qpos}
+        return arrays
+
+
+def describe_reference(clips: Sequence[Clip]) -> str:
+    """What a score on these clips was measured against."""
+    repaired = sum(bool(clip.changes) for clip in clips)
+    return (
+        "repaired" if repaired == len(clips) else "partly repaired" if repaired else "as recorded"
+    )
 
 
 def _rotation_between(first: Doubles, second: Doubles) -> Doubles:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from footfall_env_core.errors import InputError
 from footfall_env_core.motion import checks
-from footfall_env_core.motion.clip import Clip
+from footfall_env_core.motion.clip import Clip, Repair
 from footfall_env_core.motion.formats import conventions
 from footfall_env_core.motion.formats.csv_file import read_csv
 from footfall_env_core.motion.formats.npz_file import read_npz
@@ -38,23 +38,45 @@ def find_motion_files(paths: Iterable[str]) -> list[Path]:
     return files
 
 
-def load_clip(path: Path, poser: Poser, fps: float | None = None, ground: bool = False) -> Clip:
-    """A clip at its own rate. `fps` serves files that store none; `ground` puts its feet down."""
+def load_clip(
+    path: Path,
+    poser: Poser,
+    fps: float | None = None,
+    ground: bool = False,
+    as_recorded: bool = False,
+) -> Clip:
+    """A clip at its own rate. `fps` serves files that store none; `ground` puts its feet down.
+
+    `as_recorded` takes from a repaired file the clip that was repaired.
+    """
     try:
-        recording = _read(path, poser.scene)
-        checks.check_recording(recording, poser.scene.joint_names)
-        rate = _frame_rate(recording, fps)
-        convention = conventions.infer_convention(recording, poser, rate)
+        clip = _clip_of(_read(path, poser.scene), path.stem, poser, fps)
     except InputError as error:
         raise InputError(f"cannot load {path}: {error}") from None
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}.") from None
+    if as_recorded and clip.repair and clip.repair.recorded:
+        clip = clip.repair.recorded
+    if ground and clip.changes:
+        unused = "its repair has grounded it, so --ground was not used."
+        clip = replace(clip, file_warnings=(*clip.file_warnings, unused))
+    elif ground:
+        clip.qpos[:, 2] -= checks.sole_height(clip, poser)
+    return replace(clip, flaws=tuple(checks.find_flaws(clip, poser)))
+
+
+def _clip_of(recording: Recording, name: str, poser: Poser, fps: float | None) -> Clip:
+    checks.check_recording(recording, poser.scene.joint_names)
+    rate = _frame_rate(recording, fps)
+    convention = conventions.infer_convention(recording, poser, rate)
     is_beyondmimic = recording.format == "mjlab" and convention.is_isaac_order
     layout = "beyondmimic" if is_beyondmimic else recording.format
-    clip = Clip(path.stem, layout, rate, poser.scene.joint_names, convention.qpos(recording))
-    if ground:
-        clip.qpos[:, 2] -= checks.sole_height(clip, poser)
-    return replace(clip, warnings=(*recording.warnings, *checks.find_flaws(clip, poser)))
+    qpos = convention.qpos(recording)
+    clip = Clip(name, layout, rate, poser.scene.joint_names, qpos, tuple(recording.warnings))
+    if recording.repairs is None:
+        return clip
+    recorded = _clip_of(recording.recorded, name, poser, None) if recording.recorded else None
+    return replace(clip, repair=Repair(recording.repairs, recorded))
 
 
 def _read(path: Path, scene: Scene) -> Recording:
@@ -69,7 +91,7 @@ def _read(path: Path, scene: Scene) -> Recording:
     if start.startswith(b"PK"):
         return read_npz(path, scene.joint_names, scene.body_names[0])
     if start.startswith(b"\x80"):
-        return read_pickle(path)
+        return read_pickle(path, scene.joint_names)
     if path.suffix.lower() in (".npz", ".pkl", ".npy"):
         raise InputError(f"it starts with {start[:12]!r}, as no npz archive or binary pickle does.")
     return read_csv(path, scene.joint_names)

@@ -1,16 +1,20 @@
 """Serves a task's clips to its terms."""
 
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from footfall_env_core.errors import InputError
 from footfall_env_core.motion import generated
+from footfall_env_core.motion.checks import find_flaws
 from footfall_env_core.motion.clip import Clip
 from footfall_env_core.motion.files import find_motion_files, load_clip
 from footfall_env_core.motion.poser import Poser
 from footfall_env_core.motion.reference import Motion, Reference
+from footfall_env_core.motion.repair import repair_clip
+from footfall_env_core.motion.repair.skeleton import Skeleton
 from footfall_env_core.robots import load_robot, match_names
 from footfall_env_core.scene import Scene, build_scene
 from footfall_env_core.system.progress import phase
@@ -19,7 +23,9 @@ BUILT_IN = {"squat": generated.squat, "stepping": generated.stepping}
 _FRAMES_PER_BIN = 50
 
 
-def load_clips(paths: tuple[str, ...], poser: Poser, fps: float | None, ground: bool) -> list[Clip]:
+def load_clips(
+    paths: tuple[str, ...], poser: Poser, fps: float | None, ground: bool, as_recorded: bool = False
+) -> list[Clip]:
     """A robot with some of G1's joints also takes G1's clips, and picks its joints by name."""
     whole = _whole_g1(poser.scene)
     clips = []
@@ -27,8 +33,20 @@ def load_clips(paths: tuple[str, ...], poser: Poser, fps: float | None, ground: 
         if path in BUILT_IN and not Path(path).exists():
             clips.append(BUILT_IN[path](whole or poser))
         else:
-            clips += [_load(file, poser, whole, fps, ground) for file in find_motion_files([path])]
+            clips += [
+                _load(file, poser, whole, fps, ground, as_recorded)
+                for file in find_motion_files([path])
+            ]
     return [clip.with_joints(poser.scene.joint_names) for clip in clips]
+
+
+def prepare_clips(clips: list[Clip], poser: Poser, fps: float, repair: bool) -> list[Clip]:
+    """The clips at this rate. With `repair`, those that have not been repaired are."""
+    if not repair or all(clip.repair for clip in clips):
+        return [clip.resampled(fps) for clip in clips]
+    skeleton = Skeleton(poser.scene)
+    repaired = [repair_clip(clip, skeleton, fps) for clip in clips]
+    return [replace(clip, flaws=tuple(find_flaws(clip, poser))) for clip in repaired]
 
 
 def _whole_g1(scene: Scene) -> Poser | None:
@@ -36,11 +54,13 @@ def _whole_g1(scene: Scene) -> Poser | None:
     return Poser(g1) if set(scene.joint_names) < set(g1.joint_names) else None
 
 
-def _load(file: Path, own: Poser, whole: Poser | None, fps: float | None, ground: bool) -> Clip:
+def _load(
+    file: Path, own: Poser, whole: Poser | None, fps: float | None, ground: bool, as_recorded: bool
+) -> Clip:
     reasons = []
     for poser in filter(None, (whole, own)):
         try:
-            return load_clip(file, poser, fps, ground)
+            return load_clip(file, poser, fps, ground, as_recorded)
         except InputError as error:
             reasons.append(str(error))
     raise InputError("\nAs a clip of this robot's own joints: ".join(dict.fromkeys(reasons)))
@@ -52,11 +72,19 @@ class MotionLibrary:
         poser = Poser(scene)
         with phase("Loading motions"):
             clips = load_clips(motion.files, poser, motion.fps, motion.ground)
-            self.clips = [clip.resampled(1 / scene.physics.control_dt) for clip in clips]
+            self.clips = prepare_clips(clips, poser, 1 / scene.physics.control_dt, motion.repair)
             self.reference = self._tabulate(poser)
-        for clip in clips:
-            for warning in clip.warnings:
-                warnings.warn(f"{clip.name}: {warning}", stacklevel=2)
+        for loaded, clip in zip(clips, self.clips, strict=True):
+            notes = list(clip.warnings)
+            if clip.changes and not loaded.changes:
+                notes.append(f"repaired: {'; '.join(clip.changes)}.")
+            elif clip.changes and not motion.repair:
+                notes.append(
+                    "repair is off, but this file holds a repaired clip, and that is used. "
+                    "`footfall motion convert --as-recorded` recovers the recording."
+                )
+            for note in notes:
+                warnings.warn(f"{clip.name}: {note}", stacklevel=2)
 
     def _tabulate(self, poser: Poser) -> Reference:
         motion, names = self._motion, poser.scene.body_names

@@ -14,6 +14,7 @@ class Motion(Strict):
     files: tuple[str, ...] = ()  # files, folders, or the built-in "squat" and "stepping"
     fps: Positive | None = None  # for files that store none
     ground: bool = False
+    repair: bool = False  # despike, smooth and ground each clip, unless that has been done
     # Episodes start more often where they have failed. A rate of 0 keeps starts uniform.
     failure_rate: Fraction = 0.001
     uniform_weight: Positive = 0.1

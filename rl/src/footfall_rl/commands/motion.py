@@ -1,6 +1,7 @@
 """`footfall motion`."""
 
 import json
+from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,6 +24,13 @@ def _run(argv: Sequence[str]) -> int:
     parser.add_argument("output", nargs="?", type=Path, help="for convert: a new .npz file")
     parser.add_argument("--fps", type=float, help="the frame rate of a file that stores none")
     parser.add_argument("--ground", action="store_true", help="put the feet on the ground")
+    version = parser.add_mutually_exclusive_group()
+    version.add_argument(
+        "--repair", action="store_true", help="despike, smooth and ground it, frame by frame"
+    )
+    version.add_argument(
+        "--as-recorded", action="store_true", help="take the recording out of a repaired file"
+    )
     parser.add_argument("--output-fps", type=float, default=50.0, help="for convert (default 50)")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     arguments = parser.parse_intermixed_args(argv)
@@ -36,38 +44,49 @@ def _run(argv: Sequence[str]) -> int:
             f"--output-fps must lie between 1 and 10,000, and is {arguments.output_fps}."
         )
 
-    clip = _load(arguments.file, arguments.fps, arguments.ground)
+    clip, was_repaired = _load(arguments)
     if output is not None:
-        clip = clip.resampled(arguments.output_fps)
         try:
             with atomic_write(output) as file:
                 file.write(clip.to_npz())
         except OSError as error:
             raise InputError(f"cannot write {output}: {error.strerror}.") from None
     if arguments.json:
-        facts = ("format", "fps", "frames", "duration_s", "warnings")
-        print(json.dumps({name: getattr(clip, name) for name in facts}))
+        from footfall_env_core.motion.clip import describe_reference
+
+        facts = ("format", "fps", "frames", "duration_s", "warnings", "changes")
+        described = {name: getattr(clip, name) for name in facts}
+        print(json.dumps(described | {"reference": describe_reference([clip])}))
         return 0
     subject = f"{arguments.file} ({clip.format})" if output is None else f"Wrote {output}"
     print(
         printable(f"{subject}: {clip.frames:,} frames at {clip.fps:g} fps, {clip.duration_s:.2f} s")
     )
+    if clip.changes:
+        print("Repaired before, and not again:" if was_repaired else "Repaired:")
+        print("\n".join(f"  {printable(change)}" for change in clip.changes))
+    elif arguments.repair:
+        print("It needs no repair.")
     for warning in clip.warnings:
         print(f"warning: {printable(warning)}")
     return 0
 
 
-def _load(file: str, fps: float | None, ground: bool) -> "Clip":
-    from footfall_env_core.motion.library import load_clips
+def _load(arguments: Namespace) -> tuple["Clip", bool]:
+    """The clip to show or write, and whether its file was repaired already."""
+    from footfall_env_core.motion.library import load_clips, prepare_clips
     from footfall_env_core.motion.poser import Poser
     from footfall_env_core.physics import Physics
     from footfall_env_core.robots import load_robot
     from footfall_env_core.scene import build_scene
 
-    if Path(file).is_dir():
+    if Path(file := arguments.file).is_dir():
         raise InputError(f"{file} is a folder. Name one file.")
     poser = Poser(build_scene(load_robot("g1"), Physics()))
-    return load_clips((file,), poser, fps, ground)[0]
+    (clip,) = load_clips((file,), poser, arguments.fps, arguments.ground, arguments.as_recorded)
+    # An inspected repair is the one that convert would write.
+    rate = arguments.output_fps if arguments.output or arguments.repair else clip.fps
+    return prepare_clips([clip], poser, rate, arguments.repair)[0], bool(clip.changes)
 
 
 command = Command(_SUMMARY, _run)

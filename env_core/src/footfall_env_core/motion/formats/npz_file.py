@@ -28,15 +28,19 @@ def read_npz(path: Path, joint_names: Sequence[str], root_name: str) -> Recordin
     joints, named = numbers(data, "joint_pos", None), _names(data, "joint_names")
     starts_with_root = joints.shape[1] == len(named or joint_names) + 7
     joints = joints[:, 7:] if starts_with_root else joints
+    width = joints.shape[1]
+    order: list[int] | slice = slice(None)
     if named is not None:
         if len(named) != joints.shape[1]:
             raise InputError(
                 f"it names {len(named)} joints, and 'joint_pos' has {joints.shape[1]} columns."
             )
-        joints = joints[:, columns_by_name(named, joint_names)]
+        order = columns_by_name(named, joint_names)
+    joints = joints[:, order]
     fps = stored_fps(data)
     if "root_quat" in data and "body_pos_w" not in data:
         _check_version(data, "footfall_format_version", FORMAT_VERSION)
+        repairs = _names(data, "repairs")
         return Recording(
             "footfall",
             fps,
@@ -47,6 +51,8 @@ def read_npz(path: Path, joint_names: Sequence[str], root_name: str) -> Recordin
             quat_is_named="footfall_format_version" in data,
             joints_are_named=named is not None,
             keys=("'root_pos'", "'root_quat'", "'joint_pos'"),
+            repairs=None if repairs is None else tuple(repairs),
+            recorded=_before_repair(data, width, order) if repairs else None,
         )
 
     positions = numbers(data, "body_pos_w", None, 3)
@@ -74,6 +80,21 @@ def read_npz(path: Path, joint_names: Sequence[str], root_name: str) -> Recordin
         joints_are_named=named is not None,
         body_pos=positions,
         keys=("'body_pos_w'", "'body_quat_w'", "'joint_pos'"),
+    )
+
+
+def _before_repair(data: Mapping[str, Any], joints: int, order: list[int] | slice) -> Recording:
+    qpos = numbers(data, "recorded_qpos", 7 + joints)
+    return Recording(
+        "footfall",
+        stored_fps(data, "recorded_fps"),
+        qpos[:, :3],
+        qpos[:, 3:7],
+        qpos[:, 7:][:, order],
+        "wxyz",
+        quat_is_named=True,
+        joints_are_named=True,
+        keys=("'recorded_qpos'",) * 3,
     )
 
 

@@ -28,6 +28,8 @@ class Recording:
     lines: Sequence[int] | None = None  # each frame's row in a text file
     keys: tuple[str, str, str] = ("root position", "root quaternion", "joints")
     warnings: list[str] = field(default_factory=list)
+    repairs: tuple[str, ...] | None = None  # the changes, if it has been through repair
+    recorded: "Recording | None" = None  # as it was before them
 
     def place(self, frame: int) -> str:
         return f"frame {frame}" if self.lines is None else f"row {self.lines[frame]}"
@@ -57,8 +59,8 @@ def numbers(data: Mapping[str, Any], key: str, *shape: int | None) -> Any:
     return value
 
 
-def stored_fps(data: Mapping[str, Any]) -> float | None:
-    value = data.get("fps")
+def stored_fps(data: Mapping[str, Any], key: str = "fps") -> float | None:
+    value = data.get(key)
     if (
         isinstance(value, np.ndarray | list | tuple)
         and len(np.shape(value)) <= 1
@@ -66,7 +68,7 @@ def stored_fps(data: Mapping[str, Any]) -> float | None:
     ):
         value = np.ravel(value).tolist()[0]
     if value is not None and not isinstance(value, int | float):
-        raise InputError("'fps' is not one number.")
+        raise InputError(f"{key!r} is not one number.")
     return value
 
 

@@ -4,6 +4,7 @@ Not even NumPy's constructors are called, since they can build arrays of raw poi
 stand-ins record what the pickle asks for, and arrays are then made from checked bytes.
 """
 
+import math
 import pickle
 import re
 from typing import IO, Any
@@ -11,6 +12,7 @@ from typing import IO, Any
 import numpy as np
 
 from footfall_env_core.errors import InputError
+from footfall_env_core.motion.formats.recording import check_size
 
 
 class _Dtype:
@@ -42,6 +44,25 @@ def _from_buffer(data: Any, dtype: _Dtype, shape: Any, order: Any = "C", axes: A
     return values.reshape(shape, order=order)
 
 
+def _read_inline(file: IO[bytes], header: dict[str, Any]) -> Any:
+    """joblib writes an array's bytes into the file, straight after their pickled description."""
+    dtype, shape = header["dtype"], header["shape"]
+    if dtype.code.startswith("O"):
+        return _restored(_Unpickler(file).load())
+    if header.get("numpy_array_alignment_bytes") is not None:
+        file.read(file.read(1)[0])
+    size = math.prod(map(int, shape)) * _from_buffer(b"", dtype, 0).itemsize
+    check_size(size, "one of its arrays")
+    return _from_buffer(file.read(size), dtype, shape, header["order"])
+
+
+class _Unbuffered:
+    """A file without `peek`, so that the unpickler cannot read ahead into joblib's bytes."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.read, self.readline = file.read, file.readline
+
+
 _STAND_INS: dict[str, Any] = {
     "numpy.ndarray": _Array,
     "numpy.dtype": _Dtype,
@@ -54,7 +75,18 @@ _STAND_INS: dict[str, Any] = {
 
 
 class _Unpickler(pickle.Unpickler):
+    def __init__(self, file: IO[bytes]) -> None:
+        super().__init__(_Unbuffered(file))
+
+        class InlineArray(_Array):
+            def __setstate__(self, state: Any) -> None:
+                self.value = _read_inline(file, state)
+
+        self._inline_array = InlineArray
+
     def find_class(self, module: str, name: str) -> Any:
+        if (module, name) == ("joblib.numpy_pickle", "NumpyArrayWrapper"):
+            return self._inline_array
         stand_in = _STAND_INS.get(f"{module.replace('numpy._core', 'numpy.core')}.{name}")
         if stand_in is None:
             raise InputError(
@@ -65,7 +97,7 @@ class _Unpickler(pickle.Unpickler):
 
 
 def load(file: IO[bytes]) -> Any:
-    """The pickled value. Arrays are restored at the top level, and as a dictionary's values."""
+    """The pickled value. Arrays are restored at the top, and in two levels of dictionaries."""
     try:
         loaded = _Unpickler(file).load()
     except InputError:
@@ -74,10 +106,10 @@ def load(file: IO[bytes]) -> Any:
         raise InputError(
             f"it is a truncated or damaged pickle ({error or type(error).__name__})."
         ) from None
-    if isinstance(loaded, dict):
-        return {key: _restored(value) for key, value in loaded.items()}
-    return _restored(loaded)
+    return _restored(loaded, depth=2)
 
 
-def _restored(value: Any) -> Any:
+def _restored(value: Any, depth: int = 0) -> Any:
+    if depth and isinstance(value, dict):
+        return {key: _restored(item, depth - 1) for key, item in value.items()}
     return value.value if isinstance(value, _Array) else value

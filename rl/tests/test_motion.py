@@ -22,6 +22,7 @@ def test_inspect_and_convert(csv, capsys, tmp_path):
     capsys.readouterr()
     assert main(["motion", "inspect", str(csv), "--fps", "60", "--json"]) == 0
     facts = {"format": "csv", "fps": 60, "frames": 7, "duration_s": 0.1, "warnings": []}
+    facts |= {"reference": "as recorded", "changes": []}
     assert json.loads(capsys.readouterr().out) == facts
     assert main(["motion", "convert", str(csv), str(tmp_path / "out.npz")]) == 0
     assert "30 fps was assumed" in capsys.readouterr().out

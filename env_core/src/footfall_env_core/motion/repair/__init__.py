@@ -7,12 +7,13 @@ import numpy as np
 from footfall_env_core.motion.clip import Clip, Repair
 from footfall_env_core.motion.repair import noise, report
 from footfall_env_core.motion.repair.contacts import find_contacts
-from footfall_env_core.motion.repair.grounding import ground
+from footfall_env_core.motion.repair.grounding import ground, raise_out_of_ground
+from footfall_env_core.motion.repair.overlaps import separate
 from footfall_env_core.motion.repair.skeleton import Skeleton
 
 
 def repair_clip(clip: Clip, skeleton: Skeleton, fps: float) -> Clip:
-    """The clip at `fps`: despiked, smoothed, within the joint limits and on the ground.
+    """The clip at `fps`: despiked, smoothed, within its limits, grounded and clear of itself.
 
     A clip that needs no repair, or has had one, is only resampled.
     """
@@ -26,7 +27,9 @@ def repair_clip(clip: Clip, skeleton: Skeleton, fps: float) -> Clip:
     limited = smoothed.copy()
     limited[:, 7:] = np.clip(smoothed[:, 7:], skeleton.low, skeleton.high)
     contacts = find_contacts(limited, fps, skeleton)
-    repaired = replace(recorded, qpos=ground(limited, contacts, fps, skeleton))
+    grounded = ground(limited, contacts, fps, skeleton)
+    separated = separate(grounded, fps, skeleton)
+    repaired = replace(recorded, qpos=raise_out_of_ground(separated, fps, skeleton))
     if report.is_negligible(recorded, repaired, skeleton):
         return replace(recorded, repair=Repair((), None))
     changes = (
@@ -34,6 +37,7 @@ def repair_clip(clip: Clip, skeleton: Skeleton, fps: float) -> Clip:
         *report.smoothing(despiked, smoothed),
         *report.limits(smoothed, limited, clip.joint_names),
         *report.grounding(limited, repaired.qpos, contacts, fps, skeleton),
+        *report.overlaps(grounded, separated, skeleton),
         *report.overall(recorded, repaired, skeleton),
     )
     return replace(repaired, repair=Repair(changes, clip))

@@ -76,6 +76,7 @@ def _find_flight(lowest: Doubles, centre_height: Doubles, fps: float) -> Flags:
     rise = lowest - filters.baseline(lowest, round(_LONGEST_FLIGHT_S * fps / 2))
     fall = -np.gradient(np.gradient(centre_height, 1 / fps), 1 / fps)
     climb = np.gradient(lowest, 1 / fps)
+    pushed = np.flatnonzero(fall < -_GRAVITY)
     flying = np.zeros(len(lowest), bool)
     for span in filters.spans((rise > _LEAP) | ((rise > _HOP) & (fall > _FREE_FALL))):
         # A flight reaches from where the lowest point leaves the ground to where it stops.
@@ -84,6 +85,10 @@ def _find_flight(lowest: Doubles, centre_height: Doubles, fps: float) -> Flags:
             start -= 1
         while stop < len(lowest) and climb[stop] < -_TAKE_OFF_SPEED:
             stop += 1
+        # Only the ground can push the body up hard, so a recording that floats then is wrong.
+        top = span.start + int(lowest[span].argmax())
+        start = int(pushed[pushed < top].max(initial=start - 1)) + 1
+        stop = int(pushed[pushed > top].min(initial=stop))
         ends = lowest[[max(start - 1, 0), min(stop, len(lowest) - 1)]]
         flying[start:stop] |= lowest[start:stop].max() > ends.mean() + _HOP
     return flying

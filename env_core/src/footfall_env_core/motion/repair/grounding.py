@@ -21,8 +21,13 @@ def ground(qpos: Doubles, contacts: Contacts, fps: float, skeleton: Skeleton) ->
     drop = np.where(contacts.touching.any(axis=1) | contacts.flying, drop, -contacts.floor)
     lowered = qpos.copy()
     lowered[:, 2] += filters.blur(drop, _ROOT_SMOOTHING_S * fps)
-    solved = solve_legs(lowered, positions, rotations, fps, skeleton)
-    soles, others = skeleton.heights(solved)
+    return solve_legs(lowered, positions, rotations, fps, skeleton)
+
+
+def raise_out_of_ground(qpos: Doubles, fps: float, skeleton: Skeleton) -> Doubles:
+    """Lifts the whole robot over whatever is still below the ground."""
+    soles, others = skeleton.heights(qpos)
     depth = np.maximum(-np.minimum(soles.min(axis=1), others), 0)
-    solved[:, 2] += filters.envelope(depth, _RAISE_S * fps)
-    return solved
+    raised = qpos.copy()
+    raised[:, 2] += filters.envelope(depth, _RAISE_S * fps)
+    return raised

@@ -8,6 +8,7 @@ from footfall_env_core.motion.clip import Clip, Doubles
 from footfall_env_core.motion.repair import filters
 from footfall_env_core.motion.repair.contacts import Contacts
 from footfall_env_core.motion.repair.filters import Flags
+from footfall_env_core.motion.repair.overlaps import overlap_depths
 from footfall_env_core.motion.repair.skeleton import Skeleton
 
 _NEGLIGIBLE_DISTANCE, _NEGLIGIBLE_ANGLE = 0.005, 0.03  # m, rad
@@ -52,9 +53,10 @@ def grounding(
     before: Doubles, after: Doubles, contacts: Contacts, fps: float, skeleton: Skeleton
 ) -> Iterator[str]:
     rise = 100 * (after - before)[:, 2]
+    bend = np.abs(after - before)[:, 7:][:, skeleton.legs.any(axis=0)].max(initial=0)
     yield (
-        f"moved the root's height by {rise.min():+.1f} to {rise.max():+.1f} cm, "
-        f"and leg joints by up to {np.abs(after - before)[:, 7:].max():.2f} rad"
+        f"moved the root's height by {rise.min():+z.1f} to {rise.max():+z.1f} cm, "
+        f"and leg joints by up to {bend:.2f} rad"
     )
     (old, _), (new, others) = skeleton.heights(before), skeleton.heights(after)
     if contacts.touching.any():
@@ -67,6 +69,20 @@ def grounding(
         yield (
             f"kept {which} of {100 * lowest[top].max():.0f} cm, "
             f"from {top.start / fps:.2f} to {top.stop / fps:.2f} s"
+        )
+
+
+def overlaps(before: Doubles, after: Doubles, skeleton: Skeleton) -> Iterator[str]:
+    was, left = overlap_depths(before, skeleton), overlap_depths(after, skeleton)
+    if (turn := np.abs(after - before).max()) >= _SMALLEST_ANGLE:
+        yield (
+            f"turned arm joints by up to {turn:.2f} rad, where the robot was up to "
+            f"{100 * was.max():.1f} cm inside itself in {np.count_nonzero(was)} frames"
+        )
+    if left.max() > _NEGLIGIBLE_DISTANCE:
+        yield (
+            f"left the robot up to {100 * left.max():.1f} cm inside itself "
+            f"in {np.count_nonzero(left)} frames"
         )
 
 

@@ -209,6 +209,28 @@ def test_flash_sac_holds_its_weights_norms_and_acts_on_running_statistics(spec):
     assert_close(learner.actor(obs[:1]), learner.actor(obs)[:1])
 
 
+class BesideZeros(ProcessGroup):
+    """One of two ranks. All that the other sends is zero."""
+
+    def mean(self, tensor):
+        return tensor.div_(2)
+
+
+def test_flash_sac_averages_running_statistics_where_they_are(spec):
+    alone, shared = (build("flash_sac", spec, symmetry=False)[0] for _ in range(2))
+    shared.process_group = BesideZeros(size=2)
+    addresses = [buffer.data_ptr() for buffer in shared.buffers()]
+    obs = torch.randn(8, 2)
+    for learner in (alone, shared):
+        torch.manual_seed(0)
+        learner.update(Batch(obs, obs, obs, obs[:, 0], torch.ones(8), obs, obs), with_actor=True)
+    assert [buffer.data_ptr() for buffer in shared.buffers()] == addresses
+    running = [name for name, _ in alone.named_buffers() if ".running_" in name]
+    assert {name.partition(".")[0] for name in running} == {"actor", "critics", "target_critics"}
+    for name in running:
+        assert_close(shared.get_buffer(name), alone.get_buffer(name) / 2)
+
+
 def test_flash_sac_scales_rewards_by_the_spread_or_the_extreme_of_returns():
     for limit in (5.0, 2.0):
         scaler = flash_sac.RewardScaler(2, gamma=0.5, limit=limit)

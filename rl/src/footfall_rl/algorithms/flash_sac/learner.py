@@ -185,4 +185,6 @@ class FlashSacLearner(OffPolicyLearner):
         if self.process_group.size > 1:
             running = [buffer for name, buffer in self.named_buffers() if ".running_" in name]
             averaged = self.process_group.mean(torch.cat(running))
-            nn.utils.vector_to_parameters(averaged, running)
+            # In place: a compiled update holds these buffers' addresses, and assumes them aligned.
+            parts = torch.split(averaged, [len(buffer) for buffer in running])
+            torch._foreach_copy_(running, parts)

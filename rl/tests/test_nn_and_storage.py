@@ -154,6 +154,13 @@ def test_squashed_log_probabilities_match_torch_distributions():
     assert_close(log_prob, squashed.log_prob(action).sum(-1), atol=1e-3, rtol=0)
 
 
+def test_a_saturated_action_keeps_the_gradient_of_its_log_probability():
+    mean = torch.tensor([[-60.0, -9.0, 9.0, 60.0]], requires_grad=True)
+    _, log_prob = squashed_gaussian.sample(mean, torch.full((1, 4), -10.0))
+    log_prob.backward()
+    assert mean.grad[0].tolist() == pytest.approx([-2, -2, 2, 2])
+
+
 @pytest.mark.parametrize("setting", ["auto", "on"])
 def test_a_failed_compile_falls_back_with_its_reason_unless_required(setting, monkeypatch):
     def broken(function, **options):

@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
+_LOG_2 = math.log(2)
 _HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 
 
@@ -18,9 +19,11 @@ def split_head(head: Tensor, log_std_bounds: tuple[float, float]) -> tuple[Tenso
 def sample(mean: Tensor, log_std: Tensor) -> tuple[Tensor, Tensor]:
     """An action in (-1, 1), and its log-probability."""
     noise = torch.randn_like(mean)
-    action = (mean + log_std.exp() * noise).tanh()
+    unsquashed = mean + log_std.exp() * noise
     gaussian = -0.5 * noise.square() - log_std - _HALF_LOG_2PI
-    return action, (gaussian - (1 - action.square() + 1e-6).log()).sum(-1)
+    # log(1 - tanh²), in a form that keeps the gradient which brings a saturated action back.
+    log_slope = 2 * (_LOG_2 - unsquashed - nn.functional.softplus(-2 * unsquashed))
+    return unsquashed.tanh(), (gaussian - log_slope).sum(-1)
 
 
 class Temperature(nn.Module):

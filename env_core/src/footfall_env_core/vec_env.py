@@ -25,6 +25,8 @@ class EnvSpec:
     max_episode_steps: int
     # For each observation group and for "action". Empty unless robot and terms are symmetric.
     mirrors: dict[str, Mirror]
+    # Each joint's radians for a unit of action. Empty in a checkpoint that did not record them.
+    action_scale: tuple[float, ...] = ()
 
     @property
     def num_actions(self) -> int:

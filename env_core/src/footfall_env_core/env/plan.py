@@ -65,6 +65,7 @@ class Plan:
             control_dt=task.physics.control_dt,
             max_episode_steps=max(1, round(task.episode_s / task.physics.control_dt)),
             mirrors=self.observations.mirrors(),
+            action_scale=tuple(self.action_scale.tolist()),
         )
 
     def _built_in(self, function: Callable[..., None]) -> BoundTerm:

@@ -95,7 +95,7 @@ def g1_track() -> Task:
 
 def _recipes() -> dict[str, dict[str, Any]]:
     def off_policy_on_cpu(**learner: Any) -> Recipe:
-        learner |= {"gamma": 0.97, "action_range": 2.0}
+        learner |= {"gamma": 0.97, "action_range": None}
         return Recipe(num_envs=64, steps=3_200_000, learner=learner)
 
     return {
@@ -111,6 +111,7 @@ def _recipes() -> dict[str, dict[str, Any]]:
                 "updates_per_step": 4,
                 "actor_interval": 2,
                 "target_entropy": -0.5,
+                "entropy_unit": "radian",
             },
         ),
         "cpu": Recipe(

@@ -1,5 +1,6 @@
 """FastSAC's actor, explorer and update."""
 
+import math
 from collections.abc import Mapping
 from typing import ClassVar
 
@@ -66,7 +67,7 @@ class FastSacLearner(OffPolicyLearner):
         super().__init__(settings, problem, critics, betas=_BETAS, weight_decay=decay)
         self.critic_normaliser = Normaliser(spec.width("critic")).to(problem.device)
         self.temperature = squashed_gaussian.Temperature(
-            settings.initial_alpha, settings.target_entropy * spec.num_actions
+            settings.initial_alpha, _target_entropy(settings, spec)
         ).to(problem.device)
         self.temperature_optimiser = Adam(
             self.temperature.parameters(), self.process_group, settings.learning_rate, betas=_BETAS
@@ -99,3 +100,11 @@ class FastSacLearner(OffPolicyLearner):
         value = self.support.values(self.critics(batch.critic_obs, action)).mean(0)
         loss = (self.temperature.alpha * log_prob - value).mean()
         return loss, {"actor_loss": loss.detach()}
+
+
+def _target_entropy(settings: FastSacSettings, spec: EnvSpec) -> float:
+    """Of all the actions together, in their own units."""
+    target = settings.target_entropy * spec.num_actions
+    if settings.entropy_unit == "radian":
+        target -= sum(math.log(spec.action_scale[joint]) for joint in range(spec.num_actions))
+    return target

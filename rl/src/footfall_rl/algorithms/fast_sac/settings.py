@@ -1,7 +1,7 @@
 """FastSAC's settings and presets. The defaults are the published ones, which a GPU uses."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -24,9 +24,10 @@ class FastSacSettings(FastSettings):
     value_range: Range = (-20.0, 20.0)
     weight_decay: NonNegative = 0.001
     symmetry: bool = True
-    action_range: Positive | None = None  # by default, actions reach each joint's limits
     initial_alpha: Positive = 0.001
     target_entropy: float = 0.0  # per action
+    # What `target_entropy` measures. In radians, it means the same at any action scale.
+    entropy_unit: Literal["action", "radian"] = "action"
 
 
 FAST_SAC = Algorithm(

@@ -7,6 +7,7 @@ from footfall_env_core.perf import scope
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.algorithms.base import BaseExplorer, Choice, Problem
 from footfall_rl.algorithms.fast_td3.settings import FastTd3Settings
+from footfall_rl.algorithms.off_policy.actions import ActionBounds
 from footfall_rl.algorithms.off_policy.learner import OffPolicyLearner, TwinCritics, normalise
 from footfall_rl.nn.categorical import cross_entropy
 from footfall_rl.nn.networks import Normaliser, mlp
@@ -36,14 +37,20 @@ class FastTd3Actor(nn.Module):
         width = spec.width("actor")
         self.normaliser = Normaliser(width)
         self.network = _network(settings, width, settings.actor_hidden, spec.num_actions, 0.01)
-        self.range = settings.action_range
+        self.bounds = ActionBounds(settings.action_range, spec)
 
     def forward(self, obs: Tensor) -> Tensor:
         return self.choose(self.normaliser(obs))
 
+    def unsquashed(self, normalised_obs: Tensor) -> Tensor:
+        output: Tensor = self.network(normalised_obs)
+        return self.bounds.gain * output.float()
+
     def choose(self, normalised_obs: Tensor, noise: Tensor | None = None) -> Tensor:
-        action: Tensor = self.network(normalised_obs).float().tanh()
-        return self.range * (action if noise is None else (action + noise).clamp(-1, 1))
+        action = self.unsquashed(normalised_obs).tanh()
+        if noise is not None:
+            action = (action + self.bounds.gain * noise).clamp(-1, 1)
+        return self.bounds.limit * action
 
 
 class FastTd3Explorer(BaseExplorer):
@@ -103,8 +110,8 @@ class FastTd3Learner(OffPolicyLearner):
         return loss, self.critic_metrics(loss, target)
 
     def actor_loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
-        unsquashed = self.actor.network(batch.actor_obs).float()
-        action = self.actor.range * unsquashed.tanh()
+        unsquashed = self.actor.unsquashed(batch.actor_obs)
+        action = self.actor.bounds.limit * unsquashed.tanh()
         values = self.support.values(self.critics(batch.critic_obs, action))
         loss = -(values.amin(0) if self.settings.pessimistic else values).mean()
         loss = loss + self.settings.saturation_penalty * unsquashed.square().sum(-1).mean()

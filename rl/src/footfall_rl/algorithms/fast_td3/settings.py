@@ -23,7 +23,6 @@ class FastTd3Settings(FastSettings):
     tau: Fraction = 0.1
     value_range: Range = (-10.0, 10.0)
     weight_decay: NonNegative = 0.1
-    action_range: Positive = 2.0  # the network's ±1 is stretched to this
     exploration_std: Range = (0.001, 0.4)  # each episode draws its own
     smoothing_std: NonNegative = 0.001
     smoothing_clip: NonNegative = 0.5

@@ -11,6 +11,7 @@ from footfall_env_core.perf import scope
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.algorithms.base import BaseExplorer, Choice, Problem
 from footfall_rl.algorithms.flash_sac.settings import FlashSacSettings
+from footfall_rl.algorithms.off_policy.actions import ActionBounds
 from footfall_rl.algorithms.off_policy.learner import OffPolicyLearner, TwinCritics
 from footfall_rl.nn import squashed_gaussian
 from footfall_rl.nn.categorical import cross_entropy
@@ -21,6 +22,9 @@ from footfall_rl.storage.replay import Batch
 from footfall_rl.training.distributed import ProcessGroup
 
 _LOG_STD_BOUNDS = (-10.0, 2.0)
+# Weights of fixed norm cannot start small. Free to reach the joints' limits, such an actor earns
+# less than nothing, and learns to fall. So a factor on each output starts at this, and is learned.
+_FIRST_STRETCH = 0.125
 
 
 class FlashSacActor(nn.Module):
@@ -30,11 +34,14 @@ class FlashSacActor(nn.Module):
         super().__init__()
         inputs, heads = spec.width("actor"), 2 * spec.num_actions
         self.network = ResidualNetwork(inputs, settings.actor_width, settings.blocks, heads)
-        self.range = settings.action_range
+        self.bounds = ActionBounds(settings.action_range, spec)
+        self.log_stretch: nn.Parameter | None = None
+        if settings.action_range is None:
+            self.log_stretch = nn.Parameter(torch.full((spec.num_actions,), _FIRST_STRETCH).log())
         self.eval()
 
     def forward(self, obs: Tensor) -> Tensor:
-        return self.range * self.distribution(obs)[0].tanh()
+        return self.bounds.limit * self.distribution(obs)[0].tanh()
 
     @property
     def is_trained(self) -> bool:
@@ -42,7 +49,11 @@ class FlashSacActor(nn.Module):
         return bool(self.network.trunk[0].num_batches_tracked)
 
     def distribution(self, obs: Tensor) -> tuple[Tensor, Tensor]:
-        return squashed_gaussian.split_head(self.network(obs), _LOG_STD_BOUNDS)
+        mean, log_std = squashed_gaussian.split_head(self.network(obs), _LOG_STD_BOUNDS)
+        if self.log_stretch is None:
+            return mean, log_std
+        log_gain = self.log_stretch + self.bounds.gain.log()
+        return mean * log_gain.exp(), log_std + log_gain
 
 
 class FlashSacExplorer(BaseExplorer):
@@ -60,13 +71,14 @@ class FlashSacExplorer(BaseExplorer):
 
     def act(self, actor: FlashSacActor, obs: Tensor, memory: Tensor, step: int) -> Choice:
         if step < self._warmup_steps and not actor.is_trained:
-            return Choice(torch.empty_like(self.noise).uniform_(-actor.range, actor.range))
+            spread = actor.bounds.limit * actor.bounds.gain
+            return Choice(spread * torch.empty_like(self.noise).uniform_(-1, 1))
         if self.steps_left == 0:
             self.noise.normal_()
             self.steps_left.fill_(1 + int(torch.multinomial(self._hold_odds, 1)))
         self.steps_left -= 1
         mean, log_std = actor.distribution(obs)
-        return Choice(actor.range * (mean + log_std.exp() * self.noise).tanh())
+        return Choice(actor.bounds.limit * (mean + log_std.exp() * self.noise).tanh())
 
 
 class RewardScaler(nn.Module):
@@ -110,6 +122,7 @@ class FlashSacLearner(OffPolicyLearner):
         )
         super().__init__(settings, problem, critics)
         entropy = spec.num_actions / 2 * math.log(2 * math.pi * math.e * settings.target_std**2)
+        entropy += float(self.actor.bounds.gain.log().sum())
         self.temperature = squashed_gaussian.Temperature(settings.initial_alpha, entropy)
         self.temperature_optimiser = Adam(
             self.temperature.to(problem.device).parameters(),
@@ -128,7 +141,7 @@ class FlashSacLearner(OffPolicyLearner):
 
     def update(self, batch: Batch, with_actor: bool) -> None:
         batch = batch._replace(
-            reward=self.reward_scaler(batch.reward), action=batch.action / self.actor.range
+            reward=self.reward_scaler(batch.reward), action=batch.action / self.actor.bounds.limit
         )
         if with_actor:
             with scope("actor"):

@@ -30,7 +30,6 @@ class FlashSacSettings(OffPolicySettings):
     value_range: Range = (-5.0, 5.0)
     precision: Literal["fp32", "bf16", "fp16"] = "fp16"
     final_learning_rate: NonNegative | None = 1.5e-4
-    action_range: Positive = 2.0
     initial_alpha: Positive = 0.01
     target_std: Positive = 0.15  # the target entropy is that of a Gaussian this wide
     longest_noise_hold: Count = 16

@@ -5,6 +5,7 @@ import pytest
 from footfall_bench.core.builders import Measured, build_training, build_training_run
 from footfall_bench.core.descriptors import find_runs, read_training_log
 from footfall_bench.core.event_files import read_scalars
+from footfall_bench.core.summary import metric_table
 from footfall_bench.measurements.training import read_run
 from footfall_console.cli import main
 from footfall_env_core.errors import InputError
@@ -135,3 +136,26 @@ def test_one_unreadable_run_does_not_stop_the_others(tmp_path, write_log, capsys
     assert main(["bench", "training", str(tmp_path), "--json"]) == 1
     foreign, read = json.loads(capsys.readouterr().out)
     assert (foreign["kind"], read["run"], read["env_steps_per_s"]) == ("failure", "b", 500)
+
+
+def test_a_run_brings_its_failures_and_names_its_reference(tmp_path, write_log, context):
+    pytest.importorskip("footfall_rl")
+    write_log(tmp_path, rows("footfall"))
+    (tmp_path / "config.toml").write_text('task = "g1-track"')
+    failures = {"tilt": {"share": 0.5, "median_s": 2.0}, "height": {"share": 0, "median_s": None}}
+    scores = {
+        "coverage": 0.7,
+        "reference": "repaired",
+        "clips": [{"envs": 4}],
+        "failures": failures,
+    }
+    (tmp_path / "summary.json").write_text(json.dumps({"evaluation": scores}))
+    measured = Measured({}, context)
+    run = read_run(measured, tmp_path, None)
+    assert run.scores == {
+        "coverage": 0.7,
+        "failures.tilt.share": 0.5,
+        "failures.tilt.median_s": 2.0,
+        "failures.height.share": 0,
+    }
+    assert ["reference", "repaired"] in metric_table([build_training(measured, [run])]).rows

@@ -1,9 +1,12 @@
 import json
+import math
 
 import pytest
 import torch
 
 from footfall_console.cli import main
+from footfall_env_core.term import Metric
+from footfall_rl.commands.output import scores_table
 from footfall_rl.config import build_config
 from footfall_rl.runs.evaluation import score_policy
 
@@ -61,3 +64,30 @@ def test_eval_repeats_the_final_evaluation_after_the_task_file_has_gone(
     assert (run.folder / "task" / f"durations_{algo}.py").exists()
     assert main(["eval", str(run.folder), "--json"]) == 0
     assert json.loads(capsys.readouterr().out) == [run.summary["evaluation"]]
+
+
+def test_a_walking_evaluation_says_when_and_why_envs_fell():
+    config = build_config({"task": "go2-walk"}, "cpu")
+    config.env.evaluation.num_envs, config.env.evaluation.duration_s = 8, 1.2
+    scores = score_policy(config, "mujoco", constant([0.0, 1.5, -3.0] * 4))
+    fell = scores["failures"]["fell"]
+    assert fell["share"] == 1
+    assert 0.05 < fell["first_s"] <= fell["median_s"] <= fell["last_s"] < 1
+    assert scores_table([scores]).split("\n")[-1].split()[:3] == ["mujoco", "fell", "1.000"]
+    assert not {"coverage", "reference"} & scores.keys()
+    scores = score_policy(config, "mujoco", constant(0.0))
+    assert scores["failures"]["fell"] == dict.fromkeys(fell) | {"share": 0}
+    assert len(scores_table([scores]).split("\n")) == 2
+
+
+@pytest.mark.filterwarnings("ignore:.*went non-finite")
+def test_divergence_is_named_as_the_failure():
+    def breaks(env) -> float:
+        return math.nan if env.step >= 5 else 0.0
+
+    config = build_config({"task": "go2-walk"}, "cpu")
+    config.env.evaluation.num_envs = 2
+    config.env.evaluation.metrics["breaks"] = Metric(breaks)
+    failures = score_policy(config, "mujoco", constant(0.0))["failures"]
+    assert (failures["fell"]["share"], failures["diverged"]["share"]) == (0, 1)
+    assert failures["diverged"]["median_s"] == 0.1

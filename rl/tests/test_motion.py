@@ -3,9 +3,16 @@ import json
 import numpy as np
 import pytest
 
+import footfall_rl
 from footfall_console.cli import main
+from footfall_env_core.term import Termination
+from footfall_rl.commands.output import scores_table
 from footfall_rl.config import build_config
 from footfall_rl.runs.evaluation import score_policy
+
+
+def after(env, steps: int) -> bool:
+    return env.step >= steps
 
 
 @pytest.fixture
@@ -82,3 +89,77 @@ def test_the_task_chooses_its_defaults_and_flags_win():
 def test_motion_is_refused_for_a_task_without_one(run, capsys):
     assert run.train("--motion", "squat") == 2
     assert "go2-walk tracks no motion" in capsys.readouterr().err
+
+
+@pytest.fixture
+def floating(csv):
+    """The same clip, 4 cm above the ground."""
+    table = np.loadtxt(csv, delimiter=",")
+    table[:, 2] += 0.04
+    np.savetxt(csv, table, delimiter=",")
+    return csv
+
+
+def test_convert_repairs_once_and_keeps_the_recording(floating, tmp_path, capsys):
+    def convert(source, name, *flags):
+        capsys.readouterr()
+        assert main(["motion", "convert", str(source), str(tmp_path / name), *flags]) == 0
+        return np.load(tmp_path / name)["root_pos"], capsys.readouterr().out
+
+    recorded, _ = convert(floating, "plain.npz")
+    repaired, out = convert(floating, "once.npz", "--repair")
+    np.testing.assert_allclose((recorded - repaired)[:, 2], 0.04, atol=0.001)
+    assert "Repaired:\n  moved the root's height by -4.0 to -4.0 cm" in out
+    assert "feet float" not in out
+    again, out = convert(tmp_path / "once.npz", "twice.npz", "--repair")
+    np.testing.assert_array_equal(again, repaired)
+    assert "Repaired before" in out
+    recovered, _ = convert(tmp_path / "twice.npz", "back.npz", "--as-recorded")
+    np.testing.assert_array_equal(recovered, recorded)
+    assert "needs no repair" in convert("squat", "squat.npz", "--repair")[1]
+
+
+def test_a_run_repairs_its_clip_once(floating, new_run, capsys):
+    first, repeated = new_run(), new_run()
+    flags = ("--motion", floating, "--env.motion.repair", "true", "--runner.evaluate", "true")
+    assert first.train("--steps", 48, *flags, task="g1-track") == 0
+    assert "my clip: repaired:" in capsys.readouterr().out
+    recorded = np.loadtxt(floating, delimiter=",")
+    floating.unlink()
+    assert first.resume("--steps", 96) == 0
+    config = str(first.folder / "config.toml")
+    assert main(["train", "--config", config, "--run-dir", str(repeated.folder)]) == 0
+    assert "repaired:" not in capsys.readouterr().out
+    stored, copy = (np.load(run.folder / "motions/00000-my clip.npz") for run in (first, repeated))
+    for key in stored:
+        np.testing.assert_array_equal(copy[key], stored[key])
+    np.testing.assert_array_equal(stored["recorded_qpos"][:, :3], recorded[:, :3])
+    scores = footfall_rl.Run(first.folder).evaluate()
+    assert scores == first.summary["evaluation"]
+    assert (scores["reference"], scores["coverage"]) == ("repaired", 1)
+    assert scores["clips"][0]["name"] == "my clip"
+    assert scores["clip_foot_lift"] < 0.001
+
+
+@pytest.mark.filterwarnings("ignore:my clip")
+def test_scores_say_how_far_each_clip_was_followed(floating):
+    values = {"env.motion.files": [str(floating), "stepping"], "env.motion.repair": True}
+    config = build_config({"task": "g1-track", **values}, "cpu")
+    rules = config.env.evaluation
+    rules.num_envs, rules.terminations = 16, {"late": Termination(after, steps=60)}
+    scores = score_policy(config, "mujoco", lambda spec: lambda obs: 0 * obs[:, :29])
+    short, long = scores["clips"]
+    assert (short["reference"], short["fall_rate"], short["coverage"]) == ("repaired", 0, 1)
+    assert (long["reference"], long["fall_rate"]) == ("as recorded", 1)
+    assert long["coverage"] == pytest.approx(59 / 360)
+    assert scores["coverage"] == pytest.approx((short["envs"] + long["envs"] * 59 / 360) / 16)
+    times = dict.fromkeys(("first_s", "median_s", "last_s"), 1.2)
+    assert scores["failures"] == {"late": {"share": long["envs"] / 16, **times}}
+    assert scores["reference"] == "partly repaired"
+    # The stepping clip lifts one foot by 0.1 sin² for 24 of those 60 frames.
+    frames = 10 * short["envs"] + 60 * long["envs"]
+    assert scores["clip_foot_lift"] == pytest.approx(0.05 * 24 * long["envs"] / frames, abs=5e-4)
+    summary, failures, clips = (part.split("\n") for part in scores_table([scores]).split("\n\n"))
+    assert summary[0].split()[-4:] == ["foot_lift", "clip_foot_lift", "coverage", "reference"]
+    assert failures[1].split()[1::2] == ["late", "1.200", "1.200"]
+    assert [row.split()[1] for row in clips] == ["name", "my", "stepping"]

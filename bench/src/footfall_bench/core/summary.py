@@ -86,6 +86,8 @@ def describe_hardware(hardware: Hardware) -> str:
 
 def _cells(bundle: Bundle) -> dict[str, str]:
     cells = {name: _cell(metric) for name, metric in bundle.metrics().items()}
+    if "reference" in bundle.settings:
+        cells["reference"] = str(bundle.settings["reference"])
     if isinstance(bundle, PhysicsBundle):
         cells |= {n: f"{getattr(bundle, n):.2f}" for n in ("load_s", "allocate_s", "warm_up_s")}
     if bundle.resources and bundle.resources.rss_mb:

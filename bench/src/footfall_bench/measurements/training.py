@@ -4,9 +4,10 @@ import json
 import re
 import statistics
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from footfall_bench.core.builders import Measured, build_training, build_training_run
 from footfall_bench.core.bundles import Bundle, Scalar, TrainingRun
@@ -71,9 +72,22 @@ def read_run(
             measured.settings |= _settings(folder)
             summary = json.loads((folder / "summary.json").read_text())
             measured.settings |= summary.get("diagnostics", {})
-            scores = summary.get("evaluation", {}).items()
-            run.scores = {name: float(v) for name, v in scores if isinstance(v, int | float)}
+            evaluation = summary.get("evaluation", {})
+            run.scores = _numbers(evaluation)
+            if isinstance(reference := evaluation.get("reference"), str):
+                measured.settings["reference"] = reference
     return run
+
+
+def _numbers(scores: Mapping[str, Any], prefix: str = "") -> dict[str, float]:
+    """Nested scores get dotted names, such as `failures.fell.median_s`."""
+    numbers: dict[str, float] = {}
+    for name, value in scores.items():
+        if isinstance(value, dict):
+            numbers |= _numbers(value, f"{prefix}{name}.")
+        elif isinstance(value, int | float):
+            numbers[prefix + name] = float(value)
+    return numbers
 
 
 def _stages(log: TrainingLog) -> dict[str, float]:

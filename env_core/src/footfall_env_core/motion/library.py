@@ -1,5 +1,6 @@
 """Serves a task's clips to its terms."""
 
+import re
 import warnings
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +18,7 @@ from footfall_env_core.motion.repair import repair_clip
 from footfall_env_core.motion.repair.skeleton import Skeleton
 from footfall_env_core.robots import load_robot, match_names
 from footfall_env_core.scene import Scene, build_scene
+from footfall_env_core.state import Values
 from footfall_env_core.system.progress import phase
 
 BUILT_IN = {"squat": generated.squat, "stepping": generated.stepping}
@@ -69,9 +71,14 @@ def _load(
 class MotionLibrary:
     def __init__(self, motion: Motion, scene: Scene) -> None:
         self._motion = motion
-        poser = Poser(scene)
+        self._poser = poser = Poser(scene)
         with phase("Loading motions"):
             clips = load_clips(motion.files, poser, motion.fps, motion.ground)
+            # A run numbers its copies to keep them in order. The number is no part of the name.
+            clips = [
+                replace(clip, name=re.sub(f"^({index:05d}-)+", "", clip.name))
+                for index, clip in enumerate(clips)
+            ]
             self.clips = prepare_clips(clips, poser, 1 / scene.physics.control_dt, motion.repair)
             self.reference = self._tabulate(poser)
         for loaded, clip in zip(clips, self.clips, strict=True):
@@ -85,6 +92,12 @@ class MotionLibrary:
                 )
             for note in notes:
                 warnings.warn(f"{clip.name}: {note}", stacklevel=2)
+
+    def foot_lift(self) -> Values:
+        """What the term `foot_lift` gives in each frame, for a robot exactly on the reference."""
+        (heights,) = self._poser.derive(["foot_height"], self.reference.qpos)
+        lift: Values = heights.max(axis=1, initial=0)
+        return lift
 
     def _tabulate(self, poser: Poser) -> Reference:
         motion, names = self._motion, poser.scene.body_names

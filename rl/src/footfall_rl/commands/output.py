@@ -28,8 +28,22 @@ def command_line(*words: object, extra: str | None = None) -> str:
 
 
 def scores_table(results: Sequence[Mapping[str, Any]]) -> str:
-    columns = list(dict.fromkeys(key for result in results for key in result))
-    return table(columns, [[_cell(result.get(key)) for key in columns] for result in results])
+    """The scores, then the terminations that were met, then each clip if there are several."""
+    scores, failures, clips = [], [], []
+    for result in results:
+        engine = {"backend": result["backend"]}
+        scores.append({k: v for k, v in result.items() if not isinstance(v, dict | list)})
+        if isinstance(causes := result.get("failures"), dict):
+            met = sorted(causes.items(), key=lambda cause: -cause[1]["share"])
+            failures += [engine | {"failure": name} | when for name, when in met if when["share"]]
+        if isinstance(each := result.get("clips"), list) and len(each) > 1:
+            clips += [engine | clip for clip in each]
+    return "\n\n".join(_table(rows) for rows in (scores, failures, clips) if rows)
+
+
+def _table(rows: Sequence[Mapping[str, Any]]) -> str:
+    columns = list(dict.fromkeys(key for row in rows for key in row))
+    return table(columns, [[_cell(row.get(key)) for key in columns] for row in rows])
 
 
 def _cell(value: object) -> str:

@@ -10,6 +10,7 @@ from footfall_env_core.system.progress import phase
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.config import RunConfig
 from footfall_rl.nn.memory import Actor
+from footfall_rl.runs.outcomes import ClipProgress, Failures
 from footfall_rl.runs.policy import Policy
 
 _SEED = 2024
@@ -32,17 +33,23 @@ def score_policy(
         obs = env.reset()
         playing, fallen = np.ones(env.num_envs, bool), np.zeros(env.num_envs, bool)
         returns, totals, samples = np.zeros(env.num_envs), dict.fromkeys(rules.metrics, 0.0), 0
+        failures = Failures(env)
+        progress = ClipProgress(env) if env.motion and "frame" in env.records.names else None
         for step in range(env.spec.max_episode_steps):
             result = env.step(policy(obs))
             policy.reset(result.terminated | result.truncated)
             obs, values = result.obs, env.term_values()
             returns += result.reward * playing
-            if step >= round(rules.settle_s / env.spec.control_dt):
-                # An env that diverged has no errors to give, only a fall.
-                counted = playing & ~env.diverged
-                samples += int(counted.sum())
-                for name in totals:
-                    totals[name] += float(values[f"metric/{name}"][counted].sum())
+            # An env that diverged has no errors to give, only a fall.
+            counted = (
+                playing & ~env.diverged & (step >= round(rules.settle_s / env.spec.control_dt))
+            )
+            samples += int(counted.sum())
+            for name in totals:
+                totals[name] += float(values[f"metric/{name}"][counted].sum())
+            failures.record(step, playing & result.terminated, values)
+            if progress is not None:
+                progress.record(playing & ~result.terminated, counted)
             fallen |= playing & result.terminated
             playing &= ~fallen & (values.get("metric/completed", 0) == 0)
             if not playing.any():
@@ -59,4 +66,7 @@ def score_policy(
             scores[name] is not None and scores[name] <= limit
             for name, limit in rules.limits.items()
         )
+    outcomes = (progress.scores(fallen) if progress else {}) | {"failures": failures.scores()}
+    # A task's own metric keeps its name, even if one of these has it too.
+    scores |= {name: value for name, value in outcomes.items() if name not in scores}
     return {"backend": backend, **scores}

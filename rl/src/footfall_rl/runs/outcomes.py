@@ -1,0 +1,91 @@
+"""When and why an evaluation's episodes ended, and how far they followed their clips."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from footfall_env_core.env.array_env import ArrayEnv
+from footfall_env_core.motion.clip import describe_reference
+from footfall_env_core.term import enabled
+from footfall_env_core.terms import costs
+
+Flags = NDArray[np.bool_]
+
+
+class Failures:
+    """An env that meets two terminations in one step counts for both."""
+
+    def __init__(self, env: ArrayEnv) -> None:
+        self._env = env
+        self._times: dict[str, list[float]] = {name: [] for name in enabled(env.task.terminations)}
+
+    def record(self, step: int, failed: Flags, values: Mapping[str, NDArray[Any]]) -> None:
+        env = self._env
+        causes = {
+            name: values[f"termination/{name}"] != 0 for name in enabled(env.task.terminations)
+        }
+        time = round((step + 1) * env.spec.control_dt, 6)
+        for name, met in (*causes.items(), ("diverged", env.diverged)):
+            if count := np.count_nonzero(met & failed):
+                self._times.setdefault(name, []).extend([time] * count)
+
+    def scores(self) -> dict[str, dict[str, float | None]]:
+        return {
+            name: {
+                "share": len(times) / self._env.num_envs,
+                "first_s": min(times, default=None),
+                "median_s": round(float(np.median(times)), 6) if times else None,
+                "last_s": max(times, default=None),
+            }
+            for name, times in self._times.items()
+        }
+
+
+class ClipProgress:
+    """Follows each env along the clip that it was reset to."""
+
+    def __init__(self, env: ArrayEnv) -> None:
+        assert env.motion is not None
+        self._motion, self._frame = env.motion, env.records["frame"]
+        first_frames = env.motion.reference.first_frames
+        self._clip = np.searchsorted(first_frames, self._frame, side="right") - 1
+        # A step is scored against the frame that it aimed at, and then moves the aim on.
+        self._aimed_at = self._frame.copy()
+        self._steps = np.zeros(env.num_envs)
+        self._visits = np.zeros(len(env.motion.reference.qpos))
+        metrics = enabled(env.task.metrics).items()
+        self._lifts = [name for name, term in metrics if term.function is costs.foot_lift]
+
+    def record(self, survived: Flags, counted: Flags) -> None:
+        """`counted` is the envs whose metrics count at this step."""
+        self._steps += survived
+        np.add.at(self._visits, self._aimed_at[counted], 1)
+        self._aimed_at = self._frame.copy()
+
+    def scores(self, fallen: Flags) -> dict[str, Any]:
+        clips = self._motion.clips
+        lengths = np.array([clip.frames - 1 for clip in clips])
+        coverage = np.minimum(self._steps / lengths[self._clip], 1)
+        lift = None
+        if self._visits.any():
+            lift = float(np.average(self._motion.foot_lift(), weights=self._visits))
+        by_clip = []
+        for index, clip in enumerate(clips):
+            on_it = self._clip == index
+            by_clip.append(
+                {
+                    "name": clip.name,
+                    "reference": describe_reference([clip]),
+                    "duration_s": round(clip.duration_s, 6),
+                    "envs": int(on_it.sum()),
+                    "fall_rate": float(fallen[on_it].mean()) if on_it.any() else None,
+                    "coverage": float(coverage[on_it].mean()) if on_it.any() else None,
+                }
+            )
+        return {f"clip_{name}": lift for name in self._lifts} | {
+            "coverage": float(coverage.mean()),
+            "reference": describe_reference(clips),
+            "clips": by_clip,
+        }

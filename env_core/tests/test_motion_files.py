@@ -1,3 +1,4 @@
+import io
 import os
 import pickle
 import re
@@ -5,6 +6,7 @@ import zipfile
 from dataclasses import replace
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -107,6 +109,42 @@ def as_gmr(qpos):
         "dof_pos": np.asfortranarray(qpos[:, 7:]),
         "link_body_list": None,
     }
+
+
+def as_asap(qpos, names=("jump",), protocol=4, **extras):
+    without_wrists = np.delete(qpos[:, 7:], [19, 20, 21, 26, 27, 28], axis=1)
+    clip = extras | {
+        "root_trans_offset": qpos[:, :3],
+        "dof": np.asfortranarray(without_wrists, np.float32),
+        "root_rot": xyzw(qpos)[:, 3:7],
+        "fps": 30,
+    }
+    file = io.BytesIO()
+    joblib.dump(dict.fromkeys(names, clip), file, protocol=protocol)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("protocol", [2, 3, 4, 5])
+def test_asap_pickles_load_with_straight_wrists(load, qpos, protocol):
+    clip = load(as_asap(qpos, protocol=protocol, labels=np.array(["a", None])), ".pkl")
+    assert (clip.format, clip.fps) == ("asap", 30)
+    assert_allclose(clip.qpos, qpos, atol=1e-6)
+    assert clip.warnings == ("its 23 joints were read as all but the wrists, which stay at zero.",)
+
+
+def test_an_asap_pickle_of_several_clips_is_refused(load, qpos):
+    with pytest.raises(InputError, match="2 clips, starting with 'kick' and 'jump'"):
+        load(as_asap(qpos, ("kick", "jump")), ".pkl")
+
+
+def test_a_joblib_pickle_runs_no_code_from_an_array_of_objects(load, qpos, tmp_path):
+    class MakesAFolder:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    with pytest.raises(InputError, match=r"asks to run \w+\.mkdir"):
+        load(as_asap(qpos, extra=np.array([MakesAFolder()])), ".pkl")
+    assert not (tmp_path / "ran").exists()
 
 
 @pytest.mark.parametrize("layout", ["mjlab", "beyondmimic", "unilab", "holosoma", "motrixlab"])
@@ -257,7 +295,7 @@ def test_a_bad_npz_is_refused_with_its_cause(load, qpos, poser, spoil, message):
 
 @seeded
 @given(
-    kind=st.sampled_from([".npz", ".pkl", ".csv"]),
+    kind=st.sampled_from([".npz", ".pkl", ".joblib", ".csv"]),
     where=st.floats(0, 0.999),
     byte=st.none() | st.integers(0, 255),
 )
@@ -266,6 +304,7 @@ def test_a_damaged_file_loads_or_is_refused_and_never_crashes(load, qpos, poser,
     raw = {
         ".npz": clip.to_npz(),
         ".pkl": pickle.dumps(as_gmr(qpos)),
+        ".joblib": as_asap(qpos),
         ".csv": as_csv(xyzw(qpos)).encode(),
     }[kind]
     at = int(where**3 * len(raw))  # mostly near the start, where the structure is
@@ -342,10 +381,10 @@ def test_folders_are_searched_in_order(tmp_path):
 
 @needs_samples
 def test_the_sample_clips_load_and_agree(poser):
-    # One sample is a joblib pickle, which is not among the formats that load.
-    paths = [path for path in find_motion_files([str(SAMPLES)]) if path.name != "asap_cr7.pkl"]
+    paths = find_motion_files([str(SAMPLES)])
     clips = {path.name: load_clip(path, poser, 60) for path in paths}
-    assert len(clips) == 9
+    assert len(clips) == 10
+    assert (clips["asap_cr7.pkl"].format, clips["asap_cr7.pkl"].qpos.shape) == ("asap", (119, 36))
     whole = clips["B_Fence2.npz"].qpos
     for layout in ("mjlab", "beyondmimic", "unilab", "holosoma", "motrixlab"):
         assert clips[f"fence_{layout}.npz"].format == layout

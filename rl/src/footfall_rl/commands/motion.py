@@ -24,11 +24,10 @@ def _run(argv: Sequence[str]) -> int:
     parser.add_argument("output", nargs="?", type=Path, help="for convert: a new .npz file")
     parser.add_argument("--fps", type=float, help="the frame rate of a file that stores none")
     parser.add_argument("--ground", action="store_true", help="put the feet on the ground")
-    version = parser.add_mutually_exclusive_group()
-    version.add_argument(
+    parser.add_argument(
         "--repair", action="store_true", help="despike, smooth and ground it, frame by frame"
     )
-    version.add_argument(
+    parser.add_argument(
         "--as-recorded", action="store_true", help="take the recording out of a repaired file"
     )
     parser.add_argument("--output-fps", type=float, default=50.0, help="for convert (default 50)")

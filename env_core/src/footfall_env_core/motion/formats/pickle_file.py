@@ -1,4 +1,4 @@
-"""Reads the pickles of GMR and GMT, and the joblib pickles of ASAP and PBHC."""
+"""Reads the pickles of GMR, and the joblib pickles of ASAP and PBHC."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -31,7 +31,8 @@ def read_pickle(path: Path, joint_names: Sequence[str]) -> Recording:
         "xyzw",
         keys=(repr(position), repr(rotation), repr(joints)),
     )
-    _add_wrists(recording, joint_names)
+    if is_asap:
+        _add_wrists(recording, joint_names)
     return recording
 
 
@@ -47,7 +48,7 @@ def _only_clip(data: dict[Any, Any]) -> dict[Any, Any]:
 
 
 def _add_wrists(recording: Recording, joint_names: Sequence[str]) -> None:
-    """ASAP and GMT leave out the wrists, and keep the other joints in order."""
+    """ASAP leaves out the wrists, and keeps the other joints in order."""
     present = [index for index, name in enumerate(joint_names) if "_wrist_" not in name]
     frames, width = recording.joint_pos.shape
     if width == len(present) < len(joint_names):

@@ -19,7 +19,7 @@ _TAKE_OFF_SPEED = 0.3  # m/s
 # A standing foot is slow, and neither far above the floor nor in the middle of a lift.
 _STANCE_SPEED = 0.45  # m/s
 _STANCE_GAP, _STANCE_RISE = 0.05, 0.008  # m
-_LONGEST_STEP_S = 0.8
+_LONGEST_STEP_S, _DRIFT_S = 0.8, 0.4
 _SHORTEST_STANCE_S = 0.08
 # With the weight this near the supporting foot, as a share of the way to another, that may hover.
 _UNLOADED_SHARE, _UNLOADED_GAP = 0.2, 0.02
@@ -27,6 +27,7 @@ _UNLOADED_SHARE, _UNLOADED_GAP = 0.2, 0.02
 
 class Contacts(NamedTuple):
     floor: Doubles  # the height at which the recording has its ground, in each frame
+    drift: Doubles  # its slow part
     flying: Flags
     touching: Flags  # (frames, feet)
     planted: Flags  # touching, and not sliding
@@ -43,7 +44,10 @@ def find_contacts(qpos: Doubles, fps: float, skeleton: Skeleton) -> Contacts:
     floor = filters.bridge(np.minimum(soles[frames, support], others), ~flying)
     gap = soles - floor[:, None]
     reach = round(_LONGEST_STEP_S * fps / 2)
-    rise = np.minimum(gap - filters.baseline(gap, reach), soles - filters.baseline(soles, reach))
+    # Only the floor's slow drift is shared. Its steps are one foot's error against the other's.
+    drift = filters.blur(floor, _DRIFT_S * fps)
+    lifts = (gap, soles - drift[:, None])
+    rise = np.min([lift - filters.baseline(lift, reach) for lift in lifts], axis=0)
     is_slow = speed < _STANCE_SPEED
     touching = is_slow & (gap < _STANCE_GAP) & (rise < _STANCE_RISE)
     touching &= (gap < _UNLOADED_GAP) | _is_loaded(pose, support)
@@ -52,7 +56,7 @@ def find_contacts(qpos: Doubles, fps: float, skeleton: Skeleton) -> Contacts:
     for flags in touching.T:
         flags[:] = ~filters.without_short_spans(~flags, shortest) | flags
         flags[:] = filters.without_short_spans(flags & ~flying, shortest)
-    return Contacts(floor, flying, touching, touching & is_slow, speed)
+    return Contacts(floor, drift, flying, touching, touching & is_slow, speed)
 
 
 def _speeds(pose: Pose, fps: float, skeleton: Skeleton) -> Doubles:

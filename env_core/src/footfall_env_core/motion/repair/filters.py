@@ -32,8 +32,12 @@ def low_pass(values: Doubles, sigma: float) -> Doubles:
 
 def running(statistic: Callable[..., Doubles], values: Doubles, reach: int) -> Doubles:
     """A statistic, such as `np.median`, of the frames within `reach` of each."""
-    padded = np.pad(values, [(reach, reach)] + [(0, 0)] * (values.ndim - 1), "reflect")
-    return statistic(sliding_window_view(padded, 2 * reach + 1, axis=0), axis=-1)
+
+    def of_column(column: Doubles) -> Doubles:
+        windows = sliding_window_view(np.pad(column, reach, "reflect"), 2 * reach + 1)
+        return statistic(windows, axis=1)
+
+    return np.apply_along_axis(of_column, 0, values)  # A median copies its windows.
 
 
 def baseline(values: Doubles, reach: int) -> Doubles:

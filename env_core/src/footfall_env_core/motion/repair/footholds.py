@@ -11,7 +11,7 @@ from footfall_env_core.motion.repair.contacts import Contacts
 from footfall_env_core.motion.repair.filters import Flags
 from footfall_env_core.motion.repair.skeleton import Pose, Skeleton
 
-_BLEND_S, _DRIFT_S = 0.04, 0.4
+_BLEND_S = 0.04
 # A foot that tilts further, or faster, is really on its toes or rolling over them.
 _STEEPEST_SOLE = 0.55  # rad
 _FASTEST_ROLL = 0.8  # rad/s
@@ -26,8 +26,6 @@ def plan_feet(
 ) -> tuple[Doubles, Doubles]:
     """The feet's positions and rotations."""
     positions, rotations = pose.foot_pos.copy(), pose.foot_rot.copy()
-    # Only the floor's slow drift is shared. Its steps are one foot's error against the other's.
-    drift = filters.blur(contacts.floor, _DRIFT_S * fps)
     for index, (foot, normal) in enumerate(zip(skeleton.feet, skeleton.sole_normals, strict=True)):
         pos, rot = positions[:, index], rotations[:, index]
         touching, planted = contacts.touching[:, index], contacts.planted[:, index]
@@ -35,7 +33,7 @@ def plan_feet(
             rot[:] = _levelled(rot, normal, planted, fps)
         pos[:, :2] -= _slip(foot.bottoms(pos, rot), planted, fps)
         height = foot.height(pos, rot)
-        wanted = _lift(height - drift, touching, fps)
+        wanted = _lift(height - contacts.drift, touching, fps)
         swing = np.clip(contacts.speed[:, index] / _CLEARANCE_SPEED, 0, 1) ** 2 * ~touching
         scuff = np.maximum(_CLEARANCE * swing - wanted, 0)
         wanted += filters.blur(scuff, _BLEND_S * fps) * (1 - _share(touching, fps))

@@ -26,12 +26,16 @@ def solve_legs(
     qpos, low, high = _unlock_knees(qpos, skeleton)
     low, high = low[joints], high[joints]
     columns, solved = 7 + joints, qpos.copy()
+    # A round foot is free to turn, so it is the shapes that are placed, and not their body.
+    centres = np.array([foot.points.mean(axis=0) for foot in skeleton.feet])[..., None]
+    targets = positions + (rotations @ centres)[..., 0]
     for _ in range(_ITERATIONS):
         pose = skeleton.pose(solved)
+        feet = pose.foot_pos + (pose.foot_rot @ centres)[..., 0]
         turns = np.cross(pose.foot_rot, rotations, axis=-2).sum(axis=-1) / 2
-        error = np.concatenate([positions - pose.foot_pos, levers * turns], axis=-1)
+        error = np.concatenate([targets - feet, levers * turns], axis=-1)
         axes = pose.axes[:, None, joints] * moves
-        arms = pose.foot_pos[:, :, None] - pose.anchors[:, None, joints]
+        arms = feet[:, :, None] - pose.anchors[:, None, joints]
         # As (frames, feet, unknowns, 6). The first unknown is the root's height.
         jacobian = np.zeros((*error.shape[:2], 1 + len(joints), 6))
         jacobian[:, :, 0, 2] = 1

@@ -27,6 +27,8 @@ def despike(qpos: Doubles, fps: float) -> tuple[Doubles, Flags]:
     for columns, limit in ((slice(0, 3), _SPIKE_POSITION), (slice(3, 7), _SPIKE_SPIN / 2)):
         size = np.linalg.norm(excess[:, columns], axis=1, keepdims=True)
         is_spike[:, columns] = size * fps > limit
+    # As in Hampel's filter, a spike must also stand out from the jitter around it.
+    is_spike &= np.abs(excess) > 2 * running(np.median, np.abs(excess), 4 * reach)
     found = np.asarray(is_spike.any(axis=1))
     # A retargeter that has not yet converged has the whole pose wrong, however slightly.
     for end in (slice(None, reach), slice(-reach, None)):

@@ -111,7 +111,7 @@ def as_gmr(qpos):
     }
 
 
-def as_asap(qpos, names=("jump",), protocol=4, **extras):
+def as_asap(qpos, names=("jump",), protocol=4, compress=0, **extras):
     without_wrists = np.delete(qpos[:, 7:], [19, 20, 21, 26, 27, 28], axis=1)
     clip = extras | {
         "root_trans_offset": qpos[:, :3],
@@ -120,7 +120,7 @@ def as_asap(qpos, names=("jump",), protocol=4, **extras):
         "fps": 30,
     }
     file = io.BytesIO()
-    joblib.dump(dict.fromkeys(names, clip), file, protocol=protocol)
+    joblib.dump(dict.fromkeys(names, clip), file, compress, protocol)
     return file.getvalue()
 
 
@@ -135,6 +135,12 @@ def test_asap_pickles_load_with_straight_wrists(load, qpos, protocol):
 def test_an_asap_pickle_of_several_clips_is_refused(load, qpos):
     with pytest.raises(InputError, match="2 clips, starting with 'kick' and 'jump'"):
         load(as_asap(qpos, ("kick", "jump")), ".pkl")
+
+
+@pytest.mark.parametrize("compress", ["zlib", "gzip", "bz2", "xz"])
+def test_a_compressed_pickle_is_refused_as_such(load, qpos, compress):
+    with pytest.raises(InputError, match="it is compressed"):
+        load(as_asap(qpos, compress=compress), ".pkl")
 
 
 def test_a_joblib_pickle_runs_no_code_from_an_array_of_objects(load, qpos, tmp_path):

@@ -17,6 +17,7 @@ from footfall_env_core.scene import Scene
 
 ASSUMED_FPS = 30.0
 _SUFFIXES = (".csv", ".tsv", ".npz", ".pkl")
+_COMPRESSED = (b"\x78", b"\x1f\x8b", b"BZh", b"\xfd7zXZ")  # how zlib, gzip, bzip2 and xz start
 
 
 def find_motion_files(paths: Iterable[str]) -> list[Path]:
@@ -92,6 +93,8 @@ def _read(path: Path, scene: Scene) -> Recording:
         return read_npz(path, scene.joint_names, scene.body_names[0])
     if start.startswith(b"\x80"):
         return read_pickle(path, scene.joint_names)
+    if path.suffix.lower() == ".pkl" and start.startswith(_COMPRESSED):
+        raise InputError("it is compressed. Save it again without joblib's `compress`.")
     if path.suffix.lower() in (".npz", ".pkl", ".npy"):
         raise InputError(f"it starts with {start[:12]!r}, as no npz archive or binary pickle does.")
     return read_csv(path, scene.joint_names)

@@ -53,6 +53,8 @@ def _overlaps(qpos: Doubles, skeleton: Skeleton) -> Iterator[tuple[float, Double
     mujoco.mj_collision(model, data)
     for contact in data.contact:
         if contact.dist < -_SLIGHT_OVERLAP:
-            first, second = map(skeleton.joints_above, model.geom_bodyid[contact.geom])
-            velocities = np.cross(data.xaxis[1:], contact.pos - data.xanchor[1:])
-            yield -contact.dist, (1.0 * second - first) * (velocities @ contact.frame[:3])
+            mujoco.mj_comPos(model, data)  # The Jacobians need it.
+            first, second = jacobians = np.empty((2, 3, model.nv))
+            for jacobian, body in zip(jacobians, model.geom_bodyid[contact.geom], strict=True):
+                mujoco.mj_jac(model, data, jacobian, None, contact.pos, body)
+            yield -contact.dist, contact.frame[:3] @ (second - first)[:, 6:]

@@ -58,13 +58,13 @@ class Skeleton:
         self._others = [_hull(model, [geom]) for geom in sorted(others)]
         self.sole_normals = [_sole_normal(foot, scene.standing) for foot in self.feet]
         # For each foot, which joints move it.
-        self.legs = np.array([self.joints_above(foot.body) for foot in self.feet])
+        self.legs = np.array([self._joints_above(foot.body) for foot in self.feet])
         is_limited = model.jnt_limited[1:, None].astype(bool)
         self.low, self.high = np.where(is_limited, model.jnt_range[1:], (-np.inf, np.inf)).T
         pairs = zip(self.feet, self.legs, strict=True)
         self.knees = [knee for foot, leg in pairs if (knee := _knee(foot, leg, scene.standing))]
 
-    def joints_above(self, body: int) -> Any:
+    def _joints_above(self, body: int) -> Any:
         """For each joint, whether it lies between the root and this body."""
         chain = []
         while body:

@@ -1,3 +1,4 @@
+import itertools
 from pathlib import Path
 
 import msgspec
@@ -60,6 +61,21 @@ def test_size_and_mass(name, joints, mass, height):
     assert (len(scene.joint_names), scene.model.nmesh) == (joints, 0)
     assert scene.model.body_mass.sum() == pytest.approx(mass, abs=0.01)
     assert scene.standing_qpos[2] == pytest.approx(height, abs=0.015)
+
+
+def test_g1s_wrists_bend_to_their_limits_without_a_contact():
+    scene = build_scene(load_robot("g1"), Physics(collisions="all"))
+    model, data = scene.model, mujoco.MjData(scene.model)
+    data.qpos[:] = scene.standing_qpos
+    data.qpos[2] += 1
+    for side, outwards in (("left", 1.0), ("right", -1.0)):
+        data.joint(f"{side}_shoulder_roll_joint").qpos = outwards  # clear of the hips
+    wrists = [model.joint(name) for name in scene.joint_names if "wrist" in name]
+    for shares in itertools.product((-1, -0.5, 0, 0.5, 1), repeat=3):
+        for joint, share in zip(wrists, 2 * shares, strict=True):
+            data.qpos[joint.qposadr] = share * joint.range[1]
+        mujoco.mj_fwdPosition(model, data)
+        assert data.ncon == 0, shares
 
 
 def test_gains_follow_from_motor_data():

@@ -149,5 +149,8 @@
   <contact>
     <exclude body1="pelvis" body2="left_hip_roll_link"/>
     <exclude body1="pelvis" body2="right_hip_roll_link"/>
+    <!-- These capsules stand in for the wrist too, so they overlap when it bends. -->
+    <exclude body1="left_elbow_link" body2="left_wrist_yaw_link"/>
+    <exclude body1="right_elbow_link" body2="right_wrist_yaw_link"/>
   </contact>
 </mujoco>

@@ -21,6 +21,18 @@ def test_a_feature_is_found_alone(name):
     assert features.refused_features(scenes.featured((name,)), NOTHING) == [name]
 
 
+def test_frictionless_self_contacts_are_found_only_where_the_robot_can_touch_itself():
+    scene = scenes.slippery()
+    assert features.refused_features(scene, NOTHING) == [
+        "self-collision",
+        "frictionless self-contacts",
+    ]
+    assert features.refused_features(scenes.with_self_friction(scene), NOTHING) == [
+        "self-collision"
+    ]
+    assert features.refused_features(scenes.flat("g1"), NOTHING) == []
+
+
 def test_mujoco_declares_every_feature():
     assert set(MUJOCO.features) == set(features.FEATURES)
 

@@ -10,6 +10,7 @@ from footfall_env_core import InputError, mirror
 from footfall_env_core.physics import Physics
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
+from footfall_env_core.task import first_release
 
 REFERENCES = Path(__file__).parents[3] / "shared" / "robots"
 
@@ -78,6 +79,21 @@ def test_g1s_wrists_bend_to_their_limits_without_a_contact():
         assert data.ncon == 0, shares
 
 
+@pytest.mark.parametrize(
+    ("description", "within"),
+    [("g1", 1), ("go2", 3), (str(first_release.robot_file("g1")), 3)],
+    ids=["g1", "go2", "first-release-g1"],
+)
+def test_a_model_chooses_whether_its_self_contacts_have_friction(description, within):
+    model = build_scene(load_robot(description), Physics(collisions="all")).model
+    data, dimensions = mujoco.MjData(model), set()
+    for data.qpos[7:] in np.random.default_rng(0).uniform(*model.jnt_range[1:].T, (50, model.nu)):
+        mujoco.mj_fwdPosition(model, data)
+        is_within = (model.geom_bodyid[data.contact.geom] > 0).all(axis=1)
+        dimensions |= set(zip(is_within.tolist(), data.contact.dim.tolist(), strict=True))
+    assert dimensions == {(False, 3), (True, within)}
+
+
 def test_gains_follow_from_motor_data():
     knee = scene_of("g1").model.actuator("left_knee_joint")
     assert knee.gainprm[0] == pytest.approx(99.10, abs=0.01)
@@ -111,6 +127,11 @@ def test_mirrored_joints_give_mirrored_feet(name):
         ('name="FL_foot"', 'name="FL_toe"', "unknown foot shape 'FL_foot'"),
         ('name="FL_calf_joint"', 'name="FL_knee"', "'FL_knee' has no motor"),
         ("</mujoco>", "", "cannot load the model"),
+        (
+            "</mujoco>",
+            '<custom><numeric name="footfall_self_friction" data="0.5"/></custom></mujoco>',
+            'footfall_self_friction must have data="0" or data="1"',
+        ),
     ],
 )
 def test_bad_models_are_refused_by_name(tmp_path, old, new, message):

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 _EVERYWHERE = (
     *("heightfields", "mesh shapes", "cylinder shapes", "ellipsoid shapes", "self-collision"),
     *("welded bodies", "joint damping", "joint friction", "joint springs", "joint force limits"),
-    "custom gravity",
+    *("custom gravity", "frictionless self-contacts"),
 )
 _MUJOCO_SOLVER = (
     *("custom solref or solimp", "tendons", "equality constraints"),
@@ -83,7 +83,10 @@ GENESIS = Capabilities(
     "Genesis",
     ("genesis-world", "torch"),
     "genesis",
-    _features("custom solref or solimp", emulated=("heightfields", "joint force limits")),
+    _features(
+        "custom solref or solimp",
+        emulated=("heightfields", "joint force limits", "frictionless self-contacts"),
+    ),
     cuda=True,
     devices=devices.torch_devices,
 )

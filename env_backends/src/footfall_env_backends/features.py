@@ -21,8 +21,15 @@ def colliding(model: Any) -> Any:
 
 
 def has_self_collision(model: Any) -> bool:
-    moving = model.geom_bodyid > 0
-    return bool((model.geom_contype[moving, None] & model.geom_conaffinity[moving]).any())
+    return _can_meet(model, model.geom_bodyid > 0)
+
+
+def has_frictionless_self_contacts(model: Any) -> bool:
+    return _can_meet(model, (model.geom_bodyid > 0) & (model.geom_condim == 1))
+
+
+def _can_meet(model: Any, shapes: Any) -> bool:
+    return bool((model.geom_contype[shapes, None] & model.geom_conaffinity[shapes]).any())
 
 
 def _has_shape(kind: Any) -> Callable[[Any], bool]:
@@ -47,6 +54,7 @@ FEATURES: dict[str, Callable[[Any], object]] = {
     "cylinder shapes": _has_shape(mujoco.mjtGeom.mjGEOM_CYLINDER),
     "ellipsoid shapes": _has_shape(mujoco.mjtGeom.mjGEOM_ELLIPSOID),
     "self-collision": has_self_collision,
+    "frictionless self-contacts": has_frictionless_self_contacts,
     "explicit contact pairs": lambda model: model.npair,
     "custom solref or solimp": _has_custom_softness,
     "contact margins": lambda model: (

@@ -6,12 +6,12 @@ import mujoco
 import numpy as np
 import pytest
 
-from footfall_env_backends.conformance import reference
+from footfall_env_backends.conformance import reference, scenes
 from footfall_env_backends.engines.lockstep.backend import LockstepBackend
 from footfall_env_backends.engines.mujoco import MujocoBackend
 from footfall_env_core.backend import EngineOptions, Parameters, PhysicsState
 from footfall_env_core.physics import Physics
-from footfall_env_core.robots import Motor, Robot, load_robot
+from footfall_env_core.robots import Motor, Robot
 from footfall_env_core.scene import build_scene
 from footfall_env_core.scene.model_files import pin_inertias
 
@@ -86,7 +86,12 @@ def rollout():
 
 @pytest.fixture(scope="session")
 def tumbling_g1(rollout):
-    return rollout(build_scene(load_robot("g1"), Physics(collisions="all")), steps=80)
+    return rollout(scenes.with_self_friction(scenes.slippery()), steps=80)
+
+
+@pytest.fixture(scope="session")
+def slippery_g1(rollout):
+    return rollout(scenes.slippery(), steps=80)
 
 
 @pytest.fixture

@@ -114,11 +114,13 @@ def test_quadrupeds_that_fall(rollout, robot):
     assert_agrees(speed_errors(batch))
 
 
-def test_a_humanoid_that_falls_on_itself(tumbling_g1):
-    on_ground, within = contacts_of(tumbling_g1)
+@pytest.mark.parametrize("states", ["tumbling_g1", "slippery_g1"])
+def test_a_humanoid_that_falls_on_itself(request, states):
+    batch = request.getfixturevalue(states)
+    on_ground, within = contacts_of(batch)
     assert np.mean(on_ground > 4) > 0.05
     assert np.mean(within > 1) > 0.1
-    ours, theirs = tumbling_g1.run(), tumbling_g1.run_mj_step()
+    ours, theirs = batch.run(), batch.run_mj_step()
     assert_agrees(np.abs(ours.qvel - theirs.qvel).max(axis=1))
     assert_agrees(np.abs(ours.joint_torque - theirs.joint_torque).max(axis=1) / 10)
     assert_agrees(np.abs(ours.contact_force_w - theirs.contact_force_w).max(axis=(1, 2)) / 100)

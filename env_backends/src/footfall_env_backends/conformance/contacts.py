@@ -13,6 +13,8 @@ from footfall_env_backends.conformance.rig import (
 from footfall_env_core.errors import RunError, UnsupportedError
 from footfall_env_core.scene import Scene
 
+_RUBBING_STEPS = 15
+
 
 def check_standing(subject: Subject) -> None:
     for robot in ("go2", "g1"):
@@ -84,6 +86,27 @@ def check_self_collision_and_exclusions(subject: Subject) -> None:
         front, rear = cross_legs(scenes.self_colliding())
         assert front > 0.1, "the front legs passed through each other"
         assert rear < 0.05, "the rear legs collide, though they are excluded"
+
+
+def check_frictionless_self_contacts(subject: Subject) -> None:
+    """In the air, one thigh rubs along the other. On the ground, the same shapes still grip."""
+    scene, features = scenes.slippery(), subject.capabilities.features
+    if "self-collision" not in features or refuses(subject, scene, "frictionless self-contacts"):
+        return
+    rig = subject.rig(scene).stand(height=8.0)
+    for joint, push in (("roll", -0.6), ("pitch", 0.25)):
+        hips = [scene.joint_names.index(f"{side}_hip_{joint}_joint") for side in ("left", "right")]
+        rig.targets[:, hips] += (push, -push)
+    ours, expected = rig.start().run(_RUBBING_STEPS), rig.expected(_RUBBING_STEPS)
+    gripping = rig.expected(_RUBBING_STEPS, scenes.with_self_friction(scene))
+    error, effect = (np.abs(state.qpos - expected.qpos).max() for state in (ours, gripping))
+    assert error < effect / 4, f"off by {error:.2g}, where friction accounts for {effect:.2g}"
+
+    rig.stand(height=0.002).qvel[:, 0] = 2.0
+    rig.parameters.friction[:] = 0.2
+    rig.start().run(2)
+    total = np.sum([rig.run(1).contact_force_w.sum(axis=1) for _ in range(8)], axis=0)
+    assert_near(total[:, 0] / total[:, 2], -0.2, 0.03, "the ground's drag")
 
 
 def check_contact_overflow(subject: Subject) -> None:

@@ -1,5 +1,6 @@
 """The scenes of the conformance suite."""
 
+import dataclasses
 import functools
 import itertools
 import tempfile
@@ -43,6 +44,19 @@ def self_colliding() -> Scene:
             spec.add_exclude(bodyname1=f"RL_{left}", bodyname2=f"RR_{right}")
 
     return _edited_go2([exclude_rear_legs], Physics(collisions="all"))
+
+
+@functools.cache
+def slippery() -> Scene:
+    """G1, whose contacts with itself have no friction."""
+    return build_scene(load_robot("g1"), Physics(collisions="all"))
+
+
+def with_self_friction(scene: Scene) -> Scene:
+    spec = mujoco.MjSpec.from_string(scene.xml)
+    for geom in spec.geoms:
+        geom.condim = 3
+    return dataclasses.replace(scene, xml=spec.to_xml())
 
 
 @functools.cache

@@ -41,6 +41,8 @@ from footfall_env_core.system.progress import phase
 if importlib.util.find_spec("triton"):
     importlib.import_module("triton")
 
+_LEAST_FRICTION = 0.01  # that Genesis allows
+
 
 class _Worlds:
     """What the adapter and the bare step share. On the CPU, Genesis steps on one thread."""
@@ -290,6 +292,9 @@ def _populate(world: Any, scene: Scene) -> Any:
     spec, terrain = physical_spec(scene), scene.terrain
     if scene.robot.feet:  # any other model's collision masks are its own
         tip_capsules_with_spheres(spec, on_plane=terrain.heights is None)
+    for geom in (geom for geom in spec.geoms if geom.condim == 1):
+        # Genesis ignores `condim`. A contact takes the larger friction, so the ground's stay.
+        geom.friction[0] = _LEAST_FRICTION
     if terrain.heights is not None:
         spec.delete(spec.geom(GROUND))
         spec.delete(spec.hfield(GROUND))

@@ -153,4 +153,8 @@
     <exclude body1="left_elbow_link" body2="left_wrist_yaw_link"/>
     <exclude body1="right_elbow_link" body2="right_wrist_yaw_link"/>
   </contact>
+  <custom>
+    <!-- As in mjlab, its limbs slide over each other without friction. -->
+    <numeric name="footfall_self_friction" data="0"/>
+  </custom>
 </mujoco>

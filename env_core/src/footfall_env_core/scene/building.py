@@ -17,6 +17,8 @@ from footfall_env_core.scene.heightfields import with_heights
 from footfall_env_core.scene.model_files import load_any_model, load_robot_model, mesh_arrays
 
 GROUND = "ground"
+# A custom number in a robot's model. At 0, the robot's contacts with itself have no friction.
+SELF_FRICTION = "footfall_self_friction"
 
 
 @dataclass(frozen=True)
@@ -189,12 +191,25 @@ def _set_contacts(spec: Any, robot: Robot, physics: Physics, terrain: Terrain) -
     shapes = [geom for geom in spec.geoms if geom.contype or geom.conaffinity]
     names = [geom.name for geom in shapes]
     feet = {index for foot in robot.feet for index in match_names(foot, names, "foot shape")}
+    is_slippery = not _take_self_friction(spec) and physics.collisions == "all"
     for index, geom in enumerate(shapes):
         geom.contype = int(index in feet or physics.collisions != "feet")
         geom.conaffinity = int(physics.collisions == "all")
         # One contact model for every shape, since engines mix unequal ones differently.
-        geom.condim, geom.priority, geom.margin = 3, 0, 0.0
+        # A contact takes the larger `condim` of its two, so the ground's always have friction.
+        geom.condim, geom.priority, geom.margin = 1 if is_slippery else 3, 0, 0.0
         geom.friction[0] = terrain.friction
+
+
+def _take_self_friction(spec: Any) -> bool:
+    """Read the setting and remove it, since engines have no use for it."""
+    if (setting := spec.numeric(SELF_FRICTION)) is None:
+        return True
+    values = list(setting.data)
+    if values not in ([0], [1]):
+        raise InputError(f'the model\'s {SELF_FRICTION} must have data="0" or data="1".')
+    spec.delete(setting)
+    return bool(values[0])
 
 
 def _add_ground(spec: Any, terrain: Terrain) -> None:

@@ -7,7 +7,7 @@ from footfall_env_core.motion.reference import Motion
 from footfall_env_core.physics import Physics
 from footfall_env_core.task import Actions, Evaluation, Recipe, Task
 from footfall_env_core.term import Event, Metric, Observation, Reward, Termination, bodies
-from footfall_env_core.terms import costs, observations, randomisation, tracking
+from footfall_env_core.terms import contacts, costs, observations, randomisation, tracking
 
 _LIMBS = ("hip_roll", "knee", "ankle_roll", "shoulder_roll", "elbow", "wrist_yaw")
 _TRACKED = (
@@ -80,6 +80,7 @@ def g1_track() -> Task:
             "action_rate": Reward(costs.action_rate, -0.1),
             "joint_limits": Reward(costs.joint_limits, -10.0, free_share=0.9),
             "contacts": Reward(costs.contacts, -0.1, bodies=bodies(f"(?!{_EXTREMITIES}).*")),
+            "self_contact": Reward(contacts.touches_itself, -10.0, outline=contacts.body_outlines),
         },
         terminations=_terminations()
         | {

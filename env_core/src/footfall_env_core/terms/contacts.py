@@ -1,10 +1,19 @@
 """Contacts told apart: a foot from its shin, and the ground from the robot itself."""
 
+import itertools
+from typing import TYPE_CHECKING
+
+import numpy as np
+
 from footfall_env_core import mirror
-from footfall_env_core.settings import Positive
-from footfall_env_core.state import Env, RobotConstants, Values
+from footfall_env_core.settings import NonNegative, Positive
+from footfall_env_core.state import Env, Ground, RobotConstants, Values
 from footfall_env_core.term import contact_sensor, observation
-from footfall_env_core.vectors import norm, row3, subtract
+from footfall_env_core.terms.terrain import height_at
+from footfall_env_core.vectors import add, norm, rotate, row3, row4, subtract
+
+if TYPE_CHECKING:
+    from footfall_env_core.scene import Scene
 
 
 @contact_sensor
@@ -47,3 +56,52 @@ def self_collisions(env: Env, threshold: Positive = 1.0) -> float:
         force = subtract(row3(env.contact_force_w, body), row3(env.ground_force_w, body))
         count += norm(force) > threshold
     return count
+
+
+def touches_itself(
+    env: Env,
+    ground: Ground,
+    outline: Values,
+    threshold: Positive = 10.0,
+    clearance: NonNegative = 0.02,
+) -> bool:
+    """Whether a body that is `clearance` m off the ground has a net force of over `threshold` N.
+
+    Only the robot itself can then be pressing on it, so this needs no contact sensor. It misses two
+    bodies that meet while both are on the ground. Pass `outline=body_outlines`. The clearance
+    allows for a foot that has lifted since its force was found, a substep ago.
+    """
+    for body in range(len(env.contact_force_w)):
+        if norm(row3(env.contact_force_w, body)) <= threshold:
+            continue
+        position, turn, is_clear = row3(env.body_pos_w, body), row4(env.body_quat_w, body), True
+        for ball in range(len(outline)):
+            if outline[ball, 4] == body:
+                x, y, z = add(position, rotate(turn, row3(outline, ball)))
+                is_clear &= z - outline[ball, 3] - height_at(ground, x, y) > clearance
+        if is_clear:
+            return True
+    return False
+
+
+def body_outlines(scene: "Scene") -> Values:
+    """A parameter: balls whose hull holds each colliding shape, as rows of x, y, z, radius, body.
+
+    Positions are in the body's frame. It is exact for spheres, capsules and boxes.
+    """
+    from mujoco import mjtGeom
+
+    model, balls = scene.model, []
+    for geom in np.flatnonzero((model.geom_bodyid > 0) & (model.geom_contype != 0)):
+        radius, half_length, _ = model.geom_size[geom]
+        if model.geom_type[geom] == mjtGeom.mjGEOM_SPHERE:
+            points = np.zeros((1, 3))
+        elif model.geom_type[geom] == mjtGeom.mjGEOM_CAPSULE:
+            points = np.array([(0, 0, -half_length), (0, 0, half_length)])
+        else:
+            centre, half_sizes = model.geom_aabb[geom].reshape(2, 3)
+            radius, points = 0.0, centre + half_sizes * list(itertools.product((-1, 1), repeat=3))
+        for point in points:
+            position = model.geom_pos[geom] + rotate(model.geom_quat[geom], point)
+            balls.append((*position, radius, model.geom_bodyid[geom] - 1))
+    return np.array(balls)

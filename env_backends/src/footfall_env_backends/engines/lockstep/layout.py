@@ -279,6 +279,7 @@ class Job(Constants):
     envs, substeps, most_passes = Integer(), Integer(), Integer()
     publishes, senses_ground, is_rough = Integer(), Integer(), Integer()
     timestep, gravity = Scalar(), Array(3)
+    self_grip = Scalar()  # 1 if the robot's contacts with itself have friction, or else 0
     root_armature, root_damping = Array(6), Array(6)
     grid_corner, cell_size, cell_counts = Array(2), Array(2), Array(2)
 

@@ -15,7 +15,7 @@ from footfall_env_backends.engines.lockstep.shapes import Shapes
 from footfall_env_backends.engines.lockstep.simd.tables import Reference
 from footfall_env_backends.engines.lockstep.softness import Softnesses
 from footfall_env_backends.engines.lockstep.tree import Tree
-from footfall_env_backends.features import refuse
+from footfall_env_backends.features import has_frictionless_self_contacts, refuse
 from footfall_env_core import perf
 from footfall_env_core.backend import EngineOptions, Floats, Ids, Parameters
 from footfall_env_core.compiler.launcher import Launcher
@@ -115,6 +115,7 @@ class Simulation:
             most_passes=_PASSES_PER_ITERATION * model.opt.iterations,
             timestep=model.opt.timestep,
             gravity=model.opt.gravity,
+            self_grip=not has_frictionless_self_contacts(model),
             root_armature=model.dof_armature[angular_first],
             root_damping=model.dof_damping[angular_first],
             **heightfield_fields(model, shapes.table["reach"].max(initial=0)),

@@ -73,13 +73,12 @@ def _has_other_shapes(model: Any) -> bool:
 
 
 def _has_unequal_contacts(model: Any) -> bool:
+    """The robot's shapes may all have a `condim` of 1, which the ground's 3 outranks."""
     shapes = colliding(model)
-    settings = (
-        model.geom_condim[shapes],
-        model.geom_priority[shapes],
-        model.geom_friction[shapes, 0],
-    )
-    return any(len(set(values.tolist())) > 1 for values in settings) or set(settings[0]) != {3}
+    condims = model.geom_condim[shapes & (model.geom_bodyid > 0)]
+    settings = (condims, model.geom_priority[shapes], model.geom_friction[shapes, 0])
+    is_mixed = any(len(set(values.tolist())) > 1 for values in settings)
+    return is_mixed or not set(condims) <= {1, 3} or model.geom(GROUND).condim[0] != 3
 
 
 _LACKING: dict[str, Callable[[Any], object]] = {

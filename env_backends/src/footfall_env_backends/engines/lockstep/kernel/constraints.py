@@ -36,13 +36,13 @@ def make_rows(job: Job) -> None:
         contact = job.contacts[c]
         shape = job.shapes[contact.shape]
         velocity = at_point(job.frames[shape.link].velocity, contact.point)
-        inverse_weight = job.body_states[shape.body].inverse_weight
+        inverse_weight = edge_inverse_weight(job, job.body_states[shape.body].inverse_weight)
         softness = job.softnesses[shape.softness]
-        weight, spring, damper = contact_law(job, softness, contact.gap, velocity, inverse_weight)
-        _contact_rows(job, c, shape.link, weight, spring, damper)
+        weight, spring, damper = contact_law(softness, contact.gap, velocity, inverse_weight)
+        _contact_rows(job, c, shape.link, job.root.friction, weight, spring, damper)
     with loop(0, workspace.self_contacts) as s:
-        own = job.self_contacts[s]
-        _contact_rows(job, on_ground + s, 0, own.weight, own.spring, own.damper)
+        own, friction = job.self_contacts[s], job.self_grip * job.root.friction
+        _contact_rows(job, on_ground + s, 0, friction, own.weight, own.spring, own.damper)
     count = Variable((on_ground + workspace.self_contacts) * EDGES)
     with loop(1, job.links.length) as i:
         first = count.value
@@ -51,13 +51,18 @@ def make_rows(job: Job) -> None:
     workspace.rows = count.value
 
 
-def contact_law(
-    job: Job, softness: Softness, gap: Lanes, velocity: Vector, inverse_weight: Lanes
-) -> tuple[Lanes, Lanes, Vector]:
-    """Each edge's weight, and the spring's and the damper's parts of its reference acceleration."""
+def edge_inverse_weight(job: Job, inverse_weight: Lanes) -> Lanes:
+    """That of one edge of a friction pyramid, from that of the bodies which touch."""
     friction = maximum(job.root.friction, _LEAST_FRICTION)
     square = friction * friction
-    weight, spring = _soften(softness, gap, inverse_weight * (1 + square) * (square + square))
+    return inverse_weight * (1 + square) * (square + square)
+
+
+def contact_law(
+    softness: Softness, gap: Lanes, velocity: Vector, inverse_weight: Lanes
+) -> tuple[Lanes, Lanes, Vector]:
+    """Each edge's weight, and the spring's and the damper's parts of its reference acceleration."""
+    weight, spring = _soften(softness, gap, inverse_weight)
     return where(gap < 0, weight, 0.0), spring, -softness.damping * velocity
 
 
@@ -68,10 +73,16 @@ def default_tangent(normal: Vector) -> Vector:
 
 
 def _contact_rows(
-    job: Job, c: Index, link: Index | int, weight: Lanes, spring: Lanes, damper: Vector
+    job: Job,
+    c: Index,
+    link: Index | int,
+    friction: Lanes,
+    weight: Lanes,
+    spring: Lanes,
+    damper: Vector,
 ) -> None:
     job.contacts[c].link = link
-    job.contacts[c].edges = edges = _pyramid(job.contacts[c], job.root.friction)
+    job.contacts[c].edges = edges = _pyramid(job.contacts[c], friction)
     for k, edge in enumerate(edges):
         reference = spring + dot(edge, damper)
         _start_row(job.rows[c * EDGES + k], link, weight, reference, _PUSHING)

@@ -1,6 +1,10 @@
 """Contacts between the robot's own shapes: one for each pair that touches."""
 
-from footfall_env_backends.engines.lockstep.kernel.constraints import contact_law, default_tangent
+from footfall_env_backends.engines.lockstep.kernel.constraints import (
+    contact_law,
+    default_tangent,
+    edge_inverse_weight,
+)
 from footfall_env_backends.engines.lockstep.kernel.kinematics import shape_pose
 from footfall_env_backends.engines.lockstep.kernel.portals import overlap
 from footfall_env_backends.engines.lockstep.kernel.segments import nearest_between
@@ -8,7 +12,7 @@ from footfall_env_backends.engines.lockstep.kernel.slots import Slots, clear_con
 from footfall_env_backends.engines.lockstep.kernel.solids import Solid
 from footfall_env_backends.engines.lockstep.kernel.spatial import NUDGE, at_point, dot, norm, zeros
 from footfall_env_backends.engines.lockstep.kernel.stage import stage
-from footfall_env_backends.engines.lockstep.layout import Job, Kind, Pair
+from footfall_env_backends.engines.lockstep.layout import EDGES, Job, Kind, Pair
 from footfall_env_backends.engines.lockstep.simd import (
     Index,
     Lanes,
@@ -82,7 +86,10 @@ def _add(
     velocity = at_point(job.frames[second.link].velocity - job.frames[first.link].velocity, point)
     own, other = (job.body_states[shape.body].inverse_weight for shape in shapes)
     softness = job.softnesses[pair.softness]
-    weight, spring, damper = contact_law(job, softness, gap, velocity, own + other)
+    # Without friction MuJoCo has one row. Here every edge lies along it, and takes an equal share.
+    both = own + other
+    inverse_weight = where(job.self_grip > 0, edge_inverse_weight(job, both), both * EDGES)
+    weight, spring, damper = contact_law(softness, gap, velocity, inverse_weight)
 
     def fill(slot: Index, lanes: Mask) -> None:
         contact = job.contacts[job.workspace.ground_contacts + slot]

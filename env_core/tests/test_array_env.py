@@ -264,3 +264,14 @@ def test_torch_env_shares_memory_and_scope_names(make_env, monkeypatch):
     stages += ["transition.evaluate", "reset", "reset.backend_apply", "observe"]
     paths = ["env_step", *(f"env_step.{stage}" for stage in stages)]
     assert list(env.perf.means_ms()) == list(plain.perf.means_ms()) == paths
+
+
+def test_staggered_episodes_time_out_apart_and_then_last_their_full_length(make_env):
+    env, restored = (make_env(num_envs=64, overrides={"episode_s": 0.2}) for _ in range(2))
+    env.stagger_episodes(seed=0)
+    restored.load_state_dict(env.state_dict())
+    ends = np.array([env.step(still(env)).truncated for _ in range(20)])
+    assert_array_equal(ends[:10].sum(axis=0), 1)
+    assert_array_equal(ends[10:], ends[:10])
+    assert ends.sum(axis=1).max() < 16
+    assert_array_equal([restored.step(still(env)).truncated for _ in range(20)], ends)

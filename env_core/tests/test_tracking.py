@@ -150,6 +150,27 @@ def test_actions_can_be_corrections_to_the_reference(make_env):
     assert_allclose(env.records["target"], wanted, atol=1e-6)
 
 
+def test_g1_mimic_leads_the_reference_and_sees_what_a_controller_can_supply(make_env, column):
+    env = make_env("g1-mimic", num_envs=256, overrides={"motion.files": ["stepping"]})
+    assert list(env.spec.observations["actor"]) == [
+        *("reference_joint_pos", "reference_joint_vel", "anchor_orientation", "ang_vel"),
+        *("joint_offsets", "joint_vel", "last_action"),
+    ]
+    assert env.spec.width("actor") == 154
+    assert (env.records["frame"] == 1).mean() == pytest.approx(0.1, abs=0.05)
+    obs = env.observations()
+    assert not column(env, obs, "last_action", "actor").any()
+    # All that a controller needs to form the target is in the actor's observation.
+    pose, speed = (column(env, obs, f"reference_joint_{part}", "actor") for part in ("pos", "vel"))
+    wanted = pose + 0.05 * speed + 0.5 * env.action_scale
+    result = env.step(np.full((256, 29), 0.5))
+    assert_allclose(env.records["target"] - env.records["joint_bias"], wanted, atol=1e-5)
+    going = ~result.terminated
+    last = column(env, result.obs, "last_action", "actor")
+    assert_allclose(last[going], (wanted - env.scene.default_pose)[going], atol=1e-5)
+    assert going.mean() > 0.9
+
+
 def test_a_foot_that_should_be_up_costs_more_while_it_carries_weight(make_env, poser):
     overrides = EXACT | {"motion.files": ["stepping"], "rewards.feet.enabled": True}
     env = make_env("g1-track", num_envs=2, overrides=overrides)

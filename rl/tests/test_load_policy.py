@@ -8,7 +8,7 @@ import footfall_rl
 from footfall_env_core import InputError, load_task, make
 from footfall_rl.runs.policy import load_policy
 
-INCLUDED = Path(footfall_rl.__file__).with_name("pretrained")
+INCLUDED = Path(footfall_rl.__file__).with_name("pretrained") / "go2-walk"
 
 
 @pytest.fixture(scope="module")

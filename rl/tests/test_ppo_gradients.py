@@ -33,7 +33,7 @@ class Update:
     """One update that keeps its gradients, on samples from a policy unlike the learner's."""
 
     @torch.no_grad()
-    def __init__(self, kind=PpoLearner, **changes):
+    def __init__(self, kind=PpoLearner, dtype=torch.float32, **changes):
         torch.manual_seed(0)
         sizes = {"actor_hidden": (8, 5), "critic_hidden": (7, 6, 5)}
         settings = PpoSettings(**sizes, epochs=1, minibatches=1, **changes)
@@ -53,8 +53,8 @@ class Update:
         self.earlier = Normal(actor(self.obs) + 0.2 * torch.randn(COUNT, 3), actor.log_std.exp())
         action = self.earlier.sample()
         self.samples = Samples(
-            actor.normaliser(actor.views(self.obs)),
-            critic_obs,
+            actor.normaliser(actor.views(self.obs)).to(dtype),
+            critic_obs.to(dtype),
             action,
             self.earlier.log_prob(action).sum(-1),
             self.earlier.mean,
@@ -158,3 +158,21 @@ def test_the_explorer_gives_the_probability_of_its_own_action():
     explorer = PpoLearner.Explorer(update.learner.settings, SPEC, COUNT)
     action, log_prob, _ = explorer.act(update.actor, update.obs, update.obs[:, :0], 0)
     assert_close(log_prob, update.policy.log_prob(action).sum(-1))
+
+
+def test_a_dual_clip_stops_the_gradient_of_a_runaway_ratio():
+    update = Update(dual_clip=1.5)
+    samples = update.samples
+    ratio = (update.policy.log_prob(samples.action).sum(-1) - samples.old_log_prob).exp()
+    gain = torch.min(ratio * samples.advantage, ratio.clamp(0.8, 1.2) * samples.advantage)
+    dual = torch.where(samples.advantage < 0, torch.max(gain, 1.5 * samples.advantage), gain)
+    assert (dual != gain).any()
+    update.assert_actor_follows(gain.mean() - dual.mean())
+
+
+def test_bf16_products_give_nearly_the_same_gradients():
+    # Unclipped, since rounding can carry a sample across the clip.
+    exact, rounded = (Update(dtype=each, clip=1e3) for each in (torch.float32, torch.bfloat16))
+    for role in ("actor_gradients", "critic_gradients"):
+        a, b = (torch.cat([g.flatten() for g in getattr(u, role)]) for u in (exact, rounded))
+        assert 0 < (a - b).norm() < 0.03 * a.norm()

@@ -29,8 +29,8 @@ def test_g1_mimic_differs_from_g1_track_by_what_makes_it_easier():
     track, mimic = (settings.flatten(load_task(name)) for name in ("g1-track", "g1-mimic"))
     for path, values in {
         "events.aim_at_reference.enabled": (False, True),
-        "rewards.feet.enabled": (False, True),
-        "rewards.body_positions.std": (0.3, 0.07),
+        "motion.repair": (False, True),
+        "rewards.body_positions.std": (0.3, 0.1),
         "noise_scale": (1.0, 0.3),
         "randomisation.push.velocity": ((0.5, 0.5, 0.2), (0.125, 0.125, 0.05)),
     }.items():

@@ -3,7 +3,7 @@
 import copy
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import MISSING, dataclass, field, fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -107,6 +107,16 @@ def _load_task(values: Mapping[str, Any]) -> Task:
     if snapshot := values.get("snapshot"):
         return load_stored_task(Path(snapshot), str(values["task"]))
     return registry.load_task(str(values["task"]))
+
+
+def later_settings(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The learner's settings that came after a run was stored, with their class's defaults.
+
+    Presets change. A class's default is what the learner did before it had the setting.
+    """
+    learner = load_preset(str(values["algo"]), "cpu").learner
+    defaults = {f"learner.{each.name}": each.default for each in fields(learner)}
+    return {k: v for k, v in defaults.items() if k not in values and v is not MISSING}
 
 
 def stored_values(config: RunConfig) -> dict[str, Any]:

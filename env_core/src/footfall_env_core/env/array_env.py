@@ -54,6 +54,7 @@ class ArrayEnv:
         self.records = records = EnvRecords(scene, num_envs, plan.state)
 
         self._all = np.arange(num_envs)
+        self._step_limits = np.full(num_envs, plan.spec.max_episode_steps)
         self._table = np.zeros((num_envs, plan.table.width), np.float32)
         self._read_contacts = self._connect_contact_sensor()
         self._hooks = Hooks(task, plan, records, self.term_values)
@@ -81,6 +82,11 @@ class ArrayEnv:
         self._started = True
         return self.observations()
 
+    def stagger_episodes(self, seed: int) -> None:
+        """Cut each env's present episode to a random length, so that time-outs never coincide."""
+        longest = self.spec.max_episode_steps
+        self._step_limits[:] = 1 + np.random.default_rng(seed).integers(longest, size=self.num_envs)
+
     def step(self, actions: ArrayLike) -> StepResult[NDArray[Any]]:
         with self.perf.scope("env_step"):
             return self.run_stages(actions)
@@ -106,7 +112,7 @@ class ArrayEnv:
                 if diverged.any():
                     self._discard_values(diverged)
                 terminated = table[:, plan.terminated_at] != 0
-                truncated = (self.records["step"] >= self.spec.max_episode_steps) & ~terminated
+                truncated = (self.records["step"] >= self._step_limits) & ~terminated
                 hook_log = self._hooks.run(terminated, truncated)
         with scope("reset"):
             if (moving := np.flatnonzero(self.records["teleport"] & ~terminated)).size:
@@ -165,6 +171,7 @@ class ArrayEnv:
             "fields": {name: array.copy() for name, array in self._live_state().items()},
             "backend": self.backend.state_dict(),
             "settings": self._hooks.settings.state_dict() if self._hooks.settings else {},
+            "step_limits": self._step_limits.copy(),
             "nonfinite_resets": self.nonfinite_resets,
             "started": self._started,
         }
@@ -184,6 +191,7 @@ class ArrayEnv:
                 )
         for name, array in live.items():
             array[...] = saved[name]
+        self._step_limits[:] = state.get("step_limits", self.spec.max_episode_steps)
         if self._hooks.settings is not None:
             self._hooks.settings.load_state_dict(state.get("settings", {}))
         self.program.run("watch_parameters", self._all)
@@ -246,6 +254,7 @@ class ArrayEnv:
 
     def _restart(self, ids: Ids) -> None:
         self.records.begin_episode(ids)
+        self._step_limits[ids] = self.spec.max_episode_steps
         self._place("reset", ids)
 
     def _place(self, stage: str, ids: Ids) -> None:

@@ -1,24 +1,71 @@
 """Follow motion clips, in a task that is built to learn fast and to deploy."""
 
-from footfall_env_core.task import Task
-from footfall_env_core.tasks.track import _PUSH, g1_track
-from footfall_env_core.term import Reward
-from footfall_env_core.terms import tracking
+from footfall_env_core.task import Recipe, Task
+from footfall_env_core.tasks.track import g1_track
+from footfall_env_core.term import Event, Observation, Reward, Termination, bodies
+from footfall_env_core.terms import costs, observations, tracking
 
 
 def g1_mimic() -> Task:
     """Unitree G1 follows motion clips, in an easier task that a CPU can learn."""
     task = g1_track()
-    del task.training["cpu"]  # the note that points here
+    assert task.motion is not None
+    task.motion.failure_rate, task.motion.uniform_weight = 0.003, 0.5
+    task.motion.look_ahead_bins = 2
+    task.motion.repair = True
     task.physics.dt = 0.02 / 3
-    task.events["aim_at_reference"].enabled = True
-    # Without these, standing still scores nearly as well as stepping.
-    task.rewards["feet"].enabled = task.terminations["foot_height"].enabled = True
-    task.rewards["body_positions"] = Reward(tracking.track_body_positions, 4.0, std=0.07)
-    task.rewards["action_rate"].weight = -0.03
-    # Learning to recover from the published disturbances would take most of the steps.
-    task.noise_scale = 0.3
-    gentle = {name: tuple(0.25 * limit for limit in limits) for name, limits in _PUSH.items()}
-    task.randomisation["push"].parameters |= gentle
-    task.events["start"].parameters |= gentle | {"rotation": (0.03, 0.03, 0.1), "joint_pos": 0.03}
+    # A deployed policy always starts there, and no earlier frame leads into it.
+    task.events["start"].parameters["beginning_chance"] = 0.1
+    task.events["aim_at_reference"] = Event(tracking.aim_at_reference, on="action", lead_s=0.05)
+    _soften_disturbances(task)
+
+    seen = task.observations
+    del seen["body_poses"]
+    seen["anchor_position"].privileged = seen["lin_vel"].privileged = True
+    seen["last_action"] = Observation(observations.last_target)
+    seen["foot_height"] = Observation(observations.foot_height, privileged=True)
+    seen["foot_contact"] = Observation(observations.foot_contact, privileged=True)
+
+    task.rewards = {
+        "anchor_orientation": Reward(tracking.track_anchor_orientation, 1.0, std=0.4),
+        "body_positions": Reward(tracking.track_body_positions, 4.0, std=0.1),
+        "body_orientations": Reward(tracking.track_body_orientations, 1.0, std=0.4),
+        "body_lin_vel": Reward(tracking.track_body_lin_vel, 2.0, std=0.7),
+        # Without this, standing still scores nearly as well as stepping.
+        "feet": Reward(tracking.track_feet, 4.0, std=0.06, load=330.0),
+        "action_rate": Reward(costs.action_rate, -0.03),
+        "joint_limits": Reward(costs.joint_limits, -2.0),
+    }
+    task.reward_floor = 0.0
+    task.terminations["foot_height"] = Termination(
+        tracking.strayed_in_height, bodies=bodies(".*_ankle_roll_link"), limit=0.15
+    )
+    del task.training["cpu"]  # the note that points here
+    task.training["cpu.ppo"] = Recipe(
+        num_envs=256,
+        steps=4_608_000,
+        learner={
+            "joints": ".*_(hip|knee|ankle)_.*|waist_.*",
+            "symmetry": False,
+            "precision": "auto",
+            "actor_hidden": (256, 128),
+            "critic_hidden": (256, 128),
+            "rollout_steps": 24,
+            "initial_std": 0.5,
+            "gae_lambda": 0.6,
+            "gamma": 0.97,
+            "entropy_bonus": 0.003,
+            "learning_rate": 1.2e-3,
+            "final_learning_rate": 1e-4,
+        },
+    )
     return task
+
+
+def _soften_disturbances(task: Task) -> None:
+    """Learning to recover from the published ones would take most of the steps."""
+    task.noise_scale = 0.3
+    push, start = task.randomisation["push"].parameters, task.events["start"].parameters
+    for name in ("velocity", "spin"):
+        push[name] = start[name] = tuple(0.25 * limit for limit in push[name])
+    start |= {"rotation": (0.03, 0.03, 0.1), "joint_pos": 0.03, "free_share": 1.0}

@@ -9,6 +9,7 @@ from footfall_env_core.term import (
     Reward,
     Termination,
     bodies,
+    joints,
     per_joint,
     root_body,
 )
@@ -93,9 +94,9 @@ def go1_walk() -> Task:
 def go2_walk() -> Task:
     """Unitree Go2 follows velocity commands on flat ground."""
     task = walk("go2")
-    # Tuned for this robot: more updates on each rollout need fewer steps than the preset.
+    # Tuned for this robot: bolder updates need fewer steps than the preset.
     task.training["cpu.ppo"] = Recipe(
-        steps=460_800, learner={"epochs": 3, "minibatches": 6, "gamma": 0.94, "gae_lambda": 0.8}
+        steps=307_200, learner={"gamma": 0.92, "clip": 0.4, "learning_rate": 6e-3}
     )
     return task
 
@@ -105,19 +106,38 @@ def g1_walk() -> Task:
     task = walk("g1")
     task.physics = Physics(dt=0.02 / 3)
     task.actions = Actions(scale=0.25, per_motor=True, max_delay_steps=1)
-    task.events["clock"].parameters["frequency_hz"] = 1.25
+    task.events["clock"].parameters["frequency_hz"] = 1.7
     task.events["start"].parameters["joint_pos"] = 0.05
+    task.events["command"].parameters["standing_chance"] = 0.1
     stiffness = per_joint({".*_(hip_pitch|knee|ankle_pitch)_joint": 0.02, "waist_.*": 2.0}, 0.5)
+    legs = {"offsets": gait.alternating_feet}
     task.rewards |= {
-        "gait": Reward(gait.step_in_time, 5.0, offsets=gait.alternating_feet, swing_height=0.09),
+        "track_velocity": Reward(velocity.track_velocity, 8.0, std=0.35),
+        "track_yaw_rate": Reward(velocity.track_yaw_rate, 4.0, std=0.5),
+        "velocity_error": Reward(velocity.velocity_error, -3.0),
+        "yaw_rate_error": Reward(velocity.yaw_rate_error, -2.0),
+        "knees": Reward(gait.bend_knees_in_time, 2.0, knees=joints(".*_knee_joint"), **legs),
+        "load": Reward(gait.shift_load_in_time, 3.0, **legs),
+        "gait": Reward(gait.step_in_time, 4.0, swing_height=0.07, **legs),
         "posture": Reward(costs.posture, 1.0, importance=stiffness),
         "foot_tilt": Reward(costs.foot_tilt, -0.5),
-        "feet_too_close": Reward(costs.feet_too_close, -1.0),
+        "feet_too_close": Reward(costs.feet_too_close, -2.0, gap=0.12),
     }
     trunk = bodies("pelvis|.*_(hip|shoulder)_.*")
     task.terminations["touched"] = Termination(terminations.touched, bodies=trunk)
     task.training["cpu.ppo"] = Recipe(
-        steps=9_216_000, learner={"learning_rate": 1e-3, "gamma": 0.97, "entropy_bonus": 0.002}
+        steps=4_608_000,
+        learner={
+            "joints": ".*_(hip|knee|ankle)_.*",
+            "precision": "auto",
+            "clip": 0.2,
+            "initial_std": 0.6,
+            "learning_rate": 2e-3,
+            "gamma": 0.98,
+            "gae_lambda": 0.8,
+            "final_learning_rate": 1e-4,
+            "entropy_bonus": 0.006,
+        },
     )
     return task
 
@@ -139,7 +159,7 @@ def _evaluation() -> Evaluation:
             ),
         },
         terminations={"fell": Termination(terminations.fell, tilt_deg=60.0, height_share=0.5)},
-        metrics=_tracking_errors(),
+        metrics=_tracking_errors() | {"foot_lift": Metric(costs.foot_lift)},
         terrain=Terrain(),
         verdict="walks",
         limits={"velocity_error": 0.15, "yaw_rate_error": 0.15, "fall_rate": 0.02},

@@ -8,7 +8,7 @@ import numpy as np
 from footfall_env_core import mirror
 from footfall_env_core.draws import unit
 from footfall_env_core.settings import Positive
-from footfall_env_core.state import Env, Values
+from footfall_env_core.state import Env, RobotConstants, Values
 from footfall_env_core.term import observation, state
 from footfall_env_core.terms.velocity import should_stand
 
@@ -52,9 +52,7 @@ def step_in_time(env: Env, offsets: Values, swing_height: Positive = 0.06) -> fl
     """
     total = 0.0
     for foot in range(len(offsets)):
-        lift = (
-            -1.0 if should_stand(env) else math.sin(2 * math.pi * (env.gait_phase + offsets[foot]))
-        )
+        lift = _lift(env, offsets[foot])
         in_swing = min(max(0.5 + lift, 0.0), 1.0)
         height, force = env.foot_height[foot], env.foot_force[foot]
         if in_swing > 0:
@@ -64,3 +62,39 @@ def step_in_time(env: Env, offsets: Values, swing_height: Positive = 0.06) -> fl
             sliding = env.foot_vel_w[foot, 0] ** 2 + env.foot_vel_w[foot, 1] ** 2
             total += (1.0 - in_swing) * math.exp(-sliding / 0.05)
     return total / len(offsets)
+
+
+def bend_knees_in_time(
+    env: Env,
+    robot: RobotConstants,
+    offsets: Values,
+    knees: Values,
+    bend: float = 0.6,
+    std: Positive = 0.4,
+) -> float:
+    """exp(-Σ (knee - default - bend * max(lift, 0))² / std²), in rad. `lift` is `step_in_time`'s.
+
+    It pays for folding the swing leg before its foot has ever left the ground. `knees` are
+    joint indices, in the order of the feet.
+    """
+    total = 0.0
+    for foot in range(len(offsets)):
+        wanted = robot.default_pose[knees[foot]] + bend * max(_lift(env, offsets[foot]), 0.0)
+        total += (env.joint_pos[knees[foot]] - wanted) ** 2
+    return math.exp(-total / std**2)
+
+
+def shift_load_in_time(env: Env, offsets: Values) -> float:
+    """-Σ clip(2 * lift, -1, 1) * force / (Σ force + 20 N), over feet. `lift` is `step_in_time`'s.
+
+    It nears 1 with all the weight on the stance feet, which must happen before the others can rise.
+    """
+    in_stance = total = 0.0
+    for foot in range(len(offsets)):
+        in_stance -= min(max(2 * _lift(env, offsets[foot]), -1.0), 1.0) * env.foot_force[foot]
+        total += env.foot_force[foot]
+    return in_stance / (total + 20.0)
+
+
+def _lift(env: Env, offset: float) -> float:
+    return -1.0 if should_stand(env) else math.sin(2 * math.pi * (env.gait_phase + offset))

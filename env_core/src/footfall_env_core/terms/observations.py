@@ -43,6 +43,17 @@ def last_action(env: Env, out: Values) -> None:
     put(out, env.action)
 
 
+@observation("joints", mirror.joints)
+def last_target(env: Env, robot: RobotConstants, out: Values) -> None:
+    """The latest joint target less the default pose, in rad, and zeros before the first.
+
+    A controller's `last_action` times the action scale, for a policy whose actions are residuals.
+    """
+    for joint in range(len(out)):
+        offset = env.target[joint] - env.joint_bias[joint] - robot.default_pose[joint]
+        out[joint] = offset if env.step > 0 else 0.0
+
+
 @observation(1, mirror.signs(1))
 def base_height(env: Env, out: Values) -> None:
     """The base's height above the ground, in m. On a plane, `base_pos_z` in Isaac Lab."""

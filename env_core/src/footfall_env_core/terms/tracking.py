@@ -39,14 +39,16 @@ def start_on_clip(
     spin: Spread = (0.0, 0.0, 0.0),
     free_share: Fraction = 0.9,
     from_beginning: bool = False,
+    beginning_chance: Fraction = 0.0,
 ) -> None:
     """On `reset`: put the robot near a frame of the reference, and aim it at the next.
 
     Noise is uniform within ±`position` m, `rotation` rad, `velocity` m/s, `spin` rad/s and
     `joint_pos` rad. Joints stay in the central `free_share` of their ranges. This is reference
-    state initialisation, which BeyondMimic sets in `MotionCommandCfg`.
+    state initialisation, which BeyondMimic sets in `MotionCommandCfg`. The frame is a clip's first
+    always with `from_beginning`, and otherwise with `beginning_chance`.
     """
-    if from_beginning:
+    if from_beginning or (beginning_chance > 0 and unit(env) < beginning_chance):
         frame = motion.first_frames[int(unit(env) * len(motion.first_frames))]
     else:
         chosen = _draw_index(env, motion.start_odds)
@@ -79,13 +81,18 @@ def advance(env: Env, motion: Reference) -> None:
             env.frame += 1
 
 
-def aim_at_reference(env: Env, robot: RobotConstants, motion: Reference) -> None:
-    """On `action`: target += reference pose - default pose, in rad.
+def aim_at_reference(
+    env: Env, robot: RobotConstants, motion: Reference, lead_s: NonNegative = 0.0
+) -> None:
+    """On `action`: target += reference pose + lead_s * reference speed - default pose, in rad.
 
-    Actions are then residuals on the reference's pose, rather than on the default one.
+    Actions are then residuals on the reference's pose, rather than on the default one. A PD motor
+    lags a moving target by kd / kp seconds, which `lead_s` makes up for.
     """
+    qpos, qvel = motion.qpos[env.frame], motion.qvel[env.frame]
     for joint in range(len(env.target)):
-        env.target[joint] += motion.qpos[env.frame, 7 + joint] - robot.default_pose[joint]
+        env.target[joint] += qpos[7 + joint] - robot.default_pose[joint]
+        env.target[joint] += lead_s * qvel[6 + joint]
 
 
 def at_clip_end(env: Env, motion: Reference) -> bool:

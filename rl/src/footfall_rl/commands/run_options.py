@@ -16,11 +16,16 @@ if TYPE_CHECKING:
     from footfall_rl.runs.policy import TrainedPolicy
 
 _INCLUDED = Path(__file__).parents[1] / "pretrained"
+_DEFAULT = "go2-walk"
 
 
 def add_run(parser: Parser, *, with_terrain: bool = True) -> None:
+    included = " or ".join(_included_names())
     parser.add_argument(
-        "run", nargs="?", type=Path, help="a run folder (default: the included Go2 policy)"
+        "run",
+        nargs="?",
+        type=Path,
+        help=f"a run folder, or the included policy {included} (default: {_DEFAULT})",
     )
     if with_terrain:
         parser.add_argument(
@@ -35,7 +40,10 @@ def read_run(arguments: argparse.Namespace) -> tuple["RunFolder", "RunConfig"]:
     from footfall_rl.runs.folder import RunFolder
     from footfall_rl.runs.loading import choose_terrain
 
-    folder = RunFolder(arguments.run or _INCLUDED)
+    path = arguments.run or _INCLUDED / _DEFAULT
+    if str(path) in _included_names() and not path.exists():
+        path = _INCLUDED / path
+    folder = RunFolder(path)
     config = folder.load_config()
     choose_terrain(config, getattr(arguments, "terrain", None))
     return folder, config
@@ -51,8 +59,8 @@ def opened(folder: "RunFolder", config: "RunConfig", backend: str) -> Iterator["
 
     title = RunTitle(config.task, config.algo, backend)
     with open_display(title, sys.stderr, style="log") as display, shown_on(display):
-        if folder.path == _INCLUDED:
-            display.note("No run was named, so this is the policy that comes with Footfall.")
+        if folder.path.parent == _INCLUDED:
+            display.note(f"This is the {config.task} policy that comes with Footfall.")
         with newest_policy(folder, config) as policy:
             yield policy
 
@@ -62,3 +70,7 @@ def check_output(path: Path, suffix: str) -> None:
         raise InputError(f"{path} must be the name of a file that ends in {suffix}.")
     if not path.parent.is_dir():
         raise InputError(f"cannot write {path}: the folder {path.parent} does not exist.")
+
+
+def _included_names() -> list[str]:
+    return sorted(folder.name for folder in _INCLUDED.iterdir())

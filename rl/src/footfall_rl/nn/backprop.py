@@ -34,6 +34,13 @@ _ACTIVATIONS = {
 }
 
 
+def product_dtype(precision: str, device: torch.device) -> torch.dtype:
+    """AMX multiplies in bfloat16 several times as fast. Most other CPUs emulate it, slowly."""
+    has_amx = device.type == "cpu" and torch.cpu.get_capabilities().get("amx_bf16", False)
+    is_bf16 = precision == "bf16" or (precision == "auto" and has_amx)
+    return torch.bfloat16 if is_bf16 else torch.float32
+
+
 class PlainMlp(NamedTuple):
     """Distinct, trainable linear layers with an activation between each two."""
 
@@ -62,17 +69,21 @@ class Backprop:
     """One batch through `network`. To autograd, `output` is a leaf.
 
     With a `readout` matrix, inputs are (samples, views, width), and the matrix combines the
-    outputs of each sample's views.
+    outputs of each sample's views. The layers compute in the inputs' precision, and `output` and
+    the gradients have that of the weights.
     """
 
     @torch.no_grad()
     def __init__(self, network: PlainMlp, inputs: Tensor, readout: Tensor | None = None) -> None:
         self._network, self._readout = network, readout
         self._inputs, self._sums = [inputs.flatten(0, -2)], []
-        for weight, bias, activation in zip(*network, strict=False):
+        self._weights = weights = [each.to(inputs.dtype) for each in network.weights]
+        biases = [each.to(inputs.dtype) for each in network.biases]
+        for weight, bias, activation in zip(weights, biases, network.activations, strict=False):
             self._sums.append(nn.functional.linear(self._inputs[-1], weight).add_(bias))
             self._inputs.append(activation.forward(self._sums[-1]))
-        output = nn.functional.linear(self._inputs[-1], network.weights[-1], network.biases[-1])
+        output = nn.functional.linear(self._inputs[-1], weights[-1], biases[-1])
+        output = output.to(network.weights[-1].dtype)
         if readout is not None:
             output = output.view(inputs.shape[0], -1) @ readout
         self.output = output.requires_grad_()
@@ -99,9 +110,10 @@ class Backprop:
         weights, biases, activations = self._network
         if self._readout is not None:
             gradient = (gradient @ self._readout.T).view(self._inputs[0].shape[0], -1)
+        gradient = gradient.to(self._inputs[0].dtype)
         for index in reversed(range(len(weights))):
-            torch.mm(gradient.T, self._inputs[index], out=unwritten.pop(id(weights[index])))
-            torch.sum(gradient, 0, out=unwritten.pop(id(biases[index])))
+            unwritten.pop(id(weights[index])).copy_(gradient.T @ self._inputs[index])
+            unwritten.pop(id(biases[index])).copy_(gradient.sum(0))
             if index:
-                gradient = gradient @ weights[index]
+                gradient = gradient @ self._weights[index]
                 activations[index - 1].backward(gradient, self._sums[index - 1])

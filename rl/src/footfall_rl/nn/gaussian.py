@@ -14,25 +14,30 @@ class Gaussian(NamedTuple):
 
     mean: Tensor
     log_std: Tensor
+    free: Tensor | None = None  # 1 for each action that varies. The others stay at their mean.
 
     def sample(self) -> tuple[Tensor, Tensor]:
         """An action, and its log-probability."""
         noise = torch.randn_like(self.mean)
-        return self.mean.addcmul(self.log_std.exp(), noise), _log_density(noise, self.log_std)
+        if self.free is not None:
+            noise *= self.free
+        return self.mean.addcmul(self.log_std.exp(), noise), self._log_density(noise)
 
     def log_prob(self, action: Tensor) -> Tensor:
-        return _log_density((action - self.mean) * (-self.log_std).exp(), self.log_std)
+        return self._log_density((action - self.mean) * (-self.log_std).exp())
 
     def entropy(self) -> Tensor:
-        return (self.log_std + (0.5 + _HALF_LOG_2PI)).sum(-1)
+        return self._sum(self.log_std + (0.5 + _HALF_LOG_2PI))
 
     def kl(self, other: "Gaussian") -> Tensor:
         """KL(self || other)."""
         spread = (2 * self.log_std).exp() + (self.mean - other.mean).square()
         variance = (2 * other.log_std).exp()
-        return (other.log_std - self.log_std + spread / (2 * variance) - 0.5).sum(-1)
+        return self._sum(other.log_std - self.log_std + spread / (2 * variance) - 0.5)
 
+    def _log_density(self, noise: Tensor) -> Tensor:
+        """That of the action which lies `noise` deviations from the mean."""
+        return -0.5 * self._sum(noise * noise) - self._sum(self.log_std + _HALF_LOG_2PI)
 
-def _log_density(noise: Tensor, log_std: Tensor) -> Tensor:
-    """That of the action which lies `noise` deviations from the mean."""
-    return -0.5 * (noise * noise).sum(-1) - (log_std + _HALF_LOG_2PI).sum(-1)
+    def _sum(self, values: Tensor) -> Tensor:
+        return values.sum(-1) if self.free is None else values @ self.free

@@ -52,6 +52,9 @@ class Normaliser(nn.Module):
     def forward(self, values: Tensor) -> Tensor:
         return (values - self.mean).div_(self.variance.sqrt() + 0.01)
 
+    def invert(self, standardised: Tensor) -> Tensor:
+        return standardised * (self.variance.sqrt() + 0.01) + self.mean
+
     @torch.no_grad()
     def update(self, values: Tensor, process_group: ProcessGroup) -> None:
         """Add a batch, with any leading dimensions, from every rank."""

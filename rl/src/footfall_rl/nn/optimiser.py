@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from footfall_rl.training.distributed import ProcessGroup
 
+EPSILON = 1e-8
 _FP16_SCALE_GROWTH = 2 ** (1 / 2000)
 
 
@@ -49,8 +50,7 @@ class Adam(nn.Module):
         self.weights = flatten_parameters(self.trained)
         # What `step` follows, and each parameter's part of it.
         self._gradient = torch.zeros_like(self.weights)
-        parts = torch.split(self._gradient, [each.numel() for each in self.trained])
-        self.gradient_parts = list(map(Tensor.view_as, parts, self.trained))
+        self.gradient_parts = self._parts(self._gradient)
         self.register_buffer("rate", self.weights.new_tensor(rate))
         self.register_buffer("steps", self.weights.new_zeros(()))
         self.register_buffer("first_moment", torch.zeros_like(self.weights))
@@ -79,28 +79,41 @@ class Adam(nn.Module):
         divisor = None
         if self._max_grad_norm is not None:
             divisor = torch.linalg.vector_norm(gradient).div_(self._max_grad_norm).clamp_(min=1.0)
-        steps = self.steps.add_(1)
+        self.steps.add_(1)
+        self._descend(gradient, divisor, overflowed)
+        if overflowed is not None:
+            self.steps -= overflowed
+
+    def minimise(self, loss: Tensor) -> None:
+        """Take one step, with gradients averaged over the ranks."""
+        self.apply_gradients(self.gradients(loss))
+
+    def _parts(self, flat: Tensor) -> list[Tensor]:
+        """Views of `flat`, shaped like the parameters."""
+        parts = torch.split(flat, [each.numel() for each in self.trained])
+        return list(map(Tensor.view_as, parts, self.trained))
+
+    def _descend(self, gradient: Tensor, divisor: Tensor | None, overflowed: Tensor | None) -> None:
+        self._adam(self.weights, gradient, divisor, overflowed)
+
+    def _adam(
+        self, weights: Tensor, gradient: Tensor, divisor: Tensor | None, overflowed: Tensor | None
+    ) -> None:
         # The kernel behind `torch.optim.AdamW(fused=True)`. Its wrapper takes longer than it does.
         torch._fused_adamw_(
-            [self.weights],
+            [weights],
             [gradient],
             [self.first_moment],
             [self.second_moment],
             [],
-            [steps],
+            [self.steps],
             lr=self.rate,
             beta1=self._betas[0],
             beta2=self._betas[1],
             weight_decay=self._weight_decay,
-            eps=1e-8,
+            eps=EPSILON,
             amsgrad=False,
             maximize=False,
             grad_scale=divisor,
             found_inf=overflowed,
         )
-        if overflowed is not None:
-            steps -= overflowed
-
-    def minimise(self, loss: Tensor) -> None:
-        """Take one step, with gradients averaged over the ranks."""
-        self.apply_gradients(self.gradients(loss))

@@ -16,7 +16,14 @@ from footfall_env_core import registry
 from footfall_env_core.errors import InputError
 from footfall_env_core.system.files import atomic_write, check_format_version
 from footfall_env_core.system.text_files import read_toml
-from footfall_rl.config import RunConfig, as_tables, build_config, from_tables, stored_values
+from footfall_rl.config import (
+    RunConfig,
+    as_tables,
+    build_config,
+    from_tables,
+    later_settings,
+    stored_values,
+)
 from footfall_rl.runs.snapshot.stored import MANIFEST, own_copies
 from footfall_rl.runs.snapshot.stored import MOTIONS as MOTIONS
 
@@ -76,7 +83,8 @@ class RunFolder:
         """The settings that open the run, from its own copies."""
         values = self.launch_settings()
         values.pop("minutes", None)  # It bounded one invocation only.
-        return values | own_copies(self.path, values)
+        values |= own_copies(self.path, values)
+        return values | later_settings(values)
 
     def read_summary(self) -> dict[str, Any]:
         """Empty if there is none, or if it is damaged."""

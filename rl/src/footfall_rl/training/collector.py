@@ -79,6 +79,7 @@ class LocalCollector:
         self._memory = torch.zeros(env.num_envs, 0, device=device)
         if state is None:
             env.reset()
+            env.stagger_episodes(seed)
         else:
             env.load_state_dict(state["env"])
             explorer.load_state_dict(state["explorer"])

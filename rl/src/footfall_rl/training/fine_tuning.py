@@ -56,7 +56,8 @@ def _warn(text: str) -> None:
 
 
 def _weights(learner: BaseLearner) -> dict[str, Tensor]:
-    optimisers = tuple(f"{name}." for name, part in learner.named_modules() if type(part) is Adam)
+    modules = learner.named_modules()
+    optimisers = tuple(f"{name}." for name, part in modules if isinstance(part, Adam))
     return {
         name: value
         for name, value in learner.state_dict().items()

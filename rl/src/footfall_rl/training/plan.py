@@ -10,7 +10,7 @@ from footfall_env_core.env.factory import AUTO
 from footfall_env_core.errors import InputError
 from footfall_env_core.task import Task
 from footfall_rl.algorithms import load_algorithm
-from footfall_rl.config import RunConfig, build_config, check_task_recipes
+from footfall_rl.config import RunConfig, build_config, check_task_recipes, later_settings
 from footfall_rl.runs.folder import RunFolder, read_config_file
 from footfall_rl.runs.snapshot.capture import Snapshot, capture_run, capture_task
 from footfall_rl.runs.snapshot.stored import SOURCE_SETTINGS, load_stored_task, own_copies
@@ -138,6 +138,8 @@ def _plan_repeat(values: dict[str, Any], given: Mapping[str, Any], folder: RunFo
     horizon = folder.read_summary().get("horizon")
     if not given.keys() & {"steps", "schedule_steps"} and horizon not in (None, values["steps"]):
         values["schedule_steps"] = horizon
+    if "algo" not in given:
+        values |= later_settings(values | copies)
     return Plan(values | copies, *capture_run(folder.path.absolute(), values["task"]), sources)
 
 
@@ -145,4 +147,4 @@ def _network_settings(config: RunConfig, source: RunFolder) -> dict[str, Any]:
     """The source's values of the settings that shape this learner's networks."""
     learner: Any = load_algorithm(config.algo).Learner
     names = {f"learner.{name}" for name in (*learner.actor_settings, *learner.critic_settings)}
-    return {name: value for name, value in source.launch_settings().items() if name in names}
+    return {name: value for name, value in source.stored_settings().items() if name in names}

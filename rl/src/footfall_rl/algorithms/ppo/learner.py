@@ -13,21 +13,26 @@ from footfall_rl.algorithms.base import Problem
 from footfall_rl.algorithms.checks import check_losses
 from footfall_rl.algorithms.on_policy import OnPolicyLearner, estimate_advantages
 from footfall_rl.algorithms.ppo import losses
-from footfall_rl.algorithms.ppo.actor import PpoActor
+from footfall_rl.algorithms.ppo.actor import PpoActor, PpoExplorer
 from footfall_rl.algorithms.ppo.minibatch import Minibatch, Networks, Samples
 from footfall_rl.algorithms.ppo.settings import PpoSettings
+from footfall_rl.nn.backprop import product_dtype
 from footfall_rl.nn.gaussian import Gaussian
 from footfall_rl.nn.networks import Normaliser, mlp
 from footfall_rl.nn.optimiser import Adam
 from footfall_rl.nn.side_thread import Job, side_thread
+from footfall_rl.nn.soap import Soap
 from footfall_rl.storage.transitions import Transitions
+
+_OPTIMISERS = {"adam": Adam, "soap": Soap}
 
 
 class PpoLearner(OnPolicyLearner):
     Actor = PpoActor
+    Explorer = PpoExplorer
     update_advice = "fewer --learner.epochs"
-    actor_settings = ("actor_hidden", "activation", "symmetry")
-    critic_settings = ("critic_hidden", "activation")
+    actor_settings = ("actor_hidden", "activation", "symmetry", "joints")
+    critic_settings = ("critic_hidden", "activation", "normalise_values")
     initial_values: ClassVar[Mapping[str, str]] = {"initial_std": "actor.log_std"}
 
     settings: PpoSettings
@@ -43,9 +48,11 @@ class PpoLearner(OnPolicyLearner):
         width = problem.spec.width("critic")
         self.critic: nn.Module = mlp(width, settings.critic_hidden, 1, settings.activation)
         self.critic_normaliser = Normaliser(width)
+        self.value_normaliser = Normaliser(1) if settings.normalise_values else None
         self.to(problem.device)
+        self._dtype = product_dtype(settings.precision, problem.device)
         self.actor_optimiser, self.critic_optimiser = (
-            Adam(
+            _OPTIMISERS[settings.optimiser](
                 network.parameters(),
                 self.process_group,
                 settings.learning_rate,
@@ -57,7 +64,9 @@ class PpoLearner(OnPolicyLearner):
     def actor_losses(self, batch: Minibatch) -> dict[str, Tensor]:
         """Their sum trains the actor, and each is logged under its name."""
         clip, bonus = self.settings.clip, self.settings.entropy_bonus
-        terms = {"policy_loss": losses.clipped_surrogate(batch.ratio, batch.advantage, clip)}
+        ceiling = self.settings.dual_clip
+        ratio = batch.ratio if ceiling is None else losses.capped_ratio(batch.log_ratio, ceiling)
+        terms = {"policy_loss": losses.clipped_surrogate(ratio, batch.advantage, clip)}
         if bonus:
             terms["entropy_loss"] = losses.entropy_loss(batch.policy.entropy(), bonus)
         return terms
@@ -89,8 +98,8 @@ class PpoLearner(OnPolicyLearner):
             with scope("normalise"):
                 actor.normaliser.update(views, self.process_group)
                 self.critic_normaliser.update(rollout.obs["critic"], self.process_group)
-        entropy = Gaussian(samples.old_mean, actor.log_std).entropy()
-        self.report(entropy=entropy, action_std=actor.log_std.exp().mean())
+        std = actor.log_std.exp() if actor.moves is None else actor.log_std[actor.moves > 0].exp()
+        self.report(entropy=actor.distribution(samples.old_mean).entropy(), action_std=std.mean())
         self.report(learning_rate=self.actor_optimiser.rate)
 
     def _prepare(self, rollout: Transitions, views: Tensor) -> Samples:
@@ -103,19 +112,25 @@ class PpoLearner(OnPolicyLearner):
         final_obs = self.critic_normaliser(rollout.next_obs["critic"][unknown])
         next_value[unknown] = self.critic(final_obs).squeeze(-1)
         gamma, gae_lambda = self.settings.gamma, self.settings.gae_lambda
+        if (scale := self.value_normaliser) is not None:
+            value, next_value = scale.invert(value), scale.invert(next_value)
         advantage = estimate_advantages(rollout, value, next_value, gamma, gae_lambda)
+        target = advantage + value
+        if scale is not None:
+            scale.update(target[..., None], self.process_group)
+            value, target = scale(value), scale(target)
         centred = advantage - self.process_group.mean(advantage.mean())
         standardised = centred / (self.process_group.mean(centred.square().mean()).sqrt() + 1e-8)
         actor_obs = rollout.obs["actor"].flatten(0, 1)
         return Samples(
-            self.actor.normaliser(views),
-            critic_obs.flatten(0, 1),
+            self.actor.normaliser(views).to(self._dtype),
+            critic_obs.flatten(0, 1).to(self._dtype),
             rollout.action.flatten(0, 1),
             rollout.log_prob.flatten(),
             self.actor(actor_obs) if self.settings.schedule == "kl" else actor_obs[:, :0],
             value.flatten(),
             standardised.flatten(),
-            (advantage + value).flatten(),
+            target.flatten(),
         )
 
     def _run_epochs(
@@ -124,7 +139,7 @@ class PpoLearner(OnPolicyLearner):
         """`start` runs each of the critic's updates, which may outlast this call."""
         settings, device = self.settings, self.problem.device
         networks, old_log_std = Networks.of(self.actor, self.critic), self.actor.log_std.clone()
-        ratios = []
+        log_ratios = []
         for _ in range(settings.epochs):
             order = torch.randperm(len(samples.action), device=device)
             for chosen in order.tensor_split(settings.minibatches):
@@ -132,17 +147,18 @@ class PpoLearner(OnPolicyLearner):
                 with scope("actor"):
                     loss = self._total("actor", self.actor_losses, batch)
                     if settings.schedule == "kl":
-                        self._steer_rate(Gaussian(samples.old_mean[chosen], old_log_std), batch)
+                        old = Gaussian(samples.old_mean[chosen], old_log_std, self.actor.moves)
+                        self._steer_rate(old, batch)
                     else:
-                        ratios.append(batch.ratio.detach())
+                        log_ratios.append(batch.log_ratio.detach())
                     batch.minimise(loss, self.actor, self.actor_optimiser)
                 with scope("critic"):
                     rate = self.actor_optimiser.rate.clone()
                     start(partial(self._update_critic, batch, rate))
                 self.updates += 1
-        if ratios:  # An estimate, which needs no earlier mean.
-            ratio = torch.cat(ratios)
-            self.report(kl=(ratio - ratio.log()).mean() - 1)
+        if log_ratios:  # An estimate, which needs no earlier mean.
+            log_ratio = torch.cat(log_ratios).double()
+            self.report(kl=(log_ratio.expm1() - log_ratio).mean())
 
     def _steer_rate(self, old_policy: Gaussian, batch: Minibatch) -> None:
         kl = self.process_group.mean(old_policy.kl(batch.policy).mean())

@@ -1,5 +1,7 @@
 """PPO's losses, as in Schulman et al. (2017). Autograd differentiates them."""
 
+import math
+
 import torch
 from torch import Tensor
 from torch.nn.functional import mse_loss
@@ -11,6 +13,11 @@ def clipped_surrogate(ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
     # This is the smaller only where the ratio is clipped, so it needs no gradient.
     clipped = ratio.detach().clamp(1 - clip, 1 + clip) * advantage
     return -torch.where(clipped < unclipped, clipped, unclipped).mean()
+
+
+def capped_ratio(log_ratio: Tensor, ceiling: float) -> Tensor:
+    """min(r, c). In the surrogate, this is the dual clip of Ye et al. (2020)."""
+    return log_ratio.clamp(max=math.log(ceiling)).exp()
 
 
 def value_loss(value: Tensor, target: Tensor) -> Tensor:

@@ -55,16 +55,20 @@ class Minibatch:
         """The actor's distribution now, with gradients."""
         actor, plain = self._networks.actor, self._networks.plain_actor
         if plain is None:
-            return Gaussian(actor(self.transitions.obs["actor"]), actor.log_std)
+            return actor.distribution(actor(self.transitions.obs["actor"]))
         views = self._select(self._samples.actor_input)
         self._backprops[actor] = backprop = Backprop(plain, views, actor.to_mean)
-        return Gaussian(backprop.output, actor.log_std)
+        return actor.distribution(backprop.output)
 
     @cached_property
     def ratio(self) -> Tensor:
         """Each action's probability now over that when it was taken, with gradients."""
+        return self.log_ratio.exp()
+
+    @cached_property
+    def log_ratio(self) -> Tensor:
         action, old_log_prob = map(self._select, (self._samples.action, self._samples.old_log_prob))
-        return (self.policy.log_prob(action) - old_log_prob).exp()
+        return self.policy.log_prob(action) - old_log_prob
 
     @cached_property
     def value(self) -> Tensor:
@@ -72,7 +76,7 @@ class Minibatch:
         critic, plain = self._networks.critic, self._networks.plain_critic
         inputs = self._select(self._samples.critic_input)
         if plain is None:
-            return torch.squeeze(critic(inputs), -1)
+            return torch.squeeze(critic(inputs.to(self._samples.target.dtype)), -1)
         self._backprops[critic] = backprop = Backprop(plain, inputs)
         return backprop.output.squeeze(-1)
 

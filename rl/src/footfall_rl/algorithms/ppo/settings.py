@@ -1,7 +1,9 @@
 """PPO's settings and presets. The defaults are the published ones, which a GPU uses."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
+
+import msgspec
 
 from footfall_env_core.errors import InputError
 from footfall_env_core.settings import Count, Fraction, NonNegative, Positive
@@ -15,13 +17,20 @@ class PpoSettings(OnPolicySettings):
     activation: Literal["relu", "elu", "silu"] = "elu"
     initial_std: Positive = 1.0
     symmetry: bool = True
+    joints: str = ".*"  # those that the policy moves; its other actions are zero
     epochs: Count = 5
     minibatches: Count = 4
     gamma: Fraction = 0.99
     gae_lambda: Fraction = 0.95
     clip: Positive = 0.2
+    # The most that a ratio counts for. Without it, a few samples can swamp a large update.
+    dual_clip: Annotated[float, msgspec.Meta(gt=1)] | None = None
     clip_value_loss: bool = True
+    normalise_values: bool = False  # the critic predicts standardised returns
     entropy_bonus: NonNegative = 0.01
+    optimiser: Literal["adam", "soap"] = "adam"
+    # Of the updates' matrix products. "auto" is bf16 on a CPU with AMX, and otherwise fp32.
+    precision: Literal["auto", "fp32", "bf16"] = "fp32"
     max_grad_norm: Positive = 1.0
     learning_rate: Positive = 1e-3
     # "kl" steers the rate to hold `target_kl`; "linear" lowers it to `final_learning_rate`.
@@ -47,19 +56,24 @@ PPO = Algorithm(
     gpu=Preset(4096, 100_000_000, PpoSettings()),
     cpu=Preset(
         256,
-        768_000,
+        614_400,
         PpoSettings(
             actor_hidden=(128, 128),
             critic_hidden=(128, 128),
             activation="relu",
-            initial_std=0.5,
+            initial_std=0.7,
             rollout_steps=12,
             epochs=2,
+            minibatches=3,
             gamma=0.95,
-            gae_lambda=0.9,
+            gae_lambda=0.7,
+            clip=0.3,
+            dual_clip=3.0,
             clip_value_loss=False,
+            normalise_values=True,
             entropy_bonus=0.0,
-            learning_rate=2e-3,
+            optimiser="soap",
+            learning_rate=4e-3,
             schedule="linear",
             final_learning_rate=3e-4,
         ),

@@ -5,12 +5,14 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from footfall_env_core import InputError
 from footfall_rl.algorithms import load_algorithm, load_preset
 from footfall_rl.algorithms.base import Problem
 from footfall_rl.algorithms.fast_sac import learner as fast_sac
 from footfall_rl.algorithms.fast_td3 import learner as fast_td3
 from footfall_rl.algorithms.flash_sac import learner as flash_sac
 from footfall_rl.algorithms.on_policy import estimate_advantages
+from footfall_rl.nn.soap import Soap
 from footfall_rl.storage.replay import Batch
 from footfall_rl.storage.transitions import Transitions
 from footfall_rl.training.distributed import ProcessGroup
@@ -92,11 +94,27 @@ def test_the_compiled_update_learns_as_the_eager_one_does(algo, spec):
 @pytest.mark.parametrize(("ratio", "updates"), [(0.25, 2), (1, 8), (2.5, 20)])
 def test_the_update_to_data_ratio(spec, ratio, updates):
     learner, explorer = build(
-        "fast_td3", spec, updates_per_step=ratio, warmup_steps=5, batch_size=4
+        "fast_td3", spec, actor_interval=2, updates_per_step=ratio, warmup_steps=5, batch_size=4
     )
     play_bandit(learner, explorer, 12)
     assert learner.updates == updates
     assert learner.actor_optimiser.steps == updates // 2
+
+
+@pytest.mark.parametrize("optimiser", ["adam", "soap"])
+def test_weight_decay_acts_under_either_optimiser(spec, optimiser):
+    learner, _ = build("fast_td3", spec, optimiser=optimiser, weight_decay=0.5, learning_rate=0.1)
+    for part in (learner.actor_optimiser, learner.critic_optimiser):
+        assert isinstance(part, Soap) == (optimiser == "soap")
+        before = part.weights.clone()
+        part.step()  # on a gradient of zero
+        assert_close(part.weights, 0.95 * before)
+
+
+def test_soap_is_refused_in_fp16():
+    settings = dataclasses.replace(load_preset("flash_sac", "gpu").learner, optimiser="soap")
+    with pytest.raises(InputError, match="precision bf16"):
+        settings.check(ENVS)
 
 
 @pytest.mark.parametrize("schedule", ["linear", "kl"])

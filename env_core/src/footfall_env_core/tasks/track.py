@@ -97,6 +97,8 @@ def g1_track() -> Task:
 def _recipes() -> dict[str, dict[str, Any]]:
     def off_policy_on_cpu(**learner: Any) -> Recipe:
         learner |= {"gamma": 0.97, "action_range": None}
+        # Tuned with Adam, at a gentler pace than the presets'.
+        learner |= {"optimiser": "adam", "learning_rate": 1e-3, "actor_interval": 2}
         return Recipe(num_envs=64, steps=3_200_000, learner=learner)
 
     return {
@@ -132,11 +134,11 @@ def _recipes() -> dict[str, dict[str, Any]]:
             },
         ),
         "cpu.fast_sac": off_policy_on_cpu(
-            value_range=(-1.0, 9.0), initial_alpha=0.001, target_entropy=-0.2
+            value_range=(-1.0, 9.0), tau=0.125, initial_alpha=0.001, target_entropy=-0.2
         ),
         "cpu.flash_sac": off_policy_on_cpu(initial_alpha=0.002, target_std=0.07),
         "cpu.fast_td3": off_policy_on_cpu(
-            value_range=(-1.0, 9.0), exploration_std=(0.05, 0.12), smoothing_std=0.07
+            value_range=(-1.0, 9.0), tau=0.1, exploration_std=(0.05, 0.12), smoothing_std=0.07
         ),
     }
 

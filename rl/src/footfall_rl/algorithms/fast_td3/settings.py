@@ -39,8 +39,8 @@ FAST_TD3 = Algorithm(
     recipe="fast_td3",
     gpu=Preset(1024, 1024 * 100_000, FastTd3Settings()),
     cpu=Preset(
-        64,
-        960_000,
+        128,
+        768_000,
         FastTd3Settings(
             **SMALL_NETWORKS,
             exploration_std=(0.1, 0.25),

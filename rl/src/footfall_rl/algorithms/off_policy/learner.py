@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from footfall_env_core.perf import scope
 from footfall_rl.algorithms.base import BaseLearner, Problem, reflection
+from footfall_rl.algorithms.off_policy.optimiser import DecayingSoap
 from footfall_rl.algorithms.off_policy.settings import OffPolicySettings
 from footfall_rl.nn.acceleration import Accelerator
 from footfall_rl.nn.categorical import Support
@@ -59,10 +60,8 @@ class OffPolicyLearner(BaseLearner):
             )
         self.to(problem.device)
         self._target_weights = flatten_parameters(self.target_critics.parameters())
-        adam_options["fp16"] = settings.precision == "fp16"
         self.actor_optimiser, self.critic_optimiser = (
-            Adam(network.parameters(), self.process_group, settings.learning_rate, **adam_options)
-            for network in (self.actor, critics)
+            self._build_optimiser(network, adam_options) for network in (self.actor, critics)
         )
 
     @abstractmethod
@@ -122,6 +121,12 @@ class OffPolicyLearner(BaseLearner):
             # If this is not near 0, returns do not fit `value_range`.
             "edge_mass": (target[..., 0] + target[..., -1]).mean(),
         }
+
+    def _build_optimiser(self, network: nn.Module, adam_options: Mapping[str, Any]) -> Adam:
+        common = (network.parameters(), self.process_group, self.settings.learning_rate)
+        if self.settings.optimiser == "soap":
+            return DecayingSoap(*common, adam_options.get("weight_decay", 0.0))
+        return Adam(*common, fp16=self.settings.precision == "fp16", **adam_options)
 
     def _schedule_rates(self, progress: float) -> None:
         first, last = self.settings.learning_rate, self.settings.final_learning_rate

@@ -24,6 +24,7 @@ class OffPolicySettings(LearnerSettings):
     tau: Fraction
     atoms: Annotated[int, msgspec.Meta(ge=2)] = 101
     value_range: Range
+    optimiser: Literal["adam", "soap"] = "adam"  # of the actor and the critics
     learning_rate: Positive = 3e-4
     final_learning_rate: NonNegative | None = None  # reached along a cosine
     action_range: Positive | None = None  # by default, actions reach each joint's limits
@@ -44,6 +45,11 @@ class OffPolicySettings(LearnerSettings):
             )
         if self.value_range[0] == self.value_range[1]:
             raise InputError("learner.value_range must have some width.")
+        if self.optimiser == "soap" and self.precision == "fp16":
+            raise InputError(
+                "SOAP cannot skip the steps where fp16 overflows. Pass --learner.precision bf16, "
+                "or --learner.optimiser adam."
+            )
 
 
 @dataclass(kw_only=True)
@@ -78,4 +84,10 @@ SMALL_NETWORKS: dict[str, Any] = {
     "actor_hidden": (128, 128),
     "critic_hidden": (128, 128),
     "value_range": (-0.5, 4.0),
+    # The actor is what lags. With SOAP and a turn at every update, under half as many will do.
+    "optimiser": "soap",
+    "actor_interval": 1,
+    "learning_rate": 3e-3,
+    "tau": 0.2,
+    "action_range": 1.25,
 }

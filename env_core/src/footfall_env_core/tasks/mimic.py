@@ -41,6 +41,8 @@ def g1_mimic() -> Task:
         tracking.strayed_in_height, bodies=bodies(".*_ankle_roll_link"), limit=0.15
     )
     del task.training["cpu"]  # the note that points here
+    for name in ("fast_sac", "flash_sac", "fast_td3"):
+        task.training[f"cpu.{name}"]["learner.action_range"] = 2.0  # Residuals are small.
     task.training["cpu.ppo"] = Recipe(
         num_envs=256,
         steps=4_608_000,
@@ -55,6 +57,7 @@ def g1_mimic() -> Task:
             "gae_lambda": 0.6,
             "gamma": 0.97,
             "entropy_bonus": 0.003,
+            "max_kl": 0.025,
             "learning_rate": 1.2e-3,
             "final_learning_rate": 1e-4,
         },

@@ -12,7 +12,7 @@ def course() -> Terrain:
     return Terrain(kinds=("slopes", "stairs"), levels=4, easiest=0.5, slope=0.3, step_height=0.09)
 
 
-def on_rough_ground(task: Task, steps_on_cpu: int = 3_072_000) -> Task:
+def on_rough_ground(task: Task) -> Task:
     task.terrain = Terrain(kinds=("noise", "slopes", "stairs", "obstacles"))
     # At 10 ms, feet sink deep enough to catch on the sides of the heightfield's cells.
     task.physics.dt = 0.005
@@ -22,7 +22,20 @@ def on_rough_ground(task: Task, steps_on_cpu: int = 3_072_000) -> Task:
     task.metrics["terrain_level"] = Metric(terrain.terrain_level)
     task.rewards["gait"].parameters["swing_height"] = 0.09
     task.rewards["tilt"].weight = -2.0  # A slope tilts the body.
-    task.training.setdefault("cpu.ppo", Recipe())["steps"] = steps_on_cpu
+    # Over a longer run, the bold updates of flat ground would soon end the exploration.
+    task.training["cpu.ppo"] = Recipe(
+        steps=4_096_000,
+        learner={
+            "rollout_steps": 16,
+            "gamma": 0.96,
+            "clip": 0.2,
+            "entropy_bonus": 0.005,
+            "precision": "auto",
+            "learning_rate": 1.5e-3,
+            "final_learning_rate": 1e-4,
+            "max_kl": 0.02,
+        },
+    )
     if task.evaluation is not None:
         task.evaluation.terrain = course()
     return task
@@ -45,4 +58,10 @@ def go2_walk_rough() -> Task:
 
 def g1_walk_rough() -> Task:
     """Unitree G1 follows velocity commands on rough ground."""
-    return on_rough_ground(walk.g1_walk(), steps_on_cpu=18_432_000)
+    flat, task = walk.g1_walk(), on_rough_ground(walk.g1_walk())
+    task.rewards["tilt"] = flat.rewards["tilt"]  # A biped stays upright on a slope.
+    task.rewards["gait"].parameters["swing_height"] = 0.12
+    task.rewards["knees"].parameters["bend"] = 0.8
+    task.training["cpu.ppo"] = flat.training["cpu.ppo"]
+    task.training["cpu.ppo"] |= {"steps": 18_432_000, "num_envs": 512}
+    return task

@@ -112,7 +112,7 @@ def g1_walk() -> Task:
     stiffness = per_joint({".*_(hip_pitch|knee|ankle_pitch)_joint": 0.02, "waist_.*": 2.0}, 0.5)
     legs = {"offsets": gait.alternating_feet}
     task.rewards |= {
-        "track_velocity": Reward(velocity.track_velocity, 8.0, std=0.35),
+        "track_velocity": Reward(velocity.track_velocity, 6.0, std=0.35),
         "track_yaw_rate": Reward(velocity.track_yaw_rate, 4.0, std=0.5),
         "velocity_error": Reward(velocity.velocity_error, -3.0),
         "yaw_rate_error": Reward(velocity.yaw_rate_error, -2.0),
@@ -120,8 +120,9 @@ def g1_walk() -> Task:
         "load": Reward(gait.shift_load_in_time, 3.0, **legs),
         "gait": Reward(gait.step_in_time, 4.0, swing_height=0.07, **legs),
         "posture": Reward(costs.posture, 1.0, importance=stiffness),
+        "tilt": Reward(costs.tilt, -15.0),
         "foot_tilt": Reward(costs.foot_tilt, -0.5),
-        "feet_too_close": Reward(costs.feet_too_close, -2.0, gap=0.12),
+        "feet_too_close": Reward(costs.feet_too_close, -1.0, gap=0.12),
     }
     trunk = bodies("pelvis|.*_(hip|shoulder)_.*")
     task.terminations["touched"] = Termination(terminations.touched, bodies=trunk)
@@ -134,9 +135,10 @@ def g1_walk() -> Task:
             "initial_std": 0.6,
             "learning_rate": 2e-3,
             "gamma": 0.98,
-            "gae_lambda": 0.8,
+            "gae_lambda": 0.7,
             "final_learning_rate": 1e-4,
-            "entropy_bonus": 0.006,
+            "entropy_bonus": 0.003,
+            "max_kl": 0.02,
         },
     )
     return task

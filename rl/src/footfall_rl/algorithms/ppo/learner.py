@@ -88,7 +88,8 @@ class PpoLearner(OnPolicyLearner):
             samples = self._prepare(rollout, views)
         if settings.schedule == "linear":
             first, last = settings.learning_rate, settings.final_learning_rate
-            self.actor_optimiser.rate.fill_(first + progress * (last - first))
+            scheduled, rate = first + progress * (last - first), self.actor_optimiser.rate
+            rate.fill_(scheduled if settings.max_kl is None else rate.clamp(max=scheduled))
         # The networks update side by side only where the result cannot depend on timing. Ranks
         # must average gradients in one order, and a subclass's losses may read either network.
         independent = self.process_group.size == 1 and type(self) is PpoLearner
@@ -158,12 +159,18 @@ class PpoLearner(OnPolicyLearner):
                 self.updates += 1
         if log_ratios:  # An estimate, which needs no earlier mean.
             log_ratio = torch.cat(log_ratios).double()
-            self.report(kl=(log_ratio.expm1() - log_ratio).mean())
+            self._limit_rate((log_ratio.expm1() - log_ratio).mean())
 
     def _steer_rate(self, old_policy: Gaussian, batch: Minibatch) -> None:
         kl = self.process_group.mean(old_policy.kl(batch.policy).mean())
         target, rate = self.settings.target_kl, self.actor_optimiser.rate
         rate.mul_(1.5 ** ((kl < target / 2).int() - (kl > 2 * target).int())).clamp_(1e-5, 1e-2)
+        self.report(kl=kl)
+
+    def _limit_rate(self, kl: Tensor) -> None:
+        """As the deviations shrink, one rate moves the policy further, and mostly by noise."""
+        if (limit := self.settings.max_kl) is not None:
+            self.actor_optimiser.rate *= (limit / self.process_group.mean(kl)).clamp(0.5, 2) ** 0.25
         self.report(kl=kl)
 
     def _update_critic(self, batch: Minibatch, rate: Tensor) -> None:

@@ -37,6 +37,7 @@ class PpoSettings(OnPolicySettings):
     schedule: Literal["kl", "linear"] = "kl"
     target_kl: Positive = 0.01
     final_learning_rate: NonNegative = 1e-4
+    max_kl: Positive | None = None  # "linear" stays below its line while the KL is above this
 
     def samples_per_update(self, num_envs: int) -> float:
         return num_envs * self.rollout_steps / self.minibatches

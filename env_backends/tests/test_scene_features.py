@@ -33,6 +33,14 @@ def test_frictionless_self_contacts_are_found_only_where_the_robot_can_touch_its
     assert features.refused_features(scenes.flat("g1"), NOTHING) == []
 
 
+def test_an_adapter_from_before_frictionless_self_contacts_is_warned_and_not_refused():
+    earlier = {k: v for k, v in MUJOCO.features.items() if k != "frictionless self-contacts"}
+    with pytest.warns(UserWarning, match="may keep their friction"):
+        features.refuse_unsupported(
+            scenes.slippery(), dataclasses.replace(MUJOCO, features=earlier)
+        )
+
+
 def test_mujoco_declares_every_feature():
     assert set(MUJOCO.features) == set(features.FEATURES)
 

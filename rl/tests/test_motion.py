@@ -9,6 +9,7 @@ from footfall_env_core.term import Termination
 from footfall_rl.commands.output import scores_table
 from footfall_rl.config import build_config
 from footfall_rl.runs.evaluation import score_policy
+from footfall_rl.runs.folder import RunFolder
 
 
 def after(env, steps: int) -> bool:
@@ -69,6 +70,24 @@ def test_every_algorithm_trains_on_tracking(algo, run):
         "00000-squat.npz",
         "00001-stepping.npz",
     ]
+
+
+@pytest.mark.parametrize(
+    ("flags", "steps"),
+    [((), 240), (("--steps", 64), 64), (("--minutes", 1e-4), None), (("--mode", "async"), 240)],
+)
+def test_a_recipes_budget_grows_with_the_clips_unless_one_is_given(run, tmp_path, flags, steps):
+    (tmp_path / "short.py").write_text(
+        "from footfall_env_core import load_task\n\n"
+        "def task():\n"
+        "    task = load_task('g1-mimic')\n"
+        "    task.training['cpu.ppo'] |= {'steps': 96, 'steps_per_clip_s': 40}\n"
+        "    return task\n"
+    )
+    assert run.train("--motion", "squat", *flags, task=f"{tmp_path}/short.py:task") == 0
+    assert run.summary["horizon"] == (steps or 240)  # The squat lasts 6 s.
+    assert steps in (None, run.summary["env_steps"])
+    assert RunFolder(run.folder).load_config().steps == steps
 
 
 def test_a_robot_that_does_nothing_completes_no_clip():

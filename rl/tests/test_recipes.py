@@ -55,13 +55,19 @@ def test_a_users_edits_hold(edited):
     [
         ("task.training['all'] = {'steps': 444}", 444),
         ("task.training['cpu'] = {'steps': 444}", 444),
-        ("task.training['gpu'] = {'steps': 444}", 460_800),
+        ("task.training['gpu'] = {'steps': 444}", 307_200),
         ("task.training['all'] = {'steps': 444}; task.training['cpu.ppo']['steps'] = 555", 555),
     ],
 )
 def test_a_new_value_wins_over_an_inherited_one(edited, edit, steps):
     config = edited("go2-walk", edit)
-    assert (config.steps, config.learner.epochs) == (steps, 3)
+    assert (config.steps, config.learner.gamma) == (steps, 0.92)
+
+
+@pytest.mark.parametrize("section", ["all", "cpu.ppo"])
+def test_a_tasks_own_budget_is_not_raised_for_its_clips(edited, section):
+    config = edited("g1-mimic", f"task.training.setdefault({section!r}, {{}})['steps'] = 444")
+    assert (config.steps, config.steps_per_clip_s) == (444, None)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Names what a scene uses beyond plain hinged bodies, so that nothing is dropped silently."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +12,7 @@ from footfall_env_core.errors import UnsupportedError
 from footfall_env_core.scene import Scene
 
 _SOLREF, _SOLIMP = (0.02, 1.0), (0.9, 0.95, 0.001, 0.5, 2.0)
+_FRICTIONLESS = "frictionless self-contacts"
 
 
 def colliding(model: Any) -> Any:
@@ -54,7 +56,7 @@ FEATURES: dict[str, Callable[[Any], object]] = {
     "cylinder shapes": _has_shape(mujoco.mjtGeom.mjGEOM_CYLINDER),
     "ellipsoid shapes": _has_shape(mujoco.mjtGeom.mjGEOM_ELLIPSOID),
     "self-collision": has_self_collision,
-    "frictionless self-contacts": has_frictionless_self_contacts,
+    _FRICTIONLESS: has_frictionless_self_contacts,
     "explicit contact pairs": lambda model: model.npair,
     "custom solref or solimp": _has_custom_softness,
     "contact margins": lambda model: (
@@ -87,7 +89,16 @@ def refused_features(scene: Scene, capabilities: Capabilities) -> list[str]:
 
 
 def refuse_unsupported(scene: Scene, capabilities: Capabilities) -> None:
-    refuse(refused_features(scene, capabilities), capabilities)
+    refused = refused_features(scene, capabilities)
+    if refused == [_FRICTIONLESS]:
+        # An adapter written before G1 had these must go on running it.
+        warnings.warn(
+            f"{capabilities.engine} does not declare {_FRICTIONLESS}, which this scene uses, so "
+            "the robot's contacts with itself may keep their friction.",
+            stacklevel=2,
+        )
+    else:
+        refuse(refused, capabilities)
 
 
 def refuse(refused: list[str], capabilities: Capabilities) -> None:

@@ -49,6 +49,7 @@ class RunConfig:
     seed: Annotated[int, msgspec.Meta(ge=0, lt=2**32)] = 0
     num_envs: Count  # on each rank
     steps: Count | None  # env steps over the whole run, and all ranks
+    steps_per_clip_s: Count | None = None  # raises `steps` for long clips, once they are loaded
     minutes: Positive | None = None  # of this invocation
     schedule_steps: Count | None = None  # where schedules end; by default, the first `steps`
     threads: Count | None = None
@@ -64,6 +65,14 @@ class RunConfig:
         """Where the policy is judged, unless the user names an engine."""
         return registry.scoring_backend(self.backend)
 
+    def fit_budget_to(self, clips_s: float) -> None:
+        """Apply `steps_per_clip_s`, once. A run that is bound by time gets a longer schedule."""
+        wanted, self.steps_per_clip_s = round((self.steps_per_clip_s or 0) * clips_s), None
+        if self.steps is not None:
+            self.steps = max(self.steps, wanted)
+        elif self.schedule_steps is not None:
+            self.schedule_steps = max(self.schedule_steps, wanted)
+
 
 def build_config(values: Mapping[str, Any], preset: str, task: Task | None = None) -> RunConfig:
     """A preset, with `values` set over it by dotted path, and everything checked.
@@ -75,6 +84,8 @@ def build_config(values: Mapping[str, Any], preset: str, task: Task | None = Non
     if "env.motion.files" in values and env.motion is None:
         raise InputError(f"{values['task']} tracks no motion, so leave out --motion.")
     config = _preset_config(env, algo, preset)
+    if values.keys() & {"steps", "schedule_steps"}:
+        defaults.pop("steps_per_clip_s", None)
     if values.get("minutes") not in (None, "none") and "steps" not in values:
         # Given only a time, a run uses all of it.
         defaults |= {"schedule_steps": defaults.get("steps", config.steps), "steps": None}
@@ -88,6 +99,8 @@ def build_config(values: Mapping[str, Any], preset: str, task: Task | None = Non
     settings.override(config, defaults | dict(values))
     if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", config.device):
         raise InputError(f"device cannot be {config.device!r}: choose auto, cpu, cuda or cuda:N.")
+    if config.steps_per_clip_s is not None and env.motion is None:
+        raise InputError(f"{values['task']} tracks no motion, so leave out steps_per_clip_s.")
     config.learner.check(config.num_envs)
     _ = config.env.physics.substeps
     return config

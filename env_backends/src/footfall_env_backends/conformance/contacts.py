@@ -91,7 +91,7 @@ def check_self_collision_and_exclusions(subject: Subject) -> None:
 def check_frictionless_self_contacts(subject: Subject) -> None:
     """In the air, one thigh rubs along the other. On the ground, the same shapes still grip."""
     scene, features = scenes.slippery(), subject.capabilities.features
-    if "self-collision" not in features or refuses(subject, scene, "frictionless self-contacts"):
+    if not {"self-collision", "frictionless self-contacts"} <= set(features):
         return
     rig = subject.rig(scene).stand(height=8.0)
     for joint, push in (("roll", -0.6), ("pitch", 0.25)):

@@ -10,6 +10,7 @@ class Recipe(dict[str, Any]):
     """One section of `Task.training`. It is a dictionary of dotted settings.
 
     `learner` has fields of the algorithm's settings. `note` is printed as a run starts.
+    `steps_per_clip_s` raises `steps` to that many for each second of a tracking task's clips.
     """
 
     inherited: Mapping[str, Any] = {}  # what it held when `load_task` returned it
@@ -20,11 +21,18 @@ class Recipe(dict[str, Any]):
         algo: str | None = None,
         num_envs: int | None = None,
         steps: int | None = None,
+        steps_per_clip_s: int | None = None,
         learner: Mapping[str, Any] | None = None,
         note: str | None = None,
         **unknown: Never,
     ) -> None:
-        given = {"algo": algo, "num_envs": num_envs, "steps": steps, "note": note}
+        given = {
+            "algo": algo,
+            "num_envs": num_envs,
+            "steps": steps,
+            "steps_per_clip_s": steps_per_clip_s,
+            "note": note,
+        }
         if unknown:
             raise unknown_name("field of Recipe:", min(unknown), [*given, "learner"])
         self.update({name: value for name, value in given.items() if value is not None})
@@ -43,6 +51,8 @@ def settle(training: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[str, Any
     settled: dict[str, dict[str, Any]] = {}
     for section, values in training.items():
         broader = edited.get("all", set()) | edited.get(section.partition(".")[0], set())
+        if "steps" in broader | edited[section]:
+            broader |= {"steps_per_clip_s"}  # It would raise the budget that was chosen.
         replaced = broader - edited[section]
         settled[section] = recipe = Recipe()
         recipe.inherited = {key: value for key, value in values.items() if key not in replaced}

@@ -44,8 +44,9 @@ def g1_mimic() -> Task:
     for name in ("fast_sac", "flash_sac", "fast_td3"):
         task.training[f"cpu.{name}"]["learner.action_range"] = 2.0  # Residuals are small.
     task.training["cpu.ppo"] = Recipe(
-        num_envs=256,
+        num_envs=512,
         steps=4_608_000,
+        steps_per_clip_s=600_000,
         learner={
             "joints": ".*_(hip|knee|ankle)_.*|waist_.*",
             "symmetry": False,

@@ -131,6 +131,7 @@ def _recipes() -> dict[str, dict[str, Any]]:
                 "gamma": 0.97,
                 "learning_rate": 1e-3,
                 "final_learning_rate": 1e-4,
+                "max_kl": 0.025,
             },
         ),
         "cpu.fast_sac": off_policy_on_cpu(

@@ -26,6 +26,7 @@ class Handshake:
     spec: EnvSpec
     files: dict[str, bytes]  # for the run folder to keep, by path within it
     diagnostics: dict[str, str]
+    clips_s: float  # the length of a tracking task's clips together
 
 
 class Step(NamedTuple):
@@ -86,9 +87,11 @@ class LocalCollector:
             self._memory = state.get("memory", self._memory).to(device)
         self._obs = self._tensors.observations()
         files = {"scene.xml": env.scene.xml.encode()}
-        for index, clip in enumerate(env.motion.clips if env.motion else ()):
+        clips = env.motion.clips if env.motion else []
+        for index, clip in enumerate(clips):
             files[f"{MOTIONS}/{index:05d}-{clip.name}.npz"] = clip.to_npz()
-        self.handshake = Handshake(env.spec, files, env.diagnostics())
+        clips_s = sum(clip.duration_s for clip in clips)
+        self.handshake = Handshake(env.spec, files, env.diagnostics(), clips_s)
 
     def publish(self, actor: nn.Module, changed: bool) -> None:
         self._actor = actor

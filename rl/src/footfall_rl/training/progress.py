@@ -19,7 +19,7 @@ class Progress:
         self.updates: int = saved.get("updates", 0)
         self.episodes: int = saved.get("episodes", 0)
         self.nonfinite_resets: int = saved.get("nonfinite_resets", 0)
-        self.horizon: int | None = saved.get("horizon") or config.schedule_steps or config.steps
+        self._saved_horizon: int | None = saved.get("horizon")
         self._earlier_s: float = saved.get("wall_time_s", 0.0)
         self._started = time.monotonic()
 
@@ -29,6 +29,11 @@ class Progress:
         self.updates = updates
         self.episodes += int(step.log["episode/count"])
         self.nonfinite_resets += int(step.log["nonfinite_resets"])
+
+    @property
+    def horizon(self) -> int | None:
+        """The env step at which schedules end."""
+        return self._saved_horizon or self._config.schedule_steps or self._config.steps
 
     @property
     def wall_time_s(self) -> float:

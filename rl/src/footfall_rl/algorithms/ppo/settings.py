@@ -77,6 +77,7 @@ PPO = Algorithm(
             learning_rate=4e-3,
             schedule="linear",
             final_learning_rate=3e-4,
+            max_kl=0.1,
         ),
     ),
 )

@@ -35,6 +35,7 @@ def _run(argv: Sequence[str]) -> int:
     add("--motion", nargs="+", metavar="PATH", help="as for `footfall train`")
     for name in _PASSED_ON:
         add(f"--{name.replace('_', '-')}", help="as for `footfall train`")
+    add("--seed", type=int, help="that of the first repeat (default: 0)")
     add("--threshold", type=float, metavar="RETURN", help="report the time to reach this return")
     add("--run-dir", type=Path, help="where the new runs are kept (default: in runs/)")
     session = parser.begin(argv)
@@ -71,7 +72,8 @@ def _train(session: Session) -> list["Bundle"]:
         flags = [f"--{k.replace('_', '-')}={v}" for k, v in (values | shared).items()]
         folder = root / "-".join([str(index), *map(str, values.values())])
         measured = session.measured(case)
-        benchmarks.append(Training(measured, [task, *motion, *flags], folder, arguments.threshold))
+        command, seed = [task, *motion, *flags], arguments.seed or 0
+        benchmarks.append(Training(measured, command, folder, arguments.threshold, seed))
     return interleave(benchmarks, arguments.repeats)
 
 
@@ -82,7 +84,7 @@ def _read(session: Session) -> list["Bundle"]:
     from footfall_bench.measurements.training import read_run
 
     arguments = session.arguments
-    for_training = {*_SWEPT, *_PASSED_ON, "motion", "run_dir"} - {"num_envs"}
+    for_training = {*_SWEPT, *_PASSED_ON, "motion", "run_dir", "seed"} - {"num_envs"}
     if unused := sorted({*session.dotted, *(n for n in for_training if getattr(arguments, n))}):
         raise InputError(f"--{unused[0].replace('_', '-')} has no effect on a run that is read.")
     num_envs = arguments.num_envs[0] if arguments.num_envs else None

@@ -25,8 +25,14 @@ _INCIDENTAL = ("seed", "env.motion.files")
 
 class Training:
     def __init__(
-        self, measured: Measured, flags: Sequence[str], folder: Path, threshold: float | None
+        self,
+        measured: Measured,
+        flags: Sequence[str],
+        folder: Path,
+        threshold: float | None,
+        first_seed: int = 0,
     ) -> None:
+        self._first_seed = first_seed
         self.measured, self._flags, self._folder = measured, flags, folder
         self._threshold, self._monitor = threshold, ResourceMonitor()
         self._runs: list[TrainingRun] = []
@@ -36,10 +42,11 @@ class Training:
         pass
 
     def repeat(self, index: int) -> None:
-        folder = self._folder / f"seed-{index}"
+        seed = self._first_seed + index
+        folder = self._folder / f"seed-{seed}"
         announce(self.measured, f"training in {folder}")
         seconds = launch(
-            [*FOOTFALL, "train", *self._flags, f"--seed={index}", f"--run-dir={folder}"],
+            [*FOOTFALL, "train", *self._flags, f"--seed={seed}", f"--run-dir={folder}"],
             self._monitor,
             on_terminal=self.measured.case.get("display") == "panel",
         )

@@ -62,6 +62,10 @@ def g1_walk_rough() -> Task:
     task.rewards["tilt"] = flat.rewards["tilt"]  # A biped stays upright on a slope.
     task.rewards["gait"].parameters["swing_height"] = 0.12
     task.rewards["knees"].parameters["bend"] = 0.8
+    # It lags its commands for long, and would otherwise stay on the first level.
+    task.randomisation["curriculum"].parameters |= {"promote_at": 0.4, "demote_at": 0.15}
     task.training["cpu.ppo"] = flat.training["cpu.ppo"]
-    task.training["cpu.ppo"] |= {"steps": 18_432_000, "num_envs": 512}
+    task.training["cpu.ppo"] |= Recipe(
+        num_envs=512, steps=30_720_000, learner={"gae_lambda": 0.8, "entropy_bonus": 0.005}
+    )
     return task

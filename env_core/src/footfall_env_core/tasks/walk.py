@@ -127,7 +127,7 @@ def g1_walk() -> Task:
     trunk = bodies("pelvis|.*_(hip|shoulder)_.*")
     task.terminations["touched"] = Termination(terminations.touched, bodies=trunk)
     task.training["cpu.ppo"] = Recipe(
-        steps=4_608_000,
+        steps=6_144_000,
         learner={
             "joints": ".*_(hip|knee|ankle)_.*",
             "precision": "auto",

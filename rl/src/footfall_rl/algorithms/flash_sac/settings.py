@@ -46,15 +46,17 @@ FLASH_SAC = Algorithm(
     recipe="flash_sac",
     gpu=Preset(1024, 50_000_000, FlashSacSettings()),
     cpu=Preset(
-        128,
-        3_840_000,
+        256,
+        1_536_000,
         FlashSacSettings(
-            **SMALL_UPDATES,
+            **SMALL_UPDATES
+            | {"batch_size": 192, "replay_steps": 1024, "learning_rate": 2e-3, "optimiser": "soap"},
+            actor_interval=1,
             actor_width=64,
             critic_width=64,
             blocks=1,
             warmup_steps=40,
-            tau=0.1,
+            tau=0.2,
             value_range=(-1.0, 5.0),
             initial_alpha=0.004,
             target_std=0.2,

@@ -1,5 +1,7 @@
 """Follow motion clips, in a task that is built to learn fast and to deploy."""
 
+from typing import Any
+
 from footfall_env_core.task import Recipe, Task
 from footfall_env_core.tasks.track import g1_track
 from footfall_env_core.term import Event, Observation, Reward, Termination, bodies
@@ -7,18 +9,19 @@ from footfall_env_core.terms import costs, observations, tracking
 
 
 def g1_mimic() -> Task:
-    """Unitree G1 follows motion clips, in an easier task that a CPU can learn."""
+    """Unitree G1 follows motion clips, in a task that a CPU learns in minutes."""
     task = g1_track()
     assert task.motion is not None
+    task.motion.repair = True
     task.motion.failure_rate, task.motion.uniform_weight = 0.003, 0.5
     task.motion.look_ahead_bins = 2
-    task.motion.repair = True
     task.physics.dt = 0.02 / 3
     # A deployed policy always starts there, and no earlier frame leads into it.
     task.events["start"].parameters["beginning_chance"] = 0.1
     task.events["aim_at_reference"] = Event(tracking.aim_at_reference, on="action", lead_s=0.05)
     _soften_disturbances(task)
 
+    # The actor gets what a controller without a state estimator can supply.
     seen = task.observations
     del seen["body_poses"]
     seen["anchor_position"].privileged = seen["lin_vel"].privileged = True
@@ -41,28 +44,7 @@ def g1_mimic() -> Task:
         tracking.strayed_in_height, bodies=bodies(".*_ankle_roll_link"), limit=0.15
     )
     del task.training["cpu"]  # the note that points here
-    for name in ("fast_sac", "flash_sac", "fast_td3"):
-        task.training[f"cpu.{name}"]["learner.action_range"] = 2.0  # Residuals are small.
-    task.training["cpu.ppo"] = Recipe(
-        num_envs=512,
-        steps=4_608_000,
-        steps_per_clip_s=600_000,
-        learner={
-            "joints": ".*_(hip|knee|ankle)_.*|waist_.*",
-            "symmetry": False,
-            "precision": "auto",
-            "actor_hidden": (256, 128),
-            "critic_hidden": (256, 128),
-            "rollout_steps": 24,
-            "initial_std": 0.5,
-            "gae_lambda": 0.6,
-            "gamma": 0.97,
-            "entropy_bonus": 0.003,
-            "max_kl": 0.025,
-            "learning_rate": 1.2e-3,
-            "final_learning_rate": 1e-4,
-        },
-    )
+    task.training |= _cpu_recipes()
     return task
 
 
@@ -73,3 +55,38 @@ def _soften_disturbances(task: Task) -> None:
     for name in ("velocity", "spin"):
         push[name] = start[name] = tuple(0.25 * limit for limit in push[name])
     start |= {"rotation": (0.03, 0.03, 0.1), "joint_pos": 0.03, "free_share": 1.0}
+
+
+def _cpu_recipes() -> dict[str, Recipe]:
+    def off_policy(steps: int, **learner: Any) -> Recipe:
+        learner |= {"gamma": 0.97, "action_range": 1.5, "learning_rate": 2e-3}
+        return Recipe(steps=steps, steps_per_clip_s=steps // 8, learner=learner)
+
+    return {
+        "cpu.ppo": Recipe(
+            num_envs=512,
+            steps=4_608_000,
+            steps_per_clip_s=600_000,
+            learner={
+                # The arms follow the reference well enough by themselves.
+                "joints": ".*_(hip|knee|ankle)_.*|waist_.*",
+                "symmetry": False,
+                "actor_hidden": (256, 128),
+                "critic_hidden": (256, 128),
+                "rollout_steps": 24,
+                "initial_std": 0.5,
+                "gamma": 0.97,
+                "gae_lambda": 0.6,
+                "entropy_bonus": 0.003,
+                "precision": "auto",
+                "learning_rate": 1.2e-3,
+                "final_learning_rate": 1e-4,
+                "max_kl": 0.025,
+            },
+        ),
+        "cpu.fast_sac": off_policy(1_792_000, value_range=(-1.0, 9.0), initial_alpha=0.001),
+        "cpu.flash_sac": off_policy(3_072_000, initial_alpha=0.002, target_std=0.14),
+        "cpu.fast_td3": off_policy(
+            1_792_000, value_range=(-1.0, 9.0), exploration_std=(0.07, 0.16), smoothing_std=0.09
+        ),
+    }

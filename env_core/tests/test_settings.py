@@ -9,6 +9,8 @@ from footfall_env_core.settings import flatten, override
     [
         ("physics.dt", "5e-3", 0.005),
         ("physics.iterations", "20", 20),
+        ("rewards.tilt.weight", "-.5", -0.5),
+        ("randomisation.friction.bounds", ".5,1.5", (0.5, 1.5)),
         ("rewards.gait.weight", 2, 2.0),
         ("rewards.gait.swing_height", "0.08", 0.08),
         ("randomisation.friction.bounds", "0.5, 1", (0.5, 1.0)),

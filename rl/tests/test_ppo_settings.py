@@ -94,3 +94,17 @@ def test_a_run_from_before_a_setting_does_not_take_the_presets(run, new_run):
 def test_training_staggers_the_first_episodes(run):
     assert run.train("--steps", 96) == 0
     assert len(set(run.checkpoint["ranks"][0]["collector"]["env"]["fields"]["step"].tolist())) > 2
+
+
+@pytest.mark.parametrize(("max_kl", "is_held"), [(1e-5, True), (10.0, False), (None, False)])
+def test_the_rate_stays_under_its_line_only_while_the_kl_is_too_high(max_kl, is_held):
+    learner = new_learner(schedule="linear", learning_rate=0.01, max_kl=max_kl, rollout_steps=4)
+    for _ in range(10):
+        rollout = learner.layout.unpack(torch.rand(4, ENVS, learner.layout.width))
+        with torch.no_grad():
+            policy = learner.actor.distribution(learner.actor(rollout.obs["actor"].flatten(0, 1)))
+            action, log_prob = policy.sample()
+        rollout.action[:], rollout.log_prob[:] = action.view(4, ENVS, 3), log_prob.view(4, ENVS)
+        learner.update(rollout, 0.0)
+    rate = learner.actor_optimiser.rate.item()
+    assert rate < 0.003 if is_held else rate >= 0.0099

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+import re
 import typing
 from collections.abc import Collection, Iterator, Mapping
 from typing import Annotated, Any, NamedTuple, Protocol, runtime_checkable
@@ -132,6 +133,8 @@ def convert(path: str, value: Any, kind: Any) -> Any:
     if value == "none" and type(None) in typing.get_args(kind):
         return None
     kind = _number_or_tuple(value, kind)
+    if isinstance(value, str) and "float" in str(kind):
+        value = re.sub(r"(?<![\w.])\.(?=\d)", "0.", value)  # msgspec reads JSON, which has no ".5".
     if isinstance(value, str) and "tuple[" in str(kind):
         value = [part.strip() for part in value.strip("[]()").split(",") if part.strip()]
     try:

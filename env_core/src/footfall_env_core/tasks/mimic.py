@@ -65,8 +65,8 @@ def _cpu_recipes() -> dict[str, Recipe]:
     return {
         "cpu.ppo": Recipe(
             num_envs=512,
-            steps=4_608_000,
-            steps_per_clip_s=600_000,
+            steps=3_072_000,
+            steps_per_clip_s=450_000,
             learner={
                 # The arms follow the reference well enough by themselves.
                 "joints": ".*_(hip|knee|ankle)_.*|waist_.*",

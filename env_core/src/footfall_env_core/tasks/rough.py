@@ -66,6 +66,6 @@ def g1_walk_rough() -> Task:
     task.randomisation["curriculum"].parameters |= {"promote_at": 0.4, "demote_at": 0.15}
     task.training["cpu.ppo"] = flat.training["cpu.ppo"]
     task.training["cpu.ppo"] |= Recipe(
-        num_envs=512, steps=30_720_000, learner={"gae_lambda": 0.8, "entropy_bonus": 0.005}
+        steps=24_576_000, learner={"gae_lambda": 0.8, "entropy_bonus": 0.005}
     )
     return task

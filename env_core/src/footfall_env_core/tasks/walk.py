@@ -127,7 +127,8 @@ def g1_walk() -> Task:
     trunk = bodies("pelvis|.*_(hip|shoulder)_.*")
     task.terminations["touched"] = Termination(terminations.touched, bodies=trunk)
     task.training["cpu.ppo"] = Recipe(
-        steps=6_144_000,
+        num_envs=512,
+        steps=5_529_600,
         learner={
             "joints": ".*_(hip|knee|ankle)_.*",
             "precision": "auto",

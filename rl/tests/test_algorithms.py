@@ -131,7 +131,7 @@ def test_ppo_learns_the_same_with_its_critic_on_a_side_thread(spec, schedule):
 
 @pytest.mark.parametrize(("fell", "timed_out", "target"), [(0, 1, 10.9), (1, 0, 1.0)])
 def test_ppo_bootstraps_a_time_out_from_the_final_observation(spec, fell, timed_out, target):
-    learner, _ = build("ppo", spec, gamma=0.99, rollout_steps=2)
+    learner, _ = build("ppo", spec, gamma=0.99, rollout_steps=2, normalise_values=False)
     learner.critic, learner.critic_normaliser = (
         torch.nn.Linear(2, 1, bias=False),
         torch.nn.Identity(),

@@ -133,6 +133,7 @@ def test_a_run_of_a_built_in_task_keeps_its_terms_and_its_robot(version, run, ch
     before = RunFolder(run.folder).load_config().env
     if version == 1:
         as_first_release(run)
+        del before.evaluation.metrics["foot_lift"]  # That release did not score it.
     change_built_ins()
     task = RunFolder(run.folder).load_config().env
     assert [term.function for term in task.terms()] == [term.function for term in before.terms()]

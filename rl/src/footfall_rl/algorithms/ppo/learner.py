@@ -51,6 +51,7 @@ class PpoLearner(OnPolicyLearner):
         self.value_normaliser = Normaliser(1) if settings.normalise_values else None
         self.to(problem.device)
         self._dtype = product_dtype(settings.precision, problem.device)
+        self._highest_rate = settings.learning_rate  # where the linear schedule stands
         self.actor_optimiser, self.critic_optimiser = (
             _OPTIMISERS[settings.optimiser](
                 network.parameters(),
@@ -88,8 +89,9 @@ class PpoLearner(OnPolicyLearner):
             samples = self._prepare(rollout, views)
         if settings.schedule == "linear":
             first, last = settings.learning_rate, settings.final_learning_rate
-            scheduled, rate = first + progress * (last - first), self.actor_optimiser.rate
-            rate.fill_(scheduled if settings.max_kl is None else rate.clamp(max=scheduled))
+            self._highest_rate = highest = first + progress * (last - first)
+            rate = self.actor_optimiser.rate
+            rate.fill_(highest if settings.max_kl is None else rate.clamp(max=highest))
         # The networks update side by side only where the result cannot depend on timing. Ranks
         # must average gradients in one order, and a subclass's losses may read either network.
         independent = self.process_group.size == 1 and type(self) is PpoLearner
@@ -170,7 +172,8 @@ class PpoLearner(OnPolicyLearner):
     def _limit_rate(self, kl: Tensor) -> None:
         """As the deviations shrink, one rate moves the policy further, and mostly by noise."""
         if (limit := self.settings.max_kl) is not None:
-            self.actor_optimiser.rate *= (limit / self.process_group.mean(kl)).clamp(0.5, 2) ** 0.25
+            factor = (limit / self.process_group.mean(kl)).clamp(0.5, 2) ** 0.25
+            self.actor_optimiser.rate.mul_(factor).clamp_(max=self._highest_rate)
         self.report(kl=kl)
 
     def _update_critic(self, batch: Minibatch, rate: Tensor) -> None:

@@ -36,6 +36,6 @@ FAST_SAC = Algorithm(
     recipe="fast_sac",
     gpu=Preset(4096, 4096 * 50_000, FastSacSettings()),
     cpu=Preset(
-        128, 896_000, FastSacSettings(**SMALL_NETWORKS, initial_alpha=0.003, target_entropy=-0.4)
+        128, 1_280_000, FastSacSettings(**SMALL_NETWORKS, initial_alpha=0.003, target_entropy=-0.4)
     ),
 )

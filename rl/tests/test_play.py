@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from footfall_console.cli import main
-from footfall_env_core import registry
+from footfall_env_core import InputError, registry
 from footfall_env_core.physics import Physics
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
@@ -43,6 +43,34 @@ def test_the_included_policy_follows_a_command_from_outside():
         velocities = [player.step() or player.velocity for _ in range(600)]
     np.testing.assert_allclose(np.mean(velocities[50:], axis=0), player.command, atol=0.12)
     assert (player.falls, player.env.records["step"][0]) == (0, 600)
+
+
+def test_the_included_g1_walks_with_lifted_feet_and_stands_still():
+    folder, config = read_run(SimpleNamespace(run=Path("g1-walk")))
+    with closing(Player(TrainedPolicy.newest(folder, config), config.env, "mujoco", 0)) as player:
+
+        def hold(command):
+            player.command[:] = command
+            records = player.env.records
+            seen = [
+                player.step() or (*player.velocity, *records["foot_height"][0]) for _ in range(250)
+            ]
+            return np.hsplit(np.array(seen[125:]), [3])
+
+        velocities, heights = hold((0.6, 0.0, 0.3))
+        np.testing.assert_allclose(velocities.mean(axis=0), player.command, atol=0.12)
+        assert (heights.max(axis=0) > 0.05).all()
+        velocities, heights = hold((0.0, 0.0, 0.0))
+        assert np.abs(velocities).max() < 0.1
+        assert heights.max() < 0.01
+    assert player.falls == 0
+
+
+def test_a_folder_wins_over_an_included_policy_of_its_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("g1-walk").mkdir()
+    with pytest.raises(InputError, match="g1-walk is not a run folder"):
+        read_run(SimpleNamespace(run=Path("g1-walk")))
 
 
 def test_meshes_come_from_a_menagerie_where_there_is_one(tmp_path, monkeypatch):

@@ -11,6 +11,13 @@ _TRIALS = {
     "footfall": "footfall_bench.measurements.learner:LearnerTrial",
     "rsl_rl": "footfall_bench.measurements.rsl_rl_learner:RslRlTrial",
 }
+# So that both libraries do the same work.
+_AS_RSL_RL = {
+    "learner.symmetry": "false",
+    "learner.joints": ".*",
+    "learner.optimiser": "adam",
+    "learner.precision": "fp32",
+}
 
 
 def _run(argv: Sequence[str]) -> int:
@@ -25,7 +32,7 @@ def _run(argv: Sequence[str]) -> int:
         "--library",
         nargs="+",
         choices=_TRIALS,
-        help="with rsl_rl, both run its networks: PPO, without symmetry (default: footfall)",
+        help="with rsl_rl, both run its networks: PPO with Adam, without symmetry (default: footfall)",
     )
     parser.add_threads()
     session = parser.begin(argv)
@@ -41,9 +48,11 @@ def _run(argv: Sequence[str]) -> int:
 
     choices = {"task": arguments.task, "algo": arguments.algo or algorithm_names()}
     if "rsl_rl" in (arguments.library or ()):
-        if set(arguments.algo or ()) - {"ppo"} or "learner.symmetry" in session.dotted:
-            parser.error("rsl_rl is compared on PPO alone, with learner.symmetry off")
-        choices["algo"], session.dotted["learner.symmetry"] = ["ppo"], "false"
+        if set(arguments.algo or ()) - {"ppo"} or _AS_RSL_RL.keys() & session.dotted:
+            fixed = ", ".join(f"{name} {value}" for name, value in _AS_RSL_RL.items())
+            parser.error(f"rsl_rl is compared on PPO alone, with {fixed}")
+        choices["algo"] = ["ppo"]
+        session.dotted |= _AS_RSL_RL
     choices |= {name: getattr(arguments, name) for name in ("preset", "num_envs", "library")}
     contenders = []
     for case in sweep(choices):

@@ -69,8 +69,10 @@ class Soap(Adam):
         max_grad_norm: float | None = None,
     ) -> None:
         super().__init__(parameters, process_group, rate, betas=_BETAS, max_grad_norm=max_grad_norm)
-        self._matrices = [index for index, each in enumerate(self.trained) if each.ndim == 2]
-        self.bases = nn.ModuleList(_Eigenbasis(self.trained[index]) for index in self._matrices)
+        self._bases = {
+            i: _Eigenbasis(each) for i, each in enumerate(self.trained) if each.ndim == 2
+        }
+        self.bases = nn.ModuleList(self._bases.values())  # for `state_dict`
         self._change = torch.zeros_like(self.weights)
         self._change_parts = self._parts(self._change)
 
@@ -78,7 +80,7 @@ class Soap(Adam):
         if divisor is not None:
             gradient /= divisor
         gradients, steps = self._parts(gradient), int(self.steps)
-        for index, basis in zip(self._matrices, self.bases, strict=True):
+        for index, basis in self._bases.items():
             basis.observe(gradients[index])
             if steps % _REFRESH_STEPS == 1:
                 basis.refresh(self._parts(self.first_moment)[index], self._process_group)
@@ -86,7 +88,7 @@ class Soap(Adam):
             # Adam ignores a gradient's scale except against its ε, which then does the damping.
             gradients[index] *= EPSILON / (_DAMPING * basis.gradient_rms(steps) + 1e-20)
         self._adam(self._change.zero_(), gradient, None, overflowed)
-        for index, basis in zip(self._matrices, self.bases, strict=True):
+        for index, basis in self._bases.items():
             change = self._change_parts[index]
             torch.mm(basis.left @ change, basis.right.T, out=change)
         self.weights += self._change

@@ -49,8 +49,8 @@ FLASH_SAC = Algorithm(
         256,
         1_536_000,
         FlashSacSettings(
-            **SMALL_UPDATES
-            | {"batch_size": 192, "replay_steps": 1024, "learning_rate": 2e-3, "optimiser": "soap"},
+            **dict(SMALL_UPDATES, batch_size=192, replay_steps=1024, learning_rate=2e-3),
+            optimiser="soap",
             actor_interval=1,
             actor_width=64,
             critic_width=64,

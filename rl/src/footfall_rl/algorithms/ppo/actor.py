@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from footfall_env_core.errors import InputError
 from footfall_env_core.robots import match_names
 from footfall_env_core.vec_env import EnvSpec
-from footfall_rl.algorithms.base import BaseExplorer, Choice, reflection
+from footfall_rl.algorithms.base import Choice, reflection
+from footfall_rl.algorithms.on_policy import GaussianExplorer
 from footfall_rl.algorithms.ppo.settings import PpoSettings
 from footfall_rl.nn.gaussian import Gaussian
 from footfall_rl.nn.networks import Normaliser, mlp
@@ -58,6 +59,8 @@ class PpoActor(nn.Module):
         return torch.unflatten(obs @ self.to_views, 1, (-1, len(self.to_views)))
 
 
-class PpoExplorer(BaseExplorer):
+class PpoExplorer(GaussianExplorer):
+    """Explores only with the joints that the actor moves."""
+
     def act(self, actor: PpoActor, obs: Tensor, memory: Tensor, step: int) -> Choice:
         return Choice(*actor.distribution(actor(obs)).sample())

@@ -32,7 +32,7 @@ def _run(argv: Sequence[str]) -> int:
         "--library",
         nargs="+",
         choices=_TRIALS,
-        help="with rsl_rl, both run its networks: PPO with Adam, without symmetry (default: footfall)",
+        help="with rsl_rl, both run its networks: plain PPO with Adam (default: footfall)",
     )
     parser.add_threads()
     session = parser.begin(argv)

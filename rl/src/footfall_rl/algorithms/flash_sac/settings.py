@@ -1,7 +1,7 @@
 """FlashSAC's settings and presets. The defaults are the published ones, which a GPU uses."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -40,6 +40,8 @@ class FlashSacSettings(OffPolicySettings):
             raise InputError("FlashSAC scales rewards to learner.value_range, so end it above 0.")
 
 
+_LARGER_UPDATES: dict[str, Any] = {"batch_size": 192, "replay_steps": 1024, "learning_rate": 2e-3}
+
 FLASH_SAC = Algorithm(
     summary="FlashSAC: off-policy, with bounded weights and scaled rewards.",
     learner="footfall_rl.algorithms.flash_sac.learner:FlashSacLearner",
@@ -49,7 +51,7 @@ FLASH_SAC = Algorithm(
         256,
         1_536_000,
         FlashSacSettings(
-            **dict(SMALL_UPDATES, batch_size=192, replay_steps=1024, learning_rate=2e-3),
+            **SMALL_UPDATES | _LARGER_UPDATES,
             optimiser="soap",
             actor_interval=1,
             actor_width=64,

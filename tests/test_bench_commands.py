@@ -107,7 +107,7 @@ def test_play_scores_a_checkpoint(trained, bench):
 @pytest.mark.slow
 def test_learner_splits_an_update_into_stages(bench):
     results = bench(f"learner {SMALL} --algo ppo fast_td3 --device cpu")
-    for result, batch in zip(results, (8 * 12 / 6, 128), strict=True):
+    for result, batch in zip(results, (8 * 12 / 3, 128), strict=True):
         assert result["samples_per_s"] == pytest.approx(1e3 * batch / result["update_ms"])
         assert result["stages_ms.update"] == pytest.approx(result["update_ms"])
         assert 0 < result["stages_ms.update.critic"] < result["update_ms"]
@@ -117,8 +117,9 @@ def test_learner_splits_an_update_into_stages(bench):
 def test_learner_gives_rsl_rl_the_same_work(bench):
     ours, theirs = bench(f"learner {SMALL} --library footfall rsl_rl --device cpu")
     assert (ours["settings.learner.symmetry"], theirs["settings.rsl-rl-lib"][0]) == (False, "6")
+    assert ours["settings.learner.optimiser"] == "adam"
     for result in (ours, theirs):
-        assert result["samples_per_s"] == pytest.approx(1e3 * 8 * 12 / 6 / result["update_ms"])
+        assert result["samples_per_s"] == pytest.approx(1e3 * 8 * 12 / 3 / result["update_ms"])
 
 
 @pytest.mark.parametrize(

@@ -109,6 +109,7 @@ def test_a_run_outlives_its_files_and_changes_to_the_built_ins(
     expected = scores(straight, capsys)
     if version == 1:
         as_first_release(stopped)
+        del expected[0]["foot_lift"]  # That release did not score it.
     shutil.rmtree(tmp_path / "mine")
     change_built_ins()
     stopped.folder = stopped.folder.rename(tmp_path / "moved")

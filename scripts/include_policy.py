@@ -1,5 +1,6 @@
 """Replaces the included policy of a run's task: `uv run scripts/include_policy.py RUN`."""
 
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -19,8 +20,10 @@ def include(run: Path) -> None:
     included = Path(footfall_rl.__file__).with_name("pretrained") / task
     shutil.rmtree(included, ignore_errors=True)
     included.mkdir()
-    for name in ("config.toml", MANIFEST):
-        shutil.copyfile(run / name, included / name)
+    # The run that it was fine-tuned from is a path on this machine.
+    config = re.sub(r"(?m)^init = .*$", 'init = "none"', (run / "config.toml").read_text())
+    (included / "config.toml").write_text(config)
+    shutil.copyfile(run / MANIFEST, included / MANIFEST)
     shutil.copytree(run / ROBOT, included / ROBOT)
     save_checkpoint(
         included / "checkpoints", {"env_steps": state["env_steps"], "learner": actor}, 1

@@ -58,7 +58,7 @@ def test_commands_have_only_real_flags(line, monkeypatch):
         return stop
 
     words = shlex.split(line, comments=True)
-    if words[0] == "train" and "--resume" not in words:
+    if words[0] == "train" and not {"--resume", "--init"} & set(words):  # Those need a real run.
         Path("my_task.py").write_text("\n".join(blocks("docs/tasks.md", "python")))
         shutil.copytree(ROOT / "examples", "examples")
         monkeypatch.setattr(registry, "require_backend", lambda *_: None)  # It may be an extra.

@@ -66,9 +66,17 @@ class Soap(Adam):
         process_group: ProcessGroup,
         rate: float,
         *,
+        weight_decay: float = 0.0,
         max_grad_norm: float | None = None,
     ) -> None:
-        super().__init__(parameters, process_group, rate, betas=_BETAS, max_grad_norm=max_grad_norm)
+        super().__init__(
+            parameters,
+            process_group,
+            rate,
+            betas=_BETAS,
+            weight_decay=weight_decay,
+            max_grad_norm=max_grad_norm,
+        )
         self._bases = {
             i: _Eigenbasis(each) for i, each in enumerate(self.trained) if each.ndim == 2
         }
@@ -91,4 +99,6 @@ class Soap(Adam):
         for index, basis in self._bases.items():
             change = self._change_parts[index]
             torch.mm(basis.left @ change, basis.right.T, out=change)
+        if self._weight_decay:  # `_adam` decays only the change, which starts from zero.
+            self.weights *= 1 - self.rate * self._weight_decay
         self.weights += self._change

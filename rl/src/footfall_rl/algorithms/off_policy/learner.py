@@ -12,12 +12,12 @@ from torch import Tensor, nn
 
 from footfall_env_core.perf import scope
 from footfall_rl.algorithms.base import BaseLearner, Problem, reflection
-from footfall_rl.algorithms.off_policy.optimiser import DecayingSoap
 from footfall_rl.algorithms.off_policy.settings import OffPolicySettings
 from footfall_rl.nn.acceleration import Accelerator
 from footfall_rl.nn.categorical import Support
 from footfall_rl.nn.networks import Normaliser
 from footfall_rl.nn.optimiser import Adam, flatten_parameters
+from footfall_rl.nn.soap import Soap
 from footfall_rl.storage.replay import Batch, Replay
 from footfall_rl.training.distributed import ProcessGroup
 
@@ -125,7 +125,7 @@ class OffPolicyLearner(BaseLearner):
     def _build_optimiser(self, network: nn.Module, adam_options: Mapping[str, Any]) -> Adam:
         common = (network.parameters(), self.process_group, self.settings.learning_rate)
         if self.settings.optimiser == "soap":
-            return DecayingSoap(*common, adam_options.get("weight_decay", 0.0))
+            return Soap(*common, weight_decay=adam_options.get("weight_decay", 0.0))
         return Adam(*common, fp16=self.settings.precision == "fp16", **adam_options)
 
     def _schedule_rates(self, progress: float) -> None:

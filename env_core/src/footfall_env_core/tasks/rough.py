@@ -20,6 +20,12 @@ def on_rough_ground(task: Task) -> Task:
     task.events["progress"] = Event(terrain.measure_progress, on="step")
     task.randomisation["curriculum"] = Event(terrain.climb_levels, on="reset")
     task.metrics["terrain_level"] = Metric(terrain.terrain_level)
+    if task.evaluation is not None:
+        task.evaluation.terrain = course()
+    return task
+
+
+def _quadruped_on_rough_ground(task: Task) -> Task:
     task.rewards["gait"].parameters["swing_height"] = 0.09
     task.rewards["tilt"].weight = -2.0  # A slope tilts the body.
     # Over a longer run, the bold updates of flat ground would soon end the exploration.
@@ -36,35 +42,31 @@ def on_rough_ground(task: Task) -> Task:
             "max_kl": 0.02,
         },
     )
-    if task.evaluation is not None:
-        task.evaluation.terrain = course()
-    return task
+    return on_rough_ground(task)
 
 
 def walk_rough() -> Task:
     """Your own robot, named by --robot, follows velocity commands on rough ground."""
-    return on_rough_ground(walk.walk())
+    return _quadruped_on_rough_ground(walk.walk())
 
 
 def go1_walk_rough() -> Task:
     """Unitree Go1 follows velocity commands on rough ground."""
-    return on_rough_ground(walk.go1_walk())
+    return _quadruped_on_rough_ground(walk.go1_walk())
 
 
 def go2_walk_rough() -> Task:
     """Unitree Go2 follows velocity commands on rough ground."""
-    return on_rough_ground(walk.walk("go2"))
+    return _quadruped_on_rough_ground(walk.walk("go2"))
 
 
 def g1_walk_rough() -> Task:
     """Unitree G1 follows velocity commands on rough ground."""
-    flat, task = walk.g1_walk(), on_rough_ground(walk.g1_walk())
-    task.rewards["tilt"] = flat.rewards["tilt"]  # A biped stays upright on a slope.
+    task = on_rough_ground(walk.g1_walk())
     task.rewards["gait"].parameters["swing_height"] = 0.12
     task.rewards["knees"].parameters["bend"] = 0.8
     # It lags its commands for long, and would otherwise stay on the first level.
     task.randomisation["curriculum"].parameters |= {"promote_at": 0.4, "demote_at": 0.15}
-    task.training["cpu.ppo"] = flat.training["cpu.ppo"]
     task.training["cpu.ppo"] |= Recipe(
         steps=24_576_000, learner={"gae_lambda": 0.8, "entropy_bonus": 0.005}
     )

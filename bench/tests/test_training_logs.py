@@ -130,6 +130,12 @@ def test_stages_are_averaged_over_every_step_of_a_run(tmp_path, write_log, conte
     assert measured.stages_ms == {"collector.env_step.physics": 2, "learner.checkpoint": 2}
 
 
+def test_a_seed_of_zero_is_refused_for_a_run_that_is_read(tmp_path, write_log, capsys):
+    write_log(tmp_path, rows("rsl_rl 6"))
+    assert main(["bench", "training", str(tmp_path), "--seed", "0"]) == 2
+    assert "--seed has no effect" in capsys.readouterr().err
+
+
 def test_one_unreadable_run_does_not_stop_the_others(tmp_path, write_log, capsys):
     write_log(tmp_path / "a", [(1, 1, {"loss": 1})])
     write_log(tmp_path / "b", rows("rsl_rl 6"))

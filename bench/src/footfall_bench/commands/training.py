@@ -85,7 +85,8 @@ def _read(session: Session) -> list["Bundle"]:
 
     arguments = session.arguments
     for_training = {*_SWEPT, *_PASSED_ON, "motion", "run_dir", "seed"} - {"num_envs"}
-    if unused := sorted({*session.dotted, *(n for n in for_training if getattr(arguments, n))}):
+    given = (name for name in for_training if getattr(arguments, name) is not None)
+    if unused := sorted({*session.dotted, *given}):
         raise InputError(f"--{unused[0].replace('_', '-')} has no effect on a run that is read.")
     num_envs = arguments.num_envs[0] if arguments.num_envs else None
     runs = {

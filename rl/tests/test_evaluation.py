@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from footfall_console.cli import main
+from footfall_env_core import make
 from footfall_env_core.term import Metric
 from footfall_rl.commands.output import scores_table
 from footfall_rl.config import build_config
@@ -64,6 +65,21 @@ def test_eval_repeats_the_final_evaluation_after_the_task_file_has_gone(
     assert (run.folder / "task" / f"durations_{algo}.py").exists()
     assert main(["eval", str(run.folder), "--json"]) == 0
     assert json.loads(capsys.readouterr().out) == [run.summary["evaluation"]]
+
+
+def test_eval_keeps_to_the_threads_that_it_is_given(monkeypatch, capsys):
+    budgets = []
+
+    def spy(task, backend, num_envs, *arguments, **options):
+        task.episode_s = 0.1
+        budgets.append(options["threads"])
+        return make(task, backend, 2, *arguments, **options)
+
+    monkeypatch.setattr("footfall_rl.runs.evaluation.make", spy)
+    assert main(["eval", "go2-walk", "--threads", "1"]) == 0
+    assert budgets == [1]
+    assert main(["eval", "go2-walk", "--threads", "0"]) == 2
+    assert "threads must be at least 1" in capsys.readouterr().err
 
 
 def test_a_walking_evaluation_says_when_and_why_envs_fell():

@@ -27,6 +27,11 @@ def add_run(parser: Parser, *, with_terrain: bool = True) -> None:
         type=Path,
         help=f"a run folder, or the included policy {included} (default: {_DEFAULT})",
     )
+    parser.add_argument(
+        "--threads",
+        type=int,
+        help="the most busy threads (default: as the run trained). play and export need only one",
+    )
     if with_terrain:
         parser.add_argument(
             "--terrain",
@@ -37,6 +42,7 @@ def add_run(parser: Parser, *, with_terrain: bool = True) -> None:
 
 def read_run(arguments: argparse.Namespace) -> tuple["RunFolder", "RunConfig"]:
     """This needs no torch, so a mistake is answered at once."""
+    from footfall_env_core.system.threads import thread_budget
     from footfall_rl.runs.folder import RunFolder
     from footfall_rl.runs.loading import choose_terrain
 
@@ -45,6 +51,8 @@ def read_run(arguments: argparse.Namespace) -> tuple["RunFolder", "RunConfig"]:
         path = _INCLUDED / path
     folder = RunFolder(path)
     config = folder.load_config()
+    if arguments.threads is not None:
+        config.threads = thread_budget(arguments.threads)
     choose_terrain(config, getattr(arguments, "terrain", None))
     return folder, config
 

@@ -73,19 +73,34 @@ def test_every_algorithm_trains_on_tracking(algo, run):
 
 
 @pytest.mark.parametrize(
-    ("flags", "steps"),
-    [((), 240), (("--steps", 64), 64), (("--minutes", 1e-4), None), (("--mode", "async"), 240)],
+    ("joint_speed", "flags", "steps"),
+    [
+        (0.9, (), 240),
+        (0.3, (), 120),  # half a walk's pace
+        (0.9, ("--steps", 64), 64),
+        (0.9, ("--minutes", 1e-4), None),
+        (0.9, ("--mode", "async"), 240),
+    ],
 )
-def test_a_recipes_budget_grows_with_the_clips_unless_one_is_given(run, tmp_path, flags, steps):
+def test_a_recipes_budget_grows_with_the_clips_unless_one_is_given(
+    run, tmp_path, joint_speed, flags, steps
+):
+    assert main(["motion", "convert", "squat", str(tmp_path / "clip.npz")]) == 0
+    clip = dict(np.load(tmp_path / "clip.npz"))
+    # For the squat's 6 s, every joint zigzags at this speed.
+    zigzag = np.arange(len(clip["joint_pos"]))[:, None] % 2 * joint_speed / clip["fps"]
+    np.savez(tmp_path / "clip.npz", **clip | {"joint_pos": clip["joint_pos"][0] + zigzag})
     (tmp_path / "short.py").write_text(
         "from footfall_env_core import load_task\n\n"
         "def task():\n"
         "    task = load_task('g1-mimic')\n"
+        "    task.motion.repair = False\n"
         "    task.training['cpu.ppo'] |= {'steps': 96, 'steps_per_clip_s': 40}\n"
         "    return task\n"
     )
-    assert run.train("--motion", "squat", *flags, task=f"{tmp_path}/short.py:task") == 0
-    assert run.summary["horizon"] == (steps or 240)  # The squat lasts 6 s.
+    flags = ("--motion", tmp_path / "clip.npz", *flags)
+    assert run.train(*flags, task=f"{tmp_path}/short.py:task") == 0
+    assert run.summary["horizon"] == (steps or 240)
     assert steps in (None, run.summary["env_steps"])
     assert RunFolder(run.folder).load_config().steps == steps
 

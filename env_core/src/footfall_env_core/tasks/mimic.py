@@ -60,13 +60,13 @@ def _soften_disturbances(task: Task) -> None:
 def _cpu_recipes() -> dict[str, Recipe]:
     def off_policy(steps: int, **learner: Any) -> Recipe:
         learner |= {"gamma": 0.97, "action_range": 1.5, "learning_rate": 2e-3}
-        return Recipe(steps=steps, steps_per_clip_s=steps // 8, learner=learner)
+        return Recipe(steps=steps, steps_per_clip_s=steps // 4, learner=learner)
 
     return {
         "cpu.ppo": Recipe(
             num_envs=512,
             steps=3_072_000,
-            steps_per_clip_s=450_000,
+            steps_per_clip_s=1_000_000,
             learner={
                 # The arms follow the reference well enough by themselves.
                 "joints": ".*_(hip|knee|ankle)_.*|waist_.*",

@@ -6,6 +6,7 @@ import torch
 
 from footfall_env_core import settings
 from footfall_env_core.errors import InputError
+from footfall_env_core.task import Gains
 from footfall_rl.algorithms import load_algorithm
 from footfall_rl.algorithms.base import Problem
 from footfall_rl.config import build_config
@@ -116,6 +117,10 @@ def test_what_cannot_be_kept_as_it_was_is_said(run):
     config = TrainedPolicy.of_run(run.folder).config
     config.env.observations["ang_vel"] = config.env.observations["gravity"]
     with pytest.warns(UserWarning, match="actor's ang_vel is computed or delayed differently"):
+        start_from(source, config=config)
+    config = TrainedPolicy.of_run(run.folder).config
+    config.env.gains["all"] = Gains(".*", 30.0, 1.0)
+    with pytest.warns(UserWarning, match="the task's gains differ"):
         start_from(source, config=config)
     with pytest.warns(UserWarning, match="initial_std differs.*place of the trained actor.log_std"):
         learner = start_from(source, {"learner.initial_std": 0.1})

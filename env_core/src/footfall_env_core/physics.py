@@ -9,7 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from footfall_env_core.errors import InputError
-from footfall_env_core.settings import FIXED, Count, Fraction, Natural, Positive, Strict
+from footfall_env_core.settings import (
+    FIXED,
+    Count,
+    Fraction,
+    Natural,
+    NonNegative,
+    Positive,
+    Strict,
+)
 
 
 @dataclass
@@ -28,6 +36,15 @@ class Physics(Strict):
                 f"physics.dt ({self.dt} s) must divide physics.control_dt ({self.control_dt} s)."
             )
         return substeps
+
+
+@dataclass
+class Gains(Strict):
+    """Servo gains, in N m/rad and N m s/rad, in place of those of the robot's description."""
+
+    joints: str  # a regular expression over joint names
+    kp: Positive
+    kd: NonNegative
 
 
 @dataclass

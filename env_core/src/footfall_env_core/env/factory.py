@@ -56,7 +56,7 @@ def make(
     from footfall_env_core.scene.stance import check_stance
 
     with phase(f"{BUILDING} on {backend}"):
-        scene = build_scene(load_robot(task.robot), task.physics, task.terrain)
+        scene = build_scene(load_robot(task.robot), task.physics, task.terrain, task.gains)
         if task.robot not in robot_names():
             check_stance(scene)
         physics = registry.load_backend(backend, engine)(scene, num_envs, budget, engine)

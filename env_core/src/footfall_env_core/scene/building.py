@@ -1,6 +1,6 @@
 """Compiles a robot, its motors, the terrain and solver settings to the model that engines get."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from footfall_env_core.errors import InputError, UnsupportedError
-from footfall_env_core.physics import Physics, Terrain
+from footfall_env_core.physics import Gains, Physics, Terrain
 from footfall_env_core.robots import Robot, match_names
+from footfall_env_core.scene.gains import set_gains
 from footfall_env_core.scene.heightfields import with_heights
 from footfall_env_core.scene.model_files import load_any_model, load_robot_model, mesh_arrays
 
@@ -94,12 +95,18 @@ class Scene:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
 
-def build_scene(robot: Robot, physics: Physics, terrain: Terrain | None = None) -> Scene:
+def build_scene(
+    robot: Robot,
+    physics: Physics,
+    terrain: Terrain | None = None,
+    gains: Mapping[str, Gains] | None = None,
+) -> Scene:
     terrain = with_heights(terrain or Terrain())
     spec = load_robot_model(Path(robot.model))
     _check_structure(spec.compile())
     _set_solver(spec, physics)
     _add_motors(spec, robot)
+    set_gains(spec, robot, gains or {})
     _set_contacts(spec, robot, physics, terrain)
     _add_ground(spec, terrain)
     spec.compile()

@@ -10,7 +10,7 @@ import msgspec
 from footfall_env_core.errors import InputError
 from footfall_env_core.motion.reference import Motion
 from footfall_env_core.motion.sampler import clip_sampler
-from footfall_env_core.physics import Physics, Terrain
+from footfall_env_core.physics import Gains, Physics, Terrain
 from footfall_env_core.settings import FIXED, NonNegative, Positive, Strict
 from footfall_env_core.task.recipe import Recipe
 from footfall_env_core.term import (
@@ -24,7 +24,7 @@ from footfall_env_core.term import (
     enabled,
 )
 
-__all__ = ["Actions", "Evaluation", "ObservationGroup", "Recipe", "Task"]
+__all__ = ["Actions", "Evaluation", "Gains", "ObservationGroup", "Recipe", "Task"]
 
 LONGEST_DELAY_STEPS = 3
 _EVALUATION_DT = 0.005
@@ -73,6 +73,7 @@ class Task(Strict):
     physics: Physics = field(default_factory=Physics)
     episode_s: Positive = 20.0
     actions: Actions = field(default_factory=Actions)
+    gains: dict[str, Gains] = field(default_factory=dict)
     events: dict[str, Event] = field(default_factory=dict)
     randomisation: dict[str, Event] = field(default_factory=dict)  # off in evaluation
     observations: dict[str, Observation]

@@ -6,12 +6,13 @@ from typing import Any
 
 from footfall_env_core.errors import InputError, unknown_name
 from footfall_env_core.leniency import is_checked
-from footfall_env_core.task import Evaluation, ObservationGroup, Recipe, Task
+from footfall_env_core.task import Evaluation, Gains, ObservationGroup, Recipe, Task
 from footfall_env_core.term import Event, Hook, Metric, Observation, Reward, Term, Termination
 from footfall_env_core.terms import contacts
 
 # What each dictionary holds. The first kind is the usual one.
 _KINDS: dict[str, tuple[type, ...]] = {
+    "gains": (Gains,),
     "events": (Event,),
     "randomisation": (Event,),
     "observations": (Observation,),

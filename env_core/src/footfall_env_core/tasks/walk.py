@@ -1,7 +1,7 @@
 """Follow a commanded velocity."""
 
 from footfall_env_core.physics import Physics, Terrain
-from footfall_env_core.task import Actions, Evaluation, Recipe, Task
+from footfall_env_core.task import Actions, Evaluation, Gains, Recipe, Task
 from footfall_env_core.term import (
     Event,
     Metric,
@@ -108,9 +108,12 @@ def g1_walk() -> Task:
     task.actions = Actions(scale=0.25, per_motor=True, max_delay_steps=1)
     task.events["clock"].parameters["frequency_hz"] = 1.7
     task.events["start"].parameters["joint_pos"] = 0.05
-    task.events["command"].parameters["standing_chance"] = 0.1
+    # The policy leaves the waist alone, and G1's own springs there cannot hold the torso up.
+    task.gains["waist"] = Gains("waist_(roll|pitch)_joint", kp=200.0, kd=5.0)
+    task.events["command"].parameters |= {"standing_chance": 0.25, "hold_s": (1.5, 4.0)}
+    task.observations["clock"] = Observation(gait.running_clock)
     stiffness = per_joint({".*_(hip_pitch|knee|ankle_pitch)_joint": 0.02, "waist_.*": 2.0}, 0.5)
-    legs = {"offsets": gait.alternating_feet}
+    legs = {"offsets": gait.alternating_feet, "stop_below": 0.25}
     task.rewards |= {
         "track_velocity": Reward(velocity.track_velocity, 6.0, std=0.35),
         "track_yaw_rate": Reward(velocity.track_yaw_rate, 4.0, std=0.5),

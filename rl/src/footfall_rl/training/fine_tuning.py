@@ -40,6 +40,8 @@ def initialise_from(learner: BaseLearner, config: RunConfig, spec: EnvSpec, sour
         weights = actor
     if changes := _changes(trained.config.env, config.env, _ACTION_SETTINGS):
         _warn(f"actions move the robot differently than in {source}: {_listed('env', changes)}.")
+    if trained.config.env.gains != config.env.gains:
+        _warn(f"the task's gains differ from those in {source}.")
     if changed := _changed_observations(trained.config.env, config.env, spec):
         _warn(f"the actor's {', '.join(changed)} is computed or delayed differently in {source}.")
     for name in _changes(trained.config.learner, config.learner, learner.initial_values):

@@ -1,0 +1,39 @@
+"""A task's own servo gains."""
+
+import numpy as np
+import pytest
+
+from footfall_env_core.errors import InputError
+from footfall_env_core.physics import Physics
+from footfall_env_core.robots import load_robot
+from footfall_env_core.scene import build_scene
+from footfall_env_core.task import Gains
+
+
+def gains_of(scene):
+    return np.stack([scene.model.actuator_gainprm[:, 0], -scene.model.actuator_biasprm[:, 2]], 1)
+
+
+def test_a_tasks_gains_follow_their_flags_and_change_only_their_joints(make_env):
+    scene = make_env("g1-walk", overrides={"gains.waist.kp": "150"}).scene
+    expected = gains_of(build_scene(load_robot("g1"), Physics()))
+    expected[[scene.joint_names.index(f"waist_{axis}_joint") for axis in ("roll", "pitch")]] = (
+        150,
+        5,
+    )
+    np.testing.assert_allclose(gains_of(scene), expected)
+    np.testing.assert_allclose(scene.model.actuator_biasprm[:, 1], -expected[:, 0])
+
+
+@pytest.mark.parametrize(
+    ("joints", "message"),
+    [("tail", "gains.mine is unused"), (".*", "replaces the robot description's gains")],
+)
+def test_gains_that_go_unused_or_override_the_description_are_named(joints, message):
+    with pytest.warns(UserWarning, match=message):
+        build_scene(load_robot("go2"), Physics(), gains={"mine": Gains(joints, 30.0, 1.0)})
+
+
+def test_a_broken_pattern_is_refused():
+    with pytest.raises(InputError, match=r"gains\.mine\.joints is not a regular expression"):
+        build_scene(load_robot("go2"), Physics(), gains={"mine": Gains("(", 30.0, 1.0)})

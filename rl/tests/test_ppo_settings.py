@@ -72,8 +72,8 @@ def test_a_normalised_critic_learns_large_returns():
     assert values.flatten().tolist() == pytest.approx([1800, 2200], rel=0.02)
 
 
-def test_a_run_keeps_the_joints_that_it_moves(run):
-    assert run.train("--steps", 96, "--learner.joints", ".*_(thigh|calf)_joint") == 0
+def test_a_run_keeps_the_joints_that_it_moves(algo, run):
+    assert run.train("--steps", 96, "--learner.joints", ".*_(thigh|calf)_joint", algo=algo) == 0
     policy = load_policy(run.folder)
     moved = policy(np.ones(policy.spec.width("actor"))) != 0
     assert moved.tolist() == [False, True, True] * 4

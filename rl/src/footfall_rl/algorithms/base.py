@@ -149,3 +149,12 @@ def reflection(spec: EnvSpec, group: str) -> Reflection:
             "every observation. Add them, or pass --learner.symmetry false."
         )
     return Reflection(spec.mirrors[group])
+
+
+def check_paired(spec: EnvSpec, moved: list[int]) -> None:
+    """A symmetric policy that moves a joint must move its mirror image too."""
+    if unpaired := set(moved) - {spec.mirrors["action"].source[each] for each in moved}:
+        raise InputError(
+            f"learner.joints has {spec.joint_names[min(unpaired)]} without its mirror "
+            "image. Add that, or pass --learner.symmetry false."
+        )

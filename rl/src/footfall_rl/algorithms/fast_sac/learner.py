@@ -11,6 +11,7 @@ from footfall_env_core.perf import scope
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.algorithms.base import BaseExplorer, Choice, Problem
 from footfall_rl.algorithms.fast_sac.settings import FastSacSettings
+from footfall_rl.algorithms.off_policy.actions import MovedJoints
 from footfall_rl.algorithms.off_policy.learner import OffPolicyLearner, TwinCritics, normalise
 from footfall_rl.nn import squashed_gaussian
 from footfall_rl.nn.categorical import cross_entropy
@@ -27,6 +28,8 @@ class FastSacActor(nn.Module):
 
     def __init__(self, settings: FastSacSettings, spec: EnvSpec) -> None:
         super().__init__()
+        self.moved = MovedJoints(settings.joints, spec)
+        spec = self.moved.spec
         width, heads = spec.width("actor"), 2 * spec.num_actions
         self.normaliser = Normaliser(width)
         self.network = mlp(width, settings.actor_hidden, heads, "silu", layer_norm=True, head_std=0)
@@ -35,7 +38,7 @@ class FastSacActor(nn.Module):
 
     def forward(self, obs: Tensor) -> Tensor:
         mean, _ = squashed_gaussian.split_head(self.network(self.normaliser(obs)), _LOG_STD_BOUNDS)
-        return self.limit * mean.tanh()
+        return self.moved.spread(self.limit * mean.tanh())
 
     def sample(self, normalised_obs: Tensor) -> tuple[Tensor, Tensor]:
         mean, log_std = squashed_gaussian.split_head(self.network(normalised_obs), _LOG_STD_BOUNDS)
@@ -45,13 +48,13 @@ class FastSacActor(nn.Module):
 
 class FastSacExplorer(BaseExplorer):
     def act(self, actor: FastSacActor, obs: Tensor, memory: Tensor, step: int) -> Choice:
-        return Choice(actor.sample(actor.normaliser(obs))[0])
+        return Choice(actor.moved.spread(actor.sample(actor.normaliser(obs))[0]))
 
 
 class FastSacLearner(OffPolicyLearner):
     Actor = FastSacActor
     Explorer = FastSacExplorer
-    actor_settings = ("actor_hidden", "action_range")
+    actor_settings = ("actor_hidden", "action_range", "joints")
     critic_settings = ("critic_hidden", "atoms", "value_range")
     initial_values: ClassVar[Mapping[str, str]] = {"initial_alpha": "temperature.log_alpha"}
 
@@ -59,7 +62,7 @@ class FastSacLearner(OffPolicyLearner):
     actor: FastSacActor
 
     def __init__(self, settings: FastSacSettings, problem: Problem) -> None:
-        spec, decay = problem.spec, settings.weight_decay
+        spec, decay = MovedJoints(settings.joints, problem.spec).spec, settings.weight_decay
         inputs = spec.width("critic") + spec.num_actions
         critics = TwinCritics(
             lambda: mlp(inputs, settings.critic_hidden, settings.atoms, "silu", layer_norm=True)

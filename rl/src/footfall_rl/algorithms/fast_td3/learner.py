@@ -7,7 +7,7 @@ from footfall_env_core.perf import scope
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.algorithms.base import BaseExplorer, Choice, Problem
 from footfall_rl.algorithms.fast_td3.settings import FastTd3Settings
-from footfall_rl.algorithms.off_policy.actions import ActionBounds
+from footfall_rl.algorithms.off_policy.actions import ActionBounds, MovedJoints
 from footfall_rl.algorithms.off_policy.learner import OffPolicyLearner, TwinCritics, normalise
 from footfall_rl.nn.categorical import cross_entropy
 from footfall_rl.nn.networks import Normaliser, mlp
@@ -34,13 +34,15 @@ def _network(
 class FastTd3Actor(nn.Module):
     def __init__(self, settings: FastTd3Settings, spec: EnvSpec) -> None:
         super().__init__()
+        self.moved = MovedJoints(settings.joints, spec)
+        spec = self.moved.spec
         width = spec.width("actor")
         self.normaliser = Normaliser(width)
         self.network = _network(settings, width, settings.actor_hidden, spec.num_actions, 0.01)
         self.bounds = ActionBounds(settings.action_range, spec)
 
     def forward(self, obs: Tensor) -> Tensor:
-        return self.choose(self.normaliser(obs))
+        return self.moved.spread(self.choose(self.normaliser(obs)))
 
     def unsquashed(self, normalised_obs: Tensor) -> Tensor:
         output: Tensor = self.network(normalised_obs)
@@ -58,12 +60,14 @@ class FastTd3Explorer(BaseExplorer):
 
     def __init__(self, settings: FastTd3Settings, spec: EnvSpec, num_envs: int) -> None:
         super().__init__(settings, spec, num_envs)
-        self._bounds, self._num_actions = settings.exploration_std, spec.num_actions
+        self._bounds = settings.exploration_std
         self.register_buffer("std", torch.empty(num_envs).uniform_(*self._bounds))
 
     def act(self, actor: FastTd3Actor, obs: Tensor, memory: Tensor, step: int) -> Choice:
-        noise = self.std[:, None] * torch.randn(len(obs), self._num_actions, device=obs.device)
-        return Choice(actor.choose(actor.normaliser(obs), noise))
+        noise = self.std[:, None] * torch.randn(
+            len(obs), len(actor.moved.indices), device=obs.device
+        )
+        return Choice(actor.moved.spread(actor.choose(actor.normaliser(obs), noise)))
 
     def episodes_ended(self, ended: Tensor) -> None:
         self.std = torch.where(ended, torch.empty_like(self.std).uniform_(*self._bounds), self.std)
@@ -72,14 +76,14 @@ class FastTd3Explorer(BaseExplorer):
 class FastTd3Learner(OffPolicyLearner):
     Actor = FastTd3Actor
     Explorer = FastTd3Explorer
-    actor_settings = ("actor_hidden", "activation", "layer_norm", "action_range")
+    actor_settings = ("actor_hidden", "activation", "layer_norm", "action_range", "joints")
     critic_settings = ("critic_hidden", "atoms", "value_range")
 
     settings: FastTd3Settings
     actor: FastTd3Actor
 
     def __init__(self, settings: FastTd3Settings, problem: Problem) -> None:
-        spec = problem.spec
+        spec = MovedJoints(settings.joints, problem.spec).spec
         inputs = spec.width("critic") + spec.num_actions
         critics = TwinCritics(
             lambda: _network(settings, inputs, settings.critic_hidden, settings.atoms)

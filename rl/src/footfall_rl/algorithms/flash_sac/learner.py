@@ -11,7 +11,7 @@ from footfall_env_core.perf import scope
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.algorithms.base import BaseExplorer, Choice, Problem
 from footfall_rl.algorithms.flash_sac.settings import FlashSacSettings
-from footfall_rl.algorithms.off_policy.actions import ActionBounds
+from footfall_rl.algorithms.off_policy.actions import ActionBounds, MovedJoints
 from footfall_rl.algorithms.off_policy.learner import OffPolicyLearner, TwinCritics
 from footfall_rl.nn import squashed_gaussian
 from footfall_rl.nn.categorical import cross_entropy
@@ -32,6 +32,8 @@ class FlashSacActor(nn.Module):
 
     def __init__(self, settings: FlashSacSettings, spec: EnvSpec) -> None:
         super().__init__()
+        self.moved = MovedJoints(settings.joints, spec)
+        spec = self.moved.spec
         inputs, heads = spec.width("actor"), 2 * spec.num_actions
         self.network = ResidualNetwork(inputs, settings.actor_width, settings.blocks, heads)
         self.bounds = ActionBounds(settings.action_range, spec)
@@ -41,7 +43,7 @@ class FlashSacActor(nn.Module):
         self.eval()
 
     def forward(self, obs: Tensor) -> Tensor:
-        return self.bounds.limit * self.distribution(obs)[0].tanh()
+        return self.moved.spread(self.bounds.limit * self.distribution(obs)[0].tanh())
 
     @property
     def is_trained(self) -> bool:
@@ -66,19 +68,21 @@ class FlashSacExplorer(BaseExplorer):
         super().__init__(settings, spec, num_envs)
         self._warmup_steps = settings.warmup_steps
         self._hold_odds = torch.arange(1.0, settings.longest_noise_hold + 1) ** -2
-        self.register_buffer("noise", torch.zeros(num_envs, spec.num_actions))
+        moved = MovedJoints(settings.joints, spec).indices
+        self.register_buffer("noise", torch.zeros(num_envs, len(moved)))
         self.register_buffer("steps_left", torch.zeros((), dtype=torch.int64))
 
     def act(self, actor: FlashSacActor, obs: Tensor, memory: Tensor, step: int) -> Choice:
         if step < self._warmup_steps and not actor.is_trained:
-            spread = actor.bounds.limit * actor.bounds.gain
-            return Choice(spread * torch.empty_like(self.noise).uniform_(-1, 1))
+            reach = actor.bounds.limit * actor.bounds.gain
+            return Choice(actor.moved.spread(reach * torch.empty_like(self.noise).uniform_(-1, 1)))
         if self.steps_left == 0:
             self.noise.normal_()
             self.steps_left.fill_(1 + int(torch.multinomial(self._hold_odds, 1)))
         self.steps_left -= 1
         mean, log_std = actor.distribution(obs)
-        return Choice(actor.bounds.limit * (mean + log_std.exp() * self.noise).tanh())
+        action = actor.bounds.limit * (mean + log_std.exp() * self.noise).tanh()
+        return Choice(actor.moved.spread(action))
 
 
 class RewardScaler(nn.Module):
@@ -107,7 +111,7 @@ class RewardScaler(nn.Module):
 class FlashSacLearner(OffPolicyLearner):
     Actor = FlashSacActor
     Explorer = FlashSacExplorer
-    actor_settings = ("actor_width", "blocks", "action_range")
+    actor_settings = ("actor_width", "blocks", "action_range", "joints")
     critic_settings = ("critic_width", "atoms", "value_range")
     initial_values: ClassVar[Mapping[str, str]] = {"initial_alpha": "temperature.log_alpha"}
 
@@ -115,7 +119,7 @@ class FlashSacLearner(OffPolicyLearner):
     actor: FlashSacActor
 
     def __init__(self, settings: FlashSacSettings, problem: Problem) -> None:
-        spec = problem.spec
+        spec = MovedJoints(settings.joints, problem.spec).spec
         inputs = spec.width("critic") + spec.num_actions
         critics = TwinCritics(
             lambda: ResidualNetwork(inputs, settings.critic_width, settings.blocks, settings.atoms)

@@ -1,12 +1,40 @@
-"""How far the squashed actions of FlashSAC and FastTD3 reach."""
+"""Which joints an off-policy actor moves, and how far its squashed actions reach."""
+
+from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
 
+from footfall_env_core.robots import match_names
 from footfall_env_core.vec_env import EnvSpec
 
 # In action units. G1's wrists reach 22, and a new actor or noise that wide would only thrash.
 _STEEPEST_SLOPE = 2.0
+
+
+class MovedJoints(nn.Module):
+    """The networks know only these joints. To the env, the others' actions are zero."""
+
+    to_all: Tensor | None  # (moved, all), unless all are moved
+
+    def __init__(self, joints: str, spec: EnvSpec) -> None:
+        super().__init__()
+        moved = self.indices = match_names(joints, spec.joint_names, "joint")
+        self.spec = replace(
+            spec,
+            joint_names=tuple(spec.joint_names[joint] for joint in moved),
+            action_limit=tuple(spec.action_limit[joint] for joint in moved),
+            action_scale=tuple(scale for i, scale in enumerate(spec.action_scale) if i in moved),
+            mirrors={},
+        )
+        to_all = torch.eye(spec.num_actions)[moved] if len(moved) < spec.num_actions else None
+        self.register_buffer("to_all", to_all, persistent=False)
+
+    def select(self, actions: Tensor) -> Tensor:
+        return actions if self.to_all is None else actions @ self.to_all.T
+
+    def spread(self, actions: Tensor) -> Tensor:
+        return actions if self.to_all is None else actions @ self.to_all
 
 
 class ActionBounds(nn.Module):

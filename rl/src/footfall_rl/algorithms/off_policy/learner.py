@@ -11,7 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from footfall_env_core.perf import scope
-from footfall_rl.algorithms.base import BaseLearner, Problem, reflection
+from footfall_rl.algorithms.base import BaseLearner, Problem, check_paired, reflection
+from footfall_rl.algorithms.off_policy.actions import MovedJoints
 from footfall_rl.algorithms.off_policy.settings import OffPolicySettings
 from footfall_rl.nn.acceleration import Accelerator
 from footfall_rl.nn.categorical import Support
@@ -53,11 +54,13 @@ class OffPolicyLearner(BaseLearner):
         self.accelerator = Accelerator(problem.device, settings.precision, settings.compile)
         self.critics = critics
         self.target_critics = copy.deepcopy(critics).requires_grad_(False)
+        self.moved = MovedJoints(settings.joints, problem.spec)
         self.support = Support(settings.value_range, settings.atoms)
         if settings.symmetry:
             self.mirror_actor, self.mirror_critic, self.mirror_action = (
                 reflection(problem.spec, group) for group in ("actor", "critic", "action")
             )
+            check_paired(problem.spec, self.moved.indices)
         self.to(problem.device)
         self._target_weights = flatten_parameters(self.target_critics.parameters())
         self.actor_optimiser, self.critic_optimiser = (
@@ -81,6 +84,7 @@ class OffPolicyLearner(BaseLearner):
                 batch = self.replay.sample(settings.batch_size, settings.n_step, settings.gamma)
                 if settings.symmetry:
                     batch = self._with_mirror_images(batch)
+                batch = batch._replace(action=self.moved.select(batch.action))
             self.update(batch, self.updates % settings.actor_interval == 0)
             with scope("target"):
                 self._target_weights.lerp_(self.critic_optimiser.weights, settings.tau)

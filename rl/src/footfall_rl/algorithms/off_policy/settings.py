@@ -28,6 +28,7 @@ class OffPolicySettings(LearnerSettings):
     learning_rate: Positive = 3e-4
     final_learning_rate: NonNegative | None = None  # reached along a cosine
     action_range: Positive | None = None  # by default, actions reach each joint's limits
+    joints: str = ".*"  # those that the policy moves; its other actions are zero
     symmetry: bool = False  # double each batch with its mirror image
     precision: Literal["fp32", "bf16", "fp16"]
     compile: Literal["auto", "on", "off"] = "auto"

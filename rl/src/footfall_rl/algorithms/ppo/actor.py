@@ -5,10 +5,9 @@ import math
 import torch
 from torch import Tensor, nn
 
-from footfall_env_core.errors import InputError
 from footfall_env_core.robots import match_names
 from footfall_env_core.vec_env import EnvSpec
-from footfall_rl.algorithms.base import Choice, reflection
+from footfall_rl.algorithms.base import Choice, check_paired, reflection
 from footfall_rl.algorithms.on_policy import GaussianExplorer
 from footfall_rl.algorithms.ppo.settings import PpoSettings
 from footfall_rl.nn.gaussian import Gaussian
@@ -35,11 +34,7 @@ class PpoActor(nn.Module):
         if settings.symmetry:
             to_views.append(reflection(spec, "actor").matrix)
             to_mean.append(reflection(spec, "action").matrix[moved])
-            if unpaired := set(moved) - {spec.mirrors["action"].source[each] for each in moved}:
-                raise InputError(
-                    f"learner.joints has {spec.joint_names[min(unpaired)]} without its mirror "
-                    "image. Add that, or pass --learner.symmetry false."
-                )
+            check_paired(spec, moved)
         moves = to_mean[0].sum(0) if len(moved) < actions else None
         self.register_buffer("moves", moves, persistent=False)
         self.register_buffer("to_views", torch.cat(to_views, dim=1), persistent=False)

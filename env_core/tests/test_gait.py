@@ -14,9 +14,8 @@ from footfall_env_core.terms import gait
 OFFSETS = np.array([0.0, 0.5])  # At a phase of 0.25 the first foot is at the top of its swing.
 
 
-def walker(speed=0.5, drift=0.0, **state):
-    command, lin_vel_b = np.array([speed, 0.0, 0.0]), np.array([0.0, drift, 0.0])
-    return SimpleNamespace(command=command, lin_vel_b=lin_vel_b, gait_phase=0.25, **state)
+def walker(speed=0.5, **state):
+    return SimpleNamespace(command=np.array([speed, 0.0, 0.0]), gait_phase=0.25, **state)
 
 
 @pytest.mark.parametrize(
@@ -39,18 +38,19 @@ def test_the_swing_knee_should_bend(speed, bends, exponent):
     assert reward == pytest.approx(np.exp(-exponent))
 
 
-@pytest.mark.parametrize(
-    ("stop_below", "drift", "reward"), [(0.25, 0.3, 0), (0.25, 0.2, 0.95), (0.0, 0.3, 0.95)]
-)
-def test_a_robot_that_is_told_to_stand_steps_on_until_it_is_slow(stop_below, drift, reward):
-    env = walker(0, drift, foot_force=(190, 190))
-    assert gait.shift_load_in_time(env, OFFSETS, stop_below) == pytest.approx(reward)
-
-
-@pytest.mark.parametrize(("speed", "seen"), [(0.5, (1, 0, 0)), (0, (1, 0, 1))])
-def test_the_running_clock_keeps_its_beat_and_says_when_to_stand(speed, seen):
-    gait.running_clock(walker(speed), out := np.zeros(3))
-    np.testing.assert_allclose(out, seen, atol=1e-12)
+@pytest.mark.parametrize(("braking_cycles", "more_steps"), [(0, 0), (1, 5), (2, 13)])
+def test_the_gait_runs_on_for_its_braking_cycles_and_ends_as_one_does(braking_cycles, more_steps):
+    env, clock, beats = walker(step=1), np.zeros(2), []
+    for step in range(40):
+        env.command[0] = 0.0 if 8 <= step < 36 else 0.5
+        gait.advance_clock(env, 0.0625, frequency_hz=2.0, braking_cycles=braking_cycles)
+        gait.clock(env, clock)
+        beats.append(clock.copy())
+    # The phase gains an eighth at each step from 0.25, also while the clock is hidden.
+    phases = 2 * np.pi * (0.25 + np.arange(1, 41) / 8)
+    expected = np.stack([np.sin(phases), np.cos(phases)], axis=1)
+    expected[8 + more_steps : 36] = 0
+    np.testing.assert_allclose(beats, expected, atol=1e-9)
 
 
 def test_g1_walk_pairs_each_knee_with_its_own_foot():

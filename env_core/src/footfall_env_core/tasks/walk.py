@@ -106,14 +106,13 @@ def g1_walk() -> Task:
     task = walk("g1")
     task.physics = Physics(dt=0.02 / 3)
     task.actions = Actions(scale=0.25, per_motor=True, max_delay_steps=1)
-    task.events["clock"].parameters["frequency_hz"] = 1.7
+    task.events["clock"].parameters |= {"frequency_hz": 1.7, "braking_cycles": 2}
     task.events["start"].parameters["joint_pos"] = 0.05
     # The policy leaves the waist alone, and G1's own springs there cannot hold the torso up.
     task.gains["waist"] = Gains("waist_(roll|pitch)_joint", kp=200.0, kd=5.0)
     task.events["command"].parameters |= {"standing_chance": 0.25, "hold_s": (1.5, 4.0)}
-    task.observations["clock"] = Observation(gait.running_clock)
     stiffness = per_joint({".*_(hip_pitch|knee|ankle_pitch)_joint": 0.02, "waist_.*": 2.0}, 0.5)
-    legs = {"offsets": gait.alternating_feet, "stop_below": 0.25}
+    legs = {"offsets": gait.alternating_feet}
     task.rewards |= {
         "track_velocity": Reward(velocity.track_velocity, 6.0, std=0.35),
         "track_yaw_rate": Reward(velocity.track_yaw_rate, 4.0, std=0.5),

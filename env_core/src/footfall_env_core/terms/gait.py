@@ -7,7 +7,7 @@ import numpy as np
 
 from footfall_env_core import mirror
 from footfall_env_core.draws import unit
-from footfall_env_core.settings import NonNegative, Positive
+from footfall_env_core.settings import Natural, Positive
 from footfall_env_core.state import Env, RobotConstants, Values
 from footfall_env_core.term import observation, state
 from footfall_env_core.terms.velocity import should_stand
@@ -24,34 +24,32 @@ def alternating_feet(scene: "Scene") -> Values:
 
 
 @state("gait_phase")
-def advance_clock(env: Env, dt: float, frequency_hz: Positive = 2.0) -> None:
-    """On `step`: `gait_phase` gains frequency_hz * dt cycles, modulo 1. It starts at random."""
-    env.gait_phase = unit(env) if env.step == 0 else (env.gait_phase + frequency_hz * dt) % 1.0
+def advance_clock(
+    env: Env, dt: float, frequency_hz: Positive = 2.0, braking_cycles: Natural = 0
+) -> None:
+    """On `step`: `gait_phase` gains frequency_hz * dt cycles, modulo 1. It starts at random.
+
+    A biped needs a few more steps to stop. Once the command is to stand, the gait goes on until
+    the phase has wrapped `braking_cycles` times, so it ends with both feet down. Until then the
+    phase is negative: its whole part counts those cycles.
+    """
+    phase = unit(env) if env.step == 0 else env.gait_phase + frequency_hz * dt
+    if not should_stand(env):
+        env.gait_phase = phase % 1.0 - braking_cycles
+    else:
+        env.gait_phase = phase if phase < 0 else phase % 1.0
 
 
 # Mirrored, the other feet lead: the clock is half a cycle on.
 @observation(2, mirror.signs(-1, -1))
 def clock(env: Env, out: Values) -> None:
-    """The gait phase as (sin 2πφ, cos 2πφ), or zeros while the command is to stand."""
-    running = 0.0 if should_stand(env) else 1.0
+    """The gait phase as (sin 2πφ, cos 2πφ), or zeros while the robot should stand."""
+    running = 0.0 if _is_at_rest(env) else 1.0
     out[0] = running * math.sin(2 * math.pi * env.gait_phase)
     out[1] = running * math.cos(2 * math.pi * env.gait_phase)
 
 
-@observation(3, mirror.signs(-1, -1, 1))
-def running_clock(env: Env, out: Values) -> None:
-    """The gait phase as (sin 2πφ, cos 2πφ), then 1 while the command is to stand and else 0.
-
-    A biped needs a few more steps to stop, and learns them far sooner if it still has the beat.
-    """
-    out[0] = math.sin(2 * math.pi * env.gait_phase)
-    out[1] = math.cos(2 * math.pi * env.gait_phase)
-    out[2] = 1.0 if should_stand(env) else 0.0
-
-
-def step_in_time(
-    env: Env, offsets: Values, swing_height: Positive = 0.06, stop_below: NonNegative = 0.0
-) -> float:
+def step_in_time(env: Env, offsets: Values, swing_height: Positive = 0.06) -> float:
     """1 when each foot is lifted in its swing, and planted without sliding in its stance.
 
     With lift = sin 2π(gait_phase + offset), or -1 when standing, and s = clip(0.5 + lift, 0, 1),
@@ -61,12 +59,11 @@ def step_in_time(
         + (1 - s) * [force > 1 N] * exp(-horizontal speed² / 0.05 (m/s)²)
 
     `miss` is how far the sole is below swing_height * lift or above 1.25 * swing_height, in m.
-    With `stop_below`, a robot that is told to stand steps on until it is slower than that, in m/s.
     It plays the part of `feet_phase` in MuJoCo Playground.
     """
     total = 0.0
     for foot in range(len(offsets)):
-        lift = _lift(env, offsets[foot], stop_below)
+        lift = _lift(env, offsets[foot])
         in_swing = min(max(0.5 + lift, 0.0), 1.0)
         height, force = env.foot_height[foot], env.foot_force[foot]
         if in_swing > 0:
@@ -85,7 +82,6 @@ def bend_knees_in_time(
     knees: Values,
     bend: float = 0.6,
     std: Positive = 0.4,
-    stop_below: NonNegative = 0.0,
 ) -> float:
     """exp(-Σ (knee - default - bend * max(lift, 0))² / std²), in rad. `lift` is `step_in_time`'s.
 
@@ -94,27 +90,26 @@ def bend_knees_in_time(
     """
     total = 0.0
     for foot in range(len(offsets)):
-        lift = _lift(env, offsets[foot], stop_below)
-        wanted = robot.default_pose[knees[foot]] + bend * max(lift, 0.0)
+        wanted = robot.default_pose[knees[foot]] + bend * max(_lift(env, offsets[foot]), 0.0)
         total += (env.joint_pos[knees[foot]] - wanted) ** 2
     return math.exp(-total / std**2)
 
 
-def shift_load_in_time(env: Env, offsets: Values, stop_below: NonNegative = 0.0) -> float:
+def shift_load_in_time(env: Env, offsets: Values) -> float:
     """-Σ clip(2 * lift, -1, 1) * force / (Σ force + 20 N), over feet. `lift` is `step_in_time`'s.
 
     It nears 1 with all the weight on the stance feet, which must happen before the others can rise.
     """
     in_stance = total = 0.0
     for foot in range(len(offsets)):
-        lift = _lift(env, offsets[foot], stop_below)
-        in_stance -= min(max(2 * lift, -1.0), 1.0) * env.foot_force[foot]
+        in_stance -= min(max(2 * _lift(env, offsets[foot]), -1.0), 1.0) * env.foot_force[foot]
         total += env.foot_force[foot]
     return in_stance / (total + 20.0)
 
 
-def _lift(env: Env, offset: float, stop_below: float) -> float:
-    is_braking = 0 < stop_below < math.hypot(env.lin_vel_b[0], env.lin_vel_b[1])
-    if should_stand(env) and not is_braking:
-        return -1.0
-    return math.sin(2 * math.pi * (env.gait_phase + offset))
+def _is_at_rest(env: Env) -> bool:
+    return should_stand(env) and bool(env.gait_phase >= 0)
+
+
+def _lift(env: Env, offset: float) -> float:
+    return -1.0 if _is_at_rest(env) else math.sin(2 * math.pi * (env.gait_phase + offset))

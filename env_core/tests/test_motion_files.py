@@ -16,9 +16,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from footfall_env_core import InputError, vectors
 from footfall_env_core.motion import generated
 from footfall_env_core.motion.clip import Clip
-from footfall_env_core.motion.files import find_motion_files, load_clip
+from footfall_env_core.motion.files import load_file
+from footfall_env_core.motion.folders import find_motion_files
 from footfall_env_core.motion.formats import recording
+from footfall_env_core.motion.library import load_clips
 from footfall_env_core.motion.poser import Poser
+from footfall_env_core.motion.reading import Reading
 from footfall_env_core.physics import Physics
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
@@ -58,7 +61,8 @@ def load(poser, tmp_path_factory):
         else:
             content = pickle.dumps(content) if isinstance(content, dict) else content
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return load_clip(path, poser, **options)
+        (clip,) = load_file(path, poser, Reading(**options))
+        return clip
 
     return save_and_load
 
@@ -132,15 +136,105 @@ def test_asap_pickles_load_with_straight_wrists(load, qpos, protocol):
     assert clip.warnings == ("its 23 joints were read as all but the wrists, which stay at zero.",)
 
 
-def test_an_asap_pickle_of_several_clips_is_refused(load, qpos):
-    with pytest.raises(InputError, match="2 clips, starting with 'kick' and 'jump'"):
-        load(as_asap(qpos, ("kick", "jump")), ".pkl")
+def test_an_asap_pickle_gives_each_of_its_clips_or_the_one_named(poser, qpos, tmp_path):
+    (path := tmp_path / "all.pkl").write_bytes(as_asap(qpos, ("../kick", "jump")))
+    kick, jump = load_file(path, poser, Reading())
+    assert (kick.name, jump.name) == (".._kick", "jump")
+    assert_allclose([kick.qpos, jump.qpos], [qpos, qpos], atol=1e-6)
+    assert [clip.name for clip in load_file(Path(f"{path}:jump"), poser, Reading())] == ["jump"]
+    with pytest.raises(InputError, match=r"jmup.*jump"):
+        load_file(Path(f"{path}:jmup"), poser, Reading())
 
 
-@pytest.mark.parametrize("compress", ["zlib", "gzip", "bz2", "xz"])
-def test_a_compressed_pickle_is_refused_as_such(load, qpos, compress):
-    with pytest.raises(InputError, match="it is compressed"):
-        load(as_asap(qpos, compress=compress), ".pkl")
+@pytest.mark.parametrize("compress", ["zlib", "gzip", "bz2", "xz", "lzma"])
+def test_a_compressed_pickle_loads_within_the_size_limit(load, qpos, compress, monkeypatch):
+    packed = as_asap(qpos, compress=compress, padding=np.zeros(10**4))
+    assert_allclose(load(packed, ".pkl").qpos, qpos, atol=1e-6)
+    with pytest.raises(InputError, match="truncated"):
+        load(packed[:-20], ".pkl")
+    monkeypatch.setattr(recording, "LARGEST_FILE_BYTES", 20_000)
+    with pytest.raises(InputError, match="the part that was unpacked takes"):
+        load(packed, ".pkl")
+
+
+def test_a_gmt_pickle_is_checked_against_its_own_bodies(load, qpos, poser):
+    at_origin = changed(qpos, np.s_[:, :7], (0, 0, 0, 1, 0, 0, 0))
+    bodies = {
+        "local_body_pos": poser.derive(["body_pos_w"], at_origin)[0],
+        "link_body_list": list(poser.scene.body_names),
+    }
+    gmt = as_gmr(qpos) | {"dof_pos": np.delete(qpos[:, 7:], [19, 20, 21, 26, 27, 28], axis=1)}
+    for data in (gmt, gmt | bodies):
+        clip = load(data, ".pkl")
+        assert_allclose(clip.qpos, qpos, atol=1e-9)
+        assert (clip.format, "--robot" in clip.warnings[0]) == ("gmt", data is gmt)
+    # Unitree's own 23 joints keep the wrists' roll, and drop two of the waist's.
+    unitree = {"dof_pos": np.delete(qpos[:, 7:], [13, 14, 20, 21, 27, 28], axis=1)}
+    with pytest.raises(InputError, match="'local_body_pos' does not follow"):
+        load(gmt | bodies | unitree, ".pkl")
+    with pytest.raises(InputError, match="far past its limits"):
+        load(gmt | {"dof_pos": np.full((12, 23), -1.0)}, ".pkl")
+
+
+def test_an_amp_npz_loads_by_its_names(load, qpos, poser):
+    pos, quat = poser.derive(["body_pos_w", "body_quat_w"], qpos)
+    bodies = [0, 19, 26, 12, 6]
+    data = {
+        "fps": 60,
+        "dof_names": poser.scene.joint_names[::-1],
+        "dof_positions": qpos[:, :6:-1],
+        "body_names": [*np.array(poser.scene.body_names)[bodies], "rubber_hand"],
+        "body_positions": np.insert(pos[:, bodies], 5, 9.0, axis=1),
+        "body_rotations": quat[:, [*bodies, 0]],
+    }
+    clip = load(data, ".npz")
+    assert (clip.format, clip.fps, clip.warnings) == ("amp", 60, ())
+    assert_allclose(clip.qpos, qpos, atol=1e-6)
+
+
+@pytest.mark.parametrize("layout", ["mjlab", "beyondmimic", "unilab"])
+def test_an_npz_may_hold_only_some_bodies(load, qpos, poser, layout):
+    data = as_npz(layout, qpos, poser)
+    some = [0, 1, *range(6, 30, 2)]
+    data |= {key: data[key][:, some] for key in ("body_pos_w", "body_quat_w")}
+    assert_allclose(load(data, ".npz").qpos, qpos, atol=1e-6)
+    with pytest.raises(InputError, match="does not follow"):
+        load(data | {"joint_pos": data["joint_pos"][:, ::-1]}, ".npz")
+
+
+def test_a_soma_csv_has_centimetres_degrees_and_euler_angles(load, qpos, poser):
+    root = [f"root_{kind}{axis}" for kind in ("translate", "rotate") for axis in "XYZ"]
+    header = ",".join(["Frame", *root, *(f"{name}_dof" for name in poser.scene.joint_names)])
+    angles = np.tile((10, -20, 130), (12, 1))
+    table = np.column_stack([range(12), 100 * qpos[:, :3], angles, np.degrees(qpos[:, 7:])])
+    clip = load(f"{header}\n{as_csv(table)}")
+    assert (clip.format, clip.fps) == ("soma", 120)
+    assert "120 fps was assumed" in clip.warnings[0]
+    # SciPy's Rotation.from_euler("xyz", (10, -20, 130), degrees=True), which SOMA writes with
+    quat = (0.400898, 0.193054, 0.004682, 0.895539)
+    assert_allclose(clip.qpos, changed(qpos, np.s_[:, 3:7], quat), atol=1e-5)
+
+
+def torch_archive():
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr("walk/data.pkl", b"")
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("content", "suffix", "message"),
+    [
+        ({"poses": np.zeros((9, 156)), "betas": np.zeros(16)}, ".npz", "SMPL.*Retarget"),
+        ({"body_pose": np.zeros((9, 69))}, ".pkl", "SMPL.*Retarget"),
+        (torch_archive(), ".motion", "ProtoMotions"),
+        ('{"FrameDuration": 0.02,\n"Frames": [[0, 1]]}', ".txt", "JSON clip"),
+        ("HIERARCHY\nROOT Hips", ".bvh", "BVH"),
+    ],
+    ids=["amass", "smpl", "torch", "json", "bvh"],
+)
+def test_other_kinds_of_motion_are_named(load, content, suffix, message):
+    with pytest.raises(InputError, match=message):
+        load(content, suffix)
 
 
 def test_a_joblib_pickle_runs_no_code_from_an_array_of_objects(load, qpos, tmp_path):
@@ -221,6 +315,50 @@ def test_the_frame_rate_is_assumed_aloud_or_given_or_read_from_a_time_column(loa
     timed = load(as_csv(np.column_stack([np.arange(12) / 60, xyzw(qpos)])), fps=30)
     assert timed.fps == 60
     assert "--fps was not used" in timed.warnings[0]
+
+
+def named_csv(qpos, poser, heading, cells):
+    """With one more column, which comes first."""
+    header = ",".join([heading, *ROOT_COLUMNS, *poser.scene.joint_names])
+    rows = as_csv(xyzw(qpos)).splitlines()
+    return "\n".join([header, *(f"{cell},{row}" for cell, row in zip(cells, rows, strict=True))])
+
+
+@pytest.mark.parametrize(
+    ("heading", "digits", "scale", "fps"),
+    [
+        ("time (ms)", 3, 1e3, 60),
+        ("time_ms", 0, 1e3, 120),
+        ("timestamp [us]", 0, 1e6, 50),
+        ("time", 2, 1, 120),
+        ("time", 2, 1, 60),
+        ("t", 2, 1, 100),
+    ],
+)
+def test_times_give_the_rate_in_any_unit_and_when_rounded(
+    load, qpos, poser, heading, digits, scale, fps
+):
+    times = (scale * np.arange(12) / fps).round(digits)
+    assert load(named_csv(qpos, poser, heading, times)).fps == fps
+
+
+@pytest.mark.parametrize("fps", [60, 100])
+def test_a_missing_frame_is_not_taken_for_rounding(load, qpos, poser, fps):
+    times = (np.delete(np.arange(13), 5) / fps).round(2)
+    with pytest.raises(InputError, match="none missing"):
+        load(named_csv(qpos, poser, "time", times))
+
+
+def test_a_column_of_text_is_named_as_unused(load, qpos, poser):
+    clip = load(named_csv(qpos, poser, "phase", ["stance", "", "2", "swing"] * 3), fps=25)
+    assert clip.warnings == ("these columns were not used: 'phase'.",)
+    assert_allclose(clip.qpos, qpos, atol=1e-7)
+
+
+def test_quaternions_that_a_filter_has_shortened_load_with_a_warning(load, qpos):
+    clip = load(as_gmr(qpos) | {"root_rot": 0.94 * xyzw(qpos)[:, 3:7]}, ".pkl")
+    assert clip.warnings == ("'root_rot' has lengths as far off as 0.94: set to 1.",)
+    assert_allclose(clip.qpos, qpos, atol=1e-9)
 
 
 def test_a_csv_in_unusual_orders_is_recognised_aloud(load, qpos, poser):
@@ -341,11 +479,11 @@ def test_sizes_are_checked_before_unpacking(poser, tmp_path, monkeypatch):
             member, {"descr": "<f8", "fortran_order": False, "shape": (10**12, 29)}
         )
     with pytest.raises(InputError, match="more than it holds"):
-        load_clip(path, poser)
+        load_file(path, poser, Reading())
     np.savez_compressed(path, joint_pos=np.zeros((10**4, 29)))
     monkeypatch.setattr(recording, "LARGEST_FILE_BYTES", 10**6)
     with pytest.raises(InputError, match="unpacked, it takes"):
-        load_clip(path, poser)
+        load_file(path, poser, Reading())
 
 
 def test_flaws_are_warned_of_and_grounding_mends_the_height(load, qpos, poser):
@@ -376,19 +514,43 @@ def test_resampling_keeps_duration_and_velocities(poser):
         assert_allclose(qvel[:, :7], np.tile((1.5, 0, 0, 0, 0, 2, -0.4), (len(qvel), 1)), atol=1e-9)
     with pytest.raises(InputError, match="too short"):
         replace(clip, fps=120.0, qpos=qpos[:2]).resampled(50)
+    with pytest.raises(InputError, match="the limit is 5,000,000"):
+        replace(clip, fps=0.1).resampled(10_000)
 
 
-def test_folders_are_searched_in_order(tmp_path):
-    for name in ("b.CSV", "a/z.npz", "notes.md", "._b.csv"):
+def test_folders_are_searched_in_order_and_through_links(tmp_path, poser, qpos):
+    folder = tmp_path / "clips"
+    for name in ("clips/b.CSV", "clips/a/z.csv", "clips/c.txt", "clips/._b.csv", "far/y.csv"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).touch()
-    assert find_motion_files([str(tmp_path)]) == [tmp_path / "a/z.npz", tmp_path / "b.CSV"]
+        (tmp_path / name).write_text(as_csv(xyzw(qpos)))
+    (folder / "linked").symlink_to(tmp_path / "far")
+    (folder / "a" / "loop").symlink_to(folder)
+    with pytest.warns(UserWarning, match=r"gave 3 clips\. Skipped .*: c\.txt\.$"):
+        clips = load_clips([str(folder)], poser, Reading())
+    assert [clip.name for clip in clips] == ["z", "b", "y"]
+
+
+def test_trimming_keeps_both_ends_and_the_files_frame_numbers(load, qpos):
+    text = as_csv(changed(xyzw(qpos), np.s_[6:, 0], 3.0))
+    clip = load(text, fps=25, start=0.12, end=0.36)
+    assert_array_equal(clip.qpos, load(text).qpos[3:10])
+    assert re.fullmatch(r"the root jumps by [23]\.\d\d m at frame 6\.", *clip.warnings)
+    assert load(text, fps=25, start=0.23, end=9).warnings == ("it ends at 0.44 s, before --end 9.",)
+    for times in ({"start": 0.44}, {"start": 0.3, "end": 0.2}, {"start": 1e300}):
+        with pytest.raises(InputError, match=r"lasts 0\.44 s, and has fewer than two frames"):
+            load(text, fps=25, **times)
+
+
+def test_a_half_turn_in_one_frame_is_warned_of(load, qpos):
+    turned = np.transpose(vectors.multiply((0, 0, 0, 1), qpos[7:, 3:7].T))
+    (warning,) = load(as_csv(xyzw(changed(qpos, np.s_[7:, 3:7], turned))), fps=25).warnings
+    assert warning == "the root turns by 3.14 rad at frame 7."
 
 
 @needs_samples
 def test_the_sample_clips_load_and_agree(poser):
-    paths = find_motion_files([str(SAMPLES)])
-    clips = {path.name: load_clip(path, poser, 60) for path in paths}
+    paths, _ = find_motion_files(SAMPLES)
+    clips = {path.name: load_file(path, poser, Reading(fps=60))[0] for path in paths}
     assert len(clips) == 10
     assert (clips["asap_cr7.pkl"].format, clips["asap_cr7.pkl"].qpos.shape) == ("asap", (119, 36))
     whole = clips["B_Fence2.npz"].qpos

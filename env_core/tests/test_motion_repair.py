@@ -11,9 +11,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from footfall_env_core import InputError, vectors
 from footfall_env_core.motion import generated
 from footfall_env_core.motion.clip import Clip, describe_reference
-from footfall_env_core.motion.files import load_clip
+from footfall_env_core.motion.files import load_file
 from footfall_env_core.motion.library import MotionLibrary
 from footfall_env_core.motion.poser import Poser
+from footfall_env_core.motion.reading import Reading
 from footfall_env_core.motion.reference import Motion
 from footfall_env_core.motion.repair import repair_clip
 from footfall_env_core.motion.repair.skeleton import Skeleton
@@ -297,9 +298,9 @@ def test_a_repair_is_reported_once_and_never_repeated(scene, poser, floating, tm
         assert_array_equal(
             library(scene, stored, repair=True, ground=True).clips[0].qpos, again.qpos
         )
-    recovered = load_clip(stored, poser, as_recorded=True)
+    (recovered,) = load_file(stored, poser, Reading(), as_recorded=True)
     assert (recovered.fps, recovered.repair) == (30, None)
-    assert_array_equal(recovered.qpos, load_clip(floating, poser).qpos)
+    assert_array_equal(recovered.qpos, load_file(floating, poser, Reading())[0].qpos)
 
 
 @pytest.mark.parametrize(
@@ -316,7 +317,7 @@ def test_a_damaged_record_of_repair_is_refused(scene, poser, repair, tmp_path, s
     path.write_bytes(repair(standing(scene, 5) + 0.04 * np.eye(36)[2]).to_npz())
     np.savez(path, **dict(np.load(path)) | spoil)
     with pytest.raises(InputError, match=message):
-        load_clip(path, poser)
+        load_file(path, poser, Reading())
 
 
 @pytest.mark.skipif(not SAMPLES.exists(), reason="the sample clips are not beside this checkout")
@@ -330,7 +331,7 @@ def test_a_damaged_record_of_repair_is_refused(scene, poser, repair, tmp_path, s
     ],
 )
 def test_the_sample_clips_become_followable(scene, poser, repair, name, jump):
-    recorded = load_clip(SAMPLES / name, poser, 60)
+    (recorded,) = load_file(SAMPLES / name, poser, Reading(fps=60))
     clip = repair(recorded.qpos, recorded.fps)
     lower = soles(scene, clip.qpos).min(axis=1)
     assert np.median(lower) < 0.002

@@ -1,10 +1,18 @@
 import json
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import footfall_rl
 from footfall_console.cli import main
+from footfall_env_core.motion.library import load_clips
+from footfall_env_core.motion.poser import Poser
+from footfall_env_core.physics import Physics
+from footfall_env_core.robots import load_robot
+from footfall_env_core.scene import build_scene
 from footfall_env_core.term import Termination
 from footfall_rl.commands.output import scores_table
 from footfall_rl.config import build_config
@@ -28,7 +36,8 @@ def csv(tmp_path):
 
 def test_inspect_and_convert(csv, capsys, tmp_path):
     capsys.readouterr()
-    assert main(["motion", "inspect", str(csv), "--fps", "60", "--json"]) == 0
+    flags = ["--fps", "60", "--quaternions", "xyzw", "--json"]
+    assert main(["motion", "inspect", str(csv), *flags]) == 0
     facts = {"format": "csv", "fps": 60, "frames": 7, "duration_s": 0.1, "warnings": []}
     facts |= {"reference": "as recorded", "changes": []}
     assert json.loads(capsys.readouterr().out) == facts
@@ -61,6 +70,108 @@ def test_a_run_evaluates_and_resumes_after_its_clips_have_gone(
     (scores,) = json.loads(capsys.readouterr().out)
     assert (scores["completion_rate"], scores["fall_rate"]) == (1, 0)
     assert 0 < scores["body_position_error"] < 0.05
+
+
+def test_a_run_trims_and_turns_its_clip_once(csv, new_run):
+    def clip_of(run):
+        motion = RunFolder(run.folder).load_config().env.motion
+        poser = Poser(build_scene(load_robot("g1"), Physics()))
+        return load_clips(motion.files, poser, motion)[0].qpos
+
+    table = np.loadtxt(csv, delimiter=",")
+    table[:, 0] = np.arange(7) / 1000
+    np.savetxt(csv, table * np.r_[[100] * 3, [1] * 33], delimiter=",")
+    first, again = new_run(), new_run()
+    flags = ("--motion", csv, "--fps", 50, "--units", "cm", "--start", 0.04, "--end", 0.1)
+    assert first.train("--steps", 48, *flags, task="g1-track") == 0
+    np.testing.assert_allclose(clip_of(first)[:, :3], table[2:6, :3])
+    config = str(first.folder / "config.toml")
+    assert main(["train", "--config", config, "--start", "0", "--run-dir", str(again.folder)]) == 0
+    np.testing.assert_allclose(clip_of(again)[:, :3], table[:6, :3])
+
+
+def test_a_clip_of_another_robot_is_converted_with_its_names(tmp_path, capsys):
+    scene = build_scene(load_robot("go2"), Physics())
+    row = scene.standing_qpos[[0, 1, 2, 4, 5, 6, 3, *range(7, 19)]]
+    np.savetxt(source := tmp_path / "dog.csv", np.tile(row, (9, 1)), delimiter=",")
+    words = ["motion", "convert", str(source), str(tmp_path / "dog.npz"), "--fps", "50"]
+    assert main(words) == 2
+    assert "--robot" in capsys.readouterr().err
+    assert main([*words, "--robot", "go2", "--end", "0.1"]) == 0
+    data = np.load(tmp_path / "dog.npz")
+    assert tuple(data["joint_names"]) == scene.joint_names
+    np.testing.assert_allclose(data["joint_pos"], np.tile(row[7:], (6, 1)))
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("inspect squat --up x", "up cannot be 'x'"),
+        ("inspect squat --up y", "leave out --up"),
+        ("inspect squat --start -1", "start cannot be"),
+        ("inspect squat --start 7", "lasts 6.00 s"),
+        ("inspect squat --video a.mp4", "--video is for preview"),
+        ("inspect squat --robot go2", "built-in clips are for a humanoid"),
+        ("preview squat --video a.gif", "ends in .mp4"),
+    ],
+)
+def test_bad_flags_for_a_clip(words, message, capsys):
+    assert main(["motion", *words.split()]) == 2
+    assert message in capsys.readouterr().err
+
+
+@pytest.mark.extras
+def test_a_preview_is_recorded_in_real_time(tmp_path):
+    import imageio_ffmpeg
+
+    words = ["motion", "preview", "squat", "--start", "1", "--end", "1.4"]
+    command = [Path(sys.executable).with_name("footfall"), *words, "--video", tmp_path / "a.mp4"]
+    subprocess.run(command, check=True)
+    header, *frames = imageio_ffmpeg.read_frames(str(tmp_path / "a.mp4"))
+    assert (header["fps"], len(frames)) == (25, 11)
+    first, last = (np.frombuffer(frames[i], np.uint8).astype(int) for i in (0, -1))
+    assert (np.abs(last - first) > 30).sum() > 1500
+
+
+@pytest.mark.extras
+def test_a_preview_loops_and_can_be_paused_at_any_time(monkeypatch):
+    from footfall_rl.deploy.playback.clip_viewer import ClipViewer
+
+    heights = []
+
+    def run(viewer):
+        for paused, time in ((False, 5.98), (False, None), (True, 1.8), (True, None)):
+            viewer.paused.value = paused
+            viewer.time.value = time or viewer.time.value
+            viewer.advance()
+            heights.append((viewer.time.value, viewer._robot[0].position[2]))
+
+    monkeypatch.setattr(ClipViewer, "run", run)
+    assert main(["motion", "preview", "squat"]) == 0
+    expected = [(6, 0.757), (0, 0.757), (1.8, 0.577), (1.8, 0.577)]
+    np.testing.assert_allclose(heights, expected, atol=0.01)
+
+
+@pytest.mark.parametrize("num_envs", [4, 13])
+def test_every_clip_is_scored(num_envs, tmp_path):
+    whole = tmp_path / "whole.npz"
+    assert main(["motion", "convert", "squat", str(whole), "--end", "0.1"]) == 0
+    config = build_config({"task": "g1-track", "env.motion.files": [str(whole)] * 12}, "cpu")
+    config.env.evaluation.num_envs = num_envs
+    scores = score_policy(config, "mujoco", lambda spec: lambda obs: 0 * obs[:, :29])
+    assert [clip["coverage"] for clip in scores["clips"]] == [1] * 12
+
+
+@pytest.mark.parametrize("task", ["g1-track", "g1-mimic"])
+def test_tracking_is_scored_by_the_same_rules_whatever_it_trained_with(task):
+    flags = {"env.terrain.friction": 0.05, "env.physics.collisions": "feet"}
+    scored = build_config({"task": task, **flags}, "cpu").env.for_evaluation()
+    assert (scored.terrain.friction, scored.physics.collisions) == (1, "all")
+
+
+def test_tracking_on_rough_ground_is_refused(run, capsys):
+    assert run.train("--env.terrain.kinds", "noise", task="g1-track") == 2
+    assert "clips are recorded on flat ground" in capsys.readouterr().err
 
 
 def test_every_algorithm_trains_on_tracking(algo, run):

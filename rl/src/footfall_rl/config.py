@@ -81,8 +81,10 @@ def build_config(values: Mapping[str, Any], preset: str, task: Task | None = Non
     """
     env = _load_task(values) if task is None else copy.deepcopy(task)
     algo, defaults, _ = recipe_defaults(env, preset, values.get("algo"))
-    if "env.motion.files" in values and env.motion is None:
-        raise InputError(f"{values['task']} tracks no motion, so leave out --motion.")
+    if env.motion is None and any(name.startswith("env.motion.") for name in values):
+        raise InputError(
+            f"{values['task']} tracks no motion, so leave out --motion and the flags for clips."
+        )
     config = _preset_config(env, algo, preset)
     if values.keys() & {"steps", "schedule_steps"}:
         defaults.pop("steps_per_clip_s", None)

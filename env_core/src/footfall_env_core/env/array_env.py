@@ -78,6 +78,9 @@ class ArrayEnv:
 
     def reset(self) -> dict[str, Floats]:
         self._restart(self._all)
+        if self.motion is not None and "frame" in self.records.names:
+            for spare in self.motion.envs_to_redraw(self.records["frame"]):
+                self._restart(spare)
         self._observe_new_episodes(self._all)
         self._started = True
         return self.observations()

@@ -15,6 +15,7 @@ from footfall_env_core.errors import InputError
 Doubles = NDArray[np.float64]
 
 FORMAT_VERSION = 1
+_MOST_FRAMES = 5_000_000  # over a day at 50 fps, and several GB to resample
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,29 @@ class Clip:
         columns = [*range(7), *(7 + self.joint_names.index(name) for name in names)]
         return replace(self, joint_names=names, qpos=self.qpos[:, columns])
 
+    def frame_at(self, time_s: float) -> int:
+        """The first frame that is not before this time."""
+        return math.ceil(min(time_s * self.fps, self.frames) - 1e-6)
+
+    def trimmed(self, start_s: float | None, end_s: float | None) -> "Clip":
+        """The frames from one time to the other, both included."""
+        if start_s is None and end_s is None:
+            return self
+        start_s, end_s = start_s or 0.0, self.duration_s if end_s is None else end_s
+        last = math.floor(min(end_s, self.duration_s) * self.fps + 1e-6)
+        qpos = self.qpos[self.frame_at(start_s) : last + 1]
+        if len(qpos) < 2:
+            raise InputError(
+                f"{self.name} lasts {self.duration_s:.2f} s, and has fewer than two frames from "
+                f"--start {start_s:g} to --end {end_s:g}."
+            )
+        notes, repair = self.file_warnings, self.repair
+        if end_s > self.duration_s + 1 / self.fps:
+            notes += (f"it ends at {self.duration_s:.2f} s, before --end {end_s:g}.",)
+        if repair and repair.recorded:
+            repair = replace(repair, recorded=repair.recorded.trimmed(start_s, end_s))
+        return replace(self, qpos=qpos, file_warnings=notes, repair=repair)
+
     def resampled(self, fps: float) -> "Clip":
         """Linear in positions and joints, and along the shorter arc in rotation."""
         if math.isclose(fps, self.fps):
@@ -69,6 +93,11 @@ class Clip:
         if frames < 2:
             raise InputError(
                 f"{self.name} lasts {self.duration_s:.3g} s: too short for {fps:g} fps."
+            )
+        if frames > _MOST_FRAMES:
+            raise InputError(
+                f"{self.name} would have {frames:,} frames at {fps:g} fps, and the limit is "
+                f"{_MOST_FRAMES:,}. Trim it with --start and --end, or lower the rate."
             )
         position = np.arange(frames) * (self.fps / fps)
         before = np.minimum(position.astype(int), self.frames - 2)

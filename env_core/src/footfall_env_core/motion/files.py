@@ -1,107 +1,102 @@
 """Loads a motion file of any supported format."""
 
-from collections.abc import Iterable
+import re
 from dataclasses import replace
 from pathlib import Path
 
-from footfall_env_core.errors import InputError
+from footfall_env_core.errors import InputError, unknown_name
 from footfall_env_core.motion import checks
 from footfall_env_core.motion.clip import Clip, Repair
-from footfall_env_core.motion.formats import conventions
+from footfall_env_core.motion.formats import conventions, foreign
 from footfall_env_core.motion.formats.csv_file import read_csv
 from footfall_env_core.motion.formats.npz_file import read_npz
-from footfall_env_core.motion.formats.pickle_file import read_pickle
+from footfall_env_core.motion.formats.pickle_file import is_pickle, read_pickle
 from footfall_env_core.motion.formats.recording import Recording, check_size
+from footfall_env_core.motion.formats.units import convert_units
 from footfall_env_core.motion.poser import Poser
+from footfall_env_core.motion.reading import CONVENTIONS, Reading
 from footfall_env_core.scene import Scene
 
-ASSUMED_FPS = 30.0
-_SUFFIXES = (".csv", ".tsv", ".npz", ".pkl")
-_COMPRESSED = (b"\x78", b"\x1f\x8b", b"BZh", b"\xfd7zXZ")  # how zlib, gzip, bzip2 and xz start
+_LONGEST_NAME = 150
 
 
-def find_motion_files(paths: Iterable[str]) -> list[Path]:
-    """These files, and the motion files anywhere below these folders."""
-    files = []
-    for path in map(Path, paths):
-        if not path.is_dir():
-            files.append(path)
-            continue
-        below = sorted(file for file in path.rglob("*") if file.suffix.lower() in _SUFFIXES)
-        visible = [
-            file
-            for file in below
-            if not any(part[0] == "." for part in file.relative_to(path).parts)
-        ]
-        if not visible:
-            raise InputError(f"the folder {path} holds no motion files ({', '.join(_SUFFIXES)}).")
-        files += visible
-    return files
-
-
-def load_clip(
-    path: Path,
-    poser: Poser,
-    fps: float | None = None,
-    ground: bool = False,
-    as_recorded: bool = False,
-) -> Clip:
-    """A clip at its own rate. `fps` serves files that store none; `ground` puts its feet down.
+def load_file(path: Path, poser: Poser, reading: Reading, as_recorded: bool = False) -> list[Clip]:
+    """Its clips, each at its own rate. `FILE.pkl:NAME` is one clip of a file of several.
 
     `as_recorded` takes from a repaired file the clip that was repaired.
     """
+    file, wanted = path, None
+    if not path.exists() and (match := re.fullmatch(r"(.*?\.pkl):(.+)", str(path))):
+        file, wanted = Path(match[1]), match[2]
+    label, clips = str(file), []
     try:
-        clip = _clip_of(_read(path, poser.scene), path.stem, poser, fps)
+        for recording in _chosen(_read(file, poser.scene), wanted):
+            name = file.stem
+            if recording.name is not None:
+                label, name = f"{file}:{recording.name}", _as_file_name(recording.name)
+            clips.append(_clip_of(recording, name, poser, reading))
     except InputError as error:
-        raise InputError(f"cannot load {path}: {error}") from None
+        raise InputError(f"cannot load {label}: {error}") from None
     except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}.") from None
-    if as_recorded and clip.repair and clip.repair.recorded:
-        clip = clip.repair.recorded
-    if ground and clip.changes:
-        unused = "its repair has grounded it, so --ground was not used."
-        clip = replace(clip, file_warnings=(*clip.file_warnings, unused))
-    elif ground:
-        clip.qpos[:, 2] -= checks.sole_height(clip, poser)
-    return replace(clip, flaws=tuple(checks.find_flaws(clip, poser)))
+        raise InputError(f"cannot read {file}: {error.strerror}.") from None
+    return [_finished(clip, poser, reading, as_recorded) for clip in clips]
 
 
-def _clip_of(recording: Recording, name: str, poser: Poser, fps: float | None) -> Clip:
-    checks.check_recording(recording, poser.scene.joint_names)
-    rate = _frame_rate(recording, fps)
-    convention = conventions.infer_convention(recording, poser, rate)
-    is_beyondmimic = recording.format == "mjlab" and convention.is_isaac_order
-    layout = "beyondmimic" if is_beyondmimic else recording.format
-    qpos = convention.qpos(recording)
-    clip = Clip(name, layout, rate, poser.scene.joint_names, qpos, tuple(recording.warnings))
-    if recording.repairs is None:
-        return clip
-    recorded = _clip_of(recording.recorded, name, poser, None) if recording.recorded else None
-    return replace(clip, repair=Repair(recording.repairs, recorded))
-
-
-def _read(path: Path, scene: Scene) -> Recording:
+def _read(path: Path, scene: Scene) -> list[Recording]:
     """Choose the reader by the file's content, since its suffix may be wrong."""
     check_size(path.stat().st_size)
     with path.open("rb") as file:
-        start = file.read(64)
+        start = file.read(1024)
     if not start:
         raise InputError("it is empty.")
-    if start.startswith(b"version https://git-lfs"):
-        raise InputError("it is a Git LFS pointer, not the clip. Fetch that with `git lfs pull`.")
+    foreign.check_start(start)
     if start.startswith(b"PK"):
-        return read_npz(path, scene.joint_names, scene.body_names[0])
-    if start.startswith(b"\x80"):
-        return read_pickle(path, scene.joint_names)
-    if path.suffix.lower() == ".pkl" and start.startswith(_COMPRESSED):
-        raise InputError("it is compressed. Save it again without joblib's `compress`.")
+        return [read_npz(path, scene.joint_names, scene.body_names[0])]
+    if is_pickle(start):
+        return read_pickle(path, scene)
     if path.suffix.lower() in (".npz", ".pkl", ".npy"):
         raise InputError(f"it starts with {start[:12]!r}, as no npz archive or binary pickle does.")
-    return read_csv(path, scene.joint_names)
+    return [read_csv(path, scene.joint_names)]
+
+
+def _chosen(recordings: list[Recording], wanted: str | None) -> list[Recording]:
+    if wanted is None:
+        return recordings
+    by_name = {each.name: each for each in recordings if each.name is not None}
+    if not by_name:
+        raise InputError(f"it holds one clip, so leave out ':{wanted}'.")
+    by_name = {_as_file_name(name): each for name, each in by_name.items()} | by_name
+    if wanted not in by_name:
+        raise unknown_name("clip", wanted, by_name)
+    return [by_name[wanted]]
+
+
+def _as_file_name(name: str) -> str:
+    """A run stores each clip under its name."""
+    return re.sub(r"[^\w.-]+", "_", name, flags=re.ASCII)[-_LONGEST_NAME:]
+
+
+def _clip_of(recording: Recording, name: str, poser: Poser, reading: Reading) -> Clip:
+    if recording.is_settled:
+        if unused := reading.flags(*CONVENTIONS):
+            recording.warnings.append(f"Footfall wrote it, so it did not need {', '.join(unused)}.")
+        reading = Reading(fps=reading.fps)
+    convert_units(recording, reading)
+    checks.check_recording(recording, poser.scene.joint_names, reading.up or "z")
+    rate = _frame_rate(recording, reading.fps)
+    trial = conventions.settle(recording, poser, rate, reading)
+    is_beyondmimic = recording.format == "mjlab" and trial.convention.joint_order == "isaac"
+    layout = "beyondmimic" if is_beyondmimic else recording.format
+    qpos = trial.qpos()
+    clip = Clip(name, layout, rate, poser.scene.joint_names, qpos, tuple(recording.warnings))
+    if recording.repairs is None:
+        return clip
+    recorded = _clip_of(recording.recorded, name, poser, Reading()) if recording.recorded else None
+    return replace(clip, repair=Repair(recording.repairs, recorded))
 
 
 def _frame_rate(recording: Recording, given: float | None) -> float:
-    rate = next(value for value in (recording.fps, given, ASSUMED_FPS) if value is not None)
+    rate = next(value for value in (recording.fps, given, recording.usual_fps) if value is not None)
     if not 1 <= rate <= 10_000:
         raise InputError(f"its frame rate must lie between 1 and 10,000, and is {rate}.")
     if recording.fps is None and given is None:
@@ -111,3 +106,20 @@ def _frame_rate(recording: Recording, given: float | None) -> float:
     elif given is not None and abs(given - rate) > 1e-3:
         recording.warnings.append(f"it stores its own rate of {rate:g} fps, so --fps was not used.")
     return float(rate)
+
+
+def _finished(clip: Clip, poser: Poser, reading: Reading, as_recorded: bool) -> Clip:
+    if as_recorded and clip.repair and clip.repair.recorded:
+        clip = clip.repair.recorded
+    first_frame = clip.frame_at(reading.start or 0)
+    clip = clip.trimmed(reading.start, reading.end)
+    if reading.ground:
+        note = "its repair has grounded it, so --ground was not used."
+        if not clip.changes:
+            height = checks.sole_height(clip, poser)
+            moved = "lowered" if height > 0 else "raised"
+            note = f"--ground {moved} it by {100 * abs(height):.1f} cm."
+            note += checks.question_offset(clip, height)
+            clip.qpos[:, 2] -= height
+        clip = replace(clip, file_warnings=(*clip.file_warnings, note))
+    return replace(clip, flaws=tuple(checks.find_flaws(clip, poser, first_frame)))

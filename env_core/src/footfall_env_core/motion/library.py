@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,34 +12,49 @@ from footfall_env_core.errors import InputError
 from footfall_env_core.motion import generated
 from footfall_env_core.motion.checks import find_flaws
 from footfall_env_core.motion.clip import Clip
-from footfall_env_core.motion.files import find_motion_files, load_clip
+from footfall_env_core.motion.files import load_file
+from footfall_env_core.motion.folders import find_motion_files
+from footfall_env_core.motion.formats.other_robots import built_in_scenes
+from footfall_env_core.motion.formats.recording import listed
 from footfall_env_core.motion.poser import Poser
+from footfall_env_core.motion.reading import CONVENTIONS, Reading
 from footfall_env_core.motion.reference import Motion, Reference
 from footfall_env_core.motion.repair import repair_clip
 from footfall_env_core.motion.repair.skeleton import Skeleton
-from footfall_env_core.robots import load_robot, match_names
-from footfall_env_core.scene import Scene, build_scene
+from footfall_env_core.robots import match_names
+from footfall_env_core.scene import Scene
 from footfall_env_core.state import Values
 from footfall_env_core.system.progress import phase
 
 BUILT_IN = {"squat": generated.squat, "stepping": generated.stepping}
 _FRAMES_PER_BIN = 50
+_MOST_DRAWS_PER_CLIP = 30  # A user's own start event may never choose some clips.
 
 
 def load_clips(
-    paths: tuple[str, ...], poser: Poser, fps: float | None, ground: bool, as_recorded: bool = False
+    paths: Sequence[str], poser: Poser, reading: Reading, as_recorded: bool = False
 ) -> list[Clip]:
-    """A robot with some of G1's joints also takes G1's clips, and picks its joints by name."""
-    whole = _whole_g1(poser.scene)
+    """A robot with some of a built-in one's joints takes its clips too, and picks them by name."""
+    whole = _whole_robot(poser.scene)
     clips = []
     for path in paths or BUILT_IN:
         if path in BUILT_IN and not Path(path).exists():
-            clips.append(BUILT_IN[path](whole or poser))
+            clips.append(_generate(path, whole or poser).trimmed(reading.start, reading.end))
+        elif Path(path).is_dir():
+            files, others = find_motion_files(Path(path))
+            found = [c for file in files for c in _load(file, poser, whole, reading, as_recorded)]
+            clips += found
+            if skipped := [str(file.relative_to(path)) for file in others]:
+                warnings.warn(
+                    f"{path} gave {len(found)} clip{'s' * (len(found) > 1)}. Skipped for their "
+                    f"suffixes, unless you name them: {listed(skipped, 10)}.",
+                    stacklevel=2,
+                )
         else:
-            clips += [
-                _load(file, poser, whole, fps, ground, as_recorded)
-                for file in find_motion_files([path])
-            ]
+            clips += _load(Path(path), poser, whole, reading, as_recorded)
+    unused = reading.flags(*CONVENTIONS)
+    if unused and all(clip.format == "generated" for clip in clips):
+        raise InputError(f"the built-in clips are not read from files, so leave out {unused[0]}.")
     return [clip.with_joints(poser.scene.joint_names) for clip in clips]
 
 
@@ -51,21 +67,36 @@ def prepare_clips(clips: list[Clip], poser: Poser, fps: float, repair: bool) -> 
     return [replace(clip, flaws=tuple(find_flaws(clip, poser))) for clip in repaired]
 
 
-def _whole_g1(scene: Scene) -> Poser | None:
-    g1 = build_scene(load_robot("g1"), scene.physics)
-    return Poser(g1) if set(scene.joint_names) < set(g1.joint_names) else None
+def _generate(name: str, poser: Poser) -> Clip:
+    try:
+        return BUILT_IN[name](poser)
+    except InputError as error:
+        raise InputError(
+            f"the built-in clips are for a humanoid with G1's joints, so give a clip of this "
+            f"robot's own: {error}"
+        ) from None
+
+
+def _whole_robot(scene: Scene) -> Poser | None:
+    wholes = [s for s in built_in_scenes().values() if set(scene.joint_names) < set(s.joint_names)]
+    return Poser(wholes[0]) if wholes else None
 
 
 def _load(
-    file: Path, own: Poser, whole: Poser | None, fps: float | None, ground: bool, as_recorded: bool
-) -> Clip:
-    reasons = []
+    file: Path, own: Poser, whole: Poser | None, reading: Reading, as_recorded: bool
+) -> list[Clip]:
+    reasons, clips = [], []
     for poser in filter(None, (whole, own)):
         try:
-            return load_clip(file, poser, fps, ground, as_recorded)
+            clips = load_file(file, poser, reading, as_recorded)
         except InputError as error:
             reasons.append(str(error))
-    raise InputError("\nAs a clip of this robot's own joints: ".join(dict.fromkeys(reasons)))
+        # Only its width says that a pickle is GMT's, and that may be the robot's own width.
+        if clips and clips[0].format != "gmt":
+            break
+    if not clips:
+        raise InputError("\nAs a clip of this robot's own joints: ".join(dict.fromkeys(reasons)))
+    return clips
 
 
 class MotionLibrary:
@@ -73,7 +104,7 @@ class MotionLibrary:
         self._motion = motion
         self._poser = poser = Poser(scene)
         with phase("Loading motions"):
-            clips = load_clips(motion.files, poser, motion.fps, motion.ground)
+            clips = load_clips(motion.files, poser, motion)
             # A run numbers its copies to keep them in order. The number is no part of the name.
             clips = [
                 replace(clip, name=re.sub(f"^({index:05d}-)+", "", clip.name))
@@ -92,6 +123,18 @@ class MotionLibrary:
                 )
             for note in notes:
                 warnings.warn(f"{clip.name}: {note}", stacklevel=2)
+
+    def envs_to_redraw(self, frames: Values) -> Iterator[Values]:
+        """With `every_clip`, envs that share a clip while another has none. `frames` is live."""
+        draws = _MOST_DRAWS_PER_CLIP * len(self.clips) * self._motion.every_clip
+        while draws > 0:
+            clips = np.searchsorted(self.reference.first_frames, frames, side="right")
+            played, firsts = np.unique(clips, return_index=True)
+            spare = np.delete(np.arange(len(frames)), firsts)[: len(self.clips) - len(played)]
+            if not spare.size:
+                return
+            draws -= spare.size
+            yield spare
 
     def foot_lift(self) -> Values:
         """What the term `foot_lift` gives in each frame, for a robot exactly on the reference."""

@@ -3,22 +3,22 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from footfall_env_core.settings import FIXED, Count, Fraction, Positive, Strict
+from footfall_env_core.motion.reading import Reading
+from footfall_env_core.settings import FIXED, Count, Fraction, Positive
 from footfall_env_core.state import Values
 
 
 @dataclass(kw_only=True)
-class Motion(Strict):
+class Motion(Reading):
     bodies: tuple[str, ...] = field(metadata=FIXED)  # the tracked ones
     anchor: str = field(metadata=FIXED)
     files: tuple[str, ...] = ()  # files, folders, or the built-in "squat" and "stepping"
-    fps: Positive | None = None  # for files that store none
-    ground: bool = False
     repair: bool = False  # despike, smooth and ground each clip, unless that has been done
     # Episodes start more often where they have failed. A rate of 0 keeps starts uniform.
     failure_rate: Fraction = 0.001
     uniform_weight: Positive = 0.1
     look_ahead_bins: Count = 1
+    every_clip: bool = field(default=False, metadata=FIXED)  # has an env on it, after `reset`
 
 
 class Reference(NamedTuple):

@@ -3,11 +3,12 @@
 import copy
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 
 from footfall_env_core.errors import InputError
+from footfall_env_core.leniency import is_checked
 from footfall_env_core.motion.reference import Motion
 from footfall_env_core.motion.sampler import clip_sampler
 from footfall_env_core.physics import Physics, Terrain
@@ -63,6 +64,7 @@ class Evaluation(Strict):
     # A policy earns the verdict when each of these scores is at or below its limit.
     verdict: str = "passes"
     limits: dict[str, float] = field(default_factory=dict)
+    collisions: Literal["feet", "ground", "all"] | None = None  # by default, the task's own
 
 
 @dataclass(kw_only=True)
@@ -89,6 +91,12 @@ class Task(Strict):
     # as "cpu.ppo". The narrower section wins.
     training: dict[str, dict[str, Any]] = field(default_factory=dict, metadata=FIXED)
 
+    def __post_init__(self) -> None:
+        # Tracking is scored on the ground and with the collisions that its task was built with.
+        if self.motion and isinstance(rules := self.evaluation, Evaluation) and is_checked(self):
+            rules.terrain = rules.terrain or copy.deepcopy(self.terrain)
+            rules.collisions = rules.collisions or self.physics.collisions
+
     def terms(self) -> Iterator[Term]:
         yield from (*self.events.values(), *self.randomisation.values())
         yield from (*self.observations.values(), *self.rewards.values())
@@ -105,14 +113,17 @@ class Task(Strict):
         if task.evaluation is None:
             raise InputError("this task defines no evaluation. Give its Task an `evaluation`.")
         control_dt = task.physics.control_dt
+        collisions = task.evaluation.collisions or task.physics.collisions
         task.physics = Physics(
             dt=control_dt / max(1, round(control_dt / _EVALUATION_DT)),
             control_dt=control_dt,
-            collisions="all" if task.physics.collisions == "all" else "ground",
+            collisions="all" if collisions == "all" else "ground",
         )
         task.terrain = task.evaluation.terrain or task.terrain
         task.episode_s = task.evaluation.duration_s
         task.noise_scale = 0.0
+        if task.motion is not None:
+            task.motion.every_clip = True
         task.actions.max_delay_steps = 0
         # Disabled, not removed: their state stays in the layout, so compiled terms are reused.
         for term in (*task.randomisation.values(), *task.hooks.values()):

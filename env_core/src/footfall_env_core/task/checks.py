@@ -49,9 +49,14 @@ def check_collisions(task: Task) -> None:
 
 
 def check_tracking(task: Task) -> None:
-    """Terms that read the clips need events that choose a frame and move it on."""
+    """Terms that read the clips need flat ground, and events that choose and move a frame."""
     if task.motion is None or not is_checked(task) or not any(map(_reads_clips, task.terms())):
         return
+    if task.terrain.kinds or task.terrain.heights is not None:
+        raise InputError(
+            "clips are recorded on flat ground, so a task that tracks them takes no "
+            "terrain.kinds or terrain.heights."
+        )
     events = [*task.events.values(), *task.randomisation.values()]
     moments = {event.on for event in events if _reads_clips(event) or _declares_frame(event)}
     if "reset" not in moments:

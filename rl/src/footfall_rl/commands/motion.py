@@ -10,53 +10,108 @@ from footfall_console.cli import Command, Parser
 from footfall_console.text import printable
 from footfall_env_core.errors import InputError
 from footfall_env_core.system.files import atomic_write
+from footfall_rl.commands import clip_options, showing
 
 if TYPE_CHECKING:
     from footfall_env_core.motion.clip import Clip
+    from footfall_env_core.motion.poser import Poser
+    from footfall_env_core.scene import Scene
 
-_SUMMARY = "inspect a G1 motion file, or convert it"
+_SUMMARY = "inspect a motion file, convert it, or watch it"
+_OUTPUT_FPS, _VIDEO_FPS = 50.0, 25.0
 
 
-def _run(argv: Sequence[str]) -> int:
+def _parse(argv: Sequence[str]) -> Namespace:
     parser = Parser("footfall motion", _SUMMARY)
-    parser.add_argument("action", choices=["inspect", "convert"])
-    parser.add_argument("file", help="a CSV, npz or pickle, or the built-in `squat` or `stepping`")
-    parser.add_argument("output", nargs="?", type=Path, help="for convert: a new .npz file")
-    parser.add_argument("--fps", type=float, help="the frame rate of a file that stores none")
-    parser.add_argument("--ground", action="store_true", help="put the feet on the ground")
-    parser.add_argument(
-        "--repair", action="store_true", help="despike, smooth and ground it, frame by frame"
-    )
-    parser.add_argument(
-        "--as-recorded", action="store_true", help="take the recording out of a repaired file"
-    )
-    parser.add_argument("--output-fps", type=float, default=50.0, help="for convert (default 50)")
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    add = parser.add_argument
+    add("action", choices=["inspect", "convert", "preview"])
+    add("file", help="a CSV, npz or pickle, FILE.pkl:CLIP, or the built-in `squat` or `stepping`")
+    add("output", nargs="?", type=Path, help="for convert: a new .npz file")
+    add("--robot", default="g1", help="a built-in name or a description (default: %(default)s)")
+    add("--repair", action="store_true", help="despike, smooth and ground it, frame by frame")
+    add("--as-recorded", action="store_true", help="take the recording out of a repaired file")
+    add("--output-fps", type=float, default=_OUTPUT_FPS, help="for convert (default 50)")
+    add("--json", action="store_true", help="print one JSON object")
+    clip_options.add_flags(parser)
+    showing.add_flags(parser)
     arguments = parser.parse_intermixed_args(argv)
     output: Path | None = arguments.output
-    if (output is None) != (arguments.action == "inspect"):
-        parser.error("inspect takes FILE, and convert takes FILE OUT.npz")
+    if (output is None) == (arguments.action == "convert"):
+        parser.error("inspect and preview take FILE, and convert takes FILE OUT.npz")
+    for name in showing.FLAGS:
+        if arguments.action != "preview" and getattr(arguments, name) != parser.get_default(name):
+            parser.error(f"--{name} is for preview")
     if output is not None and output.exists():
         raise InputError(f"{output} exists already. Name a new file, or delete that one.")
     if not 1 <= arguments.output_fps <= 10_000:
         raise InputError(
             f"--output-fps must lie between 1 and 10,000, and is {arguments.output_fps}."
         )
+    if Path(arguments.file).is_dir():
+        raise InputError(f"{arguments.file} is a folder. Name one file.")
+    return arguments
 
-    clip, was_repaired = _load(arguments)
-    if output is not None:
+
+def _run(argv: Sequence[str]) -> int:
+    arguments = _parse(argv)
+    if arguments.action == "preview":
+        showing.prepare(arguments)
+    loaded, poser = _load(arguments)
+
+    from footfall_env_core.motion.library import prepare_clips
+
+    # An inspected repair is the one that convert would write.
+    is_resampled = arguments.action != "inspect" or arguments.repair
+    rate = arguments.output_fps if is_resampled else loaded.fps
+    (clip,) = prepare_clips([loaded], poser, rate, arguments.repair)
+    if arguments.output is not None:
         try:
-            with atomic_write(output) as file:
+            with atomic_write(arguments.output) as file:
                 file.write(clip.to_npz())
         except OSError as error:
-            raise InputError(f"cannot write {output}: {error.strerror}.") from None
+            raise InputError(f"cannot write {arguments.output}: {error.strerror}.") from None
     if arguments.json:
-        from footfall_env_core.motion.clip import describe_reference
+        _print_json(clip)
+    else:
+        _print_report(clip, arguments, was_repaired=bool(loaded.changes))
+    if arguments.action == "preview":
+        ghost = loaded.resampled(rate) if clip.changes and not loaded.changes else None
+        _preview(clip, ghost, poser.scene, arguments)
+    return 0
 
-        facts = ("format", "fps", "frames", "duration_s", "warnings", "changes")
-        described = {name: getattr(clip, name) for name in facts}
-        print(json.dumps(described | {"reference": describe_reference([clip])}))
-        return 0
+
+def _load(arguments: Namespace) -> tuple["Clip", "Poser"]:
+    from footfall_env_core import settings
+    from footfall_env_core.motion.formats.recording import listed
+    from footfall_env_core.motion.library import load_clips
+    from footfall_env_core.motion.poser import Poser
+    from footfall_env_core.motion.reading import Reading
+    from footfall_env_core.physics import Physics
+    from footfall_env_core.robots import load_robot
+    from footfall_env_core.scene import build_scene
+
+    settings.override(reading := Reading(), clip_options.given(arguments))
+    poser = Poser(build_scene(load_robot(arguments.robot), Physics()))
+    clips = load_clips([arguments.file], poser, reading, arguments.as_recorded)
+    if len(clips) > 1:
+        names = [clip.name for clip in clips]
+        raise InputError(
+            f"{arguments.file} holds {len(clips)} clips: {listed(names, 20)}. "
+            f"Name one, as in {arguments.file}:{names[0]}"
+        )
+    return clips[0], poser
+
+
+def _print_json(clip: "Clip") -> None:
+    from footfall_env_core.motion.clip import describe_reference
+
+    facts = ("format", "fps", "frames", "duration_s", "warnings", "changes")
+    described = {name: getattr(clip, name) for name in facts}
+    print(json.dumps(described | {"reference": describe_reference([clip])}))
+
+
+def _print_report(clip: "Clip", arguments: Namespace, *, was_repaired: bool) -> None:
+    output = arguments.output
     subject = f"{arguments.file} ({clip.format})" if output is None else f"Wrote {output}"
     print(
         printable(f"{subject}: {clip.frames:,} frames at {clip.fps:g} fps, {clip.duration_s:.2f} s")
@@ -68,24 +123,26 @@ def _run(argv: Sequence[str]) -> int:
         print("It needs no repair.")
     for warning in clip.warnings:
         print(f"warning: {printable(warning)}")
-    return 0
 
 
-def _load(arguments: Namespace) -> tuple["Clip", bool]:
-    """The clip to show or write, and whether its file was repaired already."""
-    from footfall_env_core.motion.library import load_clips, prepare_clips
-    from footfall_env_core.motion.poser import Poser
-    from footfall_env_core.physics import Physics
-    from footfall_env_core.robots import load_robot
-    from footfall_env_core.scene import build_scene
+def _preview(clip: "Clip", ghost: "Clip | None", scene: "Scene", arguments: Namespace) -> None:
+    from footfall_rl.deploy.playback.visuals import drawn_spec
 
-    if Path(file := arguments.file).is_dir():
-        raise InputError(f"{file} is a folder. Name one file.")
-    poser = Poser(build_scene(load_robot("g1"), Physics()))
-    (clip,) = load_clips((file,), poser, arguments.fps, arguments.ground, arguments.as_recorded)
-    # An inspected repair is the one that convert would write.
-    rate = arguments.output_fps if arguments.output or arguments.repair else clip.fps
-    return prepare_clips([clip], poser, rate, arguments.repair)[0], bool(clip.changes)
+    spec = drawn_spec(scene, arguments.robot, arguments.meshes)
+    if arguments.video:
+        from footfall_rl.deploy.playback.video import write_video
+
+        every = max(1, round(clip.fps / _VIDEO_FPS))
+        frames = range(0, clip.frames, every)
+        poses = ((clip.qpos[at], None if ghost is None else ghost.qpos[at]) for at in frames)
+        write_video(poses, scene, spec, arguments.video, clip.fps / every)
+        if not arguments.json:
+            print(f"Wrote {printable(str(arguments.video))}.")
+    else:
+        from footfall_rl.deploy.playback.clip_viewer import ClipViewer
+
+        viewer = ClipViewer(clip, ghost, scene, spec.compile(), arguments.host, arguments.port)
+        showing.serve(viewer, arguments.host)
 
 
 command = Command(_SUMMARY, _run)

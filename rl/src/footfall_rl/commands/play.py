@@ -2,17 +2,15 @@
 
 import argparse
 import math
-import socket
 from collections.abc import Sequence
-from contextlib import closing, suppress
-from pathlib import Path
+from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from footfall_console.cli import Command, Parser
 from footfall_console.text import printable
 from footfall_env_core import registry
 from footfall_env_core.errors import InputError
-from footfall_rl.commands import run_options
+from footfall_rl.commands import run_options, showing
 
 if TYPE_CHECKING:
     from footfall_rl.deploy.playback.player import Player
@@ -33,12 +31,9 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
         metavar=("FORWARD", "SIDEWAYS", "TURN"),
         help="in m/s and rad/s (default: 0.6 0 0)",
     )
-    add("--meshes", type=Path, help="a model with the robot's meshes, or a Menagerie checkout")
     add("--seed", type=int, default=0, help="chooses the start, and the clip")
-    add("--host", default="127.0.0.1", help="default: %(default)s, for this machine only")
-    add("--port", type=int, default=8080, help="default: %(default)s, or the next that is free")
-    add("--video", type=Path, metavar="FILE.mp4", help="record, with no display or browser")
     add("--seconds", type=float, default=10.0, help="the video's length (default: 10)")
+    showing.add_flags(parser)
     arguments = parser.parse_args(argv)
     if not 0 < arguments.seconds < math.inf:
         raise InputError(f"--seconds must be above 0, got {arguments.seconds}.")
@@ -53,15 +48,7 @@ def _run(argv: Sequence[str]) -> int:
     registry.require_backend(arguments.backend)
     if arguments.command and "command" not in config.env.events:
         raise InputError(f"{config.task} takes no commands, so leave out --command.")
-    if arguments.video:
-        from footfall_rl.deploy.playback.gl import choose_gl
-
-        run_options.check_output(arguments.video, ".mp4")
-        registry.require_extra("play", "recording", "imageio-ffmpeg")
-        choose_gl()
-    else:
-        _check_address(arguments.host, arguments.port)
-        registry.require_extra("play", "the viewer", "viser", "trimesh")
+    showing.prepare(arguments)
 
     with run_options.opened(folder, config, arguments.backend) as policy:
         from footfall_rl.deploy.playback.player import Player
@@ -72,17 +59,6 @@ def _run(argv: Sequence[str]) -> int:
             spec = drawn_spec(player.env.scene, config.env.robot, arguments.meshes)
             (_record if arguments.video else _serve)(player, spec, arguments)
     return 0
-
-
-def _check_address(host: str, port: int) -> None:
-    """viser would try one port after another, and never say why none works."""
-    if not 1 <= port <= 65535:
-        raise InputError(f"--port must lie between 1 and 65535, got {port}.")
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        socket.create_server((host, 0), family=family).close()
-    except (OSError, UnicodeError) as error:
-        raise InputError(f"cannot listen on --host {host}: {error}.") from None
 
 
 def _record(player: "Player", spec: Any, arguments: argparse.Namespace) -> None:
@@ -97,12 +73,7 @@ def _record(player: "Player", spec: Any, arguments: argparse.Namespace) -> None:
 def _serve(player: "Player", spec: Any, arguments: argparse.Namespace) -> None:
     from footfall_rl.deploy.playback.viewer import Viewer
 
-    viewer = Viewer(player, spec.compile(), arguments.host, arguments.port)
-    with closing(viewer), suppress(KeyboardInterrupt):
-        port = viewer.server.get_port()
-        print(f"Open http://{printable(arguments.host)}:{port} in a browser. Ctrl-C stops.")
-        print(f"Over SSH, forward the port first: ssh -L {port}:127.0.0.1:{port} HOST", flush=True)
-        viewer.run()
+    showing.serve(Viewer(player, spec.compile(), arguments.host, arguments.port), arguments.host)
 
 
 command = Command(_SUMMARY, _run)

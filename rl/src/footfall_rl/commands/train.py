@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from footfall_console.cli import INTERRUPTED, Command, Parser, split_dotted_flags
+from footfall_rl.commands import clip_options
 
 if TYPE_CHECKING:
     from footfall_rl.runs.folder import RunFolder
@@ -43,10 +44,7 @@ def _run(argv: Sequence[str]) -> int:
     parser.add_argument(
         "--motion", nargs="+", metavar="PATH", help="clips to track, or folders of them"
     )
-    parser.add_argument("--fps", help="the frame rate of clips that store none")
-    parser.add_argument(
-        "--ground", action="store_const", const=True, help="put clips' feet on the ground"
-    )
+    clip_options.add_flags(parser)
     parser.add_argument("--run-dir", type=Path, help="a new or empty folder (default: in runs/)")
     parser.add_argument("--config", type=Path, metavar="FILE.toml", help="settings from a file")
     parser.add_argument("--resume", type=Path, metavar="RUN", help="continue this run")
@@ -66,8 +64,7 @@ def _run(argv: Sequence[str]) -> int:
     flags = {name: getattr(arguments, name) for name in names} | {
         "env.robot": arguments.robot,
         "env.motion.files": arguments.motion,
-        "env.motion.fps": arguments.fps,
-        "env.motion.ground": arguments.ground,
+        **{f"env.motion.{name}": value for name, value in clip_options.given(arguments).items()},
     }
     values = {name: value for name, value in flags.items() if value is not None} | dotted
     resumed = RunFolder(arguments.resume) if arguments.resume else None

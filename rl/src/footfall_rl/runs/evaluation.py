@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from footfall_env_core.env.array_env import ArrayEnv
 from footfall_env_core.env.factory import make
 from footfall_env_core.system.progress import phase
+from footfall_env_core.task import Task
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.config import RunConfig
 from footfall_rl.nn.memory import Actor
@@ -23,12 +25,7 @@ def score_policy(
     task = config.env.for_evaluation()
     assert task.evaluation is not None
     rules = task.evaluation
-    # Engine options were chosen for the engine that trained.
-    engine = config.engine if backend == config.backend else None
-    with (
-        make(task, backend, rules.num_envs, _SEED, threads=config.threads, engine=engine) as env,
-        phase(f"Evaluating on {backend}"),
-    ):
+    with _make_env(task, rules.num_envs, config, backend) as env, phase(f"Evaluating on {backend}"):
         policy = Policy(build_actor(env.spec), env.spec)
         obs = env.reset()
         playing, fallen = np.ones(env.num_envs, bool), np.zeros(env.num_envs, bool)
@@ -70,3 +67,15 @@ def score_policy(
     # A task's own metric keeps its name, even if one of these has it too.
     scores |= {name: value for name, value in outcomes.items() if name not in scores}
     return {"backend": backend, **scores}
+
+
+def _make_env(task: Task, num_envs: int, config: RunConfig, backend: str) -> ArrayEnv:
+    """With more envs if there are more clips, whose number is known only once they are read."""
+    # Engine options were chosen for the engine that trained.
+    engine = config.engine if backend == config.backend else None
+    env = make(task, backend, num_envs, _SEED, threads=config.threads, engine=engine)
+    if env.motion is None or len(env.motion.clips) <= num_envs:
+        return env
+    clips = len(env.motion.clips)
+    env.close()
+    return make(task, backend, clips, _SEED, threads=config.threads, engine=engine)

@@ -13,7 +13,7 @@ from footfall_rl.algorithms import load_algorithm
 from footfall_rl.config import RunConfig, build_config, check_task_recipes, later_settings
 from footfall_rl.runs.folder import RunFolder, read_config_file
 from footfall_rl.runs.snapshot.capture import Snapshot, capture_run, capture_task
-from footfall_rl.runs.snapshot.stored import SOURCE_SETTINGS, load_stored_task, own_copies
+from footfall_rl.runs.snapshot.stored import READING, SOURCE_SETTINGS, load_stored_task, own_copies
 from footfall_rl.training import hardware
 
 _TASK_OBJECT_NAME = "custom"
@@ -130,8 +130,9 @@ def _plan_repeat(values: dict[str, Any], given: Mapping[str, Any], folder: RunFo
     """A new run from another's own copies, except for those that `given` replaces."""
     copies = own_copies(folder.path, folder.launch_settings())
     replaced = {"snapshot", *given}
-    if "env.motion.files" in given:
-        replaced |= {"env.motion.fps", "env.motion.ground"}
+    # The copies are trimmed and converted, so another way to read the clips needs the originals.
+    if given.keys() & {"env.motion.files", *READING} - {"env.motion.fps", "env.motion.ground"}:
+        replaced |= {"env.motion.files", *READING}
     copies = {name: value for name, value in copies.items() if name not in replaced}
     sources = {name: values[name] for name in copies if name in values}
     # A resumed run has outgrown the `steps` that its schedules were laid over.

@@ -1,113 +1,137 @@
-"""Infers the order of a recording's joints and quaternions from its kinematics."""
+"""Settles a recording's conventions: by its names, by flags, by its data, or else aloud."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from footfall_env_core.errors import InputError
-from footfall_env_core.motion.clip import Doubles
+from footfall_env_core.motion.formats.joint_orders import isaac_columns
+from footfall_env_core.motion.formats.other_robots import check_robot
 from footfall_env_core.motion.formats.recording import Recording
-from footfall_env_core.motion.poser import Poser
-
-# For each of Isaac's breadth-first columns of G1, the depth-first joint that it holds.
-_ISAAC_COLUMNS = (
-    *(0, 6, 12, 1, 7, 13, 2, 8, 14, 3, 9, 15, 22, 4, 10),
-    *(16, 23, 5, 11, 17, 24, 18, 25, 19, 26, 20, 27, 21, 28),
+from footfall_env_core.motion.formats.trial import (
+    Convention,
+    Trial,
+    fits_limits_better,
+    slides_less,
 )
-_FRAMES_COMPARED = 200
+from footfall_env_core.motion.poser import Poser
+from footfall_env_core.motion.reading import Reading
+
 # In metres. The right convention matches within 1 cm, and a wrong one is several cm off.
 _LARGEST_BODY_ERROR = 0.015
+_CLEAR_TILT = 0.07  # 30 degrees
+_LARGEST_EXCESS = 0.5  # rad, where nothing but its width says that a clip is this robot's
 
 
-class Convention(NamedTuple):
-    quat_order: str
-    is_isaac_order: bool
-
-    def qpos(self, recording: Recording, frames: slice | np.ndarray = slice(None)) -> Doubles:
-        quat = recording.root_quat[frames][:, [self.quat_order.index(axis) for axis in "wxyz"]]
-        order = np.argsort(_ISAAC_COLUMNS) if self.is_isaac_order else slice(None)
-        parts = (recording.root_pos[frames], quat, recording.joint_pos[frames][:, order])
-        qpos = np.concatenate(parts, axis=1, dtype=np.float64)
-        norm = np.linalg.norm(qpos[:, 3:7], axis=1, keepdims=True)
-        # A unit quaternion is not normalised again, so that a saved clip reloads bit for bit.
-        qpos[:, 3:7] /= np.where(np.abs(norm - 1) < 1e-9, 1, norm)
-        return qpos
+class _Question(NamedTuple):
+    setting: str
+    is_better: Callable[[Trial, Trial], bool]
+    assumed: str
+    changed: str
 
 
-def infer_convention(recording: Recording, poser: Poser, fps: float) -> Convention:
-    """The format's usual convention, unless the data clearly fit another."""
-    usual = Convention(recording.quat_order, is_isaac_order=False)
-    other_quat = "xyzw" if usual.quat_order == "wxyz" else "wxyz"
-    quat_orders = [usual.quat_order] + ([] if recording.quat_is_named else [other_quat])
-    may_be_isaac = not recording.joints_are_named and recording.joint_pos.shape[1] == len(
-        _ISAAC_COLUMNS
-    )
-    frames = np.unique(np.linspace(0, len(recording.root_pos) - 2, _FRAMES_COMPARED).astype(int))
-    if recording.body_pos is not None:
-        conventions = [
-            Convention(q, isaac) for q in quat_orders for isaac in (False, True)[: 1 + may_be_isaac]
-        ]
-        return _best_match(recording, poser, conventions, frames)
+def _stands_better(one: Trial, other: Trial) -> bool:
+    """Height may cast doubt and never decides, since clips often have an offset."""
+    if slides_less(one, other) or slides_less(other, one):
+        return slides_less(one, other)
+    may_be_lying = other.is_on_ground and not one.is_on_ground
+    return one.tilt < other.tilt - _CLEAR_TILT and not may_be_lying
 
-    chosen = usual
-    if may_be_isaac:
-        isaac = chosen._replace(is_isaac_order=True)
-        excess = [
-            _excess_over_limits(convention.qpos(recording, frames), poser)
-            for convention in (chosen, isaac)
-        ]
-        if excess[1] < 0.25 * excess[0] - 0.01:
-            chosen = isaac
-            recording.warnings.append(
-                "its joints fit the limits only in Isaac's order, and were read so."
-            )
+
+_JOINTS = _Question(
+    "joint_order",
+    fits_limits_better,
+    "its joints have no names, and fit either order. MuJoCo's was assumed: set it with "
+    "--joint-order mujoco or isaac.",
+    "its joints fit the limits only in Isaac's order, and were read so. --joint-order sets that.",
+)
+_QUATERNIONS = _Question(
+    "quaternions",
+    _stands_better,
+    "its quaternions fit either order, so {usual} was assumed. Set it with --quaternions.",
+    "it stands well only with {other} quaternions, where this format has {usual}. They were read "
+    "as {other}. --quaternions sets that.",
+)
+
+
+def settle(recording: Recording, poser: Poser, fps: float, reading: Reading) -> Trial:
+    """The recording under the convention that it has. Assumptions go to its warnings."""
+    trial = Trial(recording, poser, fps, Convention(recording.quat_order, up=reading.up or "z"))
+    if recording.is_settled:
+        return trial
+    has_one_order = recording.joints_are_named or (np.diff(isaac_columns(poser.scene)) > 0).all()
+    orders = ["mujoco"] if has_one_order else ["mujoco", "isaac"]
+    quats = [recording.quat_order]
     if not recording.quat_is_named:
-        other = chosen._replace(quat_order=other_quat)
-        implausibility = [
-            _implausibility(recording, convention, poser, frames, fps)
-            for convention in (chosen, other)
-        ]
-        if implausibility[1] < 0.5 * implausibility[0] - 0.05:
-            chosen = other
-            recording.warnings.append(
-                f"its feet stay on the ground only with {other_quat} quaternions, where this "
-                f"format has {usual.quat_order}. They were read as {other_quat}."
-            )
-    return chosen
+        quats.append("xyzw" if recording.quat_order == "wxyz" else "wxyz")
 
-
-def _best_match(
-    recording: Recording, poser: Poser, conventions: list[Convention], frames: np.ndarray
-) -> Convention:
-    def error(convention: Convention) -> float:
-        (ours,) = poser.derive(["body_pos_w"], convention.qpos(recording, frames))
-        # Each of our bodies against the nearest of the file's, so their order does not matter.
-        gaps = ours[:, :, None] - recording.body_pos[frames][:, None]
-        return float(np.linalg.norm(gaps, axis=-1).min(axis=2).mean())
-
-    errors = {convention: error(convention) for convention in conventions}
-    best = min(errors, key=errors.__getitem__)
-    if not errors[best] <= _LARGEST_BODY_ERROR:
+    has_bodies = trial.body_error is not None
+    if has_bodies:
+        is_local = recording.body_pos is None
+        trial = _match_bodies(trial, orders, quats[:1] if is_local else quats)
+        orders = [trial.convention.joint_order]
+        quats = quats if is_local else [trial.convention.quaternions]
+    if recording.format == "gmt" and not has_bodies and trial.excess > _LARGEST_EXCESS:
         raise InputError(
-            "its 'body_pos_w' does not follow from its joints under any order of joints and "
-            f"quaternions: the best is {100 * errors[best]:.1f} cm off. Is it another robot's?"
+            "it has fewer joints than this robot, and they are far past its limits. If it is "
+            "another robot's, name that with --robot."
+        )
+    trial = _answer(_JOINTS, trial, orders, reading)
+    usual, trial = trial, _answer(_QUATERNIONS, trial, quats, reading)
+    if reading.up is None and reading.quaternions:
+        _check_up(trial, trial, [trial.convention.quaternions])
+    elif reading.up is None:
+        _check_up(trial, usual, quats)
+    if not (recording.joints_are_named or has_bodies or reading.joint_order):
+        check_robot(trial)
+    return trial
+
+
+def _match_bodies(trial: Trial, orders: list[str], quats: list[str]) -> Trial:
+    trials = [trial.but(joint_order=order, quaternions=quat) for quat in quats for order in orders]
+    best = min(trials, key=lambda each: each.body_error or 0)
+    if not (error := best.body_error or 0) <= _LARGEST_BODY_ERROR:
+        key = "'local_body_pos'" if trial.recording.body_pos is None else trial.recording.keys[0]
+        raise InputError(
+            f"its {key} does not follow from its joints under any order of joints and "
+            f"quaternions: the best is {100 * error:.1f} cm off. If it is another robot's, name "
+            "that with --robot."
         )
     return best
 
 
-def _excess_over_limits(qpos: Doubles, poser: Poser) -> float:
-    low, high = poser.robot[0]["joint_limits"].T
-    return float(np.abs(qpos[:, 7:] - qpos[:, 7:].clip(low, high)).sum(axis=1).mean())
+def _answer(question: _Question, trial: Trial, choices: list[str], reading: Reading) -> Trial:
+    """`choices` has the usual one first, and no other if the file has settled the question."""
+    name, warn = question.setting, trial.recording.warnings.append
+    given, flags = getattr(reading, name), reading.flags(name)
+    if len(choices) == 1:
+        if given not in (None, choices[0]):
+            warn(f"the file itself settles the order, so {flags[0]} {given} was not used.")
+        return trial
+    first, second = sorted(choices, key=lambda choice: choice != (given or choices[0]))
+    usual, other = (trial.but(**{name: choice}) for choice in (first, second))
+    if question.is_better(other, usual):
+        if not given:
+            warn(question.changed.format(usual=first, other=second))
+            return other
+        warn(f"{flags[0]} {given} was obeyed, though {second} fits it better.")
+    elif not given and not question.is_better(usual, other):
+        warn(question.assumed.format(usual=first))
+    return usual
 
 
-def _implausibility(
-    recording: Recording, convention: Convention, poser: Poser, frames: np.ndarray, fps: float
-) -> float:
-    """How far the lowest body is from the ground, plus how fast the slowest foot slides."""
-    now, then = (
-        poser.derive(["body_pos_w"], convention.qpos(recording, at))[0]
-        for at in (frames, frames + 1)
-    )
-    feet = poser.robot[0]["foot_body"]
-    sliding = fps * np.linalg.norm(then[:, feet] - now[:, feet], axis=-1).min(axis=1)
-    return float(2 * np.median(np.abs(now[..., 2].min(axis=1))) + np.median(sliding))
+def _check_up(chosen: Trial, usual: Trial, quats: list[str]) -> None:
+    if chosen.stands:
+        return
+    turned = [chosen.but(up="y", quaternions=order) for order in quats]
+    stands = any(trial.stands for trial in turned)
+    if stands and not chosen.is_on_ground and not usual.is_upright:
+        raise InputError(
+            "y seems to be up in it, since only then does the robot stand on the ground. "
+            "Pass --up y, or --up z to read it as it is."
+        )
+    if stands or (not usual.is_upright and any(trial.is_upright for trial in turned)):
+        chosen.recording.warnings.append(
+            "z was assumed to be up, though the robot is upright if y is. Set it with --up."
+        )

@@ -1,4 +1,4 @@
-"""Reads the npz layouts of BeyondMimic, mjlab, UniLab, holosoma, MotrixLab and Footfall."""
+"""Reads the npz layouts of BeyondMimic, mjlab, UniLab, holosoma, MotrixLab, AMP and Footfall."""
 
 import math
 import zipfile
@@ -11,7 +11,7 @@ import numpy as np
 
 from footfall_env_core.errors import InputError
 from footfall_env_core.motion.clip import FORMAT_VERSION
-from footfall_env_core.motion.formats import safe_pickle
+from footfall_env_core.motion.formats import foreign, safe_pickle
 from footfall_env_core.motion.formats.recording import (
     Recording,
     check_size,
@@ -21,11 +21,15 @@ from footfall_env_core.motion.formats.recording import (
 )
 
 _NEWEST_MOTRIXLAB_SCHEMA = 1
+_COMMON_KEYS = ("body_pos_w", "body_quat_w", "joint_pos", "joint_names")
+_AMP_KEYS = ("body_positions", "body_rotations", "dof_positions", "dof_names")
 
 
 def read_npz(path: Path, joint_names: Sequence[str], root_name: str) -> Recording:
     data = _read_arrays(path)
-    joints, named = numbers(data, "joint_pos", None), _names(data, "joint_names")
+    is_amp = "dof_positions" in data and "joint_pos" not in data
+    position_key, quat_key, joints_key, names_key = _AMP_KEYS if is_amp else _COMMON_KEYS
+    joints, named = numbers(data, joints_key, None), _names(data, names_key)
     starts_with_root = joints.shape[1] == len(named or joint_names) + 7
     joints = joints[:, 7:] if starts_with_root else joints
     width = joints.shape[1]
@@ -33,7 +37,7 @@ def read_npz(path: Path, joint_names: Sequence[str], root_name: str) -> Recordin
     if named is not None:
         if len(named) != joints.shape[1]:
             raise InputError(
-                f"it names {len(named)} joints, and 'joint_pos' has {joints.shape[1]} columns."
+                f"it names {len(named)} joints, and {joints_key!r} has {joints.shape[1]} columns."
             )
         order = columns_by_name(named, joint_names)
     joints = joints[:, order]
@@ -51,23 +55,26 @@ def read_npz(path: Path, joint_names: Sequence[str], root_name: str) -> Recordin
             quat_is_named="footfall_format_version" in data,
             joints_are_named=named is not None,
             keys=("'root_pos'", "'root_quat'", "'joint_pos'"),
+            is_settled="footfall_format_version" in data,
             repairs=None if repairs is None else tuple(repairs),
             recorded=_before_repair(data, width, order) if repairs else None,
         )
 
-    positions = numbers(data, "body_pos_w", None, 3)
-    quats, bodies = numbers(data, "body_quat_w", positions.shape[1], 4), _names(data, "body_names")
+    positions = numbers(data, position_key, None, 3)
+    quats, bodies = numbers(data, quat_key, positions.shape[1], 4), _names(data, "body_names")
     if bodies is not None and (root_name not in bodies or len(bodies) != positions.shape[1]):
         raise InputError(
             f"'body_names' should name each of the {positions.shape[1]} bodies, and {root_name}."
         )
     if positions.shape[1] < 2:
-        raise InputError(f"'body_pos_w' holds {positions.shape[1]} bodies, which is no robot.")
+        raise InputError(f"{position_key!r} holds {positions.shape[1]} bodies, which is no robot.")
     has_world = not positions[:, 0].any()
     root = int(has_world) if bodies is None else bodies.index(root_name)
     if "schema_version" in data:
         _check_version(data, "schema_version", _NEWEST_MOTRIXLAB_SCHEMA)
         layout = "motrixlab"
+    elif is_amp:
+        layout = "amp"
     else:
         layout = "holosoma" if starts_with_root else "unilab" if has_world else "mjlab"
     return Recording(
@@ -79,7 +86,8 @@ def read_npz(path: Path, joint_names: Sequence[str], root_name: str) -> Recordin
         "xyzw" if layout == "motrixlab" else "wxyz",
         joints_are_named=named is not None,
         body_pos=positions,
-        keys=("'body_pos_w'", "'body_quat_w'", "'joint_pos'"),
+        body_names=bodies,
+        keys=(repr(position_key), repr(quat_key), repr(joints_key)),
     )
 
 
@@ -94,6 +102,7 @@ def _before_repair(data: Mapping[str, Any], joints: int, order: list[int] | slic
         "wxyz",
         quat_is_named=True,
         joints_are_named=True,
+        is_settled=True,
         keys=("'recorded_qpos'",) * 3,
     )
 
@@ -103,6 +112,7 @@ def _read_arrays(path: Path) -> dict[str, Any]:
     try:
         with zipfile.ZipFile(path) as archive:
             check_size(sum(member.file_size for member in archive.infolist()), "unpacked, it")
+            foreign.check_keys([name.removesuffix(".npy") for name in archive.namelist()])
             data: dict[str, Any] = {}
             for member in archive.infolist():
                 key = member.filename.removesuffix(".npy")

@@ -19,12 +19,20 @@ class Recording:
     format: str
     fps: float | None
     root_pos: Doubles
-    root_quat: Doubles
+    root_quat: Doubles  # or three Euler angles, until its units are converted
     joint_pos: Doubles
     quat_order: Literal["wxyz", "xyzw"]  # what this format usually has
     quat_is_named: bool = False
     joints_are_named: bool = False  # if so, they are in the robot's order already
     body_pos: Any = None  # (frames, bodies, 3), in any order, to check a convention against
+    body_names: Sequence[str] | None = None  # of `body_pos` or `local_body_pos`
+    local_body_pos: Any = None  # the same in the root's frame, which says nothing of its rotation
+    # What this format usually has.
+    units: str = "m"
+    angles: str = "radians"
+    usual_fps: float = 30.0
+    is_settled: bool = False  # Footfall wrote it, so no convention is in doubt
+    name: str | None = None  # in a file of several clips
     lines: Sequence[int] | None = None  # each frame's row in a text file
     keys: tuple[str, str, str] = ("root position", "root quaternion", "joints")
     warnings: list[str] = field(default_factory=list)
@@ -72,10 +80,14 @@ def stored_fps(data: Mapping[str, Any], key: str = "fps") -> float | None:
     return value
 
 
+def listed(names: Sequence[str], most: int = 4) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
+
+
 def plain_name(name: str) -> str:
     """A column's or joint's name without case, punctuation, units and filler words."""
     words = re.sub(r"[(\[].*?[)\]]", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).lower()
-    fillers = ("joint", "dof", "pos", "position", "angle", "rad")
+    fillers = ("joint", "dof", "pos", "position", "angle", "rad", "deg")
     return "".join(word for word in re.split(r"[^a-z0-9]+", words) if word not in fillers)
 
 
@@ -87,8 +99,8 @@ def columns_by_name(found: Sequence[str], wanted: Sequence[str]) -> list[int]:
         ("repeats", [name for name in wanted if plain.count(plain_name(name)) > 1]),
     ]:
         if names:
-            more = f" and {len(names) - 4} more" if len(names) > 4 else ""
-            raise InputError(f"it {problem} the robot's joint {', '.join(names[:4])}{more}.")
+            advice = " If it is another robot's, name that with --robot." * (problem == "lacks")
+            raise InputError(f"it {problem} the robot's joint {listed(names)}.{advice}")
     return [plain.index(plain_name(name)) for name in wanted]
 
 

@@ -1,38 +1,53 @@
-"""Records a player as a video, with no display."""
+"""Records a player or a clip as a video, with no display."""
 
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import imageio_ffmpeg
 import mujoco
 
 from footfall_env_core.errors import RunError
-from footfall_env_core.scene import GROUND
-from footfall_rl.deploy.playback.player import Player
+from footfall_env_core.scene import GROUND, Scene
 from footfall_rl.deploy.playback.visuals import GHOST_RGBA
+
+if TYPE_CHECKING:
+    from footfall_rl.deploy.playback.player import Player
+
+Poses = tuple[Any, Any]  # the robot's qpos, and its ghost's or None
 
 _WIDTH, _HEIGHT = 640, 480
 _STEPS_PER_FRAME = 2
 _CAMERA_EASING = 0.2
 
 
-def record(player: Player, spec: Any, path: Path, seconds: float) -> None:
-    model, frame_s = _lit(spec).compile(), _STEPS_PER_FRAME * player.env.spec.control_dt
+def record(player: "Player", spec: Any, path: Path, seconds: float) -> None:
+    frame_s = _STEPS_PER_FRAME * player.env.spec.control_dt
+
+    def poses() -> Iterator[Poses]:
+        for _ in range(max(1, round(seconds / frame_s))):
+            for _ in range(_STEPS_PER_FRAME):
+                player.step()
+            yield player.qpos, player.reference_qpos
+
+    write_video(poses(), player.env.scene, spec, path, 1 / frame_s)
+
+
+def write_video(poses: Iterable[Poses], scene: Scene, spec: Any, path: Path, fps: float) -> None:
+    model = _lit(spec).compile()
     data, ghost, camera = mujoco.MjData(model), mujoco.MjData(model), mujoco.MjvCamera()
-    camera.distance = 0.9 + 2.0 * player.env.scene.standing_qpos[2]
-    camera.azimuth, camera.elevation, camera.lookat = 135.0, -18.0, player.qpos[:3]
+    camera.distance = 0.9 + 2.0 * scene.standing_qpos[2]
+    camera.azimuth, camera.elevation = 135.0, -18.0
     draft = path.with_stem(f"{path.stem}.partial")
-    writer = imageio_ffmpeg.write_frames(str(draft.absolute()), (_WIDTH, _HEIGHT), fps=1 / frame_s)
+    writer = imageio_ffmpeg.write_frames(str(draft.absolute()), (_WIDTH, _HEIGHT), fps=fps)
     try:
         with closing(writer), mujoco.Renderer(model, _HEIGHT, _WIDTH) as renderer:
             writer.send(None)
-            for _ in range(max(1, round(seconds / frame_s))):
-                for _ in range(_STEPS_PER_FRAME):
-                    player.step()
-                camera.lookat += _CAMERA_EASING * (player.qpos[:3] - camera.lookat)
-                renderer.update_scene(_posed(model, data, player.qpos), camera)
-                if (reference := player.reference_qpos) is not None:
+            for frame, (qpos, reference) in enumerate(poses):
+                camera.lookat += (_CAMERA_EASING if frame else 1) * (qpos[:3] - camera.lookat)
+                renderer.update_scene(_posed(model, data, qpos), camera)
+                if reference is not None:
                     _add_ghost(renderer.scene, model, _posed(model, ghost, reference))
                 writer.send(renderer.render())
         draft.replace(path)

@@ -3,9 +3,10 @@
 import io
 import queue
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import redirect_stdout
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import mujoco
 import numpy as np
@@ -13,83 +14,57 @@ import trimesh
 import viser
 
 from footfall_env_core.physics import Terrain
+from footfall_env_core.scene import Scene
 from footfall_env_core.scene.model_files import mesh_arrays
-from footfall_rl.deploy.playback.player import Player
 from footfall_rl.deploy.playback.visuals import GHOST_RGBA, HIDDEN_GROUP
+
+if TYPE_CHECKING:
+    from footfall_rl.deploy.playback.player import Player
 
 _AXES = ("forward (m/s)", "sideways (m/s)", "turn (rad/s)")
 _READOUT_STEPS = 10
 _GROUND_RGB = (70, 84, 102)
 
 
-class Viewer:
+class Stage(ABC):
     """The world moves under the robot, so that the camera keeps it in view and is free to orbit."""
 
-    def __init__(self, player: Player, model: Any, host: str, port: int) -> None:
-        self._player, self._model, self._data = player, model, mujoco.MjData(model)
+    def __init__(
+        self, scene: Scene, model: Any, host: str, port: int, step_s: float, *, has_ghost: bool
+    ) -> None:
+        self._model, self._data, self._step_s = model, mujoco.MjData(model), step_s
         with redirect_stdout(io.StringIO()):  # its banner
             self.server = server = viser.ViserServer(host, port, label="Footfall", verbose=False)
         server.gui.configure_theme(show_logo=False, show_share_button=False)
-        height = float(player.env.scene.standing_qpos[2])
+        height = float(scene.standing_qpos[2])
         server.initial_camera.position = tuple((0.6 + height) * np.array((0.9, -1.2, 0.8)))
         server.initial_camera.look_at = (0.0, 0.0, 0.8 * height)
         self._world = server.scene.add_frame("/world", show_axes=False)
-        self._add_ground(player.env.scene.terrain)
+        self._add_ground(scene.terrain)
         self._robot = self._add_figure("robot", None)
-        is_tracking = player.reference_qpos is not None
-        self._ghost = self._add_figure("ghost", GHOST_RGBA) if is_tracking else []
-        # The browser's events arrive on other threads, and the env belongs to this one.
-        self._requests: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
-        self._steps = 0
-        self._add_controls()
+        self._ghost = self._add_figure("ghost", GHOST_RGBA) if has_ghost else []
 
     def run(self) -> None:
         """Play in real time, or as near to it as the engine can, until interrupted."""
         due = time.monotonic()
         while True:
             self.advance()
-            due = max(due + self._player.env.spec.control_dt, time.monotonic())
+            due = max(due + self._step_s, time.monotonic())
             time.sleep(max(0.0, due - time.monotonic()))
 
+    @abstractmethod
     def advance(self) -> None:
-        player = self._player
-        while not self._requests.empty():
-            self._requests.get()()
-        player.command[: len(self.sliders)] = [slider.value for slider in self.sliders]
-        if not self._paused.value:
-            player.step()
-        ground = player.qpos[2] - player.env.records["base_height"][0]
+        """Move on by one step, and `show` it."""
+
+    def show(self, qpos: Any, ghost_qpos: Any, ground: float) -> None:
         with self.server.atomic():
-            self._world.position = -np.array((*player.qpos[:2], ground))
-            self._pose(self._robot, player.qpos)
+            self._world.position = -np.array((*qpos[:2], ground))
+            self._pose(self._robot, qpos)
             if self._ghost:
-                self._pose(self._ghost, player.reference_qpos)
-        if self._steps % _READOUT_STEPS == 0:
-            self._measured.value = "{:+.2f}  {:+.2f}  {:+.2f}".format(*player.velocity)
-            self._falls.value = player.falls
-        self._steps += 1
+                self._pose(self._ghost, ghost_qpos)
 
     def close(self) -> None:
         self.server.stop()
-
-    def _add_controls(self) -> None:
-        gui, player = self.server.gui, self._player
-        self.sliders = [
-            gui.add_slider(axis, -limit, limit, 0.05, float(np.clip(start, -limit, limit)))
-            for axis, limit, start in zip(
-                _AXES, player.command_limits or (), player.command, strict=False
-            )
-        ]
-        self._measured = gui.add_text("velocity", "", disabled=True)
-        self._falls = gui.add_number("falls", 0, disabled=True)
-        self._paused = gui.add_checkbox("paused", False)
-        actions = {"Push": player.push, "Reset": player.reset}
-        for label, action in (({"Stop": self._stop} if self.sliders else {}) | actions).items():
-            gui.add_button(label).on_click(lambda _, act=action: self._requests.put(act))
-
-    def _stop(self) -> None:
-        for slider in self.sliders:
-            slider.value = 0.0
 
     def _add_ground(self, terrain: Terrain) -> None:
         scene = self.server.scene
@@ -134,6 +109,52 @@ class Viewer:
         mujoco.mj_kinematics(self._model, self._data)
         for body, frame in enumerate(frames, start=1):
             frame.position, frame.wxyz = self._data.xpos[body].copy(), self._data.xquat[body].copy()
+
+
+class Viewer(Stage):
+    """A policy, with controls for its commands."""
+
+    def __init__(self, player: "Player", model: Any, host: str, port: int) -> None:
+        env, has_ghost = player.env, player.reference_qpos is not None
+        super().__init__(env.scene, model, host, port, env.spec.control_dt, has_ghost=has_ghost)
+        self._player = player
+        # The browser's events arrive on other threads, and the env belongs to this one.
+        self._requests: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._steps = 0
+        self._add_controls()
+
+    def advance(self) -> None:
+        player = self._player
+        while not self._requests.empty():
+            self._requests.get()()
+        player.command[: len(self.sliders)] = [slider.value for slider in self.sliders]
+        if not self._paused.value:
+            player.step()
+        ground = player.qpos[2] - player.env.records["base_height"][0]
+        self.show(player.qpos, player.reference_qpos, ground)
+        if self._steps % _READOUT_STEPS == 0:
+            self._measured.value = "{:+.2f}  {:+.2f}  {:+.2f}".format(*player.velocity)
+            self._falls.value = player.falls
+        self._steps += 1
+
+    def _add_controls(self) -> None:
+        gui, player = self.server.gui, self._player
+        self.sliders = [
+            gui.add_slider(axis, -limit, limit, 0.05, float(np.clip(start, -limit, limit)))
+            for axis, limit, start in zip(
+                _AXES, player.command_limits or (), player.command, strict=False
+            )
+        ]
+        self._measured = gui.add_text("velocity", "", disabled=True)
+        self._falls = gui.add_number("falls", 0, disabled=True)
+        self._paused = gui.add_checkbox("paused", False)
+        actions = {"Push": player.push, "Reset": player.reset}
+        for label, action in (({"Stop": self._stop} if self.sliders else {}) | actions).items():
+            gui.add_button(label).on_click(lambda _, act=action: self._requests.put(act))
+
+    def _stop(self) -> None:
+        for slider in self.sliders:
+            slider.value = 0.0
 
 
 def _shape(model: Any, geom: Any) -> Any:

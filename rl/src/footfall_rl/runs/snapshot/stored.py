@@ -10,16 +10,19 @@ from typing import Any
 
 import msgspec
 
-from footfall_env_core import registry
+from footfall_env_core import registry, settings
 from footfall_env_core.errors import InputError
+from footfall_env_core.motion.reading import Reading
 from footfall_env_core.system.text_files import read_text
 from footfall_env_core.task import Task, first_release
 from footfall_env_core.task.description import describe, rebuild
 
 MANIFEST, PICKLED_CODE = "snapshot.json", "task.pkl"
 TASK, ALGORITHM, ROBOT, MOTIONS = "task", "algorithm", "robot", "motions"
+# How a run reads its copies of its clips, which are converted, trimmed and grounded already.
+READING = settings.flatten(Reading(), "env.motion.")
 # The settings that `own_copies` replaces.
-SOURCE_SETTINGS = ("algo", "env.robot", "env.motion.files", "env.motion.fps", "env.motion.ground")
+SOURCE_SETTINGS = ("algo", "env.robot", "env.motion.files", *READING)
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 
 
@@ -60,9 +63,8 @@ def own_copies(folder: Path, values: Mapping[str, Any]) -> dict[str, Any]:
     elif built_in := first_release.robot_file(str(values.get("env.robot"))):
         own["env.robot"] = str(built_in)
     if "env.motion.files" in values and (folder / MOTIONS).is_dir():
-        # These clips are resampled and grounded already.
         own["env.motion.files"] = [str(folder / MOTIONS)]
-        own |= {"env.motion.fps": None, "env.motion.ground": False}
+        own |= READING
     return own
 
 

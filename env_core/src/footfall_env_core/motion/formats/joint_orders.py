@@ -1,0 +1,41 @@
+"""The orders in which other programs list a robot's joints, from its kinematic tree."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from footfall_env_core.scene import Scene
+
+_ARM_JOINTS, _WRIST_JOINTS = 7, 3
+
+
+def isaac_columns(scene: Scene) -> NDArray[np.intp]:
+    """For each of Isaac's breadth-first columns, the depth-first joint that it holds."""
+    return np.argsort([len(chain) for chain in _chains(scene)], kind="stable")
+
+
+def wrists(scene: Scene) -> list[int]:
+    """The last three joints of each arm, which is a limb of seven joints that bears no foot."""
+    model, chains = scene.model, _chains(scene)
+    feet = {model.body_weldid[model.geom_bodyid[geoms[0]]] for geoms in scene.foot_geoms}
+    inner = {joint for chain in chains for joint in chain[:-1]}
+    limbs = [chain for chain in chains if chain[-1] not in inner]
+    found = []
+    for limb in limbs:
+        own = [joint for joint in limb if sum(joint in other for other in limbs) == 1]
+        if len(own) == _ARM_JOINTS and model.jnt_bodyid[1 + limb[-1]] not in feet:
+            found += own[-_WRIST_JOINTS:]
+    return found
+
+
+def _chains(scene: Scene) -> list[list[int]]:
+    """For each joint, the joints from the root down to it."""
+    model = scene.model
+    above: list[list[int]] = [[], []]  # for the world and the root
+    chains = []
+    for body in range(2, model.nbody):
+        chain = above[model.body_parentid[body]]
+        for _ in range(model.body_jntnum[body]):
+            chain = [*chain, len(chains)]
+            chains.append(chain)
+        above.append(chain)
+    return chains

@@ -395,6 +395,7 @@ def changed(table, index, value):
         (lambda t: as_csv(changed(t, (4, 10), np.nan)), "left_knee_joint is nan at row 5"),
         (lambda t: as_csv(changed(t, np.s_[2, 3:7], 0)), "is zero at row 3"),
         (lambda t: as_csv(t[:1]), "one frame"),
+        (lambda t: re.sub(r",-(0\.\d+)", r",(\1)", as_csv(t)), r"column \d+ holds '\(0\."),
         (lambda t: as_csv(t)[:-100], "row 12 has .* truncated"),
         (lambda t: "#REF!" + as_csv(t)[as_csv(t).index(",") :], "row 1, column 1 holds '#REF!'"),
         (

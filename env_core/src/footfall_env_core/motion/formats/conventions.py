@@ -27,20 +27,30 @@ _LARGEST_EXCESS = 0.5  # rad, where nothing but its width says that a clip is th
 class _Question(NamedTuple):
     setting: str
     is_better: Callable[[Trial, Trial], bool]
+    is_certain: Callable[[Trial, Trial], bool]  # enough to say nothing
     assumed: str
     changed: str
 
 
+def _signs(one: Trial, other: Trial) -> list[bool]:
+    """What speaks for one order of quaternions against the other: feet, posture and height."""
+    is_grounded = one.is_on_ground and not other.is_on_ground
+    return [slides_less(one, other), one.tilt < other.tilt - _CLEAR_TILT, is_grounded]
+
+
 def _stands_better(one: Trial, other: Trial) -> bool:
-    """Height may cast doubt and never decides, since clips often have an offset."""
-    if slides_less(one, other) or slides_less(other, one):
-        return slides_less(one, other)
-    may_be_lying = other.is_on_ground and not one.is_on_ground
-    return one.tilt < other.tilt - _CLEAR_TILT and not may_be_lying
+    """Height alone never decides, since clips often have an offset."""
+    signs = _signs(one, other)
+    return any(signs[:2]) and sum(signs) > sum(_signs(other, one))
+
+
+def _stands_best(one: Trial, other: Trial) -> bool:
+    return _stands_better(one, other) and not any(_signs(other, one))
 
 
 _JOINTS = _Question(
     "joint_order",
+    fits_limits_better,
     fits_limits_better,
     "its joints have no names, and fit either order. MuJoCo's was assumed: set it with "
     "--joint-order mujoco or isaac.",
@@ -49,7 +59,8 @@ _JOINTS = _Question(
 _QUATERNIONS = _Question(
     "quaternions",
     _stands_better,
-    "its quaternions fit either order, so {usual} was assumed. Set it with --quaternions.",
+    _stands_best,
+    "its quaternions may be in either order, and {usual} was assumed. Set it with --quaternions.",
     "it stands well only with {other} quaternions, where this format has {usual}. They were read "
     "as {other}. --quaternions sets that.",
 )
@@ -62,7 +73,7 @@ def settle(recording: Recording, poser: Poser, fps: float, reading: Reading) -> 
         return trial
     has_one_order = recording.joints_are_named or (np.diff(isaac_columns(poser.scene)) > 0).all()
     orders = ["mujoco"] if has_one_order else ["mujoco", "isaac"]
-    quats = [recording.quat_order]
+    quats: list[str] = [recording.quat_order]
     if not recording.quat_is_named:
         quats.append("xyzw" if recording.quat_order == "wxyz" else "wxyz")
 
@@ -116,7 +127,7 @@ def _answer(question: _Question, trial: Trial, choices: list[str], reading: Read
             warn(question.changed.format(usual=first, other=second))
             return other
         warn(f"{flags[0]} {given} was obeyed, though {second} fits it better.")
-    elif not given and not question.is_better(usual, other):
+    elif not given and not question.is_certain(usual, other):
         warn(question.assumed.format(usual=first))
     return usual
 

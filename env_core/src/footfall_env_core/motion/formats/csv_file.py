@@ -41,6 +41,8 @@ def read_csv(path: Path, joint_names: Sequence[str]) -> Recording:
         if len(free) > missing and is_counter(table.values[:, free[end]]):
             counters.append(free.pop(end))
     if missing and len(free) != missing:
+        if free and len(free) < missing:  # A column of the data may be empty, or text.
+            table.take(c for c in range(free[0], table.width) if c not in counters)
         raise InputError(
             f"it has {len(named) + len(free)} columns of data, and this robot needs "
             f"{7 + len(joint_names)}: 3 of position, 4 of a quaternion and {len(joint_names)} "

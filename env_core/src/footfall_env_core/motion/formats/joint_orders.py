@@ -31,7 +31,7 @@ def _chains(scene: Scene) -> list[list[int]]:
     """For each joint, the joints from the root down to it."""
     model = scene.model
     above: list[list[int]] = [[], []]  # for the world and the root
-    chains = []
+    chains: list[list[int]] = []
     for body in range(2, model.nbody):
         chain = above[model.body_parentid[body]]
         for _ in range(model.body_jntnum[body]):

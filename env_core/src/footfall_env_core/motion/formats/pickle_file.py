@@ -28,7 +28,7 @@ _DECOMPRESSORS: dict[tuple[bytes, ...], Callable[[], Any]] = {
 
 
 def is_pickle(start: bytes) -> bool:
-    return any(map(start.startswith, (_PLAIN, *_DECOMPRESSORS)))
+    return start.startswith(_PLAIN) or any(map(start.startswith, _DECOMPRESSORS))
 
 
 def read_pickle(path: Path, scene: Scene) -> list[Recording]:

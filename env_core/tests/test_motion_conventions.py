@@ -1,9 +1,11 @@
 """However a clip is turned, moved or ordered, it is read right, or a message names the flag."""
 
+import pickle
 import re
 from dataclasses import replace
 from xml.etree import ElementTree
 
+import mujoco
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -168,3 +170,21 @@ def test_another_robots_clip_is_refused_though_it_has_as_many_joints(load, motio
     own = table[:, [*range(7), *range(19, 36), *range(7, 19)]]
     assert load(own, other).warnings == ()
     assert_allclose(load(table, other, joint_order="mujoco").qpos[:, 7:], table[:, 7:])
+
+
+@pytest.mark.slow
+def test_a_robot_with_as_many_joints_as_gmts_keeps_its_own_pickles(motions, poser, tmp_path):
+    spec = mujoco.MjSpec.from_string(poser.scene.xml)
+    absent = [13, 14, 20, 21, 27, 28]  # as on Unitree's G1 of 23 joints
+    for actuator in spec.actuators:
+        spec.delete(actuator)
+    for joint in absent:
+        spec.delete(spec.joint(poser.scene.joint_names[joint]))
+    small = Poser(replace(poser.scene, xml=spec.to_xml()))
+    table = saved(motions["stepping"])
+    joints = np.delete(table[:, 7:], absent, axis=1)
+    data = {"fps": 25, "root_pos": table[:, :3], "root_rot": table[:, 3:7], "dof_pos": joints}
+    (path := tmp_path / "own.pkl").write_bytes(pickle.dumps(data))
+    (clip,) = load_clips([str(path)], small, Reading())
+    assert clip.format == "gmr"
+    assert_allclose(clip.qpos[:, 7:], joints)

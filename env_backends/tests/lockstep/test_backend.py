@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import mujoco
 import numpy as np
 import pytest
@@ -27,15 +29,28 @@ def arm(options="", root='<joint type="free"/>', joint="", geom=""):
         (arm(root='<joint type="free" stiffness="1"/>'), "on the free joint"),
         (arm(root='<joint type="free" frictionloss="1"/>'), "on the free joint"),
         (arm('<option solmix="series"/>'), "solmix"),
-        (arm('<option actuatorgroupdisable="0"/>'), "plain position servo"),
-        (arm('<default><general gear="2"/></default>'), "plain position servo"),
-        (arm('<default><general ctrlrange="-1 1"/></default>'), "plain position servo"),
     ],
     ids=lambda value: "" if "<" in value else value,
 )
 def test_what_it_lacks_is_refused_by_name(scene_of, mjcf, name):
     with pytest.raises(UnsupportedError, match=f"Lockstep does not support .*{name}"):
         LockstepBackend(scene_of(mjcf, collisions="all"), 1, 1, EngineOptions())
+
+
+@pytest.mark.parametrize(
+    "addition",
+    [
+        '<option actuatorgroupdisable="0"/>',
+        '<default><general gear="2"/></default>',
+        '<default><general ctrlrange="-1 1"/></default>',
+    ],
+)
+def test_other_servos_are_refused(scene_of, addition):
+    # Building a scene would take these out of a robot's model.
+    scene = scene_of(arm(), collisions="all")
+    scene = replace(scene, xml=scene.xml.replace("<worldbody>", f"{addition}<worldbody>"))
+    with pytest.raises(UnsupportedError, match=r"Lockstep does not support .*plain position servo"):
+        LockstepBackend(scene, 1, 1, EngineOptions())
 
 
 def test_a_model_that_is_no_robot_is_refused(tmp_path):

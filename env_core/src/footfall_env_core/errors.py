@@ -22,6 +22,13 @@ class RunError(RuntimeError):
     exit_status = 1
 
 
+def listed(names: Iterable[str], most: int = 8) -> str:
+    """Names for a message, each once, cut short if there are many."""
+    unique = list(dict.fromkeys(names))
+    rest = f" and {len(unique) - most} more" if len(unique) > most else ""
+    return ", ".join(unique[:most]) + rest
+
+
 def unknown_name(kind: str, name: str, choices: Iterable[str]) -> InputError:
     names = sorted(choices)
     message = f"unknown {kind} {name!r}."

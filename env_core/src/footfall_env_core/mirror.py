@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from footfall_env_core.errors import InputError
+from footfall_env_core.robots import mirrored_name
 from footfall_env_core.vec_env import Mirror
 
 if TYPE_CHECKING:
@@ -80,10 +81,9 @@ def concatenate(parts: Iterable[Mirror]) -> Mirror:
 
 
 def _partners(names: Sequence[str], swaps: Sequence[tuple[str, str]]) -> list[int]:
-    directions = [direction for pair in swaps for direction in (pair, pair[::-1])]
     partners = []
     for name in names:
-        partner = next((name.replace(a, b) for a, b in directions if a in name), name)
+        partner = mirrored_name(name, swaps)
         if partner not in names:
             raise InputError(f"{name!r} has no mirror image: the robot has no {partner!r}.")
         partners.append(names.index(partner))

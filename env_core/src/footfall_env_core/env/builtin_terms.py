@@ -28,6 +28,26 @@ def stand(env: Env, robot: RobotConstants) -> None:
     env.teleport = False
 
 
+def lift_out_of_ground(env: Env) -> None:
+    """Raise the robot until no foot is below the ground. It follows the sensors."""
+    depth = 0.0
+    for height in env.foot_height:
+        depth = max(depth, -height)
+    env.qpos[2] += depth
+    env.base_height += depth
+    for body in range(len(env.body_pos_w)):
+        env.body_pos_w[body, 2] += depth
+    for foot in range(len(env.foot_height)):
+        env.foot_height[foot] += depth
+
+
+def ignore_shins(env: Env, reach: Values) -> None:
+    """Engines give forces by body. With the foot clear of the ground, they are another shape's."""
+    for foot in range(len(reach)):
+        if env.foot_height[foot] > reach[foot]:
+            env.foot_force[foot] = 0.0
+
+
 @state("delay_steps", dtype=np.int32)
 def draw_delay(env: Env, max_delay_steps: int) -> None:
     env.delay_steps = int(unit(env) * (max_delay_steps + 1))

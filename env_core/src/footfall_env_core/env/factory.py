@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from footfall_env_core import registry, settings
 from footfall_env_core.backend import EngineOptions
 from footfall_env_core.errors import InputError
+from footfall_env_core.leniency import is_checked
 from footfall_env_core.robots import load_robot, robot_names
 from footfall_env_core.system.progress import phase
 from footfall_env_core.system.threads import thread_budget
@@ -53,12 +54,14 @@ def make(
     # These load MuJoCo and numba, so they wait until the input is known to be good.
     from footfall_env_core.env.array_env import ArrayEnv
     from footfall_env_core.scene import build_scene
-    from footfall_env_core.scene.stance import check_stance
+    from footfall_env_core.scene.checks import check_ground, check_robot
 
     with phase(f"{BUILDING} on {backend}"):
         scene = build_scene(load_robot(task.robot), task.physics, task.terrain, task.gains)
-        if task.robot not in robot_names():
-            check_stance(scene)
+        if is_checked(task):
+            check_ground(scene.terrain)
+            if task.robot not in robot_names():
+                check_robot(scene)
         physics = registry.load_backend(backend, engine)(scene, num_envs, budget, engine)
     try:
         return ArrayEnv(task, scene, physics, num_envs, seed, budget)

@@ -34,9 +34,13 @@ class Plan:
 
         pose = self._built_in(place_bodies)
         derive = [self._built_in(read_sensors), *self._on_rough_ground(terrain.measure_from_ground)]
+        if np.isfinite(reach := scene.foot_reach).any():
+            derive.append(table.bind("ignore_shins", Term(builtin_terms.ignore_shins, reach=reach)))
         delay = Term(builtin_terms.draw_delay, max_delay_steps=task.actions.max_delay_steps)
         place = [self._built_in(builtin_terms.stand), *self._events("reset")]
         place += [*self._on_rough_ground(terrain.start_on_tile), pose, *derive]
+        if _outgrows_start_patch(scene):
+            place += self._on_rough_ground(builtin_terms.lift_out_of_ground)
         self.actions = table.take(len(scene.joint_names))
         act = Term(builtin_terms.apply_action, scale=self.action_scale, limit=action_limit)
         apply_action = table.bind("apply_action", act, self.actions)
@@ -118,6 +122,12 @@ class Plan:
         )
         self.reward_weights: Values = score.values["weights"]  # each times the control step
         return check, score
+
+
+def _outgrows_start_patch(scene: Scene) -> bool:
+    """`start_on_tile` clears the ground within 0.3 m of the base."""
+    feet = [geom for foot in scene.foot_geoms for geom in foot]
+    return bool((np.hypot(*scene.standing.geom_xpos[feet, :2].T) > 0.3).any())
 
 
 def _action_scale(actions: Actions, scene: Scene) -> Values:

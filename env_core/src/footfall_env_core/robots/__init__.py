@@ -4,41 +4,84 @@ import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 import msgspec
 
 from footfall_env_core.errors import InputError, unknown_name
+from footfall_env_core.robots.menagerie import PREFIX, model_path
 from footfall_env_core.settings import NonNegative, Positive
 from footfall_env_core.system.text_files import read_toml
 
 _FOLDER = Path(__file__).parent
 
 # A motor that states no gains acts on its own rotor as an overdamped 10 Hz spring.
-_NATURAL_FREQUENCY = 2 * math.pi * 10
+NATURAL_FREQUENCY = 2 * math.pi * 10
 _DAMPING_RATIO = 2.0
 
 
 class Motor(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     joints: str  # a regular expression over joint names
-    torque: Positive
-    armature: Positive
+    torque: Positive | None = None
+    armature: Positive | None = None
     kp: Positive | None = None
     kd: NonNegative | None = None
 
-    @property
-    def gains(self) -> tuple[float, float]:
-        kp = self.armature * _NATURAL_FREQUENCY**2
-        kd = 2 * _DAMPING_RATIO * self.armature * _NATURAL_FREQUENCY
-        return (kp if self.kp is None else self.kp, kd if self.kd is None else self.kd)
+
+class Servo(NamedTuple):
+    """What the description's `motors` come to for one joint."""
+
+    torque: float
+    armature: float
+    kp: float
+    kd: float
 
 
-class Robot(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Tracking(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The bodies by which a humanoid follows a clip, by their exact names."""
+
+    anchor: str  # the torso, from which the others are measured
+    bodies: list[str]
+    hands: list[str] = []
+
+    def __post_init__(self) -> None:
+        for name in (self.anchor, *self.hands):
+            if name not in self.bodies:
+                raise ValueError(f"{name!r} must also be among `bodies`")
+
+
+class Robot(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     model: str
     feet: list[str]  # for each foot, a regular expression over the names of its shapes
     motors: list[Motor]
     default_pose: dict[str, float] = {}
     mirror: list[tuple[str, str]] = []  # parts of names that swap between left and right
     visuals: str | None = None  # a model whose meshes playback shows; by default, `model`
+    tracking: Tracking | None = None
+    # Whether a foot's force is that on its whole body, which may be the shin too.
+    foot_contact: Literal["body", "shapes"] = "body"
+
+    def servos(self, joints: Sequence[str]) -> list[Servo]:
+        """A later entry changes the fields it sets. With torque and armature, it starts anew."""
+        stated: list[dict[str, float]] = [{} for _ in joints]
+        for motor in self.motors:
+            fields = msgspec.to_builtins(motor)
+            for index in match_names(fields.pop("joints"), joints, "joint"):
+                is_whole = motor.torque is not None and motor.armature is not None
+                stated[index] = fields if is_whole else stated[index] | fields
+        return [_servo(joint, fields) for joint, fields in zip(joints, stated, strict=True)]
+
+
+def _servo(joint: str, fields: dict[str, float]) -> Servo:
+    if not fields:
+        raise InputError(f"joint {joint!r} has no motor in the robot's description.")
+    if lacking := [key for key in ("torque", "armature") if key not in fields]:
+        raise InputError(f"no entry of `motors` gives joint {joint!r} its {' or '.join(lacking)}.")
+    if not all(map(math.isfinite, (fields["armature"], fields.get("kp", 0), fields.get("kd", 0)))):
+        raise InputError(f"the armature and gains of joint {joint!r} must be finite.")
+    kp = fields["armature"] * NATURAL_FREQUENCY**2
+    kd = 2 * _DAMPING_RATIO * fields["armature"] * NATURAL_FREQUENCY
+    return Servo(**{"kp": kp, "kd": kd} | fields)
 
 
 def robot_names() -> list[str]:
@@ -48,18 +91,35 @@ def robot_names() -> list[str]:
 def load_robot(name: str) -> Robot:
     """A built-in robot, or the one that a `.toml` file describes."""
     is_file = name.lower().endswith(".toml")
+    if name.startswith(PREFIX) or name.lower().endswith((".xml", ".urdf", ".mjcf")):
+        raise InputError(
+            f"{name} is a model, and a robot needs a description. "
+            f"Draft one with `footfall robot init {name}`."
+        )
     if not is_file and name not in robot_names():
         raise unknown_name("robot", name, robot_names())
     path = Path(name) if is_file else _FOLDER / f"{name}.toml"
+    fields = read_toml(path)
+    if str(fields.get("model")).lower().endswith(".urdf"):
+        fields.setdefault("foot_contact", "shapes")  # Its foot links merge into the shins.
     try:
-        robot = msgspec.convert(read_toml(path), Robot)
+        robot = msgspec.convert(fields, Robot)
     except msgspec.ValidationError as error:
         raise InputError(f"cannot read the robot description {path}: {error}") from None
     if not robot.feet:
         raise InputError(f"the robot description {path} names no feet.")
     folder = path.absolute().parent
-    model, visuals = (str(folder / file) for file in (robot.model, robot.visuals or robot.model))
+    model, visuals = (
+        str(model_path(file, folder)) for file in (robot.model, robot.visuals or robot.model)
+    )
     return msgspec.structs.replace(robot, model=model, visuals=visuals)
+
+
+def mirrored_name(name: str, swaps: Sequence[tuple[str, str]]) -> str:
+    """By the first pair that applies. One that holds the whole name comes before any other."""
+    directions = [direction for a, b in swaps for direction in ((a, b), (b, a))]
+    directions.sort(key=lambda direction: direction[0] != name)
+    return next((name.replace(a, b) for a, b in directions if a in name), name)
 
 
 def match_names(pattern: str, names: Sequence[str], kind: str) -> list[int]:

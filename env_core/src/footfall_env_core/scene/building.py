@@ -1,5 +1,6 @@
 """Compiles a robot, its motors, the terrain and solver settings to the model that engines get."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,16 +11,18 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from footfall_env_core.errors import InputError, UnsupportedError
+from footfall_env_core.errors import InputError, UnsupportedError, listed
 from footfall_env_core.physics import Gains, Physics, Terrain
 from footfall_env_core.robots import Robot, match_names
 from footfall_env_core.scene.gains import set_gains
 from footfall_env_core.scene.heightfields import with_heights
+from footfall_env_core.scene.inheritance import clear_actuator, clear_shape, settle_options
 from footfall_env_core.scene.model_files import load_any_model, load_robot_model, mesh_arrays
 
 GROUND = "ground"
 # A custom number in a robot's model. At 0, the robot's contacts with itself have no friction.
 SELF_FRICTION = "footfall_self_friction"
+_FOOT_MARGIN = 0.03  # m: on a step's edge, a foot touches ground that is not right below it
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,19 @@ class Scene:
         ]
 
     @property
+    def foot_reach(self) -> NDArray[np.float64]:
+        """The `foot_height` above which a force on a foot's body cannot be the foot's own."""
+        model, reach = self.model, np.full(len(self.foot_geoms), np.inf)
+        collides = (model.geom_contype | model.geom_conaffinity) != 0
+        for index, foot in enumerate(self.foot_geoms):
+            shapes = collides & (model.geom_bodyid == model.geom_bodyid[foot[0]])
+            if self.robot.foot_contact == "shapes" and shapes.sum() > len(foot):
+                arms = np.linalg.norm(model.geom_pos[foot] - model.geom_pos[foot].mean(0), axis=1)
+                tilted = (arms + model.geom_rbound[foot]).max() - self.foot_radii[index]
+                reach[index] = tilted + _FOOT_MARGIN
+        return reach
+
+    @property
     def standing_qpos(self) -> NDArray[np.float32]:
         return np.array(self.standing.qpos, np.float32)
 
@@ -101,9 +117,20 @@ def build_scene(
     terrain: Terrain | None = None,
     gains: Mapping[str, Gains] | None = None,
 ) -> Scene:
+    return scene_of_spec(load_robot_model(Path(robot.model)), robot, physics, terrain, gains)
+
+
+def scene_of_spec(
+    spec: Any,
+    robot: Robot,
+    physics: Physics,
+    terrain: Terrain | None = None,
+    gains: Mapping[str, Gains] | None = None,
+) -> Scene:
+    """From a robot's model that is loaded already, and which this changes."""
     terrain = with_heights(terrain or Terrain())
-    spec = load_robot_model(Path(robot.model))
-    _check_structure(spec.compile())
+    check_structure(spec.compile())
+    settle_options(spec)
     _set_solver(spec, physics)
     _add_motors(spec, robot)
     set_gains(spec, robot, gains or {})
@@ -134,7 +161,13 @@ def _set_solver(spec: Any, physics: Physics) -> None:
 
 def lowest_point(model: Any, data: Any, geom: int) -> float:
     """The height of a shape's lowest point."""
-    size, up = model.geom_size[geom], np.abs(data.geom_xmat[geom][6:])
+    return -extent(model, data, geom, np.array([0.0, 0.0, -1.0]))
+
+
+def extent(model: Any, data: Any, geom: int, direction: NDArray[np.float64]) -> float:
+    """How far a shape reaches from the world's origin along a unit vector."""
+    local = direction @ data.geom_xmat[geom].reshape(3, 3)
+    size, up = model.geom_size[geom], np.abs(local)
     match mujoco.mjtGeom(model.geom_type[geom]):
         case mujoco.mjtGeom.mjGEOM_SPHERE:
             depth = size[0]
@@ -148,13 +181,13 @@ def lowest_point(model: Any, data: Any, geom: int) -> float:
             depth = np.linalg.norm(size * up)
         case mujoco.mjtGeom.mjGEOM_MESH:
             vertices, _ = mesh_arrays(model, model.geom_dataid[geom])
-            depth = -(vertices @ data.geom_xmat[geom][6:]).min()
+            depth = (vertices @ local).max()
         case other:
             raise UnsupportedError(f"foot shape {model.geom(geom).name!r} is a {other.name}.")
-    return float(data.geom_xpos[geom][2] - depth)
+    return float(data.geom_xpos[geom] @ direction + depth)
 
 
-def _check_structure(model: Any) -> None:
+def check_structure(model: Any) -> None:
     kinds = [mujoco.mjtJoint(kind) for kind in model.jnt_type]
     if not kinds or kinds[0] != mujoco.mjtJoint.mjJNT_FREE or model.jnt_bodyid[0] != 1:
         raise InputError("the model's first body needs a free joint. Add <freejoint/> to it.")
@@ -167,37 +200,49 @@ def _check_structure(model: Any) -> None:
                 f"joint {model.joint(joint).name!r} is a {kind.name[6:].lower()} joint. "
                 "Beyond the root's free joint, the kinematics support only hinges."
             )
-    for body in range(2, model.nbody):
-        if model.body_parentid[body] == 0:
-            raise UnsupportedError(f"body {model.body(body).name!r} is not part of the robot.")
-    if (model.geom_bodyid == 0).any():
-        raise UnsupportedError("the model has shapes on the world body. Give the robot alone.")
 
 
 def _add_motors(spec: Any, robot: Robot) -> None:
     # Keyframes hold controls for the actuators that are replaced here.
     for element in (*spec.keys, *spec.sensors, *spec.actuators):
         spec.delete(element)
-    joints = spec.joints[1:]
-    names = [joint.name for joint in joints]
-    motors = {i: motor for motor in robot.motors for i in match_names(motor.joints, names, "joint")}
-    for index, joint in enumerate(joints):
-        if index not in motors:
-            raise InputError(f"joint {joint.name!r} has no motor in the robot's description.")
-        motor = motors[index]
-        kp, kd = motor.gains
+    clear_actuator(spec.default.actuator)
+    joints, weaker = spec.joints[1:], {}
+    for joint, motor in zip(joints, robot.servos([joint.name for joint in joints]), strict=True):
         joint.armature = motor.armature
         servo = spec.add_actuator(
             name=joint.name, target=joint.name, trntype=mujoco.mjtTrn.mjTRN_JOINT
         )
-        servo.set_to_position(kp=kp, kv=kd)
+        servo.set_to_position(kp=motor.kp, kv=motor.kd)
         servo.forcerange = (-motor.torque, motor.torque)
+        limit = np.abs(joint.actfrcrange).min()
+        if joint.actfrclimited != mujoco.mjtLimited.mjLIMITED_FALSE and 0 < limit < motor.torque:
+            weaker[joint.name] = limit
+    if weaker:
+        limits = listed(f"{name} to {limit:g} N m" for name, limit in weaker.items())
+        warnings.warn(
+            f"the model's actuatorfrcrange is below the description's torque, and limits {limits}.",
+            stacklevel=2,
+        )
+
+
+def _match_foot(pattern: str, shapes: Sequence[Any]) -> list[int]:
+    try:
+        return match_names(pattern, [geom.name for geom in shapes], "foot shape")
+    except InputError as error:
+        ends = [geom.name for geom in shapes if not _has_joints_below(geom.parent)]
+        raise InputError(
+            f"{error} The collision shapes at the ends of limbs are: {listed(ends, 60) or 'none'}."
+        ) from None
+
+
+def _has_joints_below(body: Any) -> bool:
+    return any(child.find_all("joint") for child in body.bodies)
 
 
 def _set_contacts(spec: Any, robot: Robot, physics: Physics, terrain: Terrain) -> None:
     shapes = [geom for geom in spec.geoms if geom.contype or geom.conaffinity]
-    names = [geom.name for geom in shapes]
-    feet = {index for foot in robot.feet for index in match_names(foot, names, "foot shape")}
+    feet = {index for foot in robot.feet for index in _match_foot(foot, shapes)}
     is_slippery = not _take_self_friction(spec) and physics.collisions == "all"
     for index, geom in enumerate(shapes):
         geom.contype = int(index in feet or physics.collisions != "feet")
@@ -205,7 +250,7 @@ def _set_contacts(spec: Any, robot: Robot, physics: Physics, terrain: Terrain) -
         # One contact model for every shape, since engines mix unequal ones differently.
         # A contact takes the larger `condim` of its two, so the ground's always have friction.
         geom.condim, geom.priority, geom.margin = 1 if is_slippery else 3, 0, 0.0
-        geom.friction[0] = terrain.friction
+        geom.friction[0], geom.gap = terrain.friction, 0.0
 
 
 def _take_self_friction(spec: Any) -> bool:
@@ -221,6 +266,7 @@ def _take_self_friction(spec: Any) -> bool:
 
 def _add_ground(spec: Any, terrain: Terrain) -> None:
     ground = spec.worldbody.add_geom(name=GROUND, contype=0, conaffinity=1, condim=3)
+    clear_shape(ground)
     ground.friction[0] = terrain.friction
     if terrain.heights is None:
         ground.type, ground.size = mujoco.mjtGeom.mjGEOM_PLANE, (0, 0, 1)

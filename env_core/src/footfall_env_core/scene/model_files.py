@@ -1,25 +1,25 @@
 """Reads MJCF and URDF files into models that refer to no other file."""
 
-from collections.abc import Iterator
+import re
+import warnings
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 import mujoco
 import numpy as np
 
 from footfall_env_core.errors import InputError
+from footfall_env_core.scene import trimming, urdf
 from footfall_env_core.system.text_files import read_text
 
 
 def load_robot_model(path: Path) -> Any:
     """The robot alone, as an `MjSpec` in which every collision shape has a name."""
     with _explained(path):
-        spec = mujoco.MjSpec.from_string(self_contained_mjcf(path))
-        for geom in spec.worldbody.geoms:
-            if geom.type == mujoco.mjtGeom.mjGEOM_PLANE:  # The scene brings its own ground.
-                spec.delete(geom)
+        spec = mujoco.MjSpec.from_string(_without_materials(self_contained_mjcf(path)))
+        trimming.drop_surroundings(spec, _noting(path))
         _name_shapes(spec)
         spec.compile()
     return spec
@@ -28,50 +28,45 @@ def load_robot_model(path: Path) -> Any:
 def self_contained_mjcf(path: Path) -> str:
     """The physics of a robot's file. Text that is self-contained already stays as it is."""
     with _explained(path):
-        text = read_text(path)
-        root = ElementTree.fromstring(text)
-        if root.tag == "mujoco" and root.find(".//*[@file]") is None:
-            return text
+        markup = _markup(path)
+        if not _is_urdf(markup) and not re.search(r"\sfile\s*=", markup):
+            return read_text(path)
         spec = open_model(path, keep_visuals=False)
+        trimming.drop_surroundings(spec, _noting(path))
+        trimming.drop_looks(spec, path, _noting(path))
         model = spec.compile()
-        _drop_visuals(spec, model)
-        _embed_assets(spec, model)
+        pin_inertias(spec, model)
+        for geom in trimming.visual_shapes(spec):
+            spec.delete(geom)
+        trimming.drop_unused_assets(spec)
+        _embed_assets(spec, model, as_hulls=True)
         spec.compile()
-        return str(spec.to_xml())
+        return _without_materials(spec.to_xml())
+
+
+def urdf_efforts(path: Path) -> dict[str, float]:
+    """A URDF's torque limits by joint, which its `MjSpec` leaves out. Empty for MJCF."""
+    with _explained(path):
+        markup = _markup(path)
+        return urdf.efforts(markup) if _is_urdf(markup) else {}
 
 
 def load_any_model(path: Path) -> Any:
     """Whatever the file describes, as an `MjSpec`."""
     with _explained(path):
         spec = mujoco.MjSpec.from_file(str(path))
-        _embed_assets(spec, spec.compile())
+        _embed_assets(spec, spec.compile(), as_hulls=False)
     return spec
 
 
 def open_model(path: Path, *, keep_visuals: bool) -> Any:
     """An MJCF file as it is, or a URDF with a floating base and its fixed links merged."""
-    root = ElementTree.fromstring(read_text(path))
-    if root.tag != "robot":
+    markup = _markup(path)
+    if not _is_urdf(markup):
         return mujoco.MjSpec.from_file(str(path))
-    for link in root.iter("link"):
-        for visual in [] if keep_visuals else link.findall("visual"):
-            link.remove(visual)
-    for mesh in root.iter("mesh"):
-        mesh.set("filename", str(_find_mesh(path, mesh.get("filename", ""))))
-    for options in root.findall("mujoco"):
-        root.remove(options)
-    options = ElementTree.SubElement(root, "mujoco")
-    ElementTree.SubElement(options, "compiler", discardvisual="false", strippath="false")
-    spec = mujoco.MjSpec.from_string(ElementTree.tostring(root, encoding="unicode"))
-    if not spec.worldbody.bodies:
-        raise ValueError("it has no links")
-    base = spec.worldbody.bodies[0]
-    if not base.joints:
-        base.add_freejoint()
-    for joint in spec.joints:  # The description's motors set the torque limits.
-        joint.actfrclimited, joint.actfrcrange = mujoco.mjtLimited.mjLIMITED_FALSE, (0, 0)
+    note = (lambda _: None) if keep_visuals else _noting(path)  # Notes are about the physics.
+    spec = urdf.read_urdf(path, markup, note, keep_visuals=keep_visuals)
     _name_shapes(spec)
-    spec.compiler.fusestatic = True
     return spec
 
 
@@ -97,23 +92,29 @@ def _explained(path: Path) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (ValueError, ElementTree.ParseError) as error:
+    except ValueError as error:
         cause = " ".join(str(error).removeprefix("Error: ").split())
         raise InputError(f"cannot load the model {path}: {cause}") from None
 
 
-def _find_mesh(urdf: Path, name: str) -> Path:
-    """A `package://` address is looked for from each folder above the file."""
-    folder = urdf.absolute().parent
-    candidates = [folder / name.removeprefix("file://")]
-    if name.startswith("package://"):
-        package, _, rest = name.removeprefix("package://").partition("/")
-        above = (folder, *folder.parents)
-        candidates = [place / start / rest for place in above for start in (package, "")]
-    for candidate in candidates:
-        if candidate.is_file():
-            return candidate
-    raise ValueError(f"its mesh {name} is missing.")
+def _noting(path: Path) -> Callable[[str], None]:
+    return lambda message: warnings.warn(f"{path.name}: {message}", stacklevel=2)
+
+
+def _markup(path: Path) -> str:
+    """Without comments and the declaration, in which MuJoCo allows more than XML does."""
+    asides = re.compile(r"<!--.*?-->|<\?.*?\?>", re.DOTALL)
+    return asides.sub(lambda found: "\n" * found[0].count("\n"), read_text(path))
+
+
+def _is_urdf(markup: str) -> bool:
+    root = re.search(r"<(\w+)", markup)
+    return root is not None and root[1] == "robot"
+
+
+def _without_materials(mjcf: str) -> str:
+    """MuJoCo's writer drops a `material=""`, and so revives the one that it overrode."""
+    return re.sub(r"""[ \t]*\bmaterial\s*=\s*("[^"]*"|'[^']*')""", "", mjcf)
 
 
 def _name_shapes(spec: Any) -> None:
@@ -129,23 +130,27 @@ def _name_shapes(spec: Any) -> None:
                 taken.add(name)
 
 
-def _drop_visuals(spec: Any, model: Any) -> None:
-    paired = {name for pair in spec.pairs for name in (pair.geomname1, pair.geomname2)}
-    pin_inertias(spec, model)
-    for geom in spec.geoms:
-        if not (geom.contype or geom.conaffinity or geom.name in paired):
-            spec.delete(geom)
-    used = {geom.meshname for geom in spec.geoms}
-    for mesh in spec.meshes:
-        if mesh.name not in used:
-            spec.delete(mesh)
+def _hull_arrays(model: Any, mesh: int) -> tuple[Any, Any]:
+    """A mesh's convex hull, which is all that collides, and often a hundredth of its size."""
+    vertices, _ = mesh_arrays(model, mesh)
+    graph = model.mesh_graph[model.mesh_graphadr[mesh] :]
+    corners, faces = graph[:2]
+    # The faces follow two counts, two lists over the corners, and the edges.
+    triangles = graph[2 + 3 * corners + 3 * faces :][: 3 * faces]
+    used, renumbered = np.unique(triangles, return_inverse=True)
+    return vertices[used], renumbered
 
 
-def _embed_assets(spec: Any, model: Any) -> None:
+def _embed_assets(spec: Any, model: Any, *, as_hulls: bool) -> None:
     """Replace references to files, which the MJCF text could not find by itself."""
-    for mesh in (mesh for mesh in spec.meshes if mesh.file):
+    fitted = {geom.meshname for geom in spec.geoms if geom.type != mujoco.mjtGeom.mjGEOM_MESH}
+    for mesh in [mesh for mesh in spec.meshes if mesh.file]:
         compiled = model.mesh(mesh.name)
-        vertices, faces = mesh_arrays(model, compiled.id)
+        is_hull = as_hulls and mesh.name not in fitted and model.mesh_graphadr[compiled.id] >= 0
+        vertices, faces = (_hull_arrays if is_hull else mesh_arrays)(model, compiled.id)
+        if is_hull:  # A mesh that has been compiled keeps the normals of its old faces.
+            spec.delete(mesh)
+            mesh = spec.add_mesh(name=compiled.name)
         # The compiler has scaled the vertices, and moved them to their principal frame.
         rotation = np.empty(9)
         mujoco.mju_quat2Mat(rotation, model.mesh_quat[compiled.id])

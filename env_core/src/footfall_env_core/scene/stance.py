@@ -1,6 +1,7 @@
 """Checks that a robot can stand in its default pose, before any time is spent on training."""
 
 import itertools
+import warnings
 from collections.abc import Iterator
 
 import mujoco
@@ -17,9 +18,14 @@ _MOST_TILT_DEG = 30
 
 
 def check_stance(scene: Scene) -> None:
-    flat = build_scene(scene.robot, Physics())
-    if fault := next(_faults(flat), None):
+    with warnings.catch_warnings(action="ignore"):  # Building `scene` gave them already.
+        flat = build_scene(scene.robot, Physics())
+    if fault := stance_fault(flat):
         raise InputError(f"the default pose does not stand: {fault}")
+
+
+def stance_fault(flat: Scene) -> str | None:
+    return next(_faults(flat), None)
 
 
 def _faults(scene: Scene) -> Iterator[str]:
@@ -68,7 +74,19 @@ def _is_over_its_feet(scene: Scene) -> bool:
 def _collapses(scene: Scene) -> Iterator[str]:
     data = mujoco.MjData(scene.model)
     data.qpos[:], data.ctrl[:] = scene.standing.qpos, scene.default_pose
-    mujoco.mj_step(scene.model, data, nstep=round(_HOLD_S / scene.physics.dt))
+    # MuJoCo starts afresh when it diverges, and by default says so in a file.
+    complaints: list[str] = []
+    handler = mujoco.get_mju_user_warning()
+    mujoco.set_mju_user_warning(complaints.append)
+    try:
+        mujoco.mj_step(scene.model, data, nstep=round(_HOLD_S / scene.physics.dt))
+    finally:
+        mujoco.set_mju_user_warning(handler)
+    if complaints:
+        yield (
+            f"MuJoCo fails while holding it ({complaints[0].strip()}) "
+            "Check the motors' `kp` and `armature`, and the model's inertias and springs."
+        )
     height, wanted = data.qpos[2], scene.standing.qpos[2]
     tilt = np.degrees(np.arccos(np.clip(data.xmat[1, 8], -1, 1)))
     if not (height > _LEAST_HEIGHT_SHARE * wanted and tilt < _MOST_TILT_DEG):

@@ -1,16 +1,17 @@
 """The scene as it is drawn: with the robot's meshes where the user has them."""
 
+import importlib.util
 import os
 import warnings
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import ParseError
 
 import mujoco
 import numpy as np
 
 from footfall_env_core.errors import InputError
 from footfall_env_core.robots import robot_names
+from footfall_env_core.robots.menagerie import PREFIX, model_path
 from footfall_env_core.scene import Scene
 from footfall_env_core.scene.model_files import mesh_arrays, open_model
 
@@ -24,17 +25,22 @@ def drawn_spec(scene: Scene, robot: str, meshes: Path | None) -> Any:
     robot = Path(robot).stem  # A run's copy of a built-in robot keeps its name.
     if meshes is not None:
         return _with_meshes(scene, _model_in(meshes, robot))
-    if robot in robot_names():
-        menagerie = os.environ.get("MENAGERIE_ROOT")
-        found = _model_in(Path(menagerie), robot) if menagerie else None
-    else:
-        found = Path(scene.robot.visuals or scene.robot.model)
-    if found is not None:
-        try:
+    try:
+        own = Path(scene.robot.visuals or scene.robot.model)
+        if found := _in_menagerie(robot) if robot in robot_names() else own:
             return _with_meshes(scene, found)
-        except InputError as error:
-            warnings.warn(f"{error} Collision shapes are shown instead.", stacklevel=2)
+    except InputError as error:
+        warnings.warn(f"{error} Collision shapes are shown instead.", stacklevel=2)
     return _plain_spec(scene)
+
+
+def _in_menagerie(robot: str) -> Path | None:
+    """From a checkout, or else through the optional package."""
+    if checkout := os.environ.get("MENAGERIE_ROOT"):
+        return _model_in(Path(checkout), robot)
+    if importlib.util.find_spec("mujoco_menagerie"):
+        return model_path(f"{PREFIX}unitree_{robot}", Path())
+    return None
 
 
 def _model_in(path: Path, robot: str) -> Path:
@@ -55,7 +61,7 @@ def _with_meshes(scene: Scene, path: Path) -> Any:
     """Each mesh goes on the body of the same name, or on the nearest such above its own."""
     try:
         source = open_model(path, keep_visuals=True).compile()
-    except (ValueError, ParseError) as error:
+    except ValueError as error:
         cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise InputError(f"cannot take meshes from {path}: {cause}.") from None
     posed = mujoco.MjData(source)

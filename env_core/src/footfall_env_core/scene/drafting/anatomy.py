@@ -1,0 +1,144 @@
+"""Finds a model's legs, feet and arms from its geometry, whatever they are called."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+from footfall_env_core.errors import InputError, listed
+from footfall_env_core.robots import Tracking
+from footfall_env_core.scene.building import lowest_point
+
+_LEVEL_SHARE = 0.2  # of the base's height: limbs that end this near the lowest one are legs
+_SOLE_SHARE = 0.02  # likewise, for the shapes of one sole
+
+
+@dataclass
+class Leg:
+    joints: list[int]  # MuJoCo's ids, from the hip down
+    shapes: list[int]  # of the foot
+
+
+def posed(model: Any, angles: NDArray[np.float64], data: Any = None) -> Any:
+    """Kinematics with the base upright at the origin."""
+    data = data or mujoco.MjData(model)
+    data.qpos[:] = [0, 0, 0, 1, 0, 0, 0, *angles]
+    mujoco.mj_kinematics(model, data)
+    mujoco.mj_comPos(model, data)
+    return data
+
+
+def joint_parents(model: Any) -> list[int]:
+    """For each joint, the next one towards the base. The free joint, 0, has -1."""
+    return [-1, *(int(model.dof_jntid[dof]) for dof in model.dof_parentid[6:])]
+
+
+def children_of(parents: list[int], joint: int) -> list[int]:
+    return [child for child, parent in enumerate(parents) if parent == joint]
+
+
+def find_legs(model: Any, data: Any) -> list[Leg]:
+    """The limbs that reach lowest."""
+    parents, shapes = joint_parents(model), dict[int, list[int]]()
+    for geom in np.flatnonzero(model.geom_contype | model.geom_conaffinity).tolist():
+        body = model.body_weldid[model.geom_bodyid[geom]]
+        shapes.setdefault(int(model.body_jntadr[body] + model.body_jntnum[body] - 1), []).append(
+            geom
+        )
+    inner = {above for joint in shapes for above in _path(parents, joint)[:-1]} | {0}
+    depths = {
+        joint: -min(lowest_point(model, data, geom) for geom in geoms)
+        for joint, geoms in shapes.items()
+        if joint not in inner
+    }
+    height = max(depths.values(), default=0.0)
+    ends = [joint for joint, depth in depths.items() if depth > (1 - _LEVEL_SHARE) * height > 0]
+    paths = [_path(parents, end) for end in ends]
+    if len(ends) < 2 or len(ends) % 2:
+        found = listed(model.body(model.jnt_bodyid[end]).name for end in ends) or "nothing"
+        raise InputError(
+            f"cannot find two or four feet: the limbs that reach lowest end in {found}. "
+            "The model needs z up, collision shapes on its feet, and legs that point down at zero "
+            "angles or in a keyframe. Or write the description yourself: see docs/robots.md."
+        )
+    legs = []
+    for path in paths:
+        own = [joint for joint in path if sum(joint in other for other in paths) == 1]
+        legs.append(Leg(own, _foot(model, data, shapes[path[-1]], height, len(ends) == 2)))
+    return legs
+
+
+def find_arms(model: Any, data: Any, legs: list[Leg]) -> list[list[int]]:
+    """A biped's longest other limb on each side, as far as its fingers. Empty without two."""
+    parents = joint_parents(model)
+    chains = []
+    for joint in range(1, model.njnt):
+        if len(children_of(parents, parents[joint])) > 1:
+            chain = [joint]
+            while len(below := children_of(parents, chain[-1])) == 1:
+                chain += below
+            chains.append(chain)
+    in_legs = {joint for leg in legs for joint in leg.joints}
+    margin = 0.1 * np.linalg.norm(data.geom_xpos[legs[0].shapes[0]])
+    arms = []
+    for side in (1, -1):
+        found = [
+            chain
+            for chain in chains
+            if in_legs.isdisjoint(chain) and side * data.xanchor[chain[-1], 1] > margin
+        ]
+        if found:
+            arms.append(max(found, key=lambda c: model.body_subtreemass[model.jnt_bodyid[c[0]]]))
+    return arms if len(legs) == len(arms) == 2 else []
+
+
+def pitch_joints(data: Any, leg: Leg) -> list[int]:
+    """Those that swing the leg forwards."""
+    return [joint for joint in leg.joints if abs(data.xaxis[joint, 1]) > 0.7]
+
+
+def knee_of(data: Any, leg: Leg) -> int | None:
+    """The pitch joint below the hip that is nearest to the middle of the leg."""
+    pitches = pitch_joints(data, leg)
+    if len(pitches) < 2:
+        return None
+    ends = data.xanchor[pitches[0]], data.geom_xpos[leg.shapes].mean(axis=0)
+    return min(pitches[1:], key=lambda j: max(np.linalg.norm(data.xanchor[j] - e) for e in ends))
+
+
+def tracked_bodies(model: Any, data: Any, legs: list[Leg], arms: list[list[int]]) -> Tracking:
+    """BeyondMimic's choice: pelvis and torso; hips, knees and feet; shoulders, elbows and hands."""
+
+    def along(limb: list[int], place: int) -> int:
+        return int(model.jnt_bodyid[limb[min(place, len(limb) - 1)]])
+
+    torso = int(model.body_weldid[model.body_parentid[along(arms[0], 0)]]) if arms else 1
+    bodies = [1, torso]
+    for side, leg in enumerate(sorted(legs, key=lambda leg: -data.geom_xpos[leg.shapes[0], 1])):
+        knee = knee_of(data, leg) or leg.joints[-1]
+        bodies += [along(leg.joints, 1), model.jnt_bodyid[knee], model.geom_bodyid[leg.shapes[0]]]
+        # An elbow follows the three joints of a shoulder.
+        bodies += [along(arms[side], place) for place in (1, 3, -1)] if arms else []
+    return Tracking(
+        anchor=model.body(torso).name,
+        bodies=list(dict.fromkeys(model.body(body).name for body in bodies)),
+        hands=[model.body(along(arm, -1)).name for arm in arms],
+    )
+
+
+def _path(parents: list[int], joint: int) -> list[int]:
+    return [*_path(parents, parents[joint]), joint] if joint > 0 else []
+
+
+def _foot(model: Any, data: Any, shapes: list[int], height: float, is_biped: bool) -> list[int]:
+    """A biped's whole sole. Otherwise one shape, since the others near it are the shin."""
+    lows = {geom: lowest_point(model, data, geom) for geom in shapes}
+    lowest = min(lows, key=lows.__getitem__)
+    near = [geom for geom in shapes if lows[geom] < lows[lowest] + _SOLE_SHARE * height]
+    if is_biped:
+        return [geom for geom in near if model.geom_bodyid[geom] == model.geom_bodyid[lowest]]
+    is_named = {geom: re.search("foot|toe", model.geom(geom).name.lower()) for geom in near}
+    return [min(near, key=lambda geom: (not is_named[geom], model.geom_rbound[geom]))]

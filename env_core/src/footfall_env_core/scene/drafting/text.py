@@ -1,0 +1,54 @@
+"""Writes a drafted description as TOML, with comments on where each part came from."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from footfall_env_core.robots import Robot
+
+GUESSED = "Guessed"
+
+
+@dataclass
+class Draft:
+    robot: Robot
+    origins: dict[str, str]  # by key of the description
+    motor_origins: list[str]
+
+
+def pattern_of(names: Sequence[str]) -> str:
+    return "|".join(map(re.escape, names))
+
+
+def to_toml(draft: Draft, model: str) -> str:
+
+    robot, origins = draft.robot, draft.origins
+    lines = [
+        f'# Drafted by `footfall robot init`. Review what is marked "{GUESSED}".',
+        _entry("model", model),
+        f"\n# {origins['feet']}",
+        _entry("feet", robot.feet),
+        _entry("foot_contact", robot.foot_contact),
+        f"\n# {origins['mirror']}",
+        _entry("mirror", robot.mirror),
+        f"\n# {origins['default_pose']}\n[default_pose]",
+        *(_entry(_value(joint), angle) for joint, angle in robot.default_pose.items()),
+    ]
+    if tracking := robot.tracking:
+        lines.append(f"\n# {origins['tracking']}\n[tracking]")
+        lines += [_entry(key, getattr(tracking, key)) for key in tracking.__struct_fields__]
+    for motor, origin in zip(robot.motors, draft.motor_origins, strict=True):
+        lines.append(f"\n# {origin}\n[[motors]]")
+        lines += [_entry(key, getattr(motor, key)) for key in motor.__struct_fields__]
+    return "\n".join(lines) + "\n"
+
+
+def _entry(key: str, value: object) -> str:
+    if isinstance(value, list) and len(_value(value)) > 80:
+        return f"{key} = [\n" + "".join(f"    {_value(item)},\n" for item in value) + "]"
+    return f"{key} = {_value(value)}"
+
+
+def _value(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)  # Its strings, numbers and lists are TOML's too.

@@ -1,0 +1,177 @@
+"""`footfall robot`."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from footfall_console.cli import Command, Parser
+from footfall_console.formatting import table
+from footfall_console.text import printable
+from footfall_env_core.errors import InputError, listed
+from footfall_env_core.robots import load_robot, menagerie
+from footfall_env_core.system.files import atomic_write
+from footfall_rl.commands.output import command_line
+
+if TYPE_CHECKING:
+    from footfall_env_core.scene import Scene
+
+_SUMMARY = "draft a robot's description from its model, or check one"
+
+
+def _run(argv: Sequence[str]) -> int:
+    parser = Parser("footfall robot", _SUMMARY)
+    parser.add_argument("action", choices=["init", "check"])
+    parser.add_argument(
+        "file",
+        help="for init: an MJCF, a URDF or menagerie:NAME. For check: a description or a built-in",
+    )
+    parser.add_argument("--output", type=Path, help="for init: a new file (default robot.toml)")
+    arguments = parser.parse_intermixed_args(argv)
+    if arguments.action == "check" and arguments.output is not None:
+        parser.error("--output is for init")
+    said: set[str] = set()
+
+    def warn(message: Warning | str, *_: object, **__: object) -> None:
+        if str(message) not in said:
+            said.add(str(message))
+            print(f"warning: {printable(str(message))}", file=sys.stderr)
+
+    with warnings.catch_warnings(action="always", category=UserWarning):
+        warnings.showwarning = warn
+        if arguments.action == "init":
+            _init(arguments.file, arguments.output or Path("robot.toml"))
+        else:
+            _check(arguments.file)
+    return 0
+
+
+def _init(model: str, output: Path) -> None:
+    if output.suffix.lower() != ".toml":
+        raise InputError(f"--output must end in .toml, and is {output}.")
+    if output.exists():
+        raise InputError(f"{output} exists already. Name a new file with --output, or delete it.")
+
+    from footfall_env_core.physics import Physics
+    from footfall_env_core.scene import build_scene
+    from footfall_env_core.scene.checks import check_robot
+    from footfall_env_core.scene.drafting import draft_robot
+    from footfall_env_core.scene.drafting.text import GUESSED, to_toml
+
+    path = menagerie.model_path(model, Path())
+    draft = draft_robot(path)
+    if not (model.startswith(menagerie.PREFIX) or path.is_absolute()):
+        model = Path(
+            os.path.relpath(path.parent.resolve() / path.name, output.parent.resolve())
+        ).as_posix()
+    try:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_write(output) as file:
+            file.write(to_toml(draft, model).encode())
+    except OSError as error:
+        raise InputError(f"cannot write {output}: {error.strerror}.") from None
+    print(printable(f'Wrote {output}. Review what it marks "{GUESSED}".'))
+    try:
+        scene = build_scene(load_robot(str(output)), Physics())
+        check_robot(scene)
+    except InputError as error:
+        raise InputError(f"{output} needs an edit, since {error}") from None
+    print(_overview(scene))
+    print(f"Details: {command_line('robot', 'check', output)}")
+    flags = [] if scene.robot.mirror else ["--learner.symmetry", "false"]
+    print(f"Train:   {command_line('train', 'walk', '--robot', output, *flags)}")
+
+
+def _check(name: str) -> None:
+    robot = load_robot(name)
+
+    from footfall_env_core.physics import Physics
+    from footfall_env_core.scene import build_scene
+    from footfall_env_core.scene.checks import check_robot
+
+    try:
+        scene = build_scene(robot, Physics())
+        report = [_overview(scene), _joints(scene), _bodies(scene)]
+    except InputError:
+        _print_names(Path(robot.model))
+        raise
+    print("\n\n".join(report), end="\n\n", flush=True)
+    if robot.tracking and (lacking := set(robot.tracking.bodies) - set(scene.body_names)):
+        warnings.warn(
+            f"`tracking` names bodies that the model lacks: {listed(sorted(lacking))}.",
+            stacklevel=1,
+        )
+    check_robot(scene)
+    if robot.mirror:
+        print("Its default pose stands, and `mirror` is a left-right reflection.")
+    else:
+        print("Its default pose stands. It has no `mirror`, so give --learner.symmetry false.")
+
+
+def _print_names(model: Path) -> None:
+    """What a description that does not fit its model could have named."""
+    from footfall_env_core.scene.model_files import load_robot_model
+
+    rows = [
+        (
+            body.name,
+            " ".join(joint.name for joint in body.joints),
+            " ".join(geom.name for geom in body.geoms if geom.contype or geom.conaffinity),
+        )
+        for body in load_robot_model(model).bodies[1:]
+    ]
+    print(table(("body", "joints", "collision shapes"), rows), flush=True)
+
+
+def _overview(scene: "Scene") -> str:
+    return (
+        f"{scene.model.body_mass.sum():.1f} kg, {len(scene.joint_names)} joints and "
+        f"{len(scene.robot.feet)} feet. Standing, its base is {scene.standing_qpos[2]:.2f} m up."
+    )
+
+
+def _joints(scene: "Scene") -> str:
+    from footfall_env_core import mirror
+
+    names, model = scene.joint_names, scene.model
+    try:
+        partners = (
+            [
+                f"{'-' * (sign < 0)}{names[source]}"
+                for source, sign in zip(*mirror.joints(scene), strict=True)
+            ]
+            if scene.robot.mirror
+            else [""] * len(names)
+        )
+    except InputError:  # The checks give the cause, after the tables.
+        partners = ["?"] * len(names)
+    rows = []
+    for index, servo in enumerate(scene.robot.servos(names)):
+        low, high = model.jnt_range[index + 1]
+        span = f"{low:.2f} to {high:.2f}" if model.jnt_limited[index + 1] else "unlimited"
+        figures = (f"{value:.4g}" for value in (scene.default_pose[index], *servo))
+        rows.append((names[index], span, *figures, partners[index]))
+    return table(("joint", "range", "default", "torque", "armature", "kp", "kd", "mirror"), rows)
+
+
+def _bodies(scene: "Scene") -> str:
+    model, tracking = scene.model, scene.robot.tracking
+    feet = {geom for foot in scene.foot_geoms for geom in foot}
+    roles = {}
+    if tracking:
+        roles = dict.fromkeys(tracking.bodies, "yes") | dict.fromkeys(tracking.hands, "hand")
+        roles[tracking.anchor] = "anchor"
+    rows = []
+    for body, name in enumerate(scene.body_names, start=1):
+        shapes = [
+            model.geom(geom).name + "*" * (geom in feet)
+            for geom in range(model.ngeom)
+            if model.geom_bodyid[geom] == body and model.geom_contype[geom]
+        ]
+        rows.append((name, f"{model.body_mass[body]:.3f}", roles.get(name, ""), " ".join(shapes)))
+    return table(("body", "kg", "tracked", "collision shapes (* is a foot)"), rows)
+
+
+command = Command(_SUMMARY, _run)

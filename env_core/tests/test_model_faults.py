@@ -379,6 +379,12 @@ def test_a_copy_of_a_repaired_model_needs_no_repair(describe):
     check_robot(build_scene(replace(robot, model="copy.xml"), Physics()))
 
 
+def test_an_mjcf_that_mujoco_cannot_open_by_its_name_says_so(describe):
+    describe(mjcf('<asset><mesh file="tetra.obj"/></asset>'))
+    with pytest.raises(InputError, match=r"only if its name ends in \.xml"):
+        load_robot_model(Path("dog.xml").rename("dog.mjcf"))
+
+
 def test_a_model_in_place_of_a_description_points_to_init():
     with pytest.raises(InputError, match=r"footfall robot init dog\.urdf"):
         load_robot("dog.urdf")

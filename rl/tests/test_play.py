@@ -36,6 +36,13 @@ MENAGERIE_MODEL = """
 """
 
 
+@pytest.fixture(autouse=True)
+def no_downloads(tmp_path, monkeypatch):
+    """Where the Menagerie's package is installed, it would fetch the built-in robots' meshes."""
+    monkeypatch.setenv("MENAGERIE_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("MENAGERIE_BASE_URL", (tmp_path / "nothing").as_uri())
+
+
 def test_the_included_policy_follows_a_command_from_outside():
     folder, config = read_run(SimpleNamespace(run=None))
     with closing(Player(TrainedPolicy.newest(folder, config), config.env, "mujoco", 0)) as player:

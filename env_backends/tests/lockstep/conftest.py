@@ -1,5 +1,6 @@
 import dataclasses
 import itertools
+import warnings
 from types import SimpleNamespace
 
 import mujoco
@@ -107,7 +108,8 @@ def scene_of(tmp_path):
         motors = (
             [Motor(".*", torque=8.0, armature=0.01, kp=20.0, kd=0.5)] if spec.joints[1:] else []
         )
-        return build_scene(Robot(str(path), ["foot"], motors), Physics(**physics), terrain)
+        with warnings.catch_warnings(action="ignore"):  # of odd options and limits, which are meant
+            return build_scene(Robot(str(path), ["foot"], motors), Physics(**physics), terrain)
 
     return build
 

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import itertools
 import tempfile
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -79,7 +80,8 @@ def _edited_go2(edits: list[Edit], physics: Physics) -> Scene:
         spec.add_actuator(target=joint.name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
     for edit in edits:
         edit(spec)
-    with tempfile.TemporaryDirectory() as folder:
+    # These edits are meant, so the warnings that a user's model would get are of no use.
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         path = Path(folder, "go2.xml")
         path.write_text(spec.to_xml())
         return build_scene(msgspec.structs.replace(robot, model=str(path), motors=motors), physics)

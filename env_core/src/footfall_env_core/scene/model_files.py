@@ -38,7 +38,7 @@ def self_contained_mjcf(path: Path) -> str:
         pin_inertias(spec, model)
         for geom in trimming.visual_shapes(spec):
             spec.delete(geom)
-        trimming.drop_unused_assets(spec)
+        trimming.drop_unused_meshes(spec)
         _embed_assets(spec, model, as_hulls=True)
         spec.compile()
         return _without_materials(spec.to_xml())
@@ -63,6 +63,8 @@ def open_model(path: Path, *, keep_visuals: bool) -> Any:
     """An MJCF file as it is, or a URDF with a floating base and its fixed links merged."""
     markup = _markup(path)
     if not _is_urdf(markup):
+        if path.suffix not in (".xml", ".urdf"):
+            raise ValueError("MuJoCo opens an MJCF file only if its name ends in .xml. Rename it.")
         return mujoco.MjSpec.from_file(str(path))
     note = (lambda _: None) if keep_visuals else _noting(path)  # Notes are about the physics.
     spec = urdf.read_urdf(path, markup, note, keep_visuals=keep_visuals)

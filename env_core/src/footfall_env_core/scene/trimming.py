@@ -36,6 +36,9 @@ def drop_surroundings(spec: Any, note: Callable[[str], None]) -> None:
         note(f"what stands around the robot is left out: {len(props)} shapes or bodies{names}.")
     for element in (*world.geoms, *world.cameras, *spec.lights, *bodies[1:]):
         spec.delete(element)
+    for hfield in spec.hfields:
+        if all(geom.hfieldname != hfield.name for geom in spec.geoms):
+            spec.delete(hfield)
 
 
 def drop_looks(spec: Any, path: Path, note: Callable[[str], None]) -> None:
@@ -60,7 +63,7 @@ def drop_looks(spec: Any, path: Path, note: Callable[[str], None]) -> None:
             lighter += [geom.parent.name] if has_mass else []
         if geom.meshname in absent or not has_mass:
             spec.delete(geom)
-    drop_unused_assets(spec)
+    drop_unused_meshes(spec)
     if needed := [absent[mesh.name] for mesh in spec.meshes if mesh.name in absent]:
         raise ValueError(f"meshes of its collision shapes are missing: {listed(needed)}.")
     if missing:
@@ -75,12 +78,11 @@ def visual_shapes(spec: Any) -> list[Any]:
     return [g for g in spec.geoms if not (g.contype or g.conaffinity or g.name in used)]
 
 
-def drop_unused_assets(spec: Any) -> None:
-    meshes = {geom.meshname for geom in spec.geoms}
-    hfields = {geom.hfieldname for geom in spec.geoms}
-    unused = [mesh for mesh in spec.meshes if mesh.name not in meshes]
-    for asset in unused + [hfield for hfield in spec.hfields if hfield.name not in hfields]:
-        spec.delete(asset)
+def drop_unused_meshes(spec: Any) -> None:
+    used = {geom.meshname for geom in spec.geoms}
+    for mesh in spec.meshes:
+        if mesh.name not in used:
+            spec.delete(mesh)
 
 
 def _adds_mass(spec: Any, geom: Any) -> bool:

@@ -10,7 +10,7 @@ import pytest
 from msgspec.structs import replace
 from numpy.testing import assert_allclose
 
-from footfall_env_core import InputError, load_task, make
+from footfall_env_core import InputError, load_task, make, mirror
 from footfall_env_core.errors import UnsupportedError
 from footfall_env_core.physics import Physics, Terrain
 from footfall_env_core.robots import load_robot
@@ -295,6 +295,11 @@ def test_a_run_of_the_first_release_opens_despite_its_mirror_map(describe):
     task.robot = describe(mjcf(), DESCRIPTION.replace('"FL_", "FR_"', '"left_", "right_"'))
     with make(task, num_envs=1) as env:
         assert env.spec.mirrors["action"].source[:3] == (0, 1, 2)
+
+
+def test_feet_on_unnamed_bodies_swap_with_their_partners(scene_of):
+    scene = scene_of(re.sub(r'<body name="\w+"', "<body", mjcf()))
+    assert mirror.feet(scene).source == (1, 0, 3, 2)
 
 
 def test_sides_that_differ_are_named(scene_of):

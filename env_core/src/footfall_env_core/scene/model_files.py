@@ -21,6 +21,7 @@ def load_robot_model(path: Path) -> Any:
         spec = mujoco.MjSpec.from_string(_without_materials(self_contained_mjcf(path)))
         trimming.drop_surroundings(spec, _noting(path))
         _name_shapes(spec)
+        _name_bodies(spec)
         spec.compile()
     return spec
 
@@ -130,6 +131,14 @@ def _name_shapes(spec: Any) -> None:
             if not geom.name and name not in taken:
                 geom.name = name
                 taken.add(name)
+
+
+def _name_bodies(spec: Any) -> None:
+    """A body without a name takes its joint's, so that a mirror map applies to it too."""
+    taken = {body.name for body in spec.bodies}
+    for body in spec.bodies:
+        if not body.name and body.joints and body.joints[0].name not in taken:
+            body.name = body.joints[0].name
 
 
 def _hull_arrays(model: Any, mesh: int) -> tuple[Any, Any]:

@@ -250,7 +250,7 @@ def _set_contacts(spec: Any, robot: Robot, physics: Physics, terrain: Terrain) -
         # One contact model for every shape, since engines mix unequal ones differently.
         # A contact takes the larger `condim` of its two, so the ground's always have friction.
         geom.condim, geom.priority, geom.margin = 1 if is_slippery else 3, 0, 0.0
-        geom.friction[0], geom.gap = terrain.friction, 0.0
+        geom.friction[0] = terrain.friction
 
 
 def _take_self_friction(spec: Any) -> bool:

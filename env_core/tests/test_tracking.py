@@ -143,6 +143,15 @@ def test_a_shifted_and_turned_robot_loses_only_the_world_rewards(make_env, colum
     )
 
 
+def test_rising_faster_than_the_reference_costs_its_speed(make_env):
+    def rise(qpos, qvel):
+        qvel[:, 2] += 0.7
+
+    env = make_env("g1-mimic", overrides=EXACT | {"motion.files": ["squat"]})
+    result = play_back(env, rise)()
+    assert result.log["reward/vertical_speed"] == pytest.approx(0.02 * -4 * 0.7, rel=1e-3)
+
+
 def test_actions_can_be_corrections_to_the_reference(make_env):
     env = make_env("g1-track", overrides={"events.aim_at_reference.enabled": True})
     wanted = env.motion.reference.qpos[env.records["frame"], 7:] + env.records["joint_bias"]

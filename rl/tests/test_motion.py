@@ -8,6 +8,7 @@ import pytest
 
 import footfall_rl
 from footfall_console.cli import main
+from footfall_env_core.motion.clip import Clip
 from footfall_env_core.motion.library import load_clips
 from footfall_env_core.motion.poser import Poser
 from footfall_env_core.physics import Physics
@@ -18,6 +19,7 @@ from footfall_rl.commands.output import scores_table
 from footfall_rl.config import build_config
 from footfall_rl.runs.evaluation import score_policy
 from footfall_rl.runs.folder import RunFolder
+from footfall_rl.training.clip_budget import seconds_to_learn
 
 
 def after(env, steps: int) -> bool:
@@ -214,6 +216,13 @@ def test_a_recipes_budget_grows_with_the_clips_unless_one_is_given(
     assert run.summary["horizon"] == (steps or 240)
     assert steps in (None, run.summary["env_steps"])
     assert RunFolder(run.folder).load_config().steps == steps
+
+
+@pytest.mark.parametrize(("climb", "seconds"), [(0.9, 0), (1.1, 6), (-1.1, 6)])
+def test_a_leap_adds_to_a_clips_budget(climb, seconds):
+    qpos = np.zeros((51, 8))
+    qpos[:, 2] = climb * np.arange(51).clip(max=25) / 50  # for half a second
+    assert seconds_to_learn(Clip("leap", "csv", 50, ("knee",), qpos)) == pytest.approx(seconds)
 
 
 def test_a_robot_that_does_nothing_completes_no_clip():

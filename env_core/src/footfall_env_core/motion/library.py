@@ -8,14 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from footfall_env_core.errors import InputError
+from footfall_env_core.errors import InputError, listed
 from footfall_env_core.motion import generated
 from footfall_env_core.motion.checks import find_flaws
 from footfall_env_core.motion.clip import Clip
 from footfall_env_core.motion.files import load_file
 from footfall_env_core.motion.folders import find_motion_files
 from footfall_env_core.motion.formats.other_robots import built_in_scenes
-from footfall_env_core.motion.formats.recording import listed
 from footfall_env_core.motion.poser import Poser
 from footfall_env_core.motion.reading import CONVENTIONS, Reading
 from footfall_env_core.motion.reference import Motion, Reference

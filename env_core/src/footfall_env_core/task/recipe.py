@@ -11,7 +11,7 @@ class Recipe(dict[str, Any]):
 
     `learner` has fields of the algorithm's settings. `note` is printed as a run starts.
     `steps_per_clip_s` raises `steps` to that many for each second of a tracking task's clips.
-    A clip that is calmer than a walk counts for less.
+    A clip that is calmer than a walk counts for less, and one that leaps for more.
     """
 
     inherited: Mapping[str, Any] = {}  # what it held when `load_task` returned it

@@ -4,7 +4,7 @@ from typing import Any
 
 from footfall_env_core.task import Recipe, Task
 from footfall_env_core.tasks.track import g1_track
-from footfall_env_core.term import Event, Observation, Reward, Termination, bodies
+from footfall_env_core.term import Event, Observation, Reward
 from footfall_env_core.terms import costs, observations, tracking
 
 
@@ -34,15 +34,15 @@ def g1_mimic() -> Task:
         "body_positions": Reward(tracking.track_body_positions, 4.0, std=0.1),
         "body_orientations": Reward(tracking.track_body_orientations, 1.0, std=0.4),
         "body_lin_vel": Reward(tracking.track_body_lin_vel, 2.0, std=0.7),
+        # The narrow rewards vanish in a missed jump. These two still show the way.
+        "body_positions_wide": Reward(tracking.track_body_positions, 4.0, std=0.3),
+        "vertical_speed": Reward(tracking.vertical_speed_error, -4.0),
         # Without this, standing still scores nearly as well as stepping.
         "feet": Reward(tracking.track_feet, 4.0, std=0.06, load=330.0),
         "action_rate": Reward(costs.action_rate, -0.03),
         "joint_limits": Reward(costs.joint_limits, -2.0),
     }
     task.reward_floor = 0.0
-    task.terminations["foot_height"] = Termination(
-        tracking.strayed_in_height, bodies=bodies(".*_ankle_roll_link"), limit=0.15
-    )
     del task.training["cpu"]  # the note that points here
     task.training |= _cpu_recipes()
     return task
@@ -84,9 +84,9 @@ def _cpu_recipes() -> dict[str, Recipe]:
                 "max_kl": 0.025,
             },
         ),
-        "cpu.fast_sac": off_policy(1_792_000, value_range=(-1.0, 9.0), initial_alpha=0.001),
+        "cpu.fast_sac": off_policy(1_792_000, value_range=(-1.0, 12.0), initial_alpha=0.001),
         "cpu.flash_sac": off_policy(3_072_000, initial_alpha=0.002, target_std=0.14),
         "cpu.fast_td3": off_policy(
-            1_792_000, value_range=(-1.0, 9.0), exploration_std=(0.07, 0.16), smoothing_std=0.09
+            1_792_000, value_range=(-1.0, 12.0), exploration_std=(0.07, 0.16), smoothing_std=0.09
         ),
     }

@@ -68,6 +68,6 @@ def g1_walk_rough() -> Task:
     # It lags its commands for long, and would otherwise stay on the first level.
     task.randomisation["curriculum"].parameters |= {"promote_at": 0.4, "demote_at": 0.15}
     task.training["cpu.ppo"] |= Recipe(
-        steps=24_576_000, learner={"gae_lambda": 0.8, "entropy_bonus": 0.005}
+        steps=15_360_000, learner={"gae_lambda": 0.8, "entropy_bonus": 0.005}
     )
     return task

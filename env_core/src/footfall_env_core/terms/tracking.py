@@ -223,6 +223,12 @@ def track_feet(
     return math.exp(-gaps / std) - min(held_down, 1.0)
 
 
+def vertical_speed_error(env: Env, motion: Reference) -> float:
+    """|reference - actual vz| of the anchor, in the world frame, in m/s."""
+    wanted = motion.lin_vel_w[env.frame, motion.anchor, 2]
+    return float(abs(wanted - env.body_lin_vel_w[motion.bodies[motion.anchor], 2]))
+
+
 def body_position_error(env: Env, motion: Reference) -> float:
     """The mean of the distances d of `track_body_positions`, in m. `error_body_pos` in mjlab."""
     return _position_errors(env, motion)[0]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from footfall_console.cli import Command, Parser
 from footfall_console.text import printable
-from footfall_env_core.errors import InputError
+from footfall_env_core.errors import InputError, listed
 from footfall_env_core.system.files import atomic_write
 from footfall_rl.commands import clip_options, showing
 
@@ -82,7 +82,6 @@ def _run(argv: Sequence[str]) -> int:
 
 def _load(arguments: Namespace) -> tuple["Clip", "Poser"]:
     from footfall_env_core import settings
-    from footfall_env_core.motion.formats.recording import listed
     from footfall_env_core.motion.library import load_clips
     from footfall_env_core.motion.poser import Poser
     from footfall_env_core.motion.reading import Reading

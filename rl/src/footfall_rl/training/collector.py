@@ -4,14 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from footfall_env_core.env.factory import make
 from footfall_env_core.env.torch_env import TorchEnv
 from footfall_env_core.errors import InputError
-from footfall_env_core.motion.clip import Clip
 from footfall_env_core.perf import Perf
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.algorithms import load_algorithm
@@ -19,8 +17,7 @@ from footfall_rl.algorithms.base import Choice, row_layout
 from footfall_rl.config import RunConfig
 from footfall_rl.runs.folder import MOTIONS
 from footfall_rl.storage.transitions import RowLayout, Transitions
-
-_WALKING_JOINT_SPEED = 0.6  # rad/s, the mean over a humanoid's joints
+from footfall_rl.training.clip_budget import seconds_to_learn
 
 
 @dataclass(frozen=True)
@@ -30,7 +27,7 @@ class Handshake:
     spec: EnvSpec
     files: dict[str, bytes]  # for the run folder to keep, by path within it
     diagnostics: dict[str, str]
-    clips_s: float  # a tracking task's clips together, as `_seconds_to_learn` counts them
+    clips_s: float  # a tracking task's clips together, as `seconds_to_learn` counts them
 
 
 class Step(NamedTuple):
@@ -94,7 +91,7 @@ class LocalCollector:
         clips = env.motion.clips if env.motion else []
         for index, clip in enumerate(clips):
             files[f"{MOTIONS}/{index:05d}-{clip.name}.npz"] = clip.to_npz()
-        clips_s = sum(map(_seconds_to_learn, clips))
+        clips_s = sum(map(seconds_to_learn, clips))
         self.handshake = Handshake(env.spec, files, env.diagnostics(), clips_s)
 
     def publish(self, actor: nn.Module, changed: bool) -> None:
@@ -157,9 +154,3 @@ class LocalCollector:
             raise InputError(f"{act} must give one log_prob for each env, summed over the actions.")
         if self._memory.shape[1] and choice.memory is None:
             raise InputError(f"the actor has memory, so {act} must return it in its Choice.")
-
-
-def _seconds_to_learn(clip: Clip) -> float:
-    """A clip's length or, if it is calmer than a walk, the time in which a walk moves as much."""
-    travel = np.abs(np.diff(clip.qpos[:, 7:], axis=0)).sum(axis=0).mean()
-    return min(clip.duration_s, float(travel) / _WALKING_JOINT_SPEED)

@@ -5,12 +5,11 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from footfall_env_core.errors import InputError
+from footfall_env_core.errors import InputError, listed
 from footfall_env_core.motion.formats.counters import FRAME, TIME, is_counter, rate_of
 from footfall_env_core.motion.formats.recording import (
     Recording,
     columns_by_name,
-    listed,
     plain_name,
 )
 from footfall_env_core.motion.formats.text_table import FEWEST_DATA_CELLS, Table
@@ -67,7 +66,7 @@ def read_csv(path: Path, joint_names: Sequence[str]) -> Recording:
         recording.units, recording.angles, recording.usual_fps = "cm", "degrees", 120.0
     used = {*counters, *itertools.chain(*columns)}
     if unused := [repr(cell) for c, cell in enumerate(header) if cell.strip() and c not in used]:
-        recording.warnings.append(f"these columns were not used: {listed(unused)}.")
+        recording.warnings.append(f"these columns were not used: {listed(unused, 4)}.")
     return recording
 
 

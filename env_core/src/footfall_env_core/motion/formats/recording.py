@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from footfall_env_core.errors import InputError
+from footfall_env_core.errors import InputError, listed
 from footfall_env_core.motion.clip import Doubles
 
 # An hour in the bulkiest layout, with 51 bodies in float64, is about 1 GB.
@@ -80,10 +80,6 @@ def stored_fps(data: Mapping[str, Any], key: str = "fps") -> float | None:
     return value
 
 
-def listed(names: Sequence[str], most: int = 4) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
-
-
 def plain_name(name: str) -> str:
     """A column's or joint's name without case, punctuation, units and filler words."""
     words = re.sub(r"[(\[].*?[)\]]", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).lower()
@@ -100,7 +96,7 @@ def columns_by_name(found: Sequence[str], wanted: Sequence[str]) -> list[int]:
     ]:
         if names:
             advice = " If it is another robot's, name that with --robot." * (problem == "lacks")
-            raise InputError(f"it {problem} the robot's joint {listed(names)}.{advice}")
+            raise InputError(f"it {problem} the robot's joint {listed(names, 4)}.{advice}")
     return [plain.index(plain_name(name)) for name in wanted]
 
 

@@ -7,6 +7,9 @@ from footfall_env_core.tasks.track import g1_track
 from footfall_env_core.term import Event, Observation, Reward
 from footfall_env_core.terms import costs, observations, tracking
 
+# The arms follow the reference well enough by themselves.
+_LEGS_AND_WAIST = ".*_(hip|knee|ankle)_.*|waist_.*"
+
 
 def g1_mimic() -> Task:
     """Unitree G1 follows motion clips, in a task that a CPU learns in minutes."""
@@ -59,7 +62,7 @@ def _soften_disturbances(task: Task) -> None:
 
 def _cpu_recipes() -> dict[str, Recipe]:
     def off_policy(steps: int, **learner: Any) -> Recipe:
-        learner |= {"gamma": 0.97, "action_range": 1.5, "learning_rate": 2e-3}
+        learner = {"gamma": 0.97, "action_range": 1.5, "learning_rate": 2e-3} | learner
         return Recipe(steps=steps, steps_per_clip_s=steps // 4, learner=learner)
 
     return {
@@ -68,8 +71,7 @@ def _cpu_recipes() -> dict[str, Recipe]:
             steps=3_072_000,
             steps_per_clip_s=1_000_000,
             learner={
-                # The arms follow the reference well enough by themselves.
-                "joints": ".*_(hip|knee|ankle)_.*|waist_.*",
+                "joints": _LEGS_AND_WAIST,
                 "symmetry": False,
                 "actor_hidden": (256, 128),
                 "critic_hidden": (256, 128),
@@ -85,7 +87,17 @@ def _cpu_recipes() -> dict[str, Recipe]:
             },
         ),
         "cpu.fast_sac": off_policy(1_792_000, value_range=(-1.0, 12.0), initial_alpha=0.001),
-        "cpu.flash_sac": off_policy(3_072_000, initial_alpha=0.002, target_std=0.14),
+        "cpu.flash_sac": off_policy(
+            2_816_000,
+            joints=_LEGS_AND_WAIST,
+            action_range=None,  # Only then does its actor start small, as a residual should.
+            symmetry=False,
+            batch_size=256,
+            replay_steps=2048,
+            tau=0.1,
+            initial_alpha=0.002,
+            target_std=0.1,
+        ),
         "cpu.fast_td3": off_policy(
             1_792_000, value_range=(-1.0, 12.0), exploration_std=(0.07, 0.16), smoothing_std=0.09
         ),

@@ -29,11 +29,15 @@ def test_a_tasks_gains_follow_their_flags_and_change_only_their_joints(make_env)
     ("joints", "message"),
     [("tail", "gains.mine is unused"), (".*", "replaces the robot description's gains")],
 )
-def test_gains_that_go_unused_or_override_the_description_are_named(joints, message):
+def test_optional_gains_that_go_unused_or_override_the_description_are_named(joints, message):
+    gains = {"mine": Gains(joints, 30.0, 1.0, optional=True)}
     with pytest.warns(UserWarning, match=message):
+        build_scene(load_robot("go2"), Physics(), gains=gains)
+
+
+@pytest.mark.parametrize(
+    ("joints", "cause"), [("(", "not a regular expression"), ("calf", "FL_calf_joint")]
+)
+def test_a_pattern_that_matches_nothing_is_refused(joints, cause):
+    with pytest.raises(InputError, match=rf"gains\.mine\.joints must match whole names.*{cause}"):
         build_scene(load_robot("go2"), Physics(), gains={"mine": Gains(joints, 30.0, 1.0)})
-
-
-def test_a_broken_pattern_is_refused():
-    with pytest.raises(InputError, match=r"gains\.mine\.joints is not a regular expression"):
-        build_scene(load_robot("go2"), Physics(), gains={"mine": Gains("(", 30.0, 1.0)})

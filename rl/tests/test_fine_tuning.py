@@ -1,12 +1,16 @@
 import dataclasses
 import math
+import warnings
 
+import numpy as np
 import pytest
 import torch
 
+from footfall_console.cli import main
 from footfall_env_core import settings
 from footfall_env_core.errors import InputError
 from footfall_env_core.task import Gains
+from footfall_rl import load_policy
 from footfall_rl.algorithms import load_algorithm
 from footfall_rl.algorithms.base import Problem
 from footfall_rl.config import build_config
@@ -126,3 +130,18 @@ def test_what_cannot_be_kept_as_it_was_is_said(run):
         learner = start_from(source, {"learner.initial_std": 0.1})
     assert learner.actor.log_std.tolist() == pytest.approx([math.log(0.1)] * 12)
     assert torch.equal(learner.actor.network[0].weight, source.weights["network.0.weight"])
+
+
+def test_an_included_policy_can_be_loaded_and_fine_tuned_by_its_name(tmp_path, capsys):
+    warnings.filterwarnings("default", "the critic starts afresh")  # Only the actor is included.
+    flags = ["--init", "go2-walk", "--num-envs", "4", "--steps", "48", "--runner.evaluate", "false"]
+    flags += ["--learner.learning-rate", "1e-9", "--learner.final-learning-rate", "0"]
+    assert main(["train", "go2-walk", *flags, "--run-dir", str(tmp_path / "tuned")]) == 0
+    included, tuned = load_policy("go2-walk"), load_policy(tmp_path / "tuned")
+    obs = np.full(included.spec.width("actor"), 0.1)
+    assert np.abs(included(obs)).max() > 0.1
+    np.testing.assert_allclose(tuned(obs), included(obs), atol=0.02)
+    # A refusal's advice can be pasted into a shell.
+    flags += ["--learner.joints", ".*_calf_joint", "--run-dir", str(tmp_path / "other")]
+    assert main(["train", "go2-walk", *flags]) == 2
+    assert capsys.readouterr().err.strip().endswith("pass --learner.joints '.*'")

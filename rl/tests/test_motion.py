@@ -196,7 +196,7 @@ def test_every_algorithm_trains_on_tracking(algo, run):
     ],
 )
 def test_a_recipes_budget_grows_with_the_clips_unless_one_is_given(
-    run, tmp_path, joint_speed, flags, steps
+    run, tmp_path, capsys, joint_speed, flags, steps
 ):
     assert main(["motion", "convert", "squat", str(tmp_path / "clip.npz")]) == 0
     clip = dict(np.load(tmp_path / "clip.npz"))
@@ -214,6 +214,7 @@ def test_a_recipes_budget_grows_with_the_clips_unless_one_is_given(
     flags = ("--motion", tmp_path / "clip.npz", *flags)
     assert run.train(*flags, task=f"{tmp_path}/short.py:task") == 0
     assert run.summary["horizon"] == (steps or 240)
+    assert (f"schedule is {steps or 240} steps" in capsys.readouterr().out) == (steps != 64)
     assert steps in (None, run.summary["env_steps"])
     assert RunFolder(run.folder).load_config().steps == steps
 

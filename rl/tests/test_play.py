@@ -44,7 +44,7 @@ def no_downloads(tmp_path, monkeypatch):
 
 
 def test_the_included_policy_follows_a_command_from_outside():
-    folder, config = read_run(SimpleNamespace(run=None))
+    folder, config = read_run(SimpleNamespace(run=None, threads=None))
     with closing(Player(TrainedPolicy.newest(folder, config), config.env, "mujoco", 0)) as player:
         player.command[:] = (-0.5, 0.2, 0.4)
         velocities = [player.step() or player.velocity for _ in range(600)]
@@ -53,7 +53,7 @@ def test_the_included_policy_follows_a_command_from_outside():
 
 
 def test_the_included_g1_walks_with_lifted_feet_and_stands_still():
-    folder, config = read_run(SimpleNamespace(run=Path("g1-walk")))
+    folder, config = read_run(SimpleNamespace(run=Path("g1-walk"), threads=None))
     with closing(Player(TrainedPolicy.newest(folder, config), config.env, "mujoco", 0)) as player:
 
         def hold(command):
@@ -77,7 +77,7 @@ def test_a_folder_wins_over_an_included_policy_of_its_name(tmp_path, monkeypatch
     monkeypatch.chdir(tmp_path)
     Path("g1-walk").mkdir()
     with pytest.raises(InputError, match="g1-walk is not a run folder"):
-        read_run(SimpleNamespace(run=Path("g1-walk")))
+        read_run(SimpleNamespace(run=Path("g1-walk"), threads=None))
 
 
 def test_meshes_come_from_a_menagerie_where_there_is_one(tmp_path, monkeypatch):

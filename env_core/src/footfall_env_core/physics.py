@@ -42,9 +42,10 @@ class Physics(Strict):
 class Gains(Strict):
     """Servo gains, in N m/rad and N m s/rad, in place of those of the robot's description."""
 
-    joints: str  # a regular expression over joint names
+    joints: str  # a regular expression that matches their whole names
     kp: Positive
     kd: NonNegative
+    optional: bool = field(default=False, metadata=FIXED)  # A robot without them only warns.
 
 
 @dataclass

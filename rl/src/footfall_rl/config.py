@@ -65,13 +65,19 @@ class RunConfig:
         """Where the policy is judged, unless the user names an engine."""
         return registry.scoring_backend(self.backend)
 
-    def fit_budget_to(self, clips_s: float) -> None:
-        """Apply `steps_per_clip_s`, once. A run that is bound by time gets a longer schedule."""
+    def fit_budget_to(self, clips_s: float) -> str:
+        """Apply `steps_per_clip_s`, once, and say so if the budget grew.
+
+        A run that is bound by time gets a longer schedule.
+        """
         wanted, self.steps_per_clip_s = round((self.steps_per_clip_s or 0) * clips_s), None
+        if wanted <= (self.steps or self.schedule_steps or wanted):
+            return ""
         if self.steps is not None:
-            self.steps = max(self.steps, wanted)
-        elif self.schedule_steps is not None:
-            self.schedule_steps = max(self.schedule_steps, wanted)
+            self.steps = wanted
+        else:
+            self.schedule_steps = wanted
+        return f"The clips count for {clips_s:.1f} s, so the schedule is {wanted:,} steps long."
 
 
 def build_config(values: Mapping[str, Any], preset: str, task: Task | None = None) -> RunConfig:

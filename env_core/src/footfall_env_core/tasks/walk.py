@@ -108,8 +108,8 @@ def g1_walk() -> Task:
     task.actions = Actions(scale=0.25, per_motor=True, max_delay_steps=1)
     task.events["clock"].parameters |= {"frequency_hz": 1.7, "braking_cycles": 2}
     task.events["start"].parameters["joint_pos"] = 0.05
-    # The policy leaves the waist alone, and G1's own springs there cannot hold the torso up.
-    task.gains["waist"] = Gains("waist_(roll|pitch)_joint", kp=200.0, kd=5.0)
+    # PPO's policy leaves the waist alone, and G1's own springs there cannot hold the torso up.
+    task.gains["waist"] = Gains("waist_(roll|pitch)_joint", kp=200.0, kd=5.0, optional=True)
     task.events["command"].parameters |= {"standing_chance": 0.25, "hold_s": (1.5, 4.0)}
     stiffness = per_joint({".*_(hip_pitch|knee|ankle_pitch)_joint": 0.02, "waist_.*": 2.0}, 0.5)
     legs = {"offsets": gait.alternating_feet}

@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING
 
 from footfall_console.cli import Parser
 from footfall_env_core.errors import InputError
+from footfall_rl.runs.included import INCLUDED, find_run, included_names
 
 if TYPE_CHECKING:
     from footfall_rl.config import RunConfig
     from footfall_rl.runs.folder import RunFolder
     from footfall_rl.runs.policy import TrainedPolicy
 
-_INCLUDED = Path(__file__).parents[1] / "pretrained"
 _DEFAULT = "go2-walk"
 
 
 def add_run(parser: Parser, *, with_terrain: bool = True) -> None:
-    included = " or ".join(_included_names())
+    included = " or ".join(included_names())
     parser.add_argument(
         "run",
         nargs="?",
@@ -46,10 +46,7 @@ def read_run(arguments: argparse.Namespace) -> tuple["RunFolder", "RunConfig"]:
     from footfall_rl.runs.folder import RunFolder
     from footfall_rl.runs.loading import choose_terrain
 
-    path = arguments.run or _INCLUDED / _DEFAULT
-    if str(path) in _included_names() and not path.exists():
-        path = _INCLUDED / path
-    folder = RunFolder(path)
+    folder = RunFolder(find_run(arguments.run) if arguments.run else INCLUDED / _DEFAULT)
     config = folder.load_config()
     if arguments.threads is not None:
         config.threads = thread_budget(arguments.threads)
@@ -67,7 +64,7 @@ def opened(folder: "RunFolder", config: "RunConfig", backend: str) -> Iterator["
 
     title = RunTitle(config.task, config.algo, backend)
     with open_display(title, sys.stderr, style="log") as display, shown_on(display):
-        if folder.path.parent == _INCLUDED:
+        if folder.path.parent == INCLUDED:
             display.note(f"This is the {config.task} policy that comes with Footfall.")
         with newest_policy(folder, config) as policy:
             yield policy
@@ -78,7 +75,3 @@ def check_output(path: Path, suffix: str) -> None:
         raise InputError(f"{path} must be the name of a file that ends in {suffix}.")
     if not path.parent.is_dir():
         raise InputError(f"cannot write {path}: the folder {path.parent} does not exist.")
-
-
-def _included_names() -> list[str]:
-    return sorted(folder.name for folder in _INCLUDED.iterdir())

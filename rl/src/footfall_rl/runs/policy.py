@@ -21,13 +21,14 @@ from footfall_rl.config import RunConfig
 from footfall_rl.nn.memory import Actor, mean_action, memory_size
 from footfall_rl.runs.checkpoints import load_newest
 from footfall_rl.runs.folder import RunFolder
+from footfall_rl.runs.included import find_run
 
 ACTOR_PREFIX = "actor."
 
 
 def load_policy(run: str | os.PathLike[str]) -> "Policy":
-    """The newest policy in a run's folder, whichever algorithm trained it."""
-    trained = TrainedPolicy.of_run(Path(run))
+    """The newest policy in a run's folder, whichever algorithm trained it, or an included one."""
+    trained = TrainedPolicy.of_run(find_run(Path(run)))
     return Policy(trained.actor(trained.spec), trained.spec)
 
 

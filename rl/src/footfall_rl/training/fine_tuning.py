@@ -1,5 +1,6 @@
 """Starts a new learner from another run's weights."""
 
+import shlex
 import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -139,9 +140,10 @@ def _network_mismatch(
 ) -> str | None:
     if changes := _changes(trained.config.learner, learner.settings, settings):
         flags = " ".join(
-            f"--learner.{name.replace('_', '-')} {there}" for name, (there, _) in changes.items()
+            f"--learner.{name.replace('_', '-')} {shlex.quote(there)}"
+            for name, (there, _) in changes.items()
         )
-        return f"the networks differ: {_listed('learner', changes)}. To match, pass {flags}."
+        return f"the networks differ: {_listed('learner', changes)}. To match, pass {flags}"
     for name, ours in weights.items():
         theirs = trained.learner_state.get(name)
         if theirs is None:

@@ -136,7 +136,8 @@ class _Run:
         config, folder, process_group = self._config, self._folder, self._process_group
         progress = Progress(config, process_group.size, self._saved)
         with closing(self._start_collector(progress.vector_steps)) as collector:
-            config.fit_budget_to(collector.handshake.clips_s)
+            if note := config.fit_budget_to(collector.handshake.clips_s):
+                display.note(note)
             learner = self._build_learner(collector)
             facts = collector.handshake.diagnostics | {"ranks": str(process_group.size)}
             # This can still refuse the settings, so the run folder is written after it.

@@ -12,6 +12,7 @@ from footfall_env_core.task import Task
 from footfall_rl.algorithms import load_algorithm
 from footfall_rl.config import RunConfig, build_config, check_task_recipes, later_settings
 from footfall_rl.runs.folder import RunFolder, read_config_file
+from footfall_rl.runs.included import find_run
 from footfall_rl.runs.snapshot.capture import Snapshot, capture_run, capture_task
 from footfall_rl.runs.snapshot.stored import READING, SOURCE_SETTINGS, load_stored_task, own_copies
 from footfall_rl.training import hardware
@@ -82,7 +83,7 @@ def plan_run(
     if "snapshot" in merged:
         raise InputError("unknown setting 'snapshot'.")
     if merged.get("init") not in (None, "none"):
-        merged["init"] = str(Path(merged["init"]).absolute())
+        merged["init"] = str(find_run(Path(merged["init"])).absolute())
     if resume is not None:
         if isinstance(task, Task):
             raise InputError("a resumed run keeps the task that it trained on. Leave out the task.")

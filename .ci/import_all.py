@@ -8,7 +8,13 @@ import sys
 NEEDS_AN_EXTRA = {
     "env_core": ("gymnasium_env", "env.torch_env"),
     "env_backends": ("engines.genesis", "engines.motrix", "engines.warp."),
-    "rl": ("deploy.export", "deploy.playback.video", "deploy.playback.viewer", "rsl_rl_env"),
+    "rl": (
+        "deploy.export",
+        "deploy.playback.clip_viewer",
+        "deploy.playback.video",
+        "deploy.playback.viewer",
+        "rsl_rl_env",
+    ),
     "bench": ("measurements.learner", "measurements.play", "measurements.rsl_rl_learner"),
 }
 

@@ -133,10 +133,11 @@ def test_what_cannot_be_kept_as_it_was_is_said(run):
 
 
 def test_an_included_policy_can_be_loaded_and_fine_tuned_by_its_name(tmp_path, capsys):
-    warnings.filterwarnings("default", "the critic starts afresh")  # Only the actor is included.
+    warnings.simplefilter("default")
     flags = ["--init", "go2-walk", "--num-envs", "4", "--steps", "48", "--runner.evaluate", "false"]
     flags += ["--learner.learning-rate", "1e-9", "--learner.final-learning-rate", "0"]
     assert main(["train", "go2-walk", *flags, "--run-dir", str(tmp_path / "tuned")]) == 0
+    assert "the critic starts afresh" in capsys.readouterr().out
     included, tuned = load_policy("go2-walk"), load_policy(tmp_path / "tuned")
     obs = np.full(included.spec.width("actor"), 0.1)
     assert np.abs(included(obs)).max() > 0.1

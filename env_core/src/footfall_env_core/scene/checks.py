@@ -8,6 +8,7 @@ import numpy as np
 from footfall_env_core.errors import InputError, UnsupportedError, listed
 from footfall_env_core.physics import Terrain
 from footfall_env_core.scene.building import Scene, extent
+from footfall_env_core.scene.joint_tree import joint_above
 from footfall_env_core.scene.stance import check_stance
 from footfall_env_core.scene.symmetry import check_mirror
 
@@ -36,8 +37,7 @@ def refuse_wheels(model: Any, data: Any, feet: Sequence[Sequence[int]]) -> None:
     """A wheel is a foot that is round about a joint which can make a full turn."""
     wheels = []
     for foot in feet:
-        body = model.body_weldid[model.geom_bodyid[foot[0]]]
-        joint = model.body_jntadr[body] + model.body_jntnum[body] - 1
+        joint = joint_above(model, foot[0])
         is_limited = model.jnt_limited[joint] and np.ptp(model.jnt_range[joint]) < 6.28
         if joint > 0 and not is_limited and _is_round(model, data, foot, joint):
             wheels.append(model.joint(joint).name)

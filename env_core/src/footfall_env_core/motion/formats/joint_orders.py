@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from footfall_env_core.scene import Scene
+from footfall_env_core.scene.joint_tree import joint_parents, path_to
 
 _ARM_JOINTS, _WRIST_JOINTS = 7, 3
 
@@ -29,13 +30,6 @@ def wrists(scene: Scene) -> list[int]:
 
 def _chains(scene: Scene) -> list[list[int]]:
     """For each joint, the joints from the root down to it."""
-    model = scene.model
-    above: list[list[int]] = [[], []]  # for the world and the root
-    chains: list[list[int]] = []
-    for body in range(2, model.nbody):
-        chain = above[model.body_parentid[body]]
-        for _ in range(model.body_jntnum[body]):
-            chain = [*chain, len(chains)]
-            chains.append(chain)
-        above.append(chain)
-    return chains
+    parents = joint_parents(scene.model)
+    # A clip's columns leave out the free joint.
+    return [[joint - 1 for joint in path_to(parents, end)] for end in range(1, len(parents))]

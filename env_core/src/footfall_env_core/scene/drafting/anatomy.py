@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from footfall_env_core.errors import InputError, listed
 from footfall_env_core.robots import Tracking
 from footfall_env_core.scene.building import lowest_point
+from footfall_env_core.scene.joint_tree import children_of, joint_above, joint_parents, path_to
 
 _LEVEL_SHARE = 0.2  # of the base's height: limbs that end this near the lowest one are legs
 _SOLE_SHARE = 0.02  # likewise, for the shapes of one sole
@@ -31,24 +32,12 @@ def posed(model: Any, angles: NDArray[np.float64], data: Any = None) -> Any:
     return data
 
 
-def joint_parents(model: Any) -> list[int]:
-    """For each joint, the next one towards the base. The free joint, 0, has -1."""
-    return [-1, *(int(model.dof_jntid[dof]) for dof in model.dof_parentid[6:])]
-
-
-def children_of(parents: list[int], joint: int) -> list[int]:
-    return [child for child, parent in enumerate(parents) if parent == joint]
-
-
 def find_legs(model: Any, data: Any) -> list[Leg]:
     """The limbs that reach lowest."""
     parents, shapes = joint_parents(model), dict[int, list[int]]()
     for geom in np.flatnonzero(model.geom_contype | model.geom_conaffinity).tolist():
-        body = model.body_weldid[model.geom_bodyid[geom]]
-        shapes.setdefault(int(model.body_jntadr[body] + model.body_jntnum[body] - 1), []).append(
-            geom
-        )
-    inner = {above for joint in shapes for above in _path(parents, joint)[:-1]} | {0}
+        shapes.setdefault(joint_above(model, geom), []).append(geom)
+    inner = {above for joint in shapes for above in path_to(parents, joint)[:-1]} | {0}
     depths = {
         joint: -min(lowest_point(model, data, geom) for geom in geoms)
         for joint, geoms in shapes.items()
@@ -56,7 +45,7 @@ def find_legs(model: Any, data: Any) -> list[Leg]:
     }
     height = max(depths.values(), default=0.0)
     ends = [joint for joint, depth in depths.items() if depth > (1 - _LEVEL_SHARE) * height > 0]
-    paths = [_path(parents, end) for end in ends]
+    paths = [path_to(parents, end) for end in ends]
     if len(ends) < 2 or len(ends) % 2:
         found = listed(model.body(model.jnt_bodyid[end]).name for end in ends) or "nothing"
         raise InputError(
@@ -127,10 +116,6 @@ def tracked_bodies(model: Any, data: Any, legs: list[Leg], arms: list[list[int]]
         bodies=list(dict.fromkeys(model.body(body).name for body in bodies)),
         hands=[model.body(along(arm, -1)).name for arm in arms],
     )
-
-
-def _path(parents: list[int], joint: int) -> list[int]:
-    return [*_path(parents, parents[joint]), joint] if joint > 0 else []
 
 
 def _foot(model: Any, data: Any, shapes: list[int], height: float, is_biped: bool) -> list[int]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from footfall_env_core.robots import mirrored_name
-from footfall_env_core.scene.drafting.anatomy import children_of, joint_parents
+from footfall_env_core.scene.joint_tree import children_of, joint_parents
 from footfall_env_core.scene.symmetry import REFLECTION
 
 Swap = tuple[str, str]

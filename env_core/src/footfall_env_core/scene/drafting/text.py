@@ -22,7 +22,6 @@ def pattern_of(names: Sequence[str]) -> str:
 
 
 def to_toml(draft: Draft, model: str) -> str:
-
     robot, origins = draft.robot, draft.origins
     lines = [
         f'# Drafted by `footfall robot init`. Review what is marked "{GUESSED}".',

@@ -1,0 +1,23 @@
+"""How a model's joints hang from one another. All numbers are MuJoCo's joint ids."""
+
+from typing import Any
+
+
+def joint_parents(model: Any) -> list[int]:
+    """For each joint, the next one towards the base. The free joint, 0, has -1."""
+    return [-1, *(int(model.dof_jntid[dof]) for dof in model.dof_parentid[6:])]
+
+
+def children_of(parents: list[int], joint: int) -> list[int]:
+    return [child for child, parent in enumerate(parents) if parent == joint]
+
+
+def path_to(parents: list[int], joint: int) -> list[int]:
+    """The hinges from the base down to this one."""
+    return [*path_to(parents, parents[joint]), joint] if joint > 0 else []
+
+
+def joint_above(model: Any, geom: int) -> int:
+    """The last joint between the world and a shape."""
+    body = model.body_weldid[model.geom_bodyid[geom]]
+    return int(model.body_jntadr[body] + model.body_jntnum[body] - 1)

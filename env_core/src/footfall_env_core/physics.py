@@ -19,6 +19,9 @@ from footfall_env_core.settings import (
     Strict,
 )
 
+# On a heightfield, in m: how far from a tile's middle robots start, and how near an edge they get.
+START_SPREAD, EDGE_MARGIN = 0.25, 0.8
+
 
 @dataclass
 class Physics(Strict):

@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 
 from footfall_env_core.errors import InputError, UnsupportedError, listed
-from footfall_env_core.physics import Terrain
+from footfall_env_core.physics import EDGE_MARGIN, START_SPREAD, Terrain
 from footfall_env_core.scene.building import Scene, extent
 from footfall_env_core.scene.joint_tree import joint_above
 from footfall_env_core.scene.stance import check_stance
 from footfall_env_core.scene.symmetry import check_mirror
 
-# Robots start up to 0.25 m from the middle, and are put back within 0.8 m of an edge.
-_NARROWEST_GROUND = 2 * (0.25 + 0.8)
+_NARROWEST_GROUND = 2 * (START_SPREAD + EDGE_MARGIN)
 
 
 def check_robot(scene: Scene) -> None:

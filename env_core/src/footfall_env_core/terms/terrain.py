@@ -4,13 +4,11 @@ import numpy as np
 
 from footfall_env_core.draws import unit, within
 from footfall_env_core.mirror import permutation
+from footfall_env_core.physics import EDGE_MARGIN, START_SPREAD
 from footfall_env_core.settings import Fraction
 from footfall_env_core.state import Env, Ground, RobotConstants, Values
 from footfall_env_core.term import Observation, state
 from footfall_env_core.vectors import add, rotate, row3, row4, yaw_part
-
-_START_SPREAD = 0.25
-_EDGE_MARGIN = 0.8
 
 
 def height_at(ground: Ground, x: float, y: float) -> float:
@@ -108,7 +106,7 @@ def start_on_tile(env: Env, ground: Ground) -> None:
     env.qpos[0] += (env.terrain_level - (ground.levels - 1) / 2) * ground.tile_size
     env.qpos[1] += (column - (ground.columns - 1) / 2) * ground.tile_size
     for axis in range(2):
-        env.qpos[axis] += within(env, _START_SPREAD)
+        env.qpos[axis] += within(env, START_SPREAD)
     highest = -np.inf
     for i in range(-3, 4):
         for j in range(-3, 4):
@@ -130,5 +128,5 @@ def stay_within_edge(env: Env, ground: Ground) -> None:
     """A robot about to walk off the world is put back, and its episode goes on."""
     for axis in range(2):
         edge = (ground.heights.shape[axis] - 1) * ground.cell_size / 2
-        if env.step > 0 and abs(env.qpos[axis]) > edge - _EDGE_MARGIN:
+        if env.step > 0 and abs(env.qpos[axis]) > edge - EDGE_MARGIN:
             env.teleport = True

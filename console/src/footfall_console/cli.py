@@ -4,7 +4,9 @@ import argparse
 import difflib
 import os
 import sys
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import entry_points, version
 from typing import NoReturn
@@ -82,7 +84,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         if list(argv) == ["--version"]:
             print(f"footfall-console {version('footfall-console')}")
             return 0
-        return dispatch("footfall", "footfall.commands", argv)
+        with _plain_warnings():
+            return dispatch("footfall", "footfall.commands", argv)
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
@@ -97,6 +100,21 @@ def main(argv: Sequence[str] | None = None) -> int:
         lines = "\n".join(map(printable, str(error).split("\n")))
         print(f"footfall: error: {lines}", file=sys.stderr)
         return status
+
+
+@contextmanager
+def _plain_warnings() -> Iterator[None]:
+    """Each once, as a sentence without Python's file and line."""
+    said: set[str] = set()
+
+    def warn(message: Warning | str, *_: object, **__: object) -> None:
+        if str(message) not in said:
+            said.add(str(message))
+            print(f"warning: {printable(str(message))}", file=sys.stderr)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = warn
+        yield
 
 
 def _near_match(typed: str, names: Sequence[str]) -> str:

@@ -1,6 +1,7 @@
 """Finds tasks and backends by name, and imports them only on use."""
 
 import functools
+import os
 import pkgutil
 import sys
 from collections.abc import Callable, Iterator
@@ -8,7 +9,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from importlib.metadata import EntryPoint, EntryPoints, PackageNotFoundError, entry_points, version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from footfall_env_core.errors import InputError, unknown_name
 from footfall_env_core.system.user_modules import run_file
@@ -28,6 +29,8 @@ CAPABILITIES, BACKEND_HOSTS = "footfall.capabilities", "footfall.backend_hosts"
 # Given a registered name and what would otherwise load it, returns the task.
 TaskLoader = Callable[[str, Callable[[], "Task"]], "Task"]
 _task_loaders: ContextVar[tuple[TaskLoader, ...]] = ContextVar("task_loaders", default=())
+_chosen_robot: ContextVar[str | None] = ContextVar("chosen_robot", default=None)
+Builder = TypeVar("Builder", bound=Callable[..., "Task"])
 
 
 def names(group: str) -> list[str]:
@@ -56,12 +59,29 @@ def load_named(group: str, kind: str, name: str) -> Any:
     return _import_function(kind, name) if ":" in name else find(group, kind, name).load()
 
 
-def load_task(name: str) -> "Task":
-    """A fresh copy of a registered task, `path/to/file.py:name` or `package.module:name`."""
+def load_task(name: str, robot: str | os.PathLike[str] | None = None) -> "Task":
+    """A fresh copy of a registered task, `path/to/file.py:name` or `package.module:name`.
+
+    `robot` replaces the task's own. A task for any robot, such as "walk", is fitted to it, also
+    where a task of yours loads that one.
+    """
     load = functools.partial(_build_task, name)
     for loader in () if ":" in name else _task_loaders.get():
         load = functools.partial(loader, name, load)
-    return load()
+    token = _chosen_robot.set(os.fspath(robot) if robot else _chosen_robot.get())
+    try:
+        task = load()
+    finally:
+        _chosen_robot.reset(token)
+    if robot:
+        task.robot = os.fspath(robot)
+    return task
+
+
+def fits_robot(build: Builder) -> Builder:
+    """Marks a function that `load_task` calls with the chosen robot, if there is one."""
+    vars(build)["fits_robot"] = True
+    return build
 
 
 @contextmanager
@@ -169,7 +189,11 @@ def _build_task(name: str) -> "Task":
     from footfall_env_core.task.recipe import settle
 
     build = load_named(TASKS, "task", name)
-    task = build() if callable(build) else None
+    if getattr(build, "fits_robot", False):
+        task = build(robot) if (robot := _chosen_robot.get()) else build()
+        task._fitted_to = task.robot
+    else:
+        task = build() if callable(build) else None
     if not isinstance(task, Task):
         raise InputError(f"{name} must be a function that returns a Task.")
     check_task(task)

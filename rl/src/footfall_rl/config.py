@@ -127,7 +127,7 @@ def _preset_config(env: Task, algo: str, preset: str) -> RunConfig:
 def _load_task(values: Mapping[str, Any]) -> Task:
     if snapshot := values.get("snapshot"):
         return load_stored_task(Path(snapshot), str(values["task"]))
-    return registry.load_task(str(values["task"]))
+    return registry.load_task(str(values["task"]), values.get("env.robot"))
 
 
 def later_settings(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -113,7 +113,9 @@ class Session:
         def under(prefix: str) -> dict[str, str]:
             return {name: value for name, value in self.dotted.items() if name.startswith(prefix)}
 
-        settings.override(registry.load_task(task), under("env."), "env.")
+        settings.override(
+            registry.load_task(task, self.dotted.get("env.robot")), under("env."), "env."
+        )
         settings.override(engine := EngineOptions(), under("engine."), "engine.")
         return {name.removeprefix("env."): v for name, v in under("env.").items()}, engine
 

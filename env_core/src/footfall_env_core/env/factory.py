@@ -13,7 +13,7 @@ from footfall_env_core.robots import load_robot, robot_names
 from footfall_env_core.system.progress import phase
 from footfall_env_core.system.threads import thread_budget
 from footfall_env_core.task import Task
-from footfall_env_core.task.checks import check_collisions, check_task, check_tracking
+from footfall_env_core.task.checks import check_collisions, check_fit, check_task, check_tracking
 
 if TYPE_CHECKING:
     from footfall_env_core.env.array_env import ArrayEnv
@@ -41,9 +41,14 @@ def make(
         raise InputError(f"num_envs must be at least 1, got {num_envs}.")
     if seed < 0:
         raise InputError(f"seed must be 0 or more, got {seed}.")
-    task = registry.load_task(task) if isinstance(task, str) else copy.deepcopy(task)
+    overrides = overrides or {}
+    if isinstance(task, str):
+        task = registry.load_task(task, overrides.get("robot"))
+    else:
+        task = copy.deepcopy(task)
     check_task(task)
-    settings.override(task, overrides or {})
+    settings.override(task, overrides)
+    check_fit(task)
     check_collisions(task)
     check_tracking(task)
     engine = engine or EngineOptions()

@@ -38,7 +38,7 @@ def load_clips(
     clips = []
     for path in paths or BUILT_IN:
         if path in BUILT_IN and not Path(path).exists():
-            clips.append(_generate(path, whole or poser).trimmed(reading.start, reading.end))
+            clips.append(BUILT_IN[path](whole or poser).trimmed(reading.start, reading.end))
         elif Path(path).is_dir():
             files, others = find_motion_files(Path(path))
             found = [c for file in files for c in _load(file, poser, whole, reading, as_recorded)]
@@ -64,16 +64,6 @@ def prepare_clips(clips: list[Clip], poser: Poser, fps: float, repair: bool) -> 
     skeleton = Skeleton(poser.scene)
     repaired = [repair_clip(clip, skeleton, fps) for clip in clips]
     return [replace(clip, flaws=tuple(find_flaws(clip, poser))) for clip in repaired]
-
-
-def _generate(name: str, poser: Poser) -> Clip:
-    try:
-        return BUILT_IN[name](poser)
-    except InputError as error:
-        raise InputError(
-            f"the built-in clips are for a humanoid with G1's joints, so give a clip of this "
-            f"robot's own: {error}"
-        ) from None
 
 
 def _whole_robot(scene: Scene) -> Poser | None:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -120,6 +120,10 @@ def mirrored_name(name: str, swaps: Sequence[tuple[str, str]]) -> str:
     directions = [direction for a, b in swaps for direction in ((a, b), (b, a))]
     directions.sort(key=lambda direction: direction[0] != name)
     return next((name.replace(a, b) for a, b in directions if a in name), name)
+
+
+def pattern_of(names: Iterable[str]) -> str:
+    return "|".join(map(re.escape, names))
 
 
 def match_names(pattern: str, names: Sequence[str], kind: str) -> list[int]:

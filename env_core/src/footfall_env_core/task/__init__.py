@@ -65,6 +65,7 @@ class Evaluation(Strict):
     verdict: str = "passes"
     limits: dict[str, float] = field(default_factory=dict)
     collisions: Literal["feet", "ground", "all"] | None = None  # by default, the task's own
+    success_rate: bool = False  # also report the share of envs that never fell, by that name
 
 
 @dataclass(kw_only=True)

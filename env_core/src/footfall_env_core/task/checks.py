@@ -39,6 +39,15 @@ def check_task(task: Task) -> None:
         _check_evaluation(task.evaluation)
 
 
+def check_fit(task: Task) -> None:
+    if (fitted_to := getattr(task, "_fitted_to", task.robot)) != task.robot:
+        warnings.warn(
+            f"the task was fitted to {fitted_to}, and keeps those sizes for {task.robot}. "
+            "To fit it, name the robot with --robot, or with load_task(TASK, robot=...).",
+            stacklevel=2,
+        )
+
+
 def check_collisions(task: Task) -> None:
     for term in task.terms():
         needed = _COLLISIONS.get(term.function)

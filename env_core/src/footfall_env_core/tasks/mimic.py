@@ -1,19 +1,37 @@
 """Follow motion clips, in a task that is built to learn fast and to deploy."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from footfall_env_core.task import Recipe, Task
-from footfall_env_core.tasks.track import g1_track
+from footfall_env_core.registry import fits_robot
+from footfall_env_core.robots import pattern_of
+from footfall_env_core.task import Actions, Recipe, Task
+from footfall_env_core.tasks.fitting import anatomy_of, scaled, size_of
+from footfall_env_core.tasks.track import g1_unless_tracked, track
 from footfall_env_core.term import Event, Observation, Reward
 from footfall_env_core.terms import costs, observations, tracking
 
-# The arms follow the reference well enough by themselves.
-_LEGS_AND_WAIST = ".*_(hip|knee|ankle)_.*|waist_.*"
+if TYPE_CHECKING:
+    from footfall_env_core.scene.anatomy import Anatomy
 
 
-def g1_mimic() -> Task:
+@fits_robot
+def mimic(robot: str = "g1") -> Task:
+    """Your own humanoid, named by --robot, follows motion clips."""
+    anatomy = anatomy_of(robot)
+    task = _mimic(robot, anatomy)
+    # Torque over kp varies too widely between robots to set the scale.
+    task.actions = Actions(scale=scaled(size_of(anatomy).softness, 0.4))
+    return task
+
+
+@fits_robot
+def g1_mimic(robot: str = "g1") -> Task:
     """Unitree G1 follows motion clips, in a task that a CPU learns in minutes."""
-    task = g1_track()
+    return _mimic(robot, g1_unless_tracked(robot))
+
+
+def _mimic(robot: str, anatomy: "Anatomy") -> Task:
+    task, length = track(robot, anatomy), size_of(anatomy).length
     assert task.motion is not None
     task.motion.repair = True
     task.motion.failure_rate, task.motion.uniform_weight = 0.003, 0.5
@@ -34,20 +52,21 @@ def g1_mimic() -> Task:
 
     task.rewards = {
         "anchor_orientation": Reward(tracking.track_anchor_orientation, 1.0, std=0.4),
-        "body_positions": Reward(tracking.track_body_positions, 4.0, std=0.1),
+        "body_positions": Reward(tracking.track_body_positions, 4.0, std=scaled(length, 0.1)),
         "body_orientations": Reward(tracking.track_body_orientations, 1.0, std=0.4),
         "body_lin_vel": Reward(tracking.track_body_lin_vel, 2.0, std=0.7),
         # The narrow rewards vanish in a missed jump. These two still show the way.
-        "body_positions_wide": Reward(tracking.track_body_positions, 4.0, std=0.3),
+        "body_positions_wide": Reward(tracking.track_body_positions, 4.0, std=scaled(length, 0.3)),
         "vertical_speed": Reward(tracking.vertical_speed_error, -4.0),
         # Without this, standing still scores nearly as well as stepping.
-        "feet": Reward(tracking.track_feet, 4.0, std=0.06, load=330.0),
+        "feet": Reward(tracking.track_feet, 4.0, **task.rewards["feet"].parameters),
         "action_rate": Reward(costs.action_rate, -0.03),
         "joint_limits": Reward(costs.joint_limits, -2.0),
     }
     task.reward_floor = 0.0
     del task.training["cpu"]  # the note that points here
-    task.training |= _cpu_recipes()
+    # The arms follow the reference well enough by themselves.
+    task.training |= _cpu_recipes(pattern_of([*anatomy.leg_joints, *anatomy.waist_joints]))
     return task
 
 
@@ -60,7 +79,7 @@ def _soften_disturbances(task: Task) -> None:
     start |= {"rotation": (0.03, 0.03, 0.1), "joint_pos": 0.03, "free_share": 1.0}
 
 
-def _cpu_recipes() -> dict[str, Recipe]:
+def _cpu_recipes(joints: str) -> dict[str, Recipe]:
     def off_policy(steps: int, **learner: Any) -> Recipe:
         learner = {"gamma": 0.97, "action_range": 1.5, "learning_rate": 2e-3} | learner
         return Recipe(steps=steps, steps_per_clip_s=steps // 4, learner=learner)
@@ -71,7 +90,7 @@ def _cpu_recipes() -> dict[str, Recipe]:
             steps=3_072_000,
             steps_per_clip_s=1_000_000,
             learner={
-                "joints": _LEGS_AND_WAIST,
+                "joints": joints,
                 "symmetry": False,
                 "actor_hidden": (256, 128),
                 "critic_hidden": (256, 128),
@@ -89,7 +108,7 @@ def _cpu_recipes() -> dict[str, Recipe]:
         "cpu.fast_sac": off_policy(1_792_000, value_range=(-1.0, 12.0), initial_alpha=0.001),
         "cpu.flash_sac": off_policy(
             2_816_000,
-            joints=_LEGS_AND_WAIST,
+            joints=joints,
             action_range=None,  # Only then does its actor start small, as a residual should.
             symmetry=False,
             batch_size=256,

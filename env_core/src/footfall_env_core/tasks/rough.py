@@ -1,6 +1,8 @@
 """The walk tasks on rough ground, which gets harder as each robot gets better."""
 
 from footfall_env_core.physics import Terrain
+from footfall_env_core.registry import fits_robot
+from footfall_env_core.robots import load_robot
 from footfall_env_core.task import Recipe, Task
 from footfall_env_core.tasks import walk
 from footfall_env_core.term import Event, Metric
@@ -26,7 +28,8 @@ def on_rough_ground(task: Task) -> Task:
 
 
 def _quadruped_on_rough_ground(task: Task) -> Task:
-    task.rewards["gait"].parameters["swing_height"] = 0.09
+    gait = task.rewards["gait"].parameters
+    gait["swing_height"] = max(gait["swing_height"], 0.09)
     task.rewards["tilt"].weight = -2.0  # A slope tilts the body.
     # Over a longer run, the bold updates of flat ground would soon end the exploration.
     task.training["cpu.ppo"] = Recipe(
@@ -45,9 +48,24 @@ def _quadruped_on_rough_ground(task: Task) -> Task:
     return on_rough_ground(task)
 
 
-def walk_rough() -> Task:
+def _biped_on_rough_ground(task: Task) -> Task:
+    task.rewards["gait"].parameters["swing_height"] = 0.12
+    if "knees" in task.rewards:
+        task.rewards["knees"].parameters["bend"] = 0.8
+    task = on_rough_ground(task)
+    # It lags its commands for long, and would otherwise stay on the first level.
+    task.randomisation["curriculum"].parameters |= {"promote_at": 0.4, "demote_at": 0.15}
+    task.training["cpu.ppo"] |= Recipe(
+        steps=15_360_000, learner={"gae_lambda": 0.8, "entropy_bonus": 0.005}
+    )
+    return task
+
+
+@fits_robot
+def walk_rough(robot: str = "go2") -> Task:
     """Your own robot, named by --robot, follows velocity commands on rough ground."""
-    return _quadruped_on_rough_ground(walk.walk())
+    is_biped = len(load_robot(robot).feet) == 2
+    return (_biped_on_rough_ground if is_biped else _quadruped_on_rough_ground)(walk.walk(robot))
 
 
 def go1_walk_rough() -> Task:
@@ -57,17 +75,9 @@ def go1_walk_rough() -> Task:
 
 def go2_walk_rough() -> Task:
     """Unitree Go2 follows velocity commands on rough ground."""
-    return _quadruped_on_rough_ground(walk.walk("go2"))
+    return _quadruped_on_rough_ground(walk.go2_walk())
 
 
 def g1_walk_rough() -> Task:
     """Unitree G1 follows velocity commands on rough ground."""
-    task = on_rough_ground(walk.g1_walk())
-    task.rewards["gait"].parameters["swing_height"] = 0.12
-    task.rewards["knees"].parameters["bend"] = 0.8
-    # It lags its commands for long, and would otherwise stay on the first level.
-    task.randomisation["curriculum"].parameters |= {"promote_at": 0.4, "demote_at": 0.15}
-    task.training["cpu.ppo"] |= Recipe(
-        steps=15_360_000, learner={"gae_lambda": 0.8, "entropy_bonus": 0.005}
-    )
-    return task
+    return _biped_on_rough_ground(walk.g1_walk())

@@ -1,30 +1,50 @@
 """Follow motion clips with the whole body."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from footfall_env_core import mirror
+from footfall_env_core.errors import InputError, listed
 from footfall_env_core.motion.reference import Motion
 from footfall_env_core.physics import Physics
+from footfall_env_core.registry import fits_robot
+from footfall_env_core.robots import load_robot, pattern_of
 from footfall_env_core.task import Actions, Evaluation, Recipe, Task
+from footfall_env_core.tasks.fitting import anatomy_of, scaled, size_of
 from footfall_env_core.term import Event, Metric, Observation, Reward, Termination, bodies
 from footfall_env_core.terms import contacts, costs, observations, randomisation, tracking
 
-_LIMBS = ("hip_roll", "knee", "ankle_roll", "shoulder_roll", "elbow", "wrist_yaw")
-_TRACKED = (
-    "pelvis",
-    "torso_link",
-    *(f"{side}_{limb}_link" for side in ("left", "right") for limb in _LIMBS),
-)
-_EXTREMITIES = ".*_(ankle_roll|wrist_yaw)_link"
-_FEET = ".*_ankle_roll_link"
+if TYPE_CHECKING:
+    from footfall_env_core.scene.anatomy import Anatomy
+
 _PUSH = {"velocity": (0.5, 0.5, 0.2), "spin": (0.52, 0.52, 0.78)}
 
 
-def g1_track() -> Task:
+@fits_robot
+def g1_track(robot: str = "g1") -> Task:
     """Unitree G1 tracks motion clips as in BeyondMimic. It needs a GPU's budget."""
+    return track(robot, g1_unless_tracked(robot))
+
+
+def g1_unless_tracked(robot: str) -> "Anatomy":
+    """A description without a `[tracking]` table is taken for a G1 with fewer joints."""
+    return anatomy_of(robot if load_robot(robot).tracking else "g1")
+
+
+def track(robot: str, anatomy: "Anatomy") -> Task:
+    if (table := anatomy.scene.robot.tracking) is None:
+        raise InputError(
+            f"the description of {robot} has no [tracking] table, which names the bodies to "
+            "track. `footfall robot init` drafts one for a humanoid: see docs/robots.md."
+        )
+    tracked, anchor, size = tuple(table.bodies), pattern_of([table.anchor]), size_of(anatomy)
+    if untracked := [foot for foot in anatomy.feet if foot not in tracked]:
+        raise InputError(f"add the feet to the `bodies` of [tracking]: {listed(untracked)}.")
+    extremities = pattern_of([*anatomy.feet, *table.hands])
+    # A larger robot gets no more room to stray.
+    reach = scaled(min(size.length, 1), 0.25)
     return Task(
-        robot="g1",
-        motion=Motion(bodies=_TRACKED, anchor="torso_link"),
+        robot=robot,
+        motion=Motion(bodies=tracked, anchor=anchor),
         physics=Physics(dt=0.005, collisions="all"),
         episode_s=10.0,
         actions=Actions(scale=0.25, per_motor=True),
@@ -47,7 +67,7 @@ def g1_track() -> Task:
                 randomisation.centre_of_mass,
                 on="startup",
                 offset=(0.025, 0.05, 0.05),
-                bodies=bodies("torso_link"),
+                bodies=bodies(anchor),
             ),
             "push": Event(randomisation.push, on="step", interval_s=(1.0, 3.0), **_PUSH),
         },
@@ -64,8 +84,8 @@ def g1_track() -> Task:
             "last_action": Observation(observations.last_action),
             "body_poses": Observation(
                 tracking.body_poses,
-                width=mirror.body_columns(_TRACKED, 9),
-                mirror=mirror.bodies(_TRACKED, mirror.VECTOR, mirror.TWO_COLUMNS),
+                width=mirror.body_columns(tracked, 9),
+                mirror=mirror.bodies(tracked, mirror.VECTOR, mirror.TWO_COLUMNS),
                 privileged=True,
             ),
         },
@@ -76,20 +96,29 @@ def g1_track() -> Task:
             "body_orientations": Reward(tracking.track_body_orientations, 1.0, std=0.4),
             "body_lin_vel": Reward(tracking.track_body_lin_vel, 1.0, std=1.0),
             "body_ang_vel": Reward(tracking.track_body_ang_vel, 1.0, std=3.14),
-            "feet": Reward(tracking.track_feet, 4.0, std=0.06, load=330.0, enabled=False),
+            "feet": Reward(
+                tracking.track_feet,
+                4.0,
+                std=scaled(size.length, 0.06),
+                load=float(f"{anatomy.weight:.2g}"),
+                enabled=False,
+            ),
             "action_rate": Reward(costs.action_rate, -0.1),
             "joint_limits": Reward(costs.joint_limits, -10.0, free_share=0.9),
-            "contacts": Reward(costs.contacts, -0.1, bodies=bodies(f"(?!{_EXTREMITIES}).*")),
+            "contacts": Reward(costs.contacts, -0.1, bodies=bodies(f"(?!(?:{extremities})$).*")),
             "self_contact": Reward(contacts.touches_itself, -10.0, outline=contacts.body_outlines),
         },
-        terminations=_terminations()
+        terminations=_terminations(anchor, extremities, reach)
         | {
             "foot_height": Termination(
-                tracking.strayed_in_height, bodies=bodies(_FEET), limit=0.08, enabled=False
+                tracking.strayed_in_height,
+                bodies=bodies(pattern_of(anatomy.feet)),
+                limit=0.08,
+                enabled=False,
             )
         },
         metrics=_metrics(),
-        evaluation=_evaluation(),
+        evaluation=_evaluation(_terminations(anchor, extremities, reach)),
         training=_recipes(),
     )
 
@@ -144,13 +173,13 @@ def _recipes() -> dict[str, dict[str, Any]]:
     }
 
 
-def _terminations() -> dict[str, Termination]:
+def _terminations(anchor: str, extremities: str, reach: float) -> dict[str, Termination]:
     return {
         "anchor_height": Termination(
-            tracking.strayed_in_height, bodies=bodies("torso_link"), limit=0.25
+            tracking.strayed_in_height, bodies=bodies(anchor), limit=reach
         ),
         "limb_height": Termination(
-            tracking.strayed_in_height, bodies=bodies(_EXTREMITIES), limit=0.25
+            tracking.strayed_in_height, bodies=bodies(extremities), limit=reach
         ),
         "anchor_tilt": Termination(tracking.strayed_in_tilt, limit=0.8),
     }
@@ -163,7 +192,7 @@ def _metrics() -> dict[str, Metric]:
     }
 
 
-def _evaluation() -> Evaluation:
+def _evaluation(terminations: dict[str, Termination]) -> Evaluation:
     """Each env plays one clip from its first frame."""
     start = Event(
         tracking.start_on_clip,
@@ -176,7 +205,7 @@ def _evaluation() -> Evaluation:
     )
     return Evaluation(
         events={"start": start},
-        terminations=_terminations(),
+        terminations=terminations,
         metrics=_metrics(),
         completion=Metric(tracking.at_clip_end),
         duration_s=1e6,

@@ -1,7 +1,12 @@
 """Follow a commanded velocity."""
 
+from typing import TYPE_CHECKING
+
 from footfall_env_core.physics import Physics, Terrain
+from footfall_env_core.registry import fits_robot
+from footfall_env_core.robots import pattern_of
 from footfall_env_core.task import Actions, Evaluation, Gains, Recipe, Task
+from footfall_env_core.tasks.fitting import Size, anatomy_of, scaled, size_of, times
 from footfall_env_core.term import (
     Event,
     Metric,
@@ -15,25 +20,137 @@ from footfall_env_core.term import (
 )
 from footfall_env_core.terms import costs, gait, observations, randomisation, terminations, velocity
 
+if TYPE_CHECKING:
+    from footfall_env_core.scene.anatomy import Anatomy
 
+
+@fits_robot
 def walk(robot: str = "go2") -> Task:
     """Your own robot, named by --robot, follows velocity commands on flat ground."""
+    anatomy = anatomy_of(robot)
+    return (_on_two_feet if anatomy.is_biped else _on_four_feet)(robot, anatomy)
+
+
+def go1_walk() -> Task:
+    """Unitree Go1 follows velocity commands on flat ground."""
+    return following_commands("go1", Size())
+
+
+def go2_walk() -> Task:
+    """Unitree Go2 follows velocity commands on flat ground."""
+    task = following_commands("go2", Size())
+    # Tuned for this robot: bolder updates need fewer steps than the preset.
+    task.training["cpu.ppo"] = Recipe(
+        steps=307_200, learner={"gamma": 0.92, "clip": 0.4, "learning_rate": 6e-3}
+    )
+    return task
+
+
+def g1_walk() -> Task:
+    """Unitree G1 follows velocity commands on flat ground."""
+    task = walk("g1")
+    task.actions = Actions(scale=0.25, per_motor=True, max_delay_steps=1)
+    task.training["cpu.ppo"] |= Recipe(steps=5_529_600)
+    return task
+
+
+def _on_four_feet(robot: str, anatomy: "Anatomy") -> Task:
+    task = following_commands(robot, size_of(anatomy))
+    lenient = {pattern_of([knee.name]): 0.1 for knee in anatomy.knees}
+    task.rewards["posture"].parameters["importance"] = per_joint(lenient)
+    task.training["cpu.ppo"] = Recipe(steps=1_228_800)
+    return task
+
+
+def _on_two_feet(robot: str, anatomy: "Anatomy") -> Task:
+    size = size_of(anatomy)
+    task = following_commands(robot, size)
+    task.physics.dt = min(task.physics.dt, 0.02 / 3)
+    task.actions.scale = scaled(size.softness, 0.4)
+    task.gains = _stiff_waist(anatomy)
+    clock = {"frequency_hz": scaled(1 / size.time, 1.7), "braking_cycles": 2}
+    task.events["clock"].parameters |= clock
+    task.events["start"].parameters["joint_pos"] = 0.05
+    task.events["command"].parameters |= {"standing_chance": 0.25, "hold_s": (1.5, 4.0)}
+    stiffness = {anatomy.swing_joints: 0.02, anatomy.waist_joints: 2.0}
+    importance = per_joint({pattern_of(names): k for names, k in stiffness.items() if names}, 0.5)
+    feet = {"offsets": gait.alternating_feet, "touch": size.touch}
+    task.rewards |= {
+        "track_velocity": Reward(velocity.track_velocity, 6.0, std=scaled(size.speed, 0.35)),
+        "track_yaw_rate": Reward(velocity.track_yaw_rate, 4.0, std=0.5),
+        "velocity_error": Reward(velocity.velocity_error, scaled(1 / size.speed, -3.0)),
+        "yaw_rate_error": Reward(velocity.yaw_rate_error, -2.0),
+        **_bending_knees(anatomy),
+        "load": Reward(gait.shift_load_in_time, 3.0, **feet),
+        "gait": Reward(gait.step_in_time, 4.0, swing_height=scaled(size.length, 0.07), **feet),
+        "posture": Reward(costs.posture, 1.0, importance=importance),
+        "tilt": Reward(costs.tilt, -15.0),
+        "foot_tilt": Reward(costs.foot_tilt, -0.5, enabled=anatomy.has_level_feet),
+        "feet_too_close": Reward(
+            costs.feet_too_close, -1.0, gap=round(anatomy.stance_width / 2, 2)
+        ),
+    }
+    trunk = bodies(pattern_of(anatomy.trunk))
+    task.terminations["touched"] = Termination(terminations.touched, bodies=trunk)
+    task.training["cpu.ppo"] = Recipe(
+        num_envs=512,
+        steps=8_294_400,
+        learner={
+            "joints": pattern_of(anatomy.leg_joints),
+            "precision": "auto",
+            "clip": 0.2,
+            "initial_std": 0.6,
+            "learning_rate": 2e-3,
+            "gamma": 0.98,
+            "gae_lambda": 0.7,
+            "final_learning_rate": 1e-4,
+            "entropy_bonus": 0.003,
+            "max_kl": 0.02,
+        },
+    )
+    return task
+
+
+def _stiff_waist(anatomy: "Anatomy") -> dict[str, Gains]:
+    """PPO's policy leaves the waist alone, so its servos must hold the torso up by themselves."""
+    needed = {joint: anatomy.toppling_stiffness(joint) for joint in anatomy.waist_joints}
+    weak = [joint for joint in needed if anatomy.kp(joint) < 2 * needed[joint]]
+    if not weak:
+        return {}
+    kp = float(f"{10 * max(needed.values()):.1g}")
+    return {"waist": Gains(pattern_of(weak), kp, kd=kp / 40, optional=True)}
+
+
+def _bending_knees(anatomy: "Anatomy") -> dict[str, Reward]:
+    if not (knees := anatomy.knees):
+        return {}
+    reward = Reward(
+        gait.bend_knees_in_time,
+        2.0,
+        offsets=gait.alternating_feet(anatomy.scene)[[knee.foot for knee in knees]],
+        knees=joints(pattern_of(knee.name for knee in knees)),
+        signs=per_joint({pattern_of([knee.name]): knee.sign for knee in knees}),
+    )
+    return {"knees": reward}
+
+
+def following_commands(robot: str, size: Size) -> Task:
     return Task(
         robot=robot,
-        physics=Physics(dt=0.01),
+        physics=Physics(dt=0.01 if size.speed == 1 else 0.005),
         episode_s=10.0,
-        actions=Actions(scale=0.35, max_delay_steps=1),
+        actions=Actions(scale=scaled(size.softness, 0.35), max_delay_steps=1),
         events={
             "start": Event(randomisation.scatter_start, on="reset"),
             "command": Event(
                 velocity.draw_command,
                 on="step",
-                limits=(1.1, 0.5, 1.0),
+                limits=(*times(size.speed, 1.1, 0.5), 1.0),
                 hold_s=(2.0, 6.0),
                 nonzero_chance=(0.95, 0.8, 0.8),
                 standing_chance=0.05,
             ),
-            "clock": Event(gait.advance_clock, on="step", frequency_hz=2.5),
+            "clock": Event(gait.advance_clock, on="step", frequency_hz=scaled(1 / size.time, 2.5)),
         },
         randomisation={
             "friction": Event(randomisation.friction, on="startup", bounds=(0.4, 1.2)),
@@ -43,12 +160,15 @@ def walk(robot: str = "go2") -> Task:
             "centre_of_mass": Event(
                 randomisation.centre_of_mass,
                 on="startup",
-                offset=(0.03, 0.03, 0.03),
+                offset=times(min(size.length, 1), 0.03, 0.03, 0.03),
                 bodies=root_body,
             ),
             "gains": Event(randomisation.gains, on="startup", scale=(0.9, 1.1)),
             "push": Event(
-                randomisation.push, on="step", interval_s=(3.0, 8.0), velocity=(0.5, 0.5, 0.0)
+                randomisation.push,
+                on="step",
+                interval_s=(3.0, 8.0),
+                velocity=times(size.speed, 0.5, 0.5, 0.0),
             ),
         },
         observations={
@@ -67,10 +187,16 @@ def walk(robot: str = "go2") -> Task:
             "dynamics": Observation(observations.dynamics, privileged=True),
         },
         rewards={
-            "track_velocity": Reward(velocity.track_velocity, 4.0, std=0.4),
+            "track_velocity": Reward(velocity.track_velocity, 4.0, std=scaled(size.speed, 0.4)),
             "track_yaw_rate": Reward(velocity.track_yaw_rate, 1.5),
             # With less, exploration noise does the lifting, and the mean policy drags its feet.
-            "gait": Reward(gait.step_in_time, 3.0, offsets=gait.alternating_feet),
+            "gait": Reward(
+                gait.step_in_time,
+                3.0,
+                offsets=gait.alternating_feet,
+                swing_height=scaled(size.length, 0.06),
+                touch=size.touch,
+            ),
             "posture": Reward(costs.posture, 0.2, importance=costs.lenient_knees),
             "tilt": Reward(costs.tilt, -5.0),
             "bounce": Reward(costs.bounce, -0.5),
@@ -82,69 +208,8 @@ def walk(robot: str = "go2") -> Task:
         reward_floor=0.0,
         terminations={"fell": Termination(terminations.fell)},
         metrics=_tracking_errors(),
-        evaluation=_evaluation(),
+        evaluation=_evaluation(size.speed),
     )
-
-
-def go1_walk() -> Task:
-    """Unitree Go1 follows velocity commands on flat ground."""
-    return walk("go1")
-
-
-def go2_walk() -> Task:
-    """Unitree Go2 follows velocity commands on flat ground."""
-    task = walk("go2")
-    # Tuned for this robot: bolder updates need fewer steps than the preset.
-    task.training["cpu.ppo"] = Recipe(
-        steps=307_200, learner={"gamma": 0.92, "clip": 0.4, "learning_rate": 6e-3}
-    )
-    return task
-
-
-def g1_walk() -> Task:
-    """Unitree G1 follows velocity commands on flat ground."""
-    task = walk("g1")
-    task.physics = Physics(dt=0.02 / 3)
-    task.actions = Actions(scale=0.25, per_motor=True, max_delay_steps=1)
-    task.events["clock"].parameters |= {"frequency_hz": 1.7, "braking_cycles": 2}
-    task.events["start"].parameters["joint_pos"] = 0.05
-    # PPO's policy leaves the waist alone, and G1's own springs there cannot hold the torso up.
-    task.gains["waist"] = Gains("waist_(roll|pitch)_joint", kp=200.0, kd=5.0, optional=True)
-    task.events["command"].parameters |= {"standing_chance": 0.25, "hold_s": (1.5, 4.0)}
-    stiffness = per_joint({".*_(hip_pitch|knee|ankle_pitch)_joint": 0.02, "waist_.*": 2.0}, 0.5)
-    legs = {"offsets": gait.alternating_feet}
-    task.rewards |= {
-        "track_velocity": Reward(velocity.track_velocity, 6.0, std=0.35),
-        "track_yaw_rate": Reward(velocity.track_yaw_rate, 4.0, std=0.5),
-        "velocity_error": Reward(velocity.velocity_error, -3.0),
-        "yaw_rate_error": Reward(velocity.yaw_rate_error, -2.0),
-        "knees": Reward(gait.bend_knees_in_time, 2.0, knees=joints(".*_knee_joint"), **legs),
-        "load": Reward(gait.shift_load_in_time, 3.0, **legs),
-        "gait": Reward(gait.step_in_time, 4.0, swing_height=0.07, **legs),
-        "posture": Reward(costs.posture, 1.0, importance=stiffness),
-        "tilt": Reward(costs.tilt, -15.0),
-        "foot_tilt": Reward(costs.foot_tilt, -0.5),
-        "feet_too_close": Reward(costs.feet_too_close, -1.0, gap=0.12),
-    }
-    trunk = bodies("pelvis|.*_(hip|shoulder)_.*")
-    task.terminations["touched"] = Termination(terminations.touched, bodies=trunk)
-    task.training["cpu.ppo"] = Recipe(
-        num_envs=512,
-        steps=5_529_600,
-        learner={
-            "joints": ".*_(hip|knee|ankle)_.*",
-            "precision": "auto",
-            "clip": 0.2,
-            "initial_std": 0.6,
-            "learning_rate": 2e-3,
-            "gamma": 0.98,
-            "gae_lambda": 0.7,
-            "final_learning_rate": 1e-4,
-            "entropy_bonus": 0.003,
-            "max_kl": 0.02,
-        },
-    )
-    return task
 
 
 def _tracking_errors() -> dict[str, Metric]:
@@ -154,18 +219,21 @@ def _tracking_errors() -> dict[str, Metric]:
     }
 
 
-def _evaluation() -> Evaluation:
+def _evaluation(speed: float) -> Evaluation:
     """256 envs for 10 s, each holding one command."""
     return Evaluation(
         events={
             "start": Event(randomisation.scatter_start, on="reset"),
             "command": Event(
-                velocity.draw_command, on="step", limits=(1.0, 0.4, 0.8), hold_s=(1e3, 1e3)
+                velocity.draw_command,
+                on="step",
+                limits=(*times(speed, 1.0, 0.4), 0.8),
+                hold_s=(1e3, 1e3),
             ),
         },
         terminations={"fell": Termination(terminations.fell, tilt_deg=60.0, height_share=0.5)},
         metrics=_tracking_errors() | {"foot_lift": Metric(costs.foot_lift)},
         terrain=Terrain(),
         verdict="walks",
-        limits={"velocity_error": 0.15, "yaw_rate_error": 0.15, "fall_rate": 0.02},
+        limits={"velocity_error": scaled(speed, 0.15), "yaw_rate_error": 0.15, "fall_rate": 0.02},
     )

@@ -1,7 +1,7 @@
 """A clock that the feet step to."""
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,11 +9,13 @@ from footfall_env_core import mirror
 from footfall_env_core.draws import unit
 from footfall_env_core.settings import Natural, Positive
 from footfall_env_core.state import Env, RobotConstants, Values
-from footfall_env_core.term import observation, state
+from footfall_env_core.term import observation, per_joint, state
 from footfall_env_core.terms.velocity import should_stand
 
 if TYPE_CHECKING:
     from footfall_env_core.scene import Scene
+
+_ALL_POSITIVE = per_joint({})
 
 
 def alternating_feet(scene: "Scene") -> Values:
@@ -49,17 +51,19 @@ def clock(env: Env, out: Values) -> None:
     out[1] = running * math.cos(2 * math.pi * env.gait_phase)
 
 
-def step_in_time(env: Env, offsets: Values, swing_height: Positive = 0.06) -> float:
+def step_in_time(
+    env: Env, offsets: Values, swing_height: Positive = 0.06, touch: Positive = 1.0
+) -> float:
     """1 when each foot is lifted in its swing, and planted without sliding in its stance.
 
     With lift = sin 2π(gait_phase + offset), or -1 when standing, and s = clip(0.5 + lift, 0, 1),
     it is the mean over feet of
 
-        s * exp(-force / 10 N - (miss / (0.6 * swing_height))²)
-        + (1 - s) * [force > 1 N] * exp(-horizontal speed² / 0.05 (m/s)²)
+        s * exp(-force / (10 * touch) - (miss / (0.6 * swing_height))²)
+        + (1 - s) * [force > touch] * exp(-horizontal speed² / 0.05 (m/s)²)
 
     `miss` is how far the sole is below swing_height * lift or above 1.25 * swing_height, in m.
-    It plays the part of `feet_phase` in MuJoCo Playground.
+    `touch` is in N. It plays the part of `feet_phase` in MuJoCo Playground.
     """
     total = 0.0
     for foot in range(len(offsets)):
@@ -68,8 +72,8 @@ def step_in_time(env: Env, offsets: Values, swing_height: Positive = 0.06) -> fl
         height, force = env.foot_height[foot], env.foot_force[foot]
         if in_swing > 0:
             miss = min(height - swing_height * lift, 0.0) + max(height - 1.25 * swing_height, 0.0)
-            total += in_swing * math.exp(-force / 10.0 - (miss / (0.6 * swing_height)) ** 2)
-        if in_swing < 1 and force > 1.0:
+            total += in_swing * math.exp(-force / (10 * touch) - (miss / (0.6 * swing_height)) ** 2)
+        if in_swing < 1 and force > touch:
             sliding = env.foot_vel_w[foot, 0] ** 2 + env.foot_vel_w[foot, 1] ** 2
             total += (1.0 - in_swing) * math.exp(-sliding / 0.05)
     return total / len(offsets)
@@ -82,21 +86,23 @@ def bend_knees_in_time(
     knees: Values,
     bend: float = 0.6,
     std: Positive = 0.4,
+    signs: Any = _ALL_POSITIVE,
 ) -> float:
     """exp(-Σ (knee - default - bend * max(lift, 0))² / std²), in rad. `lift` is `step_in_time`'s.
 
     It pays for folding the swing leg before its foot has ever left the ground. `knees` are
-    joint indices, in the order of the feet.
+    joint indices, in the order of `offsets`. `signs` is -1 for each joint that folds the other way.
     """
     total = 0.0
     for foot in range(len(offsets)):
-        wanted = robot.default_pose[knees[foot]] + bend * max(_lift(env, offsets[foot]), 0.0)
-        total += (env.joint_pos[knees[foot]] - wanted) ** 2
+        knee = knees[foot]
+        fold = signs[knee] * bend * max(_lift(env, offsets[foot]), 0.0)
+        total += (env.joint_pos[knee] - robot.default_pose[knee] - fold) ** 2
     return math.exp(-total / std**2)
 
 
-def shift_load_in_time(env: Env, offsets: Values) -> float:
-    """-Σ clip(2 * lift, -1, 1) * force / (Σ force + 20 N), over feet. `lift` is `step_in_time`'s.
+def shift_load_in_time(env: Env, offsets: Values, touch: Positive = 1.0) -> float:
+    """-Σ clip(2 * lift, -1, 1) * force / (Σ force + 20 * touch), as in `step_in_time`.
 
     It nears 1 with all the weight on the stance feet, which must happen before the others can rise.
     """
@@ -104,7 +110,7 @@ def shift_load_in_time(env: Env, offsets: Values) -> float:
     for foot in range(len(offsets)):
         in_stance -= min(max(2 * _lift(env, offsets[foot]), -1.0), 1.0) * env.foot_force[foot]
         total += env.foot_force[foot]
-    return in_stance / (total + 20.0)
+    return in_stance / (total + 20 * touch)
 
 
 def _is_at_rest(env: Env) -> bool:

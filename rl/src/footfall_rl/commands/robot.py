@@ -1,7 +1,6 @@
 """`footfall robot`."""
 
 import os
-import sys
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -32,19 +31,10 @@ def _run(argv: Sequence[str]) -> int:
     arguments = parser.parse_intermixed_args(argv)
     if arguments.action == "check" and arguments.output is not None:
         parser.error("--output is for init")
-    said: set[str] = set()
-
-    def warn(message: Warning | str, *_: object, **__: object) -> None:
-        if str(message) not in said:
-            said.add(str(message))
-            print(f"warning: {printable(str(message))}", file=sys.stderr)
-
-    with warnings.catch_warnings(action="always", category=UserWarning):
-        warnings.showwarning = warn
-        if arguments.action == "init":
-            _init(arguments.file, arguments.output or Path("robot.toml"))
-        else:
-            _check(arguments.file)
+    if arguments.action == "init":
+        _init(arguments.file, arguments.output or Path("robot.toml"))
+    else:
+        _check(arguments.file)
     return 0
 
 

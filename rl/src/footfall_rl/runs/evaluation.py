@@ -55,6 +55,8 @@ def score_policy(
         "mean_return": float(returns.mean()),
         "fall_rate": float(fallen.mean()),
     }
+    if rules.success_rate:
+        scores["success_rate"] = float(np.mean(~fallen))
     if rules.completion is not None:
         scores["completion_rate"] = float(np.mean(~playing & ~fallen))
     scores |= {name: total / samples if samples else None for name, total in totals.items()}

@@ -9,6 +9,7 @@ from footfall_env_core import registry, settings
 from footfall_env_core.env.factory import AUTO
 from footfall_env_core.errors import InputError
 from footfall_env_core.task import Task
+from footfall_env_core.task.checks import check_fit
 from footfall_rl.algorithms import load_algorithm
 from footfall_rl.config import RunConfig, build_config, check_task_recipes, later_settings
 from footfall_rl.runs.folder import RunFolder, read_config_file
@@ -50,6 +51,7 @@ class Plan:
             config = self.resolve(build_config(device, "cpu", self.task))
         else:
             config = build_config(self.values, "cpu", self.task)
+        check_fit(config.env)
         if config.backend != AUTO:
             registry.require_backend(config.backend, config.engine)
         return config
@@ -95,7 +97,8 @@ def plan_run(
     if repeated is not None and task is None:
         plan = _plan_repeat(merged, given, repeated)
     else:
-        plan = Plan(merged, *capture_task(task if task is not None else str(merged["task"])))
+        named = task if task is not None else str(merged["task"])
+        plan = Plan(merged, *capture_task(named, merged.get("env.robot")))
     if merged.get("init") not in (None, "none"):
         source = RunFolder(Path(merged["init"]))
         algo = source.stored_settings()["algo"]

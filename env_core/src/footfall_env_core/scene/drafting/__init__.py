@@ -10,11 +10,12 @@ from msgspec.structs import replace
 
 from footfall_env_core.errors import InputError
 from footfall_env_core.physics import Physics
-from footfall_env_core.robots import Motor, Robot, Servo
+from footfall_env_core.robots import Motor, Robot, Servo, pattern_of
+from footfall_env_core.scene import limbs
 from footfall_env_core.scene.building import Scene, check_structure, scene_of_spec
 from footfall_env_core.scene.checks import refuse_wheels
-from footfall_env_core.scene.drafting import anatomy, motors, pose, sides
-from footfall_env_core.scene.drafting.text import GUESSED, Draft, pattern_of
+from footfall_env_core.scene.drafting import motors, pose, sides
+from footfall_env_core.scene.drafting.text import GUESSED, Draft
 from footfall_env_core.scene.model_files import load_robot_model, urdf_efforts
 from footfall_env_core.scene.stance import stance_fault
 from footfall_env_core.scene.symmetry import REFLECTION, check_mirror
@@ -25,17 +26,17 @@ def draft_robot(path: Path) -> Draft:
     model = spec.compile()
     check_structure(model)
     keys = _keyframes(model)
-    rest = anatomy.posed(model, model.qpos0[7:])
+    rest = limbs.posed(model, model.qpos0[7:])
     legs = _find_legs(model, [rest.qpos[7:], *keys.values()])
     refuse_wheels(model, rest, [leg.shapes for leg in legs])
-    arms, partners = anatomy.find_arms(model, rest, legs), sides.joint_partners(model, rest)
+    arms, partners = limbs.find_arms(model, rest, legs), sides.joint_partners(model, rest)
     entries, motor_origins = _motors(model, rest, legs, partners, urdf_efforts(path))
     robot = Robot(
         str(path),
         [pattern_of([model.geom(geom).name for geom in leg.shapes]) for leg in legs],
         entries,
         foot_contact="shapes",
-        tracking=anatomy.tracked_bodies(model, rest, legs, arms) if len(legs) == 2 else None,
+        tracking=limbs.tracked_bodies(model, rest, legs, arms) if len(legs) == 2 else None,
     )
     origins = {
         "feet": f"{GUESSED}: the lowest collision shapes of the limbs that reach the ground.",
@@ -74,9 +75,9 @@ def _keyframes(model: Any) -> dict[str, pose.Angles]:
     return {ascii(key.name or key.id): key.qpos[7:].copy() for key in keys}
 
 
-def _find_legs(model: Any, poses: list[pose.Angles]) -> list[anatomy.Leg]:
+def _find_legs(model: Any, poses: list[pose.Angles]) -> list[limbs.Leg]:
     try:
-        return anatomy.find_legs(model, anatomy.posed(model, poses[0]))
+        return limbs.find_legs(model, limbs.posed(model, poses[0]))
     except InputError:
         if len(poses) == 1:
             raise
@@ -84,7 +85,7 @@ def _find_legs(model: Any, poses: list[pose.Angles]) -> list[anatomy.Leg]:
 
 
 def _poses(
-    model: Any, keys: dict[str, pose.Angles], legs: list[anatomy.Leg], arms: list[list[int]]
+    model: Any, keys: dict[str, pose.Angles], legs: list[limbs.Leg], arms: list[list[int]]
 ) -> dict[str, pose.Angles]:
     """The poses to try in turn, by where they come from."""
     poses = {
@@ -114,7 +115,7 @@ def _named(model: Any, angles: pose.Angles) -> dict[str, float]:
 
 
 def _motors(
-    model: Any, rest: Any, legs: list[anatomy.Leg], partners: list[int], efforts: dict[str, float]
+    model: Any, rest: Any, legs: list[limbs.Leg], partners: list[int], efforts: dict[str, float]
 ) -> tuple[list[Motor], list[str]]:
     """One entry for all joints that are alike, and where its figures come from."""
     torques = motors.stated_torques(model, efforts)

@@ -6,8 +6,7 @@ import mujoco
 import numpy as np
 
 from footfall_env_core.robots import NATURAL_FREQUENCY, Servo
-from footfall_env_core.scene.drafting.anatomy import Leg, knee_of
-from footfall_env_core.scene.drafting.pose import leg_length
+from footfall_env_core.scene.limbs import Leg, knee_of, leg_length
 
 # Gains are shares of weight times leg length, which give about Go2's and G1's own.
 _QUADRUPED_KP, _HIP_KP, _KNEE_KP, _ANKLE_KP, _LEAST_KP = 0.5, 0.3, 0.45, 0.14, 0.05

@@ -7,7 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from footfall_env_core.scene.building import lowest_point
-from footfall_env_core.scene.drafting.anatomy import Leg, knee_of, pitch_joints, posed
+from footfall_env_core.scene.limbs import (
+    Leg,
+    has_ankle,
+    knee_of,
+    leg_length,
+    leg_points,
+    pitch_joints,
+    posed,
+    tip_of,
+)
 
 Angles = NDArray[np.float64]
 
@@ -18,15 +27,10 @@ _LIMIT_MARGIN = 0.1  # of a joint's range
 _ARM_SPREAD = 0.2  # rad from hanging straight down, to clear the hips
 
 
-def leg_length(model: Any, data: Any, leg: Leg) -> float:
-    """From hip to ankle, or to the foot if there is no ankle, with the knee straight."""
-    return float(np.linalg.norm(np.diff(_leg_points(model, data, leg), axis=0), axis=1).sum())
-
-
 def has_bent_knees(model: Any, angles: Angles, legs: list[Leg]) -> bool:
     data = posed(model, angles)
     least, most = _BIPED_SHARES if len(legs) == 2 else _QUADRUPED_SHARES
-    spans = [_leg_points(model, data, leg) for leg in legs]
+    spans = [leg_points(model, data, leg) for leg in legs]
     return all(
         least < (span[0, 1] - span[-1, 1]) / leg_length(model, data, leg) < most
         for leg, span in zip(legs, spans, strict=True)
@@ -71,39 +75,18 @@ def bend_legs(model: Any, angles: Angles, legs: list[Leg]) -> Angles:
     return angles
 
 
-def _leg_points(model: Any, data: Any, leg: Leg) -> Angles:
-    """(x, z) of the hip, the knee, and the ankle or the foot."""
-    pitches = pitch_joints(data, leg) or leg.joints[:1]
-    points = [data.xanchor[joint] for joint in pitches]
-    if not _has_ankle(data, leg):
-        points.append(_tip(model, data, leg))
-    return np.array(points)[:, ::2]
-
-
-def _has_ankle(data: Any, leg: Leg) -> bool:
-    return len(pitch_joints(data, leg)) > 2
-
-
-def _tip(model: Any, data: Any, leg: Leg) -> Angles:
-    """The foot's centre, or its far end if one shape is both shin and foot."""
-    centre: Angles = data.geom_xpos[leg.shapes].mean(axis=0)
-    arm, size = centre - data.xanchor[leg.joints[-1]], model.geom_rbound[leg.shapes].max()
-    is_shin = not _has_ankle(data, leg) and size > 0.5 * np.linalg.norm(arm) > 0
-    return centre + size * arm / np.linalg.norm(arm) if is_shin else centre
-
-
 class _LegSolver:
     """Inverse kinematics over a leg's pitch joints."""
 
     def __init__(self, model: Any, zero: Any, leg: Leg, is_biped: bool) -> None:
         self._model, self._leg, self._data = model, leg, mujoco.MjData(model)
-        self._joints, self._knee = np.array(pitch_joints(zero, leg), int), knee_of(zero, leg)
+        self._joints, self._knee = np.array(pitch_joints(zero, leg.joints), int), knee_of(zero, leg)
         self._signs = np.sign(zero.xaxis[self._joints, 1])
-        points = _leg_points(model, zero, leg)
+        points = leg_points(model, zero, leg)
         self.length, self._hip_x = leg_length(model, zero, leg), points[0, 0]
         self.slack = self.length - (points[0, 1] - points[-1, 1])  # what is bent already
         self.sole = self.foot(zero)[1]
-        self._pitch = self._flat_pitch(zero) if _has_ankle(zero, leg) else None
+        self._pitch = self._flat_pitch(zero) if has_ankle(zero, leg) else None
         # Positive turns the shin backwards, as a human's. A knee that is bent already says how.
         self._bend = 1.0 if is_biped else -1.0
         if self._knee is not None:
@@ -114,7 +97,7 @@ class _LegSolver:
     def foot(self, data: Any) -> tuple[float, float]:
         """The foot's x, and the height of its sole."""
         sole = min(lowest_point(self._model, data, geom) for geom in self._leg.shapes)
-        return float(_tip(self._model, data, self._leg)[0]), sole
+        return float(tip_of(self._model, data, self._leg)[0]), sole
 
     def solve(self, angles: Angles, shift: float, height: float) -> Angles:
         """Put the foot `shift` ahead of the hip. The knee bends the other way only if it must."""

@@ -1,8 +1,6 @@
 """Writes a drafted description as TOML, with comments on where each part came from."""
 
 import json
-import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from footfall_env_core.robots import Robot
@@ -15,10 +13,6 @@ class Draft:
     robot: Robot
     origins: dict[str, str]  # by key of the description
     motor_origins: list[str]
-
-
-def pattern_of(names: Sequence[str]) -> str:
-    return "|".join(map(re.escape, names))
 
 
 def to_toml(draft: Draft, model: str) -> str:

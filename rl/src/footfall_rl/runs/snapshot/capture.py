@@ -103,7 +103,7 @@ def write_files(folder: Path, files: Mapping[str, bytes | Path]) -> None:
             path.write_bytes(content)
 
 
-def capture_task(source: str | Task) -> tuple[Task, Snapshot]:
+def capture_task(source: str | Task, robot: str | None = None) -> tuple[Task, Snapshot]:
     """Build the task, and take what rebuilds it."""
     if isinstance(source, Task):
         check_task(source)
@@ -121,7 +121,7 @@ def capture_task(source: str | Task) -> tuple[Task, Snapshot]:
         return task
 
     with registry.intercepting_tasks(record), user_files.recording_reads() as reads:
-        task = registry.load_task(source)
+        task = registry.load_task(source, robot)
     snapshot, code = _described(task)
     builder = source
     if located := registry.task_file(source):

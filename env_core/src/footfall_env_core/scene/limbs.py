@@ -13,6 +13,7 @@ from footfall_env_core.robots import Tracking
 from footfall_env_core.scene.building import lowest_point
 from footfall_env_core.scene.joint_tree import children_of, joint_above, joint_parents, path_to
 
+SHOULDER_JOINTS = 3  # The elbow follows them.
 _LEVEL_SHARE = 0.2  # of the base's height: limbs that end this near the lowest one are legs
 _SOLE_SHARE = 0.02  # likewise, for the shapes of one sole
 
@@ -45,7 +46,6 @@ def find_legs(model: Any, data: Any) -> list[Leg]:
     }
     height = max(depths.values(), default=0.0)
     ends = [joint for joint, depth in depths.items() if depth > (1 - _LEVEL_SHARE) * height > 0]
-    paths = [path_to(parents, end) for end in ends]
     if len(ends) < 2 or len(ends) % 2:
         found = listed(model.body(model.jnt_bodyid[end]).name for end in ends) or "nothing"
         raise InputError(
@@ -53,11 +53,17 @@ def find_legs(model: Any, data: Any) -> list[Leg]:
             "The model needs z up, collision shapes on its feet, and legs that point down at zero "
             "angles or in a keyframe. Or write the description yourself: see docs/robots.md."
         )
-    legs = []
-    for path in paths:
-        own = [joint for joint in path if sum(joint in other for other in paths) == 1]
-        legs.append(Leg(own, _foot(model, data, shapes[path[-1]], height, len(ends) == 2)))
-    return legs
+    return legs_of(model, [_foot(model, data, shapes[end], height, len(ends) == 2) for end in ends])
+
+
+def legs_of(model: Any, feet: list[list[int]]) -> list[Leg]:
+    """For each foot's shapes, the joints that move no other foot."""
+    parents = joint_parents(model)
+    paths = [path_to(parents, joint_above(model, foot[0])) for foot in feet]
+    return [
+        Leg([joint for joint in path if sum(joint in other for other in paths) == 1], foot)
+        for path, foot in zip(paths, feet, strict=True)
+    ]
 
 
 def find_arms(model: Any, data: Any, legs: list[Leg]) -> list[list[int]]:
@@ -84,18 +90,44 @@ def find_arms(model: Any, data: Any, legs: list[Leg]) -> list[list[int]]:
     return arms if len(legs) == len(arms) == 2 else []
 
 
-def pitch_joints(data: Any, leg: Leg) -> list[int]:
-    """Those that swing the leg forwards."""
-    return [joint for joint in leg.joints if abs(data.xaxis[joint, 1]) > 0.7]
+def pitch_joints(data: Any, joints: list[int]) -> list[int]:
+    """Those that swing a limb forwards."""
+    return [joint for joint in joints if abs(data.xaxis[joint, 1]) > 0.7]
 
 
 def knee_of(data: Any, leg: Leg) -> int | None:
     """The pitch joint below the hip that is nearest to the middle of the leg."""
-    pitches = pitch_joints(data, leg)
+    pitches = pitch_joints(data, leg.joints)
     if len(pitches) < 2:
         return None
     ends = data.xanchor[pitches[0]], data.geom_xpos[leg.shapes].mean(axis=0)
     return min(pitches[1:], key=lambda j: max(np.linalg.norm(data.xanchor[j] - e) for e in ends))
+
+
+def leg_length(model: Any, data: Any, leg: Leg) -> float:
+    """From hip to ankle, or to the foot if there is no ankle, with the knee straight."""
+    return float(np.linalg.norm(np.diff(leg_points(model, data, leg), axis=0), axis=1).sum())
+
+
+def leg_points(model: Any, data: Any, leg: Leg) -> NDArray[np.float64]:
+    """(x, z) of the hip, the knee, and the ankle or the foot."""
+    pitches = pitch_joints(data, leg.joints) or leg.joints[:1]
+    points = [data.xanchor[joint] for joint in pitches]
+    if not has_ankle(data, leg):
+        points.append(tip_of(model, data, leg))
+    return np.array(points)[:, ::2]
+
+
+def has_ankle(data: Any, leg: Leg) -> bool:
+    return len(pitch_joints(data, leg.joints)) > 2
+
+
+def tip_of(model: Any, data: Any, leg: Leg) -> NDArray[np.float64]:
+    """The foot's centre, or its far end if one shape is both shin and foot."""
+    centre: NDArray[np.float64] = data.geom_xpos[leg.shapes].mean(axis=0)
+    arm, size = centre - data.xanchor[leg.joints[-1]], model.geom_rbound[leg.shapes].max()
+    is_shin = not has_ankle(data, leg) and size > 0.5 * np.linalg.norm(arm) > 0
+    return centre + size * arm / np.linalg.norm(arm) if is_shin else centre
 
 
 def tracked_bodies(model: Any, data: Any, legs: list[Leg], arms: list[list[int]]) -> Tracking:
@@ -109,8 +141,7 @@ def tracked_bodies(model: Any, data: Any, legs: list[Leg], arms: list[list[int]]
     for side, leg in enumerate(sorted(legs, key=lambda leg: -data.geom_xpos[leg.shapes[0], 1])):
         knee = knee_of(data, leg) or leg.joints[-1]
         bodies += [along(leg.joints, 1), model.jnt_bodyid[knee], model.geom_bodyid[leg.shapes[0]]]
-        # An elbow follows the three joints of a shoulder.
-        bodies += [along(arms[side], place) for place in (1, 3, -1)] if arms else []
+        bodies += [along(arms[side], place) for place in (1, SHOULDER_JOINTS, -1)] if arms else []
     return Tracking(
         anchor=model.body(torso).name,
         bodies=list(dict.fromkeys(model.body(body).name for body in bodies)),

@@ -1,0 +1,128 @@
+"""What a task asks of a robot: its size, and which of its parts are which."""
+
+import warnings
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from footfall_env_core.physics import Physics
+from footfall_env_core.robots import load_robot
+from footfall_env_core.scene import limbs
+from footfall_env_core.scene.building import Scene, build_scene
+from footfall_env_core.scene.joint_tree import joint_parents, path_to
+
+GRAVITY = 9.81
+
+
+class Knee(NamedTuple):
+    name: str
+    foot: int
+    sign: float  # of the way that it folds
+
+
+class Anatomy:
+    """Read from the geometry of the default pose, so names need follow no convention."""
+
+    def __init__(self, scene: Scene) -> None:
+        self.scene, self._model = scene, scene.model
+        self._data = data = limbs.posed(scene.model, scene.default_pose)
+        self._legs = legs = limbs.legs_of(scene.model, scene.foot_geoms)
+        self._arms = limbs.find_arms(scene.model, data, legs)
+        self._parents = joint_parents(scene.model)
+        self.is_biped = len(legs) == 2
+        self.weight = GRAVITY * float(scene.model.body_mass.sum())  # N
+        lengths = [limbs.leg_length(scene.model, data, leg) for leg in legs if leg.joints]
+        # A sprawling leg, or a foot of two parts, has little length as seen from the side.
+        self.leg_length = max(*lengths, 0.5 * float(scene.standing.qpos[2]), 1e-3)
+
+    @classmethod
+    def of(cls, robot: str) -> "Anatomy":
+        with warnings.catch_warnings(action="ignore"):  # They come again when the env is made.
+            return cls(build_scene(load_robot(robot), Physics()))
+
+    @property
+    def leg_joints(self) -> tuple[str, ...]:
+        return self._joint_names(joint for leg in self._legs for joint in leg.joints)
+
+    @property
+    def swing_joints(self) -> tuple[str, ...]:
+        """Those that swing a leg forwards."""
+        return self._joint_names(
+            j for leg in self._legs for j in limbs.pitch_joints(self._data, leg.joints)
+        )
+
+    @property
+    def knees(self) -> list[Knee]:
+        """In the order of the joints."""
+        found = {}
+        for foot, leg in enumerate(self._legs):
+            if knee := limbs.knee_of(self._data, leg):
+                hip, *_, end = limbs.leg_points(self._model, self._data, leg)
+                (ax, az), (bx, bz) = self._data.xanchor[knee, ::2] - hip, end - hip
+                # A straight knee is taken to fold as a human's.
+                is_ahead = az * bx - ax * bz > -0.01 * self.leg_length**2
+                sign = np.sign(self._data.xaxis[knee, 1]) * (1 if is_ahead else -1)
+                found[knee] = Knee(self._model.joint(knee).name, foot, float(sign))
+        return [found[knee] for knee in sorted(found)]
+
+    @property
+    def waist_joints(self) -> tuple[str, ...]:
+        """Those between the legs and the arms."""
+        limbs_ = [*self._arms, *(leg.joints for leg in self._legs if leg.joints)]
+        return self._joint_names(j for limb in limbs_ for j in path_to(self._parents, limb[0])[:-1])
+
+    @property
+    def shoulders(self) -> dict[str, float]:
+        """Each arm's joint that swings it backwards, and the sign that does. The left is first."""
+        return self._swinging(arm[: limbs.SHOULDER_JOINTS] for arm in self._arms)
+
+    @property
+    def elbows(self) -> dict[str, float]:
+        return self._swinging(arm[limbs.SHOULDER_JOINTS :][:1] for arm in self._arms)
+
+    @property
+    def feet(self) -> tuple[str, ...]:
+        """Their bodies, in the description's order."""
+        return tuple(
+            self._model.body(self._model.geom_bodyid[leg.shapes[0]]).name for leg in self._legs
+        )
+
+    @property
+    def trunk(self) -> tuple[str, ...]:
+        """The base, the hips and the shoulders: bodies that touch the ground only in a fall."""
+        joints = [joint for arm in self._arms for joint in arm[: limbs.SHOULDER_JOINTS]]
+        for leg in self._legs:
+            knee = limbs.knee_of(self._data, leg) or 0
+            joints += [joint for joint in leg.joints if joint < knee]
+        return self._body_names([1, *self._model.jnt_bodyid[joints]])
+
+    @property
+    def has_level_feet(self) -> bool:
+        """Whether the feet's own frames are upright as it stands."""
+        return all(self._data.body(foot).xmat[8] > 0.995 for foot in self.feet)
+
+    @property
+    def stance_width(self) -> float:
+        return float(np.ptp([self._data.body(foot).xpos[1] for foot in self.feet]))
+
+    def kp(self, joint: str) -> float:
+        return float(self._model.actuator(joint).gainprm[0])
+
+    def toppling_stiffness(self, joint: str) -> float:
+        """The kp below which what the joint carries above it would fall over, in N m/rad."""
+        index = self._model.joint(joint).id
+        body = self._model.jnt_bodyid[index]
+        height = self._data.subtree_com[body, 2] - self._data.xanchor[index, 2]
+        lever = height * (1 - self._data.xaxis[index, 2] ** 2)
+        return GRAVITY * float(self._model.body_subtreemass[body] * lever)
+
+    def _swinging(self, chains: Iterable[list[int]]) -> dict[str, float]:
+        firsts = [j for chain in chains for j in limbs.pitch_joints(self._data, chain)[:1]]
+        return {self._model.joint(j).name: float(np.sign(self._data.xaxis[j, 1])) for j in firsts}
+
+    def _joint_names(self, joints: Iterable[int]) -> tuple[str, ...]:
+        return tuple(self._model.joint(joint).name for joint in sorted(set(joints)))
+
+    def _body_names(self, bodies: Iterable[int]) -> tuple[str, ...]:
+        return tuple(self._model.body(body).name for body in sorted(set(bodies)))

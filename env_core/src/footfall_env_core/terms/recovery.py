@@ -1,0 +1,73 @@
+"""Getting up after a fall."""
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from footfall_env_core.draws import unit, within
+from footfall_env_core.settings import NonNegative, Positive
+from footfall_env_core.state import Env, RobotConstants, Values
+from footfall_env_core.terms.costs import posture
+from footfall_env_core.vectors import from_axis_angle, multiply, norm, put
+
+if TYPE_CHECKING:
+    from footfall_env_core.scene import Scene
+
+
+def fallen_poses(count: int, seed: int) -> Callable[["Scene"], Values]:
+    """A parameter: rows of `qpos` in which the robot lay, a second after being dropped."""
+
+    def poses(scene: "Scene") -> Values:
+        from footfall_env_core.scene.falls import drop
+
+        return drop(scene, count, seed)
+
+    return poses
+
+
+def start_fallen(env: Env, poses: Values) -> None:
+    """On `reset`: lie at rest in one of `poses`, facing any way."""
+    pose = poses[int(unit(env) * len(poses))]
+    put(env.qpos, pose)
+    heading = from_axis_angle((0.0, 0.0, 1.0), within(env, math.pi))
+    put(env.qpos, multiply(heading, (pose[3], pose[4], pose[5], pose[6])), 3)
+
+
+def upright(env: Env) -> float:
+    """1 - tilt / π: 0 on its back, and 1 when level. Unlike a cosine, it has a slope everywhere."""
+    return 1.0 - math.acos(min(max(-env.gravity_b[2], -1.0), 1.0)) / math.pi
+
+
+def risen(env: Env, robot: RobotConstants) -> float:
+    """min(base height / standing height, 1) * max(cos tilt, 0)²."""
+    share = min(env.base_height / robot.standing_height, 1.0)
+    return float(share * max(-env.gravity_b[2], 0.0) ** 2)
+
+
+def upright_posture(env: Env, robot: RobotConstants, importance: Values) -> float:
+    """`posture` * max(cos tilt, 0)², so the legs are free until the robot has rolled over."""
+    return float(posture(env, robot, importance) * max(-env.gravity_b[2], 0.0) ** 2)
+
+
+def stands(env: Env, robot: RobotConstants) -> bool:
+    """Whether the robot is up, on all its feet, and nearly still.
+
+    Its base is within 15° of level, above 80% of its standing height, and slower than one such
+    height a second. No sole is more than 5% of that height off the ground.
+    """
+    height = robot.standing_height
+    is_up = -env.gravity_b[2] > math.cos(math.radians(15)) and env.base_height > 0.8 * height
+    return bool(is_up and norm(env.lin_vel_b) < height and env.foot_height.max() < 0.05 * height)
+
+
+def is_down(env: Env, robot: RobotConstants, dt: float, after_s: NonNegative) -> bool:
+    """Whether `after_s` has passed, and `stands` does not hold."""
+    return env.step * dt > after_s and not stands(env, robot)
+
+
+def joint_speed(env: Env, free: Positive) -> float:
+    """Σ max(0, |joint speed| - free)², in (rad/s)²."""
+    total = 0.0
+    for speed in env.joint_vel:
+        total += max(abs(speed) - free, 0.0) ** 2
+    return total

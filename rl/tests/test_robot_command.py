@@ -12,7 +12,9 @@ from footfall_env_core.physics import Physics
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
 from footfall_env_core.scene.building import lowest_point
+from footfall_rl import Run
 from footfall_rl.deploy.playback.visuals import drawn_spec
+from footfall_rl.runs.folder import RunFolder
 from footfall_rl.runs.snapshot.capture import Snapshot
 from footfall_rl.runs.snapshot.stored import Manifest
 
@@ -232,3 +234,34 @@ def test_models_and_meshes_come_from_the_menagerie_package(tmp_path, monkeypatch
     for name, message in (("unitree_go3", "Did you mean"), ("unitree_go2/legs", "no entry point")):
         assert main(["robot", "init", f"menagerie:{name}", "--output", "other.toml"]) == 2
         assert message in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_a_drafted_biped_trains_walk_as_a_biped_and_keeps_it(run):
+    drafted(spec_of("g1"))
+    assert run.train("--robot", "robot.toml", "--steps", 64, task="walk") == 0
+    Path("model.xml").unlink()
+    assert run.resume("--steps", 128) == 0
+    config = RunFolder(run.folder).load_config()
+    assert config.env.events["clock"].parameters["frequency_hz"] == 1.7
+    assert config.learner.joints.count("|") == 11
+
+
+@pytest.mark.slow
+def test_an_untrained_policy_gets_up_only_from_its_belly(run):
+    assert run.train("--steps", 64, task="go2-getup") == 0
+    scores = Run(run.folder).evaluate()
+    assert 0.05 < scores["success_rate"] == 1 - scores["fall_rate"] < 0.6
+    assert not scores["gets_up"]
+    assert scores["failures"]["down"]["first_s"] == 3.02
+
+
+def test_any_command_gives_a_models_warnings_as_sentences(capsys):
+    spec = spec_of("g1")
+    spec.option.gravity = (0, 0, -3.7)
+    drafted(spec)
+    capsys.readouterr()
+    assert main(["motion", "inspect", "squat", "--robot", "robot.toml"]) == 0
+    (line,) = capsys.readouterr().err.splitlines()
+    assert line.startswith("warning: ")
+    assert "gravity" in line

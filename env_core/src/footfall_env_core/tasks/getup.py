@@ -5,7 +5,7 @@ from footfall_env_core.registry import fits_robot
 from footfall_env_core.task import Actions, Evaluation, Recipe, Task
 from footfall_env_core.tasks.fitting import anatomy_of, scaled, size_of
 from footfall_env_core.tasks.walk import following_commands
-from footfall_env_core.term import Event, Metric, Reward, Termination, per_joint
+from footfall_env_core.term import Event, Metric, Reward, Termination
 from footfall_env_core.terms import costs, recovery
 
 
@@ -22,7 +22,7 @@ def getup(robot: str = "go2") -> Task:
         robot=robot,
         physics=Physics(dt=min(walking.physics.dt, 0.02 / 3), collisions="all"),
         episode_s=scaled(size.time, 3.0),
-        actions=Actions(scale=scaled(size.softness, 0.6), max_delay_steps=1),
+        actions=Actions(scale=scaled(size.softness, 1.0), max_delay_steps=1),
         events={
             "start": Event(recovery.start_fallen, on="reset", poses=recovery.fallen_poses(512, 0))
         },
@@ -30,10 +30,10 @@ def getup(robot: str = "go2") -> Task:
         observations=observations,
         rewards={
             "upright": Reward(recovery.upright, 4.0),
-            "risen": Reward(recovery.risen, 2.0),
-            "posture": Reward(recovery.upright_posture, 2.0, importance=per_joint({}, 0.3)),
-            "stands": Reward(recovery.stands, 1.0),
-            "joint_speed": Reward(recovery.joint_speed, -0.002, free=scaled(1 / size.time, 8.0)),
+            "risen": Reward(recovery.risen, 4.0),
+            "posture": Reward(recovery.upright_posture, 3.0),
+            "stands": Reward(recovery.stands_still, 2.0),
+            "joint_speed": Reward(recovery.joint_speed, -0.01, free=scaled(1 / size.time, 8.0)),
             "joint_limits": Reward(costs.joint_limits, -0.5),
             "action_rate": Reward(costs.action_rate, -0.02),
         },
@@ -41,10 +41,10 @@ def getup(robot: str = "go2") -> Task:
         evaluation=_evaluation(scaled(size.time, 3.0)),
         training={
             "cpu.ppo": Recipe(
-                steps=2_457_600,
+                steps=4_915_200,
                 learner={
                     "initial_std": 1.0,
-                    "gamma": 0.97,
+                    "gamma": 0.98,
                     "gae_lambda": 0.8,
                     "rollout_steps": 24,
                     "entropy_bonus": 0.003,
@@ -66,7 +66,10 @@ def _evaluation(deadline_s: float) -> Evaluation:
         events={
             "start": Event(recovery.start_fallen, on="reset", poses=recovery.fallen_poses(256, 1))
         },
-        terminations={"down": Termination(recovery.is_down, after_s=deadline_s)},
+        terminations={
+            "down": Termination(recovery.is_down, after_s=deadline_s),
+            "trembling": Termination(recovery.trembles, after_s=deadline_s),
+        },
         metrics={},
         terrain=Terrain(),
         duration_s=deadline_s + 2.0,

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from footfall_env_core.draws import unit, within
 from footfall_env_core.settings import NonNegative, Positive
 from footfall_env_core.state import Env, RobotConstants, Values
-from footfall_env_core.terms.costs import posture
 from footfall_env_core.vectors import from_axis_angle, multiply, norm, put
 
 if TYPE_CHECKING:
@@ -39,30 +38,55 @@ def upright(env: Env) -> float:
 
 
 def risen(env: Env, robot: RobotConstants) -> float:
-    """min(base height / standing height, 1) * max(cos tilt, 0)²."""
-    share = min(env.base_height / robot.standing_height, 1.0)
-    return float(share * max(-env.gravity_b[2], 0.0) ** 2)
+    """(1 - |base height / standing height - 1|) * max(cos tilt, 0)²."""
+    share = 1.0 - abs(env.base_height / robot.standing_height - 1.0)
+    return float(share * _level(env))
 
 
-def upright_posture(env: Env, robot: RobotConstants, importance: Values) -> float:
-    """`posture` * max(cos tilt, 0)², so the legs are free until the robot has rolled over."""
-    return float(posture(env, robot, importance) * max(-env.gravity_b[2], 0.0) ** 2)
+def upright_posture(env: Env, robot: RobotConstants, width: Positive = 0.7) -> float:
+    """exp(-mean |q - default pose| / width) * max(cos tilt, 0)², in rad.
+
+    The legs are free until the robot has rolled over, and are then drawn in from any distance.
+    """
+    error = 0.0
+    for joint in range(len(env.joint_pos)):
+        error += abs(env.joint_pos[joint] - robot.default_pose[joint])
+    return float(math.exp(-error / len(env.joint_pos) / width) * _level(env))
 
 
 def stands(env: Env, robot: RobotConstants) -> bool:
-    """Whether the robot is up, on all its feet, and nearly still.
+    """Whether the robot is up and on all its feet.
 
-    Its base is within 15° of level, above 80% of its standing height, and slower than one such
+    Its base is within 15° of level, within 20% of its standing height, and slower than one such
     height a second. No sole is more than 5% of that height off the ground.
     """
     height = robot.standing_height
-    is_up = -env.gravity_b[2] > math.cos(math.radians(15)) and env.base_height > 0.8 * height
+    is_up = (
+        -env.gravity_b[2] > math.cos(math.radians(15))
+        and abs(env.base_height - height) < 0.2 * height
+    )
     return bool(is_up and norm(env.lin_vel_b) < height and env.foot_height.max() < 0.05 * height)
+
+
+def stands_still(env: Env, robot: RobotConstants) -> float:
+    """`stands` / (1 + mean |joint speed|), in rad/s."""
+    total = 0.0
+    for speed in env.joint_vel:
+        total += abs(speed)
+    return stands(env, robot) / (1.0 + total / len(env.joint_vel))
 
 
 def is_down(env: Env, robot: RobotConstants, dt: float, after_s: NonNegative) -> bool:
     """Whether `after_s` has passed, and `stands` does not hold."""
     return env.step * dt > after_s and not stands(env, robot)
+
+
+def trembles(
+    env: Env, robot: RobotConstants, dt: float, after_s: NonNegative, limit: Positive = 1.0
+) -> bool:
+    """Whether `after_s` has passed, and it `stands` with a joint faster than `limit` rad/s."""
+    is_fast = max(env.joint_vel.max(), -env.joint_vel.min()) > limit
+    return env.step * dt > after_s and stands(env, robot) and bool(is_fast)
 
 
 def joint_speed(env: Env, free: Positive) -> float:
@@ -71,3 +95,7 @@ def joint_speed(env: Env, free: Positive) -> float:
     for speed in env.joint_vel:
         total += max(abs(speed) - free, 0.0) ** 2
     return total
+
+
+def _level(env: Env) -> float:
+    return float(max(-env.gravity_b[2], 0.0) ** 2)

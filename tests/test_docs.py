@@ -61,6 +61,9 @@ def test_commands_have_only_real_flags(line, monkeypatch):
     if words[0] == "train" and not {"--resume", "--init"} & set(words):  # Those need a real run.
         Path("my_task.py").write_text("\n".join(blocks("docs/tasks.md", "python")))
         shutil.copytree(ROOT / "examples", "examples")
+        model = Path(load_robot("g1").model)
+        shutil.copy(model, ".")
+        shutil.copy(model.with_suffix(".toml"), "robot.toml")
         monkeypatch.setattr(registry, "require_backend", lambda *_: None)  # It may be an extra.
         assert main([*words, "--print-config"]) == 0
     else:

@@ -113,7 +113,7 @@ def test_only_a_waist_that_would_topple_is_stiffened(describe):
 def test_a_knee_is_asked_to_fold_its_own_way(describe):
     task = load_task("walk", describe(with_knee_reversed(spec_of("g1"))))
     given = parameters(task.rewards["knees"], scene_of(task))
-    assert given["signs"][given["knees"]].tolist() == [1, -1]
+    assert (given["knees"].tolist(), given["signs"]) == ([3, 9], (1, -1))
     assert given["offsets"].tolist() == [0.5, 0]
 
 
@@ -129,11 +129,13 @@ def test_a_task_of_ones_own_is_fitted_through_the_one_that_it_loads(tmp_path):
     assert load_task("walk").robot == "go2"
 
 
-def test_changing_the_robot_after_the_fit_is_warned_of():
+def test_changing_the_robot_after_the_fit_works_with_a_warning(describe):
     task = load_task("walk")
-    task.robot = "go1"
-    with pytest.warns(UserWarning, match="fitted to go2, and keeps those sizes for go1"):
+    task.robot = describe(anonymous(spec_of("go1")))
+    with pytest.warns(UserWarning, match="fitted to go2, and keeps those sizes for .*robot.toml"):
         make(task, num_envs=1).close()
+    importance = parameters(task.rewards["posture"], scene_of(task))["importance"]
+    assert importance.tolist() == [1, 1, 0.1] * 4
 
 
 def test_mimic_takes_its_bodies_and_sizes_from_the_robot(describe):

@@ -362,8 +362,7 @@ def test_ground_too_narrow_to_stand_on_is_refused():
 )
 def test_whether_a_shin_counts_as_the_foot(describe, make_env, monkeypatch, model, setting, counts):
     monkeypatch.setenv("FOOTFALL_DEBUG_TERMS", "1")
-    task = load_task("walk")
-    task.robot = describe(model, setting + DESCRIPTION)
+    task = load_task("walk", describe(model, setting + DESCRIPTION))
     env = make_env(task.for_evaluation(), 1)
     for _ in range(15):
         env.step(np.zeros((1, 12)))

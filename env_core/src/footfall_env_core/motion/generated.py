@@ -88,6 +88,8 @@ def _solve_legs(
     """`support` is the share of the way to a foot at which the weight rests: +1 on the first."""
     qpos[:, 7:] = qpos[:, 7:].clip(*poser.robot[0]["joint_limits"].T)
     feet, level, centre = _balance(poser, poser.scene.standing.qpos[None])
+    if anatomy.has_level_feet:  # The default pose's angles are rounded, so it tilts them a little.
+        level = np.array([[vectors.yaw_part(foot) for foot in level[0]]])
     # An inverted pendulum's mass follows its zero-moment point, smoothed by this kernel.
     lags = np.abs(np.arange(-100, 101)) / _FPS
     kernel = np.exp(-np.sqrt(9.81 / centre[0, 2]) * lags)

@@ -40,7 +40,8 @@ def check_task(task: Task) -> None:
 
 
 def check_fit(task: Task) -> None:
-    if (fitted_to := getattr(task, "_fitted_to", task.robot)) != task.robot:
+    fitted_to = getattr(task, "_fitted_to", task.robot)
+    if fitted_to != task.robot and is_checked(task):
         warnings.warn(
             f"the task was fitted to {fitted_to}, and keeps those sizes for {task.robot}. "
             "To fit it, name the robot with --robot, or with load_task(TASK, robot=...).",

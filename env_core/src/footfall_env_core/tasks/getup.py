@@ -1,5 +1,7 @@
 """Stand up from any fallen pose."""
 
+from typing import Any
+
 from footfall_env_core.physics import Physics, Terrain
 from footfall_env_core.registry import fits_robot
 from footfall_env_core.task import Actions, Evaluation, Recipe, Task
@@ -39,25 +41,21 @@ def getup(robot: str = "go2") -> Task:
         },
         metrics={"standing": Metric(recovery.stands)},
         evaluation=_evaluation(scaled(size.time, 3.0)),
-        training={
-            "cpu.ppo": Recipe(
-                steps=4_915_200,
-                learner={
-                    "initial_std": 1.0,
-                    "gamma": 0.98,
-                    "gae_lambda": 0.8,
-                    "rollout_steps": 24,
-                    "entropy_bonus": 0.003,
-                    "max_kl": 0.04,
-                },
-            )
-        },
+        training=_recipes(anatomy.is_biped),
     )
 
 
 def go2_getup() -> Task:
     """Unitree Go2 stands up from any fallen pose."""
     return getup("go2")
+
+
+def _recipes(is_biped: bool) -> dict[str, dict[str, Any]]:
+    # Rolling over takes wide exploration, and pays only later.
+    learner = {"initial_std": 1.0, "entropy_bonus": 0.003, "gamma": 0.98, "gae_lambda": 0.8}
+    learner |= {"rollout_steps": 24, "max_kl": 0.04}
+    note = "getup is tuned for four feet, and has raised no biped." if is_biped else None
+    return {"all": Recipe(note=note), "cpu.ppo": Recipe(steps=4_915_200, learner=learner)}
 
 
 def _evaluation(deadline_s: float) -> Evaluation:

@@ -28,7 +28,11 @@ if TYPE_CHECKING:
 def walk(robot: str = "go2") -> Task:
     """Your own robot, named by --robot, follows velocity commands on flat ground."""
     anatomy = anatomy_of(robot)
-    return (_on_two_feet if anatomy.is_biped else _on_four_feet)(robot, anatomy)
+    if anatomy.is_biped:
+        return _on_two_feet(robot, anatomy)
+    task = following_commands(robot, size_of(anatomy))
+    task.training["cpu.ppo"] = Recipe(steps=1_228_800)
+    return task
 
 
 def go1_walk() -> Task:
@@ -51,14 +55,6 @@ def g1_walk() -> Task:
     task = walk("g1")
     task.actions = Actions(scale=0.25, per_motor=True, max_delay_steps=1)
     task.training["cpu.ppo"] |= Recipe(steps=5_529_600)
-    return task
-
-
-def _on_four_feet(robot: str, anatomy: "Anatomy") -> Task:
-    task = following_commands(robot, size_of(anatomy))
-    lenient = {pattern_of([knee.name]): 0.1 for knee in anatomy.knees}
-    task.rewards["posture"].parameters["importance"] = per_joint(lenient)
-    task.training["cpu.ppo"] = Recipe(steps=1_228_800)
     return task
 
 
@@ -129,12 +125,13 @@ def _bending_knees(anatomy: "Anatomy") -> dict[str, Reward]:
         2.0,
         offsets=gait.alternating_feet(anatomy.scene)[[knee.foot for knee in knees]],
         knees=joints(pattern_of(knee.name for knee in knees)),
-        signs=per_joint({pattern_of([knee.name]): knee.sign for knee in knees}),
+        signs=tuple(knee.sign for knee in knees),
     )
     return {"knees": reward}
 
 
 def following_commands(robot: str, size: Size) -> Task:
+    """The task for four feet, from which the others start."""
     return Task(
         robot=robot,
         physics=Physics(dt=0.01 if size.speed == 1 else 0.005),
@@ -197,7 +194,7 @@ def following_commands(robot: str, size: Size) -> Task:
                 swing_height=scaled(size.length, 0.06),
                 touch=size.touch,
             ),
-            "posture": Reward(costs.posture, 0.2, importance=costs.lenient_knees),
+            "posture": Reward(costs.posture, 0.2, importance=costs.free_knees),
             "tilt": Reward(costs.tilt, -5.0),
             "bounce": Reward(costs.bounce, -0.5),
             "wobble": Reward(costs.wobble, -0.03),

@@ -68,6 +68,14 @@ def lenient_knees(scene: "Scene") -> Values:
     return np.array([0.1 if is_knee else 1.0 for is_knee in knees])
 
 
+def free_knees(scene: "Scene") -> Values:
+    """Like `lenient_knees`, but it finds them from the geometry."""
+    from footfall_env_core.scene.anatomy import Anatomy
+
+    knees = [knee.name for knee in Anatomy(scene).knees]
+    return np.where(np.isin(scene.joint_names, knees), 0.1, 1.0)
+
+
 def posture(env: Env, robot: RobotConstants, importance: Values) -> float:
     """exp(-Σ importance * (q - default pose)²), with q in rad: 1 in the default pose.
 

@@ -1,7 +1,7 @@
 """A clock that the feet step to."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,13 +9,11 @@ from footfall_env_core import mirror
 from footfall_env_core.draws import unit
 from footfall_env_core.settings import Natural, Positive
 from footfall_env_core.state import Env, RobotConstants, Values
-from footfall_env_core.term import observation, per_joint, state
+from footfall_env_core.term import observation, state
 from footfall_env_core.terms.velocity import should_stand
 
 if TYPE_CHECKING:
     from footfall_env_core.scene import Scene
-
-_ALL_POSITIVE = per_joint({})
 
 
 def alternating_feet(scene: "Scene") -> Values:
@@ -86,17 +84,17 @@ def bend_knees_in_time(
     knees: Values,
     bend: float = 0.6,
     std: Positive = 0.4,
-    signs: Any = _ALL_POSITIVE,
+    signs: tuple[float, ...] = (1.0, 1.0),
 ) -> float:
     """exp(-Σ (knee - default - bend * max(lift, 0))² / std²), in rad. `lift` is `step_in_time`'s.
 
     It pays for folding the swing leg before its foot has ever left the ground. `knees` are
-    joint indices, in the order of `offsets`. `signs` is -1 for each joint that folds the other way.
+    joint indices, in the order of `offsets`. So are `signs`, which say which way each folds.
     """
     total = 0.0
     for foot in range(len(offsets)):
         knee = knees[foot]
-        fold = signs[knee] * bend * max(_lift(env, offsets[foot]), 0.0)
+        fold = signs[foot] * bend * max(_lift(env, offsets[foot]), 0.0)
         total += (env.joint_pos[knee] - robot.default_pose[knee] - fold) ** 2
     return math.exp(-total / std**2)
 

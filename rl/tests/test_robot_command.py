@@ -248,8 +248,8 @@ def test_a_drafted_biped_trains_walk_as_a_biped_and_keeps_it(run):
 
 
 @pytest.mark.slow
-def test_an_untrained_policy_gets_up_only_from_its_belly(run):
-    assert run.train("--steps", 64, task="go2-getup") == 0
+def test_holding_the_default_pose_gets_up_only_from_some_falls(run):
+    assert run.train("--steps", 64, "--env.actions.scale", 1e-6, task="go2-getup") == 0
     scores = Run(run.folder).evaluate()
     assert 0.05 < scores["success_rate"] == 1 - scores["fall_rate"] < 0.6
     assert not scores["gets_up"]
@@ -259,7 +259,8 @@ def test_an_untrained_policy_gets_up_only_from_its_belly(run):
 def test_any_command_gives_a_models_warnings_as_sentences(capsys):
     spec = spec_of("g1")
     spec.option.gravity = (0, 0, -3.7)
-    drafted(spec)
+    with pytest.warns(UserWarning, match="gravity"):
+        drafted(spec)
     capsys.readouterr()
     assert main(["motion", "inspect", "squat", "--robot", "robot.toml"]) == 0
     (line,) = capsys.readouterr().err.splitlines()

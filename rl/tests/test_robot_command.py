@@ -7,12 +7,13 @@ import pytest
 from numpy.testing import assert_allclose
 
 from footfall_console.cli import main
-from footfall_env_core import mirror
+from footfall_env_core import load_task, mirror
 from footfall_env_core.physics import Physics
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
 from footfall_env_core.scene.building import lowest_point
-from footfall_rl import Run
+from footfall_env_core.task import Gains
+from footfall_rl import train
 from footfall_rl.deploy.playback.visuals import drawn_spec
 from footfall_rl.runs.folder import RunFolder
 from footfall_rl.runs.snapshot.capture import Snapshot
@@ -248,9 +249,10 @@ def test_a_drafted_biped_trains_walk_as_a_biped_and_keeps_it(run):
 
 
 @pytest.mark.slow
-def test_holding_the_default_pose_gets_up_only_from_some_falls(run):
-    assert run.train("--steps", 64, "--env.actions.scale", 1e-6, task="go2-getup") == 0
-    scores = Run(run.folder).evaluate()
+def test_holding_the_default_pose_gets_up_only_from_some_falls():
+    task = load_task("go2-getup")
+    task.actions.scale, task.gains["stiff"] = 1e-6, Gains(".*", kp=100.0, kd=2.0)
+    scores = train(task, steps=64, num_envs=8, threads=1, run_dir="run").summary["evaluation"]
     assert 0.05 < scores["success_rate"] == 1 - scores["fall_rate"] < 0.6
     assert not scores["gets_up"]
     assert scores["failures"]["down"]["first_s"] == 3.02

@@ -1,7 +1,6 @@
 """Finds tasks and backends by name, and imports them only on use."""
 
 import functools
-import os
 import pkgutil
 import sys
 from collections.abc import Callable, Iterator
@@ -59,7 +58,7 @@ def load_named(group: str, kind: str, name: str) -> Any:
     return _import_function(kind, name) if ":" in name else find(group, kind, name).load()
 
 
-def load_task(name: str, robot: str | os.PathLike[str] | None = None) -> "Task":
+def load_task(name: str, robot: str | Path | None = None) -> "Task":
     """A fresh copy of a registered task, `path/to/file.py:name` or `package.module:name`.
 
     `robot` replaces the task's own. A task for any robot, such as "walk", is fitted to it, also
@@ -68,13 +67,13 @@ def load_task(name: str, robot: str | os.PathLike[str] | None = None) -> "Task":
     load = functools.partial(_build_task, name)
     for loader in () if ":" in name else _task_loaders.get():
         load = functools.partial(loader, name, load)
-    token = _chosen_robot.set(os.fspath(robot) if robot else _chosen_robot.get())
+    token = _chosen_robot.set(str(robot) if robot else _chosen_robot.get())
     try:
         task = load()
     finally:
         _chosen_robot.reset(token)
     if robot:
-        task.robot = os.fspath(robot)
+        task.robot = str(robot)
     return task
 
 

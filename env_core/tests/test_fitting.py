@@ -1,5 +1,6 @@
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import mujoco
 import numpy as np
@@ -14,6 +15,8 @@ from footfall_env_core.robots import load_robot, match_names
 from footfall_env_core.scene import build_scene
 from footfall_env_core.scene.drafting import draft_robot
 from footfall_env_core.scene.drafting.text import to_toml
+from footfall_env_core.state import robot_constants
+from footfall_env_core.terms import costs
 
 
 def spec_of(name):
@@ -138,6 +141,42 @@ def test_changing_the_robot_after_the_fit_works_with_a_warning(describe):
     assert importance.tolist() == [1, 1, 0.1] * 4
 
 
+def test_a_task_for_one_robot_warns_of_another():
+    with pytest.warns(UserWarning, match="fitted to go2, and keeps those sizes for go1"):
+        make("go2-walk", num_envs=1, overrides={"robot": "go1"}).close()
+
+
+def test_toes_are_no_part_of_a_leg(describe):
+    spec, plain = spec_of("g1"), load_robot(describe(spec_of("g1"), "plain"))
+    for side in ("left", "right"):
+        toe = spec.body(f"{side}_ankle_roll_link").add_body(
+            name=f"{side}_toe", pos=(0.16, 0, -0.025)
+        )
+        toe.add_joint(name=f"{side}_toe_joint", axis=(0, 1, 0), range=(-1, 1))
+        toe.add_geom(
+            name=f"{side}_tip", type=mujoco.mjtGeom.mjGEOM_SPHERE, size=(0.01, 0, 0), mass=0.01
+        )
+    robot = load_robot(describe(spec))
+    assert robot.feet == plain.feet
+    assert robot.default_pose == pytest.approx(plain.default_pose, abs=0.01)
+
+
+def test_a_sole_is_level_however_its_frame_is_turned(describe):
+    spec, turn = spec_of("g1"), np.array([1, 0, 1, 0]) / 2**0.5
+    for side in ("left", "right"):
+        ankle = spec.body(f"{side}_ankle_roll_link")
+        sole = ankle.add_body(name=f"{side}_sole", quat=turn)
+        sole.add_geom(
+            name=f"{side}_pad", type=mujoco.mjtGeom.mjGEOM_BOX, size=(0.06, 0.03, 0.1), mass=0.01
+        )
+    task = load_task("walk", describe(spec))
+    scene = scene_of(task)
+    env = SimpleNamespace(body_quat_w=scene.standing.xquat[1:])
+    robot = SimpleNamespace(foot_body=robot_constants(scene)[0]["foot_body"])
+    assert costs.foot_tilt(env, robot) == pytest.approx(2, abs=0.01)
+    assert costs.foot_tilt(env, robot, **task.rewards["foot_tilt"].parameters) < 0.01
+
+
 def test_mimic_takes_its_bodies_and_sizes_from_the_robot(describe):
     task = load_task("mimic", describe(anonymous(resized(spec_of("g1"), 0.5))))
     scene, g1 = scene_of(task), load_task("g1-mimic")
@@ -159,6 +198,8 @@ def test_mimic_takes_its_bodies_and_sizes_from_the_robot(describe):
     [
         (r"(?s)\[tracking].*?hands = .*?]", "", r"no \[tracking] table"),
         ('"left_ankle_roll_link",', "", "add the feet .* left_ankle_roll_link"),
+        ('"left_knee_link",', '"left_kne_link",', "Did you mean 'left_knee_link'"),
+        ('"left_knee_link",', '"pelvis",', "'pelvis' twice"),
     ],
 )
 def test_mimic_says_what_a_description_lacks(describe, old, new, message):
@@ -181,3 +222,20 @@ def test_the_built_in_clips_fit_another_biped(describe, build):
     )
     low, high = poser.robot[0]["joint_limits"].T
     assert ((low <= qpos[:, 7:]) & (qpos[:, 7:] <= high)).all()
+
+
+def test_a_built_in_clip_that_the_legs_cannot_do_is_refused(describe):
+    spec = spec_of("g1")
+    for side in ("left", "right"):
+        spec.joint(f"{side}_knee_joint").range = (0, 0.9)
+    with pytest.raises(InputError, match="cannot do the built-in clip 'squat'"):
+        generated.squat(Poser(build_scene(load_robot(describe(spec)), Physics())))
+
+
+def test_a_leg_with_a_spare_joint_steps_smoothly(describe):
+    spec = spec_of("g1")
+    for side in ("left", "right"):
+        foot = spec.body(f"{side}_ankle_pitch_link")
+        foot.add_joint(name=f"{side}_spare", axis=(0, 1, 0), range=(-1, 1), armature=0.01)
+    qpos = generated.stepping(Poser(build_scene(load_robot(describe(spec)), Physics()))).qpos
+    assert np.abs(np.diff(qpos, axis=0)).max() < 0.12

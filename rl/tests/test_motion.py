@@ -109,6 +109,7 @@ def test_a_clip_of_another_robot_is_converted_with_its_names(tmp_path, capsys):
     ("words", "message"),
     [
         ("inspect squat --up x", "up cannot be 'x'"),
+        ("inspect steping", "built-in clip 'stepping'"),
         ("inspect squat --up y", "leave out --up"),
         ("inspect squat --start -1", "start cannot be"),
         ("inspect squat --start 7", "lasts 6.00 s"),

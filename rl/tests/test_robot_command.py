@@ -240,7 +240,11 @@ def test_models_and_meshes_come_from_the_menagerie_package(tmp_path, monkeypatch
 @pytest.mark.slow
 def test_a_drafted_biped_trains_walk_as_a_biped_and_keeps_it(run):
     drafted(spec_of("g1"))
-    assert run.train("--robot", "robot.toml", "--steps", 64, task="walk") == 0
+    Path("mine.py").write_text(
+        "from footfall_env_core import load_task\nwalk = lambda: load_task('walk')"
+    )
+    assert run.train("--robot", "robot.toml", "--steps", 64, task="mine.py:walk") == 0
+    assert [path.name for path in (run.folder / "task").iterdir()] == ["mine.py"]
     Path("model.xml").unlink()
     assert run.resume("--steps", 128) == 0
     config = RunFolder(run.folder).load_config()

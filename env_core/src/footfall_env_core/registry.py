@@ -184,17 +184,16 @@ def _scan(group: str, stamps: object) -> EntryPoints:
 
 def _build_task(name: str) -> "Task":
     from footfall_env_core.task import Task
-    from footfall_env_core.task.checks import check_task
+    from footfall_env_core.task.checks import check_task, mark_fit
     from footfall_env_core.task.recipe import settle
 
     build = load_named(TASKS, "task", name)
-    if getattr(build, "fits_robot", False):
-        task = build(robot) if (robot := _chosen_robot.get()) else build()
-        task._fitted_to = task.robot
-    else:
-        task = build() if callable(build) else None
+    robot = _chosen_robot.get() if getattr(build, "fits_robot", False) else None
+    task = build(robot) if robot else build() if callable(build) else None
     if not isinstance(task, Task):
         raise InputError(f"{name} must be a function that returns a Task.")
+    if getattr(build, "__module__", "").startswith("footfall_env_core."):
+        mark_fit(task)
     check_task(task)
     task.training = settle(task.training)
     return task

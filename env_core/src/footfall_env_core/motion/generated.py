@@ -1,4 +1,4 @@
-"""Two clips for any biped that need no download: a squat with arm swings, and stepping in place.
+"""Two clips for a biped that need no download: a squat with arm swings, and stepping in place.
 
 Each plans the feet and a centre of mass that keeps the zero-moment point under them, and then
 solves for the legs. So both can really be performed.
@@ -17,6 +17,7 @@ _REST_S = 0.6
 _STEP_S, _SWING_S, _STEPS = 0.6, 0.48, 10
 _SQUAT_S, _SQUATS = 2.4, 2
 _LIFT, _CROUCH, _SQUAT_DEPTH = 0.157, 0.0314, 0.2826  # shares of the leg's length
+_MOST_MISS = 0.02  # likewise
 
 
 def squat(poser: Poser) -> Clip:
@@ -86,7 +87,7 @@ def _solve_legs(
     name: str, poser: Poser, anatomy: Anatomy, qpos: Doubles, lift: Doubles, support: Doubles
 ) -> Clip:
     """`support` is the share of the way to a foot at which the weight rests: +1 on the first."""
-    qpos[:, 7:] = qpos[:, 7:].clip(*poser.robot[0]["joint_limits"].T)
+    length = anatomy.leg_length
     feet, level, centre = _balance(poser, poser.scene.standing.qpos[None])
     if anatomy.has_level_feet:  # The default pose's angles are rounded, so it tilts them a little.
         level = np.array([[vectors.yaw_part(foot) for foot in level[0]]])
@@ -100,13 +101,25 @@ def _solve_legs(
     def miss(candidate: Doubles) -> Doubles:
         positions, turns, mass = _balance(poser, candidate)
         tilts = np.transpose(vectors.multiply(turns.T, vectors.inverse(level.T))[1:])
-        parts = (positions - wanted_feet, tilts, mass[:, :2] - wanted_centre)
+        parts = (positions - wanted_feet, 0.1 * length * tilts, mass[:, :2] - wanted_centre)
         return np.concatenate([part.reshape(len(qpos), -1) for part in parts], axis=1)
 
     unknowns = [0, 1, *(_column(poser, joint) for joint in anatomy.leg_joints)]
     nudges = 1e-3 * np.eye(qpos.shape[1])[unknowns]
-    for _ in range(8):  # Gauss-Newton on all frames at once, since a leg may lack a joint
-        error = miss(qpos)
-        jacobian = np.stack([(miss(qpos + nudge) - error) / 1e-3 for nudge in nudges], axis=-1)
-        qpos[:, unknowns] -= (np.linalg.pinv(jacobian) @ error[..., None])[..., 0].clip(-0.3, 0.3)
+    damping = (0.01 * length) ** 2 * np.eye(len(unknowns))
+    # Damped least squares on all frames at once, since a leg may have too few joints or too many.
+    for _ in range(16):
+        error = miss(qpos)[:, None]
+        slopes = np.stack([miss(qpos + nudge) for nudge in nudges], axis=1) - error
+        slopes /= 1e-3
+        step = np.linalg.solve(
+            slopes @ slopes.swapaxes(1, 2) + damping, slopes @ error.swapaxes(1, 2)
+        )
+        qpos[:, unknowns] -= step[..., 0].clip(-0.3, 0.3)
+        qpos[:, 7:] = qpos[:, 7:].clip(*poser.robot[0]["joint_limits"].T)
+    if np.abs(_balance(poser, qpos)[0] - wanted_feet).max() > _MOST_MISS * length:
+        raise InputError(
+            f"this robot's legs cannot do the built-in clip {name!r} within their joints' ranges. "
+            "Name another clip."
+        )
     return Clip(name, "generated", _FPS, poser.scene.joint_names, qpos)

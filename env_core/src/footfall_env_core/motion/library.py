@@ -1,5 +1,6 @@
 """Serves a task's clips to its terms."""
 
+import difflib
 import re
 import warnings
 from collections.abc import Iterator, Sequence
@@ -49,6 +50,12 @@ def load_clips(
                     f"suffixes, unless you name them: {listed(skipped, 10)}.",
                     stacklevel=2,
                 )
+        elif not Path(path).exists() and (
+            near := difflib.get_close_matches(path, BUILT_IN, 1, 0.8)
+        ):
+            raise InputError(
+                f"there is no file {path}. Did you mean the built-in clip {near[0]!r}?"
+            )
         else:
             clips += _load(Path(path), poser, whole, reading, as_recorded)
     unused = reading.flags(*CONVENTIONS)

@@ -48,6 +48,8 @@ class Tracking(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         for name in (self.anchor, *self.hands):
             if name not in self.bodies:
                 raise ValueError(f"{name!r} must also be among `bodies`")
+        if twice := [name for name in self.bodies if self.bodies.count(name) > 1]:
+            raise ValueError(f"`bodies` has {twice[0]!r} twice")
 
 
 class Robot(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

@@ -103,6 +103,20 @@ class Anatomy:
         return all(self._data.body(foot).xmat[8] > 0.995 for foot in self.feet)
 
     @property
+    def foot_ups(self) -> tuple[float, ...]:
+        """Which way is up in each foot's frame as it stands, end to end."""
+        if self.has_level_feet:
+            return (0.0, 0.0, 1.0)
+        return tuple(
+            round(float(x), 3) for foot in self.feet for x in self._data.body(foot).xmat[6:]
+        )
+
+    @property
+    def untracked_feet(self) -> list[str]:
+        table = self.scene.robot.tracking
+        return [foot for foot in self.feet if table and foot not in table.bodies]
+
+    @property
     def stance_width(self) -> float:
         return float(np.ptp([self._data.body(foot).xpos[1] for foot in self.feet]))
 

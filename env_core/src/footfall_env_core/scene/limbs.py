@@ -53,6 +53,8 @@ def find_legs(model: Any, data: Any) -> list[Leg]:
             "The model needs z up, collision shapes on its feet, and legs that point down at zero "
             "angles or in a keyframe. Or write the description yourself: see docs/robots.md."
         )
+    if len(ends) == 2:
+        ends = [_ankle_above(model, data, end, shapes, height) for end in ends]
     return legs_of(model, [_foot(model, data, shapes[end], height, len(ends) == 2) for end in ends])
 
 
@@ -147,6 +149,15 @@ def tracked_bodies(model: Any, data: Any, legs: list[Leg], arms: list[list[int]]
         bodies=list(dict.fromkeys(model.body(body).name for body in bodies)),
         hands=[model.body(along(arm, -1)).name for arm in arms],
     )
+
+
+def _ankle_above(
+    model: Any, data: Any, end: int, shapes: dict[int, list[int]], height: float
+) -> int:
+    """The first joint of a leg whose shapes reach the ground. Any below it are toes."""
+    path = [joint for joint in path_to(joint_parents(model), end) if joint in shapes]
+    lows = {j: min(lowest_point(model, data, geom) for geom in shapes[j]) for j in path}
+    return next(joint for joint in path if lows[joint] < lows[end] + _SOLE_SHARE * height)
 
 
 def _foot(model: Any, data: Any, shapes: list[int], height: float, is_biped: bool) -> list[int]:

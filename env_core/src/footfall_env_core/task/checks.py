@@ -39,12 +39,18 @@ def check_task(task: Task) -> None:
         _check_evaluation(task.evaluation)
 
 
+def mark_fit(task: Task) -> None:
+    """Note which robot a built-in task's sizes are for. A run's own copy has no such note."""
+    vars(task)["_fitted_to"] = task.robot
+
+
 def check_fit(task: Task) -> None:
     fitted_to = getattr(task, "_fitted_to", task.robot)
     if fitted_to != task.robot and is_checked(task):
         warnings.warn(
             f"the task was fitted to {fitted_to}, and keeps those sizes for {task.robot}. "
-            "To fit it, name the robot with --robot, or with load_task(TASK, robot=...).",
+            "walk, walk-rough, getup and mimic are fitted to the robot that --robot or "
+            "load_task(TASK, robot=...) names.",
             stacklevel=2,
         )
 

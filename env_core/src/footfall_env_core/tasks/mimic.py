@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from footfall_env_core.errors import unknown_name
 from footfall_env_core.registry import fits_robot
 from footfall_env_core.robots import pattern_of
 from footfall_env_core.task import Actions, Recipe, Task
@@ -19,6 +20,10 @@ def mimic(robot: str = "g1") -> Task:
     """Your own humanoid, named by --robot, follows motion clips."""
     anatomy = anatomy_of(robot)
     task = _mimic(robot, anatomy)
+    assert task.motion is not None
+    for name in task.motion.bodies:  # G1's tasks only warn, to allow for a G1 with fewer joints.
+        if name not in anatomy.scene.body_names:
+            raise unknown_name("body in [tracking]:", name, anatomy.scene.body_names)
     # Torque over kp varies too widely between robots to set the scale.
     task.actions = Actions(scale=scaled(size_of(anatomy).softness, 0.4))
     return task

@@ -34,10 +34,10 @@ def track(robot: str, anatomy: "Anatomy") -> Task:
     if (table := anatomy.scene.robot.tracking) is None:
         raise InputError(
             f"the description of {robot} has no [tracking] table, which names the bodies to "
-            "track. `footfall robot init` drafts one for a humanoid: see docs/robots.md."
+            "track. `footfall robot init` drafts one only for a robot with two feet."
         )
     tracked, anchor, size = tuple(table.bodies), pattern_of([table.anchor]), size_of(anatomy)
-    if untracked := [foot for foot in anatomy.feet if foot not in tracked]:
+    if untracked := anatomy.untracked_feet:
         raise InputError(f"add the feet to the `bodies` of [tracking]: {listed(untracked)}.")
     extremities = pattern_of([*anatomy.feet, *table.hands])
     # A larger robot gets no more room to stray.

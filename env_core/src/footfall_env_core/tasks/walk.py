@@ -81,7 +81,7 @@ def _on_two_feet(robot: str, anatomy: "Anatomy") -> Task:
         "gait": Reward(gait.step_in_time, 4.0, swing_height=scaled(size.length, 0.07), **feet),
         "posture": Reward(costs.posture, 1.0, importance=importance),
         "tilt": Reward(costs.tilt, -15.0),
-        "foot_tilt": Reward(costs.foot_tilt, -0.5, enabled=anatomy.has_level_feet),
+        "foot_tilt": Reward(costs.foot_tilt, -0.5, up=anatomy.foot_ups),
         "feet_too_close": Reward(
             costs.feet_too_close, -1.0, gap=round(anatomy.stance_width / 2, 2)
         ),

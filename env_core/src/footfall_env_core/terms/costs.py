@@ -8,7 +8,7 @@ import numpy as np
 
 from footfall_env_core.settings import Fraction, Positive
 from footfall_env_core.state import Env, RobotConstants, Values
-from footfall_env_core.vectors import norm, rotate_back, row3, row4, subtract, yaw_part
+from footfall_env_core.vectors import norm, rotate, rotate_back, row3, row4, subtract, yaw_part
 
 if TYPE_CHECKING:
     from footfall_env_core.scene import Scene
@@ -99,12 +99,18 @@ def contacts(env: Env, bodies: Values, threshold: Positive = 1.0) -> float:
     return count
 
 
-def foot_tilt(env: Env, robot: RobotConstants) -> float:
-    """Σ sin(angle of each foot's body from level), with no unit. For flat feet."""
+def foot_tilt(env: Env, robot: RobotConstants, up: tuple[float, ...] = (0.0, 0.0, 1.0)) -> float:
+    """Σ sin(angle of each foot's body from level), with no unit. For flat feet.
+
+    `up` is the unit vector out of the sole in its body's frame: one for all feet, or each in turn.
+    """
     total = 0.0
-    for body in robot.foot_body:
-        down = rotate_back(row4(env.body_quat_w, body), (0.0, 0.0, -1.0))
-        total += math.hypot(down[0], down[1])
+    for foot in range(len(robot.foot_body)):
+        at = 3 * foot % len(up)
+        normal = rotate(
+            row4(env.body_quat_w, robot.foot_body[foot]), (up[at], up[at + 1], up[at + 2])
+        )
+        total += math.hypot(normal[0], normal[1])
     return total
 
 

@@ -79,6 +79,7 @@ def _check(name: str) -> None:
 
     from footfall_env_core.physics import Physics
     from footfall_env_core.scene import build_scene
+    from footfall_env_core.scene.anatomy import Anatomy
     from footfall_env_core.scene.checks import check_robot
 
     try:
@@ -93,6 +94,8 @@ def _check(name: str) -> None:
             f"`tracking` names bodies that the model lacks: {listed(sorted(lacking))}.",
             stacklevel=1,
         )
+    if untracked := Anatomy(scene).untracked_feet:
+        warnings.warn(f"mimic needs the feet in `tracking`: {listed(untracked)}.", stacklevel=1)
     check_robot(scene)
     if robot.mirror:
         print("Its default pose stands, and `mirror` is a left-right reflection.")

@@ -57,7 +57,9 @@ def draft_robot(path: Path) -> Draft:
     except InputError as error:
         origins["mirror"] = "None fits the model, so train with --learner.symmetry false."
         cause = str(error).partition(" Correct `")[0]
-        warnings.warn(f"the draft has no `mirror`, since with the best one, {cause}", stacklevel=2)
+        warnings.warn(
+            f"the draft has no `mirror`. The best that was found fails: {cause}", stacklevel=2
+        )
     return Draft(robot, origins, motor_origins)
 
 

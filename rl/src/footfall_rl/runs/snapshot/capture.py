@@ -115,9 +115,11 @@ def capture_task(source: str | Task, robot: str | None = None) -> tuple[Task, Sn
     loaded: dict[str, Any] = {}
 
     def record(name: str, load: Callable[[], Task]) -> Task:
+        before = set(reads)
         description, its_code = describe(task := load())
         if not its_code:  # Otherwise another package supplies it.
             loaded[name] = description
+            reads.intersection_update(before)  # It is never built again, so it needs no files.
         return task
 
     with registry.intercepting_tasks(record), user_files.recording_reads() as reads:

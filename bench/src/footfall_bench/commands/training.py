@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from footfall_bench.core.bundles import Bundle
 
 _SUMMARY = "train on several seeds, or read the runs of Footfall and four other libraries"
-_SWEPT = ("algo", "backend", "num_envs", "mode", "display")
+_SWEPT = ("robot", "algo", "backend", "num_envs", "mode", "display")
+_SETTINGS = {"robot": "env.robot", "display": "runner.display"}
 _PASSED_ON = ("steps", "minutes", "schedule_steps", "threads", "device", "preset", "config")
 
 
@@ -27,6 +28,7 @@ def _run(argv: Sequence[str]) -> int:
         metavar="TASK|RUN",
         help="tasks to train, a seed for each repeat, or folders of runs (default: go2-walk)",
     )
+    add("--robot", nargs="+", metavar="FILE.toml")
     add("--algo", nargs="+")
     parser.add_backends("that of `footfall train`")
     add("--num-envs", type=count, nargs="+", help="for a run of skrl, the count that it had")
@@ -66,11 +68,11 @@ def _train(session: Session) -> list["Bundle"]:
     choices = {"task": arguments.subject} | {name: given[name] for name in _SWEPT}
     benchmarks = []
     for index, case in enumerate(sweep(choices | {"backend": session.backends(())})):
-        values = {"runner.display" if k == "display" else k: v for k, v in case.items()}
+        values = {_SETTINGS.get(k, k): v for k, v in case.items()}
         build_config(values, "cpu")  # A mistyped name is refused before anything trains.
         task = values.pop("task")
         flags = [f"--{k.replace('_', '-')}={v}" for k, v in (values | shared).items()]
-        folder = root / "-".join([str(index), *map(str, values.values())])
+        folder = root / "-".join([str(index), *(Path(str(v)).name for v in values.values())])
         measured = session.measured(case)
         command, seed = [task, *motion, *flags], arguments.seed or 0
         benchmarks.append(Training(measured, command, folder, arguments.threshold, seed))

@@ -6,6 +6,7 @@ from typing import Any
 
 from footfall_env_core.errors import InputError, unknown_name
 from footfall_env_core.leniency import is_checked
+from footfall_env_core.robots import load_robot
 from footfall_env_core.task import Evaluation, Gains, ObservationGroup, Recipe, Task
 from footfall_env_core.term import Event, Hook, Metric, Observation, Reward, Term, Termination
 from footfall_env_core.terms import contacts
@@ -47,6 +48,7 @@ def mark_fit(task: Task) -> None:
 def check_fit(task: Task) -> None:
     fitted_to = getattr(task, "_fitted_to", task.robot)
     if fitted_to != task.robot and is_checked(task):
+        load_robot(task.robot)  # A mistaken name gets its error, and no warning.
         warnings.warn(
             f"the task was fitted to {fitted_to}, and keeps those sizes for {task.robot}. "
             "walk, walk-rough, getup and mimic are fitted to the robot that --robot or "

@@ -189,7 +189,8 @@ def _build_task(name: str) -> "Task":
 
     build = load_named(TASKS, "task", name)
     robot = _chosen_robot.get() if getattr(build, "fits_robot", False) else None
-    task = build(robot) if robot else build() if callable(build) else None
+    arguments = (robot,) if robot else ()
+    task = build(*arguments) if callable(build) else None
     if not isinstance(task, Task):
         raise InputError(f"{name} must be a function that returns a Task.")
     if getattr(build, "__module__", "").startswith("footfall_env_core."):

@@ -63,7 +63,7 @@ def _standing(poser: Poser, duration_s: float) -> tuple[Doubles, Doubles]:
 
 def _biped(poser: Poser) -> Anatomy:
     anatomy = Anatomy(poser.scene)
-    if len(anatomy.feet) != 2 or len(anatomy.knees) != 2:
+    if not anatomy.is_biped or len(anatomy.knees) != 2:
         raise InputError(
             "the built-in clips are for two legs with knees, so give a clip of this robot's own."
         )

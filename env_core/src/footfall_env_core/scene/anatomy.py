@@ -58,10 +58,9 @@ class Anatomy:
         found = {}
         for foot, leg in enumerate(self._legs):
             if knee := limbs.knee_of(self._data, leg):
-                hip, *_, end = limbs.leg_points(self._model, self._data, leg)
-                (ax, az), (bx, bz) = self._data.xanchor[knee, ::2] - hip, end - hip
+                lead = limbs.knee_lead(self._model, self._data, leg, knee)
                 # A straight knee is taken to fold as a human's.
-                is_ahead = az * bx - ax * bz > -0.01 * self.leg_length**2
+                is_ahead = lead > -0.01 * self.leg_length**2
                 sign = np.sign(self._data.xaxis[knee, 1]) * (1 if is_ahead else -1)
                 found[knee] = Knee(self._model.joint(knee).name, foot, float(sign))
         return [found[knee] for knee in sorted(found)]

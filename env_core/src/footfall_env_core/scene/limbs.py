@@ -120,6 +120,13 @@ def leg_points(model: Any, data: Any, leg: Leg) -> NDArray[np.float64]:
     return np.array(points)[:, ::2]
 
 
+def knee_lead(model: Any, data: Any, leg: Leg, knee: int) -> float:
+    """How far the knee is ahead of the line from hip to foot, times that line's length."""
+    hip, *_, end = leg_points(model, data, leg)
+    (ax, az), (bx, bz) = data.xanchor[knee, ::2] - hip, end - hip
+    return float(az * bx - ax * bz)
+
+
 def has_ankle(data: Any, leg: Leg) -> bool:
     return len(pitch_joints(data, leg.joints)) > 2
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from footfall_env_core.motion.clip import Doubles
 from footfall_env_core.scene import Scene, build_scene
+from footfall_env_core.scene.joint_tree import joint_above, joint_parents, path_to
 
 _SOLE_THICKNESS = 0.005  # m: points this near the ground in the default pose make up a sole
 
@@ -58,19 +59,13 @@ class Skeleton:
         self._others = [_hull(model, [geom]) for geom in sorted(others)]
         self.sole_normals = [_sole_normal(foot, scene.standing) for foot in self.feet]
         # For each foot, which joints move it.
-        self.legs = np.array([self._joints_above(foot.body) for foot in self.feet])
+        parents = joint_parents(model)
+        paths = [path_to(parents, joint_above(model, foot[0])) for foot in scene.foot_geoms]
+        self.legs = np.array([np.isin(np.arange(1, model.njnt), path) for path in paths])
         is_limited = model.jnt_limited[1:, None].astype(bool)
         self.low, self.high = np.where(is_limited, model.jnt_range[1:], (-np.inf, np.inf)).T
         pairs = zip(self.feet, self.legs, strict=True)
         self.knees = [knee for foot, leg in pairs if (knee := _knee(foot, leg, scene.standing))]
-
-    def _joints_above(self, body: int) -> Any:
-        """For each joint, whether it lies between the root and this body."""
-        chain = []
-        while body:
-            chain.append(body)
-            body = self.model.body_parentid[body]
-        return np.isin(self.model.jnt_bodyid[1:], chain)
 
     def pose(self, qpos: Doubles) -> Pose:
         pos, rot, anchors, axes, centres = self._fields(

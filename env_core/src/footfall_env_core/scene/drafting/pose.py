@@ -10,6 +10,7 @@ from footfall_env_core.scene.building import lowest_point
 from footfall_env_core.scene.limbs import (
     Leg,
     has_ankle,
+    knee_lead,
     knee_of,
     leg_length,
     leg_points,
@@ -90,8 +91,8 @@ class _LegSolver:
         # Positive turns the shin backwards, as a human's. A knee that is bent already says how.
         self._bend = 1.0 if is_biped else -1.0
         if self._knee is not None:
-            (ax, az), (bx, bz) = zero.xanchor[self._knee, ::2] - points[0], points[-1] - points[0]
-            if abs(ahead := (az * bx - ax * bz) / self.length**2) > 0.03:
+            ahead = knee_lead(model, zero, leg, self._knee) / self.length**2
+            if abs(ahead) > 0.03:
                 self._bend = float(np.sign(ahead))
 
     def foot(self, data: Any) -> tuple[float, float]:

@@ -1,6 +1,7 @@
 """GPU load and memory, read in-process through NVML."""
 
 import os
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -18,20 +19,45 @@ class Gpu:
     name: str | None = None
 
 
+@dataclass(frozen=True)
+class Driver:
+    version: str
+    cuda: tuple[int, int]  # the newest that it supports
+
+
 class GpuSampler:
     """Samples the GPUs that CUDA_VISIBLE_DEVICES leaves visible. It never raises."""
 
     def __init__(self) -> None:
         self._nvml: Any = _attempt(_start_nvml)
         self._handles: list[Any] = (self._nvml and _attempt(self._visible_handles)) or []
+        self._follows_cuda = False
+
+    def driver(self) -> Driver | None:
+        """None unless a GPU is visible."""
+        return _attempt(self._read_driver) if self._handles else None
 
     def sample(self) -> tuple[Gpu, ...]:
+        if self._nvml is not None and not self._follows_cuda:
+            _attempt(self._follow_cuda)
         return tuple(map(self._sample_one, self._handles))
 
     def close(self) -> None:
         if self._nvml is not None:
             _attempt(self._nvml.nvmlShutdown)
         self._nvml, self._handles = None, []
+
+    def _read_driver(self) -> Driver:
+        major, rest = divmod(self._nvml.nvmlSystemGetCudaDriverVersion(), 1000)
+        return Driver(self._nvml.nvmlSystemGetDriverVersion(), (major, rest // 10))
+
+    def _follow_cuda(self) -> None:
+        """CUDA numbers cards by speed, and NVML by slot. Once CUDA has started, ask it."""
+        cuda = sys.modules["torch"].cuda
+        if cuda.is_initialized():
+            self._follows_cuda = True
+            cards = map(cuda.get_device_properties, range(cuda.device_count()))
+            self._handles = [self._nvml.nvmlDeviceGetHandleByUUID(f"GPU-{c.uuid}") for c in cards]
 
     def _sample_one(self, handle: Any) -> Gpu:
         # Either reading can be unsupported alone: a MIG slice has no load, for instance.

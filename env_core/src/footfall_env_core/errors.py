@@ -22,6 +22,11 @@ class RunError(RuntimeError):
     exit_status = 1
 
 
+def first_line(error: BaseException) -> str:
+    """A library's message, without the advice and traces that follow it."""
+    return str(error).strip().partition("\n")[0]
+
+
 def listed(names: Iterable[str], most: int = 8) -> str:
     """Names for a message, each once, cut short if there are many."""
     unique = list(dict.fromkeys(names))

@@ -3,7 +3,7 @@
 import copy
 import re
 from collections.abc import Mapping
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -28,11 +28,12 @@ class RunnerSettings:
     display: Literal["auto", "panel", "log", "off"] = "auto"
     evaluate: bool = True  # at the end of training
     wandb_project: str | None = None  # log to Weights & Biases as well
+    # In async mode or on a GPU, in vector steps; by default, the algorithm's choice.
+    max_policy_lag: Natural | None = None
     # For async mode.
     tick_timeout_s: Positive = 30.0  # the longest that one vector step may take
     startup_timeout_s: Positive = 1800.0
     max_restarts: Natural = 3
-    max_policy_lag: Natural | None = None  # in vector steps; by default, the algorithm's choice
     collector_threads: Count | None = None
     # For distributed jobs: the longest that a rank waits for the others.
     rank_timeout_s: Positive = 1800.0
@@ -64,6 +65,15 @@ class RunConfig:
     def scoring_backend(self) -> str:
         """Where the policy is judged, unless the user names an engine."""
         return registry.scoring_backend(self.backend)
+
+    def engine_options(self, backend: str) -> EngineOptions | None:
+        """They were chosen for the engine that trains. Its `auto` follows the learner's GPU."""
+        if backend != self.backend:
+            return None
+        follows = self.engine.device == "auto" and self.device.startswith("cuda:")
+        if follows and registry.backend_capabilities(backend).cuda:
+            return replace(self.engine, device=self.device)
+        return self.engine
 
     def fit_budget_to(self, clips_s: float) -> str:
         """Apply `steps_per_clip_s`, once, and say so if the budget grew.

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _COLLECTED_STEPS = 24
 UPDATES_PER_REPEAT = 24
+_WARM_UP_REPEATS = 2  # A graph is captured only at its third use.
 
 
 class LearnerTrial:
@@ -40,7 +41,8 @@ class LearnerTrial:
             rows = [collector.next_step().rows for _ in range(_COLLECTED_STEPS)]
         self._rows, self._perf = itertools.cycle(rows), Perf()
         with phase("Warming up"):
-            self.measure()
+            for _ in range(_WARM_UP_REPEATS):
+                self.measure()
         self._perf.clear()
         self._first_update = self._learner.updates
 
@@ -75,9 +77,11 @@ class LearnerTrial:
 def resolve(values: dict[str, Any], threads: int) -> tuple[RunConfig, "torch.device"]:
     import torch
 
+    from footfall_rl.training.placement import place_learner
+
     torch.set_num_threads(threads)
     torch.manual_seed(0)
-    device = hardware.learner_device(values["device"])
+    device = place_learner(values["device"]).device
     preset = values.get("preset") or ("gpu" if device.type == "cuda" else "cpu")
     config = build_config(values, preset)
     if config.backend == AUTO:

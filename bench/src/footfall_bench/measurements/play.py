@@ -28,6 +28,7 @@ class PlayTrial:
 
         from footfall_env_core.env.torch_env import TorchEnv
         from footfall_rl.runs.policy import TrainedPolicy
+        from footfall_rl.training.placement import place_learner
 
         torch.set_num_threads(threads)
         folder = RunFolder(run)
@@ -35,7 +36,7 @@ class PlayTrial:
         policy = TrainedPolicy.newest(folder, config)
         engine = config.engine if backend == config.backend else None
         env = make(config.env, backend, num_envs, threads=threads, engine=engine)
-        self._env = TorchEnv(env, hardware.learner_device(device))
+        self._env = TorchEnv(env, place_learner(device).device)
         self._actor = policy.actor(env.spec).to(self._env.device)
         self._facts = {"checkpoint": policy.checkpoint.name, "device": str(self._env.device)}
         self._play(_WARMUP_STEPS)

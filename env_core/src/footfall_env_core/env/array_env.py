@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -35,6 +35,17 @@ from footfall_env_core.task import Task
 from footfall_env_core.vec_env import StepResult
 
 STATE_VERSION = 2
+
+
+class _Outcome(NamedTuple):
+    """A step's results, before its observations are copied out of the table."""
+
+    reward: Floats
+    terminated: NDArray[np.bool_]
+    truncated: NDArray[np.bool_]
+    restarted: Ids  # the envs whose final observations are not their present ones
+    final_obs: dict[str, Floats]  # of those envs alone
+    log: dict[str, float]
 
 
 class ArrayEnv:
@@ -96,58 +107,17 @@ class ArrayEnv:
 
     def run_stages(self, actions: ArrayLike) -> StepResult[NDArray[Any]]:
         """`step`, for a wrapper that has opened the `env_step` scope itself."""
-        plan, table, scope = self._plan, self._table, self.perf.scope
-        spin_control.adapt()
-        with scope("apply_action"):
-            self._apply_action(actions)
-        with scope("physics"):
-            self.backend.step(self.records["target"])
-        with scope("transition"):
-            if self._must_read:
-                with scope("read"):
-                    self.backend.read(self._published)
-            if self._read_contacts is not None:
-                with scope("contacts"):
-                    self._read_contacts()
-            with scope("evaluate"):
-                self.program.run("evaluate", self._all)
-                self.diverged = diverged = table[:, plan.diverged_at] != 0
-                if diverged.any():
-                    self._discard_values(diverged)
-                terminated = table[:, plan.terminated_at] != 0
-                truncated = (self.records["step"] >= self._step_limits) & ~terminated
-                hook_log = self._hooks.run(terminated, truncated)
-        with scope("reset"):
-            if (moving := np.flatnonzero(self.records["teleport"] & ~terminated)).size:
-                self._place("teleport", moving)
-            ended = np.flatnonzero(terminated | truncated)
-            log = self._summarise(ended) | hook_log
-            if ended.size:
-                self.program.run("observe", ended)
-                last_rows = table[ended]
-                diverged[ended] |= last_rows[:, plan.observations.nonfinite_at] != 0
-                self._restart(ended)
-        with scope("observe"):
-            self.program.run("observe", self._all)
-            if table[:, plan.observations.nonfinite_at].any():
-                diverged[self._replace_bad_observations()] = True
+        reward, terminated, truncated, restarted, last, log = self._advance(actions)
+        with self.perf.scope("observe"):
             obs = final_obs = self.observations()
-            if ended.size:
-                # An env that diverged has no final observation worth keeping.
-                sound = ~diverged[ended]
+            if restarted.size:
                 final_obs = {group: values.copy() for group, values in obs.items()}
-                for group, columns in plan.observations.columns.items():
-                    final_obs[group][ended[sound]] = last_rows[sound, columns]
-            log["nonfinite_resets"] = float(np.count_nonzero(diverged))
-            self.nonfinite_resets += int(log["nonfinite_resets"])
-            reward = table[:, plan.reward_at].copy()
-        return StepResult(obs, reward, terminated | diverged, truncated & ~diverged, final_obs, log)
+                for group, values in last.items():
+                    final_obs[group][restarted] = values
+        return StepResult(obs, reward, terminated, truncated, final_obs, log)
 
     def observations(self) -> dict[str, Floats]:
-        return {
-            group: self._table[:, span].copy()
-            for group, span in self._plan.observations.columns.items()
-        }
+        return {group: view.copy() for group, view in self._observation_views().items()}
 
     def term_values(self) -> dict[str, Floats]:
         """Each env's weighted rewards, terminations and metrics, at the last step."""
@@ -211,10 +181,63 @@ class ArrayEnv:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _advance(self, actions: ArrayLike) -> _Outcome:
+        plan, table, scope = self._plan, self._table, self.perf.scope
+        spin_control.adapt()
+        with scope("apply_action"):
+            self._apply_action(actions)
+        with scope("physics"):
+            self.backend.step(self.records["target"])
+        with scope("transition"):
+            if self._must_read:
+                with scope("read"):
+                    self.backend.read(self._published)
+            if self._read_contacts is not None:
+                with scope("contacts"):
+                    self._read_contacts()
+            with scope("evaluate"):
+                self.program.run("evaluate", self._all)
+                self.diverged = diverged = table[:, plan.diverged_at] != 0
+                if diverged.any():
+                    self._discard_values(diverged)
+                terminated = table[:, plan.terminated_at] != 0
+                truncated = (self.records["step"] >= self._step_limits) & ~terminated
+                hook_log = self._hooks.run(terminated, truncated)
+        with scope("reset"):
+            if (moving := np.flatnonzero(self.records["teleport"] & ~terminated)).size:
+                self._place("teleport", moving)
+            ended = np.flatnonzero(terminated | truncated)
+            log = self._summarise(ended) | hook_log
+            last_rows = table[:0]
+            if ended.size:
+                self.program.run("observe", ended)
+                last_rows = table[ended]
+                diverged[ended] |= last_rows[:, plan.observations.nonfinite_at] != 0
+                self._restart(ended)
+        with scope("observe"):
+            self.program.run("observe", self._all)
+            if table[:, plan.observations.nonfinite_at].any():
+                diverged[self._replace_bad_observations()] = True
+            log["nonfinite_resets"] = float(np.count_nonzero(diverged))
+            self.nonfinite_resets += int(log["nonfinite_resets"])
+            reward = table[:, plan.reward_at].copy()
+            # An env that diverged has no final observation worth keeping.
+            sound = ~diverged[ended]
+            last = {
+                name: last_rows[sound, span] for name, span in plan.observations.columns.items()
+            }
+        return _Outcome(
+            reward, terminated | diverged, truncated & ~diverged, ended[sound], last, log
+        )
+
+    def _observation_views(self) -> dict[str, Floats]:
+        columns = self._plan.observations.columns
+        return {group: self._table[:, span] for group, span in columns.items()}
+
     def _live_state(self) -> dict[str, NDArray[Any]]:
         layout = self._plan.observations
         live = self.records.views | self._hooks.live_state()
-        live |= {f"obs/{group}": self._table[:, span] for group, span in layout.columns.items()}
+        live |= {f"obs/{group}": view for group, view in self._observation_views().items()}
         history = self._table[:, layout.history]
         return live | ({"obs_history": history} if history.size else {})
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from numpy.typing import NDArray
 
+from footfall_env_core.env.transfers import upload
 from footfall_env_core.vec_env import StepResult
 
 if TYPE_CHECKING:
@@ -26,7 +27,9 @@ class TorchEnv:
     def step(self, actions: torch.Tensor) -> StepResult[torch.Tensor]:
         with self.perf.scope("env_step"):
             with self.perf.scope("apply_action"):
-                on_host = torch.as_tensor(actions).detach().to("cpu", torch.float32).numpy()
+                on_host = _to_host(torch.as_tensor(actions))
+            if self.device.type != "cpu":
+                return self._step_for_device(on_host)
             result = self.array_env.run_stages(on_host)
             with self.perf.scope("observe"):
                 obs = self._groups(result.obs)
@@ -51,8 +54,31 @@ class TorchEnv:
     def close(self) -> None:
         self.array_env.close()
 
+    def _step_for_device(self, actions: NDArray[Any]) -> StepResult[torch.Tensor]:
+        """One copy takes everything up. Of the final observations it takes those that differ."""
+        *scalars, restarted, last, log = self.array_env._advance(actions)
+        with self.perf.scope("upload"):
+            views = self.array_env._observation_views()
+            arrays: list[Any] = [*scalars, restarted, *views.values(), *last.values()]
+            reward, terminated, truncated, ids, *groups = upload(
+                list(map(torch.from_numpy, arrays)), self.device
+            )
+            obs = final_obs = dict(zip(views, groups, strict=False))
+            if restarted.size:
+                rows = zip(obs, groups[len(obs) :], strict=True)
+                final_obs = {name: obs[name].index_copy(0, ids, each) for name, each in rows}
+        return StepResult(obs, reward, terminated, truncated, final_obs, log)
+
     def _tensor(self, array: NDArray[Any]) -> torch.Tensor:
         return torch.from_numpy(array).to(self.device)
 
     def _groups(self, groups: Mapping[str, NDArray[Any]]) -> dict[str, torch.Tensor]:
         return {name: self._tensor(array) for name, array in groups.items()}
+
+
+def _to_host(actions: torch.Tensor) -> NDArray[Any]:
+    # Not blocking, so that it lands in pinned memory.
+    on_host = actions.detach().to("cpu", torch.float32, non_blocking=actions.is_cuda)
+    if actions.is_cuda:
+        torch.cuda.current_stream(actions.device).synchronize()
+    return on_host.numpy()

@@ -12,6 +12,7 @@ from footfall_env_core.errors import InputError
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.algorithms.definition import LearnerSettings
 from footfall_rl.nn.memory import check_actor, memory_size
+from footfall_rl.nn.metrics import MetricMeans
 from footfall_rl.nn.networks import Reflection
 from footfall_rl.nn.optimiser import Adam
 from footfall_rl.storage.transitions import RowLayout
@@ -72,7 +73,7 @@ class BaseLearner(nn.Module, ABC):
         check_actor(self.actor, problem.spec, problem.device)
         self.layout = row_layout(settings, problem.spec, self.actor)
         self.updates = 0  # New weights reach an async collector when this has risen.
-        self._metrics: dict[str, list[Tensor]] = {}
+        self._metrics = MetricMeans(problem.device)
 
     @abstractmethod
     def ingest(self, rows: Tensor) -> None:
@@ -93,6 +94,11 @@ class BaseLearner(nn.Module, ABC):
     @abstractmethod
     def load_experience(self, experience: Mapping[str, Any]) -> None: ...
 
+    @property
+    def learns_from_next_step(self) -> bool:
+        """Ranks wait for each other only before the steps for which this is true."""
+        return True
+
     def diagnostics(self) -> dict[str, str]:
         return {}
 
@@ -108,17 +114,11 @@ class BaseLearner(nn.Module, ABC):
     def report(self, **metrics: Tensor | float) -> None:
         """Log these, each as one number."""
         for name, value in metrics.items():
-            if not isinstance(value, Tensor):
-                value = torch.tensor(value, device=self.problem.device)
-            if value.ndim:
-                raise InputError(f"{name} must be one number, and has shape {tuple(value.shape)}.")
-            self._metrics.setdefault(name, []).append(value.detach().clone())
+            self._metrics.add(name, value)
 
     def take_metrics(self) -> dict[str, float]:
         """The mean of each metric reported since the last call."""
-        metrics, self._metrics = self._metrics, {}
-        means = [torch.stack(values).float().mean() for values in metrics.values()]
-        return dict(zip(metrics, torch.stack(means).tolist() if means else [], strict=True))
+        return self._metrics.take()
 
     def get_extra_state(self) -> dict[str, Any]:
         optimisers = {name: each.state_dict() for name, each in self._torch_optimisers().items()}

@@ -18,6 +18,8 @@ class LearnerSettings:
 
     # Whether `--mode auto` collects in a process of its own, where there are cores for it.
     prefers_async: ClassVar[bool] = False
+    # Vector steps that a GPU's update may overlap. They are taken with the weights before it.
+    overlap_steps: ClassVar[int] = 0
     # Observation groups that its transitions carry besides "actor" and "critic".
     extra_groups: ClassVar[tuple[str, ...]] = ()
 

@@ -1,9 +1,11 @@
 """What on-policy algorithms share: the rollout, Gaussian exploration and advantages."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from footfall_env_core.errors import InputError
@@ -11,7 +13,7 @@ from footfall_rl.algorithms.base import BaseExplorer, BaseLearner, Choice, Probl
 from footfall_rl.algorithms.definition import OnPolicySettings, check_settings_class
 from footfall_rl.nn.gaussian import Gaussian
 from footfall_rl.nn.memory import mean_action
-from footfall_rl.storage.allocation import allocate_rows
+from footfall_rl.storage.allocation import require_memory
 from footfall_rl.storage.transitions import Transitions
 
 
@@ -37,12 +39,17 @@ class OnPolicyLearner(BaseLearner):
         check_settings_class(type(settings), OnPolicySettings)
         super().__init__(settings, problem)
         shape = (settings.rollout_steps, problem.num_envs, self.layout.width)
-        self._rollout = allocate_rows(shape, problem.device, "the rollout", "learner.rollout_steps")
+        require_memory(4 * math.prod(shape), problem.device, "the rollout", "learner.rollout_steps")
+        self._rollout = torch.empty(shape, device=problem.device)
         self._filled = 0
 
     @abstractmethod
     def update(self, rollout: Transitions, progress: float) -> None:
         """Learn from tensors shaped (steps, envs, ...), and add to `updates`."""
+
+    @property
+    def learns_from_next_step(self) -> bool:
+        return self._filled + 1 == len(self._rollout)
 
     def ingest(self, rows: Tensor) -> None:
         self._rollout[self._filled] = rows
@@ -61,8 +68,10 @@ class OnPolicyLearner(BaseLearner):
         return {"rollout": self._rollout[: self._filled].clone()}
 
     def load_experience(self, experience: Mapping[str, Any]) -> None:
-        self._filled = len(experience["rollout"])
-        self._rollout[: self._filled] = experience["rollout"]
+        # A rank whose collector failed has fewer steps, and all must update together.
+        saved = experience["rollout"]
+        self._filled = -self.process_group.highest(-len(saved))
+        self._rollout[: self._filled] = saved[len(saved) - self._filled :]
 
 
 def estimate_advantages(

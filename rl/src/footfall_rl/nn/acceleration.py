@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from footfall_env_core.errors import RunError
+from footfall_env_core.errors import RunError, first_line
 from footfall_env_core.system.progress import phase
 from footfall_rl.nn.optimiser import Adam
 
@@ -55,7 +55,7 @@ class Accelerator:
                 self._compiled[function] = torch.compile(function, dynamic=False)
                 return run(self._compiled[function])
         except Exception as error:  # A compiler can fail in any way. No weight has changed yet.
-            cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+            cause = f"{type(error).__name__}: {first_line(error)}"
             if self._setting == "on":
                 raise RunError(f"learner.compile is on, and compiling failed: {cause}") from error
             self._why_eager = f"compiling failed: {cause}"

@@ -21,6 +21,11 @@ def memory_size(actor: Actor) -> int:
     return int(getattr(actor, "memory_size", 0))
 
 
+def actor_tensors(actor: nn.Module) -> list[Tensor]:
+    """All that acting depends on: weights, running statistics and counts."""
+    return [value for value in actor.state_dict().values() if isinstance(value, Tensor)]
+
+
 def mean_action(actor: Actor, obs: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
     """The actor's mean action, and its memory for the next step."""
     if not memory_size(actor):

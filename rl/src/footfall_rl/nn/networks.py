@@ -73,15 +73,21 @@ class Reflection(nn.Module):
     """Mirrors the last dimension, left for right."""
 
     matrix: Tensor
+    source: Tensor
+    sign: Tensor
 
     def __init__(self, mirror: Mirror) -> None:
         super().__init__()
-        # At these widths a product is faster than a gather, above all on the way back.
-        matrix = torch.eye(len(mirror.source))[:, list(mirror.source)] * torch.tensor(mirror.sign)
-        self.register_buffer("matrix", matrix, persistent=False)
+        source, sign = torch.tensor(mirror.source), torch.tensor(mirror.sign, dtype=torch.float32)
+        self.register_buffer("matrix", torch.eye(len(source))[:, source] * sign, persistent=False)
+        self.register_buffer("source", source, persistent=False)
+        self.register_buffer("sign", sign, persistent=False)
 
     def forward(self, values: Tensor) -> Tensor:
-        return values @ self.matrix
+        # On a CPU the product is faster. In a GPU's TF32 it would round the values.
+        if values.is_cpu:
+            return values @ self.matrix
+        return values.index_select(-1, self.source) * self.sign
 
     def doubled(self, values: Tensor) -> Tensor:
-        return torch.cat([values, values @ self.matrix])
+        return torch.cat([values, self(values)])

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 import torch
 
-Job = Callable[[], None]
+from footfall_rl.nn.graphs import Job
 
 
 @contextmanager

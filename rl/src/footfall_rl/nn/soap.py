@@ -4,11 +4,15 @@ A robot's observations are strongly correlated, and so are its actions. Adam sca
 itself, so it crawls along the weak directions. In the eigenbasis they are separate weights.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
 
 import torch
 from torch import Tensor, nn
 
+from footfall_env_core.env.transfers import Download, upload
+from footfall_rl.nn.graphs import on_host
 from footfall_rl.nn.optimiser import EPSILON, Adam
 from footfall_rl.training.distributed import ProcessGroup
 
@@ -19,6 +23,7 @@ _REFRESH_STEPS = 20
 # Steps shrink along directions whose gradient is under this share of the matrix's RMS. At full
 # size they would wander where the data says nothing, and a rare observation would then meet them.
 _DAMPING = 0.05
+_BACKGROUND_THREADS = 2
 
 
 class _Eigenbasis(nn.Module):
@@ -35,30 +40,31 @@ class _Eigenbasis(nn.Module):
             self.register_buffer(side, torch.eye(size, device=weight.device))
             self.register_buffer(f"{side}_covariance", weight.new_zeros(size, size))
 
+    @property
+    def covariances(self) -> tuple[Tensor, Tensor]:
+        return self.left_covariance, self.right_covariance
+
     def observe(self, gradient: Tensor) -> None:
         self.left_covariance.addmm_(gradient, gradient.T, beta=_COVARIANCE_DECAY)
         self.right_covariance.addmm_(gradient.T, gradient, beta=_COVARIANCE_DECAY)
 
-    def gradient_rms(self, steps: int) -> Tensor:
-        weight = (1 - _COVARIANCE_DECAY**steps) / (1 - _COVARIANCE_DECAY)
+    def gradient_rms(self, weight: float | Tensor) -> Tensor:
+        """`weight` is the sum of the running average's weights."""
         return (self.left_covariance.trace() / (weight * len(self.left) * len(self.right))).sqrt()
 
-    def refresh(self, momentum: Tensor, process_group: ProcessGroup) -> None:
+    def replace(self, vectors: Sequence[Tensor], momentum: Tensor) -> None:
         """Eigenvectors come sorted, so Adam's second moments stay with those of like size."""
         unrotated = self.left @ momentum @ self.right.T
-        for basis, covariance in (
-            (self.left, self.left_covariance),
-            (self.right, self.right_covariance),
-        ):
-            # A non-finite gradient reaches the weights anyway, where the trainer reports it.
-            vectors = torch.linalg.eigh(covariance.nan_to_num().double()).eigenvectors
-            # Ranks must step alike, and another processor may choose other eigenvectors.
-            basis.copy_(process_group.broadcast(vectors.cpu()))
+        torch._foreach_copy_([self.left, self.right], upload(vectors, momentum.device))
         torch.mm(self.left.T @ unrotated, self.right, out=momentum)
 
 
 class Soap(Adam):
-    """Parameters that are not matrices get plain Adam."""
+    """Parameters that are not matrices get plain Adam.
+
+    A GPU finds eigenvectors slowly, and makes the host wait for them. So there the host's threads
+    find them in the background, and each refresh uses the covariances of the one before.
+    """
 
     def __init__(
         self,
@@ -83,18 +89,24 @@ class Soap(Adam):
         self.bases = nn.ModuleList(self._bases.values())  # for `state_dict`
         self._change = torch.zeros_like(self.weights)
         self._change_parts = self._parts(self._change)
+        self.in_background = not self.weights.is_cpu
+        self._has_stepped, self._steps_counted = False, 0  # since this launch
+        self._pending: dict[int, Future[list[Tensor]]] = {}
 
     def _descend(self, gradient: Tensor, divisor: Tensor | None, overflowed: Tensor | None) -> None:
         if divisor is not None:
             gradient /= divisor
-        gradients, steps = self._parts(gradient), int(self.steps)
+        gradients = self._parts(gradient)
+        steps = self.steps if self.in_background else int(self.steps)
+        refreshes = not self._has_stepped if self.in_background else steps % _REFRESH_STEPS == 1
+        weight = (1 - _COVARIANCE_DECAY**steps) / (1 - _COVARIANCE_DECAY)
         for index, basis in self._bases.items():
             basis.observe(gradients[index])
-            if steps % _REFRESH_STEPS == 1:
-                basis.refresh(self._parts(self.first_moment)[index], self._process_group)
+            if refreshes:
+                self._replace_basis(index, _eigenvectors(Download(basis.covariances)))
             torch.mm(basis.left.T @ gradients[index], basis.right, out=gradients[index])
             # Adam ignores a gradient's scale except against its ε, which then does the damping.
-            gradients[index] *= EPSILON / (_DAMPING * basis.gradient_rms(steps) + 1e-20)
+            gradients[index] *= EPSILON / (_DAMPING * basis.gradient_rms(weight) + 1e-20)
         self._adam(self._change.zero_(), gradient, None, overflowed)
         for index, basis in self._bases.items():
             change = self._change_parts[index]
@@ -102,3 +114,34 @@ class Soap(Adam):
         if self._weight_decay:  # `_adam` decays only the change, which starts from zero.
             self.weights *= 1 - self.rate * self._weight_decay
         self.weights += self._change
+        self._has_stepped = True
+        if self.in_background:
+            on_host(self._count_step)
+
+    def _count_step(self) -> None:
+        self._steps_counted += 1
+        if self._steps_counted % _REFRESH_STEPS == 0:
+            for index, vectors in self._pending.items():
+                self._replace_basis(index, vectors.result())
+            self._pending = {
+                index: _background().submit(_eigenvectors, Download(basis.covariances))
+                for index, basis in self._bases.items()
+            }
+
+    def _replace_basis(self, index: int, vectors: list[Tensor]) -> None:
+        # Ranks must step alike, and another processor may choose other eigenvectors.
+        vectors = self._process_group.broadcast(vectors)
+        self._bases[index].replace(vectors, self._parts(self.first_moment)[index])
+
+
+def _eigenvectors(covariances: Download) -> list[Tensor]:
+    # A non-finite gradient reaches the weights anyway, where the trainer reports it.
+    return [
+        torch.linalg.eigh(covariance.nan_to_num().double()).eigenvectors.float()
+        for covariance in covariances.result()
+    ]
+
+
+@cache
+def _background() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_BACKGROUND_THREADS, initializer=torch.set_num_threads, initargs=(1,))

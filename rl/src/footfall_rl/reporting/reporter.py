@@ -42,11 +42,13 @@ class Reporter:
     def is_due(self) -> bool:
         return time.monotonic() - self._window_start >= self._config.runner.log_interval_s
 
-    def record(self, step: Step, metrics: Mapping[str, float]) -> None:
-        self._pace.record(self._progress.env_steps, self._progress.updates)
-        self._lags.append(step.policy_lag)
+    def record_metrics(self, metrics: Mapping[str, float]) -> None:
         for name, value in metrics.items():
             self._metrics[name].append(value)
+
+    def record(self, step: Step) -> None:
+        self._pace.record(self._progress.env_steps, self._progress.updates)
+        self._lags.append(step.policy_lag)
         for name, value in step.log.items():
             self._logged[name].append(value)
         if step.log["episode/count"]:
@@ -73,7 +75,7 @@ class Reporter:
         rewards, environment = self._env_metrics()
         episode_return, episode_length = self._recent_episodes()
         rates = self._pace.window()
-        if timings.is_async:
+        if timings.is_async or any(self._lags):
             environment["policy_lag"] = statistics.fmean(self._lags)
             diagnostics["policy_lag"] = (
                 f"{environment['policy_lag']:.1f} steps, at most {max(self._lags)}"

@@ -55,6 +55,8 @@ class Timings:
             "acting": self.collector.get("act", 0.0),
         }
         update = self.learner.get("update", 0.0)
+        if not self.is_async:  # An update is only queued on a GPU, and acting then waits for it.
+            update += self.collector.get("wait", 0.0)
         # In async mode the two sides overlap, so the slower side is the limit.
         rival = sum(costs.values()) if self.is_async else max(costs.values())
         name = "update" if update > rival else max(costs, key=costs.__getitem__)

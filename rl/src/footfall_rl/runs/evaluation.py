@@ -73,8 +73,7 @@ def score_policy(
 
 def _make_env(task: Task, num_envs: int, config: RunConfig, backend: str) -> ArrayEnv:
     """With more envs if there are more clips, whose number is known only once they are read."""
-    # Engine options were chosen for the engine that trained.
-    engine = config.engine if backend == config.backend else None
+    engine = config.engine_options(backend)
     env = make(task, backend, num_envs, _SEED, threads=config.threads, engine=engine)
     if env.motion is None or len(env.motion.clips) <= num_envs:
         return env

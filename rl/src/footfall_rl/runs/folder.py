@@ -67,7 +67,8 @@ class RunFolder:
 
     def load_config(self) -> RunConfig:
         """The run's settings, with the task that it trained on. This needs no torch."""
-        return build_config(self.stored_settings(), "cpu")
+        # The GPU that it trained on may be another machine's.
+        return build_config(self.stored_settings() | {"device": "auto"}, "cpu")
 
     def launch_settings(self) -> dict[str, Any]:
         """config.toml as it stands, with the user's files under the names they were given by."""

@@ -1,25 +1,24 @@
-"""Allocates large buffers, refusing first those that cannot fit."""
+"""Refuses a large buffer that cannot fit, before it is allocated."""
 
-import math
 import os
 
 import torch
-from torch import Tensor
 
 from footfall_console.system import available_memory_bytes
 from footfall_env_core.errors import InputError
 
 
-def allocate_rows(shape: tuple[int, ...], device: torch.device, what: str, setting: str) -> Tensor:
-    """Checked first, since Linux overcommits and would kill the run only as the buffer fills."""
-    needed = 4 * math.prod(shape)
+def free_bytes(device: torch.device) -> int:
     if device.type == "cuda":
-        free = torch.cuda.mem_get_info(device)[0]
-    else:
-        free = available_memory_bytes() // int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
-    if needed > 0.9 * free:
+        cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return torch.cuda.mem_get_info(device)[0] + cached
+    return available_memory_bytes() // int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
+
+
+def require_memory(needed: int, device: torch.device, what: str, setting: str) -> None:
+    """Linux overcommits, and would kill the run only as the buffer fills."""
+    if needed > 0.9 * (free := free_bytes(device)):
         raise InputError(
             f"{what} needs {needed / 1e9:,.1f} GB, and {device} has {free / 1e9:,.1f} GB free. "
             f"Lower --{setting} or --num-envs."
         )
-    return torch.empty(shape, device=device)

@@ -47,7 +47,8 @@ class RowLayout:
         self.memory_size = memory_size
         observations = [spec.width(group) for group in self.groups]
         self._widths = [*observations, spec.num_actions, 4, *observations, memory_size]
-        self.width = sum(self._widths)
+        self.width, self.obs_width = sum(self._widths), sum(observations)
+        self._actions = spec.num_actions
 
     def pack(self, step: Transitions) -> Tensor:
         """One vector step as rows. Groups that the layout lacks are left out."""
@@ -71,3 +72,23 @@ class RowLayout:
         return Transitions(
             obs, action, log_prob, reward, terminated, truncated, next_obs, next(columns)
         )
+
+    def split(self, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The observations, all that is no observation, and the next observations."""
+        widths = [self.obs_width, self._actions + 4, self.obs_width, self.memory_size]
+        obs, others, next_obs, memory = torch.split(rows, widths, 1)
+        return obs, torch.cat([others, memory], 1) if self.memory_size else others, next_obs
+
+    def join(self, obs: Tensor, others: Tensor, next_obs: Tensor) -> Tensor:
+        """The inverse of `split`."""
+        others, memory = others.tensor_split([self._actions + 4], 1)
+        return torch.cat([obs, others, next_obs, memory], 1)
+
+    def by_group(self, obs: Tensor) -> dict[str, Tensor]:
+        parts = torch.split(obs, self._widths[: len(self.groups)], 1)
+        return dict(zip(self.groups, parts, strict=True))
+
+    def action_and_outcome(self, others: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The action, the reward, `terminated` and `truncated`."""
+        _, reward, terminated, truncated = others[:, self._actions : self._actions + 4].unbind(1)
+        return others[:, : self._actions], reward, terminated, truncated

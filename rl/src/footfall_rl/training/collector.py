@@ -69,8 +69,9 @@ class LocalCollector:
         first_step: int,
         state: Mapping[str, Any] | None,
     ) -> None:
+        engine = config.engine_options(config.backend)
         self._env = env = make(
-            config.env, config.backend, config.num_envs, seed, threads=threads, engine=config.engine
+            config.env, config.backend, config.num_envs, seed, threads=threads, engine=engine
         )
         self._tensors = TorchEnv(env, device)
         self._step, self.perf = first_step, Perf()

@@ -10,7 +10,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from footfall_env_core.errors import RunError
+from footfall_env_core.errors import RunError, first_line
 
 
 class ProcessGroup:
@@ -59,7 +59,7 @@ class ProcessGroup:
         try:
             yield
         except RuntimeError as error:
-            cause = str(error).partition("\n")[0]
+            cause = first_line(error)
             raise RunError(f"rank {self.rank} lost contact with another rank: {cause}") from error
 
 

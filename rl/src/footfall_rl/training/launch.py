@@ -31,9 +31,11 @@ from footfall_rl.training.async_mode.worker import Assignment
 from footfall_rl.training.collector import Collector, LocalCollector
 from footfall_rl.training.distributed import ProcessGroup, join_group
 from footfall_rl.training.fine_tuning import initialise_from
+from footfall_rl.training.overlap import OverlappingCollector, overlap_steps
 from footfall_rl.training.plan import Plan
 from footfall_rl.training.progress import Progress
 from footfall_rl.training.signals import StopRequest
+from footfall_rl.training.sizing import fit_replay
 from footfall_rl.training.trainer import Outcome, Trainer, restore_random_state
 
 # Each rank has its own machine. All other settings are the leader's.
@@ -44,7 +46,8 @@ def launch(
     plan: Plan, config: RunConfig, folder: RunFolder, display: Display, stop: StopRequest
 ) -> dict[str, Any]:
     """Train, then evaluate. Returns the run's summary."""
-    device = hardware.learner_device(config.device)
+    assert plan.placement is not None, "resolve the plan first"
+    device = plan.placement.device
     values = settings.flatten(config)
     sources = {name: values[name] for name in SOURCE_SETTINGS if name in values} | plan.sources
     snapshot = plan.snapshot
@@ -60,7 +63,7 @@ def launch(
             run = _Run(config, folder, snapshot, sources, process_group, device, stop)
             if snapshot is None:
                 run.load_checkpoint()
-            summary = run.train(display)
+            summary = run.train(display, "learner.replay_steps" in plan.chosen)
         wants_scores = config.runner.evaluate and config.env.evaluation is not None
         if process_group.is_leader and summary["status"] == "completed" and wants_scores:
             stop.defer(False)
@@ -132,11 +135,15 @@ class _Run:
             self._config.steps = None
         self._own = ranks[self._process_group.rank]
 
-    def train(self, display: Display) -> dict[str, Any]:
+    def train(self, display: Display, keeps_replay_size: bool) -> dict[str, Any]:
         config, folder, process_group = self._config, self._folder, self._process_group
         progress = Progress(config, process_group.size, self._saved)
         with closing(self._start_collector(progress.vector_steps)) as collector:
             if note := config.fit_budget_to(collector.handshake.clips_s):
+                display.note(note)
+            if not keeps_replay_size and (
+                note := fit_replay(config, collector.handshake.spec, self._device, process_group)
+            ):
                 display.note(note)
             learner = self._build_learner(collector)
             facts = collector.handshake.diagnostics | {"ranks": str(process_group.size)}
@@ -194,7 +201,7 @@ class _Run:
         seed, state = self._seed(0), self._own.pop("collector", None)
         torch.manual_seed(seed)
         if config.mode == "sync":
-            return LocalCollector(
+            local = LocalCollector(
                 config,
                 seed=seed,
                 threads=threads.collector,
@@ -202,11 +209,12 @@ class _Run:
                 first_step=first_step,
                 state=state,
             )
+            if self._device.type == "cpu":
+                return local
+            return OverlappingCollector(local, self._device, overlap_steps(config, local))
         values = settings.flatten(config)
-        assignment = Assignment(
-            values, seed, threads.collector, str(self._device), first_step, state
-        )
-        return AsyncCollector(config, assignment, self._stop.is_set)
+        assignment = Assignment(values, seed, threads.collector, first_step, state)
+        return AsyncCollector(config, assignment, self._device, self._stop.is_set)
 
     def _build_learner(self, collector: Collector) -> BaseLearner:
         config = self._config

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from footfall_env_core import registry, settings
 from footfall_env_core.env.factory import AUTO
@@ -18,11 +18,14 @@ from footfall_rl.runs.snapshot.capture import Snapshot, capture_run, capture_tas
 from footfall_rl.runs.snapshot.stored import READING, SOURCE_SETTINGS, load_stored_task, own_copies
 from footfall_rl.training import hardware
 
+if TYPE_CHECKING:
+    from footfall_rl.training.placement import Placement
+
 _TASK_OBJECT_NAME = "custom"
 # What a resumed run may change without becoming another run.
 _CHANGEABLE = (
     *("steps", "minutes", "mode", "device", "threads", "runner.", "engine."),
-    *("learner.compile", "learner.save_replay"),
+    *("learner.compile", "learner.cuda_graph", "learner.replay_steps", "learner.save_replay"),
 )
 # The algorithm and the engine follow from these. If a preset sets one, the device comes first.
 _NEEDED_EARLY = ("algo", "backend", "env.robot", "env.physics.collisions")
@@ -36,6 +39,13 @@ class Plan:
     # For settings in `values` that point at another run's copies: the names that the user gave.
     sources: dict[str, Any] = field(default_factory=dict)
     resumed: RunFolder | None = None
+    kept: frozenset[str] = frozenset()  # settings in `values` that are only a resumed run's own
+    placement: "Placement | None" = None  # `resolve` settles it once, as free memory changes
+
+    @property
+    def chosen(self) -> set[str]:
+        """The settings that the user has given."""
+        return {name.replace("-", "_") for name in self.values.keys() - self.kept}
 
     def draft(self) -> RunConfig:
         """The config as far as it is known without torch."""
@@ -59,12 +69,15 @@ class Plan:
     def resolve(self, draft: RunConfig) -> RunConfig:
         """Settle what the settings leave to the hardware, or to the run that it starts from."""
         hardware.load_torch()
-        preset = draft.preset
+        from footfall_rl.training.placement import place_learner
+
+        self.placement = self.placement or place_learner(draft.device)
+        preset, device = draft.preset, self.placement.device
         if preset == "auto":
-            preset = "gpu" if hardware.learner_device(draft.device).type == "cuda" else "cpu"
+            preset = "cpu"
         config = build_config({**self.values, "preset": preset}, preset, self.task)
         if config.mode == "auto":
-            config.mode = hardware.default_mode(config)
+            config.mode = hardware.default_mode(config, device)
         if config.init is not None and self.snapshot is not None:
             networks = _network_settings(config, RunFolder(Path(config.init)))
             settings.override(config, {k: v for k, v in networks.items() if k not in self.values})
@@ -126,8 +139,10 @@ def _plan_resume(values: dict[str, Any], folder: RunFolder) -> Plan:
                 f"a resumed run keeps its {name} ({before[name]}). To change it, start a new run "
                 f"with --config {folder.path / 'config.toml'}."
             )
-    changes = {name: value for name, value in values.items() if name.startswith(_CHANGEABLE)}
-    return Plan(stored | changes, task, sources=sources, resumed=folder)
+    given = {settings.find_path(name, after): value for name, value in values.items()}
+    changes = {name: value for name, value in given.items() if name.startswith(_CHANGEABLE)}
+    kept = frozenset(stored.keys() - changes.keys())
+    return Plan(stored | changes, task, sources=sources, resumed=folder, kept=kept)
 
 
 def _plan_repeat(values: dict[str, Any], given: Mapping[str, Any], folder: RunFolder) -> Plan:

@@ -50,6 +50,8 @@ def run_training(
             f"{config.preset} preset, {config.mode}, {config.num_envs:,} envs, seed {config.seed}, "
             f"in {folder.path}"
         )
+        if plan.placement and plan.placement.reason:
+            display.note(plan.placement.reason)
         if note := recipe_defaults(plan.task, config.preset, config.algo).note:
             display.note(note)
         return folder, launch(plan, config, folder, display, stop)

@@ -8,13 +8,15 @@ from footfall_rl.training.hardware import load_torch
 
 @contextmanager
 def torch_state_kept() -> Iterator[None]:
-    """Load torch. Its thread count and its CPU random stream are put back afterwards."""
+    """Load torch. Its thread count, TF32 switch and CPU random stream are put back afterwards."""
     load_torch()
     import torch
 
-    threads = torch.get_num_threads()
+    threads, precision = torch.get_num_threads(), torch.backends.cuda.matmul.fp32_precision
     try:
         with torch.random.fork_rng(devices=[]), torch.enable_grad():
             yield
     finally:
         torch.set_num_threads(threads)
+        if torch.backends.cuda.matmul.fp32_precision != precision:
+            torch.backends.cuda.matmul.allow_tf32 = False

@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 import torch
+from torch.utils._pytree import tree_map_only
 
 from footfall_env_core.errors import InputError, RunError
 from footfall_env_core.perf import Perf
@@ -47,7 +48,7 @@ class Trainer:
         self._learner, self._collector = learner, collector
         self._progress, self._reporter = progress, reporter
         self._first_weights = [each.detach().clone() for each in learner.actor.parameters()]
-        self._perf = Perf()
+        self._perf, self._checked_updates = Perf(), progress.updates
         self._saved_at = time.monotonic()
         self._failure = RunError("another rank's collector failed.")
 
@@ -72,23 +73,34 @@ class Trainer:
 
     def _advance(self, should_stop: Callable[[], bool]) -> Outcome:
         spin_control.adapt()  # In async mode, no env does it for this process.
-        outcome, step = self._local_outcome(should_stop), None
+        # Between updates, ranks run at their own pace. One that must stop meets the others as they
+        # come to their next update.
+        meets = self._process_group.size == 1 or self._learner.learns_from_next_step
+        outcome, step = self._local_outcome(should_stop, meets), None
         if outcome <= Outcome.SAVE:
             try:
                 step = self._wait_for_step()
                 outcome = Outcome.INTERRUPTED if step is None else outcome
             except CollectorGaveUpError as error:
                 outcome, self._failure = Outcome.FAILED, error
-        outcome = Outcome(self._process_group.highest(outcome))
+            except InputError:
+                self._read_metrics()  # The env refuses the actions of weights that are not finite.
+                raise
+        if meets or outcome > Outcome.SAVE:
+            outcome = Outcome(self._process_group.highest(outcome))
         if step is not None and outcome <= Outcome.SAVE:
             self._learn_from(step)
         elif step is not None:
             self._learner.truncate_episodes()  # Another rank is stopping, so this step goes unused.
         return outcome
 
-    def _local_outcome(self, should_stop: Callable[[], bool]) -> Outcome:
+    def _local_outcome(self, should_stop: Callable[[], bool], meets: bool) -> Outcome:
         config, progress = self._config, self._progress
-        if progress.env_steps >= (config.steps or math.inf) or progress.seconds_left == 0:
+        if progress.env_steps >= (config.steps or math.inf):
+            return Outcome.COMPLETED
+        if not meets:
+            return Outcome.CONTINUE
+        if progress.seconds_left == 0:
             return Outcome.COMPLETED
         if should_stop():
             return Outcome.INTERRUPTED
@@ -109,16 +121,21 @@ class Trainer:
             learner.ingest(step.rows)
         with scope("update"):
             learner.learn(self._progress.schedule)
-            metrics = learner.take_metrics()
             changed = learner.updates > self._progress.updates
-            if changed:
-                self._check_finite(metrics)
+            if learner.problem.device.type == "cpu":
+                self._read_metrics()
         with scope("publish"):
             self._collector.publish(learner.actor, changed)
         self._progress.advance(step, learner.updates)
-        self._reporter.record(step, metrics)
+        self._reporter.record(step)
 
-    def _check_finite(self, metrics: Mapping[str, float]) -> None:
+    def _read_metrics(self) -> None:
+        """This waits for a GPU, so there it happens only before a report or a checkpoint."""
+        metrics = self._learner.take_metrics()
+        self._reporter.record_metrics(metrics)
+        if self._learner.updates == self._checked_updates:
+            return
+        self._checked_updates = self._learner.updates
         bad = [name for name, value in metrics.items() if not math.isfinite(value)]
         if bad or not self._learner.has_finite_weights():
             raise RunError(
@@ -135,6 +152,7 @@ class Trainer:
         learner_ms = self._perf.totals_ms()
         self._perf.clear()
         with self._perf.scope("report"):
+            self._read_metrics()
             diagnostics = self._collector.diagnostics() | self._learner.diagnostics()
             diagnostics["torch_threads"] = str(torch.get_num_threads())
             collector_ms, advice = self._collector.take_timings(), self._learner.update_advice
@@ -155,12 +173,14 @@ class Trainer:
     def _save(self) -> bool:
         """False if it failed. That does not end the run, since a full disk may be cleared."""
         with self._perf.scope("checkpoint"):
+            self._read_metrics()
             own = {
                 "collector": self._collector.state_dict(),
                 "experience": self._learner.experience(),
                 "rng": random_state(self._learner.problem.device),
             }
-            ranks = self._process_group.gather(own)
+            # On the leader, a CUDA tensor from another rank would open a context on that GPU.
+            ranks = self._process_group.gather(tree_map_only(torch.Tensor, torch.Tensor.cpu, own))
             try:
                 if self._process_group.is_leader:
                     self._write(ranks)

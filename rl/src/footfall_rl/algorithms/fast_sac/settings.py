@@ -1,4 +1,4 @@
-"""FastSAC's settings and presets. The defaults are the published ones, which a GPU uses."""
+"""FastSAC's settings and presets. The defaults are the published ones: the gpu preset."""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal

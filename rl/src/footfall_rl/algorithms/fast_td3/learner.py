@@ -70,7 +70,8 @@ class FastTd3Explorer(BaseExplorer):
         return Choice(actor.moved.spread(actor.choose(actor.normaliser(obs), noise)))
 
     def episodes_ended(self, ended: Tensor) -> None:
-        self.std = torch.where(ended, torch.empty_like(self.std).uniform_(*self._bounds), self.std)
+        drawn = torch.empty_like(self.std).uniform_(*self._bounds)
+        torch.where(ended, drawn, self.std, out=self.std)
 
 
 class FastTd3Learner(OffPolicyLearner):

@@ -1,4 +1,4 @@
-"""FastTD3's settings and presets. The defaults are the published ones, which a GPU uses."""
+"""FastTD3's settings and presets. The defaults are the published ones: the gpu preset."""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal

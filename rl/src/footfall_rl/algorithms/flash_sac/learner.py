@@ -76,6 +76,7 @@ class FlashSacExplorer(BaseExplorer):
         if step < self._warmup_steps and not actor.is_trained:
             reach = actor.bounds.limit * actor.bounds.gain
             return Choice(actor.moved.spread(reach * torch.empty_like(self.noise).uniform_(-1, 1)))
+        self.steps_left = self.steps_left.cpu()  # so that reading it waits for no device
         if self.steps_left == 0:
             self.noise.normal_()
             self.steps_left.fill_(1 + int(torch.multinomial(self._hold_odds, 1)))

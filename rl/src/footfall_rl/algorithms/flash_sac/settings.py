@@ -1,4 +1,4 @@
-"""FlashSAC's settings and presets. The defaults are the published ones, which a GPU uses."""
+"""FlashSAC's settings and presets. The defaults are the published ones: the gpu preset."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal

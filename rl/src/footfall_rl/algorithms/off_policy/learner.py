@@ -5,6 +5,7 @@ import math
 import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import torch
@@ -16,6 +17,7 @@ from footfall_rl.algorithms.off_policy.actions import MovedJoints
 from footfall_rl.algorithms.off_policy.settings import OffPolicySettings
 from footfall_rl.nn.acceleration import Accelerator
 from footfall_rl.nn.categorical import Support
+from footfall_rl.nn.graphs import UpdateGraphs
 from footfall_rl.nn.networks import Normaliser
 from footfall_rl.nn.optimiser import Adam, flatten_parameters
 from footfall_rl.nn.soap import Soap
@@ -50,7 +52,10 @@ class OffPolicyLearner(BaseLearner):
     ) -> None:
         super().__init__(settings, problem)
         self._has_warned_of_saturation = False
-        self.replay = Replay(self.layout, settings.replay_steps, problem.num_envs, problem.device)
+        self.replay = Replay(
+            self.layout, settings.replay_steps, problem.num_envs, problem.device, settings.n_step
+        )
+        self._graphs = UpdateGraphs(problem.device, settings.cuda_graph, self.process_group.size)
         self.accelerator = Accelerator(problem.device, settings.precision, settings.compile)
         self.critics = critics
         self.target_critics = copy.deepcopy(critics).requires_grad_(False)
@@ -80,14 +85,8 @@ class OffPolicyLearner(BaseLearner):
         self._schedule_rates(progress)
         ratio = settings.updates_per_step
         for _ in range(math.floor(steps * ratio) - math.floor((steps - 1) * ratio)):
-            with scope("sample"):
-                batch = self.replay.sample(settings.batch_size, settings.n_step, settings.gamma)
-                if settings.symmetry:
-                    batch = self._with_mirror_images(batch)
-                batch = batch._replace(action=self.moved.select(batch.action))
-            self.update(batch, self.updates % settings.actor_interval == 0)
-            with scope("target"):
-                self._target_weights.lerp_(self.critic_optimiser.weights, settings.tau)
+            with_actor = self.updates % settings.actor_interval == 0
+            self._graphs.run(partial(self._sample_and_update, with_actor), key=with_actor)
             self.updates += 1
 
     def truncate_episodes(self) -> None:
@@ -107,7 +106,8 @@ class OffPolicyLearner(BaseLearner):
             )
 
     def diagnostics(self) -> dict[str, str]:
-        return {"update": self.accelerator.mode, "replay_fill": f"{self.replay.fill:.0%}"}
+        facts = {"update": self.accelerator.mode, "replay_fill": f"{self.replay.fill:.0%}"}
+        return facts | ({} if self._target_weights.is_cpu else {"update_graph": self._graphs.mode})
 
     def review_metrics(self, means: Mapping[str, float]) -> None:
         if means.get("edge_mass", 0.0) > 0.5 and not self._has_warned_of_saturation:
@@ -126,6 +126,17 @@ class OffPolicyLearner(BaseLearner):
             "edge_mass": (target[..., 0] + target[..., -1]).mean(),
         }
 
+    def _sample_and_update(self, with_actor: bool) -> None:
+        settings = self.settings
+        with scope("sample"):
+            batch = self.replay.sample(settings.batch_size, settings.n_step, settings.gamma)
+            if settings.symmetry:
+                batch = self._with_mirror_images(batch)
+            batch = batch._replace(action=self.moved.select(batch.action))
+        self.update(batch, with_actor)
+        with scope("target"):
+            self._target_weights.lerp_(self.critic_optimiser.weights, settings.tau)
+
     def _build_optimiser(self, network: nn.Module, adam_options: Mapping[str, Any]) -> Adam:
         common = (network.parameters(), self.process_group, self.settings.learning_rate)
         if self.settings.optimiser == "soap":
@@ -141,7 +152,7 @@ class OffPolicyLearner(BaseLearner):
     @property
     def _saves_replay(self) -> bool:
         if self.settings.save_replay == "auto":
-            return self.replay.nbytes <= _AUTO_SAVE_REPLAY_BYTES
+            return self.replay.saved_bytes <= _AUTO_SAVE_REPLAY_BYTES
         return self.settings.save_replay == "always"
 
     def _with_mirror_images(self, batch: Batch) -> Batch:

@@ -13,6 +13,7 @@ from footfall_rl.algorithms.definition import LearnerSettings
 @dataclass(kw_only=True)
 class OffPolicySettings(LearnerSettings):
     prefers_async: ClassVar[bool] = True
+    overlap_steps: ClassVar[int] = 1
 
     batch_size: Annotated[int, msgspec.Meta(ge=2)]
     updates_per_step: Positive  # critic updates per vector step. It may be a fraction.
@@ -32,6 +33,7 @@ class OffPolicySettings(LearnerSettings):
     symmetry: bool = False  # double each batch with its mirror image
     precision: Literal["fp32", "bf16", "fp16"]
     compile: Literal["auto", "on", "off"] = "auto"
+    cuda_graph: Literal["auto", "on", "off"] = "auto"  # replay each update as one launch
     # "auto" puts replay in checkpoints when it is at most 256 MB.
     save_replay: Literal["auto", "always", "never"] = "auto"
 
@@ -79,6 +81,7 @@ SMALL_UPDATES: dict[str, Any] = {
     "final_learning_rate": 1e-4,
     "action_range": 1.5,
     "precision": "fp32",
+    "compile": "off",  # On a GPU, compiling would take longer than the run.
 }
 SMALL_NETWORKS: dict[str, Any] = {
     **SMALL_UPDATES,

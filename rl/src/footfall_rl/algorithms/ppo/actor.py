@@ -31,8 +31,9 @@ class PpoActor(nn.Module):
         )
         self.log_std = nn.Parameter(torch.full((actions,), math.log(settings.initial_std)))
         to_views, to_mean = [torch.eye(width)], [torch.eye(actions)[moved]]
-        if settings.symmetry:
-            to_views.append(reflection(spec, "actor").matrix)
+        self._mirror = reflection(spec, "actor") if settings.symmetry else None
+        if self._mirror is not None:
+            to_views.append(self._mirror.matrix)
             to_mean.append(reflection(spec, "action").matrix[moved])
             check_paired(spec, moved)
         moves = to_mean[0].sum(0) if len(moved) < actions else None
@@ -49,8 +50,10 @@ class PpoActor(nn.Module):
 
     def views(self, obs: Tensor) -> Tensor:
         """(samples, views, width): each observation and, with symmetry, its mirror image."""
-        if self.to_views.shape[1] == len(self.to_views):
+        if self._mirror is None:
             return obs[:, None]
+        if not obs.is_cpu:
+            return torch.stack([obs, self._mirror(obs)], 1)
         return torch.unflatten(obs @ self.to_views, 1, (-1, len(self.to_views)))
 
 

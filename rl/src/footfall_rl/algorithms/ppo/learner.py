@@ -18,9 +18,10 @@ from footfall_rl.algorithms.ppo.minibatch import Minibatch, Networks, Samples
 from footfall_rl.algorithms.ppo.settings import PpoSettings
 from footfall_rl.nn.backprop import product_dtype
 from footfall_rl.nn.gaussian import Gaussian
+from footfall_rl.nn.graphs import Job, UpdateGraphs
 from footfall_rl.nn.networks import Normaliser, mlp
 from footfall_rl.nn.optimiser import Adam
-from footfall_rl.nn.side_thread import Job, side_thread
+from footfall_rl.nn.side_thread import side_thread
 from footfall_rl.nn.soap import Soap
 from footfall_rl.storage.transitions import Transitions
 
@@ -51,7 +52,13 @@ class PpoLearner(OnPolicyLearner):
         self.value_normaliser = Normaliser(1) if settings.normalise_values else None
         self.to(problem.device)
         self._dtype = product_dtype(settings.precision, problem.device)
-        self._highest_rate = settings.learning_rate  # where the linear schedule stands
+        # Where the linear schedule stands.
+        self._highest_rate = torch.tensor(settings.learning_rate, device=problem.device)
+        self._graphs = UpdateGraphs(problem.device, settings.cuda_graph, self.process_group.size)
+        if type(self) is not PpoLearner:
+            self._graphs.prefer_eager(
+                f"a graph would freeze the Python values that {type(self).__name__} reads"
+            )
         self.actor_optimiser, self.critic_optimiser = (
             _OPTIMISERS[settings.optimiser](
                 network.parameters(),
@@ -83,15 +90,27 @@ class PpoLearner(OnPolicyLearner):
 
     @torch.no_grad()
     def update(self, rollout: Transitions, progress: float) -> None:
+        settings, earlier = self.settings, self.updates
+        if settings.schedule == "linear":
+            first, last = settings.learning_rate, settings.final_learning_rate
+            self._highest_rate.fill_(first + progress * (last - first))
+        if rollout.reward.untyped_storage() is self._rollout.untyped_storage():
+            self._graphs.run(partial(self._learn_from, rollout))
+        else:  # A graph reads only the memory that it was captured with.
+            self._learn_from(rollout)
+        self.updates = earlier + settings.epochs * settings.minibatches
+
+    def diagnostics(self) -> dict[str, str]:
+        return {} if self._rollout.is_cpu else {"update_graph": self._graphs.mode}
+
+    def _learn_from(self, rollout: Transitions) -> None:
         settings, actor = self.settings, self.actor
         with scope("advantages"):
             views = actor.views(rollout.obs["actor"].flatten(0, 1))
             samples = self._prepare(rollout, views)
         if settings.schedule == "linear":
-            first, last = settings.learning_rate, settings.final_learning_rate
-            self._highest_rate = highest = first + progress * (last - first)
-            rate = self.actor_optimiser.rate
-            rate.fill_(highest if settings.max_kl is None else rate.clamp(max=highest))
+            rate, highest = self.actor_optimiser.rate, self._highest_rate
+            rate.copy_(highest if settings.max_kl is None else rate.minimum(highest))
         # The networks update side by side only where the result cannot depend on timing. Ranks
         # must average gradients in one order, and a subclass's losses may read either network.
         independent = self.process_group.size == 1 and type(self) is PpoLearner
@@ -101,19 +120,15 @@ class PpoLearner(OnPolicyLearner):
             with scope("normalise"):
                 actor.normaliser.update(views, self.process_group)
                 self.critic_normaliser.update(rollout.obs["critic"], self.process_group)
-        std = actor.log_std.exp() if actor.moves is None else actor.log_std[actor.moves > 0].exp()
-        self.report(entropy=actor.distribution(samples.old_mean).entropy(), action_std=std.mean())
+        std, moves = actor.log_std.exp(), actor.moves
+        self.report(entropy=actor.distribution(samples.old_mean).entropy())
+        self.report(action_std=std.mean() if moves is None else std @ moves / moves.sum())
         self.report(learning_rate=self.actor_optimiser.rate)
 
     def _prepare(self, rollout: Transitions, views: Tensor) -> Samples:
         critic_obs = self.critic_normaliser(rollout.obs["critic"])
         value = self.critic(critic_obs).squeeze(-1)
-        # Within an episode the next value is the next step's. Only the rest need the critic.
-        next_value = value.roll(-1, 0)
-        unknown = rollout.truncated > 0
-        unknown[-1] = True
-        final_obs = self.critic_normaliser(rollout.next_obs["critic"][unknown])
-        next_value[unknown] = self.critic(final_obs).squeeze(-1)
+        next_value = self._next_values(rollout, value)
         gamma, gae_lambda = self.settings.gamma, self.settings.gae_lambda
         if (scale := self.value_normaliser) is not None:
             value, next_value = scale.invert(value), scale.invert(next_value)
@@ -135,6 +150,19 @@ class PpoLearner(OnPolicyLearner):
             standardised.flatten(),
             target.flatten(),
         )
+
+    def _next_values(self, rollout: Transitions, value: Tensor) -> Tensor:
+        if not value.is_cpu:  # Choosing among the steps would wait for the device.
+            return torch.squeeze(
+                self.critic(self.critic_normaliser(rollout.next_obs["critic"])), -1
+            )
+        # Within an episode the next value is the next step's. Only the rest need the critic.
+        next_value = value.roll(-1, 0)
+        unknown = rollout.truncated > 0
+        unknown[-1] = True
+        final_obs = self.critic_normaliser(rollout.next_obs["critic"][unknown])
+        next_value[unknown] = self.critic(final_obs).squeeze(-1)
+        return next_value
 
     def _run_epochs(
         self, rollout: Transitions, samples: Samples, start: Callable[[Job], None]

@@ -1,4 +1,4 @@
-"""PPO's settings and presets. The defaults are the published ones, which a GPU uses."""
+"""PPO's settings and presets. The defaults are the published ones: the gpu preset."""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -31,6 +31,7 @@ class PpoSettings(OnPolicySettings):
     optimiser: Literal["adam", "soap"] = "adam"
     # Of the updates' matrix products. "auto" is bf16 on a CPU with AMX, and otherwise fp32.
     precision: Literal["auto", "fp32", "bf16"] = "fp32"
+    cuda_graph: Literal["auto", "on", "off"] = "auto"  # replay each update as one launch
     max_grad_norm: Positive = 1.0
     learning_rate: Positive = 1e-3
     # "kl" steers the rate to hold `target_kl`; "linear" lowers it to `final_learning_rate`.

@@ -14,16 +14,19 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
+import torch
 from torch import nn
 
+from footfall_env_core.env.transfers import upload
 from footfall_env_core.errors import InputError, RunError
 from footfall_env_core.settings import flatten
 from footfall_env_core.system.processes import ChildEndedError, ChildProcess
 from footfall_env_core.system.progress import phase
 from footfall_rl.algorithms.base import row_layout
 from footfall_rl.config import RunConfig
+from footfall_rl.nn.memory import actor_tensors
 from footfall_rl.training.async_mode import messages
-from footfall_rl.training.async_mode.shared_memory import Exchange, Shapes, actor_tensors
+from footfall_rl.training.async_mode.shared_memory import Exchange, Shapes
 from footfall_rl.training.async_mode.worker import Assignment
 from footfall_rl.training.collector import Handshake, Step
 
@@ -45,8 +48,13 @@ class AsyncCollector:
     handshake: Handshake
 
     def __init__(
-        self, config: RunConfig, assignment: Assignment, should_stop: Callable[[], bool]
+        self,
+        config: RunConfig,
+        assignment: Assignment,
+        device: torch.device,
+        should_stop: Callable[[], bool],
     ) -> None:
+        self._device = device
         self._config, self._settings, self._num_envs = config, config.runner, config.num_envs
         lag = config.runner.max_policy_lag
         self._max_lag = config.learner.default_policy_lag if lag is None else lag
@@ -87,9 +95,10 @@ class AsyncCollector:
         assert self._exchange is not None
         stepped = self._ready.popleft()
         self._timings.update(stepped.timings_ms)
-        step = Step(
-            self._exchange.slot(self._step), stepped.log, self._follows_on, stepped.policy_lag
-        )
+        rows = self._exchange.slot(self._step)
+        if self._device.type != "cpu":
+            (rows,) = upload([rows], self._device)
+        step = Step(rows, stepped.log, self._follows_on, stepped.policy_lag)
         self._step, self._follows_on = self._step + 1, True
         return step
 

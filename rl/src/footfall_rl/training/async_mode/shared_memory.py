@@ -16,6 +16,7 @@ import torch
 from torch import Tensor, nn
 
 from footfall_env_core.errors import InputError
+from footfall_rl.nn.memory import actor_tensors
 
 _BACKING_FOLDER = Path("/dev/shm")
 
@@ -29,11 +30,6 @@ class Shapes(NamedTuple):
     @property
     def nbytes(self) -> int:
         return 4 * (self.slots * self.num_envs * self.row_width + 2 * self.weights)
-
-
-def actor_tensors(actor: nn.Module) -> list[Tensor]:
-    """All that acting depends on: weights, running statistics and counts. They travel as floats."""
-    return [value for value in actor.state_dict().values() if isinstance(value, Tensor)]
 
 
 class Exchange:

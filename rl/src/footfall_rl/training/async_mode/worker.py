@@ -25,7 +25,6 @@ class Assignment:
     settings: dict[str, Any]  # a task's terms are rebuilt from these, since they need not pickle
     seed: int
     threads: int
-    device: str
     first_step: int
     state: dict[str, Any] | None
 
@@ -58,7 +57,8 @@ def serve(connection: Any, assignment: Assignment) -> None:
 
 def _collect(connection: Any, send: Any, assignment: Assignment) -> None:
     config = build_config(assignment.settings, assignment.settings["preset"])
-    device, step = torch.device(assignment.device), assignment.first_step
+    # It acts on the CPU. A second process on the GPU would only take turns with the learner.
+    device, step = torch.device("cpu"), assignment.first_step
     torch.set_num_threads(assignment.threads)
     torch.manual_seed(assignment.seed)
     collector = LocalCollector(
@@ -73,7 +73,7 @@ def _collect(connection: Any, send: Any, assignment: Assignment) -> None:
         torch.set_rng_state(assignment.state["rng"])
     with closing(collector):
         actor = load_algorithm(config.algo).Actor(config.learner, collector.handshake.spec)
-        collector.publish(actor.to(device), changed=True)
+        collector.publish(actor, changed=True)
         send(collector.handshake)
         exchange: Exchange | None = None
         learned, last_step_at = step, perf_counter()

@@ -1,0 +1,1 @@
+"""What `footfall doctor --gpu` checks. Each subject runs in a process of its own."""

@@ -1,0 +1,40 @@
+"""What a check comes to. A subject's process prints these as lines of JSON."""
+
+import time
+import traceback
+from collections.abc import Callable
+from typing import Literal
+
+import msgspec
+
+from footfall_env_core.errors import first_line
+
+
+class CheckFailedError(Exception):
+    """Its message is all that needs saying."""
+
+
+class NotRunError(Exception):
+    """This machine cannot run the check, for this reason."""
+
+
+class Outcome(msgspec.Struct):
+    check: str
+    status: Literal["passed", "failed", "not run"]
+    detail: str
+    seconds: float = 0.0
+
+
+def attempt(name: str, check: Callable[[], str]) -> Outcome:
+    started, outcome = time.perf_counter(), Outcome(name, "failed", "")
+    try:
+        outcome.detail, outcome.status = check(), "passed"
+    except NotRunError as reason:
+        outcome.detail, outcome.status = str(reason), "not run"
+    except CheckFailedError as failure:
+        outcome.detail = str(failure)
+    except Exception as error:  # A broken host can fail in any way. The report keeps the trace.
+        outcome.detail = f"{type(error).__name__}: {first_line(error)}"
+        traceback.print_exc()
+    outcome.seconds = time.perf_counter() - started
+    return outcome

@@ -1,0 +1,100 @@
+"""Runs each subject's checks in a process, so that a crash or a hang loses only its own."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from threading import Event
+from typing import IO
+
+import msgspec
+import psutil
+
+from footfall_rl.doctor.outcomes import Outcome
+
+LEARNERS = ("ppo", "fast_sac", "fast_td3", "flash_sac")
+RANKS = "two ranks"
+
+_WORKER = "footfall_rl.doctor.worker"
+_POLL_S = 0.1
+_LOG_CHARACTERS = 6000
+_OUT_OF_TIME = "out of time. What has been compiled is kept, so run it again, or raise --minutes"
+
+
+@dataclass
+class Findings:
+    subject: str
+    outcomes: list[Outcome] = field(default_factory=list)
+    log: str = ""  # the end of what its process printed, if a check failed
+
+
+class _Announcement(msgspec.Struct):
+    checks: list[str]
+
+
+def learner_command(algo: str, device: str) -> list[str]:
+    return [sys.executable, "-m", _WORKER, algo, device]
+
+
+def ranks_command(device: str) -> list[str]:
+    torchrun = ["torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    return [sys.executable, "-m", *torchrun, "--nproc-per-node=2", "-m", _WORKER, RANKS, device]
+
+
+def engine_command(backend: str, device: str, num_envs: int) -> list[str]:
+    module = "footfall_env_backends.conformance"
+    return [sys.executable, "-m", module, backend, f"--device={device}", f"--num-envs={num_envs}"]
+
+
+def examine(subject: str, command: Sequence[str], deadline: float, stop: Event) -> Findings:
+    """`deadline` is on the monotonic clock. Setting `stop` ends the process before it."""
+    if stop.is_set() or time.monotonic() >= deadline:
+        return Findings(subject, [Outcome("every check", "not run", _OUT_OF_TIME)])
+    with _text_file() as output, _text_file() as errors:
+        process = psutil.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=errors)
+        while (status := process.poll()) is None and time.monotonic() < deadline:
+            if stop.wait(_POLL_S):
+                break
+        if status is None:
+            _kill_tree(process)
+        output.seek(0)
+        errors.seek(0)
+        lines, log = output.readlines(), errors.read()
+    outcomes, unfinished = _parse(lines)
+    if status is None:
+        outcomes += [Outcome(name, "not run", _OUT_OF_TIME) for name in unfinished]
+    elif unfinished or (status and all(each.status != "failed" for each in outcomes)):
+        last_words = log.strip().rpartition("\n")[2]
+        ending = f"its process ended with status {status}. {last_words}".strip()
+        running, *rest = unfinished or ["exit"]
+        outcomes.append(Outcome(running, "failed", ending))
+        outcomes += [Outcome(name, "not run", "its process had ended") for name in rest]
+    has_failed = any(each.status == "failed" for each in outcomes)
+    return Findings(subject, outcomes, log[-_LOG_CHARACTERS:] if has_failed else "")
+
+
+def _parse(lines: list[str]) -> tuple[list[Outcome], list[str]]:
+    """The outcomes, and the checks that have none."""
+    names, outcomes = ["start"], []
+    for line in lines:  # A native library may print lines of its own among them.
+        with suppress(msgspec.DecodeError):
+            names = msgspec.json.decode(line, type=_Announcement).checks
+        with suppress(msgspec.DecodeError):
+            outcomes.append(msgspec.json.decode(line, type=Outcome))
+    finished = {outcome.check for outcome in outcomes}
+    return outcomes, [name for name in names if name not in finished]
+
+
+def _text_file() -> IO[str]:
+    return tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace")
+
+
+def _kill_tree(process: psutil.Popen) -> None:
+    with suppress(psutil.Error):
+        for member in (*process.children(recursive=True), process):
+            with suppress(psutil.Error):
+                member.kill()
+    process.wait()

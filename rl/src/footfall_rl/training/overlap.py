@@ -1,0 +1,102 @@
+"""Collects on the host while a GPU learns, from one thread.
+
+An update on a GPU is only queued. So the host is free to step the envs meanwhile, provided that
+acting does not queue behind the update. It therefore has a stream and a copy of the actor of its
+own. New weights take over a fixed number of steps after they are published, however fast the GPU
+is, so that a run does not depend on timing.
+"""
+
+import copy
+from collections import deque
+from typing import Any, NamedTuple
+
+import torch
+from torch import nn
+
+from footfall_rl.config import RunConfig
+from footfall_rl.nn.memory import actor_tensors
+from footfall_rl.training.collector import LocalCollector, Step
+
+
+def overlap_steps(config: RunConfig, collector: LocalCollector) -> int:
+    """Zero with physics on a GPU, whose engines expect the default stream, and wait for it."""
+    if collector.handshake.diagnostics["physics_device"] != "cpu":
+        return 0
+    lag = config.runner.max_policy_lag
+    return config.learner.overlap_steps if lag is None else lag
+
+
+class _Published(NamedTuple):
+    step: int  # the first that it has not learned from
+    actor: nn.Module
+    is_ready: torch.cuda.Event | None
+
+
+class OverlappingCollector:
+    def __init__(self, collector: LocalCollector, device: torch.device, lag: int) -> None:
+        self._collector, self._device, self._lag = collector, device, lag
+        self.handshake = collector.handshake
+        self._step = 0
+        self._waiting: deque[_Published] = deque()
+        self._acting: nn.Module | None = None
+        self._spares: list[nn.Module] = []
+        self._stream: torch.cuda.Stream | None = None
+        if device.type == "cuda" and lag:
+            self._stream = torch.cuda.Stream(device, priority=-1)
+
+    def publish(self, actor: nn.Module, changed: bool) -> None:
+        if changed:
+            offered = self._copy_of(actor) if self._lag else actor
+            self._waiting.append(_Published(self._step, offered, self._mark_queue()))
+            if self._acting is None:
+                self._take_weights()
+
+    def next_step(self) -> Step:
+        if self._waiting and self._waiting[0].step + self._lag <= self._step:
+            self._take_weights()
+        if self._stream is None:
+            step = self._collector.next_step()
+        else:
+            learning = torch.cuda.current_stream(self._device)
+            with torch.cuda.stream(self._stream):
+                step = self._collector.next_step()
+            learning.wait_stream(self._stream)
+            step.rows.record_stream(learning)
+        self._step += 1
+        return step._replace(policy_lag=self._step - self._waiting[0].step if self._waiting else 0)
+
+    def take_timings(self) -> dict[str, float]:
+        return self._collector.take_timings()
+
+    def diagnostics(self) -> dict[str, str]:
+        return self._collector.diagnostics() | {"overlap_steps": str(self._lag)}
+
+    def state_dict(self) -> dict[str, Any]:
+        return self._collector.state_dict()
+
+    def close(self) -> None:
+        self._collector.close()
+
+    def _copy_of(self, actor: nn.Module) -> nn.Module:
+        if not self._spares:
+            return copy.deepcopy(actor)
+        spare = self._spares.pop()
+        pairs = list(zip(actor_tensors(spare), actor_tensors(actor), strict=True))
+        for dtype in {source.dtype for _, source in pairs}:  # One kernel copies all of a type.
+            torch._foreach_copy_(*zip(*(p for p in pairs if p[1].dtype == dtype), strict=True))
+        return spare
+
+    def _mark_queue(self) -> torch.cuda.Event | None:
+        if self._device.type != "cuda":
+            return None
+        return torch.cuda.current_stream(self._device).record_event()
+
+    def _take_weights(self) -> None:
+        _, actor, is_ready = self._waiting.popleft()
+        if is_ready is not None:
+            with self._collector.perf.scope("wait"):
+                is_ready.synchronize()
+        if self._lag and self._acting is not None:
+            self._spares.append(self._acting)
+        self._acting = actor
+        self._collector.publish(actor, changed=True)

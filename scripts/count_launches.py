@@ -65,7 +65,9 @@ class MetaDevice(TorchDispatchMode):
         if func is aten._to_copy.default:
             source, destination = args[0], kwargs.get("device", args[0].device)
         else:
-            source, destination = (args[1], args[0].device) if func is aten.copy_.default else (0, 0)
+            source, destination = (
+                (args[1], args[0].device) if func is aten.copy_.default else (0, 0)
+            )
         if isinstance(source, Tensor) and source.device != destination:
             self.counts["copies down" if source.is_meta else "copies up"] += 1
             self.counts["waits"] += not (kwargs.get("non_blocking") or args[2:] == (True,))
@@ -112,7 +114,9 @@ def simulated_card(free_bytes: float) -> Iterator[MetaDevice]:
     """Within this, training takes the meta device for a GPU with so much memory."""
     device, run = MetaDevice(), UpdateGraphs.run
 
-    def run_as_graph(graphs: UpdateGraphs, update: Callable[[], None], key: Hashable = None) -> None:
+    def run_as_graph(
+        graphs: UpdateGraphs, update: Callable[[], None], key: Hashable = None
+    ) -> None:
         def recorded() -> None:
             with device.update(key):
                 update()
@@ -129,19 +133,20 @@ def simulated_card(free_bytes: float) -> Iterator[MetaDevice]:
         for name, replacement in replaced.items():
             stack.enter_context(mock.patch(f"footfall_rl.{name}", replacement))
         # The meta device has no mixed precision. Full precision takes more memory, if anything.
-        stack.enter_context(mock.patch("torch.autocast", lambda *_, **__: ExitStack()))
+        stack.enter_context(mock.patch("torch.autocast", return_value=ExitStack()))
         yield stack.enter_context(device)
 
 
 def counts_per_step(task: str, algo: str, preset: str) -> dict[str, float]:
-    """Means over 120 steps, after as many to warm up."""
-    steps, advance, seen = 120, Trainer._advance, []
+    """Means over a rollout, after one to warm up."""
+    steps, advance, seen = 24, Trainer._advance, []
 
     def counted(trainer: Trainer, should_stop: Callable[[], bool]) -> Any:
         seen.append(device.counts.copy())
         return advance(trainer, should_stop)
 
     quiet = {"runner.evaluate": False, "runner.display": "off", "runner.log_interval_s": 1e6}
+    quiet |= {} if algo == "ppo" else {"learner.warmup_steps": 20}
     with (
         simulated_card(80e9) as device,
         mock.patch.object(Trainer, "_advance", counted),

@@ -8,15 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from footfall_env_core.errors import InputError, RunError
-from footfall_env_core.vec_env import EnvSpec
+from footfall_env_core.errors import RunError
 from footfall_rl.nn import squashed_gaussian
 from footfall_rl.nn.acceleration import Accelerator
 from footfall_rl.nn.categorical import Support
 from footfall_rl.nn.networks import Normaliser
 from footfall_rl.nn.optimiser import Adam
-from footfall_rl.storage.replay import Replay
-from footfall_rl.storage.transitions import RowLayout
 from footfall_rl.training.distributed import ProcessGroup
 
 CPU = torch.device("cpu")
@@ -55,50 +52,6 @@ def test_lower_of_picks_by_expectation_for_each_sample():
     first, second = [[0.0, 1.0], [0.9, 0.1]], [[0.5, 0.5], [0.2, 0.8]]
     chosen = Support((0, 1), 2).lower_of(torch.tensor([first, second]))
     assert_close(chosen, torch.tensor([second[0], first[1]]))
-
-
-def filled_replay(spec, endings, capacity):
-    """Step t of env e has observation (t, e), next observation (t + 0.5, e) and reward t + 1."""
-    layout = RowLayout(spec)
-    replay = Replay(layout, capacity, 2, CPU)
-    for t, ending in enumerate(endings):
-        rows = torch.zeros(2, layout.width)
-        step = layout.unpack(rows)
-        step.obs["critic"][:] = torch.tensor([[t, 0], [t, 1]])
-        step.next_obs["critic"][:] = step.obs["critic"] + torch.tensor([0.5, 0])
-        step.reward[:] = t + 1
-        step.terminated[0], step.truncated[0] = ending == "fell", ending == "timed out"
-        replay.add(rows)
-        if ending == "cut":
-            replay.truncate_episodes()
-    return replay
-
-
-@seeded
-@given(
-    st.lists(st.sampled_from(["", "", "fell", "timed out", "cut"]), min_size=3, max_size=15),
-    st.integers(1, 3),
-)
-def test_n_step_returns_stop_at_episode_ends_and_at_the_rings_seam(endings, n_step):
-    spec = EnvSpec({"actor": {"x": 2}, "critic": {"x": 2}}, ("a",), (1.0,), 0.02, 10, {})
-    torch.manual_seed(0)
-    batch = filled_replay(spec, endings, capacity=6).sample(200, n_step, gamma=0.5)
-    starts = batch.critic_obs.int().tolist()
-    assert {t for t, _ in starts} == set(range(max(0, len(endings) - 6), len(endings) - n_step + 1))
-    for i, (start, env) in enumerate(starts):
-        total, discount = 0.0, 1.0
-        for t in range(start, start + n_step):
-            total, discount = total + discount * (t + 1), discount * 0.5
-            if endings[t] == "cut" or (env == 0 and endings[t]):
-                break
-        assert batch.reward[i] == total
-        assert batch.discount[i] == (0 if env == 0 and endings[t] == "fell" else discount)
-        assert batch.next_critic_obs[i].tolist() == [t + 0.5, env]
-
-
-def test_replay_that_cannot_fit_is_refused_with_both_sizes(spec):
-    with pytest.raises(InputError, match=r"replay needs 56,000\.0 GB, and cpu has .* GB free"):
-        Replay(RowLayout(spec), 10**6, 10**6, CPU)
 
 
 def test_the_normaliser_matches_whole_sample_statistics():

@@ -44,7 +44,7 @@ class RunConfig:
     task: str
     algo: str
     backend: str = AUTO
-    preset: Literal["auto", "cpu", "gpu"] = "auto"
+    preset: Literal["auto", "cpu", "workstation", "gpu"] = "auto"
     device: str = "auto"
     mode: Literal["auto", "sync", "async"] = "auto"
     seed: Annotated[int, msgspec.Meta(ge=0, lt=2**32)] = 0
@@ -115,13 +115,17 @@ def build_config(values: Mapping[str, Any], preset: str, task: Task | None = Non
                 "algorithm that it is for, such as 'cpu.ppo'."
             )
     settings.override(config, defaults | dict(values))
-    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", config.device):
-        raise InputError(f"device cannot be {config.device!r}: choose auto, cpu, cuda or cuda:N.")
+    check_device_name(config.device)
     if config.steps_per_clip_s is not None and env.motion is None:
         raise InputError(f"{values['task']} tracks no motion, so leave out steps_per_clip_s.")
     config.learner.check(config.num_envs)
     _ = config.env.physics.substeps
     return config
+
+
+def check_device_name(device: str) -> None:
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
+        raise InputError(f"device cannot be {device!r}: choose auto, cpu, cuda or cuda:N.")
 
 
 def check_task_recipes(task: Task, algo: str | None) -> None:

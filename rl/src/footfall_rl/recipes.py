@@ -21,8 +21,8 @@ class Defaults(NamedTuple):
 
 
 def recipe_defaults(task: Task, preset: str, algo: str | None) -> Defaults:
-    """`algo` is the user's choice, if there is one."""
-    recipes = settle(task.training)
+    """`algo` is the user's choice, if there is one. A workstation takes the CPU's recipes."""
+    recipes, preset = settle(task.training), "gpu" if preset == "gpu" else "cpu"
     values = {"algo": "ppo"} | recipes.get("all", {}) | recipes.get(preset, {})
     algo = str(algo or values["algo"])
     # A variant of PPO starts from what was tuned for PPO.

@@ -34,12 +34,12 @@ class Download:
     def result(self) -> list[Tensor]:
         if self._has_arrived is not None:
             self._has_arrived.synchronize()
-        parts = self._host.split([shape.numel() for shape in self._shapes])
+        parts = torch.split(self._host, [shape.numel() for shape in self._shapes])
         return list(map(Tensor.view, parts, self._shapes))
 
 
 def _carve(memory: Tensor, sizes: list[int], like: Sequence[Tensor]) -> list[Tensor]:
     return [
         part.view(each.dtype)[: each.numel()].view(each.shape)
-        for part, each in zip(memory.split(sizes), like, strict=True)
+        for part, each in zip(torch.split(memory, sizes), like, strict=True)
     ]

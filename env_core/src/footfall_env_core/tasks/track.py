@@ -147,8 +147,8 @@ def _recipes() -> dict[str, dict[str, Any]]:
             },
         ),
         "cpu": Recipe(
-            note="g1-track is the published task, made for billions of steps. "
-            "On a CPU, train g1-mimic: it is easier, and takes the same clips."
+            note="g1-track is the published task, made for the billions of steps of --preset gpu. "
+            "For a small budget, train g1-mimic: it is easier, and takes the same clips."
         ),
         "cpu.ppo": Recipe(
             num_envs=128,

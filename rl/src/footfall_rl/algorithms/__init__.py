@@ -45,9 +45,9 @@ def find_algorithm(name: str) -> Algorithm:
 
 
 def load_preset(name: str, preset: str) -> Preset:
-    """A fresh copy of an algorithm's defaults for "cpu" or "gpu"."""
+    """A fresh copy of an algorithm's defaults. A workstation starts from the CPU's."""
     algorithm = find_algorithm(name)
-    return copy.deepcopy({"cpu": algorithm.cpu, "gpu": algorithm.gpu or algorithm.cpu}[preset])
+    return copy.deepcopy((preset == "gpu" and algorithm.gpu) or algorithm.cpu)
 
 
 def load_algorithm(name: str) -> AlgorithmClasses:

@@ -4,16 +4,26 @@ import json
 import platform
 import sys
 import time
+from argparse import Namespace
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from footfall_console.cli import Command, Parser, UsageError
 from footfall_console.formatting import duration, table
 from footfall_env_core import registry
 
-_SUMMARY = "check engines, devices and threads, or precompile kernels"
+_SUMMARY = "check engines, devices and threads, prove a GPU host, or precompile kernels"
 _TBB_INSTALL = "uv sync --inexact --extra tbb"
-_WARM_DEFAULTS = {"task": "go2-walk", "backend": None, "num_envs": 1024, "device": "auto"}
+# The flags of each mode, with their defaults.
+_WARM: dict[str, Any] = {"task": "go2-walk", "backend": None, "num_envs": 1024, "device": "auto"}
+_GPU: dict[str, Any] = {
+    "backend": None,
+    "num_envs": 4096,
+    "device": "auto",
+    "minutes": 5.0,
+    "output": Path("footfall-doctor.json"),
+}
 
 
 def _run(argv: Sequence[str]) -> int:
@@ -21,15 +31,19 @@ def _run(argv: Sequence[str]) -> int:
     add = parser.add_argument
     add("--json", action="store_true", help="print one JSON object")
     add("--warm", action="store_true", help="compile what training and evaluation will use")
-    add("--task", help="with --warm (default: %(default)s)")
-    add("--backend", help="with --warm (default: every installed engine)")
-    add("--num-envs", type=int, help="with --warm (default: %(default)s)")
-    add("--device", help="with --warm: the engine's device (default: %(default)s)")
-    parser.set_defaults(**_WARM_DEFAULTS)
+    add("--gpu", action="store_true", help="run the learners and engines on a GPU, and report")
+    add("--task", help="with --warm (default: go2-walk)")
+    add("--backend", help="with --warm or --gpu (default: every installed engine)")
+    add("--num-envs", type=int, help="with --warm (default: 1024) or --gpu (default: 4096)")
+    add("--device", help="with --warm or --gpu: auto (default), cpu, cuda or cuda:N")
+    add("--minutes", type=float, help="with --gpu: the time limit (default: 5)")
+    add("--output", type=Path, help="with --gpu: the report (default: footfall-doctor.json)")
     arguments = parser.parse_args(argv)
-    chosen = {name: getattr(arguments, name) for name in _WARM_DEFAULTS}
-    if not arguments.warm and chosen != _WARM_DEFAULTS:
-        raise UsageError("--task, --backend, --num-envs and --device apply only with --warm.")
+    chosen = _chosen(arguments)
+    if arguments.gpu:
+        from footfall_rl.commands.doctor_gpu import prove_host
+
+        return prove_host(**chosen, as_json=arguments.json)
 
     warmed = _warm(**chosen) if arguments.warm else []
     report = {
@@ -40,6 +54,18 @@ def _run(argv: Sequence[str]) -> int:
     }
     print(json.dumps(report) if arguments.json else _text(report))
     return int(any("error" in entry for entry in (*report["engines"], *warmed)))
+
+
+def _chosen(arguments: Namespace) -> dict[str, Any]:
+    if arguments.warm and arguments.gpu:
+        raise UsageError("give --warm or --gpu, and not both.")
+    defaults = _GPU if arguments.gpu else _WARM if arguments.warm else {}
+    given = {name: value for name in _WARM | _GPU if (value := vars(arguments)[name]) is not None}
+    for name in sorted(given.keys() - defaults.keys()):
+        modes = [flag for flag, own in (("--warm", _WARM), ("--gpu", _GPU)) if name in own]
+        if arguments.gpu or given[name] != _WARM.get(name):
+            raise UsageError(f"--{name.replace('_', '-')} applies only with {' or '.join(modes)}.")
+    return defaults | given
 
 
 def _threads() -> dict[str, Any]:

@@ -28,7 +28,7 @@ _FLAGS = {
     "seed": "default 0",
     "mode": "sync, or async with the collector in its own process",
     "device": "the learner's: auto (default), cpu, cuda or cuda:N",
-    "preset": "cpu or gpu (default: from the device)",
+    "preset": "cpu, workstation (the default with a GPU), or gpu for the large published budgets",
     "threads": "the most busy threads (default: every usable CPU)",
 }
 

@@ -3,9 +3,8 @@
 import time
 import traceback
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Literal
-
-import msgspec
 
 from footfall_env_core.errors import first_line
 
@@ -18,7 +17,8 @@ class NotRunError(Exception):
     """This machine cannot run the check, for this reason."""
 
 
-class Outcome(msgspec.Struct):
+@dataclass
+class Outcome:
     check: str
     status: Literal["passed", "failed", "not run"]
     detail: str

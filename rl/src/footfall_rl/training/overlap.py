@@ -81,15 +81,20 @@ class OverlappingCollector:
         if not self._spares:
             return copy.deepcopy(actor)
         spare = self._spares.pop()
-        pairs = list(zip(actor_tensors(spare), actor_tensors(actor), strict=True))
-        for dtype in {source.dtype for _, source in pairs}:  # One kernel copies all of a type.
-            torch._foreach_copy_(*zip(*(p for p in pairs if p[1].dtype == dtype), strict=True))
+        targets, sources = actor_tensors(spare), actor_tensors(actor)
+        for dtype in {each.dtype for each in sources}:  # One kernel copies all of a type.
+            torch._foreach_copy_(
+                [each for each in targets if each.dtype == dtype],
+                [each for each in sources if each.dtype == dtype],
+            )
         return spare
 
     def _mark_queue(self) -> torch.cuda.Event | None:
         if self._device.type != "cuda":
             return None
-        return torch.cuda.current_stream(self._device).record_event()
+        event = torch.cuda.Event()
+        event.record(torch.cuda.current_stream(self._device))
+        return event
 
     def _take_weights(self) -> None:
         _, actor, is_ready = self._waiting.popleft()

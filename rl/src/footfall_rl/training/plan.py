@@ -49,7 +49,7 @@ class Plan:
 
     def draft(self) -> RunConfig:
         """The config as far as it is known without torch."""
-        if self.values.get("preset") in ("cpu", "gpu"):
+        if self.values.get("preset") not in (None, "auto"):
             config = build_config(self.values, self.values["preset"], self.task)
         elif any(
             name in recipe and name not in self.values
@@ -74,8 +74,12 @@ class Plan:
         self.placement = self.placement or place_learner(draft.device)
         preset, device = draft.preset, self.placement.device
         if preset == "auto":
-            preset = "cpu"
+            preset = "cpu" if device.type == "cpu" else "workstation"
         config = build_config({**self.values, "preset": preset}, preset, self.task)
+        if preset == "workstation":
+            from footfall_rl.training.sizing import fit_envs
+
+            fit_envs(config, {name.replace("-", "_") for name in self.values})
         if config.mode == "auto":
             config.mode = hardware.default_mode(config, device)
         if config.init is not None and self.snapshot is not None:

@@ -17,6 +17,11 @@ from footfall_rl.training.plan import Plan
 from footfall_rl.training.signals import StopRequest
 from footfall_rl.training.torch_state import torch_state_kept
 
+_WHY_WORKSTATION = (
+    "A GPU was found, so the CPU's budget is trained sooner. For the large published budgets, "
+    "pass --preset gpu."
+)
+
 
 def run_training(
     plan: Plan, run_dir: Path | None, stream: TextIO
@@ -52,6 +57,8 @@ def run_training(
         )
         if plan.placement and plan.placement.reason:
             display.note(plan.placement.reason)
+        if config.preset == "workstation" and draft.preset == "auto":
+            display.note(_WHY_WORKSTATION)
         if note := recipe_defaults(plan.task, config.preset, config.algo).note:
             display.note(note)
         return folder, launch(plan, config, folder, display, stop)

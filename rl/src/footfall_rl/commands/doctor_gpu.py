@@ -1,0 +1,106 @@
+"""`footfall doctor --gpu`: its table, and its report."""
+
+import json
+import os
+import platform
+import sys
+import textwrap
+import time
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from footfall_console.formatting import duration, table
+from footfall_console.text import printable
+from footfall_env_core import registry
+from footfall_env_core.errors import InputError
+from footfall_env_core.settings import Count, Positive, convert
+from footfall_env_core.system.files import atomic_write
+from footfall_env_core.system.threads import available_cpus
+from footfall_rl.config import check_device_name
+from footfall_rl.training.torch_state import torch_state_kept
+
+if TYPE_CHECKING:
+    from footfall_rl.doctor.subjects import Findings
+
+_PACKAGES = ("footfall-rl", "torch", "triton", "numba", "tbb", "nvidia-ml-py")
+# Only these, since other variables may hold secrets.
+_VARIABLES = (
+    *("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "NVIDIA_TF32_OVERRIDE"),
+    *("PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF", "OMP_NUM_THREADS"),
+)
+_MOST_ROWS = 6  # An engine's many passes are folded into one row.
+_EXIT_MARGIN_S = 10.0
+
+
+def prove_host(
+    device: str, backend: str | None, num_envs: int, minutes: float, output: Path, as_json: bool
+) -> int:
+    started = time.monotonic()
+    check_device_name(device)
+    convert("num_envs", num_envs, Count)
+    convert("minutes", minutes, Positive)
+    if output.is_dir() or not os.access(output.absolute().parent, os.W_OK | os.X_OK):
+        raise InputError(f"cannot write the report to {output}. Choose another file with --output.")
+    if backend is not None:
+        registry.require_backend(backend)
+    backends = [backend] if backend else registry.names(registry.BACKENDS)
+    deadline = started + max(60 * minutes - _EXIT_MARGIN_S, 30 * minutes)
+    print(f"Checking this host, for at most {duration(60 * minutes)}.", file=sys.stderr)
+    with torch_state_kept():
+        from footfall_rl.doctor.examination import examine_host
+
+        found = examine_host(device, backends, num_envs, deadline, _announce)
+    engines = (name for each in backends for name in registry.backend_capabilities(each).packages)
+    report: dict[str, Any] = {
+        "device": device,
+        "num_envs": num_envs,
+        "seconds": time.monotonic() - started,
+        "python": platform.python_version(),
+        "platform": platform.platform(),
+        "cpus": available_cpus(),
+        "versions": registry.package_versions((*_PACKAGES, *engines)),
+        "environment": {name: os.environ[name] for name in _VARIABLES if name in os.environ},
+        "checks": [
+            {"subject": each.subject, **asdict(outcome)}
+            for each in found
+            for outcome in each.outcomes
+        ],
+        "logs": {each.subject: each.log for each in found if each.log},
+    }
+    print(json.dumps(report) if as_json else _text(found, report["seconds"]))
+    try:
+        with atomic_write(output) as file:
+            file.write(f"{json.dumps(report, indent=1)}\n".encode())
+    except OSError as error:
+        raise InputError(f"cannot write the report to {output}: {error.strerror}.") from None
+    print(f"To report a fault, attach {printable(str(output))}.", file=sys.stderr)
+    return int(any(each.status == "failed" for findings in found for each in findings.outcomes))
+
+
+def _announce(findings: "Findings") -> None:
+    print(f"{findings.subject}: {_tally([findings])}", file=sys.stderr)
+
+
+def _tally(found: "list[Findings]") -> str:
+    counts = Counter(outcome.status for findings in found for outcome in findings.outcomes)
+    return ", ".join(f"{count} {status}" for status, count in counts.most_common())
+
+
+def _text(found: "list[Findings]", seconds: float) -> str:
+    rows = []
+    for findings in found:
+        groups: dict[Any, list[Any]] = {}
+        for outcome in findings.outcomes:
+            folds = len(findings.outcomes) > _MOST_ROWS and outcome.status != "failed"
+            reason = outcome.detail if outcome.status == "not run" else ""
+            groups.setdefault(reason if folds else outcome.check, []).append(outcome)
+        for first, *others in groups.values():
+            check = f"{1 + len(others)} checks" if others else first.check
+            detail = "" if others and first.status == "passed" else first.detail
+            line, *more = textwrap.wrap(detail, 70) or [""]
+            rows.append((findings.subject, check, first.status, line))
+            rows += [("", "", "", line) for line in more]
+    heading = ("subject", "check", "result", "detail")
+    return f"\n{table(heading, rows)}\n\n{_tally(found)}, in {duration(seconds)}."

@@ -1,0 +1,120 @@
+"""What a GPU would be asked to do, seen on torch's meta device."""
+
+import functools
+import runpy
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+import footfall_rl
+from footfall_env_core import InputError, registry
+from footfall_env_core.env.plan import Plan
+from footfall_env_core.robots import load_robot
+from footfall_env_core.scene import build_scene
+from footfall_rl.algorithms import load_algorithm
+from footfall_rl.algorithms.base import Problem
+from footfall_rl.algorithms.ppo.learner import PpoLearner
+from footfall_rl.doctor.exercise import Exercise
+from footfall_rl.training.distributed import ProcessGroup
+from footfall_rl.training.plan import plan_run
+from footfall_rl.training.sizing import fit_replay
+
+script = SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "scripts/count_launches.py"))
+META = torch.device("meta")
+# Of a card's memory: what CUDA's context and a desktop take, and the allocator's slack on the rest.
+UNAVAILABLE_BYTES, SLACK = 1.5e9, 1.5
+
+
+def recorded_updates(algo, preset):
+    """For each graph, its third update, which is the one captured, and its fourth."""
+    changes = {"epochs": 1, "minibatches": 2, "rollout_steps": 2} if algo == "ppo" else {}
+    with script.simulated_card(80e9) as device:
+        exercise = Exercise(algo, preset, META, **changes)
+        exercise.run(8 if algo == "ppo" else 4 * exercise.learner.settings.actor_interval)
+    assert device.updates
+    return [updates[2:4] for updates in device.updates.values()]
+
+
+@pytest.mark.parametrize("preset", ["cpu", pytest.param("gpu", marks=pytest.mark.slow)])
+def test_a_replayed_update_would_do_what_python_does(algo, preset):
+    for captured, following in recorded_updates(algo, preset):
+        assert len(captured) > 100
+        assert captured == following
+        assert torch.ops.aten._local_scalar_dense.default not in {func for func, _ in captured}
+
+
+def test_a_value_that_a_graph_would_freeze_is_noticed(monkeypatch):
+    losses = PpoLearner.critic_losses
+
+    def annealed(self, batch):
+        return {name: loss / (1 + self.updates) for name, loss in losses(self, batch).items()}
+
+    monkeypatch.setattr(PpoLearner, "critic_losses", annealed)
+    ((captured, following),) = recorded_updates("ppo", "cpu")
+    assert captured != following
+
+
+@pytest.mark.slow
+def test_a_step_has_one_copy_each_way_and_waits_only_for_its_actions(algo):
+    counts = script.counts_per_step("go2-walk", algo, "gpu")
+    assert (counts["copies up"], counts["copies down"], counts["waits"]) == (1, 1, 1)
+    assert counts["launches"] < 100 < counts["kernels"]
+
+
+@functools.cache
+def spec_of(name):
+    task = registry.load_task(name)
+    scene = build_scene(load_robot(task.robot), task.physics, task.terrain, task.gains)
+    return Plan(task, scene, bodies_are_published=True).spec
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("preset", ["auto", "gpu"])
+@pytest.mark.parametrize("task", registry.names(registry.TASKS))
+def test_every_default_fits_cards_of_8_12_and_24_gb(task, algo, preset, monkeypatch):
+    monkeypatch.setattr("footfall_env_core.system.threads.available_cpus", lambda: 64)
+    spec, group, working = spec_of(task), ProcessGroup(), {}
+    for card in (8e9, 12e9, 24e9):
+        with script.simulated_card(card - UNAVAILABLE_BYTES) as device:
+            plan = plan_run(task, {"algo": algo, "preset": preset, "backend": "lockstep"})
+            config = plan.resolve(plan.draft())
+            fit_replay(config, spec, META, group)
+            problem = Problem(spec, config.num_envs, META, group)
+            learner = load_algorithm(algo).Learner(config.learner, problem)
+            stored = device.live_bytes
+            if config.num_envs not in working:
+                update_once(learner)
+                working[config.num_envs] = device.peak_bytes - stored
+        assert stored + SLACK * working[config.num_envs] < card - UNAVAILABLE_BYTES
+
+
+def update_once(learner):
+    rows = torch.empty(learner.problem.num_envs, learner.layout.width, device=META)
+    if isinstance(learner, PpoLearner):
+        learner.settings.epochs = 1
+    else:
+        learner.settings.warmup_steps = learner.settings.updates_per_step = 1
+    while not learner.updates:
+        learner.ingest(rows)
+        learner.learn(0.0)
+
+
+def test_a_presets_replay_shrinks_and_says_so_and_a_users_is_refused(tmp_path, capsys):
+    def train(name, **overrides):
+        sizes = {"algo": "flash_sac", "preset": "gpu", "num_envs": 16, "steps": 16}
+        overrides["runner.evaluate"] = False
+        with script.simulated_card(50e6):
+            return footfall_rl.train(
+                "go2-walk", run_dir=tmp_path / name, overrides=overrides, **sizes
+            )
+
+    config = (train("preset").path / "config.toml").read_text()
+    said = " ".join(capsys.readouterr().out.split())
+    kept = int(said.partition("Replay keeps ")[2].split()[0].replace(",", ""))
+    assert 1000 < kept < 9766
+    assert "and not 9,766" in said
+    assert f"replay_steps = {kept}\n" in config
+    with pytest.raises(InputError, match=r"replay needs .* Lower --learner\.replay_steps"):
+        train("own", **{"learner.replay-steps": 9766})

@@ -1,0 +1,151 @@
+"""The choice of device, on machines that are described to torch and NVML."""
+
+import tomllib
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+from footfall_console.cli import main
+from footfall_console.gpu import Driver
+from footfall_env_core import InputError
+from footfall_rl.config import build_config
+from footfall_rl.training import placement
+from footfall_rl.training.placement import place_learner
+from footfall_rl.training.torch_state import torch_state_kept
+
+NEW, OLD = Driver("580.65", (13, 0)), Driver("550.54", (12, 4))
+
+
+@pytest.fixture
+def machine(monkeypatch):
+    def describe(driver=NEW, build="13.0", cards=1, free=20e9, failure=None, cpus=16):
+        def ones(size, device):
+            if failure:
+                raise RuntimeError(failure)
+            return torch.ones(size)
+
+        cuda = SimpleNamespace(
+            is_available=lambda: cards > 0,
+            device_count=lambda: cards,
+            set_device=lambda device: None,
+            get_device_name=lambda device: "Card",
+            get_device_capability=lambda device: (6, 1),
+            get_arch_list=lambda: ["sm_75", "sm_90"],
+        )
+        described = vars(torch) | {
+            "cuda": cuda,
+            "ones": ones,
+            "version": SimpleNamespace(cuda=build),
+        }
+        monkeypatch.setattr(placement, "torch", SimpleNamespace(**described))
+        monkeypatch.setattr(placement, "nvidia_driver", lambda: driver)
+        monkeypatch.setattr("footfall_rl.storage.allocation.free_bytes", lambda device: free)
+        monkeypatch.setattr("footfall_env_core.system.threads.available_cpus", lambda: cpus)
+
+    with torch_state_kept():
+        yield describe
+
+
+@pytest.mark.parametrize(
+    ("facts", "cause"),
+    [
+        ({"driver": OLD, "cards": 0}, r"550\.54, supports CUDA 12\.4.* Update the driver to R580"),
+        ({"build": None, "cards": 0}, "built without CUDA. Install a CUDA build"),
+        ({"cards": 0}, "torch cannot start CUDA"),
+        (
+            {"failure": "no kernel image is available"},
+            "is sm_61, and this torch is built for sm_75",
+        ),
+        ({"failure": "CUDA error: device busy\nand a page"}, r"device busy\. See nvidia-smi"),
+    ],
+)
+def test_an_unusable_gpu_is_passed_over_with_its_cause_or_refused_if_named(machine, facts, cause):
+    machine(**facts)
+    with pytest.raises(InputError, match=cause) as refusal:
+        place_learner("cuda")
+    device, reason = place_learner("auto")
+    assert device.type == "cpu"
+    assert reason.removeprefix("Learning on the CPU. ") in str(refusal.value)
+
+
+def test_without_a_gpu_nothing_is_said(machine):
+    machine(driver=None, cards=0)
+    assert place_learner("auto") == (torch.device("cpu"), "")
+
+
+def test_a_full_card_is_used_only_if_named(machine):
+    machine(free=0.4e9)
+    assert "too full: Card, with 0.4 GB free" in place_learner("auto").reason
+    assert place_learner("cuda").device == torch.device("cuda:0")
+
+
+@pytest.mark.parametrize(("cards", "device"), [(2, "cuda:1"), (1, "cpu")])
+def test_each_rank_takes_its_own_card_if_there_are_enough(machine, monkeypatch, cards, device):
+    machine(cards=cards)
+    for name, value in {"LOCAL_RANK": "1", "LOCAL_WORLD_SIZE": "2", "WORLD_SIZE": "2"}.items():
+        monkeypatch.setenv(name, value)
+    assert str(place_learner("auto").device) == device
+
+
+def test_tf32_is_on_for_the_run_and_off_again_after_it(machine):
+    machine()
+    with torch_state_kept():
+        place_learner("auto")
+        assert torch.backends.cuda.matmul.allow_tf32
+    assert not torch.backends.cuda.matmul.allow_tf32
+
+
+@pytest.mark.parametrize(
+    ("backend", "values", "expected"),
+    [
+        ("mjwarp", {"device": "cuda:1"}, "cuda:1"),
+        ("mjwarp", {"device": "cuda:1", "engine.device": "cuda:0"}, "cuda:0"),
+        ("mjwarp", {"device": "cpu"}, "auto"),
+        ("lockstep", {"device": "cuda:1"}, "auto"),
+    ],
+)
+def test_the_engine_follows_the_learner_to_its_card(backend, values, expected):
+    config = build_config({"task": "go2-walk", "backend": backend, **values}, "cpu")
+    assert config.engine_options(backend).device == expected
+    assert config.engine_options("motrix") is None
+
+
+def printed_config(capsys, *flags):
+    assert main(["train", *flags, "--print-config"]) == 0
+    return tomllib.loads(capsys.readouterr().out)
+
+
+@pytest.mark.parametrize("task", ["go2-walk", "g1-walk", "g1-mimic", "g1-track", "go2-getup"])
+def test_a_gpu_adds_no_work_to_a_default_run(machine, capsys, task, algo):
+    def work(config):
+        learner, steps = config["learner"], config["steps"] / config["num_envs"]
+        if algo == "ppo":
+            return config["steps"], steps / learner.pop("rollout_steps"), learner
+        return config["steps"], steps, learner
+
+    machine()
+    with_gpu = printed_config(capsys, task, "--algo", algo)
+    without = printed_config(capsys, task, "--algo", algo, "--device", "cpu")
+    assert (with_gpu["preset"], with_gpu["mode"]) == ("workstation", "sync")
+    assert with_gpu["env"] == without["env"]
+    assert work(with_gpu) == work(without)
+
+
+@pytest.mark.parametrize(
+    ("cpus", "flags", "sizes"),
+    [
+        (4, [], (512, 12)),
+        (8, [], (1024, 6)),
+        (64, [], (1024, 6)),
+        (64, ["--threads", "4"], (512, 12)),
+        (64, ["--num-envs", "100"], (100, 12)),
+        (64, ["--learner.rollout-steps", "24"], (512, 24)),
+        (64, ["--preset", "cpu"], (512, 12)),
+        (64, ["--preset", "gpu"], (4096, 24)),
+    ],
+)
+def test_envs_scale_with_the_cores_unless_they_were_chosen(machine, capsys, cpus, flags, sizes):
+    machine(cpus=cpus)
+    config = printed_config(capsys, "g1-walk", *flags)
+    assert (config["num_envs"], config["learner"]["rollout_steps"]) == sizes

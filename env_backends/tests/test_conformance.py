@@ -1,6 +1,7 @@
 import pytest
 
 from footfall_env_backends.conformance import CHECKS, Subject
+from footfall_env_backends.conformance.rig import strict_subject
 from footfall_env_core.backend import EngineOptions
 
 engines = pytest.mark.engines
@@ -9,17 +10,17 @@ engines = pytest.mark.engines
 @pytest.fixture(
     scope="module",
     params=[
-        pytest.param(("mujoco", EngineOptions(), True), id="mujoco"),
-        pytest.param(("lockstep", EngineOptions(), True), id="lockstep"),
-        pytest.param(("mujoco", EngineOptions(worker=True), True), id="worker"),
-        pytest.param(("motrix", EngineOptions(), False), id="motrix", marks=engines),
-        pytest.param(("mjwarp", EngineOptions(graph="on"), True), id="mjwarp", marks=engines),
-        pytest.param(("newton", EngineOptions(graph="on"), True), id="newton", marks=engines),
-        pytest.param(("genesis", EngineOptions(), False), id="genesis", marks=engines),
+        pytest.param(("mujoco", EngineOptions()), id="mujoco"),
+        pytest.param(("lockstep", EngineOptions()), id="lockstep"),
+        pytest.param(("mujoco", EngineOptions(worker=True)), id="worker"),
+        pytest.param(("motrix", EngineOptions()), id="motrix", marks=engines),
+        pytest.param(("mjwarp", EngineOptions(graph="on")), id="mjwarp", marks=engines),
+        pytest.param(("newton", EngineOptions(graph="on")), id="newton", marks=engines),
+        pytest.param(("genesis", EngineOptions()), id="genesis", marks=engines),
     ],
 )
 def subject(request):
-    with Subject(*request.param) as subject:
+    with strict_subject(*request.param) as subject:
         yield subject
 
 

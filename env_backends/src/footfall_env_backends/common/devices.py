@@ -9,6 +9,8 @@ from footfall_env_backends.engines.warp import graph
 from footfall_env_core.backend import Capabilities, EngineOptions
 from footfall_env_core.errors import InputError, UnsupportedError
 
+EAGER = "eager: "  # starts the remark on a device that cannot capture graphs
+
 
 def check_options(options: EngineOptions, capabilities: Capabilities) -> None:
     """Refuse the settings that this engine cannot honour."""
@@ -54,7 +56,7 @@ def warp_devices() -> dict[str, str]:
         for device in start_warp().get_devices()
     }
     return {
-        alias: f"{'graph' if decision.eligible else 'eager'}: {decision.reason}"
+        alias: ("graph: " if decision.eligible else EAGER) + decision.reason
         for alias, decision in decisions.items()
     }
 

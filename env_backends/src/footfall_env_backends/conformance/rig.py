@@ -15,44 +15,46 @@ from footfall_env_core.scene import Scene
 NUM_ENVS = 4
 ALL = np.arange(NUM_ENVS)
 ONE_SECOND = 50  # control steps
+_MUJOCO_CONTACTS = ("mujoco", "lockstep", "mjwarp", "newton")
 
 
 class Rig:
     """Keeps the last start, so that `run` and `expected` describe the same experiment."""
 
-    def __init__(self, scene: Scene, backend: Backend) -> None:
-        self.scene, self.backend = scene, backend
+    def __init__(self, scene: Scene, backend: Backend, num_envs: int = NUM_ENVS) -> None:
+        self.scene, self.backend, self.num_envs = scene, backend, num_envs
         self.stand()
 
     def stand(self, height: float = 0.0) -> Self:
         """Set up every env at rest in the default pose. Edit the arrays, then call `start`."""
-        self.qpos = np.tile(self.scene.standing_qpos, (NUM_ENVS, 1))
+        self.qpos = np.tile(self.scene.standing_qpos, (self.num_envs, 1))
         self.qpos[:, 2] += height
-        self.qvel = np.zeros((NUM_ENVS, self.scene.model.nv), np.float32)
+        self.qvel = np.zeros((self.num_envs, self.scene.model.nv), np.float32)
         self.targets = self.qpos[:, 7:].copy()
-        self.parameters = Parameters.nominal(self.scene, NUM_ENVS)
+        self.parameters = Parameters.nominal(self.scene, self.num_envs)
         return self
 
     def tumble(self) -> Self:
         """Set up every env high in the air, turned, moving and aiming in its own way."""
         self.stand(height=8.0)
         draw = np.random.default_rng(0).uniform
-        turn = draw(-1, 1, (NUM_ENVS, 4))
+        turn = draw(-1, 1, (self.num_envs, 4))
         self.qpos[:, 3:7] = turn / np.linalg.norm(turn, axis=1, keepdims=True)
-        self.qpos[:, :2] = draw(-1, 1, (NUM_ENVS, 2))
+        self.qpos[:, :2] = draw(-1, 1, (self.num_envs, 2))
         self.qvel[:] = draw(-1, 1, self.qvel.shape)
         self.targets += draw(-0.1, 0.1, self.targets.shape)
         return self
 
     def start(self) -> Self:
-        self.backend.set_parameters(ALL, self.parameters)
-        self.backend.reset(ALL, self.qpos, self.qvel)
+        envs = np.arange(self.num_envs)
+        self.backend.set_parameters(envs, self.parameters)
+        self.backend.reset(envs, self.qpos, self.qvel)
         return self
 
     def run(self, steps: int) -> PhysicsState:
         for _ in range(steps):
             self.backend.step(self.targets)
-        state = PhysicsState.zeros(self.scene, NUM_ENVS)
+        state = PhysicsState.zeros(self.scene, self.num_envs)
         self.backend.read(state)
         return state
 
@@ -94,6 +96,11 @@ class Subject:
     def __exit__(self, *_: object) -> None:
         for rig in self._rigs.values():
             rig.backend.close()
+
+
+def strict_subject(backend: str, options: EngineOptions) -> Subject:
+    """Holds each of Footfall's engines to the contact tolerance that it is known to meet."""
+    return Subject(backend, options, backend in _MUJOCO_CONTACTS)
 
 
 def assert_near(actual: ArrayLike, expected: ArrayLike, tolerance: float, what: str) -> None:

@@ -1,0 +1,128 @@
+"""Runs every check on one backend, and prints each result as a line of JSON."""
+
+import argparse
+import functools
+import json
+import os
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from typing import Any, TextIO
+from unittest import SkipTest
+
+from footfall_env_backends.common import devices
+from footfall_env_backends.conformance import CHECKS, contacts, ground_forces, motion, scenes
+from footfall_env_backends.conformance import scene_features as features
+from footfall_env_backends.conformance.many_envs import ManyEnvs
+from footfall_env_backends.conformance.rig import NUM_ENVS, Subject, strict_subject
+from footfall_env_core import registry
+from footfall_env_core.backend import ContactSensor, EngineOptions
+from footfall_env_core.errors import InputError
+
+Check = Callable[[], str | None]  # It may return a line on what it measured.
+
+# The other checks need Go2 on a plane alone. These go last, so that a run that is cut short has
+# spent little time compiling: first G1 on a plane, then a new scene or buffer size for each.
+_COMPILE_MORE = (
+    *(motion.check_free_fall, contacts.check_standing, contacts.check_heightfield),
+    *(contacts.check_self_collision_and_exclusions, features.check_importer_traps),
+    *(ground_forces.check_ground_forces, contacts.check_frictionless_self_contacts),
+    *(features.check_declared_features_act_in_flight, features.check_declared_shapes_collide),
+    contacts.check_contact_overflow,
+)
+_LONGEST_DETAIL = 300
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(f"python -m {__package__}", description=__doc__)
+    parser.add_argument("backend")
+    parser.add_argument("--device", default="auto", help="auto, cpu or cuda:N")
+    parser.add_argument("--num-envs", type=int, default=4096, help="for the two large checks")
+    args = parser.parse_args()
+    if args.num_envs < NUM_ENVS:
+        parser.error(f"--num-envs must be at least {NUM_ENVS}, got {args.num_envs}.")
+    if not __debug__:
+        parser.error("the checks are assertions, so run without -O or PYTHONOPTIMIZE.")
+
+    results = _reserve_stdout()
+    try:
+        options, no_graph = _choose_options(args.backend, args.device)
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return error.exit_status
+    failed = False
+    with strict_subject(args.backend, options) as subject:
+        checks = _plan(subject, args.num_envs, no_graph)
+        header = {"checks": list(checks), "device": options.device}
+        print(json.dumps(header), file=results, flush=True)
+        for name, check in checks.items():
+            result = {"check": name, **_run(check)}
+            print(json.dumps(result), file=results, flush=True)
+            failed |= result["status"] == "failed"
+    return int(failed)
+
+
+def _reserve_stdout() -> TextIO:
+    """From here on, whatever an engine prints goes to standard error, even from native code."""
+    results = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    return results
+
+
+def _choose_options(backend: str, requested: str) -> tuple[EngineOptions, str | None]:
+    """Options that allow no fallback, and the reason if graphs do not apply."""
+    registry.require_backend(backend)
+    capabilities = registry.backend_capabilities(backend)
+    devices.check_options(EngineOptions(requested), capabilities)
+    available = capabilities.devices()
+    device = devices.choose_device(requested, available)
+    if not capabilities.graphs:
+        return EngineOptions(device), f"{capabilities.engine} has no graph capture"
+    if available[device].startswith(devices.EAGER):
+        return EngineOptions(device, "off"), available[device].removeprefix(devices.EAGER)
+    return EngineOptions(device, "on"), None
+
+
+def _plan(subject: Subject, num_envs: int, no_graph: str | None) -> dict[str, Check]:
+    def device() -> None:
+        # The first line names the device before anything compiles. This holds the engine to it.
+        actual = subject.rig(scenes.flat("go2")).backend.execution().device
+        assert actual == subject.options.device, f"the engine runs on {actual}"
+
+    def graph_equals_eager() -> str:
+        if no_graph:
+            raise SkipTest(no_graph)
+        return many.check_graph_equals_eager()
+
+    def sensed_ground_forces() -> None:
+        ground_forces.check_ground_forces(subject)
+        if not isinstance(subject.rig(scenes.flat("go2")).backend, ContactSensor):
+            raise SkipTest(f"{subject.capabilities.engine} reports no ground forces")
+
+    many = ManyEnvs(subject, num_envs)
+    plan: dict[str, Check] = {
+        "device": device,
+        "many_envs": many.check_many_envs,
+        "graph_equals_eager": graph_equals_eager,
+    }
+    for check in (*(check for check in CHECKS if check not in _COMPILE_MORE), *_COMPILE_MORE):
+        plan[check.__name__.removeprefix("check_")] = functools.partial(check, subject)
+    return plan | {"ground_forces": sensed_ground_forces}
+
+
+def _run(check: Check) -> dict[str, Any]:
+    start = time.perf_counter()
+    try:
+        status, detail = "passed", check() or ""
+    except SkipTest as reason:
+        status, detail = "not run", str(reason)
+    except Exception as error:
+        traceback.print_exc()
+        status, detail = "failed", f"{type(error).__name__}: {error}"
+    line = " ".join(detail.split())[:_LONGEST_DETAIL]
+    return {"status": status, "detail": line, "seconds": round(time.perf_counter() - start, 3)}
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,15 +1,25 @@
 """Finds and chooses devices. Warp and torch are imported only when asked about."""
 
 import os
-from collections.abc import Collection
+import warnings
+from collections.abc import Collection, Mapping
 from typing import Any
 
+from footfall_env_backends.common import cuda_support
 from footfall_env_backends.common.quiet import captured_output
 from footfall_env_backends.engines.warp import graph
 from footfall_env_core.backend import Capabilities, EngineOptions
 from footfall_env_core.errors import InputError, UnsupportedError
 
 EAGER = "eager: "  # starts the remark on a device that cannot capture graphs
+
+
+class Devices(dict[str, str]):
+    """Each usable device with a remark, and the reason and remedy if a GPU is not among them."""
+
+    def __init__(self, remarks: Mapping[str, str], problem: str) -> None:
+        super().__init__(remarks)
+        self.problem = problem
 
 
 def check_options(options: EngineOptions, capabilities: Capabilities) -> None:
@@ -29,14 +39,22 @@ def check_options(options: EngineOptions, capabilities: Capabilities) -> None:
 
 def choose_device(requested: str, available: Collection[str]) -> str:
     """`cpu` or `cuda:N`. With `auto`, a GPU if there is one: under `torchrun`, this rank's."""
-    if requested == "auto" and "cuda:0" not in available:
-        return "cpu"
+    problem = available.problem if isinstance(available, Devices) else ""
     own = f"cuda:{os.environ.get('LOCAL_RANK', '0')}"
+    if requested == "auto" and own not in available and "cuda:0" not in available:
+        if problem:
+            warnings.warn(
+                f"physics runs on one CPU thread, not on the GPU. {problem}",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+        return "cpu"
     device = own if requested in ("auto", "cuda") else requested
     if device not in available:
-        raise InputError(
-            f"engine.device cannot be {device!r}: this machine has {', '.join(available)}."
-        )
+        reason = f"this machine has {', '.join(available)}."
+        if problem:
+            reason = f"the engine can use {', '.join(available)}. {problem}"
+        raise InputError(f"engine.device cannot be {device!r}: {reason}")
     return device
 
 
@@ -50,15 +68,13 @@ def start_warp() -> Any:
     return warp
 
 
-def warp_devices() -> dict[str, str]:
-    decisions = {
-        device.alias: graph.decide(graph.DeviceFacts.of(device))
-        for device in start_warp().get_devices()
-    }
-    return {
-        alias: ("graph: " if decision.eligible else EAGER) + decision.reason
-        for alias, decision in decisions.items()
-    }
+def warp_devices() -> Devices:
+    warp = start_warp()
+    support, remarks = cuda_support.of_warp(warp), {}
+    for name in ("cpu", *support.usable):
+        eligible, reason = graph.decide(graph.DeviceFacts.of(warp.get_device(name)))
+        remarks[name] = ("graph: " if eligible else EAGER) + reason
+    return Devices(remarks, support.problem)
 
 
 def lockstep_devices() -> dict[str, str]:
@@ -67,7 +83,8 @@ def lockstep_devices() -> dict[str, str]:
     return {"cpu": f"{Target.host().lanes} lanes"}
 
 
-def torch_devices() -> dict[str, str]:
+def torch_devices() -> Devices:
     import torch
 
-    return dict.fromkeys(["cpu", *(f"cuda:{i}" for i in range(torch.cuda.device_count()))], "")
+    support = cuda_support.of_torch(torch)
+    return Devices(dict.fromkeys(["cpu", *support.usable], ""), support.problem)

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from footfall_env_core.errors import RunError
 
-# The solver's loop is a conditional graph node, which older versions lack.
+# The solver's loop is a conditional graph node, which older versions lack. Only a CUDA 12 build of
+# Warp meets this limit: a CUDA 13 build lists no GPU at all on such a driver.
 OLDEST_CUDA = (12, 4)
 
 

@@ -142,3 +142,16 @@ def test_an_adapter_refuses_an_old_gpu(name, monkeypatch):
         monkeypatch.setattr("warp.get_cuda_devices", lambda: [gpu])
     with pytest.raises(InputError, match="sm_75 or later, and cuda:0 is sm_70"):
         build(scenes.flat("go2"), 4, 1, EngineOptions("cuda"))
+
+
+@pytest.mark.engines
+@pytest.mark.parametrize(("requested", "rank"), [("cuda:1", "0"), ("cuda", "1"), ("auto", "1")])
+def test_genesis_refuses_every_gpu_but_the_first(requested, rank, monkeypatch):
+    build = registry.load_backend("genesis")
+    inject_torch_gpus(monkeypatch, [(8, 9), (8, 9)])
+    monkeypatch.setenv("LOCAL_RANK", rank)
+    with pytest.raises(InputError, match=r"'cuda:1'.*first visible GPU.*CUDA_VISIBLE_DEVICES"):
+        build(scenes.flat("go2"), 4, 1, EngineOptions(requested))
+    # The remedy works on any rank.
+    inject_torch_gpus(monkeypatch, [(8, 9)])
+    assert choose_device("cuda:0", registry.backend_capabilities("genesis").devices()) == "cuda:0"

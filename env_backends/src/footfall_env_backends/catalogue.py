@@ -88,5 +88,5 @@ GENESIS = Capabilities(
         emulated=("heightfields", "joint force limits", "frictionless self-contacts"),
     ),
     cuda=True,
-    devices=devices.torch_devices,
+    devices=devices.genesis_devices,
 )

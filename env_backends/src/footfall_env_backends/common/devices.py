@@ -12,6 +12,10 @@ from footfall_env_core.backend import Capabilities, EngineOptions
 from footfall_env_core.errors import InputError, UnsupportedError
 
 EAGER = "eager: "  # starts the remark on a device that cannot capture graphs
+_ONE_GPU_FOR_GENESIS = (
+    "Genesis runs only on the first visible GPU. Give each process one GPU in its own "
+    "CUDA_VISIBLE_DEVICES, with `--device cuda:0 --engine.device cuda:0`."
+)
 
 
 class Devices(dict[str, str]):
@@ -83,8 +87,13 @@ def lockstep_devices() -> dict[str, str]:
     return {"cpu": f"{Target.host().lanes} lanes"}
 
 
-def torch_devices() -> Devices:
+def genesis_devices() -> Devices:
     import torch
 
     support = cuda_support.of_torch(torch)
-    return Devices(dict.fromkeys(["cpu", *support.usable], ""), support.problem)
+    # Its compiler, Quadrants, takes CUDA's device 0 whichever one torch has chosen.
+    first = [name for name in support.usable if name == "cuda:0"]
+    problem = support.problem
+    if len(support.usable) > len(first):
+        problem = f"{problem} {_ONE_GPU_FOR_GENESIS}".strip()
+    return Devices(dict.fromkeys(["cpu", *first], ""), problem)

@@ -50,7 +50,7 @@ class _Worlds:
     def __init__(self, scene: Scene, num_envs: int, threads: int, options: EngineOptions) -> None:
         devices.check_options(options, GENESIS)
         refuse_unsupported(scene, GENESIS)
-        self.device = _start(devices.choose_device(options.device, devices.torch_devices()))
+        self.device = _start(devices.choose_device(options.device, devices.genesis_devices()))
         self.scene = scene
         with perf.scope("load"):
             self._world = _empty_world(scene, options)

@@ -39,7 +39,9 @@ class WarpBackend(StagedBackend):
             device = self._worlds.device
             self._runner = GraphRunner(self._work, device, options.graph, DeviceFacts.of(device))
             self._layout = layout = PacketLayout(scene, num_envs)
-            self._pinned = wp.zeros(layout.size, dtype=float, device="cpu", pinned=device.is_cuda)
+            # Pinning uses the current CUDA context, and without one would open one on GPU 0.
+            with wp.ScopedDevice(device):
+                self._pinned = wp.zeros(layout.size, float, "cpu", pinned=device.is_cuda)
             self._remote = wp.zeros(layout.size, dtype=float, device=device)
             self._packet = layout.views(self._remote)
             self._bodies = wp.array(self._worlds.solver_bodies(), dtype=int, device=device)
@@ -74,7 +76,9 @@ class WarpBackend(StagedBackend):
         # Warp frees an array or a graph when its last reference goes.
         if not self._is_closed:
             self._is_closed = True
-            del self._runner, self._worlds, self._packet, self._remote, self._last_warm_start
+            with wp.ScopedDevice(self._worlds.device):  # Unpinning needs a context too.
+                del self._runner, self._worlds, self._packet, self._remote, self._last_warm_start
+                del self._pinned, self._host
 
     def _advance(self) -> None:
         sent = self._pinned.numpy()[self._layout.upload]

@@ -4,9 +4,11 @@ import gc
 import weakref
 from contextlib import contextmanager
 
+import numpy as np
 import pytest
 
-from footfall_env_backends.conformance import scenes
+from footfall_env_backends.conformance import Subject, scenes
+from footfall_env_backends.conformance.rig import assert_near
 from footfall_env_core import registry
 from footfall_env_core.backend import EngineOptions
 
@@ -42,3 +44,17 @@ def test_pinned_memory_comes_and_goes_with_the_engines_device_current(monkeypatc
     del backend
     gc.collect()
     assert seen == [("allocated", device), ("freed", device)]
+
+
+def test_newtons_worlds_share_one_heightfield_and_keep_their_own_friction():
+    scene = scenes.rough()
+    with Subject("newton") as subject:
+        rig = subject.rig(scene)
+        worlds, grid = rig.backend._worlds, scene.terrain.heights.size
+        assert worlds.model.hfield_data.size == grid > worlds._newton.heightfield_elevations.size
+        # On its back, sliding downhill, at frictions on either side of the ground's own.
+        rig.qpos[:, 2:7], rig.qvel[:, 0] = (0.07, 0, 1, 0, 0), -2.0
+        rig.parameters.friction[:] = (0.3, 0.6, 1.0, 1.25)
+        position, expected = rig.start().run(25).qpos[:, :3], rig.expected(25).qpos[:, :3]
+    assert_near(position, expected, 0.03, "base position")
+    assert (np.diff(position[:, 0]) > 0).all(), "more friction did not slide less"

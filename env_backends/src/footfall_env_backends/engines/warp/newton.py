@@ -30,10 +30,7 @@ class NewtonWorlds(WarpWorlds):
         # `ctrl_direct` keeps the MJCF's actuators, rather than translating them to Newton's drives.
         self._template.add_mjcf(physical_spec(self.scene).to_xml(), ctrl_direct=True)
         builder.replicate(self._template, self.num_envs)
-        with warnings.catch_warnings():
-            # Each world has its own ground, and no two worlds meet.
-            warnings.filterwarnings("ignore", "Heightfield-vs-heightfield")
-            self._newton = builder.finalize()
+        self._newton = _finalize_sharing_heightfields(builder)
         self._newton.set_gravity(tuple(source.opt.gravity))  # which `replicate` drops
         self._states = (self._newton.state(), self._newton.state())
         self._control = self._newton.control()
@@ -106,6 +103,23 @@ class NewtonWorlds(WarpWorlds):
     def _by_env(self) -> list[Any]:
         arrays = (self._states[0].joint_q, self._states[0].joint_qd, self._newton.body_com)
         return [array.reshape((self.num_envs, -1)) for array in arrays]
+
+
+def _finalize_sharing_heightfields(builder: Any) -> Any:
+    """Build the model without a copy of the terrain for each world.
+
+    `finalize` makes those for Newton's own collision pipeline, which is not used, so it is shown a
+    tiny grid. `SolverMuJoCo` reads `shape_source` later, and keeps equal grids once. Each world
+    still has a ground shape of its own, which holds its friction.
+    """
+    sources = list(builder.shape_source)
+    tiny = newton.Heightfield(data=np.zeros((2, 2), np.float32), nrow=2, ncol=2)
+    builder.shape_source[:] = [tiny if isinstance(s, newton.Heightfield) else s for s in sources]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Heightfield-vs-heightfield")  # No two worlds meet.
+        model = builder.finalize()
+    model.shape_source = sources
+    return model
 
 
 class NewtonBackend(WarpBackend):

@@ -3,6 +3,7 @@
 import gc
 import weakref
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import pytest
@@ -58,3 +59,27 @@ def test_newtons_worlds_share_one_heightfield_and_keep_their_own_friction():
         position, expected = rig.start().run(25).qpos[:, :3], rig.expected(25).qpos[:, :3]
     assert_near(position, expected, 0.03, "base position")
     assert (np.diff(position[:, 0]) > 0).all(), "more friction did not slide less"
+
+
+@pytest.mark.parametrize("name", ["mjwarp", "newton"])
+def test_an_overflow_counts_only_in_a_sound_env(name, monkeypatch):
+    from mujoco_warp import OverflowType
+
+    with Subject(name, EngineOptions(graph="off")) as subject:
+        rig = subject.rig(scenes.flat("go2")).start()
+        backend, grown = rig.backend, []
+        work = backend._runner.run
+
+        def overflow_in_one_env(speed):
+            work()
+            if not grown:
+                backend._result.faults[1:2].fill_(float(OverflowType.NEFC))
+                backend._result.qvel[1:2].fill_(speed)
+
+        monkeypatch.setattr(backend, "_grow", lambda: grown.append(True))
+        for speed, grows in ((1e7, False), (1.0, True)):
+            monkeypatch.setattr(backend._runner, "run", partial(overflow_in_one_env, speed))
+            rig.start().run(1)
+            assert bool(grown) is grows
+        # The step was repeated from the state that was sent, not from the spoilt result.
+        assert_near(rig.run(0).qvel[1], rig.run(0).qvel[0], 1e-3, "qvel")

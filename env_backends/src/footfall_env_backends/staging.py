@@ -65,7 +65,7 @@ class StagedBackend(ABC):
         host = self._host
         host.targets[:] = targets
         # A diverged env is stepped as a standing robot, so that it cannot slow or stop the others.
-        lost = self._diverged()
+        lost = self._diverged(host.targets)
         self._stand(lost)
         self._advance()
         host.rewritten[:] = 0
@@ -107,9 +107,10 @@ class StagedBackend(ABC):
             self.reset(ids, self._scene.standing_qpos, np.zeros_like(self._host.qvel[0]))
             self._host.targets[ids] = self._scene.default_pose
 
-    def _diverged(self) -> Ids:
-        host = self._host
-        sound = [np.abs(a) < _LARGEST_STATE_VALUE for a in (host.qpos, host.qvel, host.targets)]
-        if all(mask.all() for mask in sound):
+    def _diverged(self, *others: Floats) -> Ids:
+        """The envs whose state, or whose row of any of `others`, is NaN or out of bounds."""
+        arrays, largest = (self._host.qpos, self._host.qvel, *others), _LARGEST_STATE_VALUE
+        # Usually there are none, which the extremes show without a temporary array.
+        if all(-largest < array.min() and array.max() < largest for array in arrays):
             return self._all[:0]
-        return np.flatnonzero(~np.hstack(sound).all(axis=1))
+        return np.flatnonzero(~(np.abs(np.hstack(arrays)) < largest).all(axis=1))

@@ -42,8 +42,9 @@ class WarpBackend(StagedBackend):
             # Pinning uses the current CUDA context, and without one would open one on GPU 0.
             with wp.ScopedDevice(device):
                 self._pinned = wp.zeros(layout.size, float, "cpu", pinned=device.is_cuda)
-            self._remote = wp.zeros(layout.size, dtype=float, device=device)
-            self._packet = layout.views(self._remote)
+            # A step's result has its own buffer, so that the step can repeat from what was sent.
+            self._input, self._output = (wp.zeros(layout.size, float, device) for _ in range(2))
+            self._sent, self._result = layout.views(self._input), layout.views(self._output)
             self._bodies = wp.array(self._worlds.solver_bodies(), dtype=int, device=device)
             self._last_warm_start = wp.zeros_like(self._worlds.data.qacc_warmstart)
             self._calibrated = self._warned_of_terrain = self._is_closed = False
@@ -77,16 +78,15 @@ class WarpBackend(StagedBackend):
         if not self._is_closed:
             self._is_closed = True
             with wp.ScopedDevice(self._worlds.device):  # Unpinning needs a context too.
-                del self._runner, self._worlds, self._packet, self._remote, self._last_warm_start
-                del self._pinned, self._host
+                del self._runner, self._worlds, self._last_warm_start, self._pinned, self._host
+                del self._input, self._output, self._sent, self._result
 
     def _advance(self) -> None:
-        sent = self._pinned.numpy()[self._layout.upload]
-        before = sent.copy()
+        with perf.scope("upload"):
+            wp.copy(self._input, self._pinned, count=self._layout.upload.stop)
         # Faults come back with the state, so checking costs no extra wait for the device.
-        while ((faults := self._exchange()) & OUT_OF_ROOM).any():
+        while ((faults := self._solve()) & OUT_OF_ROOM).any():
             self._grow()
-            sent[:] = before
         if not self._warned_of_terrain and (faults & int(OverflowType.HFIELD)).any():
             self._warned_of_terrain = True
             warnings.warn(
@@ -96,18 +96,17 @@ class WarpBackend(StagedBackend):
                 stacklevel=2,
             )
 
-    def _exchange(self) -> NDArray[np.int32]:
-        up, down = self._layout.upload, self._layout.download
-        with perf.scope("upload"):
-            wp.copy(self._remote, self._pinned, count=up.stop)
+    def _solve(self) -> NDArray[np.int32]:
+        down = self._layout.download
         with perf.scope("solve"):
             self._runner.run()
-            wp.copy(self._pinned, self._remote, down.start, down.start, down.stop - down.start)
+            wp.copy(self._pinned, self._output, down.start, down.start, down.stop - down.start)
             wp.synchronize_device(self._worlds.device)
         faults: NDArray[np.int32] = self._host.faults.astype(np.int32)
         self._host.qpos[(faults & int(OverflowType.BADQACC)) != 0] = np.nan
-        # An env that has exploded is about to be reset, so its overflow does not count.
-        faults[self._diverged()] = 0
+        if (faults & (OUT_OF_ROOM | int(OverflowType.HFIELD))).any():
+            # An env that has exploded is about to be reset, so its overflow does not count.
+            faults[self._diverged()] = 0
         return faults
 
     def _grow(self) -> None:
@@ -119,15 +118,15 @@ class WarpBackend(StagedBackend):
             self._runner.capture()
 
     def _work(self) -> None:
-        worlds, packet, data = self._worlds, self._packet, self._worlds.data
+        worlds, data, sent, result = self._worlds, self._worlds.data, self._sent, self._result
         worlds.model.opt.run_rne_postconstraint = True  # which fills `cfrc_ext`
-        warm_start, forces = data.qacc_warmstart, packet.contact_force_w
-        wp.launch(kernels.clear_warm_starts, warm_start.shape, [packet.rewritten, warm_start])
+        warm_start, forces = data.qacc_warmstart, result.contact_force_w
+        wp.launch(kernels.clear_warm_starts, warm_start.shape, [sent.rewritten, warm_start])
         wp.copy(self._last_warm_start, warm_start)
-        worlds.write(packet.qpos, packet.qvel, packet.targets)
-        worlds.advance(packet.faults)
-        worlds.read(packet.qpos, packet.qvel)
-        wp.copy(packet.joint_torque, data.actuator_force)
+        worlds.write(sent.qpos, sent.qvel, sent.targets)
+        worlds.advance(result.faults)
+        worlds.read(result.qpos, result.qvel)
+        wp.copy(result.joint_torque, data.actuator_force)
         wp.launch(
             kernels.gather_contact_forces, forces.shape, [data.cfrc_ext, self._bodies, forces]
         )

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 import pytest
 
+from footfall_env_backends.common.devices import start_warp
 from footfall_env_backends.conformance import Subject, scenes
 from footfall_env_backends.conformance.rig import assert_near
 from footfall_env_core import registry
@@ -83,3 +84,20 @@ def test_an_overflow_counts_only_in_a_sound_env(name, monkeypatch):
             assert bool(grown) is grows
         # The step was repeated from the state that was sent, not from the spoilt result.
         assert_near(rig.run(0).qvel[1], rig.run(0).qvel[0], 1e-3, "qvel")
+
+
+@pytest.mark.parametrize("arch", [75, 90, 120])
+def test_our_kernels_compile_for_cuda(arch, tmp_path):
+    """Warp carries its own CUDA compiler, which needs no driver."""
+    from footfall_env_backends.engines.warp import kernels
+
+    warp = start_warp()
+    if not warp.get_cuda_supported_archs():
+        pytest.skip("this build of Warp has no CUDA")
+    (cubin,) = warp.compile_aot_module(kernels, arch=arch, module_dir=tmp_path, use_ptx=False)
+    code = cubin.read_bytes()
+    assert code.startswith(b"\x7fELF")
+    assert f"sm_{arch}".encode() in code
+    names = [name for name, value in vars(kernels).items() if isinstance(value, warp.Kernel)]
+    assert names
+    assert [name for name in names if f".text.{name}_".encode() not in code] == []

@@ -25,7 +25,7 @@ _PAGE = """\
 <!-- Generated: python -m footfall_env_backends.support_matrix > docs/support.md -->
 
 These tables come from what each adapter declares. The [conformance suite](backends.md#conformance)
-checks the adapters on the CPU. The CUDA paths have not been run.
+checks the adapters. See also [what has run on a GPU](gpu.md#what-has-run-on-a-gpu).
 
 ## Tasks
 

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from footfall_console.gpu import Gpu, GpuSampler
+from footfall_console.gpu import Driver, Gpu, GpuSampler
 from footfall_console.limits import Memory
 from footfall_console.system import CpuSampler, available_memory_bytes, host_memory
 
@@ -56,6 +56,7 @@ def nvml(monkeypatch):
         nvmlDeviceGetMemoryInfo=lambda handle: SimpleNamespace(used=handle, total=8),
     )
     monkeypatch.setitem(sys.modules, "pynvml", fake)
+    monkeypatch.delitem(sys.modules, "torch", raising=False)  # which may know a real GPU
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     return fake
 
@@ -67,6 +68,29 @@ def test_only_visible_gpus_are_sampled(nvml, monkeypatch, visible, loads):
     if visible is not None:
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
     assert [gpu.load for gpu in GpuSampler().sample()] == loads
+
+
+def test_once_cuda_has_started_its_cards_are_sampled_in_its_order(nvml, monkeypatch):
+    cuda = SimpleNamespace(
+        is_initialized=lambda: False,
+        device_count=lambda: 1,
+        get_device_properties=lambda index: SimpleNamespace(uuid="2abc"),
+    )
+    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(cuda=cuda))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    nvml.nvmlDeviceGetHandleByUUID = {"GPU-2abc": 2}.get
+    sampler = GpuSampler()
+    assert [gpu.index for gpu in sampler.sample()] == [0]
+    cuda.is_initialized = lambda: True
+    assert [gpu.index for gpu in sampler.sample()] == [2]
+
+
+def test_the_driver_is_read_if_a_gpu_is_visible(nvml, monkeypatch):
+    nvml.nvmlSystemGetDriverVersion = lambda: "550.54"
+    nvml.nvmlSystemGetCudaDriverVersion = lambda: 12040
+    assert GpuSampler().driver() == Driver("550.54", (12, 4))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert GpuSampler().driver() is None
 
 
 def test_nvml_errors_cost_only_the_reading(nvml):

@@ -37,8 +37,8 @@ def free_port():
         return str(probe.getsockname()[1])
 
 
-def torchrun(tmp_path, arguments):
-    (tmp_path / "script.py").write_text(SCRIPT)
+def torchrun(tmp_path, arguments, preamble="", status=0):
+    (tmp_path / "script.py").write_text(preamble + SCRIPT)
     launcher = "-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port"
     command = [
         sys.executable,
@@ -50,7 +50,7 @@ def torchrun(tmp_path, arguments):
     done = subprocess.run(
         command, env=os.environ | LOOPBACK, capture_output=True, text=True, timeout=200
     )
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.returncode == status, done.stdout + done.stderr
     return done.stdout
 
 
@@ -68,6 +68,46 @@ def test_ranks_keep_identical_weights_from_different_experience(
     assert_equal_states(*(torch.load(f"{run.folder}.rank{rank}") for rank in (0, 1)))
     first, second = (rank["collector"]["env"]["fields"]["qpos"] for rank in run.checkpoint["ranks"])
     assert (first != second).any()
+
+
+COUNT_MEETINGS = """
+from footfall_rl.training.distributed import ProcessGroup
+
+def highest(self, value, highest=ProcessGroup.highest):
+    if self.is_leader:
+        print("ranks meet")
+    return highest(self, value)
+
+ProcessGroup.highest = highest
+"""
+
+LOSE_A_COLLECTOR = """
+import os
+from footfall_rl.training.async_mode.collector import CollectorGaveUpError
+from footfall_rl.training.collector import LocalCollector
+
+def next_step(self, next_step=LocalCollector.next_step):
+    if os.environ["RANK"] == "1" and self._step == 8:
+        raise CollectorGaveUpError("it is lost")
+    return next_step(self)
+
+LocalCollector.next_step = next_step
+"""
+
+
+@pytest.mark.slow
+def test_ppos_ranks_meet_once_a_rollout(run, tmp_path):
+    output = torchrun(tmp_path, run.arguments("ppo", ("--steps", 16 * 18)), COUNT_MEETINGS)
+    assert output.count("ranks meet") == 3 + 1  # and once to stop
+
+
+@pytest.mark.slow
+def test_ranks_that_stopped_at_different_steps_resume_together(run, tmp_path, assert_equal_states):
+    torchrun(tmp_path, run.arguments("ppo", ("--steps", 480)), LOSE_A_COLLECTOR, status=1)
+    assert [len(rank["experience"]["rollout"]) for rank in run.checkpoint["ranks"]] == [5, 2]
+    torchrun(tmp_path, ["train", "--resume", run.folder])
+    assert run.summary["status"] == "completed"
+    assert_equal_states(*(torch.load(f"{run.folder}.rank{rank}") for rank in (0, 1)))
 
 
 @pytest.mark.slow

@@ -4,9 +4,11 @@ import functools
 import runpy
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 import torch
+from torch.utils._pytree import tree_leaves
 
 import footfall_rl
 from footfall_env_core import InputError, registry
@@ -20,6 +22,7 @@ from footfall_rl.doctor.exercise import Exercise
 from footfall_rl.training.distributed import ProcessGroup
 from footfall_rl.training.plan import plan_run
 from footfall_rl.training.sizing import fit_replay
+from footfall_rl.training.trainer import Trainer
 
 script = SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "scripts/count_launches.py"))
 META = torch.device("meta")
@@ -63,6 +66,9 @@ def test_a_step_has_one_copy_each_way_and_waits_only_for_its_actions(algo):
     assert counts["launches"] < 100 < counts["kernels"]
 
 
+working_bytes = {}  # Many tasks share their sizes, and an update on the meta device is slow.
+
+
 @functools.cache
 def spec_of(name):
     task = registry.load_task(name)
@@ -75,7 +81,7 @@ def spec_of(name):
 @pytest.mark.parametrize("task", registry.names(registry.TASKS))
 def test_every_default_fits_cards_of_8_12_and_24_gb(task, algo, preset, monkeypatch):
     monkeypatch.setattr("footfall_env_core.system.threads.available_cpus", lambda: 64)
-    spec, group, working = spec_of(task), ProcessGroup(), {}
+    spec, group = spec_of(task), ProcessGroup()
     for card in (8e9, 12e9, 24e9):
         with script.simulated_card(card - UNAVAILABLE_BYTES) as device:
             plan = plan_run(task, {"algo": algo, "preset": preset, "backend": "lockstep"})
@@ -84,10 +90,11 @@ def test_every_default_fits_cards_of_8_12_and_24_gb(task, algo, preset, monkeypa
             problem = Problem(spec, config.num_envs, META, group)
             learner = load_algorithm(algo).Learner(config.learner, problem)
             stored = device.live_bytes
-            if config.num_envs not in working:
+            case = repr((config.num_envs, vars(config.learner) | {"replay_steps": None}))
+            if (case, learner.layout.width) not in working_bytes:
                 update_once(learner)
-                working[config.num_envs] = device.peak_bytes - stored
-        assert stored + SLACK * working[config.num_envs] < card - UNAVAILABLE_BYTES
+                working_bytes[case, learner.layout.width] = device.peak_bytes - stored
+        assert stored + SLACK * working_bytes[case, learner.layout.width] < card - UNAVAILABLE_BYTES
 
 
 def update_once(learner):
@@ -99,6 +106,18 @@ def update_once(learner):
     while not learner.updates:
         learner.ingest(rows)
         learner.learn(0.0)
+
+
+def test_ranks_send_their_checkpoints_from_the_cpu(tmp_path, monkeypatch):
+    sent, save = [], Trainer._save
+    monkeypatch.setattr(ProcessGroup, "gather", lambda _, own: sent.append(own))
+    monkeypatch.setattr(Trainer, "_write", lambda *_: None)
+    with script.simulated_card(8e9), mock.patch.object(Trainer, "_save", save):
+        footfall_rl.train(
+            "go2-walk", num_envs=8, steps=16, run_dir=tmp_path, overrides={"runner.evaluate": False}
+        )
+    assert sent[-1]["experience"]["rollout"].shape[:2] == (2, 8)
+    assert all(each.is_cpu for each in tree_leaves(sent) if isinstance(each, torch.Tensor))
 
 
 def test_a_presets_replay_shrinks_and_says_so_and_a_users_is_refused(tmp_path, capsys):

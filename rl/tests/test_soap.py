@@ -27,12 +27,27 @@ def fit(optimiser, layer, inputs, targets, steps):
     return loss.item()
 
 
-def test_it_fits_correlated_inputs_far_sooner_than_adam():
+@pytest.mark.parametrize("in_background", [False, True])
+def test_it_fits_correlated_inputs_far_sooner_than_adam(in_background):
     def loss(kind):
         layer, *data = regression()
-        return fit(kind(layer.parameters(), ProcessGroup(), 0.2), layer, *data, 100)
+        optimiser = kind(layer.parameters(), ProcessGroup(), 0.2)
+        optimiser.in_background = in_background
+        return fit(optimiser, layer, *data, 100)
 
     assert loss(Soap) < 0.1 * loss(Adam)
+
+
+def test_eigenvectors_from_the_background_arrive_at_a_fixed_step():
+    layer, *data = regression()
+    optimiser = Soap(layer.parameters(), ProcessGroup(), 0.05)
+    optimiser.in_background, (basis,) = True, optimiser.bases
+    fit(optimiser, layer, *data, 20)
+    first, covariance = basis.right.clone(), basis.right_covariance.clone()
+    fit(optimiser, layer, *data, 5)
+    assert torch.equal(basis.right, first)
+    fit(optimiser, layer, *data, 1)
+    assert torch.equal(basis.right, torch.linalg.eigh(covariance.double()).eigenvectors.float())
 
 
 def test_weights_do_not_wander_where_the_inputs_say_nothing():

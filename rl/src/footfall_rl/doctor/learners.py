@@ -16,7 +16,7 @@ from footfall_rl.training.distributed import ProcessGroup
 
 _CPU = torch.device("cpu")
 _FEW_UPDATES = 6
-_PAST_A_REFRESH = 48  # SOAP's first eigenvectors from the background arrive at the 40th.
+_PAST_A_REFRESH = 36  # SOAP's first eigenvectors from the background arrive at the 26th.
 # Of the change in the policy's actions, and of each loss. Rounding grows with every update.
 _CPU_TOLERANCE = 0.1
 _GRAPH_TOLERANCE = 0.02

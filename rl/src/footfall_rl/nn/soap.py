@@ -23,7 +23,7 @@ _REFRESH_STEPS = 20
 # Steps shrink along directions whose gradient is under this share of the matrix's RMS. At full
 # size they would wander where the data says nothing, and a rare observation would then meet them.
 _DAMPING = 0.05
-_BACKGROUND_THREADS = 2
+_BACKGROUND_THREADS, _BACKGROUND_STEPS = 4, 6
 
 
 class _Eigenbasis(nn.Module):
@@ -63,7 +63,7 @@ class Soap(Adam):
     """Parameters that are not matrices get plain Adam.
 
     A GPU finds eigenvectors slowly, and makes the host wait for them. So there the host's threads
-    find them in the background, and each refresh uses the covariances of the one before.
+    find them in the background, and they arrive a fixed number of steps late.
     """
 
     def __init__(
@@ -120,9 +120,10 @@ class Soap(Adam):
 
     def _count_step(self) -> None:
         self._steps_counted += 1
-        if self._steps_counted % _REFRESH_STEPS == 0:
+        if self._steps_counted % _REFRESH_STEPS == _BACKGROUND_STEPS:
             for index, vectors in self._pending.items():
                 self._replace_basis(index, vectors.result())
+        elif self._steps_counted % _REFRESH_STEPS == 0:
             self._pending = {
                 index: _background().submit(_eigenvectors, Download(basis.covariances))
                 for index, basis in self._bases.items()

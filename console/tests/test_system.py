@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from footfall_console.gpu import Driver, Gpu, GpuSampler
+from footfall_console.gpu import Gpu, GpuSampler
 from footfall_console.limits import Memory
 from footfall_console.system import CpuSampler, available_memory_bytes, host_memory
 
@@ -87,10 +87,9 @@ def test_once_cuda_has_started_its_cards_are_sampled_in_its_order(nvml, monkeypa
 
 def test_the_driver_is_read_if_a_gpu_is_visible(nvml, monkeypatch):
     nvml.nvmlSystemGetDriverVersion = lambda: "550.54"
-    nvml.nvmlSystemGetCudaDriverVersion = lambda: 12040
-    assert GpuSampler().driver() == Driver("550.54", (12, 4))
+    assert GpuSampler().driver_version() == "550.54"
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    assert GpuSampler().driver() is None
+    assert GpuSampler().driver_version() is None
 
 
 def test_nvml_errors_cost_only_the_reading(nvml):

@@ -6,13 +6,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from footfall_env_backends.common import cuda_support
-from footfall_env_backends.common.cuda_support import CudaSupport, Driver
 from footfall_env_backends.common.devices import Devices, choose_device
 from footfall_env_backends.conformance import scenes
 from footfall_env_core import registry
 from footfall_env_core.backend import EngineOptions
 from footfall_env_core.errors import InputError
+from footfall_env_core.system import cuda_support
+from footfall_env_core.system.cuda_support import CudaSupport, Driver
 
 NEW_DRIVER = Driver((13, 0))
 

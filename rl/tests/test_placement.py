@@ -1,4 +1,4 @@
-"""The choice of device, on machines that are described to torch and NVML."""
+"""The choice of device, on machines that are described to it."""
 
 import tomllib
 from types import SimpleNamespace
@@ -7,14 +7,14 @@ import pytest
 import torch
 
 from footfall_console.cli import main
-from footfall_console.gpu import Driver
 from footfall_env_core import InputError
+from footfall_env_core.system.cuda_support import Driver
 from footfall_rl.config import build_config
 from footfall_rl.training import placement
 from footfall_rl.training.placement import place_learner
 from footfall_rl.training.torch_state import torch_state_kept
 
-NEW, OLD = Driver("580.65", (13, 0)), Driver("550.54", (12, 4))
+NEW, OLD = Driver((13, 0)), Driver((12, 4))
 
 
 @pytest.fixture
@@ -39,7 +39,7 @@ def machine(monkeypatch):
             "version": SimpleNamespace(cuda=build),
         }
         monkeypatch.setattr(placement, "torch", SimpleNamespace(**described))
-        monkeypatch.setattr(placement, "nvidia_driver", lambda: driver)
+        monkeypatch.setattr("footfall_env_core.system.cuda_support.ask_driver", lambda: driver)
         monkeypatch.setattr("footfall_rl.storage.allocation.free_bytes", lambda device: free)
         monkeypatch.setattr("footfall_env_core.system.threads.available_cpus", lambda: cpus)
 
@@ -50,12 +50,12 @@ def machine(monkeypatch):
 @pytest.mark.parametrize(
     ("facts", "cause"),
     [
-        ({"driver": OLD, "cards": 0}, r"550\.54, supports CUDA 12\.4.* Update the driver to R580"),
-        ({"build": None, "cards": 0}, "built without CUDA. Install a CUDA build"),
-        ({"cards": 0}, "torch cannot start CUDA"),
+        ({"driver": OLD, "cards": 0}, r"R580.* supports CUDA 12\.4\. Update the driver"),
+        ({"build": None, "cards": 0}, "has no CUDA. Install a CUDA build"),
+        ({"cards": 0}, "could not start the NVIDIA driver"),
         (
             {"failure": "no kernel image is available"},
-            "is sm_61, and this torch is built for sm_75",
+            "sm_75 or later, and cuda:0 is sm_61",
         ),
         ({"failure": "CUDA error: device busy\nand a page"}, r"device busy\. See nvidia-smi"),
     ],
@@ -117,35 +117,33 @@ def printed_config(capsys, *flags):
 
 
 @pytest.mark.parametrize("task", ["go2-walk", "g1-walk", "g1-mimic", "g1-track", "go2-getup"])
-def test_a_gpu_adds_no_work_to_a_default_run(machine, capsys, task, algo):
-    def work(config):
-        learner, steps = config["learner"], config["steps"] / config["num_envs"]
-        if algo == "ppo":
-            return config["steps"], steps / learner.pop("rollout_steps"), learner
-        return config["steps"], steps, learner
+def test_a_gpu_adds_no_steps_or_updates_to_a_default_run(machine, capsys, task, algo):
+    def per_env(config):
+        sizes = config["steps"], config["steps_per_clip_s"], config["learner"].pop("batch_size", 0)
+        return [size if size == "none" else size / config["num_envs"] for size in sizes]
 
     machine()
     with_gpu = printed_config(capsys, task, "--algo", algo)
     without = printed_config(capsys, task, "--algo", algo, "--device", "cpu")
     assert (with_gpu["preset"], with_gpu["mode"]) == ("workstation", "sync")
-    assert with_gpu["env"] == without["env"]
-    assert work(with_gpu) == work(without)
+    assert per_env(with_gpu) == per_env(without)
+    assert (with_gpu["env"], with_gpu["learner"]) == (without["env"], without["learner"])
 
 
 @pytest.mark.parametrize(
-    ("cpus", "flags", "sizes"),
+    ("cpus", "flags", "num_envs"),
     [
-        (4, [], (512, 12)),
-        (8, [], (1024, 6)),
-        (64, [], (1024, 6)),
-        (64, ["--threads", "4"], (512, 12)),
-        (64, ["--num-envs", "100"], (100, 12)),
-        (64, ["--learner.rollout-steps", "24"], (512, 24)),
-        (64, ["--preset", "cpu"], (512, 12)),
-        (64, ["--preset", "gpu"], (4096, 24)),
+        (8, [], 512),
+        (16, [], 1024),
+        (64, [], 2048),
+        (64, ["--threads", "4"], 512),
+        (64, ["--num-envs", "100"], 100),
+        (64, ["--steps", "100000"], 512),
+        (64, ["--algo", "fast_sac", "--learner.batch-size", "64"], 128),
+        (64, ["--preset", "cpu"], 512),
+        (64, ["--preset", "gpu"], 4096),
     ],
 )
-def test_envs_scale_with_the_cores_unless_they_were_chosen(machine, capsys, cpus, flags, sizes):
+def test_envs_scale_with_the_cores_unless_a_size_was_chosen(machine, capsys, cpus, flags, num_envs):
     machine(cpus=cpus)
-    config = printed_config(capsys, "g1-walk", *flags)
-    assert (config["num_envs"], config["learner"]["rollout_steps"]) == sizes
+    assert printed_config(capsys, "g1-walk", *flags)["num_envs"] == num_envs

@@ -19,12 +19,6 @@ class Gpu:
     name: str | None = None
 
 
-@dataclass(frozen=True)
-class Driver:
-    version: str
-    cuda: tuple[int, int]  # the newest that it supports
-
-
 class GpuSampler:
     """Samples the GPUs that CUDA_VISIBLE_DEVICES leaves visible. It never raises."""
 
@@ -33,9 +27,9 @@ class GpuSampler:
         self._handles: list[Any] = (self._nvml and _attempt(self._visible_handles)) or []
         self._follows_cuda = False
 
-    def driver(self) -> Driver | None:
+    def driver_version(self) -> str | None:
         """None unless a GPU is visible."""
-        return _attempt(self._read_driver) if self._handles else None
+        return _attempt(self._nvml.nvmlSystemGetDriverVersion) if self._handles else None
 
     def sample(self) -> tuple[Gpu, ...]:
         if self._nvml is not None and not self._follows_cuda:
@@ -46,10 +40,6 @@ class GpuSampler:
         if self._nvml is not None:
             _attempt(self._nvml.nvmlShutdown)
         self._nvml, self._handles = None, []
-
-    def _read_driver(self) -> Driver:
-        major, rest = divmod(self._nvml.nvmlSystemGetCudaDriverVersion(), 1000)
-        return Driver(self._nvml.nvmlSystemGetDriverVersion(), (major, rest // 10))
 
     def _follow_cuda(self) -> None:
         """CUDA numbers cards by speed, and NVML by slot. Once CUDA has started, ask it."""

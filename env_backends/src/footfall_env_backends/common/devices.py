@@ -5,16 +5,16 @@ import warnings
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from footfall_env_backends.common import cuda_support
 from footfall_env_backends.common.quiet import captured_output
 from footfall_env_backends.engines.warp import graph
 from footfall_env_core.backend import Capabilities, EngineOptions
 from footfall_env_core.errors import InputError, UnsupportedError
+from footfall_env_core.system import cuda_support
 
 EAGER = "eager: "  # starts the remark on a device that cannot capture graphs
 _ONE_GPU_FOR_GENESIS = (
     "Genesis runs only on the first visible GPU. Give each process one GPU in its own "
-    "CUDA_VISIBLE_DEVICES, with `--device cuda:0 --engine.device cuda:0`."
+    "CUDA_VISIBLE_DEVICES, with `--device cuda:0`."
 )
 
 

@@ -90,7 +90,9 @@ def _engine(name: str) -> dict[str, Any]:
     }
     if installed:
         try:
-            entry["devices"] = dict(capabilities.devices())
+            entry["devices"] = dict(devices := capabilities.devices())
+            if problem := getattr(devices, "problem", ""):
+                entry["gpu_problem"] = problem
         except Exception as error:  # a broken installation is what this command is for
             entry["error"] = f"{type(error).__name__}: {error}"
     return entry
@@ -149,6 +151,9 @@ def _text(report: dict[str, Any]) -> str:
         lines.append(f"TBB suits hosts with many cores. To install it: {threads['install']}")
     rows = [_engine_row(engine) for engine in report["engines"]]
     lines += ["", table(("backend", "versions", "devices"), rows)]
+    lines += [
+        f"{e['backend']}: {e['gpu_problem']}" for e in report["engines"] if "gpu_problem" in e
+    ]
     for entry in report["warmed"]:
         outcome = entry.get("error") or f"{' and '.join(entry['scenes'])} kernels are ready"
         lines.append(

@@ -5,17 +5,22 @@ from contextlib import closing
 import torch
 
 from footfall_console.gpu import GpuSampler
+from footfall_env_core.system.cuda_support import ask_driver
 from footfall_rl.doctor.outcomes import CheckFailedError, NotRunError
-from footfall_rl.training.placement import nvidia_driver
 
 _SIZE = 512
 _PROBE_BYTES = 256_000_000
 
 
 def driver() -> str:
-    if (found := nvidia_driver()) is None:
-        raise NotRunError("NVML sees no NVIDIA GPU")
-    return f"{found.version}, for CUDA up to {found.cuda[0]}.{found.cuda[1]}"
+    if (found := ask_driver()) is None:
+        raise NotRunError("no NVIDIA GPU is visible")
+    with closing(GpuSampler()) as sampler:
+        version = sampler.driver_version() or "of unknown version"
+    facts = f"{version}, for CUDA up to {found.version[0]}.{found.version[1]}"
+    if found.error:
+        raise CheckFailedError(f"{facts}, fails to start with CUDA error {found.error}")
+    return facts
 
 
 def build(device: torch.device) -> str:

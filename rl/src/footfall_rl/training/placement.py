@@ -2,19 +2,16 @@
 
 import os
 import warnings
-from contextlib import closing
 from typing import NamedTuple
 
 import torch
 
-from footfall_console.gpu import Driver, GpuSampler
 from footfall_env_core.errors import InputError, first_line
+from footfall_env_core.system import cuda_support
 from footfall_rl.storage import allocation
 
 _CPU = torch.device("cpu")
 _LEAST_FREE_BYTES = 1e9  # once CUDA has started
-_BUILDS = "https://pytorch.org/get-started/locally"
-_FIRST_DRIVERS = {12: "R525", 13: "R580"}  # by CUDA's major version
 
 
 class Placement(NamedTuple):
@@ -28,13 +25,13 @@ def place_learner(requested: str) -> Placement:
         return Placement(_CPU)
     index = int(requested.partition(":")[2] or os.environ.get("LOCAL_RANK", "0"))
     found, ranks = count_gpus(), int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
-    obstacle = None if found else _why_torch_sees_none()
+    obstacle = None if found else cuda_support.of_torch(torch).problem
     if requested == "auto" and found < ranks:  # Every rank on this node comes to this answer.
         why = f"There are {ranks} ranks and {found} GPU(s)." if found else obstacle
         return Placement(_CPU, f"Learning on the CPU. {why}" if why else "")
     if index >= found:
-        why = obstacle or f"torch sees {found} GPUs."
-        raise InputError(f"there is no device cuda:{index}: {why} Try --device cpu.")
+        why = obstacle or f"Torch sees {found} GPU(s)."
+        raise InputError(f"there is no device cuda:{index}. {why} Try --device cpu.")
     device = torch.device("cuda", index)
     if (obstacle := _start(device)) is not None:
         # A rank cannot fall back alone.
@@ -50,38 +47,8 @@ def place_learner(requested: str) -> Placement:
 
 
 def count_gpus() -> int:
-    with warnings.catch_warnings(action="ignore"):  # `_why_torch_sees_none` says it better.
+    with warnings.catch_warnings(action="ignore"):  # `cuda_support` says it better.
         return torch.cuda.device_count() if torch.cuda.is_available() else 0
-
-
-def nvidia_driver() -> Driver | None:
-    """None without a visible NVIDIA GPU."""
-    with closing(GpuSampler()) as sampler:
-        return sampler.driver()
-
-
-def _why_torch_sees_none() -> str | None:
-    if (driver := nvidia_driver()) is None:
-        return None
-    if torch.version.cuda is None:
-        return (
-            f"There is an NVIDIA GPU, but torch {torch.__version__} was built without CUDA. "
-            f"Install a CUDA build: {_BUILDS}"
-        )
-    needed = int(torch.version.cuda.partition(".")[0])
-    major, minor = driver.cuda
-    if major < needed:
-        return (
-            f"The NVIDIA driver, {driver.version}, supports CUDA {major}.{minor}, "
-            f"and this torch needs CUDA {needed}. Update the driver to "
-            f"{_FIRST_DRIVERS.get(needed, 'the newest')} or later, or install a torch built for "
-            f"CUDA {major}: {_BUILDS}"
-        )
-    return (
-        f"The NVIDIA driver, {driver.version}, sees a GPU, and torch cannot start CUDA. After a "
-        "driver update or a suspend, restart the machine. In a container, check that it is given "
-        "the GPU's compute libraries."
-    )
 
 
 def _start(device: torch.device) -> str | None:
@@ -91,11 +58,7 @@ def _start(device: torch.device) -> str | None:
             torch.cuda.set_device(device)
             torch.ones(1, device=device).add_(1).item()
     except RuntimeError as error:
-        if "no kernel image" not in str(error):
-            return f"CUDA failed on it: {first_line(error).rstrip('.')}. See nvidia-smi."
-        major, minor = torch.cuda.get_device_capability(device)
-        return (
-            f"The {torch.cuda.get_device_name(device)} is sm_{major}{minor}, and this torch is "
-            f"built for {', '.join(torch.cuda.get_arch_list())}. Install a build for it: {_BUILDS}"
-        )
+        if "no kernel image" in str(error) and (problem := cuda_support.of_torch(torch).problem):
+            return problem
+        return f"CUDA failed on it: {first_line(error).rstrip('.')}. See nvidia-smi."
     return None

@@ -18,8 +18,8 @@ from footfall_rl.training.signals import StopRequest
 from footfall_rl.training.torch_state import torch_state_kept
 
 _WHY_WORKSTATION = (
-    "A GPU was found, so the CPU's budget is trained sooner. For the large published budgets, "
-    "pass --preset gpu."
+    "The workstation preset makes the cpu preset's updates, with more envs if there are many "
+    "cores. For the large published budgets, pass --preset gpu."
 )
 
 

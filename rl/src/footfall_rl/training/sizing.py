@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 import torch
 
+from footfall_env_core import settings
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.algorithms.off_policy.settings import OffPolicySettings
 from footfall_rl.algorithms.ppo.settings import PpoSettings
@@ -15,28 +16,28 @@ from footfall_rl.storage.transitions import RowLayout
 from footfall_rl.training.distributed import ProcessGroup
 from footfall_rl.training.hardware import threads_per_rank
 
-_ENVS_PER_THREAD = 128
-_SHORTEST_ROLLOUT = 6
+# Each multiple of the CPU preset's envs gets this many threads, so a step takes little longer.
+_THREADS_PER_MULTIPLE = 8
+_LARGEST_MULTIPLE = 4  # Past it, the serial part of a step would set the pace.
+_SIZES = {"num_envs", "steps", "schedule_steps", "steps_per_clip_s", "learner.batch_size"}
 # Replay leaves this much for updates or, of a small memory, this share.
 _WORKING_BYTES = 4e9
 _WORKING_SHARE = 0.6
 
 
 def fit_envs(config: RunConfig, given: Collection[str]) -> None:
-    """Spread each rollout over more envs, where there are threads to step them.
+    """Multiply the envs, the batches and the budget alike, if there are the threads for it.
 
-    The batches, the updates and the budget stay the same, and they take fewer vector steps.
+    The vector steps and the updates stay as many, so schedules and curricula keep their pace.
     """
     learner = config.learner
-    if not isinstance(learner, PpoSettings) or {"num_envs", "learner.rollout_steps"} & {*given}:
+    if not isinstance(learner, PpoSettings | OffPolicySettings) or not _SIZES.isdisjoint(given):
         return
-    most_envs = _ENVS_PER_THREAD * threads_per_rank(config)
-    while (
-        2 * config.num_envs <= most_envs
-        and learner.rollout_steps % 2 == 0
-        and learner.rollout_steps // 2 >= _SHORTEST_ROLLOUT
-    ):
-        config.num_envs, learner.rollout_steps = 2 * config.num_envs, learner.rollout_steps // 2
+    multiple = max(1, min(threads_per_rank(config) // _THREADS_PER_MULTIPLE, _LARGEST_MULTIPLE))
+    values = settings.flatten(config)
+    settings.override(
+        config, {name: multiple * values[name] for name in _SIZES if values.get(name)}
+    )
 
 
 def fit_replay(

@@ -120,6 +120,18 @@ def test_ranks_send_their_checkpoints_from_the_cpu(tmp_path, monkeypatch):
     assert all(each.is_cpu for each in tree_leaves(sent) if isinstance(each, torch.Tensor))
 
 
+def test_the_choice_of_preset_is_printed_with_its_reason(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("footfall_rl.training.sizing.threads_per_rank", lambda _: 16)
+    with script.simulated_card(8e9):
+        footfall_rl.train(
+            "go2-walk", minutes=1e-4, run_dir=tmp_path, overrides={"runner.evaluate": False}
+        )
+    said = " ".join(capsys.readouterr().out.split())
+    assert "workstation preset, sync, 512 envs" in said
+    assert "For 16 threads, it has 2 times the cpu preset's envs, batch and budget" in said
+    assert "pass --preset gpu" in said
+
+
 def test_a_presets_replay_shrinks_and_says_so_and_a_users_is_refused(tmp_path, capsys):
     def train(name, **overrides):
         sizes = {"algo": "flash_sac", "preset": "gpu", "num_envs": 16, "steps": 16}

@@ -133,8 +133,9 @@ def test_a_gpu_adds_no_steps_or_updates_to_a_default_run(machine, capsys, task, 
 @pytest.mark.parametrize(
     ("cpus", "flags", "num_envs"),
     [
-        (8, [], 512),
-        (16, [], 1024),
+        (4, [], 512),
+        (8, [], 1024),
+        (64, ["--backend", "mujoco"], 512),
         (64, [], 2048),
         (64, ["--threads", "4"], 512),
         (64, ["--num-envs", "100"], 100),
@@ -146,4 +147,6 @@ def test_a_gpu_adds_no_steps_or_updates_to_a_default_run(machine, capsys, task, 
 )
 def test_envs_scale_with_the_cores_unless_a_size_was_chosen(machine, capsys, cpus, flags, num_envs):
     machine(cpus=cpus)
-    assert printed_config(capsys, "g1-walk", *flags)["num_envs"] == num_envs
+    config = printed_config(capsys, "g1-walk", *flags)
+    assert config["num_envs"] == num_envs
+    assert config["runner"]["max_policy_lag"] == (4 if num_envs in (1024, 2048) else "none")

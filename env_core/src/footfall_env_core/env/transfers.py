@@ -22,7 +22,7 @@ class Download:
     """Starts copying tensors of one type to the host, as they will be after the queued work."""
 
     def __init__(self, tensors: Sequence[Tensor]) -> None:
-        self._shapes = [each.shape for each in tensors]
+        self._shapes, self._device = [each.shape for each in tensors], tensors[0].device
         flat = torch.cat([each.flatten() for each in tensors])
         self._host = flat.to("cpu", non_blocking=True)
         self._has_arrived: torch.cuda.Event | None = None
@@ -33,7 +33,8 @@ class Download:
 
     def result(self) -> list[Tensor]:
         if self._has_arrived is not None:
-            self._has_arrived.synchronize()
+            with torch.cuda.device(self._device):  # A new thread would open a context on GPU 0.
+                self._has_arrived.synchronize()
         parts = torch.split(self._host, [shape.numel() for shape in self._shapes])
         return list(map(Tensor.view, parts, self._shapes))
 

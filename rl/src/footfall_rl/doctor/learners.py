@@ -3,6 +3,7 @@
 import math
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -17,6 +18,8 @@ from footfall_rl.training.distributed import ProcessGroup
 _CPU = torch.device("cpu")
 _FEW_UPDATES = 6
 _PAST_A_REFRESH = 36  # SOAP's first eigenvectors from the background arrive at the 26th.
+# SOAP's first eigenvectors are partly arbitrary, so it makes a rounding error into a tenth.
+_STEADY: dict[str, Any] = {"optimiser": "adam", "learning_rate": 3e-4}
 # Of the change in the policy's actions, and of each loss. Rounding grows with every update.
 _CPU_TOLERANCE = 0.1
 _GRAPH_TOLERANCE = 0.02
@@ -24,7 +27,7 @@ _GRAPH_TOLERANCE = 0.02
 
 def against_the_cpu(algo: str, device: torch.device) -> str:
     def learn_on(where: torch.device) -> tuple[Tensor, dict[str, float]]:
-        exercise = Exercise(algo, "cpu", where, cuda_graph="off")
+        exercise = Exercise(algo, "cpu", where, cuda_graph="off", **_STEADY)
         with HostRandomness():
             metrics = exercise.run(_FEW_UPDATES)
         return exercise.learned(), metrics
@@ -37,7 +40,9 @@ def captured_against_eager(algo: str, device: torch.device) -> str:
         raise NotRunError("graphs need CUDA")
 
     def learn_with(setting: str) -> tuple[Tensor, dict[str, float]]:
-        exercise = Exercise(algo, "cpu", device, cuda_graph=setting)
+        # The categorical critics add in no fixed order. PPO repeats exactly, so it keeps SOAP.
+        changes = {} if algo == "ppo" else _STEADY
+        exercise = Exercise(algo, "cpu", device, cuda_graph=setting, **changes)
         metrics = exercise.run(_PAST_A_REFRESH)
         return exercise.learned(), metrics
 

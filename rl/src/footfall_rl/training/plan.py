@@ -29,6 +29,10 @@ _CHANGEABLE = (
 )
 # The algorithm and the engine follow from these. If a preset sets one, the device comes first.
 _NEEDED_EARLY = ("algo", "backend", "env.robot", "env.physics.collisions")
+_WORKSTATION = (
+    "The workstation preset is for small, quick updates on a GPU. {} For the large published "
+    "budgets, pass --preset gpu."
+)
 
 
 @dataclass
@@ -41,6 +45,7 @@ class Plan:
     resumed: RunFolder | None = None
     kept: frozenset[str] = frozenset()  # settings in `values` that are only a resumed run's own
     placement: "Placement | None" = None  # `resolve` settles it once, as free memory changes
+    remark: str = ""  # from `resolve`, on the preset
 
     @property
     def chosen(self) -> set[str]:
@@ -79,7 +84,9 @@ class Plan:
         if preset == "workstation":
             from footfall_rl.training.sizing import fit_envs
 
-            fit_envs(config, {name.replace("-", "_") for name in self.values})
+            sizes = fit_envs(config, {name.replace("-", "_") for name in self.values})
+            if self.snapshot is not None:
+                self.remark = _WORKSTATION.format(sizes)
         if config.mode == "auto":
             config.mode = hardware.default_mode(config, device)
         if config.init is not None and self.snapshot is not None:

@@ -17,11 +17,6 @@ from footfall_rl.training.plan import Plan
 from footfall_rl.training.signals import StopRequest
 from footfall_rl.training.torch_state import torch_state_kept
 
-_WHY_WORKSTATION = (
-    "The workstation preset makes the cpu preset's updates, with more envs if there are many "
-    "cores. For the large published budgets, pass --preset gpu."
-)
-
 
 def run_training(
     plan: Plan, run_dir: Path | None, stream: TextIO
@@ -55,10 +50,9 @@ def run_training(
             f"{config.preset} preset, {config.mode}, {config.num_envs:,} envs, seed {config.seed}, "
             f"in {folder.path}"
         )
-        if plan.placement and plan.placement.reason:
-            display.note(plan.placement.reason)
-        if config.preset == "workstation" and draft.preset == "auto":
-            display.note(_WHY_WORKSTATION)
-        if note := recipe_defaults(plan.task, config.preset, config.algo).note:
+        recipe = recipe_defaults(plan.task, config.preset, config.algo)
+        for note in filter(
+            None, (plan.placement and plan.placement.reason, plan.remark, recipe.note)
+        ):
             display.note(note)
         return folder, launch(plan, config, folder, display, stop)

@@ -6,6 +6,7 @@ from collections.abc import Collection
 import torch
 
 from footfall_env_core import settings
+from footfall_env_core.env.factory import AUTO, choose_backend
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.algorithms.off_policy.settings import OffPolicySettings
 from footfall_rl.algorithms.ppo.settings import PpoSettings
@@ -16,27 +17,39 @@ from footfall_rl.storage.transitions import RowLayout
 from footfall_rl.training.distributed import ProcessGroup
 from footfall_rl.training.hardware import threads_per_rank
 
-# Each multiple of the CPU preset's envs gets this many threads, so a step takes little longer.
-_THREADS_PER_MULTIPLE = 8
-_LARGEST_MULTIPLE = 4  # Past it, the serial part of a step would set the pace.
+# Threads, and the multiple of the CPU preset's envs that they step in little more time.
+_MULTIPLES = {8: 2, 32: 4}
+# A third of a rollout. At the CPU preset's own batches, this much lag makes some seeds fail.
+_PPO_OVERLAP_STEPS = 4
 _SIZES = {"num_envs", "steps", "schedule_steps", "steps_per_clip_s", "learner.batch_size"}
 # Replay leaves this much for updates or, of a small memory, this share.
 _WORKING_BYTES = 4e9
 _WORKING_SHARE = 0.6
 
 
-def fit_envs(config: RunConfig, given: Collection[str]) -> None:
+def fit_envs(config: RunConfig, given: Collection[str]) -> str:
     """Multiply the envs, the batches and the budget alike, if there are the threads for it.
 
     The vector steps and the updates stay as many, so schedules and curricula keep their pace.
+    Returns a sentence on what was chosen.
     """
-    learner = config.learner
-    if not isinstance(learner, PpoSettings | OffPolicySettings) or not _SIZES.isdisjoint(given):
-        return
-    multiple = max(1, min(threads_per_rank(config) // _THREADS_PER_MULTIPLE, _LARGEST_MULTIPLE))
+    learner, threads = config.learner, threads_per_rank(config)
+    multiple = max((k for fewest, k in _MULTIPLES.items() if threads >= fewest), default=1)
+    is_known = isinstance(learner, PpoSettings | OffPolicySettings)
+    if multiple == 1:
+        return f"It keeps the cpu preset's sizes, since there are under {min(_MULTIPLES)} threads."
+    if not is_known or not _SIZES.isdisjoint({*given, *config.env.training.get("all", ())}):
+        return "It keeps the sizes that you or the cpu preset have set."
+    backend = choose_backend(config.env)[0] if config.backend == AUTO else config.backend
+    if backend != "lockstep":  # On any other, more envs could cost more than the GPU saves.
+        return f"It keeps the cpu preset's sizes, since the engine is {backend}."
     values = settings.flatten(config)
-    settings.override(
-        config, {name: multiple * values[name] for name in _SIZES if values.get(name)}
+    changes = {name: multiple * values[name] for name in _SIZES if values.get(name)}
+    if isinstance(learner, PpoSettings) and config.runner.max_policy_lag is None:
+        changes["runner.max_policy_lag"] = _PPO_OVERLAP_STEPS
+    settings.override(config, changes)
+    return (
+        f"For {threads} threads, it has {multiple} times the cpu preset's envs, batch and budget."
     )
 
 

@@ -1,7 +1,7 @@
 """PPO's settings and presets. The defaults are the published ones: the gpu preset."""
 
 from dataclasses import dataclass
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -12,8 +12,6 @@ from footfall_rl.algorithms.definition import Algorithm, OnPolicySettings, Prese
 
 @dataclass(kw_only=True)
 class PpoSettings(OnPolicySettings):
-    overlap_steps: ClassVar[int] = 4
-
     actor_hidden: tuple[Count, ...] = (512, 256, 128)
     critic_hidden: tuple[Count, ...] = (512, 256, 128)
     activation: Literal["relu", "elu", "silu"] = "elu"

@@ -42,7 +42,7 @@ def test_eigenvectors_from_the_background_arrive_at_a_fixed_step():
     layer, *data = regression()
     optimiser = Soap(layer.parameters(), ProcessGroup(), 0.05)
     optimiser.in_background, (basis,) = True, optimiser.bases
-    fit(optimiser, layer, *data, 20)
+    fit(optimiser, layer, *data, 12)
     first, covariance = basis.right.clone(), basis.right_covariance.clone()
     fit(optimiser, layer, *data, 5)
     assert torch.equal(basis.right, first)

@@ -17,7 +17,7 @@ from footfall_rl.training.distributed import ProcessGroup
 
 _CPU = torch.device("cpu")
 _FEW_UPDATES = 6
-_PAST_A_REFRESH = 36  # SOAP's first eigenvectors from the background arrive at the 26th.
+_PAST_A_REFRESH = 36  # SOAP's first eigenvectors from the background arrive at the 18th.
 # SOAP's first eigenvectors are partly arbitrary, so it makes a rounding error into a tenth.
 _STEADY: dict[str, Any] = {"optimiser": "adam", "learning_rate": 3e-4}
 # Of the change in the policy's actions, and of each loss. Rounding grows with every update.

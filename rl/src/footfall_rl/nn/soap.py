@@ -23,7 +23,9 @@ _REFRESH_STEPS = 20
 # Steps shrink along directions whose gradient is under this share of the matrix's RMS. At full
 # size they would wander where the data says nothing, and a rare observation would then meet them.
 _DAMPING = 0.05
-_BACKGROUND_THREADS, _BACKGROUND_STEPS = 4, 6
+# Eigenvectors from the background come late, which costs learning unless they also come oftener.
+_BACKGROUND_REFRESH_STEPS, _BACKGROUND_DELAY_STEPS = 12, 6
+_BACKGROUND_THREADS = 4
 
 
 class _Eigenbasis(nn.Module):
@@ -120,10 +122,11 @@ class Soap(Adam):
 
     def _count_step(self) -> None:
         self._steps_counted += 1
-        if self._steps_counted % _REFRESH_STEPS == _BACKGROUND_STEPS:
+        phase = self._steps_counted % _BACKGROUND_REFRESH_STEPS
+        if phase == _BACKGROUND_DELAY_STEPS:
             for index, vectors in self._pending.items():
                 self._replace_basis(index, vectors.result())
-        elif self._steps_counted % _REFRESH_STEPS == 0:
+        elif phase == 0:
             self._pending = {
                 index: _background().submit(_eigenvectors, Download(basis.covariances))
                 for index, basis in self._bases.items()

@@ -17,10 +17,8 @@ from footfall_rl.storage.transitions import RowLayout
 from footfall_rl.training.distributed import ProcessGroup
 from footfall_rl.training.hardware import threads_per_rank
 
-# Threads, and the multiple of the CPU preset's envs that they step in little more time.
-_MULTIPLES = {8: 2, 32: 4}
-# A third of a rollout. At the CPU preset's own batches, this much lag makes some seeds fail.
-_PPO_OVERLAP_STEPS = 4
+_MANY_THREADS = 32
+_PPO_OVERLAP_STEPS = 4  # Larger batches make up for this much lag.
 _SIZES = {"num_envs", "steps", "schedule_steps", "steps_per_clip_s", "learner.batch_size"}
 # Replay leaves this much for updates or, of a small memory, this share.
 _WORKING_BYTES = 4e9
@@ -28,16 +26,15 @@ _WORKING_SHARE = 0.6
 
 
 def fit_envs(config: RunConfig, given: Collection[str]) -> str:
-    """Multiply the envs, the batches and the budget alike, if there are the threads for it.
+    """Multiply the envs, the batches and the budget alike.
 
+    Envs take under half of a CPU's training time, so twice as many cost less than the GPU saves.
     The vector steps and the updates stay as many, so schedules and curricula keep their pace.
     Returns a sentence on what was chosen.
     """
     learner, threads = config.learner, threads_per_rank(config)
-    multiple = max((k for fewest, k in _MULTIPLES.items() if threads >= fewest), default=1)
+    multiple = 4 if threads >= _MANY_THREADS else 2
     is_known = isinstance(learner, PpoSettings | OffPolicySettings)
-    if multiple == 1:
-        return f"It keeps the cpu preset's sizes, since there are under {min(_MULTIPLES)} threads."
     if not is_known or not _SIZES.isdisjoint({*given, *config.env.training.get("all", ())}):
         return "It keeps the sizes that you or the cpu preset have set."
     backend = choose_backend(config.env)[0] if config.backend == AUTO else config.backend

@@ -6,6 +6,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+import footfall_rl
 from footfall_env_core import TorchEnv, make
 from footfall_env_core.env.transfers import Download, upload
 from footfall_rl.algorithms import load_algorithm
@@ -62,9 +63,27 @@ def test_weights_take_over_a_fixed_number_of_steps_later(device, lag, every, ver
 def test_nothing_overlaps_with_physics_on_a_gpu():
     config, local = collector_for(torch.device("cpu"), algo="fast_sac")
     with closing(local):
-        assert overlap_steps(config, local) == 1
+        assert [overlap_steps(config, torch.device(d), local) for d in ("cpu", "cuda")] == [0, 1]
         local.handshake.diagnostics["physics_device"] = "cuda:0"
-        assert overlap_steps(config, local) == 0
+        assert overlap_steps(config, torch.device("cuda"), local) == 0
+
+
+def test_a_lag_that_is_asked_for_holds_on_a_cpu_too(run):
+    assert (
+        run.train("--steps", 96, "--runner.max-policy-lag", 2, "--runner.log-interval-s", 99) == 0
+    )
+    assert run.scalars["env/policy_lag"][-1] > 0
+
+
+@pytest.mark.slow
+def test_envs_that_ran_ahead_in_async_mode_do_not_continue_the_replays_episodes(run):
+    assert run.train("--steps", 48, "--mode", "async", algo="fast_td3") == 0
+    before = run.checkpoint["ranks"][0]["experience"]["replay"]["rows"][-8:]
+    assert run.resume("--steps", 64, "--mode", "sync") == 0
+    after = run.checkpoint["ranks"][0]["experience"]["replay"]["rows"][40:48]
+    layout = RowLayout(footfall_rl.load_policy(run.folder).spec)
+    layout.unpack(before).truncated.fill_(1)
+    assert torch.equal(after, before)
 
 
 @pytest.mark.parametrize("device", DEVICES)

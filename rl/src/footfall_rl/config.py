@@ -28,7 +28,7 @@ class RunnerSettings:
     display: Literal["auto", "panel", "log", "off"] = "auto"
     evaluate: bool = True  # at the end of training
     wandb_project: str | None = None  # log to Weights & Biases as well
-    # In async mode or on a GPU, in vector steps; by default, the algorithm's choice.
+    # Vector steps that acting may run ahead of learning; by default, the algorithm's choice.
     max_policy_lag: Natural | None = None
     # For async mode.
     tick_timeout_s: Positive = 30.0  # the longest that one vector step may take

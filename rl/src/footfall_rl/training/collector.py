@@ -88,6 +88,8 @@ class LocalCollector:
             explorer.load_state_dict(state["explorer"])
             self._memory = state.get("memory", self._memory).to(device)
         self._obs = self._tensors.observations()
+        # An async collector, which alone saves "rng", may have been ahead of its learner.
+        self._follows_on = first_step == 0 or (state is not None and "rng" not in state)
         files = {"scene.xml": env.scene.xml.encode()}
         clips = env.motion.clips if env.motion else []
         for index, clip in enumerate(clips):
@@ -128,7 +130,8 @@ class LocalCollector:
             rows = self._layout.pack(step)
         self._obs = result.obs
         self._step += 1
-        return Step(rows, result.log)
+        follows_on, self._follows_on = self._follows_on, True
+        return Step(rows, result.log, follows_on)
 
     def take_timings(self) -> dict[str, float]:
         timings = self.perf.totals_ms() | self._env.perf.totals_ms()

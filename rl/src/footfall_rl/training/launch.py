@@ -209,9 +209,10 @@ class _Run:
                 first_step=first_step,
                 state=state,
             )
-            if self._device.type == "cpu":
+            lag = overlap_steps(config, self._device, local)
+            if self._device.type == "cpu" and not lag:
                 return local
-            return OverlappingCollector(local, self._device, overlap_steps(config, local))
+            return OverlappingCollector(local, self._device, lag)
         values = settings.flatten(config)
         assignment = Assignment(values, seed, threads.collector, first_step, state)
         return AsyncCollector(config, assignment, self._device, self._stop.is_set)

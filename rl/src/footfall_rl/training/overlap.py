@@ -7,6 +7,7 @@ is, so that a run does not depend on timing.
 """
 
 import copy
+import warnings
 from collections import deque
 from typing import Any, NamedTuple
 
@@ -18,11 +19,15 @@ from footfall_rl.nn.memory import actor_tensors
 from footfall_rl.training.collector import LocalCollector, Step
 
 
-def overlap_steps(config: RunConfig, collector: LocalCollector) -> int:
-    """Zero with physics on a GPU, whose engines expect the default stream, and wait for it."""
-    if collector.handshake.diagnostics["physics_device"] != "cpu":
-        return 0
+def overlap_steps(config: RunConfig, device: torch.device, collector: LocalCollector) -> int:
     lag = config.runner.max_policy_lag
+    if device.type == "cpu":  # Nothing overlaps there, but a run learns as it would on a GPU.
+        return lag or 0
+    # A GPU's engines expect the default stream, and wait for the whole card.
+    if collector.handshake.diagnostics["physics_device"] != "cpu":
+        if lag:
+            warnings.warn("runner.max_policy_lag is unused with physics on a GPU.", stacklevel=2)
+        return 0
     return config.learner.overlap_steps if lag is None else lag
 
 

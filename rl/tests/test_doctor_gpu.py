@@ -1,7 +1,7 @@
 import json
+import subprocess
 import sys
 import time
-from threading import Event
 
 import psutil
 import pytest
@@ -10,7 +10,7 @@ import torch
 from footfall_console.cli import main
 from footfall_rl.doctor import learners
 from footfall_rl.doctor.outcomes import attempt
-from footfall_rl.doctor.subjects import LEARNERS, examine
+from footfall_rl.doctor.subjects import LEARNERS, TimeLimit, examine
 from footfall_rl.nn.optimiser import Adam
 from footfall_rl.storage.replay import Replay
 
@@ -58,7 +58,7 @@ def test_a_host_without_a_gpu_is_not_proved(tmp_path, capfd, monkeypatch):
         ("--gpu --minutes 0", "minutes cannot be 0"),
         ("--gpu --device gpu", "choose auto, cpu, cuda"),
         ("--gpu --backend mojoco", "Did you mean 'mujoco'"),
-        ("--gpu --output absent/report.json", "cannot write the report"),
+        ("--gpu --output absent/report.json", "absent is no folder"),
     ],
 )
 def test_bad_input(flags, message, capfd):
@@ -66,9 +66,27 @@ def test_bad_input(flags, message, capfd):
     assert message in capfd.readouterr().err
 
 
+def test_checks_that_ran_out_of_time_prove_nothing(tmp_path, capfd):
+    flags = ["--device", "cpu", "--minutes", "1e-6", "--output", str(tmp_path / "report.json")]
+    assert main(["doctor", "--gpu", *flags]) == 1
+    assert "The checks did not finish" in capfd.readouterr().out
+
+
+@pytest.mark.slow
+def test_sigterm_ends_the_workers_and_keeps_the_report(tmp_path, run):
+    command = [sys.executable, "-m", "footfall_console", "doctor", "--gpu", "--device", "cpu"]
+    doctor = psutil.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL)
+    workers = run.wait_until(lambda: [c for c in doctor.children() if "ppo" in c.cmdline()])
+    doctor.terminate()
+    assert doctor.wait(30) == 130
+    assert not any(worker.is_running() for worker in workers)
+    checks = json.loads((tmp_path / "footfall-doctor.json").read_text())["checks"]
+    assert {"passed", "not run"} == {each["status"] for each in checks}
+
+
 def test_a_crash_fails_its_check_and_keeps_the_log():
     crash = FIRST_OF_THREE + "print('illegal memory access', file=sys.stderr); os._exit(9)"
-    findings = examine("x", [sys.executable, "-c", crash], time.monotonic() + 60, Event())
+    findings = examine("x", [sys.executable, "-c", crash], TimeLimit(time.monotonic() + 60, bool))
     assert [each.status for each in findings.outcomes] == ["passed", "failed", "not run"]
     assert findings.outcomes[1].detail.endswith("status 9. illegal memory access")
     assert "illegal memory access" in findings.log
@@ -80,7 +98,7 @@ def test_a_hang_ends_at_the_deadline_with_its_children(tmp_path):
         "print(child.pid, file=open(sys.argv[1], 'w'), flush=True); child.wait()"
     )
     command = [sys.executable, "-c", hang, tmp_path / "pid"]
-    findings = examine("x", command, time.monotonic() + 3, Event())
+    findings = examine("x", command, TimeLimit(time.monotonic() + 3, bool))
     assert [each.status for each in findings.outcomes] == ["passed", "not run", "not run"]
     assert "out of time" in findings.outcomes[1].detail
     pid = int((tmp_path / "pid").read_text())

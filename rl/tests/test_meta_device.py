@@ -147,5 +147,5 @@ def test_a_presets_replay_shrinks_and_says_so_and_a_users_is_refused(tmp_path, c
     assert 1000 < kept < 9766
     assert "and not 9,766" in said
     assert f"replay_steps = {kept}\n" in config
-    with pytest.raises(InputError, match=r"replay needs .* Lower --learner\.replay_steps"):
+    with pytest.raises(InputError, match=r"replay needs .* Lower --learner\.replay-steps"):
         train("own", **{"learner.replay-steps": 9766})

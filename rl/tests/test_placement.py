@@ -150,3 +150,10 @@ def test_envs_scale_with_the_cores_unless_a_size_was_chosen(machine, capsys, cpu
     config = printed_config(capsys, "g1-walk", *flags)
     assert config["num_envs"] == num_envs
     assert config["runner"]["max_policy_lag"] == (4 if num_envs in (1024, 2048) else "none")
+
+
+def test_a_preset_that_a_stored_config_overrides_is_pointed_out(run, capsys):
+    assert run.train("--steps", 8) == 0
+    config = str(run.folder / "config.toml")
+    assert main(["train", "--config", config, "--preset", "gpu", "--print-config"]) == 0
+    assert "--preset gpu changes only what" in capsys.readouterr().err

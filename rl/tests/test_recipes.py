@@ -41,7 +41,7 @@ def test_a_cpu_run_of_the_published_task_points_to_the_easier_one(new_run, capsy
     monkeypatch.setenv("FOOTFALL_DEBUG_TERMS", "1")  # Each layout would compile every term.
     for task, is_pointed in (("g1-track", True), ("g1-mimic", False)):
         assert new_run().train("--steps", 8, "--motion", "squat", task=task) == 0
-        assert ("On a CPU, train g1-mimic" in capsys.readouterr().out) == is_pointed
+        assert ("For a small budget, train g1-mimic" in capsys.readouterr().out) == is_pointed
 
 
 def test_a_users_edits_hold(edited):

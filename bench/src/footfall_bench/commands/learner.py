@@ -25,7 +25,12 @@ def _run(argv: Sequence[str]) -> int:
     add = parser.add_argument
     add("task", nargs="*", default=["go2-walk"], help="default: go2-walk")
     add("--algo", nargs="+", help="default: every registered algorithm")
-    add("--preset", nargs="+", choices=("cpu", "gpu"), help="default: from the device")
+    add(
+        "--preset",
+        nargs="+",
+        choices=("cpu", "workstation", "gpu"),
+        help="default: from the device",
+    )
     add("--num-envs", type=count, nargs="+", help="default: the preset's")
     add("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
     add(

@@ -78,14 +78,17 @@ def resolve(values: dict[str, Any], threads: int) -> tuple[RunConfig, "torch.dev
     import torch
 
     from footfall_rl.training.placement import place_learner
+    from footfall_rl.training.sizing import fit_envs
 
     torch.set_num_threads(threads)
     torch.manual_seed(0)
     device = place_learner(values["device"]).device
-    preset = values.get("preset") or ("gpu" if device.type == "cuda" else "cpu")
+    preset = values.get("preset") or ("workstation" if device.type == "cuda" else "cpu")
     config = build_config(values, preset)
     if config.backend == AUTO:
         config.backend, _ = choose_backend(config.env)
+    if preset == "workstation":
+        fit_envs(config, values)
     return config, device
 
 

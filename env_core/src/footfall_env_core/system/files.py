@@ -1,5 +1,6 @@
 """Writes files so that a crash or a full disk never leaves half of one."""
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,10 @@ DRAFT_SUFFIX = ".partial"
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
+    """It writes through a link. Renaming would destroy a device or a pipe, so those are refused."""
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        raise OSError(errno.EINVAL, "it is not a regular file", str(path))
+    path = Path(os.path.realpath(path))
     draft = path.with_name(path.name + DRAFT_SUFFIX)
     try:
         with draft.open("wb") as file:

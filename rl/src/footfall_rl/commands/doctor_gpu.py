@@ -9,8 +9,9 @@ import time
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from footfall_console.cli import INTERRUPTED
 from footfall_console.formatting import duration, table
 from footfall_console.text import printable
 from footfall_env_core import registry
@@ -19,10 +20,10 @@ from footfall_env_core.settings import Count, Positive, convert
 from footfall_env_core.system.files import atomic_write
 from footfall_env_core.system.threads import available_cpus
 from footfall_rl.config import check_device_name
+from footfall_rl.doctor.outcomes import Outcome
+from footfall_rl.doctor.subjects import Findings, TimeLimit
+from footfall_rl.training.signals import StopRequest
 from footfall_rl.training.torch_state import torch_state_kept
-
-if TYPE_CHECKING:
-    from footfall_rl.doctor.subjects import Findings
 
 _PACKAGES = ("footfall-rl", "torch", "triton", "numba", "tbb", "nvidia-ml-py")
 # Only these, since other variables may hold secrets.
@@ -31,7 +32,7 @@ _VARIABLES = (
     *("PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF", "OMP_NUM_THREADS"),
 )
 _MOST_ROWS = 6  # An engine's many passes are folded into one row.
-_EXIT_MARGIN_S = 10.0
+_EXIT_MARGIN_S = 5.0
 
 
 def prove_host(
@@ -41,22 +42,25 @@ def prove_host(
     check_device_name(device)
     convert("num_envs", num_envs, Count)
     convert("minutes", minutes, Positive)
-    if output.is_dir() or not os.access(output.absolute().parent, os.W_OK | os.X_OK):
-        raise InputError(f"cannot write the report to {output}. Choose another file with --output.")
+    _check_writable(output)
     if backend is not None:
         registry.require_backend(backend)
     backends = [backend] if backend else registry.names(registry.BACKENDS)
-    deadline = started + max(60 * minutes - _EXIT_MARGIN_S, 30 * minutes)
+    deadline = started + 60 * minutes - min(_EXIT_MARGIN_S, 6 * minutes)
     print(f"Checking this host, for at most {duration(60 * minutes)}.", file=sys.stderr)
-    with torch_state_kept():
+    with StopRequest() as stop, torch_state_kept():
         from footfall_rl.doctor.examination import examine_host
 
-        found = examine_host(device, backends, num_envs, deadline, _announce)
+        stop.defer()  # What has been found by then is still reported.
+        found = examine_host(
+            device, backends, num_envs, TimeLimit(deadline, stop.is_set), _announce
+        )
     engines = (name for each in backends for name in registry.backend_capabilities(each).packages)
     report: dict[str, Any] = {
         "device": device,
         "num_envs": num_envs,
         "seconds": time.monotonic() - started,
+        "finished": all(each.is_finished for each in found),
         "python": platform.python_version(),
         "platform": platform.platform(),
         "cpus": available_cpus(),
@@ -76,22 +80,35 @@ def prove_host(
     except OSError as error:
         raise InputError(f"cannot write the report to {output}: {error.strerror}.") from None
     print(f"To report a fault, attach {printable(str(output))}.", file=sys.stderr)
-    return int(any(each.status == "failed" for findings in found for each in findings.outcomes))
+    if stop.is_set():
+        return INTERRUPTED
+    has_failed = any(each["status"] == "failed" for each in report["checks"])
+    return int(has_failed or not report["finished"])
 
 
-def _announce(findings: "Findings") -> None:
-    print(f"{findings.subject}: {_tally([findings])}", file=sys.stderr)
+def _check_writable(output: Path) -> None:
+    folder, problem = output.absolute().parent, ""
+    if output.exists() and not output.is_file():
+        problem = "it is not a regular file"
+    elif not os.access(folder, os.W_OK | os.X_OK):
+        problem = f"{folder} is {'read-only' if folder.is_dir() else 'no folder'}"
+    if problem:
+        raise InputError(f"cannot write the report to {output}: {problem}. Change --output.")
 
 
-def _tally(found: "list[Findings]") -> str:
+def _announce(findings: Findings) -> None:
+    sys.stderr.write(f"{findings.subject}: {_tally([findings])}\n")  # One write: threads call this.
+
+
+def _tally(found: list[Findings]) -> str:
     counts = Counter(outcome.status for findings in found for outcome in findings.outcomes)
     return ", ".join(f"{count} {status}" for status, count in counts.most_common())
 
 
-def _text(found: "list[Findings]", seconds: float) -> str:
-    rows = []
+def _text(found: list[Findings], seconds: float) -> str:
+    rows: list[tuple[str, ...]] = []
     for findings in found:
-        groups: dict[Any, list[Any]] = {}
+        groups: dict[str, list[Outcome]] = {}
         for outcome in findings.outcomes:
             folds = len(findings.outcomes) > _MOST_ROWS and outcome.status != "failed"
             reason = outcome.detail if outcome.status == "not run" else ""
@@ -103,4 +120,5 @@ def _text(found: "list[Findings]", seconds: float) -> str:
             rows.append((findings.subject, check, first.status, line))
             rows += [("", "", "", line) for line in more]
     heading = ("subject", "check", "result", "detail")
-    return f"\n{table(heading, rows)}\n\n{_tally(found)}, in {duration(seconds)}."
+    verdict = "" if all(each.is_finished for each in found) else " The checks did not finish."
+    return f"\n{table(heading, rows)}\n\n{_tally(found)}, in {duration(seconds)}.{verdict}"

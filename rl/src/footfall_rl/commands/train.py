@@ -93,9 +93,10 @@ def _farewell(summary: Mapping[str, Any], folder: "RunFolder") -> str:
         f"{duration(summary['wall_time_s'])}. Saved in {printable(str(folder.path))}\n"
     ]
     if summary["status"] == "interrupted":
-        return "\n".join(
-            [*lines, f"Continue with: {command_line('train', '--resume', folder.path)}"]
-        )
+        ranks = summary["diagnostics"]["ranks"]
+        how = "" if ranks == "1" else f", under torchrun with {ranks} ranks,"
+        resume = command_line("train", "--resume", folder.path)
+        return "\n".join([*lines, f"Continue{how} with: {resume}"])
     if "evaluation" in summary:
         lines.append(scores_table([summary["evaluation"]]) + "\n")
     lines.append(f"Watch it: {command_line('play', folder.path, extra='play')}")

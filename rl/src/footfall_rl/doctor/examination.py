@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from threading import Event
 
 import torch
 
@@ -29,28 +28,24 @@ def examine_host(
     requested: str,
     backends: Sequence[str],
     num_envs: int,
-    deadline: float,
+    limit: subjects.TimeLimit,
     on_finished: Callable[[Findings], None],
 ) -> list[Findings]:
     own, device = _host_findings(requested)
     on_finished(own)
-    stop = Event()
 
     def examine(subject: str, plan: _Plan) -> Findings:
         command = "there is no usable GPU" if device is None else plan(device)
         if isinstance(command, str):
-            return Findings(subject, [Outcome("every check", "not run", command)])
-        on_finished(findings := subjects.examine(subject, command, deadline, stop))
+            return Findings(subject, [Outcome(subjects.EVERY_CHECK, "not run", command)])
+        on_finished(findings := subjects.examine(subject, command, limit))
         return findings
 
     plans: dict[str, _Plan] = {algo: partial(_learner, algo) for algo in subjects.LEARNERS}
     plans[subjects.RANKS] = _ranks
     plans |= {name: partial(_engine, name, num_envs) for name in backends}
     with ThreadPoolExecutor(_processes(device)) as pool:
-        try:
-            return [own, *pool.map(examine, plans, plans.values())]
-        finally:
-            stop.set()  # After Ctrl-C, this ends the processes.
+        return [own, *pool.map(examine, plans, plans.values())]
 
 
 def _host_findings(requested: str) -> tuple[Findings, torch.device | None]:

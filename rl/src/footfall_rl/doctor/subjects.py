@@ -4,11 +4,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from threading import Event
-from typing import IO
+from typing import IO, NamedTuple
 
 import msgspec
 import psutil
@@ -17,6 +16,7 @@ from footfall_rl.doctor.outcomes import Outcome
 
 LEARNERS = ("ppo", "fast_sac", "fast_td3", "flash_sac")
 RANKS = "two ranks"
+EVERY_CHECK = "every check"  # of a subject that has not named them
 
 _WORKER = "footfall_rl.doctor.worker"
 _POLL_S = 0.1
@@ -29,6 +29,17 @@ class Findings:
     subject: str
     outcomes: list[Outcome] = field(default_factory=list)
     log: str = ""  # the end of what its process printed, if a check failed
+    is_finished: bool = True
+
+
+class TimeLimit(NamedTuple):
+    deadline: float  # on the monotonic clock
+    is_interrupted: Callable[[], bool]
+
+    def why_stop(self) -> str | None:
+        if self.is_interrupted():
+            return "interrupted"
+        return _OUT_OF_TIME if time.monotonic() >= self.deadline else None
 
 
 class _Announcement(msgspec.Struct):
@@ -49,23 +60,22 @@ def engine_command(backend: str, device: str, num_envs: int) -> list[str]:
     return [sys.executable, "-m", module, backend, f"--device={device}", f"--num-envs={num_envs}"]
 
 
-def examine(subject: str, command: Sequence[str], deadline: float, stop: Event) -> Findings:
-    """`deadline` is on the monotonic clock. Setting `stop` ends the process before it."""
-    if stop.is_set() or time.monotonic() >= deadline:
-        return Findings(subject, [Outcome("every check", "not run", _OUT_OF_TIME)])
+def examine(subject: str, command: Sequence[str], limit: TimeLimit) -> Findings:
+    if cut_short := limit.why_stop():
+        return Findings(subject, [Outcome(EVERY_CHECK, "not run", cut_short)], is_finished=False)
     with _text_file() as output, _text_file() as errors:
         process = psutil.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=errors)
-        while (status := process.poll()) is None and time.monotonic() < deadline:
-            if stop.wait(_POLL_S):
-                break
-        if status is None:
+        # Ctrl-C reaches the process too, and that is no failure of its own.
+        while not (cut_short := limit.why_stop()) and (status := process.poll()) is None:
+            time.sleep(_POLL_S)
+        if cut_short:
             _kill_tree(process)
         output.seek(0)
         errors.seek(0)
         lines, log = output.readlines(), errors.read()
     outcomes, unfinished = _parse(lines)
-    if status is None:
-        outcomes += [Outcome(name, "not run", _OUT_OF_TIME) for name in unfinished]
+    if cut_short:
+        outcomes += [Outcome(name, "not run", cut_short) for name in unfinished]
     elif unfinished or (status and all(each.status != "failed" for each in outcomes)):
         last_words = log.strip().rpartition("\n")[2]
         ending = f"its process ended with status {status}. {last_words}".strip()
@@ -73,12 +83,13 @@ def examine(subject: str, command: Sequence[str], deadline: float, stop: Event) 
         outcomes.append(Outcome(running, "failed", ending))
         outcomes += [Outcome(name, "not run", "its process had ended") for name in rest]
     has_failed = any(each.status == "failed" for each in outcomes)
-    return Findings(subject, outcomes, log[-_LOG_CHARACTERS:] if has_failed else "")
+    log = log[-_LOG_CHARACTERS:] if has_failed else ""
+    return Findings(subject, outcomes, log, is_finished=not (cut_short and unfinished))
 
 
 def _parse(lines: list[str]) -> tuple[list[Outcome], list[str]]:
     """The outcomes, and the checks that have none."""
-    names, outcomes = ["start"], []
+    names, outcomes = [EVERY_CHECK], []
     for line in lines:  # A native library may print lines of its own among them.
         with suppress(msgspec.DecodeError):
             names = msgspec.json.decode(line, type=_Announcement).checks

@@ -20,5 +20,5 @@ def require_memory(needed: int, device: torch.device, what: str, setting: str) -
     if needed > 0.9 * (free := free_bytes(device)):
         raise InputError(
             f"{what} needs {needed / 1e9:,.1f} GB, and {device} has {free / 1e9:,.1f} GB free. "
-            f"Lower --{setting} or --num-envs."
+            f"Lower --{setting.replace('_', '-')} or --num-envs."
         )

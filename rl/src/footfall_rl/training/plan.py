@@ -1,5 +1,6 @@
 """Turns what the user asked for into a run's settings. A mistake is answered before torch loads."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -84,9 +85,11 @@ class Plan:
         if preset == "workstation":
             from footfall_rl.training.sizing import fit_envs
 
-            sizes = fit_envs(config, {name.replace("-", "_") for name in self.values})
+            sizes = fit_envs(config, self.values)
             if self.snapshot is not None:
                 self.remark = _WORKSTATION.format(sizes)
+        elif preset == "gpu" and device.type == "cpu":
+            self.remark = "The gpu preset is learning on a CPU, where its updates are very slow."
         if config.mode == "auto":
             config.mode = hardware.default_mode(config, device)
         if config.init is not None and self.snapshot is not None:
@@ -105,7 +108,14 @@ def plan_run(
     given = dict(values)
     if task is not None:
         given["task"] = task if isinstance(task, str) else _TASK_OBJECT_NAME
-    merged = (read_config_file(config_file) if config_file else {}) | given
+    in_file = read_config_file(config_file) if config_file else {}
+    merged = in_file | given
+    if in_file.get("preset") not in (None, "auto", merged.get("preset")):
+        warnings.warn(
+            f"--preset {merged['preset']} changes only what {config_file} leaves out, and a run's "
+            "config.toml has every size. For that preset's sizes, name the task instead.",
+            stacklevel=2,
+        )
     if "snapshot" in merged:
         raise InputError("unknown setting 'snapshot'.")
     if merged.get("init") not in (None, "none"):

@@ -7,6 +7,7 @@ import torch
 
 from footfall_env_core import settings
 from footfall_env_core.env.factory import AUTO, choose_backend
+from footfall_env_core.errors import listed
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.algorithms.off_policy.settings import OffPolicySettings
 from footfall_rl.algorithms.ppo.settings import PpoSettings
@@ -34,15 +35,18 @@ def fit_envs(config: RunConfig, given: Collection[str]) -> str:
     """
     learner, threads = config.learner, threads_per_rank(config)
     multiple = 4 if threads >= _MANY_THREADS else 2
-    is_known = isinstance(learner, PpoSettings | OffPolicySettings)
-    if not is_known or not _SIZES.isdisjoint({*given, *config.env.training.get("all", ())}):
-        return "It keeps the sizes that you or the cpu preset have set."
+    if not isinstance(learner, PpoSettings | OffPolicySettings):
+        return "It keeps the cpu preset's sizes, since the algorithm is not one of Footfall's."
+    chosen = {name.replace("-", "_") for name in (*given, *config.env.training.get("all", ()))}
+    if sizes := sorted(_SIZES & chosen):
+        return f"It does not multiply the cpu preset's sizes, since you have set {listed(sizes)}."
     backend = choose_backend(config.env)[0] if config.backend == AUTO else config.backend
     if backend != "lockstep":  # On any other, more envs could cost more than the GPU saves.
         return f"It keeps the cpu preset's sizes, since the engine is {backend}."
     values = settings.flatten(config)
     changes = {name: multiple * values[name] for name in _SIZES if values.get(name)}
-    if isinstance(learner, PpoSettings) and config.runner.max_policy_lag is None:
+    overlaps = isinstance(learner, PpoSettings) and config.mode != "async"
+    if overlaps and config.runner.max_policy_lag is None:
         changes["runner.max_policy_lag"] = _PPO_OVERLAP_STEPS
     settings.override(config, changes)
     return (
@@ -70,5 +74,5 @@ def fit_replay(
         return ""
     return (
         f"Replay keeps {steps:,} steps of each env, and not {wanted:,}. Those would take "
-        f"{size(wanted) / 1e9:.1f} GB, and {device} has {free / 1e9:.1f} GB free."
+        f"{size(wanted) / 1e9:.1f} GB, and {device} has {room / 1e9:.1f} GB to spare for it."
     )

@@ -137,7 +137,7 @@ def simulated_card(free_bytes: float) -> Iterator[MetaDevice]:
         yield stack.enter_context(device)
 
 
-def counts_per_step(task: str, algo: str, preset: str) -> dict[str, float]:
+def counts_per_step(task: str, algo: str, preset: str, mode: str = "sync") -> dict[str, float]:
     """Means over a rollout, after one to warm up."""
     steps, advance, seen = 24, Trainer._advance, []
 
@@ -152,7 +152,7 @@ def counts_per_step(task: str, algo: str, preset: str) -> dict[str, float]:
         mock.patch.object(Trainer, "_advance", counted),
         tempfile.TemporaryDirectory() as folder,
     ):
-        size = {"num_envs": 16, "steps": 16 * 2 * steps}
+        size: dict[str, Any] = {"mode": mode, "num_envs": 16, "steps": 16 * 2 * steps}
         footfall_rl.train(task, algo=algo, preset=preset, run_dir=folder, overrides=quiet, **size)
     names = ("kernels", "launches", "copies up", "copies down", "waits")
     return {name: (seen[2 * steps][name] - seen[steps][name]) / steps for name in names}

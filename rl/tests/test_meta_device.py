@@ -66,6 +66,13 @@ def test_a_step_has_one_copy_each_way_and_waits_only_for_its_actions(algo):
     assert counts["launches"] < 100 < counts["kernels"]
 
 
+@pytest.mark.slow
+def test_in_async_mode_rows_go_up_once_and_weights_come_down_once():
+    counts = script.counts_per_step("go2-walk", "fast_td3", "gpu", "async")
+    assert counts["copies up"] == 1
+    assert 0 < counts["copies down"] == counts["waits"] < 1.1
+
+
 working_bytes = {}  # Many tasks share their sizes, and an update on the meta device is slow.
 
 

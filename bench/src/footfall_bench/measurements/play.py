@@ -10,7 +10,6 @@ from footfall_bench.core.metrics import SuccessTracker
 from footfall_bench.core.stepping import synchronise_devices
 from footfall_bench.measurements.hosting import Description
 from footfall_env_core.env.factory import make
-from footfall_rl.config import build_config
 from footfall_rl.runs.folder import RunFolder
 from footfall_rl.training import hardware
 
@@ -32,9 +31,9 @@ class PlayTrial:
 
         torch.set_num_threads(threads)
         folder = RunFolder(run)
-        config = build_config(folder.stored_settings(), "cpu")
+        config = folder.load_config()
         policy = TrainedPolicy.newest(folder, config)
-        engine = config.engine if backend == config.backend else None
+        engine = config.engine_options(backend)
         env = make(config.env, backend, num_envs, threads=threads, engine=engine)
         self._env = TorchEnv(env, place_learner(device).device)
         self._actor = policy.actor(env.spec).to(self._env.device)

@@ -72,13 +72,16 @@ def of_warp(warp: Any) -> CudaSupport:
     )
 
 
+def count_gpus(torch: Any) -> int:
+    # `device_count` alone asks NVML, which also counts the GPUs that torch cannot start.
+    with warnings.catch_warnings(action="ignore"):  # `problem` says the same, with a remedy
+        return int(torch.cuda.device_count()) if torch.cuda.is_available() else 0
+
+
 def of_torch(torch: Any) -> CudaSupport:
     if torch.version.cuda is None:
         return CudaSupport("torch", None, ask_driver())
-    # `device_count` alone asks NVML, which also counts the GPUs that torch cannot start.
-    with warnings.catch_warnings(action="ignore"):  # `problem` says the same, with a remedy
-        count = torch.cuda.device_count() if torch.cuda.is_available() else 0
-    capabilities = (torch.cuda.get_device_capability(index) for index in range(count))
+    capabilities = (torch.cuda.get_device_capability(index) for index in range(count_gpus(torch)))
     gpus = {f"cuda:{i}": 10 * major + minor for i, (major, minor) in enumerate(capabilities)}
     major, minor = map(int, torch.version.cuda.split(".")[:2])
     built_for = (int(arch.split("_")[1].rstrip("af")) for arch in torch.cuda.get_arch_list())

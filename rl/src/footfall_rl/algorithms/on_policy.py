@@ -70,7 +70,7 @@ class OnPolicyLearner(BaseLearner):
     def load_experience(self, experience: Mapping[str, Any]) -> None:
         # A rank whose collector failed has fewer steps, and all must update together.
         saved = experience["rollout"]
-        self._filled = -self.process_group.highest(-len(saved))
+        self._filled = self.process_group.lowest(len(saved))
         self._rollout[: self._filled] = saved[len(saved) - self._filled :]
 
 

@@ -9,12 +9,13 @@ import torch
 from footfall_console.system import available_memory_bytes
 from footfall_env_core import registry
 from footfall_env_core.errors import InputError
+from footfall_env_core.system.cuda_support import count_gpus
 from footfall_env_core.system.threads import available_cpus
 from footfall_rl.doctor import host, subjects
 from footfall_rl.doctor.outcomes import Outcome, attempt
 from footfall_rl.doctor.subjects import Findings
 from footfall_rl.storage import allocation
-from footfall_rl.training.placement import count_gpus, place_learner
+from footfall_rl.training.placement import place_learner
 
 # What one subject's process may take, on the host and on the card.
 _HOST_BYTES = 3e9
@@ -63,7 +64,7 @@ def _learner(algo: str, device: torch.device) -> list[str]:
 
 
 def _ranks(device: torch.device) -> list[str] | str:
-    if device.type == "cuda" and count_gpus() < 2:
+    if device.type == "cuda" and count_gpus(torch) < 2:
         return "NCCL needs two cards"
     return subjects.ranks_command(device.type)
 

@@ -21,7 +21,7 @@ EVERY_CHECK = "every check"  # of a subject that has not named them
 _WORKER = "footfall_rl.doctor.worker"
 _POLL_S = 0.1
 _LOG_CHARACTERS = 6000
-_OUT_OF_TIME = "out of time. What has been compiled is kept, so run it again, or raise --minutes"
+_OUT_OF_TIME = "out of time. Raise --minutes"
 
 
 @dataclass

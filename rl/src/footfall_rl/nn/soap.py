@@ -64,7 +64,7 @@ class _Eigenbasis(nn.Module):
 class Soap(Adam):
     """Parameters that are not matrices get plain Adam.
 
-    A GPU finds eigenvectors slowly, and makes the host wait for them. So there the host's threads
+    On a GPU, `eigh` makes the host wait, and cannot be captured. So there the host's threads
     find them in the background, and they arrive a fixed number of steps late.
     """
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from footfall_env_core.errors import InputError
+from footfall_env_core.errors import InputError, first_line
 from footfall_env_core.system.files import DRAFT_SUFFIX, atomic_write, check_format_version
 
 FORMAT_VERSION = 1
@@ -59,7 +59,7 @@ def load_newest(folder: Path) -> tuple[Path, dict[str, Any]]:
             zipfile.BadZipFile,
             pickle.UnpicklingError,
         ) as error:
-            cause = str(error).partition("\n")[0].partition(". ")[0]
+            cause = first_line(error).partition(". ")[0]
             warnings.warn(f"{path} is damaged ({cause}). Trying the one before.", stacklevel=2)
             continue
         check_format_version(path, state.get("format_version"), FORMAT_VERSION)

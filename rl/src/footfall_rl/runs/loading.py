@@ -32,7 +32,7 @@ def choose_terrain(config: RunConfig, terrain: str | None) -> None:
 
 def choose_scoring_backend(config: RunConfig, backend: str | None) -> str:
     chosen = backend or config.scoring_backend
-    registry.require_backend(chosen, config.engine if chosen == config.backend else None)
+    registry.require_backend(chosen, config.engine_options(chosen))
     return chosen
 
 

@@ -38,6 +38,9 @@ class ProcessGroup:
     def highest(self, value: int) -> int:
         return value if self.size == 1 else int(self.max(torch.tensor(value)))
 
+    def lowest(self, value: int) -> int:
+        return -self.highest(-value)
+
     def gather(self, value: Any) -> list[Any]:
         """Every rank's value, on the leader."""
         values = [value] * self.size

@@ -38,7 +38,7 @@ def is_leader() -> bool:
 def default_mode(config: RunConfig, device: "torch.device") -> Literal["sync", "async"]:
     """Async if the algorithm prefers it, unless it would leave a CPU learner a single thread.
 
-    A GPU's updates overlap with collection in one process, which is faster than two.
+    A GPU's updates overlap with collection in one process, so it needs no second.
     """
     gains = device.type == "cpu" and threads_per_rank(config) >= 4
     return "async" if config.learner.prefers_async and gains else "sync"

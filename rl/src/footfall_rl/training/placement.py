@@ -24,7 +24,7 @@ def place_learner(requested: str) -> Placement:
     if requested == "cpu":
         return Placement(_CPU)
     index = int(requested.partition(":")[2] or os.environ.get("LOCAL_RANK", "0"))
-    found, ranks = count_gpus(), int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
+    found, ranks = cuda_support.count_gpus(torch), int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
     obstacle = None if found else cuda_support.of_torch(torch).problem
     if requested == "auto" and found < ranks:  # Every rank on this node comes to this answer.
         why = f"There are {ranks} ranks and {found} GPU(s)." if found else obstacle
@@ -44,11 +44,6 @@ def place_learner(requested: str) -> Placement:
         return Placement(_CPU, f"Learning on the CPU. The GPU is too full: {facts}.")
     torch.backends.cuda.matmul.allow_tf32 = True
     return Placement(device, f"Learning on {device} ({facts}).")
-
-
-def count_gpus() -> int:
-    with warnings.catch_warnings(action="ignore"):  # `cuda_support` says it better.
-        return torch.cuda.device_count() if torch.cuda.is_available() else 0
 
 
 def _start(device: torch.device) -> str | None:

@@ -29,7 +29,7 @@ _WORKING_SHARE = 0.6
 def fit_envs(config: RunConfig, given: Collection[str]) -> str:
     """Multiply the envs, the batches and the budget alike.
 
-    Envs take under half of a CPU's training time, so twice as many cost less than the GPU saves.
+    Envs take under half of a CPU's training time, so a GPU should save more than doubling costs.
     The vector steps and the updates stay as many, so schedules and curricula keep their pace.
     Returns a sentence on what was chosen.
     """
@@ -69,7 +69,7 @@ def fit_replay(
     free = allocation.free_bytes(device)
     room = free - min(_WORKING_BYTES, _WORKING_SHARE * free)
     most = bisect.bisect(range(1, wanted + 1), room, key=size)
-    learner.replay_steps = steps = max(learner.warmup_steps, -process_group.highest(-most))
+    learner.replay_steps = steps = max(learner.warmup_steps, process_group.lowest(most))
     if steps == wanted:
         return ""
     return (

@@ -81,7 +81,7 @@ SMALL_UPDATES: dict[str, Any] = {
     "final_learning_rate": 1e-4,
     "action_range": 1.5,
     "precision": "fp32",
-    "compile": "off",  # On a GPU, compiling would take longer than the run.
+    "compile": "off",  # These runs are too short to repay it.
 }
 SMALL_NETWORKS: dict[str, Any] = {
     **SMALL_UPDATES,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import imageio_ffmpeg
 import mujoco
 
-from footfall_env_core.errors import RunError
+from footfall_env_core.errors import RunError, first_line
 from footfall_env_core.scene import GROUND, Scene
 from footfall_rl.deploy.playback.visuals import GHOST_RGBA
 
@@ -52,7 +52,7 @@ def write_video(poses: Iterable[Poses], scene: Scene, spec: Any, path: Path, fps
                 writer.send(renderer.render())
         draft.replace(path)
     except OSError as error:
-        raise RunError(f"cannot write {path}: {str(error).strip().splitlines()[0]}") from None
+        raise RunError(f"cannot write {path}: {first_line(error)}") from None
     finally:
         draft.unlink(missing_ok=True)
 

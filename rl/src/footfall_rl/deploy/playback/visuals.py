@@ -9,7 +9,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from footfall_env_core.errors import InputError
+from footfall_env_core.errors import InputError, first_line
 from footfall_env_core.robots import robot_names
 from footfall_env_core.robots.menagerie import PREFIX, model_path
 from footfall_env_core.scene import Scene
@@ -62,7 +62,7 @@ def _with_meshes(scene: Scene, path: Path) -> Any:
     try:
         source = open_model(path, keep_visuals=True).compile()
     except ValueError as error:
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        cause = first_line(error).rstrip(".")
         raise InputError(f"cannot take meshes from {path}: {cause}.") from None
     posed = mujoco.MjData(source)
     mujoco.mj_kinematics(source, posed)

@@ -49,6 +49,7 @@ class Exchange:
         return self._ring[step % self.shapes.slots]
 
     def write_weights(self, buffer: int, actor: nn.Module) -> None:
+        """Counts travel as floats too."""
         self._weights[buffer] = torch.cat([tensor.flatten() for tensor in actor_tensors(actor)])
 
     def read_weights(self, buffer: int, actor: nn.Module) -> None:

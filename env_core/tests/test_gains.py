@@ -41,3 +41,25 @@ def test_optional_gains_that_go_unused_or_override_the_description_are_named(joi
 def test_a_pattern_that_matches_nothing_is_refused(joints, cause):
     with pytest.raises(InputError, match=rf"gains\.mine\.joints must match whole names.*{cause}"):
         build_scene(load_robot("go2"), Physics(), gains={"mine": Gains(joints, 30.0, 1.0)})
+
+
+@pytest.mark.filterwarnings("ignore:.*replaces the robot description's gains")
+def test_flags_add_gains_and_what_they_leave_out_stays(make_env):
+    flags = {"all.joints": ".*", "all.kp": "25", "knees.joints": ".*_calf_joint", "knees.kd": "0"}
+    scene = make_env(overrides={f"gains.{name}": value for name, value in flags.items()}).scene
+    np.testing.assert_allclose(gains_of(scene), [(25, 0.8), (25, 0.8), (25, 0)] * 4)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ({"gains.wasit.kp": 9}, r"set gains\.wasit\.joints.*own entries are: waist"),
+        ({"gains.kp": 9}, r"set gains\.NAME\.joints"),
+        ({"gains.legs.joints": ".*"}, "needs a kp, a kd or both"),
+        ({"gains.legs.joints": ".*", "gains.legs.kp": -1}, "gains.legs.kp cannot be -1"),
+        ({"gains.legs.joints": ".*", "gains.legs.kv": 1}, "unknown setting 'gains.legs.kv'"),
+    ],
+)
+def test_gains_flags_that_would_do_nothing_are_refused(make_env, flags, message):
+    with pytest.raises(InputError, match=message):
+        make_env("g1-walk", overrides=flags)

@@ -30,5 +30,8 @@ class Batch(Protocol):
     def get(self, path: str) -> Any:
         """A reward's weight or a term's parameter as it is now, such as "rewards.gait.weight"."""
 
+    def initial(self, path: str) -> Any:
+        """The same, as the task has it before any hook sets it."""
+
     def set(self, path: str, value: Any) -> None:
         """Change one for all envs from now on. Checkpoints keep the change."""

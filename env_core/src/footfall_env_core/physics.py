@@ -46,8 +46,8 @@ class Gains(Strict):
     """Servo gains, in N m/rad and N m s/rad, in place of those of the robot's description."""
 
     joints: str  # a regular expression that matches their whole names
-    kp: Positive
-    kd: NonNegative
+    kp: Positive | None = None  # None keeps what the joints have
+    kd: NonNegative | None = None
     optional: bool = field(default=False, metadata=FIXED)  # A robot without them only warns.
 
 

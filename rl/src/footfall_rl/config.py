@@ -15,6 +15,7 @@ from footfall_env_core.env.factory import AUTO
 from footfall_env_core.errors import InputError
 from footfall_env_core.settings import Count, Natural, Positive
 from footfall_env_core.task import Task
+from footfall_env_core.task.added_gains import add_gains
 from footfall_rl.algorithms import LearnerSettings, load_preset
 from footfall_rl.recipes import check_recipes, recipe_defaults
 from footfall_rl.runs.snapshot.stored import load_stored_task
@@ -107,6 +108,7 @@ def build_config(values: Mapping[str, Any], preset: str, task: Task | None = Non
     if values.get("minutes") not in (None, "none") and "steps" not in values:
         # Given only a time, a run uses all of it.
         defaults |= {"schedule_steps": defaults.get("steps", config.steps), "steps": None}
+    add_gains(env, defaults | dict(values), "env.")
     known = settings.by_path(config)
     for name in (name for name in defaults if name.startswith("learner.")):
         if name.replace("-", "_") not in known:

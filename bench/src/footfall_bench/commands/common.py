@@ -109,13 +109,15 @@ class Session:
         """The task's overrides and the engine's options, both checked."""
         from footfall_env_core import settings
         from footfall_env_core.backend import EngineOptions
+        from footfall_env_core.task.added_gains import add_gains
 
         def under(prefix: str) -> dict[str, str]:
             return {name: value for name, value in self.dotted.items() if name.startswith(prefix)}
 
-        settings.override(
-            registry.load_task(task, self.dotted.get("env.robot")), under("env."), "env."
+        add_gains(
+            loaded := registry.load_task(task, self.dotted.get("env.robot")), self.dotted, "env."
         )
+        settings.override(loaded, under("env."), "env.")
         settings.override(engine := EngineOptions(), under("engine."), "engine.")
         return {name.removeprefix("env."): v for name, v in under("env.").items()}, engine
 

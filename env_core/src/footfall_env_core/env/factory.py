@@ -13,6 +13,7 @@ from footfall_env_core.robots import load_robot, robot_names
 from footfall_env_core.system.progress import phase
 from footfall_env_core.system.threads import thread_budget
 from footfall_env_core.task import Task
+from footfall_env_core.task.added_gains import add_gains
 from footfall_env_core.task.checks import check_collisions, check_fit, check_task, check_tracking
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ def make(
     else:
         task = copy.deepcopy(task)
     check_task(task)
+    add_gains(task, overrides)
     settings.override(task, overrides)
     check_fit(task)
     check_collisions(task)

@@ -26,7 +26,7 @@ class HookBatch:
         self.motion = plan.motion.reference if plan.motion else None
         self.terminated = self.truncated = np.zeros(len(records.array), bool)
         self.steps = 0
-        self.get, self.set, self._values = live.get, live.set, values
+        self.get, self.initial, self.set, self._values = live.get, live.initial, live.set, values
         self._rng: np.random.Generator | None = None
         self.saved = {name: self._initial(first) for name, first in hook.saved_state.items()}
         self.state: Any = Fields(self.saved)

@@ -19,9 +19,11 @@ class LiveSettings:
         self._changed: dict[str, Any] = {}
 
     def get(self, path: str) -> Any:
-        path = settings.find_path(path, self._settings)
-        owner, name, _ = self._settings[path]
-        return self._changed.get(path, owner[name])
+        return self._changed.get(settings.find_path(path, self._settings), self.initial(path))
+
+    def initial(self, path: str) -> Any:
+        owner, name, _ = self._settings[settings.find_path(path, self._settings)]
+        return owner[name]
 
     def set(self, path: str, value: Any) -> None:
         path = settings.find_path(path, self._settings)
@@ -46,8 +48,7 @@ class LiveSettings:
 
     def load_state_dict(self, changed: dict[str, Any]) -> None:
         for path in self._changed.keys() - changed.keys():
-            owner, name, _ = self._settings[path]
-            self.set(path, owner[name])
+            self.set(path, self.initial(path))
         for path, value in changed.items():
             self.set(path, value)
 

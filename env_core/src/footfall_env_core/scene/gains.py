@@ -14,6 +14,8 @@ def set_gains(spec: Any, robot: Robot, gains: Mapping[str, Gains]) -> None:
     names = [servo.name for servo in spec.actuators]
     stated = [motor.joints for motor in robot.motors if (motor.kp, motor.kd) != (None, None)]
     for name, entry in gains.items():
+        if entry.kp is None and entry.kd is None:
+            raise InputError(f"gains.{name} needs a kp, a kd or both.")
         try:
             servos = [spec.actuators[joint] for joint in match_names(entry.joints, names, "joint")]
         except InputError as error:
@@ -24,4 +26,5 @@ def set_gains(spec: Any, robot: Robot, gains: Mapping[str, Gains]) -> None:
         if any(re.fullmatch(joints, servo.name) for joints in stated for servo in servos):
             warnings.warn(f"gains.{name} replaces the robot description's gains.", stacklevel=2)
         for servo in servos:
-            servo.set_to_position(kp=entry.kp, kv=entry.kd)
+            kd = -servo.biasprm[2] if entry.kd is None else entry.kd
+            servo.set_to_position(kp=entry.kp or servo.gainprm[0], kv=kd)

@@ -8,6 +8,7 @@ import numpy as np
 
 from footfall_env_core.settings import Fraction, Positive
 from footfall_env_core.state import Env, RobotConstants, Values
+from footfall_env_core.terms.velocity import should_stand
 from footfall_env_core.vectors import norm, rotate, rotate_back, row3, row4, subtract, yaw_part
 
 if TYPE_CHECKING:
@@ -85,6 +86,14 @@ def posture(env: Env, robot: RobotConstants, importance: Values) -> float:
     for joint in range(len(env.joint_pos)):
         error += importance[joint] * (env.joint_pos[joint] - robot.default_pose[joint]) ** 2
     return math.exp(-error)
+
+
+def stand_still(env: Env, robot: RobotConstants) -> float:
+    """Σ |q - default pose| while the command is to stand, in rad. `stand_still` in legged_gym."""
+    total = 0.0
+    for joint in range(len(env.joint_pos)):
+        total += abs(env.joint_pos[joint] - robot.default_pose[joint])
+    return total if should_stand(env) else 0.0
 
 
 def contacts(env: Env, bodies: Values, threshold: Positive = 1.0) -> float:

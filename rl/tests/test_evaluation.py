@@ -7,7 +7,7 @@ import torch
 from footfall_console.cli import main
 from footfall_env_core import make
 from footfall_env_core.term import Metric
-from footfall_rl.commands.output import scores_table
+from footfall_rl.commands.score_tables import scores_table
 from footfall_rl.config import build_config
 from footfall_rl.runs.evaluation import score_policy
 

@@ -15,7 +15,7 @@ from footfall_env_core.physics import Physics
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
 from footfall_env_core.term import Termination
-from footfall_rl.commands.output import scores_table
+from footfall_rl.commands.score_tables import scores_table
 from footfall_rl.config import build_config
 from footfall_rl.runs.evaluation import score_policy
 from footfall_rl.runs.folder import RunFolder

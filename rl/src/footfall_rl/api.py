@@ -36,16 +36,21 @@ class Run:
         folder.launch_settings()  # It refuses a folder that is no run.
         return folder.read_summary()
 
-    def evaluate(self, backend: str | None = None, *, terrain: str | None = None) -> dict[str, Any]:
-        """The newest checkpoint's scores on one engine, as `footfall eval --json` prints them."""
+    def evaluate(
+        self,
+        backend: str | None = None,
+        *,
+        terrain: str | None = None,
+        checkpoint: int | None = None,
+        robust: bool = False,
+    ) -> dict[str, Any]:
+        """A checkpoint's scores on one engine, as `footfall eval --json` prints them."""
         folder = RunFolder(self.path)
         config = folder.load_config()
         loading.choose_terrain(config, terrain)
-        backend = loading.choose_scoring_backend(config, backend)
-        with loading.newest_policy(folder, config) as policy:
-            from footfall_rl.runs.evaluation import score_policy
-
-            return score_policy(config, backend, policy.actor)
+        backend = loading.choose_scoring_backend(config, backend, robust=robust)
+        with loading.open_policy(folder, config, checkpoint) as policy:
+            return loading.score_run(policy, backend, robust=robust)
 
 
 def train(

@@ -1,49 +1,82 @@
 """`footfall eval`."""
 
+import argparse
 import json
 from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from footfall_console.cli import Command, Parser
 from footfall_env_core import registry
 from footfall_env_core.errors import InputError, RunError
 from footfall_rl.commands import run_options
 
-_SUMMARY = "score a run's policy, on one engine or all"
+if TYPE_CHECKING:
+    from footfall_rl.config import RunConfig
+    from footfall_rl.runs.folder import RunFolder
+
+_SUMMARY = "score a run's policy, on one engine or all, or compare several runs"
 
 
 def _run(argv: Sequence[str]) -> int:
     parser = Parser("footfall eval", _SUMMARY)
     run_options.add_run(parser)
+    parser.add_argument("others", nargs="*", type=Path, metavar="run", help="runs to compare it to")
     parser.add_argument(
         "--backend",
         help="an engine, or `all` (default: the one that trained, or mujoco for lockstep)",
     )
-    parser.add_argument("--json", action="store_true", help="print a list, one object per engine")
-    arguments = parser.parse_args(argv)
-    folder, config = run_options.read_run(arguments)
-
-    from footfall_rl.runs.loading import choose_scoring_backend
-
-    chosen = (
-        "all" if arguments.backend == "all" else choose_scoring_backend(config, arguments.backend)
+    parser.add_argument(
+        "--robust",
+        action="store_true",
+        help="also score it under delay, low friction, payload, weak motors, noise and pushes, "
+        "on mujoco by default",
     )
-    backends = registry.installed_backends() if chosen == "all" else [chosen]
-    results: list[dict[str, Any]] = []
-    with run_options.opened(folder, config, chosen) as policy:
-        from footfall_rl.commands.output import left_out, scores_table
-        from footfall_rl.runs.evaluation import score_policy
+    parser.add_argument(
+        "--json", action="store_true", help="print a list, one object per run and engine"
+    )
+    arguments = parser.parse_intermixed_args(argv)
+    paths = [arguments.run, *arguments.others]
+    # Every run is read first, so that a mistake in the last does not wait for the others' scores.
+    runs = [run_options.read_run(argparse.Namespace(**vars(arguments) | {"run": p})) for p in paths]
+    if len({folder.path.resolve() for folder, _ in runs}) < len(runs):
+        raise InputError("a run is named twice, which would count it as two seeds.")
 
+    from footfall_rl.commands.score_tables import scores_table, side_by_side
+
+    results, experiments = [], []
+    for path, (folder, config) in zip(paths, runs, strict=True):
+        for result in _score(folder, config, arguments):
+            results.append({"run": str(path), **result} if arguments.others else result)
+            experiments.append(folder.experiment())
+    if arguments.json:
+        print(json.dumps(results))
+    else:
+        print(side_by_side(results, experiments) if arguments.others else scores_table(results))
+    return int(any("error" in result for result in results))
+
+
+def _score(
+    folder: "RunFolder", config: "RunConfig", arguments: argparse.Namespace
+) -> list[dict[str, Any]]:
+    from footfall_rl.commands.output import left_out
+    from footfall_rl.runs.loading import choose_scoring_backend, score_run
+
+    chosen = arguments.backend
+    if chosen != "all":
+        chosen = choose_scoring_backend(config, chosen, robust=arguments.robust)
+    backends = registry.installed_backends() if chosen == "all" else [chosen]
+    results = []
+    with run_options.opened(folder, config, chosen, arguments.checkpoint) as policy:
         for backend in backends:
             try:
-                results.append(score_policy(config, backend, policy.actor))
+                results.append(score_run(policy, backend, robust=arguments.robust))
             except (InputError, RunError) as error:
                 if len(backends) == 1:
                     raise
                 if not left_out(backend, error):
                     results.append({"backend": backend, "error": str(error)})
-    print(json.dumps(results) if arguments.json else scores_table(results))
-    return int(any("error" in result for result in results))
+    return results
 
 
 command = Command(_SUMMARY, _run)

@@ -34,7 +34,7 @@ def _run(argv: Sequence[str]) -> int:
         raise InputError(f"the export would replace {taken[0]}. Choose another --output.")
     registry.require_extra("export", "exporting", "onnx", "onnxruntime", "onnxscript")
 
-    with run_options.opened(folder, config, "mujoco") as policy:
+    with run_options.opened(folder, config, "mujoco", arguments.checkpoint) as policy:
         from footfall_rl.deploy.export import export_policy
 
         try:

@@ -50,7 +50,7 @@ def _run(argv: Sequence[str]) -> int:
         raise InputError(f"{config.task} takes no commands, so leave out --command.")
     showing.prepare(arguments)
 
-    with run_options.opened(folder, config, arguments.backend) as policy:
+    with run_options.opened(folder, config, arguments.backend, arguments.checkpoint) as policy:
         from footfall_rl.deploy.playback.player import Player
         from footfall_rl.deploy.playback.visuals import drawn_spec
 

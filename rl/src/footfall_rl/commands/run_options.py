@@ -32,6 +32,12 @@ def add_run(parser: Parser, *, with_terrain: bool = True) -> None:
         type=int,
         help="the most busy threads (default: as the run trained). play and export need only one",
     )
+    parser.add_argument(
+        "--checkpoint",
+        type=int,
+        metavar="STEP",
+        help="the checkpoint that was saved at this many env steps (default: the newest)",
+    )
     if with_terrain:
         parser.add_argument(
             "--terrain",
@@ -55,18 +61,20 @@ def read_run(arguments: argparse.Namespace) -> tuple["RunFolder", "RunConfig"]:
 
 
 @contextmanager
-def opened(folder: "RunFolder", config: "RunConfig", backend: str) -> Iterator["TrainedPolicy"]:
-    """The newest policy, with progress and warnings on standard error."""
+def opened(
+    folder: "RunFolder", config: "RunConfig", backend: str, checkpoint: int | None
+) -> Iterator["TrainedPolicy"]:
+    """The run's policy, with progress and warnings on standard error."""
     from footfall_console.display import open_display
     from footfall_console.stats import RunTitle
     from footfall_rl.reporting.display import shown_on
-    from footfall_rl.runs.loading import newest_policy
+    from footfall_rl.runs.loading import open_policy
 
     title = RunTitle(config.task, config.algo, backend)
     with open_display(title, sys.stderr, style="log") as display, shown_on(display):
         if folder.path.parent == INCLUDED:
             display.note(f"This is the {config.task} policy that comes with Footfall.")
-        with newest_policy(folder, config) as policy:
+        with open_policy(folder, config, checkpoint) as policy:
             yield policy
 
 

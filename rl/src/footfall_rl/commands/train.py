@@ -86,7 +86,8 @@ def _run(argv: Sequence[str]) -> int:
 def _farewell(summary: Mapping[str, Any], folder: "RunFolder") -> str:
     from footfall_console.formatting import duration
     from footfall_console.text import printable
-    from footfall_rl.commands.output import command_line, scores_table
+    from footfall_rl.commands.output import command_line
+    from footfall_rl.commands.score_tables import scores_table
 
     lines = [
         f"\n{summary['status'].capitalize()} after {summary['env_steps']:,} env steps in "

@@ -18,6 +18,10 @@ FORMAT_VERSION = 1
 _NUMPY_TAG = "numpy_array"
 
 
+class _DamagedError(InputError):
+    pass
+
+
 def list_checkpoints(folder: Path) -> list[Path]:
     """Oldest first."""
     steps = {path: re.fullmatch(r"step_(\d+)\.pt", path.name) for path in folder.glob("*.pt")}
@@ -50,21 +54,37 @@ def load_newest(folder: Path) -> tuple[Path, dict[str, Any]]:
     paths = list_checkpoints(folder)
     for path in reversed(paths):
         try:
-            state = _read(path)
-        except (
-            OSError,
-            EOFError,
-            RuntimeError,
-            ValueError,
-            zipfile.BadZipFile,
-            pickle.UnpicklingError,
-        ) as error:
-            cause = first_line(error).partition(". ")[0]
-            warnings.warn(f"{path} is damaged ({cause}). Trying the one before.", stacklevel=2)
-            continue
-        check_format_version(path, state.get("format_version"), FORMAT_VERSION)
-        return path, _unwrap_arrays(state)
+            return path, _load(path)
+        except _DamagedError as error:
+            warnings.warn(f"{error} Trying the one before.", stacklevel=2)
     raise InputError(f"{folder} holds no {'whole ' if paths else ''}checkpoint.")
+
+
+def load_step(folder: Path, env_steps: int) -> tuple[Path, dict[str, Any]]:
+    paths = {int(path.stem.removeprefix("step_")): path for path in list_checkpoints(folder)}
+    if env_steps not in paths:
+        raise InputError(
+            f"{folder} holds no checkpoint at step {env_steps}. "
+            f"It has: {', '.join(map(str, paths)) or 'none'}."
+        )
+    return paths[env_steps], _load(paths[env_steps])
+
+
+def _load(path: Path) -> dict[str, Any]:
+    try:
+        state = _read(path)
+    except (
+        OSError,
+        EOFError,
+        RuntimeError,
+        ValueError,
+        zipfile.BadZipFile,
+        pickle.UnpicklingError,
+    ) as error:
+        cause = first_line(error).partition(". ")[0]
+        raise _DamagedError(f"{path} is damaged ({cause}).") from None
+    check_format_version(path, state.get("format_version"), FORMAT_VERSION)
+    return dict(_unwrap_arrays(state))
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -12,45 +12,52 @@ from footfall_env_core.task import Task
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.config import RunConfig
 from footfall_rl.nn.memory import Actor
-from footfall_rl.runs.outcomes import ClipProgress, Failures
+from footfall_rl.runs.outcomes import ClipProgress, Failures, Flags
 from footfall_rl.runs.policy import Policy
 
 _SEED = 2024
+
+# It gets the step's number, and the envs that count and are still in their first episode.
+AfterStep = Callable[[int, Flags], None]
 
 
 def score_policy(
     config: RunConfig, backend: str, build_actor: Callable[[EnvSpec], Actor]
 ) -> dict[str, Any]:
-    """Each env runs one episode. Its errors count up to the step at which it falls."""
     task = config.env.for_evaluation()
-    assert task.evaluation is not None
-    rules = task.evaluation
-    with _make_env(task, rules.num_envs, config, backend) as env, phase(f"Evaluating on {backend}"):
-        policy = Policy(build_actor(env.spec), env.spec)
-        obs = env.reset()
-        playing, fallen = np.ones(env.num_envs, bool), np.zeros(env.num_envs, bool)
-        returns, totals, samples = np.zeros(env.num_envs), dict.fromkeys(rules.metrics, 0.0), 0
-        failures = Failures(env)
-        progress = ClipProgress(env) if env.motion and "frame" in env.records.names else None
-        for step in range(env.spec.max_episode_steps):
-            result = env.step(policy(obs))
-            policy.reset(result.terminated | result.truncated)
-            obs, values = result.obs, env.term_values()
-            returns += result.reward * playing
-            # An env that diverged has no errors to give, only a fall.
-            counted = (
-                playing & ~env.diverged & (step >= round(rules.settle_s / env.spec.control_dt))
-            )
-            samples += int(counted.sum())
-            for name in totals:
-                totals[name] += float(values[f"metric/{name}"][counted].sum())
-            failures.record(step, playing & result.terminated, values)
-            if progress is not None:
-                progress.record(playing & ~result.terminated, counted)
-            fallen |= playing & result.terminated
-            playing &= ~fallen & (values.get("metric/completed", 0) == 0)
-            if not playing.any():
-                break
+    with make_scoring_env(task, config, backend) as env, phase(f"Evaluating on {backend}"):
+        return {"backend": backend, **score_episodes(env, Policy(build_actor(env.spec), env.spec))}
+
+
+def score_episodes(
+    env: ArrayEnv, policy: Policy, after_step: AfterStep = lambda *_: None
+) -> dict[str, Any]:
+    """Each env runs one episode. Its errors count up to the step at which it falls."""
+    rules = env.task.evaluation
+    assert rules is not None
+    obs = env.reset()
+    playing, fallen = np.ones(env.num_envs, bool), np.zeros(env.num_envs, bool)
+    returns, totals, samples = np.zeros(env.num_envs), dict.fromkeys(rules.metrics, 0.0), 0
+    failures = Failures(env)
+    progress = ClipProgress(env) if env.motion and "frame" in env.records.names else None
+    for step in range(env.spec.max_episode_steps):
+        result = env.step(policy(obs))
+        policy.reset(result.terminated | result.truncated)
+        obs, values = result.obs, env.term_values()
+        returns += result.reward * playing
+        # An env that diverged has no errors to give, only a fall.
+        counted = playing & ~env.diverged & (step >= round(rules.settle_s / env.spec.control_dt))
+        samples += int(counted.sum())
+        for name in totals:
+            totals[name] += float(values[f"metric/{name}"][counted].sum())
+        after_step(step, counted & ~result.terminated & ~result.truncated)
+        failures.record(step, playing & result.terminated, values)
+        if progress is not None:
+            progress.record(playing & ~result.terminated, counted)
+        fallen |= playing & result.terminated
+        playing &= ~fallen & (values.get("metric/completed", 0) == 0)
+        if not playing.any():
+            break
     scores: dict[str, Any] = {
         "mean_return": float(returns.mean()),
         "fall_rate": float(fallen.mean()),
@@ -67,13 +74,13 @@ def score_policy(
         )
     outcomes = (progress.scores(fallen) if progress else {}) | {"failures": failures.scores()}
     # A task's own metric keeps its name, even if one of these has it too.
-    scores |= {name: value for name, value in outcomes.items() if name not in scores}
-    return {"backend": backend, **scores}
+    return scores | {name: value for name, value in outcomes.items() if name not in scores}
 
 
-def _make_env(task: Task, num_envs: int, config: RunConfig, backend: str) -> ArrayEnv:
+def make_scoring_env(task: Task, config: RunConfig, backend: str) -> ArrayEnv:
     """With more envs if there are more clips, whose number is known only once they are read."""
-    engine = config.engine_options(backend)
+    assert task.evaluation is not None
+    engine, num_envs = config.engine_options(backend), task.evaluation.num_envs
     env = make(task, backend, num_envs, _SEED, threads=config.threads, engine=engine)
     if env.motion is None or len(env.motion.clips) <= num_envs:
         return env

@@ -24,12 +24,13 @@ from footfall_rl.config import (
     later_settings,
     stored_values,
 )
-from footfall_rl.runs.snapshot.stored import MANIFEST, own_copies
+from footfall_rl.runs.snapshot.stored import MANIFEST, own_copies, read_manifest
 from footfall_rl.runs.snapshot.stored import MOTIONS as MOTIONS
 
 FORMAT_VERSION = 2
 _SUMMARY_VERSION = 1
 _LOCK = ".lock"
+_INCIDENTAL = ("seed", "threads", "device", "runner.", "engine.")
 _RECORDED_PACKAGES = (
     *("footfall-env-core", "footfall-env-backends", "footfall-rl", "footfall-console"),
     *("mujoco", "numba", "numpy", "tbb", "torch"),
@@ -86,6 +87,13 @@ class RunFolder:
         values.pop("minutes", None)  # It bounded one invocation only.
         values |= own_copies(self.path, values)
         return values | later_settings(values)
+
+    def experiment(self) -> str:
+        """The same for runs that differ only in their seeds, and in where they ran."""
+        values = self.launch_settings()
+        kept = {name: values[name] for name in values if not name.startswith(_INCIDENTAL)}
+        manifest = read_manifest(self.path)
+        return json.dumps([kept, manifest and manifest.task], sort_keys=True)
 
     def read_summary(self) -> dict[str, Any]:
         """Empty if there is none, or if it is damaged."""

@@ -1,8 +1,8 @@
-"""Loads a trained run for scoring, playing or exporting. Only `newest_policy` needs torch."""
+"""Loads a trained run for scoring, playing or exporting. Choosing how needs no torch."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from footfall_env_core import registry
 from footfall_env_core.errors import InputError, unknown_name
@@ -30,18 +30,38 @@ def choose_terrain(config: RunConfig, terrain: str | None) -> None:
         config.env.evaluation.terrain = config.env.terrain
 
 
-def choose_scoring_backend(config: RunConfig, backend: str | None) -> str:
-    chosen = backend or config.scoring_backend
+def choose_scoring_backend(config: RunConfig, backend: str | None, *, robust: bool = False) -> str:
+    chosen = backend or ("mujoco" if robust else config.scoring_backend)
     registry.require_backend(chosen, config.engine_options(chosen))
     return chosen
 
 
 @contextmanager
-def newest_policy(folder: RunFolder, config: RunConfig) -> Iterator["TrainedPolicy"]:
+def open_policy(
+    folder: RunFolder, config: RunConfig, checkpoint: int | None = None
+) -> Iterator["TrainedPolicy"]:
+    """That of the checkpoint at this many env steps, or else the newest."""
     with torch_state_kept():
         import torch
 
+        from footfall_rl.runs.checkpoints import load_step
         from footfall_rl.runs.policy import TrainedPolicy
 
         torch.set_num_threads(1)  # These batches are small, and the physics needs the cores.
-        yield TrainedPolicy.newest(folder, config)
+        if checkpoint is None:
+            yield TrainedPolicy.newest(folder, config)
+        else:
+            yield TrainedPolicy.of_checkpoint(config, *load_step(folder.checkpoints, checkpoint))
+
+
+def score_run(policy: "TrainedPolicy", backend: str, *, robust: bool = False) -> dict[str, Any]:
+    from footfall_rl.runs.evaluation import score_policy
+
+    scores = score_policy(policy.config, backend, policy.actor)
+    # A task's own metric keeps its name.
+    scores.setdefault("checkpoint", policy.env_steps)
+    if robust:
+        from footfall_rl.runs.robustness import score_robustness
+
+        scores["robust"] = score_robustness(policy.config, backend, policy.actor)
+    return scores

@@ -99,7 +99,10 @@ class TrainedPolicy:
 
     @classmethod
     def newest(cls, folder: RunFolder, config: RunConfig) -> "TrainedPolicy":
-        path, state = load_newest(folder.checkpoints)
+        return cls.of_checkpoint(config, *load_newest(folder.checkpoints))
+
+    @classmethod
+    def of_checkpoint(cls, config: RunConfig, path: Path, state: dict[str, Any]) -> "TrainedPolicy":
         return cls(config, path, state["env_steps"], state["learner"], state.get("spec"))
 
     @classmethod

@@ -19,8 +19,8 @@ from footfall_rl.algorithms.checks import check_learner
 from footfall_rl.config import RunConfig, build_config
 from footfall_rl.reporting.reporter import Reporter
 from footfall_rl.runs.checkpoints import load_newest
-from footfall_rl.runs.evaluation import score_policy
 from footfall_rl.runs.folder import RunFolder
+from footfall_rl.runs.loading import score_run
 from footfall_rl.runs.policy import TrainedPolicy
 from footfall_rl.runs.snapshot.capture import Snapshot, changed_terms, write_files
 from footfall_rl.runs.snapshot.stored import SOURCE_SETTINGS, own_copies
@@ -68,8 +68,8 @@ def launch(
         if process_group.is_leader and summary["status"] == "completed" and wants_scores:
             stop.defer(False)
             torch.set_num_threads(1)  # These batches are small, and the physics needs the cores.
-            summary["evaluation"] = score_policy(
-                config, config.scoring_backend, TrainedPolicy.newest(folder, config).actor
+            summary["evaluation"] = score_run(
+                TrainedPolicy.newest(folder, config), config.scoring_backend
             )
             folder.write_summary(summary)
     return summary

@@ -1,0 +1,94 @@
+"""Evaluations as tables: one run's, or several side by side."""
+
+import statistics
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import Any
+
+from footfall_console.formatting import table
+
+Scores = Mapping[str, Any]
+
+
+def scores_table(results: Sequence[Scores]) -> str:
+    """The scores, the terminations that were met, each of several clips, and robustness."""
+    scores, failures, clips, robustness = [], [], [], []
+    for result in results:
+        engine = {"backend": result["backend"]}
+        scores.append(_plain(result))
+        if isinstance(causes := result.get("failures"), dict):
+            met = sorted(causes.items(), key=lambda cause: -cause[1]["share"])
+            failures += [engine | {"failure": name} | when for name, when in met if when["share"]]
+        if isinstance(each := result.get("clips"), list) and len(each) > 1:
+            clips += [engine | clip for clip in each]
+        if isinstance(robust := result.get("robust"), dict):
+            robustness += [
+                _table([{"condition": name} | row for name, row in robust["conditions"].items()]),
+                _table([robust["effort"]]),
+                _verdict(f"On {result['backend']}, the policy", robust),
+            ]
+    return "\n\n".join([*(_table(rows) for rows in (scores, failures, clips) if rows), *robustness])
+
+
+def side_by_side(results: Sequence[Scores], experiments: Sequence[Hashable]) -> str:
+    """A column for each result. Those of one experiment, on one engine, get their mean too."""
+    groups: dict[Hashable, list[Scores]] = {}
+    for result, experiment in zip(results, experiments, strict=True):
+        groups.setdefault((experiment, result["backend"]), []).append(result)
+    columns: list[tuple[str, dict[tuple[str, str], str]]] = []
+    for group in groups.values():
+        each = [dict(_rows(result)) for result in group]
+        for result, rows in zip(group, each, strict=True):
+            columns.append((result["run"], {row: _cell(value) for row, value in rows.items()}))
+        if len(group) > 1:
+            means = {row: _summary([rows.get(row) for rows in each]) for row in each[0]}
+            columns.append((f"mean ± sd of {len(group)}", means))
+    names = dict.fromkeys(row for _, cells in columns for row in cells)
+    body = [
+        [" | ".join(filter(None, row)), *(c.get(row, "n/a") for _, c in columns)] for row in names
+    ]
+    verdicts = [
+        _verdict(r["run"], r["robust"]) for r in results if isinstance(r.get("robust"), dict)
+    ]
+    return "\n".join([table(["score", *(name for name, _ in columns)], body), *verdicts])
+
+
+def _rows(result: Scores) -> Iterator[tuple[tuple[str, str], Any]]:
+    """Each value, by its score and its condition."""
+    yield from (((name, ""), value) for name, value in _plain(result).items() if name != "run")
+    if isinstance(robust := result.get("robust"), dict):
+        yield from (((name, ""), value) for name, value in robust["effort"].items())
+        conditions = robust["conditions"]
+        for name in (name for name in conditions["nominal"] if name != "required"):
+            yield from (((name, condition), row[name]) for condition, row in conditions.items())
+
+
+def _summary(values: Sequence[Any]) -> str:
+    if all(isinstance(value, bool) for value in values):
+        return f"{sum(values)} of {len(values)}"
+    if all(isinstance(value, float) for value in values):
+        return f"{statistics.fmean(values):.3f} ± {statistics.stdev(values):.3f}"
+    return "n/a" if None in values else ""
+
+
+def _verdict(subject: str, robust: Scores) -> str:
+    if robust["fit_for_hardware"]:
+        return f"{subject} is fit for hardware, as far as simulation can tell."
+    return f"{subject} is not fit for hardware. It fails: {', '.join(robust['failed'])}."
+
+
+def _plain(result: Scores) -> dict[str, Any]:
+    return {name: value for name, value in result.items() if not isinstance(value, dict | list)}
+
+
+def _table(rows: Sequence[Mapping[str, Any]]) -> str:
+    columns = list(dict.fromkeys(key for row in rows for key in row))
+    return table(columns, [[_cell(row.get(key)) for key in columns] for row in rows])
+
+
+def _cell(value: object) -> str:
+    match value:
+        case bool():
+            return "yes" if value else "no"
+        case float():
+            return f"{value:.3f}"
+    return "n/a" if value is None else str(value)

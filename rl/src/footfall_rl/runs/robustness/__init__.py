@@ -1,0 +1,44 @@
+"""Whether a policy is fit for hardware: its evaluation, repeated under what a real robot brings."""
+
+from collections.abc import Callable
+from typing import Any
+
+from footfall_env_core.errors import InputError
+from footfall_env_core.system.progress import phase
+from footfall_env_core.vec_env import EnvSpec
+from footfall_rl.config import RunConfig
+from footfall_rl.nn.memory import Actor
+from footfall_rl.runs.evaluation import make_scoring_env, score_episodes
+from footfall_rl.runs.policy import Policy
+from footfall_rl.runs.robustness.conditions import NOMINAL, conditions_for
+from footfall_rl.runs.robustness.effort import Effort
+
+MOST_FALLS = 0.05  # under any required condition
+
+
+def score_robustness(
+    config: RunConfig, backend: str, build_actor: Callable[[EnvSpec], Actor]
+) -> dict[str, Any]:
+    """The scores under each condition, the effort under the nominal one, and a verdict."""
+    if (rules := config.env.evaluation) is None:
+        raise InputError("this task defines no evaluation. Give its Task an `evaluation`.")
+    table, spent, failed = {}, {}, []
+    for condition in conditions_for(config.env):
+        with (
+            make_scoring_env(condition.task(config.env), config, backend) as env,
+            phase(f"Evaluating on {backend}: {condition.name}"),
+        ):
+            policy = Policy(build_actor(env.spec), env.spec)
+            condition.load(env)
+            if condition is NOMINAL:
+                effort = Effort(env)
+                scores = score_episodes(env, policy, effort.record)
+                spent = effort.scores()
+            else:
+                scores = score_episodes(env, policy, condition.pusher(env))
+        misses_limits = condition is NOMINAL and not scores.get(rules.verdict, True)
+        if misses_limits or (condition.required and scores["fall_rate"] > MOST_FALLS):
+            failed.append(condition.name)
+        kept = {name: scores[name] for name in ("fall_rate", *rules.metrics)}
+        table[condition.name] = {"required": condition.required, **kept}
+    return {"fit_for_hardware": not failed, "failed": failed, "effort": spent, "conditions": table}

@@ -1,0 +1,102 @@
+"""The ways in which a real robot differs from its model, each at a few strengths."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from footfall_env_core.env.array_env import ArrayEnv
+from footfall_env_core.task import LONGEST_DELAY_STEPS, Task
+from footfall_env_core.term import Event, enabled
+from footfall_env_core.terms import motors, velocity
+from footfall_rl.runs.evaluation import AfterStep
+from footfall_rl.runs.outcomes import Flags
+
+_PUSH_AFTER_S = 1.0  # from when metrics start to count
+
+
+class Condition(NamedTuple):
+    name: str
+    required: bool = False  # any robot may meet it, so the verdict depends on it
+    delay_s: float = 0.0  # from an action to the servos
+    friction: float | None = None
+    payload: float = 0.0  # on the base, as a share of the whole robot's mass
+    strength: float = 1.0  # of every motor's gains and torque limit
+    noise: float = 0.0  # times the task's own
+    push: float = 0.0  # m/s, once, in any horizontal direction
+    standing: bool = False  # the command is to stand, and the push is from the left or the right
+
+    def task(self, trained: Task) -> Task:
+        task = trained.for_evaluation()
+        task.noise_scale = self.noise
+        task.terrain.friction = self.friction or task.terrain.friction
+        # In every condition, so that all draw the same starts and commands.
+        task.randomisation |= {
+            "hardware_delay": Event(motors.latency, on="startup", bounds_s=(self.delay_s,) * 2),
+            "hardware_torque": Event(
+                motors.torque_limit, on="startup", bounds=(self.strength,) * 2
+            ),
+        }
+        if self.standing:
+            for event in _commands(task):
+                event.parameters["standing_chance"] = 1.0
+        return task
+
+    def load(self, env: ArrayEnv) -> None:
+        masses = env.scene.model.body_mass[1:]
+        env.records["mass_scale"][:, 0] += self.payload * masses.sum() / masses[0]
+        env.records["kp_scale"][:] *= self.strength
+        env.records["kd_scale"][:] *= self.strength
+
+    def pusher(self, env: ArrayEnv) -> AfterStep:
+        assert env.task.evaluation is not None
+        due = round((env.task.evaluation.settle_s + _PUSH_AFTER_S) / env.spec.control_dt)
+        share = np.arange(env.num_envs) / env.num_envs
+        bearing = np.where(share < 0.5, 0.5, -0.5) * np.pi if self.standing else 2 * np.pi * share
+
+        def push(step: int, _: Flags) -> None:
+            if step + 1 == due:
+                w, x, y, z = env.records["qpos"][:, 3:7].T
+                angle = bearing + np.arctan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+                env.records["push_w"][:, :2] += self.push * np.c_[np.cos(angle), np.sin(angle)]
+
+        return push
+
+
+NOMINAL = Condition("nominal", required=True)
+CONDITIONS = (
+    NOMINAL,
+    Condition("delay 10 ms", True, delay_s=0.01),
+    Condition("delay 20 ms", True, delay_s=0.02),
+    Condition("delay 40 ms", delay_s=0.04),
+    Condition("friction 0.5", True, friction=0.5),
+    Condition("friction 0.2", friction=0.2),
+    Condition("payload 15%", True, payload=0.15),
+    Condition("payload 40%", payload=0.4),
+    Condition("motors 80%", True, strength=0.8),
+    Condition("motors 60%", strength=0.6),
+    Condition("noise x1", True, noise=1.0),
+    Condition("noise x3", noise=3.0),
+    Condition("push 0.5 m/s", True, push=0.5),
+    Condition("push 1.0 m/s", True, push=1.0),
+    Condition("push 1.5 m/s", push=1.5),
+    Condition("side push 1.5 m/s, standing", push=1.5, standing=True),
+    Condition(
+        "together", True, delay_s=0.02, friction=0.5, payload=0.15, strength=0.8, noise=1, push=1
+    ),
+)
+
+
+def conditions_for(task: Task) -> list[Condition]:
+    """Only a task with commands can be told to stand. A fast controller's delays are capped."""
+    can_stand = bool(_commands(task.for_evaluation()))
+    longest_s = LONGEST_DELAY_STEPS * task.physics.control_dt
+    return [
+        condition
+        for condition in CONDITIONS
+        if (can_stand or not condition.standing)
+        and (condition.required or condition.delay_s <= longest_s)
+    ]
+
+
+def _commands(task: Task) -> list[Event]:
+    return [e for e in enabled(task.events).values() if e.function is velocity.draw_command]

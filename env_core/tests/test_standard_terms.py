@@ -1,5 +1,6 @@
 """The costs that users of legged_gym and mjlab expect, on motions whose values are known."""
 
+from itertools import pairwise
 from types import SimpleNamespace
 
 import numpy as np
@@ -41,7 +42,7 @@ def test_smoothness_leaves_a_steady_sweep_free():
     actions = [0, 1, 2, 3, 1]
     frames = [
         {"action": (now, 0), "previous_action": (before, 0)}
-        for before, now in zip(actions, actions[1:], strict=False)
+        for before, now in pairwise(actions)
     ]
     assert scores(effort.smoothness, frames) == [1, 0, 0, 9]
 

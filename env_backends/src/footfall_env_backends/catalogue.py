@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Literal
 
 from footfall_env_backends.common import devices
-from footfall_env_core.backend import Capabilities
+from footfall_env_core.backend import MOTOR_FEATURES, TORQUE_SPEED_LIMIT, Capabilities
 
 if TYPE_CHECKING:
     from footfall_env_core.scene import Scene
@@ -22,6 +22,9 @@ _MUJOCO_MODEL = (
     *("explicit contact pairs", "contact margins", "several joints on a body"),
     *("joint reference angles", "flexes and plugins", "MuJoCo option flags"),
 )
+_MOTORS = (TORQUE_SPEED_LIMIT, *MOTOR_FEATURES.values())
+# The adapter of an engine that has no such thing rewrites the servos before each substep.
+_BY_SUBSTEP = (TORQUE_SPEED_LIMIT, MOTOR_FEATURES["latency_s"])
 
 
 def _features(
@@ -37,13 +40,16 @@ def _lockstep_refuses(scene: "Scene") -> list[str]:
 
 
 MUJOCO = Capabilities(
-    "MuJoCo", ("mujoco",), features=_features(*_MUJOCO_SOLVER, *_MUJOCO_MODEL), contact_sensor=True
+    "MuJoCo",
+    ("mujoco",),
+    features=_features(*_MUJOCO_SOLVER, *_MUJOCO_MODEL, *_MOTORS, emulated=_BY_SUBSTEP),
+    contact_sensor=True,
 )
 LOCKSTEP = Capabilities(
     "Lockstep",
     ("mujoco",),  # which reads the model for it
     features=_features(
-        "custom solref or solimp", "several joints on a body", "joint reference angles"
+        "custom solref or solimp", "several joints on a body", "joint reference angles", *_MOTORS
     ),
     devices=devices.lockstep_devices,
     refuses=_lockstep_refuses,

@@ -7,7 +7,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from footfall_env_core.backend import Capabilities
+from footfall_env_core.backend import TORQUE_SPEED_LIMIT, Capabilities
 from footfall_env_core.errors import UnsupportedError
 from footfall_env_core.scene import Scene
 
@@ -85,6 +85,8 @@ FEATURES: dict[str, Callable[[Any], object]] = {
 
 def refused_features(scene: Scene, capabilities: Capabilities) -> list[str]:
     used = [name for name, detect in FEATURES.items() if detect(scene.model)]
+    if scene.physics.torque_speed_limit:
+        used.append(TORQUE_SPEED_LIMIT)
     return [name for name in used if name not in capabilities.features]
 
 

@@ -77,6 +77,31 @@ class Parameters(NamedTuple):
         )
 
 
+class MotorParameters(NamedTuple):
+    """Per-env motors, each (envs, joints). They too apply to the scene's own values."""
+
+    joint_friction: Floats  # N m of dry friction, added
+    joint_damping: Floats  # N m s/rad, added
+    armature_scale: Floats
+    torque_scale: Floats  # scales the torque limit at every speed
+
+    @classmethod
+    def nominal(cls, scene: "Scene", num_envs: int) -> "MotorParameters":
+        shape = (num_envs, len(scene.joint_names))
+        return cls(*(np.full(shape, value, np.float32) for value in (0, 0, 1, 1)))
+
+
+# Names in `Capabilities.features`. Those of a `MotorModel` are by the field that needs each.
+TORQUE_SPEED_LIMIT = "torque-speed limits"
+MOTOR_FEATURES = {
+    "joint_friction": "per-env joint friction",
+    "joint_damping": "per-env joint damping",
+    "armature_scale": "per-env armature",
+    "torque_scale": "per-env torque limits",
+    "latency_s": "action latency",
+}
+
+
 @dataclass
 class EngineOptions:
     """How an engine runs. None of this changes the task."""
@@ -100,7 +125,7 @@ class Capabilities:
     engine: str
     packages: tuple[str, ...]  # the distributions that must be installed
     extra: str | None = None  # Footfall's extra that installs them
-    # The scene features that it does not refuse.
+    # The features of scenes and of motors that it does not refuse.
     features: Mapping[str, Literal["native", "emulated"]] = field(default_factory=dict)
     cuda: bool = False
     graphs: bool = False
@@ -172,6 +197,20 @@ class ContactSensor(Protocol):
         """Publish the last step's contacts. After a reset, an env's are zero.
 
         Sensing may start with the first call, which then publishes zeros.
+        """
+
+
+@runtime_checkable
+class MotorModel(Protocol):
+    """A backend may offer this too. It is asked only for the `MOTOR_FEATURES` that it declares."""
+
+    def set_motors(self, ids: Ids, motors: MotorParameters) -> None:
+        """As `set_parameters`. Neither undoes the other."""
+
+    def step_late(self, targets: Floats, earlier: Floats, delay_s: Floats) -> None:
+        """As `step`, but each env holds `earlier` for its `delay_s`, at most one control step.
+
+        The substep in which the targets change gets the mean of the two, weighted by time.
         """
 
 

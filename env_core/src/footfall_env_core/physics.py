@@ -21,6 +21,9 @@ from footfall_env_core.settings import (
 
 # On a heightfield, in m: how far from a tile's middle robots start, and how near an edge they get.
 START_SPREAD, EDGE_MARGIN = 0.25, 0.8
+# A motor's torque-speed line meets zero speed at this many times its torque limit. So the limit
+# holds up to half the no-load speed, about as Unitree measured for Go2.
+STALL_RATIO = 2.0
 
 
 @dataclass
@@ -30,6 +33,8 @@ class Physics(Strict):
     iterations: Count = 10
     # What collides: the feet with the ground, every shape with the ground, or also with each other.
     collisions: Literal["feet", "ground", "all"] = "ground"
+    # Whether a motor's torque falls to zero at the `speed` in the robot's description.
+    torque_speed_limit: bool = False
 
     @property
     def substeps(self) -> int:

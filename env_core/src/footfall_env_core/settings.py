@@ -21,6 +21,7 @@ Count = Annotated[int, msgspec.Meta(ge=1)]
 Natural = Annotated[int, msgspec.Meta(ge=0)]
 Range = Annotated[tuple[float, float], "low, high"]
 PositiveRange = Annotated[tuple[Positive, Positive], "low, high"]
+NonNegativeRange = Annotated[tuple[NonNegative, NonNegative], "low, high"]
 Spread = tuple[NonNegative, NonNegative, NonNegative]  # plus or minus, on each axis
 
 # Field metadata that keeps a field out of the settings.
@@ -147,7 +148,7 @@ def convert(path: str, value: Any, kind: Any) -> Any:
     numbers = converted if isinstance(converted, tuple | list) else [converted]
     if any(isinstance(number, float) and not math.isfinite(number) for number in numbers):
         raise InputError(f"{path} cannot be {value!r}: expected a finite number.")
-    if kind in (Range, PositiveRange) and converted[0] > converted[1]:
+    if kind in (Range, PositiveRange, NonNegativeRange) and converted[0] > converted[1]:
         raise InputError(f"{path} cannot be {value!r}: give the lower end first.")
     return converted
 

@@ -61,6 +61,12 @@ class Env:
     joint_bias: Values  # added to each target, and unseen by the encoders
     teleport: bool  # set it to run the reset events again, without ending the episode
     push_w: Values  # linear and angular velocity, added to the root before the next step
+    # Likewise, once a term declares them with `@motor_state`.
+    joint_friction: Values  # N m, added to the model's
+    joint_damping: Values  # N m s/rad, added to the model's
+    armature_scale: Values
+    torque_scale: Values
+    latency_s: float  # from a target being sent until the servos see it
 
     if TYPE_CHECKING:
 

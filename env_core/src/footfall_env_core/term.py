@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, TypeVar
 import msgspec
 import numpy as np
 
+from footfall_env_core.backend import MOTOR_FEATURES, MotorParameters
 from footfall_env_core.errors import InputError, unknown_name
 from footfall_env_core.mirror import MirrorRule
 from footfall_env_core.robots import match_names
@@ -57,6 +58,24 @@ def contact_sensor(function: Function) -> Function:
     """Declare `env.ground_force_w` and `env.foot_ground_force_w`, for the engine to fill."""
     function = state("ground_force_w", "bodies", 3)(function)
     return state("foot_ground_force_w", "feet", 3)(function)
+
+
+def motor_state(*written: str) -> Callable[[Function], Function]:
+    """Declare `env.latency_s` and the fields of `MotorParameters`, and name those that it writes.
+
+    An engine that lacks one of those refuses the task, unless the term is disabled.
+    """
+    for name in written:
+        if name not in MOTOR_FEATURES:
+            raise unknown_name("field in @motor_state(...):", str(name), MOTOR_FEATURES)
+
+    def declare(function: Function) -> Function:
+        for name in MotorParameters._fields:
+            state(name, "joints", reset=None)(function)
+        vars(function)["motor_fields"] = written
+        return state("latency_s", reset=None)(function)
+
+    return declare
 
 
 def hook_state(**initial: Any) -> Callable[[Function], Function]:
@@ -138,6 +157,11 @@ class Term(Strict):
     @property
     def state(self) -> dict[str, Field]:
         return getattr(self.function, "state", {})
+
+    @property
+    def motor_fields(self) -> tuple[str, ...] | None:
+        """Those that it writes, or None without `@motor_state`."""
+        return getattr(self.function, "motor_fields", None)
 
     def extra_settings(self) -> Iterator[Setting]:
         for name, value in self.parameters.items():

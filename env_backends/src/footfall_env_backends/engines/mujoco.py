@@ -14,6 +14,7 @@ from footfall_env_backends.common import capacity
 from footfall_env_backends.common.devices import check_options
 from footfall_env_backends.common.ground_sensors import GroundSensors
 from footfall_env_backends.common.model_fields import RANDOMISED_FIELDS, randomised_fields
+from footfall_env_backends.common.motors import MOTOR_FIELDS, SpeedLimit, late_targets, motor_fields
 from footfall_env_backends.common.pushes import add_root_velocity
 from footfall_env_core import perf
 from footfall_env_core.backend import (
@@ -23,6 +24,7 @@ from footfall_env_core.backend import (
     Execution,
     Floats,
     Ids,
+    MotorParameters,
     Parameters,
     PhysicsState,
 )
@@ -55,7 +57,10 @@ class _Simulations:
         self._qpos, self._qvel, self._ctrl = map(self._batch.bind, ("qpos", "qvel", "ctrl"))
 
     def set_parameters(self, ids: Ids, parameters: Parameters) -> None:
-        for name, rows in randomised_fields(self._model, parameters).items():
+        self._set_fields(ids, randomised_fields(self._model, parameters))
+
+    def _set_fields(self, ids: Ids, fields: Mapping[str, NDArray[Any]]) -> None:
+        for name, rows in fields.items():
             self._batch.expand(name)[ids] = rows
         self._batch.set_const(ids)
 
@@ -68,21 +73,33 @@ class MujocoBackend(_Simulations):
     def __init__(self, scene: Scene, num_envs: int, threads: int, options: EngineOptions) -> None:
         super().__init__(scene, num_envs, threads, options)
         self._ground_sensors: GroundSensors | None = None
+        self._speed_limit = None if scene.no_load_speed is None else SpeedLimit(scene, num_envs)
         self._unstepped = np.ones(num_envs, bool)
         self._initial_state = self._batch.state[0].copy()
         # This binds the outputs and loads the copying kernel, before the first step.
         self.read(PhysicsState.zeros(scene, num_envs))
 
     def step(self, targets: Floats) -> None:
-        self._ctrl[:] = targets
-        with _quiet_warnings(), suppress(SimulationError), perf.scope("solve"):
-            self._batch.step(nstep=self._substeps)
-        self._unstepped[:] = False
-        # MuJoCo restarts a diverged simulation by itself, which would pass for a real state.
-        if self._batch.warning.any() or self._batch.status.any():
-            self._raise_for_overflow()
-            warned = self._batch.warning.reshape(len(targets), -1).any(axis=1)
-            self._qpos[warned | (self._batch.status != 0)] = np.nan
+        if self._speed_limit is None:
+            self._advance(targets, self._substeps)
+        else:
+            for _ in range(self._substeps):
+                self._advance(targets, 1)
+
+    def step_late(self, targets: Floats, earlier: Floats, delay_s: Floats) -> None:
+        dt = self._model.opt.timestep
+        for substep in range(self._substeps):
+            self._advance(late_targets(targets, earlier, delay_s, substep, dt), 1)
+
+    def set_parameters(self, ids: Ids, parameters: Parameters) -> None:
+        super().set_parameters(ids, parameters)
+        if self._speed_limit is not None:
+            self._speed_limit.set_parameters(ids, parameters)
+
+    def set_motors(self, ids: Ids, motors: MotorParameters) -> None:
+        self._set_fields(ids, motor_fields(self._model, motors))
+        if self._speed_limit is not None:
+            self._speed_limit.set_motors(ids, motors)
 
     def read(self, out: PhysicsState) -> None:
         narrow_state(self._live_state(), out, self._threads)
@@ -118,6 +135,21 @@ class MujocoBackend(_Simulations):
     def execution(self) -> Execution:
         return Execution("cpu", "native", versions={"mujoco": mujoco.__version__})
 
+    def _advance(self, targets: Floats, substeps: int) -> None:
+        self._ctrl[:] = targets
+        if self._speed_limit is not None:
+            torque, kd = self._speed_limit.servos(targets, self._qpos[:, 7:], self._qvel[:, 6:])
+            bias = self._batch.expand("actuator_biasprm")
+            bias[..., 0], bias[..., 2] = torque, -kd
+        with _quiet_warnings(), suppress(SimulationError), perf.scope("solve"):
+            self._batch.step(nstep=substeps)
+        self._unstepped[:] = False
+        # MuJoCo restarts a diverged simulation by itself, which would pass for a real state.
+        if self._batch.warning.any() or self._batch.status.any():
+            self._raise_for_overflow()
+            warned = self._batch.warning.reshape(len(targets), -1).any(axis=1)
+            self._qpos[warned | (self._batch.status != 0)] = np.nan
+
     def _live_state(self) -> PhysicsState:
         torques, forces = self._batch.bind("actuator_force"), self._batch.bind("cfrc_ext")
         return PhysicsState(self._qpos, self._qvel, torques, forces[:, 1:, 3:])
@@ -129,7 +161,7 @@ class MujocoBackend(_Simulations):
         self._model = spec.compile()
         self._allocate()
         self._live_state()  # An output is filled only by the steps after it was bound.
-        for name in RANDOMISED_FIELDS:
+        for name in RANDOMISED_FIELDS + MOTOR_FIELDS:
             if (values := previous.expanded(name)) is not None:
                 self._batch.expand(name)[:] = values
         self._batch.set_const()

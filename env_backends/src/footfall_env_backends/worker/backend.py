@@ -22,6 +22,7 @@ from footfall_env_core.backend import (
     Execution,
     Floats,
     Ids,
+    MotorParameters,
     Parameters,
     PhysicsState,
 )
@@ -30,7 +31,7 @@ from footfall_env_core.scene import Scene
 from footfall_env_core.system.processes import PICKLE_PROTOCOL
 from footfall_env_core.system.progress import phase
 
-_RECORDS = (PhysicsState, ContactForces, Parameters)
+_RECORDS = (PhysicsState, ContactForces, Parameters, MotorParameters)
 
 
 class WorkerBackend:
@@ -57,12 +58,15 @@ class WorkerBackend:
         }
         try:
             with phase(f"Starting {name} in a worker process"):
-                senses_contacts = self._worker.call("build", setup)
+                optional = self._worker.call("build", setup)
         except BaseException:
             self._worker.kill()
             raise
-        if senses_contacts:  # Callers test for the method, so it exists only if the engine has it.
+        # Callers test for these methods, so each exists only if the engine has it.
+        if "read_contacts" in optional:
             self.read_contacts = functools.partial(self._read, "read_contacts")
+        if {"set_motors", "step_late"} <= set(optional):
+            self.set_motors, self.step_late = self._set_motors, self._step_late
 
     def step(self, targets: Floats) -> None:
         self._arrays["targets"][:] = targets
@@ -97,6 +101,14 @@ class WorkerBackend:
     def close(self) -> None:
         self._worker.stop()
 
+    def _set_motors(self, ids: Ids, motors: MotorParameters) -> None:
+        self._call_with_rows("set_motors", ids=ids, **motors._asdict())
+
+    def _step_late(self, targets: Floats, earlier: Floats, delay_s: Floats) -> None:
+        arrays = self._arrays
+        arrays["targets"][:], arrays["earlier"][:], arrays["delay_s"][:] = targets, earlier, delay_s
+        self._worker.call("step_late")
+
     def _read(self, method: str, out: PhysicsState | ContactForces) -> None:
         # The worker is always asked, since a reset or a push may have changed the state.
         self._worker.call(method)
@@ -113,11 +125,13 @@ def _layout(scene: Scene, num_envs: int) -> tuple[dict[str, Any], int]:
     """Each shared array's type, shape and offset, and the bytes that they take together."""
     examples = {
         "ids": np.zeros(1, np.int64),
-        "targets": np.zeros((1, len(scene.joint_names)), np.float32),
+        **dict.fromkeys(("targets", "earlier"), np.zeros((1, len(scene.joint_names)), np.float32)),
+        "delay_s": np.zeros(1, np.float32),
         "velocity_w": np.zeros((1, 6), np.float32),
         **PhysicsState.zeros(scene, 1)._asdict(),
         **ContactForces.zeros(scene, 1)._asdict(),
         **Parameters.nominal(scene, 1)._asdict(),
+        **MotorParameters.nominal(scene, 1)._asdict(),
     }
     layout, size = {}, 0
     for name, example in examples.items():
@@ -150,4 +164,5 @@ def _plain_scene(scene: Scene) -> dict[str, Any]:
         "joint_names": scene.joint_names,
         "substeps": scene.physics.substeps,
         "standing_qpos": scene.standing_qpos.tolist(),
+        "no_load_speed": None if scene.no_load_speed is None else scene.no_load_speed.tolist(),
     }

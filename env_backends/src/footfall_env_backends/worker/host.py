@@ -45,8 +45,8 @@ def decode_arrays(encoded: dict[str, Any]) -> dict[str, Any]:
 class Server:
     """Each public method answers the parent's call of that name. Arrays are in shared memory."""
 
-    def build(self, setup: dict[str, Any]) -> bool:
-        """Returns whether the backend is a `ContactSensor`."""
+    def build(self, setup: dict[str, Any]) -> list[str]:
+        """Returns the optional methods that the backend has."""
         self._arrays = map_arrays(mmap.mmap(setup["memory"], 0), setup["layout"])
         self._fields = setup["fields"]
         if importlib.util.find_spec("footfall_env_core"):
@@ -57,10 +57,14 @@ class Server:
         factory = getattr(importlib.import_module(module), name)
         self._backend = factory(scene, setup["num_envs"], setup["threads"], options)
         self._kinds = {kind: namedtuple(kind, names) for kind, names in self._fields.items()}
-        return hasattr(self._backend, "read_contacts")
+        optional = ("read_contacts", "set_motors", "step_late")
+        return [method for method in optional if hasattr(self._backend, method)]
 
     def step(self) -> None:
         self._backend.step(self._arrays["targets"])
+
+    def step_late(self) -> None:
+        self._backend.step_late(*self._rows(None, "targets", "earlier", "delay_s"))
 
     def read(self) -> None:
         self._backend.read(self._record("PhysicsState", None))
@@ -73,6 +77,9 @@ class Server:
 
     def set_parameters(self, count: int) -> None:
         self._backend.set_parameters(*self._rows(count, "ids"), self._record("Parameters", count))
+
+    def set_motors(self, count: int) -> None:
+        self._backend.set_motors(*self._rows(count, "ids"), self._record("MotorParameters", count))
 
     def push(self, count: int) -> None:
         self._backend.push(*self._rows(count, "ids", "velocity_w"))

@@ -26,6 +26,7 @@ from footfall_env_core.compiler.program import Program
 from footfall_env_core.draws import seed_streams
 from footfall_env_core.env.builtin_terms import LARGEST_SANE_VALUE
 from footfall_env_core.env.hooks import Hooks
+from footfall_env_core.env.motors import MotorLink, refuse_unsupported_motors
 from footfall_env_core.env.plan import Plan
 from footfall_env_core.errors import InputError, RunError, UnsupportedError
 from footfall_env_core.scene import Scene
@@ -55,6 +56,7 @@ class ArrayEnv:
         self, task: Task, scene: Scene, backend: Backend, num_envs: int, seed: int, threads: int
     ) -> None:
         self.task, self.scene, self.backend = task, scene, backend
+        refuse_unsupported_motors(task, backend)
         self._must_read = not isinstance(backend, Publisher)
         self._plan = plan = Plan(task, scene, bodies_are_published=not self._must_read)
         self.spec, self.motion, self.action_scale = plan.spec, plan.motion, plan.action_scale
@@ -68,6 +70,9 @@ class ArrayEnv:
         self._step_limits = np.full(num_envs, plan.spec.max_episode_steps)
         self._table = np.zeros((num_envs, plan.table.width), np.float32)
         self._read_contacts = self._connect_contact_sensor()
+        self._motors: MotorLink | None = None
+        if plan.has_motor_state:
+            self._motors = MotorLink(task, scene, plan, records, self._table, backend)
         self._hooks = Hooks(task, plan, records, self.term_values)
         compiled = os.environ.get("FOOTFALL_DEBUG_TERMS", "0") in ("", "0")
         self.program = Program(
@@ -85,6 +90,8 @@ class ArrayEnv:
             records[name][:] = nominal
         self.program.run("watch_parameters", self._all)
         self._table[:, plan.parameters_changed_at] = 0  # The backend starts with these.
+        if plan.has_motor_state:
+            self._table[:, plan.motors_changed_at] = 0
         self.program.run("startup", self._all)
 
     def reset(self) -> dict[str, Floats]:
@@ -187,7 +194,10 @@ class ArrayEnv:
         with scope("apply_action"):
             self._apply_action(actions)
         with scope("physics"):
-            self.backend.step(self.records["target"])
+            if self._motors is None:
+                self.backend.step(self.records["target"])
+            else:
+                self._motors.step()
         with scope("transition"):
             if self._must_read:
                 with scope("read"):
@@ -301,6 +311,8 @@ class ArrayEnv:
             parameters = Parameters(*(self.records[name][changed] for name in Parameters._fields))
             self.backend.set_parameters(changed, parameters)
             flags[changed] = 0
+        if self._motors is not None:
+            self._motors.apply_changes()
 
     def _summarise(self, ended: Ids) -> dict[str, float]:
         means = np.einsum("ij->j", self._table[:, self._plan.values]) / self.num_envs

@@ -69,6 +69,27 @@ def apply_action(
     env.step += 1
 
 
+@state("sent_targets", _QUEUE_LENGTH, "joints", reset=None)
+def hold_start_pose(env: Env) -> None:
+    """Until its first target arrives, a robot that has just been placed holds its pose."""
+    for age in range(_QUEUE_LENGTH):
+        for joint in range(len(env.target)):
+            env.sent_targets[age, joint] = env.qpos[7 + joint]
+
+
+def delay_targets(env: Env, out: Values, dt: float) -> None:
+    """Fill `out` with the targets that arrive in this step, the ones before them, and when."""
+    joints = len(env.target)
+    whole = min(int(env.latency_s / dt), LONGEST_DELAY_STEPS - 1) if env.latency_s > 0 else 0
+    newest, arriving = env.step % _QUEUE_LENGTH, (env.step - whole) % _QUEUE_LENGTH
+    earlier = (arriving - 1) % _QUEUE_LENGTH
+    for joint in range(joints):
+        env.sent_targets[newest, joint] = env.target[joint]
+        out[joint] = env.sent_targets[arriving, joint]
+        out[joints + joint] = env.sent_targets[earlier, joint]
+    out[2 * joints] = env.latency_s - whole * dt
+
+
 def is_pushed(env: Env) -> bool:
     pushed = False
     for part in env.push_w:
@@ -132,6 +153,19 @@ def watch_parameters(env: Env, out: Values, copy_at: int, changed_at: int) -> No
         changed |= _update(out, first + 3, env.mass_scale[body])
         for axis in range(3):
             changed |= _update(out, first + axis, env.com_offset[body, axis])
+    if changed:
+        out[changed_at] = 1.0
+
+
+def watch_motors(env: Env, out: Values, copy_at: int, changed_at: int) -> None:
+    """As `watch_parameters`, for the fields of `@motor_state`."""
+    changed = _update(out, copy_at, env.latency_s)
+    for joint in range(len(env.torque_scale)):
+        first = copy_at + 1 + 4 * joint
+        changed |= _update(out, first, env.joint_friction[joint])
+        changed |= _update(out, first + 1, env.joint_damping[joint])
+        changed |= _update(out, first + 2, env.armature_scale[joint])
+        changed |= _update(out, first + 3, env.torque_scale[joint])
     if changed:
         out[changed_at] = 1.0
 

@@ -13,7 +13,13 @@ from footfall_env_core.robots import load_robot, robot_names
 from footfall_env_core.system.progress import phase
 from footfall_env_core.system.threads import thread_budget
 from footfall_env_core.task import Task
-from footfall_env_core.task.checks import check_collisions, check_fit, check_task, check_tracking
+from footfall_env_core.task.checks import (
+    check_collisions,
+    check_fit,
+    check_motors,
+    check_task,
+    check_tracking,
+)
 
 if TYPE_CHECKING:
     from footfall_env_core.env.array_env import ArrayEnv
@@ -50,6 +56,7 @@ def make(
     settings.override(task, overrides)
     check_fit(task)
     check_collisions(task)
+    check_motors(task)
     check_tracking(task)
     engine = engine or EngineOptions()
     settings.override(engine, {}, "engine.")

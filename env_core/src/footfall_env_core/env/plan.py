@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from footfall_env_core.backend import Parameters
+from footfall_env_core.backend import MotorParameters, Parameters
 from footfall_env_core.compiler.binding import BoundTerm
 from footfall_env_core.env import builtin_terms
 from footfall_env_core.env.kinematics import place_bodies, read_sensors
@@ -46,19 +46,25 @@ class Plan:
         apply_action = table.bind("apply_action", act, self.actions)
         is_pushed = table.bind("is_pushed", Term(builtin_terms.is_pushed), table.take(1))
         self.pushed_at = is_pushed.columns.start
-        watch = self._watch_parameters()
+        watch, send = [self._watch_parameters()], []
+        self.has_motor_state = any(term.motor_fields is not None for term in task.terms())
+        if self.has_motor_state:
+            place.append(self._built_in(builtin_terms.hold_start_pose))
+            watch.append(self._watch_motors())
+            self.late_targets = table.take(2 * len(scene.joint_names) + 1)
+            send = [table.bind("latency", Term(builtin_terms.delay_targets), self.late_targets)]
         check_physics, score = self._lay_out_scores()
         self.observations = ObservationLayout(task, table)
         each_step = [*self._events("step"), *self._on_rough_ground(terrain.stay_within_edge)]
         after_physics = [check_physics] if bodies_are_published else [check_physics, pose]
         self.stages = {
             "startup": [*self._on_rough_ground(terrain.draw_level), *self._events("startup")],
-            "apply_action": [apply_action, *self._events("action"), is_pushed, watch],
+            "apply_action": [apply_action, *self._events("action"), *send, is_pushed, *watch],
             "evaluate": [*after_physics, *derive, *self.scored, score, *each_step],
-            "reset": [table.bind("draw_delay", delay), *place, *each_step, watch],
-            "teleport": [*place, watch],
+            "reset": [table.bind("draw_delay", delay), *place, *each_step, *watch],
+            "teleport": [*place, *watch],
             "observe": self.observations.stage,
-            "watch_parameters": [watch],
+            "watch_parameters": watch,
         }
         # Disabled terms count too, so that switching one off leaves the layout as it is.
         self.state = [term.state for term in (*task.terms(), *(b.term for b in table.bound))]
@@ -89,6 +95,13 @@ class Plan:
             builtin_terms.watch_parameters,
             copy_at=copy.start,
             changed_at=self.parameters_changed_at,
+        )
+
+    def _watch_motors(self) -> BoundTerm:
+        self.motors_changed_at = self.table.take_one()
+        copy = self.table.take(1 + len(MotorParameters._fields) * len(self._scene.joint_names))
+        return self.table.bind_to_row(
+            builtin_terms.watch_motors, copy_at=copy.start, changed_at=self.motors_changed_at
         )
 
     def _lay_out_scores(self) -> tuple[BoundTerm, BoundTerm]:

@@ -26,6 +26,7 @@ class Motor(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     armature: Positive | None = None
     kp: Positive | None = None
     kd: NonNegative | None = None
+    speed: Positive | None = None  # with no load, in rad/s at the joint
 
 
 class Servo(NamedTuple):
@@ -64,6 +65,13 @@ class Robot(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     foot_contact: Literal["body", "shapes"] = "body"
 
     def servos(self, joints: Sequence[str]) -> list[Servo]:
+        return list(map(_servo, joints, self._stated(joints)))
+
+    def speeds(self, joints: Sequence[str]) -> list[float | None]:
+        """Each joint's no-load speed, where the description gives one."""
+        return [fields.get("speed") for fields in self._stated(joints)]
+
+    def _stated(self, joints: Sequence[str]) -> list[dict[str, float]]:
         """A later entry changes the fields it sets. With torque and armature, it starts anew."""
         stated: list[dict[str, float]] = [{} for _ in joints]
         for motor in self.motors:
@@ -71,7 +79,7 @@ class Robot(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
             for index in match_names(fields.pop("joints"), joints, "joint"):
                 is_whole = motor.torque is not None and motor.armature is not None
                 stated[index] = fields if is_whole else stated[index] | fields
-        return [_servo(joint, fields) for joint, fields in zip(joints, stated, strict=True)]
+        return stated
 
 
 def _servo(joint: str, fields: dict[str, float]) -> Servo:
@@ -83,7 +91,7 @@ def _servo(joint: str, fields: dict[str, float]) -> Servo:
         raise InputError(f"the armature and gains of joint {joint!r} must be finite.")
     kp = fields["armature"] * NATURAL_FREQUENCY**2
     kd = 2 * _DAMPING_RATIO * fields["armature"] * NATURAL_FREQUENCY
-    return Servo(**{"kp": kp, "kd": kd} | fields)
+    return Servo(fields["torque"], fields["armature"], fields.get("kp", kp), fields.get("kd", kd))
 
 
 def robot_names() -> list[str]:

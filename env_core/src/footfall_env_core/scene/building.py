@@ -60,6 +60,19 @@ class Scene:
         return self.per_joint(self.robot.default_pose, default=0.0)
 
     @cached_property
+    def no_load_speed(self) -> NDArray[np.float64] | None:
+        """Each motor's, in rad/s. None without `physics.torque_speed_limit`."""
+        if not self.physics.torque_speed_limit:
+            return None
+        speeds = np.array(self.robot.speeds(self.joint_names), np.float64)  # None becomes NaN.
+        if lacking := [self.joint_names[joint] for joint in np.flatnonzero(np.isnan(speeds))]:
+            raise InputError(
+                "physics.torque_speed_limit needs each motor's no-load `speed`, and the robot's "
+                f"description gives none for {listed(lacking)}."
+            )
+        return speeds
+
+    @cached_property
     def standing(self) -> Any:
         """MuJoCo's kinematics of the default pose, with the lowest foot at height zero."""
         data = mujoco.MjData(self.model)
@@ -137,7 +150,9 @@ def scene_of_spec(
     _set_contacts(spec, robot, physics, terrain)
     _add_ground(spec, terrain)
     spec.compile()
-    return Scene(spec.to_xml(), robot, physics, terrain)
+    scene = Scene(spec.to_xml(), robot, physics, terrain)
+    _ = scene.no_load_speed  # It refuses a description that lacks one.
+    return scene
 
 
 def scene_of_mjcf(path: str, physics: Physics) -> Scene:

@@ -120,6 +120,7 @@ class Task(Strict):
             dt=control_dt / max(1, round(control_dt / _EVALUATION_DT)),
             control_dt=control_dt,
             collisions="all" if collisions == "all" else "ground",
+            torque_speed_limit=task.physics.torque_speed_limit,
         )
         task.terrain = task.evaluation.terrain or task.terrain
         task.episode_s = task.evaluation.duration_s

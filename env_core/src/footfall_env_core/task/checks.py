@@ -7,9 +7,16 @@ from typing import Any
 from footfall_env_core.errors import InputError, unknown_name
 from footfall_env_core.leniency import is_checked
 from footfall_env_core.robots import load_robot
-from footfall_env_core.task import Evaluation, Gains, ObservationGroup, Recipe, Task
+from footfall_env_core.task import (
+    LONGEST_DELAY_STEPS,
+    Evaluation,
+    Gains,
+    ObservationGroup,
+    Recipe,
+    Task,
+)
 from footfall_env_core.term import Event, Hook, Metric, Observation, Reward, Term, Termination
-from footfall_env_core.terms import contacts
+from footfall_env_core.terms import contacts, motors
 
 # What each dictionary holds. The first kind is the usual one.
 _KINDS: dict[str, tuple[type, ...]] = {
@@ -65,6 +72,26 @@ def check_collisions(task: Task) -> None:
                 f"{term.function.__name__} would always be 0, since physics.collisions is "
                 f"{task.physics.collisions!r}. Set it to {needed[0]!r}."
             )
+
+
+def check_motors(task: Task) -> None:
+    for section in ("events", "randomisation"):
+        for name, event in getattr(task, section).items():
+            if event.enabled and event.function is motors.latency:
+                bounds = event.parameters["bounds_s"]
+                if not callable(bounds):
+                    check_latency(task, max(bounds), f"{section}.{name}.bounds_s")
+
+
+def check_latency(task: Task, latency_s: float, source: str) -> None:
+    steps, control_dt = task.actions.max_delay_steps, task.physics.control_dt
+    longest = (LONGEST_DELAY_STEPS - steps) * control_dt
+    if latency_s > longest * (1 + 1e-6):
+        raise InputError(
+            f"{source} reaches {latency_s:g} s, and may reach {longest:g} s: with "
+            f"actions.max_delay_steps, which is {steps}, an action may be at most "
+            f"{LONGEST_DELAY_STEPS} control steps late."
+        )
 
 
 def check_tracking(task: Task) -> None:

@@ -19,6 +19,7 @@ from footfall_env_core.backend import (
     Execution,
     Floats,
     Ids,
+    MotorParameters,
     Parameters,
     PhysicsState,
 )
@@ -33,6 +34,11 @@ class LockstepBackend:
         self._simulation.targets[:] = targets
         with perf.scope("solve"):
             self._simulation.step()
+
+    def step_late(self, targets: Floats, earlier: Floats, delay_s: Floats) -> None:
+        self._simulation.targets[:] = targets
+        with perf.scope("solve"):
+            self._simulation.step_late(earlier, delay_s)
 
     def read(self, out: PhysicsState) -> None:
         for destination, source in zip(out, self._state(), strict=True):
@@ -51,6 +57,9 @@ class LockstepBackend:
 
     def set_parameters(self, ids: Ids, parameters: Parameters) -> None:
         self._simulation.set_parameters(ids, parameters)
+
+    def set_motors(self, ids: Ids, motors: MotorParameters) -> None:
+        self._simulation.set_motors(ids, motors)
 
     def push(self, ids: Ids, velocity_w: Floats) -> None:
         roots, (group, lane) = self._simulation.roots, np.divmod(ids, self._simulation.lanes)

@@ -43,6 +43,7 @@ class Link(Constants):
     reference_angle, armature = Scalar(), Scalar()
     kp, kd = Scalar(), Scalar()
     motor_range, joint_force_range = Array(2), Array(2)
+    inverse_speed = Scalar()  # of the motor with no load
     is_passive = Integer()  # whether it has a spring or damping
     spring_angle, stiffness, damping = Scalar(), Array(3), Array(3)  # polynomials, linear first
     limits, limit_softness = Array(2), Integer()
@@ -112,6 +113,7 @@ class RootState(Record):
 class LinkState(Record):
     angle, rate, torque = Scalar(), Scalar(), Scalar()
     kp_scale, kd_scale = Scalar(), Scalar()
+    armature, friction, damping, motor_range = Scalar(), Scalar(), Scalar(), Array(2)  # this env's
     mass, com, inertia = Scalar(), Array(3), Array(6)
     inverse_weight = Scalar()  # the joint's acceleration under a unit torque
 
@@ -129,6 +131,7 @@ class Frame(Record):
     quat, rotation, position, velocity = Array(4), Array(3, 3), Array(3), Array(6)
     bias = Array(6)  # its acceleration when no joint accelerates, less gravity
     target = Scalar()
+    late_targets = Array(2)  # the one that is on its way, and the one before it
 
 
 class Dynamics(Record):
@@ -269,7 +272,7 @@ class Job(Constants):
     responses, matrix = PerThread(Response), PerThread(Cell)
     ground_forces = PerThread(GroundForce)  # the bodies', then the feet's
 
-    targets = PerEnv()
+    targets, earlier_targets, delays = PerEnv(), PerEnv(), PerEnv()
     qpos, qvel, joint_torque, contact_force_w = PerEnv(), PerEnv(), PerEnv(), PerEnv()
     body_pos_w, body_quat_w = PerEnv(), PerEnv()
     body_lin_vel_w, body_ang_vel_w = PerEnv(), PerEnv()
@@ -278,6 +281,7 @@ class Job(Constants):
 
     envs, substeps, most_passes = Integer(), Integer(), Integer()
     publishes, senses_ground, is_rough = Integer(), Integer(), Integer()
+    is_late, limits_speed = Integer(), Integer()
     timestep, gravity = Scalar(), Array(3)
     self_grip = Scalar()  # 1 if the robot's contacts with itself have friction, or else 0
     root_armature, root_damping = Array(6), Array(6)

@@ -17,7 +17,7 @@ from footfall_env_backends.engines.lockstep.softness import Softnesses
 from footfall_env_backends.engines.lockstep.tree import Tree
 from footfall_env_backends.features import has_frictionless_self_contacts, refuse
 from footfall_env_core import perf
-from footfall_env_core.backend import EngineOptions, Floats, Ids, Parameters
+from footfall_env_core.backend import EngineOptions, Floats, Ids, MotorParameters, Parameters
 from footfall_env_core.compiler.launcher import Launcher
 from footfall_env_core.scene import Scene
 
@@ -46,6 +46,7 @@ class Simulation:
             self._allocate(len(scene.foot_geoms))
             everyone = np.arange(num_envs)
             self.set_parameters(everyone, Parameters.nominal(scene, num_envs))
+            self.set_motors(everyone, MotorParameters.nominal(scene, num_envs))
             self.set_state(everyone, scene.model.qpos0[None], np.zeros((1, scene.model.nv)))
 
     def set_job(self, **fields: Any) -> None:
@@ -61,6 +62,14 @@ class Simulation:
         if self._overflows.any():
             self._overflows[:] = 0
             raise capacity.overflow_error("Lockstep", self._capacity)
+
+    def step_late(self, earlier: Floats, delay_s: Floats) -> None:
+        self._earlier_targets[:], self._delays[:, 0] = earlier, delay_s
+        self._job["is_late"] = True
+        try:
+            self.step()
+        finally:
+            self._job["is_late"] = False
 
     def set_state(self, ids: Ids, qpos: NDArray[Any], qvel: NDArray[Any]) -> None:
         group, lane = np.divmod(ids, self.lanes)
@@ -78,6 +87,17 @@ class Simulation:
         self.bodies["com_offset"][group, :, :, lane] = parameters.com_offset
         self.joints["kp_scale"][group, :, lane] = parameters.kp_scale
         self.joints["kd_scale"][group, :, lane] = parameters.kd_scale
+        self.roots["is_stale"][group] = 1
+
+    def set_motors(self, ids: Ids, motors: MotorParameters) -> None:
+        group, lane = np.divmod(ids, self.lanes)
+        joints, hinges = self.joints, self._arrays["links"][1:]
+        joints["friction"][group, :, lane] = hinges["friction"] + motors.joint_friction
+        joints["damping"][group, :, lane] = hinges["damping"][:, 0] + motors.joint_damping
+        joints["armature"][group, :, lane] = hinges["armature"] * motors.armature_scale
+        limits = hinges["motor_range"] * motors.torque_scale[..., None]
+        joints["motor_range"][group, :, :, lane] = limits
+        hinges["is_passive"] |= motors.joint_damping.any(axis=0)
         self.roots["is_stale"][group] = 1
 
     def ground_forces(self) -> Floats:
@@ -98,6 +118,8 @@ class Simulation:
         tree, softnesses = Tree(model), Softnesses(model)
         links, shapes = tree.links(softnesses), Shapes(tree, softnesses, scene.foot_geoms)
         links["shapes"] = shapes.of_links
+        if scene.no_load_speed is not None:
+            links["inverse_speed"][1:] = 1 / scene.no_load_speed
         self._most_ground_contacts = most_contacts(model, shapes.table["reach"])
         angular_first = [3, 4, 5, 0, 1, 2]
         self.set_job(
@@ -113,6 +135,7 @@ class Simulation:
             envs=self.num_envs,
             substeps=scene.physics.substeps,
             most_passes=_PASSES_PER_ITERATION * model.opt.iterations,
+            limits_speed=scene.physics.torque_speed_limit,
             timestep=model.opt.timestep,
             gravity=model.opt.gravity,
             self_grip=not has_frictionless_self_contacts(model),
@@ -148,6 +171,9 @@ class Simulation:
         self.joints = self._arrays["link_states"][:, 1:]
         self.roots["qpos"] = np.nan  # Unused lanes stay NaN, so they touch nothing.
         self.targets = np.zeros((self.num_envs, links - 1), np.float32)
+        self._earlier_targets = np.zeros_like(self.targets)
+        self._delays = np.zeros((self.num_envs, 1), np.float32)
+        self.set_job(earlier_targets=self._earlier_targets, delays=self._delays)
         queues = Queue.zeros(threads := self._launcher.threads)
         edges = np.arange(threads + 1) * self._groups // threads
         self._next_groups, self._first_groups, queues["stop"] = (

@@ -3,6 +3,8 @@
 import json
 from dataclasses import dataclass
 
+import msgspec
+
 from footfall_env_core.robots import Robot
 
 GUESSED = "Guessed"
@@ -33,7 +35,7 @@ def to_toml(draft: Draft, model: str) -> str:
         lines += [_entry(key, getattr(tracking, key)) for key in tracking.__struct_fields__]
     for motor, origin in zip(robot.motors, draft.motor_origins, strict=True):
         lines.append(f"\n# {origin}\n[[motors]]")
-        lines += [_entry(key, getattr(motor, key)) for key in motor.__struct_fields__]
+        lines += [_entry(key, value) for key, value in msgspec.to_builtins(motor).items()]
     return "\n".join(lines) + "\n"
 
 

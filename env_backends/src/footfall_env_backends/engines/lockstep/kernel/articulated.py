@@ -96,7 +96,9 @@ def _eliminate_chain(job: Job, c: Index, add_link: LinkTerms, joint_terms: Joint
         add_link(job, dynamics, inertia, wrench)
         axis, matrix = dynamics.axis, inertia.value
         column = unpack(matrix) @ axis
-        pivot.inverse = inverse = 1 / (dot(axis, column) + (joint_inertia + job.links[i].armature))
+        pivot.inverse = inverse = 1 / (
+            dot(axis, column) + (joint_inertia + job.link_states[i].armature)
+        )
         pivot.free = free = (joint_force + dot(axis, wrench.value)) * inverse
         dynamics.gain = gain = inverse * column
         wrench.value -= free * column

@@ -111,9 +111,10 @@ def _joint_rows(job: Job, i: Index, count: Variable[Index]) -> None:
     with when((gap < 0).any()):
         side = where(below < above, 1.0, -1.0)
         add(job.softnesses[link.limit_softness], gap, gap < 0, side, _PUSHING)
-    with when((link.friction > 0).any()):
-        bounds = vector(-link.friction, link.friction)
-        add(job.softnesses[link.friction_softness], constant(0), Mask.full(True), 1.0, bounds)
+    rubs = state.friction > 0
+    with when(rubs.any()):
+        bounds = vector(-state.friction, state.friction)
+        add(job.softnesses[link.friction_softness], constant(0), rubs, 1.0, bounds)
 
 
 def _start_row(

@@ -13,6 +13,7 @@ from footfall_env_backends.engines.lockstep.layout import Job
 from footfall_env_backends.engines.lockstep.simd import (
     Index,
     Lanes,
+    Variable,
     Vector,
     loop,
     maximum,
@@ -21,6 +22,7 @@ from footfall_env_backends.engines.lockstep.simd import (
     when,
     where,
 )
+from footfall_env_core.physics import STALL_RATIO
 
 
 @stage
@@ -59,13 +61,22 @@ def _drive(job: Job, i: Index) -> None:
     link, state, dynamics = job.links[i], job.link_states[i], job.dynamics[i]
     angle, rate, kd = state.angle, state.rate, link.kd * state.kd_scale
     wanted = link.kp * state.kp_scale * (job.frames[i].target - angle) - kd * rate
-    state.torque = torque = _saturate(wanted, link.motor_range)
+    motor = Variable(vector(wanted, kd))
+    with when(job.limits_speed > 0):
+        # On its torque-speed line, a motor is a constant torque less a damper.
+        stall = STALL_RATIO * state.motor_range[1]
+        slope = stall * link.inverse_speed
+        drag = slope * rate
+        limited = _saturate(wanted, vector(-stall - drag, stall - drag))
+        motor.value = vector(limited, where(limited.equals(wanted), kd, slope))
+    wanted, kd = motor.value
+    state.torque = torque = _saturate(wanted, state.motor_range)
     dynamics.joint_force = force = _saturate(torque, link.joint_force_range)
     # A saturated motor does not damp.
     dynamics.damping = where(force.equals(wanted), job.timestep * kd, 0.0)
     with when(link.is_passive > 0):
         stretch, speed = angle - link.spring_angle, abs(rate)
-        (k1, k2, k3), (d1, d2, d3) = link.stiffness, link.damping
+        (k1, k2, k3), d1, (d2, d3) = link.stiffness, state.damping, link.damping[1:]
         spring = stretch * (k1 + stretch * (k2 + stretch * k3))
         dynamics.joint_force = force - spring - rate * (d1 + speed * (d2 + speed * d3))
         dynamics.damping += job.timestep * (d1 + speed * (2 * d2 + speed * (3 * d3)))

@@ -13,7 +13,16 @@ from footfall_env_backends.engines.lockstep.kernel.plane import touch_plane
 from footfall_env_backends.engines.lockstep.kernel.self_collision import touch_self
 from footfall_env_backends.engines.lockstep.kernel.solver import solve_constraints
 from footfall_env_backends.engines.lockstep.layout import Job
-from footfall_env_backends.engines.lockstep.simd import Index, either, loop, repeat, when, where
+from footfall_env_backends.engines.lockstep.simd import (
+    Index,
+    clip,
+    either,
+    loop,
+    repeat,
+    vector,
+    when,
+    where,
+)
 
 
 def run_thread(pointer: Any, thread: Any) -> None:
@@ -33,7 +42,13 @@ def _control_step(job: Job) -> None:
     targets = job.targets
     with loop(1, job.links.length) as i:
         job.frames[i].target = targets.read(i - 1)
-    with loop(0, job.substeps):
+    with when(job.is_late > 0):
+        earlier = job.earlier_targets
+        with loop(1, job.links.length) as i:
+            job.frames[i].late_targets = vector(job.frames[i].target, earlier.read(i - 1))
+    with loop(0, job.substeps) as substep:
+        with when(job.is_late > 0):
+            _blend_targets(job, substep)
         _substep(job)
     outputs.sum_contact_forces(job)
     with when(job.senses_ground > 0):
@@ -41,6 +56,13 @@ def _control_step(job: Job) -> None:
     outputs.drop_signs_of_zeros(job)
     with when(job.publishes > 0):
         outputs.publish(job)
+
+
+def _blend_targets(job: Job, substep: Index) -> None:
+    share = clip(job.delays.read(Index(0)) / job.timestep - substep.in_lanes(), 0.0, 1.0)
+    with loop(1, job.links.length) as i:
+        arriving, earlier = job.frames[i].late_targets
+        job.frames[i].target = arriving + share * (earlier - arriving)
 
 
 def _substep(job: Job) -> None:

@@ -1,0 +1,63 @@
+"""The motor model, for adapters that step an engine one substep at a time."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from footfall_env_core.backend import Floats, Ids, MotorParameters, Parameters
+from footfall_env_core.physics import STALL_RATIO
+from footfall_env_core.scene import Scene
+
+Values = NDArray[Any]
+MOTOR_FIELDS = ("dof_frictionloss", "dof_damping", "dof_armature", "actuator_forcerange")
+
+
+def motor_fields(model: Any, motors: MotorParameters) -> dict[str, NDArray[np.float64]]:
+    """Each field of a MuJoCo model that the motors change, with a leading axis over their envs."""
+    count = len(motors.torque_scale)
+    fields = {name: np.repeat(getattr(model, name)[None], count, 0) for name in MOTOR_FIELDS}
+    fields["dof_frictionloss"][:, 6:] += motors.joint_friction
+    fields["dof_damping"][:, 6:] += motors.joint_damping
+    fields["dof_armature"][:, 6:] *= motors.armature_scale
+    fields["actuator_forcerange"] *= motors.torque_scale[..., None]
+    return fields
+
+
+def late_targets(targets: Any, earlier: Any, delay_s: Any, substep: int, dt: float) -> Any:
+    """What the servos hold in one substep of `step_late`. The arrays are NumPy's or torch's."""
+    share = (delay_s / dt - substep).clip(0, 1)
+    return targets + share[:, None] * (earlier - targets)
+
+
+class SpeedLimit:
+    """Each env's servos and torque-speed lines.
+
+    On its line, a motor is a constant torque less a damper. An engine that is given it so takes
+    the damper implicitly. Clipping the torque instead would make a light limb chatter.
+    """
+
+    def __init__(self, scene: Scene, num_envs: int) -> None:
+        self._model, self._speed = scene.model, scene.no_load_speed
+        shape = (num_envs, len(scene.joint_names))
+        self.kp, self.kd, self.stall, self.slope = np.zeros((4, *shape))
+        self.set_parameters(np.arange(num_envs), Parameters.nominal(scene, num_envs))
+        self.set_motors(np.arange(num_envs), MotorParameters.nominal(scene, num_envs))
+
+    def set_parameters(self, ids: Ids, parameters: Parameters) -> None:
+        self.kp[ids] = -self._model.actuator_biasprm[:, 1] * parameters.kp_scale
+        self.kd[ids] = -self._model.actuator_biasprm[:, 2] * parameters.kd_scale
+
+    def set_motors(self, ids: Ids, motors: MotorParameters) -> None:
+        self.stall[ids] = STALL_RATIO * self._model.actuator_forcerange[:, 1] * motors.torque_scale
+        self.slope[ids] = self.stall[ids] / self._speed
+
+    def servos(self, targets: Floats, angles: Values, rates: Values) -> tuple[Values, Values]:
+        """For one substep: a torque to add to each servo's, and the kd that it should have."""
+        with np.errstate(all="ignore"):  # An env may have diverged.
+            spring = self.kp * (targets - angles)
+            # The torque that the motor would give at rest, from the voltage that this one takes.
+            drive = spring + (self.slope - self.kd) * rates
+            is_limited = np.abs(drive) > self.stall
+            extra = np.where(is_limited, np.copysign(self.stall, drive) - spring, 0)
+        return extra, np.where(is_limited, self.slope, self.kd)

@@ -1,0 +1,93 @@
+"""Hands the fields of `@motor_state` to a backend, or refuses what the backend lacks."""
+
+from typing import cast
+
+import numpy as np
+
+from footfall_env_core.backend import (
+    MOTOR_FEATURES,
+    TORQUE_SPEED_LIMIT,
+    Backend,
+    Floats,
+    MotorModel,
+    MotorParameters,
+)
+from footfall_env_core.env.plan import Plan
+from footfall_env_core.errors import InputError, UnsupportedError
+from footfall_env_core.scene import Scene
+from footfall_env_core.state import EnvRecords, Values
+from footfall_env_core.task import Task
+from footfall_env_core.task.checks import check_latency
+
+
+def refuse_unsupported_motors(task: Task, backend: Backend) -> None:
+    if task.physics.torque_speed_limit:
+        _require(backend, TORQUE_SPEED_LIMIT, "physics.torque_speed_limit")
+    for term in task.terms():
+        for name in term.motor_fields or () if term.enabled else ():
+            _require(backend, MOTOR_FEATURES[name], term.location)
+
+
+class MotorLink:
+    """It sets the fields to their nominal values, with which the backend starts."""
+
+    def __init__(
+        self,
+        task: Task,
+        scene: Scene,
+        plan: Plan,
+        records: EnvRecords,
+        table: Floats,
+        backend: Backend,
+    ) -> None:
+        self._task, self._records, self._backend = task, records, backend
+        self._model = cast(MotorModel, backend)
+        self._nominal = MotorParameters.nominal(scene, 1)._asdict() | {"latency_s": 0.0}
+        self._offered = [name for name, need in MOTOR_FEATURES.items() if _has(backend, need)]
+        self._changed = table[:, plan.motors_changed_at]
+        late, joints = table[:, plan.late_targets], len(scene.joint_names)
+        self._targets, self._earlier, self._delay_s = (
+            late[:, :joints],
+            late[:, joints:-1],
+            late[:, -1],
+        )
+        for name, nominal in self._nominal.items():
+            records[name][:] = nominal
+
+    def apply_changes(self) -> None:
+        """Hand over the motors that `watch_motors` has seen change."""
+        if not (ids := np.flatnonzero(self._changed)).size:
+            return
+        fields = {name: self._records[name][ids] for name in MOTOR_FEATURES}
+        for name, values in fields.items():
+            self._check(name, values)
+        check_latency(self._task, float(fields.pop("latency_s").max()), "env.latency_s")
+        if not set(fields).isdisjoint(self._offered):
+            self._model.set_motors(ids, MotorParameters(**fields))
+        self._changed[ids] = 0
+
+    def step(self) -> None:
+        if self._delay_s.any():
+            self._model.step_late(self._targets, self._earlier, self._delay_s)
+        else:
+            self._backend.step(self._targets)
+
+    def _check(self, name: str, values: Values) -> None:
+        """A user's own event or hook may have written anything."""
+        if (wrong := values[~(np.isfinite(values) & (values >= 0))]).size:
+            raise InputError(f"env.{name} must be finite and not negative, got {wrong[0]:g}.")
+        if name not in self._offered and (values != self._nominal[name]).any():
+            _require(self._backend, MOTOR_FEATURES[name], f"env.{name}")
+
+
+def _has(backend: Backend, feature: str) -> bool:
+    is_declared = feature in backend.capabilities().features
+    return is_declared and (feature == TORQUE_SPEED_LIMIT or isinstance(backend, MotorModel))
+
+
+def _require(backend: Backend, feature: str, user: str) -> None:
+    if not _has(backend, feature):
+        raise UnsupportedError(
+            f"{backend.capabilities().engine} does not support {feature}, which {user} needs. "
+            "Choose another backend: see docs/support.md."
+        )

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from footfall_env_core.backend import MOTOR_FEATURES, Parameters
 from footfall_env_core.errors import InputError, unknown_name
 
 if TYPE_CHECKING:
@@ -84,7 +85,7 @@ PUBLISHED = frozenset((
     *("foot_height", "foot_vel_w", "foot_force"),
 ))  # fmt: skip
 # What rewards, terminations, metrics and observations may not write.
-PHYSICS = PUBLISHED | {"friction", "mass_scale", "com_offset", "kp_scale", "kd_scale", "joint_bias"}
+PHYSICS = PUBLISHED | {*Parameters._fields, *MOTOR_FEATURES, "joint_bias"}
 
 
 class RobotConstants:

@@ -64,6 +64,11 @@ class Robot(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     # Whether a foot's force is that on its whole body, which may be the shin too.
     foot_contact: Literal["body", "shapes"] = "body"
 
+    @property
+    def has_speeds(self) -> bool:
+        """Whether it gives no-load speeds, which `Physics.torque_speed_limit` needs."""
+        return any(motor.speed is not None for motor in self.motors)
+
     def servos(self, joints: Sequence[str]) -> list[Servo]:
         return list(map(_servo, joints, self._stated(joints)))
 

@@ -84,13 +84,11 @@ def check_motors(task: Task) -> None:
 
 
 def check_latency(task: Task, latency_s: float, source: str) -> None:
-    steps, control_dt = task.actions.max_delay_steps, task.physics.control_dt
-    longest = (LONGEST_DELAY_STEPS - steps) * control_dt
-    if latency_s > longest * (1 + 1e-6):
+    longest = LONGEST_DELAY_STEPS * task.physics.control_dt
+    if latency_s > longest * (1 + 1e-6):  # It may have been rounded to float32.
         raise InputError(
-            f"{source} reaches {latency_s:g} s, and may reach {longest:g} s: with "
-            f"actions.max_delay_steps, which is {steps}, an action may be at most "
-            f"{LONGEST_DELAY_STEPS} control steps late."
+            f"{source} reaches {latency_s:g} s. The longest latency is {LONGEST_DELAY_STEPS} "
+            f"control steps, which is {longest:g} s."
         )
 
 

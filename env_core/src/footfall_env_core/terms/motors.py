@@ -42,7 +42,7 @@ def torque_limit(env: Env, bounds: PositiveRange) -> None:
 def latency(env: Env, bounds_s: NonNegativeRange) -> None:
     """Delay the joint targets on their way to the servos, in seconds.
 
-    It adds to the delay of `Actions.max_delay_steps`. The two may come to three control steps.
+    It may reach three control steps, and it adds to the delay of `Actions.max_delay_steps`.
     """
     env.latency_s = between(env, bounds_s)
 

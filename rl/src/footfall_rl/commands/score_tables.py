@@ -71,9 +71,12 @@ def _summary(values: Sequence[Any]) -> str:
 
 
 def _verdict(subject: str, robust: Scores) -> str:
-    if robust["fit_for_hardware"]:
-        return f"{subject} is fit for hardware, as far as simulation can tell."
-    return f"{subject} is not fit for hardware. It fails: {', '.join(robust['failed'])}."
+    verdict = "is fit for hardware, as far as simulation can tell."
+    if not robust["fit_for_hardware"]:
+        verdict = f"is not fit for hardware. It fails: {'; '.join(robust['failed'])}."
+    if not robust["torque_speed_limit"]:
+        verdict += " Its robot has no motor speeds, so it was scored with no torque-speed limit."
+    return f"{subject} {verdict}"
 
 
 def _plain(result: Scores) -> dict[str, Any]:

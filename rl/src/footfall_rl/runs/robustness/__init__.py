@@ -1,16 +1,17 @@
 """Whether a policy is fit for hardware: its evaluation, repeated under what a real robot brings."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 from footfall_env_core.errors import InputError
-from footfall_env_core.system.progress import phase
+from footfall_env_core.system.progress import phase, reporting_to
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.config import RunConfig
 from footfall_rl.nn.memory import Actor
 from footfall_rl.runs.evaluation import make_scoring_env, score_episodes
 from footfall_rl.runs.policy import Policy
-from footfall_rl.runs.robustness.conditions import NOMINAL, conditions_for
+from footfall_rl.runs.robustness.conditions import NOMINAL, conditions_for, limits_speed
 from footfall_rl.runs.robustness.effort import Effort
 
 MOST_FALLS = 0.05  # under any required condition
@@ -25,8 +26,9 @@ def score_robustness(
     table, spent, failed = {}, {}, []
     for condition in conditions_for(config.env):
         with (
-            make_scoring_env(condition.task(config.env), config, backend) as env,
             phase(f"Evaluating on {backend}: {condition.name}"),
+            reporting_to(nullcontext),  # Building each env is part of that.
+            make_scoring_env(condition.task(config.env), config, backend) as env,
         ):
             policy = Policy(build_actor(env.spec), env.spec)
             condition.load(env)
@@ -41,4 +43,10 @@ def score_robustness(
             failed.append(condition.name)
         kept = {name: scores[name] for name in ("fall_rate", *rules.metrics)}
         table[condition.name] = {"required": condition.required, **kept}
-    return {"fit_for_hardware": not failed, "failed": failed, "effort": spent, "conditions": table}
+    return {
+        "fit_for_hardware": not failed,
+        "failed": failed,
+        "torque_speed_limit": limits_speed(config.env),
+        "effort": spent,
+        "conditions": table,
+    }

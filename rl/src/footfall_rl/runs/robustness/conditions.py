@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from footfall_env_core.env.array_env import ArrayEnv
+from footfall_env_core.robots import load_robot
 from footfall_env_core.task import LONGEST_DELAY_STEPS, Task
 from footfall_env_core.term import Event, enabled
 from footfall_env_core.terms import motors, velocity
@@ -27,6 +28,7 @@ class Condition(NamedTuple):
 
     def task(self, trained: Task) -> Task:
         task = trained.for_evaluation()
+        task.physics.torque_speed_limit = limits_speed(task)
         task.noise_scale = self.noise
         task.terrain.friction = self.friction or task.terrain.friction
         # In every condition, so that all draw the same starts and commands.
@@ -96,6 +98,11 @@ def conditions_for(task: Task) -> list[Condition]:
         if (can_stand or not condition.standing)
         and (condition.required or condition.delay_s <= longest_s)
     ]
+
+
+def limits_speed(task: Task) -> bool:
+    """Real motors weaken with speed, whether or not the policy was trained so."""
+    return load_robot(task.robot).has_speeds
 
 
 def _commands(task: Task) -> list[Event]:

@@ -5,6 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from footfall_env_core.env.array_env import ArrayEnv
+from footfall_env_core.physics import STALL_RATIO
 from footfall_rl.runs.outcomes import Flags
 
 _TOUCH = 1.0  # N
@@ -32,9 +33,8 @@ class Effort:
         }
         if len(self._before) == 2 and counted.any():
             older, last, new = ({k: v[counted] for k, v in s.items()} for s in (*self._before, now))
-            asked = self._kp * (new["target"] - last["joint_pos"]) - self._kd * last["joint_vel"]
-            ending = self._env.records["joint_torque"][counted]
-            torques = np.stack([np.clip(asked, -self._limit, self._limit), ending])
+            starting = self._torque(new["target"] - last["joint_pos"], last["joint_vel"])
+            torques = np.stack([starting, self._env.records["joint_torque"][counted]])
             speeds = np.stack([last["joint_vel"], new["joint_vel"]])
             jitter = new["target"] - 2 * last["target"] + older["target"]
             self._peaks = np.maximum(self._peaks, np.abs(torques).max(axis=(0, 1)))
@@ -63,6 +63,13 @@ class Effort:
         return {
             k: float(v) if v is not None and sums["samples"] else None for k, v in scores.items()
         }
+
+    def _torque(self, error: np.ndarray, speed: np.ndarray) -> np.ndarray:
+        torque = self._kp * error - self._kd * speed
+        if (no_load := self._env.scene.no_load_speed) is not None:
+            stall, share = STALL_RATIO * self._limit, speed / no_load
+            torque = np.clip(torque, stall * (-1 - share), stall * (1 - share))
+        return np.clip(torque, -self._limit, self._limit)
 
     def _record_feet(self, counted: Flags) -> None:
         records = self._env.records

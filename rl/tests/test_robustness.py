@@ -1,0 +1,114 @@
+import json
+
+import mujoco
+import numpy as np
+import pytest
+
+import footfall_rl
+from footfall_env_core import load_task, make
+from footfall_rl.commands.score_tables import scores_table, side_by_side
+from footfall_rl.runs.folder import RunFolder
+from footfall_rl.runs.included import INCLUDED
+from footfall_rl.runs.loading import open_policy, score_run
+from footfall_rl.runs.robustness.conditions import CONDITIONS, Condition, conditions_for
+from footfall_rl.runs.robustness.effort import Effort
+
+
+def env_under(condition, num_envs=4):
+    env = make(condition.task(load_task("go2-walk")), num_envs=num_envs, threads=1)
+    condition.load(env)
+    return env
+
+
+@pytest.fixture(scope="module")
+def included_scores():
+    folder = RunFolder(INCLUDED / "go2-walk")
+    config = folder.load_config()
+    config.threads = 1
+    config.env.evaluation.num_envs, config.env.evaluation.duration_s = 8, 2.6
+    with open_policy(folder, config) as policy:
+        return score_run(policy, "mujoco", robust=True)
+
+
+def test_every_condition_changes_the_scores_but_the_nominal_one(included_scores):
+    table = included_scores["robust"]["conditions"]
+    errors = [row["velocity_error"] for row in table.values()]
+    assert len(set(errors)) == len(CONDITIONS)
+    assert errors[0] == pytest.approx(included_scores["velocity_error"], rel=0.02)
+    for mild, harsh in [("delay 10 ms", "delay 40 ms"), ("push 0.5 m/s", "push 1.5 m/s")]:
+        assert table[mild]["velocity_error"] < table[harsh]["velocity_error"]
+
+
+def test_the_verdict_rests_on_the_required_conditions_alone(included_scores):
+    robust = included_scores["robust"]
+    fell = {name: row["required"] for name, row in robust["conditions"].items() if row["fall_rate"]}
+    assert set(fell.values()) == {True, False}
+    assert robust["failed"] == [name for name, required in fell.items() if required]
+    assert robust["fit_for_hardware"] is False
+    named = included_scores | {"run": "mine"}
+    for text in (scores_table([included_scores]), side_by_side([named], [0])):
+        assert f"not fit for hardware. It fails: {robust['failed'][0]}" in text
+        assert "no torque-speed limit" in text
+        assert all(name in text for name in (*robust["conditions"], *robust["effort"]))
+    assert json.loads(json.dumps(robust, allow_nan=False)) == robust
+
+
+def test_a_payload_is_a_share_of_the_whole_robot():
+    with env_under(Condition("", payload=0.4)) as env:
+        env.reset()
+        for _ in range(60):
+            env.step(np.zeros((4, 12)))
+        weight = 9.81 * env.scene.model.body_mass.sum()
+        carried = env.records["contact_force_w"][:, :, 2].sum(axis=1)
+        assert carried == pytest.approx(1.4 * weight, rel=0.02)
+        assert env.task.physics.torque_speed_limit
+
+
+def test_a_side_push_comes_from_the_left_and_the_right_whichever_way_the_robot_faces():
+    condition = Condition("", push=1.5, standing=True)
+    with env_under(condition) as env:
+        env.reset()
+        push = condition.pusher(env)
+        for step in range(101):
+            env.step(np.zeros((4, 12)))
+            assert (np.abs(env.records["lin_vel_b"][:, 1]).max() > 1) == (step == 100)
+            push(step, None)
+        assert not env.records["command"].any()
+        # The legs have taken up some of it in the one step since.
+        expected = [(0, 1.3)] * 2 + [(0, -1.3)] * 2
+        np.testing.assert_allclose(env.records["lin_vel_b"][:, :2], expected, atol=0.2)
+
+
+def test_only_a_task_with_commands_is_told_to_stand():
+    assert conditions_for(load_task("go2-walk")) == list(CONDITIONS)
+    assert conditions_for(load_task("go2-getup")) == [c for c in CONDITIONS if not c.standing]
+
+
+def test_effort_agrees_with_every_substep_of_plain_mujoco():
+    policy = footfall_rl.load_policy("go2-walk")
+    with make(load_task("go2-walk").for_evaluation(), num_envs=4, threads=1) as env:
+        obs, effort, model, records = env.reset(), Effort(env), env.scene.model, env.records
+        data, torques, powers, speeds, targets = mujoco.MjData(model), [], [], [], []
+        for step in range(150):
+            starts = records["qpos"].copy(), records["qvel"].copy()
+            obs = env.step(policy(obs)).obs
+            effort.record(step, np.full(4, step >= 50))
+            targets.append(records["target"].copy())
+            for state in zip(*starts, records["target"], strict=True) if step >= 50 else ():
+                data.qpos, data.qvel, data.ctrl = state
+                for _ in range(env.task.physics.substeps):
+                    rates = data.qvel[6:].copy()
+                    mujoco.mj_step(model, data)
+                    torques.append(data.actuator_force.copy())
+                    powers.append(np.abs(data.actuator_force * rates).sum())
+                    speeds.append(np.hypot(*data.qvel[:2]))
+        scores = effort.scores()
+    transport = np.sum(powers) / (9.81 * model.body_mass.sum() * np.sum(speeds))
+    print(scores, np.abs(torques).max(), np.sqrt(np.mean(np.square(torques))), transport)
+    assert scores["peak_torque"] == pytest.approx(np.abs(torques).max(), rel=0.05)
+    assert scores["rms_torque"] == pytest.approx(np.sqrt(np.mean(np.square(torques))), rel=0.05)
+    assert scores["cost_of_transport"] == pytest.approx(transport, rel=0.1)
+    assert scores["action_jitter"] == pytest.approx(
+        np.sqrt(np.mean(np.diff(targets[48:], 2, axis=0) ** 2)), rel=1e-4
+    )
+    assert 0 < scores["foot_slip"] < 0.3

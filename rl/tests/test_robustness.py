@@ -34,17 +34,20 @@ def test_every_condition_changes_the_scores_but_the_nominal_one(included_scores)
     table = included_scores["robust"]["conditions"]
     errors = [row["velocity_error"] for row in table.values()]
     assert len(set(errors)) == len(CONDITIONS)
-    assert errors[0] == pytest.approx(included_scores["velocity_error"], rel=0.02)
+    assert errors[0] == included_scores["velocity_error"]
     for mild, harsh in [("delay 10 ms", "delay 40 ms"), ("push 0.5 m/s", "push 1.5 m/s")]:
         assert table[mild]["velocity_error"] < table[harsh]["velocity_error"]
 
 
 def test_the_verdict_rests_on_the_required_conditions_alone(included_scores):
     robust = included_scores["robust"]
-    fell = {name: row["required"] for name, row in robust["conditions"].items() if row["fall_rate"]}
-    assert set(fell.values()) == {True, False}
-    assert robust["failed"] == [name for name, required in fell.items() if required]
+    missed = {name: r["required"] for name, r in robust["conditions"].items() if not r["passes"]}
+    assert set(missed.values()) == {True, False}
+    assert robust["failed"] == [name for name, required in missed.items() if required]
     assert robust["fit_for_hardware"] is False
+    for row in robust["conditions"].values():
+        worst = max(row["velocity_error"], row["yaw_rate_error"])
+        assert row["passes"] is (worst <= 0.15 and row["fall_rate"] == 0)
     named = included_scores | {"run": "mine"}
     for text in (scores_table([included_scores]), side_by_side([named], [0])):
         assert f"not fit for hardware. It fails: {robust['failed'][0]}" in text
@@ -56,7 +59,7 @@ def test_the_verdict_rests_on_the_required_conditions_alone(included_scores):
 def test_a_payload_is_a_share_of_the_whole_robot():
     with env_under(Condition("", payload=0.4)) as env:
         env.reset()
-        for _ in range(60):
+        for _ in range(150):
             env.step(np.zeros((4, 12)))
         weight = 9.81 * env.scene.model.body_mass.sum()
         carried = env.records["contact_force_w"][:, :, 2].sum(axis=1)
@@ -104,10 +107,9 @@ def test_effort_agrees_with_every_substep_of_plain_mujoco():
                     speeds.append(np.hypot(*data.qvel[:2]))
         scores = effort.scores()
     transport = np.sum(powers) / (9.81 * model.body_mass.sum() * np.sum(speeds))
-    print(scores, np.abs(torques).max(), np.sqrt(np.mean(np.square(torques))), transport)
-    assert scores["peak_torque"] == pytest.approx(np.abs(torques).max(), rel=0.05)
-    assert scores["rms_torque"] == pytest.approx(np.sqrt(np.mean(np.square(torques))), rel=0.05)
-    assert scores["cost_of_transport"] == pytest.approx(transport, rel=0.1)
+    assert scores["peak_torque"] == pytest.approx(np.abs(torques).max(), rel=0.01)
+    assert scores["rms_torque"] == pytest.approx(np.sqrt(np.mean(np.square(torques))), rel=0.02)
+    assert scores["cost_of_transport"] == pytest.approx(transport, rel=0.02)
     assert scores["action_jitter"] == pytest.approx(
         np.sqrt(np.mean(np.diff(targets[48:], 2, axis=0) ** 2)), rel=1e-4
     )

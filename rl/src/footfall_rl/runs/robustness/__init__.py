@@ -14,7 +14,7 @@ from footfall_rl.runs.policy import Policy
 from footfall_rl.runs.robustness.conditions import NOMINAL, conditions_for, limits_speed
 from footfall_rl.runs.robustness.effort import Effort
 
-MOST_FALLS = 0.05  # under any required condition
+MOST_FALLS = 0.05  # for tasks whose own limits allow more
 
 
 def score_robustness(
@@ -23,7 +23,7 @@ def score_robustness(
     """The scores under each condition, the effort under the nominal one, and a verdict."""
     if (rules := config.env.evaluation) is None:
         raise InputError("this task defines no evaluation. Give its Task an `evaluation`.")
-    table, spent, failed = {}, {}, []
+    table, spent = {}, {}
     for condition in conditions_for(config.env):
         with (
             phase(f"Evaluating on {backend}: {condition.name}"),
@@ -38,11 +38,10 @@ def score_robustness(
                 spent = effort.scores()
             else:
                 scores = score_episodes(env, policy, condition.pusher(env))
-        misses_limits = condition is NOMINAL and not scores.get(rules.verdict, True)
-        if misses_limits or (condition.required and scores["fall_rate"] > MOST_FALLS):
-            failed.append(condition.name)
-        kept = {name: scores[name] for name in ("fall_rate", *rules.metrics)}
-        table[condition.name] = {"required": condition.required, **kept}
+        passes = scores.get(rules.verdict, True) and scores["fall_rate"] <= MOST_FALLS
+        kept = {name: scores[name] for name in ("fall_rate", *rules.metrics, *rules.limits)}
+        table[condition.name] = {"required": condition.required, "passes": passes, **kept}
+    failed = [name for name, row in table.items() if row["required"] and not row["passes"]]
     return {
         "fit_for_hardware": not failed,
         "failed": failed,

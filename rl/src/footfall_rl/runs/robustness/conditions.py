@@ -31,13 +31,10 @@ class Condition(NamedTuple):
         task.physics.torque_speed_limit = limits_speed(task)
         task.noise_scale = self.noise
         task.terrain.friction = self.friction or task.terrain.friction
-        # In every condition, so that all draw the same starts and commands.
-        task.randomisation |= {
-            "hardware_delay": Event(motors.latency, on="startup", bounds_s=(self.delay_s,) * 2),
-            "hardware_torque": Event(
-                motors.torque_limit, on="startup", bounds=(self.strength,) * 2
-            ),
-        }
+        # It only adds the motors' fields. A draw would change the starts and commands that follow.
+        task.randomisation["motor_fields"] = Event(
+            motors.latency, on="startup", enabled=False, bounds_s=(0.0, 0.0)
+        )
         if self.standing:
             for event in _commands(task):
                 event.parameters["standing_chance"] = 1.0
@@ -46,8 +43,9 @@ class Condition(NamedTuple):
     def load(self, env: ArrayEnv) -> None:
         masses = env.scene.model.body_mass[1:]
         env.records["mass_scale"][:, 0] += self.payload * masses.sum() / masses[0]
-        env.records["kp_scale"][:] *= self.strength
-        env.records["kd_scale"][:] *= self.strength
+        env.records["latency_s"][:] += self.delay_s
+        for name in ("kp_scale", "kd_scale", "torque_scale"):
+            env.records[name][:] *= self.strength
 
     def pusher(self, env: ArrayEnv) -> AfterStep:
         assert env.task.evaluation is not None

@@ -15,6 +15,11 @@ if TYPE_CHECKING:
     from footfall_env_core.scene import Scene
 
 
+def alive(env: Env) -> float:
+    """1 at every step, so that falling has a price. `is_alive` in Isaac Lab and mjlab."""
+    return 1.0
+
+
 def tilt(env: Env) -> float:
     """gx² + gy², of the unit gravity vector in the base's frame: sin² of the tilt, no unit.
 

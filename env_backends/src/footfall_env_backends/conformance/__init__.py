@@ -17,6 +17,7 @@ from footfall_env_backends.conformance import (
     contacts,
     ground_forces,
     motion,
+    motors,
     parameters,
     recovery,
     scene_features,
@@ -25,7 +26,7 @@ from footfall_env_backends.conformance.rig import Subject
 
 CHECKS: list[Callable[[Subject], None]] = [
     function
-    for module in (motion, contacts, ground_forces, parameters, recovery, scene_features)
+    for module in (motion, contacts, ground_forces, parameters, motors, recovery, scene_features)
     for name, function in vars(module).items()
     if inspect.isfunction(function) and name.startswith("check_")
 ]

@@ -12,7 +12,14 @@ from typing import Any, TextIO
 from unittest import SkipTest
 
 from footfall_env_backends.common import devices
-from footfall_env_backends.conformance import CHECKS, contacts, ground_forces, motion, scenes
+from footfall_env_backends.conformance import (
+    CHECKS,
+    contacts,
+    ground_forces,
+    motion,
+    motors,
+    scenes,
+)
 from footfall_env_backends.conformance import scene_features as features
 from footfall_env_backends.conformance.many_envs import ManyEnvs
 from footfall_env_backends.conformance.rig import NUM_ENVS, Subject, strict_subject
@@ -29,7 +36,7 @@ _COMPILE_MORE = (
     *(contacts.check_self_collision_and_exclusions, features.check_importer_traps),
     *(ground_forces.check_ground_forces, contacts.check_frictionless_self_contacts),
     *(features.check_declared_features_act_in_flight, features.check_declared_shapes_collide),
-    contacts.check_contact_overflow,
+    *(motors.check_torque_falls_with_speed, contacts.check_contact_overflow),
 )
 _LONGEST_DETAIL = 300
 
@@ -100,6 +107,12 @@ def _plan(subject: Subject, num_envs: int, no_graph: str | None) -> dict[str, Ch
         if not isinstance(subject.rig(scenes.flat("go2")).backend, ContactSensor):
             raise SkipTest(f"{subject.capabilities.engine} reports no ground forces")
 
+    def if_declared(check: Callable[[Subject], None]) -> None:
+        wanted = motors.CHECKED_FEATURES.get(check)
+        if wanted and not any(name in subject.capabilities.features for name in wanted):
+            raise SkipTest(f"{subject.capabilities.engine} refuses {', '.join(wanted)}")
+        check(subject)
+
     many = ManyEnvs(subject, num_envs)
     plan: dict[str, Check] = {
         "device": device,
@@ -107,7 +120,7 @@ def _plan(subject: Subject, num_envs: int, no_graph: str | None) -> dict[str, Ch
         "graph_equals_eager": graph_equals_eager,
     }
     for check in (*(check for check in CHECKS if check not in _COMPILE_MORE), *_COMPILE_MORE):
-        plan[check.__name__.removeprefix("check_")] = functools.partial(check, subject)
+        plan[check.__name__.removeprefix("check_")] = functools.partial(if_declared, check)
     return plan | {"ground_forces": sensed_ground_forces}
 
 

@@ -6,15 +6,27 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from footfall_env_core.backend import ContactForces, Floats, Parameters, PhysicsState
+from footfall_env_core.backend import (
+    ContactForces,
+    Floats,
+    MotorParameters,
+    Parameters,
+    PhysicsState,
+)
 from footfall_env_core.scene import GROUND, Scene
 
 
 def simulate(
-    scene: Scene, qpos: Floats, qvel: Floats, targets: Floats, steps: int, parameters: Parameters
+    scene: Scene,
+    qpos: Floats,
+    qvel: Floats,
+    targets: Floats,
+    steps: int,
+    parameters: Parameters,
+    motors: MotorParameters | None = None,
 ) -> PhysicsState:
     state = PhysicsState.zeros(scene, len(qpos))
-    for env, data in enumerate(_run(scene, qpos, qvel, targets, steps, parameters)):
+    for env, data in enumerate(_run(scene, qpos, qvel, targets, steps, parameters, motors)):
         state.qpos[env], state.qvel[env] = data.qpos, data.qvel
         state.joint_torque[env] = data.actuator_force
         state.contact_force_w[env] = _on_bodies(scene, _forces_between_geoms(data).sum(axis=0))
@@ -33,18 +45,26 @@ def ground_forces(
 
 
 def _run(
-    scene: Scene, qpos: Floats, qvel: Floats, targets: Floats, steps: int, parameters: Parameters
+    scene: Scene,
+    qpos: Floats,
+    qvel: Floats,
+    targets: Floats,
+    steps: int,
+    parameters: Parameters,
+    motors: MotorParameters | None = None,
 ) -> Iterator[Any]:
     """Each env's `MjData` after these control steps."""
     for env in range(len(qpos)):
-        model = _recompile(scene, parameters, env)
+        model = _recompile(scene, parameters, motors, env)
         data = mujoco.MjData(model)
         data.qpos[:], data.qvel[:], data.ctrl[:] = qpos[env], qvel[env], targets[env]
         mujoco.mj_step(model, data, nstep=steps * scene.physics.substeps)
         yield data
 
 
-def _recompile(scene: Scene, parameters: Parameters, env: int) -> Any:
+def _recompile(
+    scene: Scene, parameters: Parameters, motors: MotorParameters | None, env: int
+) -> Any:
     spec = mujoco.MjSpec.from_string(scene.xml)
     for geom in spec.geoms:
         geom.friction[0] = parameters.friction[env]
@@ -57,6 +77,12 @@ def _recompile(scene: Scene, parameters: Parameters, env: int) -> Any:
             kp=servo.gainprm[0] * parameters.kp_scale[env, index],
             kv=-servo.biasprm[2] * parameters.kd_scale[env, index],
         )
+    if motors is not None:
+        for index, (joint, servo) in enumerate(zip(spec.joints[1:], spec.actuators, strict=True)):
+            joint.frictionloss += motors.joint_friction[env, index]
+            joint.damping[0] += motors.joint_damping[env, index]
+            joint.armature *= motors.armature_scale[env, index]
+            servo.forcerange = servo.forcerange * motors.torque_scale[env, index]
     return spec.compile()
 
 

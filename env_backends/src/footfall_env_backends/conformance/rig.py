@@ -80,10 +80,10 @@ class Subject:
         self.name, self.mujoco_contacts = backend, mujoco_contacts
         self.options = options or EngineOptions()
         self.capabilities = registry.backend_capabilities(backend)
-        self._rigs: dict[tuple[str, int | None], Rig] = {}
+        self._rigs: dict[tuple[str, bool, int | None], Rig] = {}
 
     def rig(self, scene: Scene, contact_capacity: int | None = None) -> Rig:
-        key = (scene.xml, contact_capacity)
+        key = (scene.xml, scene.physics.torque_speed_limit, contact_capacity)
         if key not in self._rigs:
             options = dataclasses.replace(self.options, contact_capacity=contact_capacity)
             build = registry.load_backend(self.name, options)

@@ -28,6 +28,11 @@ def flat(robot: str) -> Scene:
 
 
 @functools.cache
+def speed_limited() -> Scene:
+    return build_scene(load_robot("go2"), Physics(torque_speed_limit=True))
+
+
+@functools.cache
 def rough() -> Scene:
     """A bumpy slope on a grid that is not square, so that a flip or a transposition shows."""
     x, y = np.meshgrid(np.linspace(-3, 3, 25), np.linspace(-2, 2, 17), indexing="ij")

@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Sequence
 from pathlib import Path
 
+from footfall_env_core.backend import MOTOR_FEATURES
 from footfall_env_core.compiler.binding import BoundTerm
 from footfall_env_core.compiler.results import NO_VALUES
 from footfall_env_core.errors import InputError, unknown_name
@@ -25,6 +26,8 @@ def explain(term: BoundTerm, error: Exception, fields: Sequence[str]) -> InputEr
         cause = f"{unknown_name('state', name, fields)} Declare new state with @state."
         if name in SENSOR_FIELDS:
             cause = f"To read {name}, put @contact_sensor above the term."
+        if name in MOTOR_FEATURES:
+            cause = f"To use {name}, put @motor_state(...) above the term."
         uses = [step.positions for step in dis.get_instructions(code) if step.argval == name]
         places = [(code.co_filename, use.lineno) for use in uses if use]
     else:

@@ -21,6 +21,7 @@ from footfall_env_core.backend import (
     Execution,
     Floats,
     Ids,
+    MotorParameters,
     Parameters,
 )
 from footfall_env_core.registry import package_versions
@@ -55,6 +56,20 @@ class WarpBackend(StagedBackend):
 
     def set_parameters(self, ids: Ids, parameters: Parameters) -> None:
         self._worlds.set_parameters(ids, parameters)
+
+    def set_motors(self, ids: Ids, motors: MotorParameters) -> None:
+        self._worlds.set_motors(ids, motors)
+
+    def step_late(self, targets: Floats, earlier: Floats, delay_s: Floats) -> None:
+        servos = self._worlds.servos
+        if not servos.is_late:
+            servos.is_late = True
+            self._runner.capture()
+        with wp.ScopedDevice(self._worlds.device):
+            servos.earlier.assign(np.ascontiguousarray(earlier))
+            servos.delay_s.assign(np.ascontiguousarray(delay_s))
+            self.step(targets)
+            servos.delay_s.zero_()
 
     def state_dict(self) -> dict[str, NDArray[Any]]:
         warm_start = self._worlds.data.qacc_warmstart.numpy().copy()

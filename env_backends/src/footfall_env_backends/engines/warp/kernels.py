@@ -1,9 +1,11 @@
 # mypy: disable-error-code="valid-type, untyped-decorator, no-untyped-def"
-"""Kernels that move state between a packet and the Warp engines."""
+"""Kernels that move state between a packet and the Warp engines, and that set their servos."""
 
 import warp as wp
 
 wp.set_module_options({"enable_backward": False})
+
+_Bias = wp.types.vector(10, float)
 
 
 @wp.kernel
@@ -25,6 +27,46 @@ def gather_contact_forces(
 ):
     env, body, axis = wp.tid()
     forces[env, body, axis] = wrenches[env, bodies[body]][3 + axis]
+
+
+@wp.kernel
+def blend_targets(
+    arriving: wp.array2d[float],
+    earlier: wp.array2d[float],
+    delay_s: wp.array[float],
+    substep: float,
+    dt: float,
+    targets: wp.array2d[float],
+):
+    env, joint = wp.tid()
+    share = wp.clamp(delay_s[env] / dt - substep, 0.0, 1.0)
+    targets[env, joint] = arriving[env, joint]
+    if share > 0.0:
+        targets[env, joint] += share * (earlier[env, joint] - arriving[env, joint])
+
+
+@wp.kernel
+def limit_speed(
+    qpos: wp.array2d[float],
+    qvel: wp.array2d[float],
+    targets: wp.array2d[float],
+    kd: wp.array2d[float],
+    speed: wp.array[float],
+    stall_ratio: float,
+    torque_range: wp.array2d[wp.vec2],
+    biases: wp.array2d[_Bias],
+):
+    """See `SpeedLimit`. A servo's bias is a constant torque, then -kp and -kd."""
+    env, joint = wp.tid()
+    bias = biases[env, joint]
+    stall = stall_ratio * torque_range[env, joint][1]
+    slope = stall / speed[joint]
+    spring = bias[1] * (qpos[env, 7 + joint] - targets[env, joint])
+    drive = spring + (slope - kd[env, joint]) * qvel[env, 6 + joint]
+    is_limited = wp.abs(drive) > stall
+    bias[0] = wp.where(is_limited, wp.sign(drive) * stall - spring, 0.0)
+    bias[2] = -wp.where(is_limited, slope, kd[env, joint])
+    biases[env, joint] = bias
 
 
 @wp.kernel

@@ -7,9 +7,10 @@ import warp as wp
 
 from footfall_env_backends.catalogue import MJWARP
 from footfall_env_backends.common.model_fields import RANDOMISED_FIELDS, randomised_fields
+from footfall_env_backends.common.motors import MOTOR_FIELDS, motor_fields
 from footfall_env_backends.engines.warp.backend import WarpBackend, WarpBareStep
 from footfall_env_backends.engines.warp.worlds import WarpWorlds
-from footfall_env_core.backend import Ids, Parameters
+from footfall_env_core.backend import Ids, MotorParameters, Parameters
 from footfall_env_core.errors import UnsupportedError
 
 # `set_const` derives these from masses. Unless each world has its own, all get the first's.
@@ -23,7 +24,7 @@ class MjwarpWorlds(WarpWorlds):
     capabilities = MJWARP
 
     def _load(self) -> None:
-        sizes = dict.fromkeys(RANDOMISED_FIELDS + _DERIVED_FIELDS, self.num_envs)
+        sizes = dict.fromkeys(RANDOMISED_FIELDS + MOTOR_FIELDS + _DERIVED_FIELDS, self.num_envs)
         try:
             self.model = mujoco_warp.put_model(self.scene.model, batch_sizes=sizes)
         except NotImplementedError as error:
@@ -35,9 +36,18 @@ class MjwarpWorlds(WarpWorlds):
         )
 
     def _apply(self, ids: Ids, parameters: Parameters) -> None:
-        for name, rows in randomised_fields(self.scene.model, parameters).items():
+        self._set_fields(ids, randomised_fields(self.scene.model, parameters))
+
+    def _apply_motors(self, ids: Ids, motors: MotorParameters) -> None:
+        self._set_fields(ids, motor_fields(self.scene.model, motors))
+
+    def _set_fields(self, ids: Ids, fields: dict[str, Any]) -> None:
+        for name, rows in fields.items():
             self._assign_rows(getattr(self.model, name), ids, rows)
         mujoco_warp.set_const(self.model, self.data, restore=False)
+
+    def _servo_inputs(self, index: int) -> tuple[Any, Any, Any]:
+        return self.data.qpos, self.data.qvel, self.data.ctrl
 
     def _substep(self, index: int) -> None:
         mujoco_warp.step(self.model, self.data)

@@ -11,10 +11,11 @@ import warp as wp
 from footfall_env_backends.catalogue import NEWTON
 from footfall_env_backends.common.mjcf import body_labels, physical_spec, require_order
 from footfall_env_backends.common.model_fields import randomised_fields
+from footfall_env_backends.common.motors import motor_fields
 from footfall_env_backends.engines.warp import kernels
 from footfall_env_backends.engines.warp.backend import WarpBackend, WarpBareStep
 from footfall_env_backends.engines.warp.worlds import WarpWorlds
-from footfall_env_core.backend import Ids, Parameters
+from footfall_env_core.backend import Ids, MotorParameters, Parameters
 
 _CLEAR_OF_THE_GROUND_M = 20.0
 
@@ -70,6 +71,23 @@ class NewtonWorlds(WarpWorlds):
         self._solver.notify_model_changed(
             flags.SHAPE_PROPERTIES | flags.BODY_INERTIAL_PROPERTIES | flags.ACTUATOR_PROPERTIES
         )
+
+    def _apply_motors(self, ids: Ids, motors: MotorParameters) -> None:
+        model, fields = self._newton, motor_fields(self.scene.model, motors)
+        for array, name in (
+            (model.joint_friction, "dof_frictionloss"),
+            (model.joint_damping, "dof_damping"),
+            (model.joint_armature, "dof_armature"),
+            (model.mujoco.actuator_forcerange, "actuator_forcerange"),
+        ):
+            self._assign_rows(array, ids, fields[name])
+        flags = newton.ModelFlags
+        self._solver.notify_model_changed(flags.JOINT_DOF_PROPERTIES | flags.ACTUATOR_PROPERTIES)
+
+    def _servo_inputs(self, index: int) -> tuple[Any, Any, Any]:
+        state, shape = self._states[index % 2], (self.num_envs, -1)
+        q, qd, targets = state.joint_q, state.joint_qd, self._control.mujoco.ctrl
+        return q.reshape(shape), qd.reshape(shape), targets.reshape(shape)
 
     def _substep(self, index: int) -> None:
         before, after = self._states[index % 2], self._states[1 - index % 2]

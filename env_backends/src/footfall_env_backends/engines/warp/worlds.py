@@ -9,9 +9,10 @@ from mujoco_warp import OverflowType
 
 from footfall_env_backends.common import capacity, devices
 from footfall_env_backends.engines.warp import kernels
+from footfall_env_backends.engines.warp.servos import Servos
 from footfall_env_backends.features import refuse_unsupported
 from footfall_env_core import perf
-from footfall_env_core.backend import Capabilities, EngineOptions, Ids, Parameters
+from footfall_env_core.backend import Capabilities, EngineOptions, Ids, MotorParameters, Parameters
 from footfall_env_core.scene import Scene
 
 # The overflows that larger buffers prevent.
@@ -39,6 +40,7 @@ class WarpWorlds(ABC):
         self.contact_capacity = options.contact_capacity or capacity.calibrate_contacts(scene.model)
         with wp.ScopedDevice(self.device), perf.scope("load"):
             self._load()
+            self.servos = Servos(scene, num_envs)
         with perf.scope("allocate"):
             self._reallocate()
 
@@ -51,6 +53,13 @@ class WarpWorlds(ABC):
 
     @abstractmethod
     def _apply(self, ids: Ids, parameters: Parameters) -> None: ...
+
+    @abstractmethod
+    def _apply_motors(self, ids: Ids, motors: MotorParameters) -> None: ...
+
+    @abstractmethod
+    def _servo_inputs(self, index: int) -> tuple[Any, Any, Any]:
+        """The positions, velocities and targets that this substep reads, with a row an env."""
 
     @abstractmethod
     def _substep(self, index: int) -> None: ...
@@ -70,12 +79,20 @@ class WarpWorlds(ABC):
         faults.zero_()
         self.data.overflow.zero_()
         for index in range(self.scene.physics.substeps):
+            self.servos.prepare(index, self.model, *self._servo_inputs(index))
             self._substep(index)
             wp.launch(kernels.collect_faults, self.num_envs, [self.data.overflow, faults])
 
     def set_parameters(self, ids: Ids, parameters: Parameters) -> None:
         with wp.ScopedDevice(self.device):
             self._apply(ids, parameters)
+            if self.scene.physics.torque_speed_limit:
+                kd = -self.scene.model.actuator_biasprm[:, 2] * parameters.kd_scale
+                self._assign_rows(self.servos.kd, ids, kd)
+
+    def set_motors(self, ids: Ids, motors: MotorParameters) -> None:
+        with wp.ScopedDevice(self.device):
+            self._apply_motors(ids, motors)
 
     def grow(self) -> None:
         """Double the room for contacts. The state is lost, and so is any graph."""

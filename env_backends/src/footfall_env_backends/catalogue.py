@@ -61,7 +61,10 @@ MOTRIX = Capabilities(
     "MotrixSim",
     ("motrixsim-core",),
     "motrix",
-    _features(emulated=("joint force limits",)),
+    _features(
+        *(MOTOR_FEATURES[name] for name in ("joint_friction", "armature_scale", "latency_s")),
+        emulated=("joint force limits", *_BY_SUBSTEP),
+    ),
     contact_overflow="no limit",
     exact_restore=False,
 )

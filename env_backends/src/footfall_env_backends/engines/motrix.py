@@ -13,6 +13,7 @@ from footfall_env_backends.catalogue import MOTRIX
 from footfall_env_backends.common.devices import check_options
 from footfall_env_backends.common.mjcf import body_labels, physical_spec, require_order
 from footfall_env_backends.common.model_fields import randomised_fields
+from footfall_env_backends.common.motors import late_targets, motor_fields
 from footfall_env_backends.common.quiet import captured_output
 from footfall_env_backends.features import refuse_unsupported
 from footfall_env_backends.staging import PacketLayout, StagedBackend
@@ -23,6 +24,7 @@ from footfall_env_core.backend import (
     Execution,
     Floats,
     Ids,
+    MotorParameters,
     Parameters,
 )
 from footfall_env_core.registry import package_versions
@@ -80,10 +82,27 @@ class _Worlds:
             servo.set_kp_override(data, column("actuator_gainprm", index, 0))
             servo.set_damping_override(data, -column("actuator_biasprm", index, 2))
 
-    def try_step(self, ids: Ids) -> bool:
-        """When one env diverges, the engine panics and abandons them all in mid-step."""
+    def set_motors(self, ids: Ids, motors: MotorParameters) -> None:
+        """The engine has no per-env joint damping or torque limit."""
+        data, fields = self.some(ids), motor_fields(self.scene.model, motors)
+        friction, armature = (
+            np.ascontiguousarray(fields[name][:, 6:].T, np.float32)
+            for name in ("dof_frictionloss", "dof_armature")
+        )
+        for index, joint in enumerate(self.model.joints):
+            joint.set_frictionloss_override(data, friction[index])
+            joint.set_armature_override(data, armature[index])
+
+    def try_step(self, ids: Ids, schedule: list[Floats]) -> bool:
+        """When one env diverges, the engine panics and abandons them all in mid-step.
+
+        The schedule has every env's targets, for the whole step or for each substep.
+        """
+        data = self.some(ids)
         try:
-            self.model.step_n(self.some(ids), self.scene.physics.substeps)
+            for targets in schedule:
+                data.actuator_ctrls = targets if data is self.data else targets[ids]
+                self.model.step_n(data, self.scene.physics.substeps // len(schedule))
         except BaseException as error:
             if type(error).__name__ != "PanicException":  # which cannot be imported
                 raise
@@ -111,6 +130,7 @@ class MotrixBackend(StagedBackend):
         self._kp, self._kd = np.zeros((2, num_envs, len(scene.joint_names)), np.float32)
         limits = [servo.forcerange for servo in physical_spec(scene).actuators]
         self._torque_range = np.array(limits, np.float32).T
+        self._late: tuple[Floats, Floats] | None = None
         layout = PacketLayout(scene, num_envs)
         super().__init__(scene, layout.views(np.zeros(layout.size, np.float32)))
         self._warm_up()
@@ -120,6 +140,16 @@ class MotrixBackend(StagedBackend):
         bias = self._scene.model.actuator_biasprm
         self._kp[ids] = -bias[:, 1] * parameters.kp_scale
         self._kd[ids] = -bias[:, 2] * parameters.kd_scale
+
+    def set_motors(self, ids: Ids, motors: MotorParameters) -> None:
+        self._worlds.set_motors(ids, motors)
+
+    def step_late(self, targets: Floats, earlier: Floats, delay_s: Floats) -> None:
+        self._late = earlier, delay_s
+        try:
+            self.step(targets)
+        finally:
+            self._late = None
 
     def load_state_dict(self, state: Mapping[str, NDArray[Any]]) -> None:
         super().load_state_dict(state)
@@ -141,34 +171,41 @@ class MotrixBackend(StagedBackend):
         with perf.scope("upload"):
             if (ids := np.flatnonzero(host.rewritten)).size:
                 worlds.write(ids, host.qpos[ids], host.qvel[ids])
-            worlds.data.actuator_ctrls = host.targets
+            schedule = self._schedule()
         with perf.scope("solve"):
-            failed = [] if worlds.try_step(self._all) else self._step_around_failures(self._all)
+            stepped = worlds.try_step(self._all, schedule)
+            failed = [] if stepped else self._step_around_failures(self._all, schedule)
         with perf.scope("download"):
             result = self._query.execute(worlds.data)
             host.qpos[:], host.qvel[:] = result["qpos"][:, self._from_engine], result["qvel"]
             host.contact_force_w[:] = result["wrenches"][..., :3]
-            self._derive_torques()
+            self._derive_torques(schedule[-1])
         host.qpos[failed] = np.nan
 
-    def _step_around_failures(self, ids: Ids) -> list[int]:
+    def _schedule(self) -> list[Floats]:
+        targets, dt = self._host.targets, self._scene.model.opt.timestep
+        if self._late is None:
+            return [targets]
+        substeps = range(self._scene.physics.substeps)
+        return [late_targets(targets, *self._late, substep, dt) for substep in substeps]
+
+    def _step_around_failures(self, ids: Ids, schedule: list[Floats]) -> list[int]:
         """Repeat an abandoned step by halves, and return the envs that fail on their own."""
         if len(ids) == 1:
             return [int(ids[0])]
         worlds, host, failed = self._worlds, self._host, []
         for half in np.array_split(ids, 2):
             worlds.write(half, host.qpos[half], host.qvel[half])
-            worlds.some(half).actuator_ctrls = host.targets[half]
             with captured_output():
-                stepped = worlds.try_step(half)
-            failed += [] if stepped else self._step_around_failures(half)
+                stepped = worlds.try_step(half, schedule)
+            failed += [] if stepped else self._step_around_failures(half, schedule)
         return failed
 
-    def _derive_torques(self) -> None:
+    def _derive_torques(self, targets: Floats) -> None:
         """The engine reports no torques, so evaluate its servo law at the last substep."""
         host, speed = self._host, self._host.qvel[:, 6:]
         with np.errstate(all="ignore"):
-            error = host.targets - host.qpos[:, 7:] + self._scene.model.opt.timestep * speed
+            error = targets - host.qpos[:, 7:] + self._scene.model.opt.timestep * speed
             np.clip(self._kp * error - self._kd * speed, *self._torque_range, out=host.joint_torque)
 
 

@@ -7,6 +7,8 @@ ENTRY_POINTS = """
 absent = no_such_engine:Backend
 ballistic = third_party:Ballistic
 forgetful = third_party:Forgetful
+motorless = faulty:Motorless
+ideal_motors = faulty:IdealMotors
 crowded = faulty:Crowded
 one_friction = faulty:OneFriction
 one_reset = faulty:OneReset
@@ -21,6 +23,8 @@ sound_graph = faulty:GRAPHED
 no_pool = faulty:NO_POOL
 elsewhere = faulty:ON_CUDA
 absent = third_party:ABSENT
+motorless = faulty:MOTORLESS
+ideal_motors = footfall_env_backends.catalogue:MUJOCO
 """
 
 

@@ -1,4 +1,4 @@
-"""MuJoCo, with the faults that a GPU engine might have. Four envs show none of them."""
+"""MuJoCo, with the faults and gaps that another engine might have."""
 
 import dataclasses
 import os
@@ -10,6 +10,31 @@ from footfall_env_core.backend import Execution
 GRAPHED = dataclasses.replace(MUJOCO, graphs=True)
 NO_POOL = dataclasses.replace(GRAPHED, devices=lambda: {"cpu": "eager: no memory pool"})
 ON_CUDA = dataclasses.replace(MUJOCO, cuda=True, devices=lambda: {"cpu": "", "cuda:0": ""})
+MOTORLESS = dataclasses.replace(MUJOCO, engine="Motorless", features={})
+
+
+class Motorless(MujocoBackend):
+    """As an adapter from before the motor features."""
+
+    set_motors = step_late = None
+
+    def capabilities(self):
+        return MOTORLESS
+
+
+class IdealMotors(MujocoBackend):
+    """It declares every motor feature, and has none but a latency of whole substeps."""
+
+    def __init__(self, scene, num_envs, threads, options):
+        super().__init__(scene, num_envs, threads, options)
+        self._speed_limit = None
+
+    def set_motors(self, ids, motors):
+        pass
+
+    def step_late(self, targets, earlier, delay_s):
+        dt = self._model.opt.timestep
+        super().step_late(targets, earlier, (delay_s / dt).round() * dt)
 
 
 class Crowded(MujocoBackend):

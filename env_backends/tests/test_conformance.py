@@ -1,6 +1,7 @@
 import pytest
 
 from footfall_env_backends.conformance import CHECKS, Subject
+from footfall_env_backends.conformance.motors import CHECKED_FEATURES
 from footfall_env_backends.conformance.rig import strict_subject
 from footfall_env_core.backend import EngineOptions
 
@@ -32,4 +33,12 @@ def test_conformance(subject, check):
 @pytest.mark.parametrize("check", [c for c in CHECKS if c.__module__.endswith(".parameters")])
 def test_the_suite_fails_a_backend_that_ignores_parameters(plugin, check):
     with Subject("forgetful") as subject, pytest.raises(AssertionError):
+        check(subject)
+
+
+@pytest.mark.parametrize("check", CHECKED_FEATURES)
+def test_a_motor_check_fails_a_false_claim_and_passes_an_honest_gap(plugin, check):
+    with Subject("ideal_motors") as subject, pytest.raises(AssertionError):
+        check(subject)
+    with Subject("motorless") as subject:
         check(subject)

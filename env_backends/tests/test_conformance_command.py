@@ -10,6 +10,10 @@ from footfall_env_core.backend import EngineOptions, Execution
 
 COMMAND = [sys.executable, "-m", "footfall_env_backends.conformance"]
 NAMES = [check.__name__.removeprefix("check_") for check in CHECKS]
+NOT_ON_MOTRIX = {
+    *("graph_equals_eager", "ground_forces", "joint_damping_brakes_exponentially"),
+    *("torque_limit_sets_the_acceleration", "torque_falls_with_speed"),
+}
 
 
 def run(backend, device="cpu"):
@@ -36,7 +40,7 @@ def having(status, results):
         pytest.param("mjwarp", {"ground_forces"}, marks=pytest.mark.engines),
         pytest.param("newton", {"ground_forces"}, marks=pytest.mark.engines),
         pytest.param("genesis", {"graph_equals_eager", "ground_forces"}, marks=pytest.mark.engines),
-        pytest.param("motrix", {"graph_equals_eager", "ground_forces"}, marks=pytest.mark.engines),
+        pytest.param("motrix", NOT_ON_MOTRIX, marks=pytest.mark.engines),
     ],
 )
 def test_an_engine_passes_every_check_that_applies(backend, not_run):

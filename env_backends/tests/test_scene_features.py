@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from footfall_env_backends import features, support_matrix
-from footfall_env_backends.catalogue import MUJOCO
+from footfall_env_backends.catalogue import MOTORS, MUJOCO
 from footfall_env_backends.common.mjcf import physical_spec
 from footfall_env_backends.conformance import scenes
 from footfall_env_core.physics import Physics
@@ -42,7 +42,7 @@ def test_an_adapter_from_before_frictionless_self_contacts_is_warned_and_not_ref
 
 
 def test_mujoco_declares_every_feature():
-    assert set(MUJOCO.features) == set(features.FEATURES)
+    assert set(MUJOCO.features) == {*features.FEATURES, *MOTORS}
 
 
 def test_the_support_matrix_is_current():

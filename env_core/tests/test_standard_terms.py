@@ -41,8 +41,7 @@ def test_joint_acceleration_does_not_count_the_speed_that_an_episode_starts_with
 def test_smoothness_leaves_a_steady_sweep_free():
     actions = [0, 1, 2, 3, 1]
     frames = [
-        {"action": (now, 0), "previous_action": (before, 0)}
-        for before, now in pairwise(actions)
+        {"action": (now, 0), "previous_action": (before, 0)} for before, now in pairwise(actions)
     ]
     assert scores(effort.smoothness, frames) == [1, 0, 0, 9]
 

@@ -22,7 +22,7 @@ _MUJOCO_MODEL = (
     *("explicit contact pairs", "contact margins", "several joints on a body"),
     *("joint reference angles", "flexes and plugins", "MuJoCo option flags"),
 )
-_MOTORS = (TORQUE_SPEED_LIMIT, *MOTOR_FEATURES.values())
+MOTORS = (TORQUE_SPEED_LIMIT, *MOTOR_FEATURES.values())
 # The adapter of an engine that has no such thing rewrites the servos before each substep.
 _BY_SUBSTEP = (TORQUE_SPEED_LIMIT, MOTOR_FEATURES["latency_s"])
 
@@ -42,14 +42,14 @@ def _lockstep_refuses(scene: "Scene") -> list[str]:
 MUJOCO = Capabilities(
     "MuJoCo",
     ("mujoco",),
-    features=_features(*_MUJOCO_SOLVER, *_MUJOCO_MODEL, *_MOTORS, emulated=_BY_SUBSTEP),
+    features=_features(*_MUJOCO_SOLVER, *_MUJOCO_MODEL, *MOTORS, emulated=_BY_SUBSTEP),
     contact_sensor=True,
 )
 LOCKSTEP = Capabilities(
     "Lockstep",
     ("mujoco",),  # which reads the model for it
     features=_features(
-        "custom solref or solimp", "several joints on a body", "joint reference angles", *_MOTORS
+        "custom solref or solimp", "several joints on a body", "joint reference angles", *MOTORS
     ),
     devices=devices.lockstep_devices,
     refuses=_lockstep_refuses,
@@ -72,7 +72,7 @@ MJWARP = Capabilities(
     "MuJoCo Warp",
     ("mujoco-warp", "warp-lang"),
     "mjwarp",
-    _features(*_MUJOCO_SOLVER, *_MUJOCO_MODEL, *_MOTORS, emulated=_BY_SUBSTEP),
+    _features(*_MUJOCO_SOLVER, *_MUJOCO_MODEL, *MOTORS, emulated=_BY_SUBSTEP),
     cuda=True,
     graphs=True,
     contact_overflow="grows",
@@ -82,7 +82,7 @@ NEWTON = Capabilities(
     "Newton",
     ("newton", "mujoco-warp", "warp-lang"),
     "newton",
-    _features(*_MUJOCO_SOLVER, *_MOTORS, emulated=_BY_SUBSTEP),
+    _features(*_MUJOCO_SOLVER, *MOTORS, emulated=_BY_SUBSTEP),
     cuda=True,
     graphs=True,
     contact_overflow="grows",
@@ -93,8 +93,8 @@ GENESIS = Capabilities(
     ("genesis-world", "torch"),
     "genesis",
     _features(
-        "custom solref or solimp",
-        emulated=("heightfields", "joint force limits", "frictionless self-contacts"),
+        *("custom solref or solimp", *MOTORS),
+        emulated=("heightfields", "joint force limits", "frictionless self-contacts", *_BY_SUBSTEP),
     ),
     cuda=True,
     devices=devices.genesis_devices,

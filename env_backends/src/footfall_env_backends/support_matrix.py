@@ -4,10 +4,13 @@ from collections.abc import Callable, Iterable, Sequence
 from importlib.metadata import entry_points
 
 from footfall_env_backends import features
+from footfall_env_backends.catalogue import MOTORS
 from footfall_env_core import registry
 from footfall_env_core.backend import Capabilities
+from footfall_env_core.env.motors import motor_features
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
+from footfall_env_core.task import Task
 
 _TRAITS: dict[str, Callable[[Capabilities], str]] = {
     "engine": lambda c: c.engine,
@@ -29,7 +32,7 @@ checks the adapters. See also [what has run on a GPU](gpu.md#what-has-run-on-a-g
 
 ## Tasks
 
-A task is supported when a backend refuses none of its scene's features.
+A task is supported when a backend refuses none of the features of its scene and its motors.
 
 {tasks}
 
@@ -47,6 +50,12 @@ A scene with a *refused* feature stops with an error that names it.
 Lockstep refuses [a few rarer things](lockstep.md#limits) as well.
 
 {features}
+
+## Motor features
+
+[Motors](motors.md) describes these. A backend refuses one only if a task uses it.
+
+{motors}
 """
 
 
@@ -56,10 +65,8 @@ def render() -> str:
     return _PAGE.format(
         tasks=_table(names, (_task_row(task, backends) for task in _built_in(registry.TASKS))),
         traits=_table(names, ([name, *map(trait, backends)] for name, trait in _TRAITS.items())),
-        features=_table(
-            names,
-            ([f, *(c.features.get(f, "refused") for c in backends)] for f in features.FEATURES),
-        ),
+        features=_table(names, (_feature_row(name, backends) for name in features.FEATURES)),
+        motors=_table(names, (_feature_row(name, backends) for name in MOTORS)),
     )
 
 
@@ -67,11 +74,22 @@ def _built_in(group: str) -> list[str]:
     return sorted(e.name for e in entry_points(group=group) if e.module.startswith("footfall_env_"))
 
 
+def _feature_row(name: str, backends: Sequence[Capabilities]) -> list[str]:
+    return [name, *(backend.features.get(name, "refused") for backend in backends)]
+
+
 def _task_row(name: str, backends: Sequence[Capabilities]) -> list[str]:
     task = registry.load_task(name)
     scene = build_scene(load_robot(task.robot), task.physics, task.terrain)
-    refusals = (", ".join(features.refused_features(scene, backend)) for backend in backends)
+    refusals = (
+        ", ".join(dict.fromkeys(features.refused_features(scene, c) + _lacking(task, c)))
+        for c in backends
+    )
     return [f"`{name}`", *(f"no: {refused}" if refused else "yes" for refused in refusals)]
+
+
+def _lacking(task: Task, backend: Capabilities) -> list[str]:
+    return [name for name in motor_features(task) if name not in backend.features]
 
 
 def _table(backends: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

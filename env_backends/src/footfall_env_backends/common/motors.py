@@ -56,8 +56,12 @@ class SpeedLimit:
         """For one substep: a torque to add to each servo's, and the kd that it should have."""
         with np.errstate(all="ignore"):  # An env may have diverged.
             spring = self.kp * (targets - angles)
-            # The torque that the motor would give at rest, from the voltage that this one takes.
-            drive = spring + (self.slope - self.kd) * rates
-            is_limited = np.abs(drive) > self.stall
-            extra = np.where(is_limited, np.copysign(self.stall, drive) - spring, 0)
-        return extra, np.where(is_limited, self.slope, self.kd)
+            return limit_speed(spring, rates, self.kd, self.stall, self.slope)
+
+
+def limit_speed(spring: Any, rates: Any, kd: Any, stall: Any, slope: Any) -> tuple[Any, Any]:
+    """`SpeedLimit.servos`, from kp times each error. The arrays are NumPy's or torch's."""
+    # The torque that the motor would give at rest, from the voltage that this one takes.
+    drive = spring + (slope - kd) * rates
+    is_limited = abs(drive) > stall
+    return is_limited * (drive.clip(-stall, stall) - spring), kd + is_limited * (slope - kd)

@@ -25,6 +25,7 @@ from footfall_env_core.backend import (
     TORQUE_SPEED_LIMIT,
     MotorModel,
     MotorParameters,
+    PhysicsState,
 )
 from footfall_env_core.scene import Scene
 
@@ -33,7 +34,13 @@ _BENT, _STRAIGHT = -2.65, -0.9  # rad, just inside its range
 _FAR = 10.0  # rad: a target that is this far off saturates the motor
 _HEAVY = 1000.0
 _LAUNCH = 8.0  # rad/s
-_COAST_STEPS = 5
+_STEPS = 5
+_BOUNDS = {
+    "joint_friction": (0.1, 0.5),
+    "joint_damping": (0.2, 1.0),
+    "armature_scale": (0.5, 3.0),
+    "torque_scale": (0.02, 0.2),
+}
 
 
 def check_joint_friction_brakes_evenly(subject: Subject) -> None:
@@ -41,9 +48,9 @@ def check_joint_friction_brakes_evenly(subject: Subject) -> None:
         return
     rig, friction = _flywheel(subject), np.array([0, 0.2, 0.5, 1.0])
     rig.qvel[:, 6 + _JOINT] = _LAUNCH
-    lost = friction / _inertia(rig) * _COAST_STEPS * rig.scene.physics.control_dt
+    lost = friction / _inertia(rig) * _STEPS * rig.scene.physics.control_dt
     with _motors(rig, joint_friction=friction[:, None]):
-        _assert_speed(rig.start(), _COAST_STEPS, _LAUNCH - lost)
+        _assert_speed(rig.start(), _STEPS, _LAUNCH - lost)
 
 
 def check_joint_damping_brakes_exponentially(subject: Subject) -> None:
@@ -51,9 +58,9 @@ def check_joint_damping_brakes_exponentially(subject: Subject) -> None:
         return
     rig, damping = _flywheel(subject), np.array([0, 0.03, 0.08, 0.15])
     rig.qvel[:, 6 + _JOINT] = _LAUNCH
-    decay = damping / _inertia(rig) * _COAST_STEPS * rig.scene.physics.control_dt
+    decay = damping / _inertia(rig) * _STEPS * rig.scene.physics.control_dt
     with _motors(rig, joint_damping=damping[:, None]):
-        _assert_speed(rig.start(), _COAST_STEPS, _LAUNCH * np.exp(-decay))
+        _assert_speed(rig.start(), _STEPS, _LAUNCH * np.exp(-decay))
 
 
 def check_armature_adds_inertia(subject: Subject) -> None:
@@ -115,31 +122,32 @@ def check_torque_falls_with_speed(subject: Subject) -> None:
 
 
 def check_motors_are_absolute_local_and_lasting(subject: Subject) -> None:
-    """Each joint of two envs gets a motor of its own, which new parameters and a reset keep."""
-    bounds = {
-        "joint_friction": (0.1, 0.5),
-        "joint_damping": (0.2, 1.0),
-        "armature_scale": (0.5, 3.0),
-        "torque_scale": (0.02, 0.2),
-    }
-    if not (offered := [name for name in bounds if _offers(subject, name)]):
+    """Each joint of two envs gets a motor of its own, in mid-flight. A new start keeps them."""
+    if not (offered := [name for name in _BOUNDS if _offers(subject, name)]):
         return
-    rig, chosen, steps = subject.rig(scenes.flat("go2")).tumble(), np.array([1, 2]), 5
-    nominal = rig.start().run(steps)
+    rig, chosen = subject.rig(scenes.flat("go2")).tumble(), np.array([1, 2])
+    first_start, nominal = (rig.qpos, rig.qvel), rig.start().run(_STEPS)
     motors, rng = MotorParameters.nominal(rig.scene, NUM_ENVS), np.random.default_rng(2)
     for name in offered:
-        getattr(motors, name)[chosen] = rng.uniform(*bounds[name], rig.targets[chosen].shape)
+        getattr(motors, name)[chosen] = rng.uniform(*_BOUNDS[name], rig.targets[chosen].shape)
+
+    def assert_flies_as_expected() -> PhysicsState:
+        experiment = (rig.scene, rig.qpos, rig.qvel, rig.targets, _STEPS, rig.parameters)
+        state, expected = rig.run(_STEPS), reference.simulate(*experiment, motors)
+        # Joint friction is a constraint, which engines soften as differently as contacts.
+        effect = np.abs(expected.qpos - rig.expected(_STEPS).qpos).max()
+        tolerance = 1e-4 if subject.mujoco_contacts else effect / 10
+        assert_near(state.qpos, expected.qpos, tolerance, "qpos")
+        return state
+
     with _motors(rig):
+        rig.qpos, rig.qvel, *_ = rig.start().run(1)
         for _ in range(3):
             _model(rig).set_motors(chosen, MotorParameters(*(m[chosen] for m in motors)))
-        assert_unchanged(rig, rig.run(0), nominal, ALL)
-        state = rig.start().run(steps)
-    assert_unchanged(rig, state, nominal, [0, 3])
-    expected = reference.simulate(
-        rig.scene, rig.qpos, rig.qvel, rig.targets, steps, rig.parameters, motors
-    )
-    effect = np.abs(expected.qpos - nominal.qpos).max()
-    assert_near(state.qpos, expected.qpos, 1e-4 if subject.mujoco_contacts else effect / 10, "qpos")
+        assert_flies_as_expected()
+        rig.qpos, rig.qvel = first_start
+        rig.start()
+        assert_unchanged(rig, assert_flies_as_expected(), nominal, [0, 3])
 
 
 # The features that each check is about. Without any of them, it has nothing to check.

@@ -20,6 +20,7 @@ from footfall_env_backends.catalogue import GENESIS
 from footfall_env_backends.common import capacity, devices
 from footfall_env_backends.common.mjcf import body_labels, physical_spec, tip_capsules_with_spheres
 from footfall_env_backends.common.model_fields import randomised_fields
+from footfall_env_backends.common.motors import SpeedLimit, late_targets, limit_speed, motor_fields
 from footfall_env_backends.common.quiet import captured_output
 from footfall_env_backends.features import has_self_collision, refuse_unsupported
 from footfall_env_backends.staging import PacketLayout, StagedBackend
@@ -30,6 +31,7 @@ from footfall_env_core.backend import (
     Execution,
     Floats,
     Ids,
+    MotorParameters,
     Parameters,
 )
 from footfall_env_core.errors import InputError, UnsupportedError
@@ -42,6 +44,7 @@ if importlib.util.find_spec("triton"):
     importlib.import_module("triton")
 
 _LEAST_FRICTION = 0.01  # that Genesis allows
+_NO_LIMIT = ((-np.inf,), (np.inf,))
 
 
 class _Worlds:
@@ -101,6 +104,17 @@ class _Worlds:
         solver.set_dofs_kp(fields["actuator_gainprm"][..., 0], self.motors, ids)
         solver.set_dofs_kv(-fields["actuator_biasprm"][..., 2], self.motors, ids)
 
+    def set_motors(self, ids: Ids, motors: MotorParameters) -> None:
+        solver, model = self.solver, self.scene.model
+        fields = motor_fields(model, motors)
+        solver.set_dofs_frictionloss(fields["dof_frictionloss"][:, 6:], self.motors, ids)
+        solver.set_dofs_damping(fields["dof_damping"][:, 6:], self.motors, ids)
+        solver.set_dofs_armature(fields["dof_armature"][:, 6:], self.motors, ids)
+        # The engine has one limit for a motor and its joint, and the joint's is not scaled.
+        joint = np.where(model.jnt_actfrclimited[1:], model.jnt_actfrcrange[1:].T, _NO_LIMIT)
+        low, high = np.moveaxis(fields["actuator_forcerange"], -1, 0).clip(*joint)
+        solver.set_dofs_force_range(low, high, self.motors, ids)
+
     def close(self) -> None:
         if self._world is not None:
             self._world.destroy()
@@ -121,11 +135,29 @@ class GenesisBackend(StagedBackend):
             self._remote = torch.zeros(layout.size, device=worlds.device)
             self._packet = layout.views(self._remote)
             self._links = torch.tensor(worlds.links, device=worlds.device)
+            self._late: list[torch.Tensor] = []  # the earlier targets and the delays
+            self._speed_limit = None if scene.no_load_speed is None else SpeedLimit(scene, num_envs)
             super().__init__(scene, layout.views(self._pinned.numpy()))
             self._warm_up()
 
     def set_parameters(self, ids: Ids, parameters: Parameters) -> None:
         self._worlds.set_parameters(ids, parameters)
+        if self._speed_limit is not None:
+            self._speed_limit.set_parameters(ids, parameters)
+            self._send_lines(self._speed_limit)
+
+    def set_motors(self, ids: Ids, motors: MotorParameters) -> None:
+        self._worlds.set_motors(ids, motors)
+        if self._speed_limit is not None:
+            self._speed_limit.set_motors(ids, motors)
+            self._send_lines(self._speed_limit)
+
+    def step_late(self, targets: Floats, earlier: Floats, delay_s: Floats) -> None:
+        self._late = [self._remote.new_tensor(array) for array in (earlier, delay_s)]
+        try:
+            self.step(targets)
+        finally:
+            self._late = []
 
     def state_dict(self) -> dict[str, NDArray[Any]]:
         warm = {name: view.cpu().numpy().copy() for name, view in self._warm_start().items()}
@@ -162,8 +194,11 @@ class GenesisBackend(StagedBackend):
         with perf.scope("solve"):
             errors = qd_to_torch(worlds.solver._errno, copy=False)
             faults = torch.zeros_like(errors)
-            for _ in range(self._scene.physics.substeps):
-                self._release_saturated_servos()
+            for substep in range(self._scene.physics.substeps):
+                if self._late:
+                    (earlier, delay_s), dt = self._late, self._scene.model.opt.timestep
+                    worlds.aim(late_targets(packet.targets, earlier, delay_s, substep, dt))
+                self._set_servos()
                 worlds.substep()
                 # Cleared at once, or one env's error would make the next substep raise.
                 faults |= errors
@@ -188,13 +223,25 @@ class GenesisBackend(StagedBackend):
         finally:
             errors.zero_()
 
-    def _release_saturated_servos(self) -> None:
-        """Drive saturated joints by force. Genesis would keep their damping, as extra inertia."""
+    def _send_lines(self, limit: SpeedLimit) -> None:
+        """Put each motor's kd and torque-speed line on the device, in the solver's order."""
+        lines = np.stack((limit.kd, limit.stall, limit.slope))
+        self._lines = self._remote.new_tensor(lines[..., np.argsort(self._worlds.motors)])
+
+    def _set_servos(self) -> None:
+        """Apply the torque-speed limit, and drive saturated joints by force.
+
+        Genesis would keep their damping, as extra inertia.
+        """
         solver = self._worlds.solver
         state, info = solver.dyn_state.dofs, solver.dyn_info.dofs
         bias, limits = _joint_view(info.act_bias), _joint_view(info.force_range)
         error = _joint_view(state.ctrl_pos) - _view(solver.rigid_info.qpos)[:, 7:]
-        torque = bias[..., 2] * _joint_view(state.vel) - bias[..., 1] * error
+        spring, rates = -bias[..., 1] * error, _joint_view(state.vel)
+        if self._speed_limit is not None:
+            extra, kd = limit_speed(spring, rates, *self._lines)
+            bias[..., 0], bias[..., 2], spring = extra, -kd, spring + extra
+        torque = bias[..., 2] * rates + spring
         saturated = (torque < limits[..., 0]) | (torque > limits[..., 1])
         _joint_view(state.ctrl_force).copy_(torque)
         modes = torch.where(saturated, int(gs.CTRL_MODE.FORCE), int(gs.CTRL_MODE.POSITION))

@@ -20,12 +20,22 @@ from footfall_env_core.task import Task
 from footfall_env_core.task.checks import check_latency
 
 
-def refuse_unsupported_motors(task: Task, backend: Backend) -> None:
+def motor_features(task: Task) -> dict[str, str]:
+    """The motor features that a task uses, each with a part of the task that needs it."""
+    used = {
+        MOTOR_FEATURES[name]: term.location
+        for term in task.terms()
+        if term.enabled
+        for name in term.motor_fields or ()
+    }
     if task.physics.torque_speed_limit:
-        _require(backend, TORQUE_SPEED_LIMIT, "physics.torque_speed_limit")
-    for term in task.terms():
-        for name in term.motor_fields or () if term.enabled else ():
-            _require(backend, MOTOR_FEATURES[name], term.location)
+        used[TORQUE_SPEED_LIMIT] = "physics.torque_speed_limit"
+    return used
+
+
+def refuse_unsupported_motors(task: Task, backend: Backend) -> None:
+    for feature, user in motor_features(task).items():
+        _require(backend, feature, user)
 
 
 class MotorLink:

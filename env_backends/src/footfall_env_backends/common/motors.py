@@ -38,6 +38,7 @@ class SpeedLimit:
     """
 
     def __init__(self, scene: Scene, num_envs: int) -> None:
+        assert scene.no_load_speed is not None
         self._model, self._speed = scene.model, scene.no_load_speed
         shape = (num_envs, len(scene.joint_names))
         self.kp, self.kd, self.stall, self.slope = np.zeros((4, *shape))

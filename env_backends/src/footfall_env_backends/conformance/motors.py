@@ -4,7 +4,7 @@ Most checks swing one calf of a falling Go2. Its other bodies are so heavy that 
 are, which leaves a flywheel with a known inertia.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -151,7 +151,7 @@ def check_motors_are_absolute_local_and_lasting(subject: Subject) -> None:
 
 
 # The features that each check is about. Without any of them, it has nothing to check.
-CHECKED_FEATURES = {
+CHECKED_FEATURES: dict[Callable[[Subject], None], list[str]] = {
     check_joint_friction_brakes_evenly: [MOTOR_FEATURES["joint_friction"]],
     check_joint_damping_brakes_exponentially: [MOTOR_FEATURES["joint_damping"]],
     check_armature_adds_inertia: [MOTOR_FEATURES["armature_scale"]],

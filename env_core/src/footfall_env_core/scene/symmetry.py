@@ -55,6 +55,8 @@ def _differences(scene: Scene, partners: list[int], signs: np.ndarray) -> list[s
     limits = np.where(model.jnt_limited[1:, None], model.jnt_range[1:], (-1e3, 1e3))
     mirrored_limits = np.sort(limits[partners] * signs[:, None])
     motors = np.c_[model.actuator_forcerange[:, 1], model.actuator_biasprm[:, 1:3]]
+    if scene.no_load_speed is not None:
+        motors = np.c_[motors, scene.no_load_speed]
     is_alike = {
         "the masses moved by": np.isclose(masses, masses[partners], _MOST_DIFFERENCE, 0.01),
         "the limits of": np.isclose(limits, mirrored_limits, 0, _MOST_DIFFERENCE).all(axis=1),

@@ -88,6 +88,17 @@ def test_a_resumed_env_goes_on_bit_for_bit_through_staggered_resets(start, backe
     assert_array_equal(flail(resumed, 15), flail(env, 15))
 
 
+@pytest.mark.parametrize("backend", [*ENGINES, pytest.param("motrix", marks=pytest.mark.engines)])
+def test_an_env_that_diverges_in_a_late_step_is_reset_alone(start, backend):
+    task = task_with(*(["latency"] if backend == "motrix" else EVERYTHING))
+    sound, spoilt = start(task, backend), start(task, backend)
+    spoilt.records["sent_targets"][2] = np.nan
+    with pytest.warns(RuntimeWarning, match="went non-finite"):
+        expected, poses = flail(sound, 5), flail(spoilt, 5)
+    assert spoilt.nonfinite_resets == 1
+    assert_allclose(np.delete(poses, 2, axis=1), np.delete(expected, 2, axis=1), atol=1e-3)
+
+
 def test_a_reset_redraws_only_its_own_envs_motors_and_the_engine_gets_them(start):
     task = task_with(*EVERYTHING)
     task.episode_s = 0.24

@@ -8,6 +8,7 @@ from footfall_env_core.errors import InputError
 from footfall_env_core.physics import Physics
 from footfall_env_core.robots import Motor, load_robot, robot_names
 from footfall_env_core.scene import build_scene
+from footfall_env_core.scene.checks import check_robot
 from footfall_env_core.term import Event, motor_state
 from footfall_env_core.terms import motors
 
@@ -41,6 +42,12 @@ def test_the_joints_that_lack_a_speed_are_named():
     robot = go2_with(Motor(".*", 20, 0.01, speed=30), Motor("RR_calf_joint", 20, 0.01))
     with pytest.raises(InputError, match=r"none for '?RR_calf_joint'?\.$"):
         build_scene(robot, LIMITED)
+
+
+def test_sides_that_differ_in_speed_are_named():
+    robot = go2_with(*load_robot("go2").motors, Motor("FL_calf_joint", speed=30))
+    with pytest.warns(UserWarning, match="differ in the motors of .*FL_calf_joint"):
+        check_robot(build_scene(robot, LIMITED))
 
 
 @pytest.mark.parametrize("is_limited", [False, True])

@@ -9,10 +9,10 @@ import mujoco
 import numpy as np
 import pytest
 
-from footfall_env_backends.conformance import Subject, scenes
+from footfall_env_backends.conformance import Subject, reference, scenes
 from footfall_env_backends.conformance.rig import ALL, NUM_ENVS, assert_near
 from footfall_env_core import registry
-from footfall_env_core.backend import EngineOptions
+from footfall_env_core.backend import EngineOptions, MotorParameters
 from footfall_env_core.physics import Physics
 
 EXTRAS = [
@@ -107,3 +107,15 @@ def test_a_task_runs_in_a_fresh_process_that_prints_nothing(name):
     )
     assert done.returncode == 0, done.stderr
     assert done.stdout == ""
+
+
+@pytest.mark.parametrize("name", ["mujoco", "lockstep", *EXTRAS[1:]])
+def test_a_torque_scale_leaves_a_joints_own_force_limit(name):
+    with Subject(name) as subject:
+        rig = subject.rig(scenes.featured(("joint force limits",))).tumble()
+        rig.targets += 0.3
+        motors = MotorParameters.nominal(rig.scene, NUM_ENVS)
+        motors.torque_scale[:] = 0.1
+        rig.backend.set_motors(ALL, motors)
+        experiment = (rig.scene, rig.qpos, rig.qvel, rig.targets, 5, rig.parameters, motors)
+        assert_near(rig.start().run(5).qpos, reference.simulate(*experiment).qpos, 1e-4, "qpos")

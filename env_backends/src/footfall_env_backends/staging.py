@@ -94,6 +94,10 @@ class StagedBackend(ABC):
     def close(self) -> None:  # noqa: B027
         """A subclass releases its engine here. It may be called more than once."""
 
+    def _step_after(self, earlier: Floats, targets: Floats) -> None:
+        """`step`, for `step_late`. A NaN in `earlier` counts too: an engine may clamp it away."""
+        self.step(np.where(np.isfinite(earlier), targets, np.nan))
+
     def _warm_up(self) -> None:
         """Take every path once, so that no kernel is left to compile during training."""
         # Twice, since a kernel may be specialised on whether a step came before it.

@@ -155,7 +155,7 @@ class GenesisBackend(StagedBackend):
     def step_late(self, targets: Floats, earlier: Floats, delay_s: Floats) -> None:
         self._late = [self._remote.new_tensor(array) for array in (earlier, delay_s)]
         try:
-            self.step(targets)
+            self._step_after(earlier, targets)
         finally:
             self._late = []
 

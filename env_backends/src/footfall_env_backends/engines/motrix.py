@@ -147,7 +147,7 @@ class MotrixBackend(StagedBackend):
     def step_late(self, targets: Floats, earlier: Floats, delay_s: Floats) -> None:
         self._late = earlier, delay_s
         try:
-            self.step(targets)
+            self._step_after(earlier, targets)
         finally:
             self._late = None
 

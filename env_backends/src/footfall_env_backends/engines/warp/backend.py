@@ -68,8 +68,7 @@ class WarpBackend(StagedBackend):
         with wp.ScopedDevice(self._worlds.device):
             servos.earlier.assign(np.ascontiguousarray(earlier))
             servos.delay_s.assign(np.ascontiguousarray(delay_s))
-            # The engine would clamp a NaN away. `step` counts one in its targets as a divergence.
-            self.step(np.where(np.isfinite(earlier), targets, np.nan))
+            self._step_after(earlier, targets)
             servos.delay_s.zero_()
 
     def state_dict(self) -> dict[str, NDArray[Any]]:

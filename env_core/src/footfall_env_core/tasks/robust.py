@@ -16,7 +16,7 @@ from footfall_env_core.terms import (
     velocity,
 )
 
-_SENSORS = ("ang_vel", "gravity", "joint_offsets", "joint_vel")
+_FILTERED = ("ang_vel", "gravity", "joint_vel")  # A robot filters these, which makes them late.
 _SWING_HEIGHT = 0.07
 
 
@@ -26,16 +26,16 @@ def go2_walk_robust() -> Task:
     task.physics = Physics(dt=0.005, collisions="all", torque_speed_limit=True)
     task.actions.max_delay_steps = 0
     task.events["command"].parameters |= {"limits": (2.0, 0.8, 1.2), "standing_chance": 0.25}
-    for name in _SENSORS:
+    for name in _FILTERED:
         task.observations[name].delay = (0, 1)
-    for name in (*_SENSORS, "last_action"):
-        task.observations[name].history = 3
+    for name in (*_FILTERED, "joint_offsets", "last_action"):
+        task.observations[name].history = 4
     task.randomisation["friction"].parameters["bounds"] = (0.25, 1.25)
     task.randomisation["mass"].parameters["base_scale"] = (0.8, 1.7)
     task.randomisation["gains"].parameters["scale"] = (0.7, 1.25)
     task.randomisation["push"].parameters |= {"interval_s": (1.5, 4.5), "velocity": (1.9, 1.9, 0.0)}
     task.randomisation |= {
-        "latency": Event(motors.latency, on="reset", bounds_s=(0.0, 0.03)),
+        "latency": Event(motors.latency, on="reset", bounds_s=(0.0, 0.025)),
         "joint_friction": Event(motors.joint_friction, on="startup", bounds=(0.0, 0.3)),
         "joint_damping": Event(motors.joint_damping, on="startup", bounds=(0.0, 0.05)),
         "armature": Event(motors.armature, on="startup", bounds=(0.7, 1.5)),
@@ -51,14 +51,14 @@ def go2_walk_robust() -> Task:
         "torque": Reward(effort.torque, -2e-4),
         "power": Reward(effort.power, -5e-4),
         "joint_acceleration": Reward(effort.joint_acceleration, -5e-7),
-        "smoothness": Reward(effort.smoothness, -0.02),
+        "smoothness": Reward(effort.smoothness, -0.15),
         "slip": Reward(feet.slip, -0.3),
         "clearance": Reward(feet.clearance, -3.0, height=_SWING_HEIGHT),
-        "self_collisions": Reward(contacts.self_collisions, -0.5),
+        "self_collision": Reward(contacts.touches_itself, -1.0, outline=contacts.body_outlines),
         "stand_still": Reward(costs.stand_still, -0.3),
     }
     task.rewards |= polish | {
-        "track_closely": Reward(velocity.track_velocity, 2.0, std=0.15),
+        "track_closely": Reward(velocity.track_velocity, 4.0, std=0.2),
         # It keeps a step above the floor while the robot staggers, so that costs still guide it.
         "alive": Reward(costs.alive, 10.0),
         "velocity_error": Reward(velocity.velocity_error, -3.0),
@@ -66,8 +66,8 @@ def go2_walk_robust() -> Task:
     }
     weights = tuple(f"rewards.{name}.weight" for name in polish)
     task.hooks = {
-        "command_share": Hook(curricula.widen_commands, tolerance=0.35),
-        "cost_share": Hook(curricula.ramp, settings=weights, after_steps=1000, over_steps=2000),
+        "command_share": Hook(curricula.widen_commands, tolerance=0.45),
+        "cost_share": Hook(curricula.ramp, settings=weights, after_steps=800, over_steps=2000),
         "push_share": Hook(
             curricula.ramp,
             settings=("randomisation.push.velocity",),
@@ -76,12 +76,13 @@ def go2_walk_robust() -> Task:
         ),
     }
     task.training["cpu.ppo"] = Recipe(
-        num_envs=512,
-        steps=4_096_000,
+        num_envs=1024,
+        steps=12_288_000,
         learner={
+            "minibatches": 4,
             "initial_std": 0.6,
             "gamma": 0.96,
-            "entropy_bonus": 0.002,
+            "entropy_bonus": 0.004,
             "precision": "auto",
             "learning_rate": 3e-3,
             "final_learning_rate": 1e-4,

@@ -65,11 +65,11 @@ class Effort:
         }
 
     def _torque(self, error: np.ndarray, speed: np.ndarray) -> np.ndarray:
-        torque = self._kp * error - self._kd * speed
+        torque: np.ndarray = self._kp * error - self._kd * speed
         if (no_load := self._env.scene.no_load_speed) is not None:
             stall, share = STALL_RATIO * self._limit, speed / no_load
             torque = np.clip(torque, stall * (-1 - share), stall * (1 - share))
-        return np.clip(torque, -self._limit, self._limit)
+        return torque.clip(-self._limit, self._limit)
 
     def _record_feet(self, counted: Flags) -> None:
         records = self._env.records

@@ -13,6 +13,7 @@ NEEDS_AN_EXTRA = {
         "deploy.playback.clip_viewer",
         "deploy.playback.video",
         "deploy.playback.viewer",
+        "deploy.readers.",
         "rsl_rl_env",
     ),
     "bench": ("measurements.learner", "measurements.play", "measurements.rsl_rl_learner"),

@@ -21,6 +21,16 @@ def stack(term: dict, sensed: dict, readings: dict) -> np.ndarray:
     return np.concatenate(frames[:history])
 
 
+def tick(rule: dict, phase: float, command: list[float], dt: float) -> tuple[float, np.ndarray]:
+    """The gait's next phase, and its clock. Below zero, the phase counts cycles left to brake."""
+    phase += rule["frequency_hz"] * dt
+    if np.linalg.norm(command) >= rule.get("rest_below", 0.05):
+        phase = phase % 1 - rule.get("braking_cycles", 0)
+    elif phase >= 0:
+        return phase % 1, np.zeros(2)
+    return phase, np.array([np.sin(2 * np.pi * phase), np.cos(2 * np.pi * phase)])
+
+
 def walk(policy: Path, command: list[float], seconds: float = 5.0) -> mujoco.MjData:
     session = onnxruntime.InferenceSession(policy)
     meta = json.loads(session.get_modelmeta().custom_metadata_map["footfall"])
@@ -28,9 +38,8 @@ def walk(policy: Path, command: list[float], seconds: float = 5.0) -> mujoco.MjD
     data = mujoco.MjData(model)
     default_pose, limit = np.array(meta["default_pose"]), np.array(meta["action_limit"])
     data.qpos[:] = [0, 0, meta["standing_height"], 1, 0, 0, 0, *default_pose]
-    frequency = meta["events"]["clock"]["parameters"]["frequency_hz"]
-    is_moving = np.linalg.norm(command) >= 0.05
-    action, rotation = np.zeros(model.nu), np.zeros(9)
+    rule = meta.get("clock") or meta["events"]["clock"]["parameters"]  # as older exports have it
+    action, rotation, phase = np.zeros(model.nu), np.zeros(9), 0.0
     readings: dict[str, list[np.ndarray]] = {}
     inputs = {}
     if "memory" in meta:  # It is zero as an episode begins.
@@ -38,7 +47,7 @@ def walk(policy: Path, command: list[float], seconds: float = 5.0) -> mujoco.MjD
 
     while data.time < seconds:
         mujoco.mju_quat2Mat(rotation, data.qpos[3:7])
-        phase = 2 * np.pi * frequency * data.time
+        phase, clock = tick(rule, phase, command, meta["control_dt"])
         sensed = {
             "ang_vel": data.qvel[3:6],  # a gyroscope
             "gravity": -rotation[6:],  # straight down, in the base's frame
@@ -46,7 +55,7 @@ def walk(policy: Path, command: list[float], seconds: float = 5.0) -> mujoco.MjD
             "joint_vel": data.qvel[6:],
             "last_action": action,
             "command": command,
-            "clock": is_moving * np.array([np.sin(phase), np.cos(phase)]),
+            "clock": clock,
         }
         obs = np.concatenate([stack(term, sensed, readings) for term in meta["observations"]])
         inputs["obs"] = obs[None].astype(np.float32)

@@ -13,6 +13,7 @@ from footfall_console.cli import main
 from footfall_env_core import make
 from footfall_rl.config import build_config
 from footfall_rl.runs.folder import RunFolder
+from footfall_rl.runs.included import INCLUDED
 from footfall_rl.runs.policy import TrainedPolicy
 
 pytestmark = pytest.mark.extras
@@ -47,7 +48,8 @@ def test_every_algorithm_exports_with_its_normaliser_and_symmetry(algo, run):
 def test_observations_far_from_zero_survive_export(spec):
     from footfall_rl.algorithms.ppo import PpoSettings
     from footfall_rl.algorithms.ppo.actor import PpoActor
-    from footfall_rl.deploy.export import largest_error, to_onnx
+    from footfall_rl.deploy.export.onnx_model import to_onnx
+    from footfall_rl.deploy.export.own_format import largest_error
     from footfall_rl.training.distributed import ProcessGroup
 
     torch.manual_seed(0)
@@ -55,25 +57,76 @@ def test_observations_far_from_zero_survive_export(spec):
         PpoActor(PpoSettings(), spec).eval().requires_grad_(False),
         100 + 10 * torch.randn(7, 2),
     )
-    unnormalised = to_onnx(actor, (obs,), {})
+    unnormalised = to_onnx(actor, {"obs": obs}, ["actions"], {})
     actor.normaliser.update(obs, ProcessGroup())
-    assert largest_error(to_onnx(actor, (obs,), {}), actor, [(obs,), (obs[:1],)]) < 1e-5
+    assert (
+        largest_error(to_onnx(actor, {"obs": obs}, ["actions"], {}), actor, [(obs,), (obs[:1],)])
+        < 1e-5
+    )
     assert largest_error(unnormalised, actor, [(obs,)]) > 1e-3
 
 
 def test_the_included_policy_walks_in_plain_mujoco(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert main(["export"]) == 0
+    assert main(["export", "go2-walk"]) == 0
     meta = json.loads(Path("policy.json").read_text())
     assert meta["joint_names"][:2] == ["FL_hip_joint", "FL_thigh_joint"]
     assert (meta["kp"][0], meta["kd"][0], meta["action_scale"][0]) == (35, 0.8, 0.35)
     assert sum(term["width"] for term in meta["observations"]) == 47
+    assert meta["joint_limits"][0] == pytest.approx([-1.0472, 1.0472], abs=1e-3)
+    assert meta["clock"] == {"frequency_hz": 2.5, "braking_cycles": 0, "rest_below": 0.05}
 
     command = [sys.executable, "-c", WITHOUT_FOOTFALL, EXAMPLE, "policy.onnx", "0.6", "0", "0"]
     x, y, z = map(float, re.findall(r"=(\S+)", subprocess.check_output(command, text=True)))
     assert np.hypot(x, y) == pytest.approx(0.6 * 5, abs=0.5)
     assert x > 2 * abs(y)
     assert z > 0.22
+
+    import onnx
+
+    model = onnx.load("policy.onnx")
+    older = {key: meta[key] for key in meta.keys() - {"clock", "joint_limits", "imu_body"}}
+    onnx.helper.set_model_props(model, {"footfall": json.dumps(older)})
+    onnx.save(model, "policy.onnx")
+    end = runpy.run_path(str(EXAMPLE))["walk"](Path("policy.onnx"), [0.6, 0, 0])
+    assert end.qpos[:3] == pytest.approx([x, y, z], abs=0.01)
+
+
+def test_the_clocks_rule_in_the_metadata_is_the_envs(tmp_path):
+    assert main(["export", "g1-walk", "--output", str(tmp_path / "g1.onnx")]) == 0
+    meta, tick = (
+        json.loads((tmp_path / "g1.json").read_text()),
+        runpy.run_path(str(EXAMPLE))["tick"],
+    )
+    assert (meta["imu_body"], meta["clock"]["braking_cycles"]) == ("pelvis", 2)
+    task = RunFolder(INCLUDED / "g1-walk").load_config().env.for_evaluation()
+    task.terminations = {}
+    with make(task, num_envs=1) as env:
+        env.reset()
+        phase, resting = float(env.records["gait_phase"][0]), []
+        for forward in np.repeat([0.5, 0.0, 0.051, 0.049], [10, 70, 10, 70]):
+            env.records["command"][:] = command = [forward, 0, 0]
+            phase, clock = tick(meta["clock"], phase, command, meta["control_dt"])
+            seen = env.step(np.zeros((1, 29))).obs["actor"][0, -2:]
+            np.testing.assert_allclose(clock, seen, atol=1e-4)
+            resting.append(not clock.any())
+    assert [resting[step] for step in (30, 79, 80, 159)] == [False, True, False, True]
+
+
+def test_a_tracking_policy_comes_with_its_clips(run):
+    assert run.train("--steps", 48, task="g1-mimic") == 0
+    for _ in range(2):  # The second replaces the first.
+        assert main(["export", str(run.folder)]) == 0
+    motion = json.loads((run.folder / "policy.json").read_text())["motion"]
+    assert motion["anchor_body"] == "torso_link"
+    assert [clip["name"] for clip in motion["clips"]] == ["squat", "stepping"]
+    arrays = np.load(run.folder / motion["file"])
+    for clip, stored in zip(motion["clips"], sorted(run.folder.glob("motions/*")), strict=True):
+        frames = slice(clip["first_frame"], clip["first_frame"] + clip["frames"])
+        for key in ("root_pos", "root_quat", "joint_pos", "joint_vel"):
+            np.testing.assert_allclose(arrays[key][frames], np.load(stored)[key], atol=1e-5)
+    pelvis = motion["bodies"].index("pelvis")
+    np.testing.assert_allclose(arrays["body_pos_w"][:, pelvis], arrays["root_pos"], atol=1e-6)
 
 
 def test_a_controller_rebuilds_history_and_delay_from_the_metadata(run):

@@ -1,22 +1,22 @@
-"""Writes a policy as ONNX, with all that a controller needs to run it."""
+"""Our own format: the bare actor as ONNX, with all that a controller needs to run it."""
 
 import json
-import logging
-import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import onnxruntime
 import torch
 from torch import Tensor, nn
 
 from footfall_env_core.env.factory import make
 from footfall_env_core.errors import RunError
 from footfall_env_core.settings import is_plain
-from footfall_env_core.system.files import atomic_write
 from footfall_env_core.system.progress import phase
 from footfall_env_core.term import Observation, Term
+from footfall_rl.deploy.export.interface import Interface, to_npz
+from footfall_rl.deploy.export.onnx_model import to_onnx
+from footfall_rl.deploy.export.writing import write_files
+from footfall_rl.deploy.readers.robot import open_model
 from footfall_rl.nn.memory import mean_action, memory_size
 from footfall_rl.runs.policy import TrainedPolicy
 
@@ -33,25 +33,24 @@ _INPUTS, _OUTPUTS = ("obs", "memory"), ("actions", "next_memory")
 Inputs = tuple[Tensor, ...]
 
 
-def export_policy(policy: TrainedPolicy, path: Path) -> float:
-    """Write the model, its metadata and its scene. Returns the largest error in an output."""
+def export_policy(policy: TrainedPolicy, files: dict[str, Path]) -> float:
+    """Write the "model", "metadata", "scene" and any "clips". Returns the model's largest error."""
     task = policy.config.env
     task = task.for_evaluation() if task.evaluation else task
     with make(task, num_envs=_CHECKED_ENVS, threads=1) as env, phase("Exporting"):
-        actor = policy.actor(env.spec)
+        interface = Interface(policy, env)
+        actor = interface.actor
         seen = _rollout_inputs(actor, env)
-        described = describe(policy, env, path.with_suffix(".xml").name)
-        if size := memory_size(actor):
-            described["memory"] = {"size": size, "input": _INPUTS[1], "output": _OUTPUTS[1]}
-        metadata = json.dumps(described, indent=1)
-        model = to_onnx(actor, seen[0], {METADATA_KEY: metadata})
+        metadata = json.dumps(_describe(interface, files), indent=1)
+        inputs = dict(zip(_INPUTS, seen[0], strict=False))
+        model = to_onnx(actor, inputs, _OUTPUTS[: len(inputs)], {METADATA_KEY: metadata})
         error = largest_error(model, actor, [*seen, tuple(part[:1] for part in seen[-1])])
         if not error <= _LARGEST_ERROR:
             raise RunError(f"the ONNX model's outputs are off by {error:.2g}. Nothing was written.")
-        files = {".xml": env.scene.xml.encode(), ".json": metadata.encode(), ".onnx": model}
-    for suffix, content in files.items():
-        with atomic_write(path.with_suffix(suffix)) as file:
-            file.write(content)
+        contents = {"model": model, "metadata": metadata.encode(), "scene": env.scene.xml.encode()}
+        if interface.clips:
+            contents["clips"] = to_npz(interface.reference())
+    write_files({files[part]: content for part, content in contents.items()})
     return error
 
 
@@ -67,27 +66,8 @@ def _rollout_inputs(actor: nn.Module, env: "ArrayEnv") -> list[Inputs]:
     return seen
 
 
-def to_onnx(actor: nn.Module, example: Inputs, metadata: dict[str, str]) -> bytes:
-    # The exporter has remarks on its own internals, and none that a user could act on.
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):
-        program = torch.onnx.export(
-            actor,
-            example,
-            input_names=_INPUTS[: len(example)],
-            output_names=_OUTPUTS[: len(example)],
-            dynamic_shapes=({0: "batch"},) * len(example),
-            verbose=False,
-        )
-    assert program is not None
-    for node in program.model.graph.all_nodes():
-        node.metadata_props.clear()  # stack traces, with this machine's paths
-    program.model.metadata_props.update(metadata)
-    return bytes(program.model_proto.SerializeToString())
-
-
 def largest_error(model: bytes, actor: nn.Module, batches: list[Inputs]) -> float:
-    session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
+    session = open_model(model)
     gaps = []
     for inputs in batches:
         feed = {name: part.numpy() for name, part in zip(_INPUTS, inputs, strict=False)}
@@ -96,34 +76,56 @@ def largest_error(model: bytes, actor: nn.Module, batches: list[Inputs]) -> floa
     return float(np.abs(np.concatenate(gaps)).max())
 
 
-def describe(policy: TrainedPolicy, env: "ArrayEnv", scene_file: str) -> dict[str, Any]:
-    scene, spec, trained = env.scene, env.spec, policy.config.env
-    return {
+def _describe(interface: Interface, files: dict[str, Path]) -> dict[str, Any]:
+    policy, scene, spec = interface.policy, interface.scene, interface.spec
+    described = {
         "format_version": FORMAT_VERSION,
         "task": Path(policy.config.task).name,
         "algo": Path(policy.config.algo).name,
         "env_steps": policy.env_steps,
-        "scene": scene_file,
+        "scene": files["scene"].name,
         "control_dt": spec.control_dt,
         "joint_names": spec.joint_names,
+        "joint_limits": [
+            model_range.tolist() if is_limited else None
+            for model_range, is_limited in zip(
+                scene.model.jnt_range[1:], scene.model.jnt_limited[1:], strict=True
+            )
+        ],
+        "imu_body": scene.body_names[0],
         "default_pose": scene.default_pose.tolist(),
         "standing_height": float(scene.standing_qpos[2]),
-        "kp": scene.model.actuator_gainprm[:, 0].tolist(),
-        "kd": (-scene.model.actuator_biasprm[:, 2]).tolist(),
+        "kp": interface.kp.tolist(),
+        "kd": interface.kd.tolist(),
         "torque_limit": scene.model.actuator_forcerange[:, 1].tolist(),
-        "action_scale": env.action_scale.tolist(),
+        "action_scale": interface.action_scale.tolist(),
         "action_limit": spec.action_limit,
         "observations": [
-            {"name": name, "width": width, **_describe_observation(trained.observations[name])}
+            {"name": name, "width": width, **_describe_observation(interface.observations[name])}
             for name, width in spec.observations["actor"].items()
         ],
         # These drive what is observed, such as the gait clock, or shift the joint targets.
         "events": {
             name: {"on": event.on, **_describe_term(event)}
-            for name, event in trained.events.items()
-            if event.enabled and event.on in ("step", "action")
+            for name, event in interface.events.items()
+            if event.on in ("step", "action")
         },
     }
+    if interface.clock:
+        described["clock"] = interface.clock._asdict()
+    if interface.clips:
+        described["motion"] = {
+            "file": files["clips"].name,
+            "anchor_body": interface.anchor_body,
+            "bodies": interface.tracked_bodies,
+            "clips": [
+                {"name": name, "first_frame": frames.start, "frames": len(frames)}
+                for name, frames in interface.clips.items()
+            ],
+        }
+    if size := memory_size(interface.actor):
+        described["memory"] = {"size": size, "input": _INPUTS[1], "output": _OUTPUTS[1]}
+    return described
 
 
 def _describe_observation(term: Observation) -> dict[str, Any]:

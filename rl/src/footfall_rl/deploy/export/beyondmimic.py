@@ -1,0 +1,100 @@
+"""The single model, with its clip inside, that BeyondMimic's controller and RoboJuDo load."""
+
+import math
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from footfall_env_core.errors import InputError, listed
+from footfall_env_core.state import Values
+from footfall_rl.deploy.export.graph import ControllerGraph, refusal
+from footfall_rl.deploy.export.interface import Interface
+from footfall_rl.deploy.export.onnx_model import to_onnx
+from footfall_rl.deploy.export.writing import SIGNATURE
+from footfall_rl.deploy.readers.beyondmimic import BeyondMimicController
+from footfall_rl.deploy.readers.robot import Controller, Robot
+
+# RoboJuDo reads no names. It gives these in this order, with or without the estimated two.
+_FIXED_ORDER = {
+    "reference": "command",
+    "anchor_position": "motion_anchor_pos_b",
+    "anchor_orientation": "motion_anchor_ori_b",
+    "lin_vel": "base_lin_vel",
+    "ang_vel": "base_ang_vel",
+    "joint_offsets": "joint_pos",
+    "joint_vel": "joint_vel",
+    "output": "actions",
+}
+_ESTIMATED = {"anchor_position", "lin_vel"}
+_TERMS = _FIXED_ORDER | {"gravity": "projected_gravity"}
+_CLIP = ("joint_pos", "joint_vel", "body_pos_w", "body_quat_w", "body_lin_vel_w", "body_ang_vel_w")
+
+
+class _WithClip(nn.Module):
+    def __init__(self, graph: ControllerGraph, clip: Mapping[str, Values]) -> None:
+        super().__init__()
+        self.graph, self._clip = graph, [torch.tensor(clip[key]) for key in _CLIP]
+
+    def forward(self, obs: Tensor, time_step: Tensor) -> tuple[Tensor, ...]:
+        frame = time_step[0].long().clamp(0, len(self._clip[0]) - 1)  # The step keeps rising.
+        # Controllers fetch the first frame with an observation of zeros, and keep what comes back
+        # as the last action. In training that starts at zero.
+        actions = self.graph(obs) * (obs.abs().sum() > 0)
+        return actions, *(table.index_select(0, frame) for table in self._clip)
+
+
+def build(interface: Interface, clips: Sequence[str]) -> bytes:
+    if reasons := _obstacles(interface):
+        raise refusal("beyondmimic", *reasons)
+    graph = ControllerGraph(interface, _TERMS, "beyondmimic")
+    if len(clips) > 1:
+        raise InputError(f"the model holds one clip. Choose with --clip from: {listed(clips, 30)}.")
+    if set(graph.inputs) not in (set(_FIXED_ORDER), set(_FIXED_ORDER) - _ESTIMATED):
+        warnings.warn("RoboJuDo cannot run this model: its observations are fixed.", stacklevel=2)
+    lists: dict[str, Iterable[object]] = {
+        "joint_names": interface.scene.joint_names,
+        "joint_stiffness": interface.kp.tolist(),
+        "joint_damping": interface.kd.tolist(),
+        "default_joint_pos": interface.scene.default_pose.tolist(),
+        "action_scale": interface.action_scale.tolist(),
+        "command_names": ["motion"],
+        "observation_names": [part.term for part in graph.inputs.values()],
+        "observation_history_lengths": [part.history for part in graph.inputs.values()],
+        "anchor_body_name": [interface.anchor_body],
+        "body_names": interface.tracked_bodies,
+    }
+    metadata = {key: ",".join(map(str, values)) for key, values in lists.items()}
+    return to_onnx(
+        _WithClip(graph, interface.reference(interface.clips[clips[0]])),
+        {"obs": torch.zeros(1, graph.width), "time_step": torch.zeros(1, 1)},
+        ["actions", *_CLIP],
+        metadata | {"run_path": SIGNATURE},
+        for_controller=True,
+    )
+
+
+def read(robot: Robot, path: Path, clip: str | None) -> Controller:
+    return BeyondMimicController(robot, path)
+
+
+def check_replaceable(path: Path) -> None:
+    if path.exists() and not (path.is_file() and SIGNATURE.encode() in path.read_bytes()):
+        raise InputError(f"the export would replace {path}. Choose another --output.")
+
+
+def _obstacles(interface: Interface) -> list[str]:
+    if interface.motion is None:
+        return ["it tracks no clip"]
+    names = (*interface.scene.joint_names, *interface.tracked_bodies)
+    reasons = [f"the name {name!r} has a comma" for name in names if "," in name]
+    if not math.isclose(dt := interface.spec.control_dt, 0.02):
+        reasons.append(f"its control_dt is {dt:g} s, and the controller steps at 0.02")
+    # RoboJuDo keeps none, and the code that would stack it in the other controller is closed.
+    return reasons + [
+        f"the observation {name!r} has a history"
+        for name, term in interface.observations.items()
+        if term.history > 1
+    ]

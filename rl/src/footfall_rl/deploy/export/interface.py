@@ -1,0 +1,114 @@
+"""What a trained policy reads, and how its actions become torques. Every format describes this."""
+
+import inspect
+import io
+import re
+from collections import Counter
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from footfall_env_core.state import Values
+from footfall_env_core.term import enabled
+from footfall_env_core.terms import gait, tracking, velocity
+from footfall_rl.runs.policy import TrainedPolicy
+
+if TYPE_CHECKING:
+    from footfall_env_core.env.array_env import ArrayEnv
+
+
+class Clock(NamedTuple):
+    """The rule of `gait.advance_clock` and `gait.clock`."""
+
+    frequency_hz: float
+    braking_cycles: int
+    rest_below: float = 0.05  # the norm of a command to stand, as in `velocity.should_stand`
+
+
+class Interface:
+    def __init__(self, policy: TrainedPolicy, env: "ArrayEnv") -> None:
+        self.policy, self.scene, self.spec = policy, env.scene, env.spec
+        self.actor = policy.actor(env.spec)
+        trained, model = policy.config.env, env.scene.model
+        self.observations = {n: trained.observations[n] for n in env.spec.observations["actor"]}
+        self.events = enabled(trained.events)
+        self.action_scale: Values = env.action_scale
+        self.kp: Values = model.actuator_gainprm[:, 0]
+        self.kd: Values = -model.actuator_biasprm[:, 2]
+        self.motion = env.motion
+
+    @property
+    def clock(self) -> Clock | None:
+        found = self._parameters(gait.advance_clock)
+        return Clock(found["frequency_hz"], found["braking_cycles"]) if found else None
+
+    @property
+    def command_limits(self) -> Values | None:
+        """The largest (vx, vy, yaw rate) of training."""
+        found = self._parameters(velocity.draw_command)
+        return np.array(found["limits"], float) if found else None
+
+    @property
+    def lead_s(self) -> float | None:
+        """That of `aim_at_reference`, if actions are residuals on the reference."""
+        return self._parameters(tracking.aim_at_reference).get("lead_s")
+
+    @cached_property
+    def clips(self) -> dict[str, range]:
+        """Each clip's frames in `reference()`, under a name of its own that suits a file."""
+        if self.motion is None:
+            return {}
+        clips, firsts = self.motion.clips, self.motion.reference.first_frames.tolist()
+        names = [re.sub(r"\.(npz|csv|tsv|pkl)\b", "", Path(clip.name).name) for clip in clips]
+        names = [re.sub(r"[^\w-]", "_", name) for name in names]
+        if max(Counter(name.lower() for name in names).values()) > 1:
+            names = [f"{index}-{name}" for index, name in enumerate(names)]
+        return {
+            name: range(first, first + clip.frames)
+            for name, first, clip in zip(names, firsts, clips, strict=True)
+        }
+
+    @property
+    def tracked_bodies(self) -> list[str]:
+        assert self.motion is not None
+        return [self.scene.body_names[body] for body in self.motion.reference.bodies]
+
+    @property
+    def anchor_body(self) -> str:
+        assert self.motion is not None
+        return self.tracked_bodies[self.motion.reference.anchor]
+
+    def reference(self, frames: range | None = None) -> dict[str, Values]:
+        """These frames of the clips, or all. The bodies are the tracked ones."""
+        assert self.motion is not None
+        table = self.motion.reference
+        arrays = {
+            "root_pos": table.qpos[:, :3],
+            "root_quat": table.qpos[:, 3:7],
+            "joint_pos": table.qpos[:, 7:],
+            "joint_vel": table.qvel[:, 6:],
+            "body_pos_w": table.pos_w,
+            "body_quat_w": table.quat_w,
+            "body_lin_vel_w": table.lin_vel_w,
+            "body_ang_vel_w": table.ang_vel_w,
+        }
+        rows = slice(None) if frames is None else slice(frames.start, frames.stop)
+        return {key: np.ascontiguousarray(array[rows], np.float32) for key, array in arrays.items()}
+
+    def _parameters(self, function: Callable[..., None]) -> dict[str, Any]:
+        """Those of the event that calls it, with their defaults. Empty if none does."""
+        for event in self.events.values():
+            if event.function is function:
+                bound = inspect.signature(function).bind_partial(**event.parameters)
+                bound.apply_defaults()
+                return dict(bound.arguments)
+        return {}
+
+
+def to_npz(arrays: dict[str, Any]) -> bytes:
+    file = io.BytesIO()
+    np.savez(file, **arrays)
+    return file.getvalue()

@@ -1,0 +1,111 @@
+"""Shows an env the states that a controller met, to learn what the trained policy does in them."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from footfall_env_core.env.factory import make
+from footfall_env_core.physics import Terrain
+from footfall_env_core.state import Values
+from footfall_env_core.task import Task
+from footfall_env_core.term import Hook, Metric, enabled
+from footfall_env_core.terms import tracking
+from footfall_rl.runs.policy import Policy
+
+
+class Moment(NamedTuple):
+    """What a controller saw at one step, and the target that it then set."""
+
+    qpos: Values
+    qvel: Values
+    command: Values
+    phase: float
+    frame: int
+    target: Values
+
+
+class Replayed(NamedTuple):
+    """One row for each step."""
+
+    targets: Values  # the trained policy's
+    fallen: Values  # whether a termination of the task's evaluation holds
+    metrics: dict[str, Values]  # those of its evaluation
+
+
+class Replay:
+    """One env of the task's evaluation, on flat ground, whose physics is replaced by a record."""
+
+    def __init__(self, trained: Task) -> None:
+        task = trained.for_evaluation()
+        assert task.evaluation is not None
+        task.terrain, task.episode_s = Terrain(), 1e6
+        for observation in task.observations.values():
+            observation.delay = 0
+        for reward in task.rewards.values():
+            reward.enabled = False
+        for event in task.events.values():
+            if "command" in event.state or event.function is tracking.advance:
+                event.enabled = False
+        # As metrics they restart nothing, so the comparison goes on after a fall.
+        falls = {f"ended_by_{name}": term for name, term in enabled(task.terminations).items()}
+        task.metrics |= {name: Metric(t.function, **t.parameters) for name, t in falls.items()}
+        task.terminations = {}
+        self._falls, self._metrics = list(falls), list(enabled(task.evaluation.metrics))
+
+        def show_frame(batch: Any) -> None:
+            """After scoring, as `advance` does."""
+            self._set("frame", self._physics.next.frame)
+
+        task.hooks["show_frame"] = Hook(show_frame)
+        self.env = make(task, num_envs=1, threads=1)
+        self.env.backend = self._physics = _RecordedPhysics(self.env)
+
+    def run(self, policy: Policy, moments: Sequence[Moment]) -> Replayed:
+        env, first = self.env, moments[0]
+        env.reset()
+        self._set("gait_phase", 0.0)
+        # A controller starts with its histories full of the first reading, and no last action.
+        for _ in range(max(term.history for term in env.task.observations.values())):
+            obs = self._step(np.zeros((1, env.num_actions)), env.scene.default_pose, first)
+        self._set("gait_phase", first.phase)
+        targets, rows = [], []
+        for now, then in pairwise(moments):
+            obs = self._step(policy(obs), now.target, then)
+            targets.append(self._physics.asked)
+            rows.append(env.term_values())
+        values = {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
+        fallen = sum((values[f"metric/{name}"] for name in self._falls), np.zeros(len(rows))) > 0
+        metrics = {name: values[f"metric/{name}"] for name in self._metrics}
+        return Replayed(np.array(targets), fallen, metrics)
+
+    def _step(self, action: Values, applied: Values, then: Moment) -> dict[str, Values]:
+        self._physics.applied, self._physics.next = applied, then
+        self._set("command", then.command)
+        return self.env.step(action).obs
+
+    def _set(self, field: str, value: Any) -> None:
+        if field in self.env.records.names:
+            self.env.records[field][:] = value
+
+
+class _RecordedPhysics:
+    """A backend whose step goes to the next recorded state."""
+
+    asked: Values  # the target that the env set
+    applied: Values  # the one that the controller did
+    next: Moment
+
+    def __init__(self, env: Any) -> None:
+        self._backend, self._records, self._scale = env.backend, env.records, env.action_scale
+
+    def step(self, targets: Values) -> None:
+        self.asked = targets[0].copy()
+        # The policy next sees the controller's action, so that rounding errors never compound.
+        self._records["action"][:] += (self.applied - self.asked) / self._scale
+        targets[:] = self.applied
+        self._backend.reset(np.arange(1), self.next.qpos[None], self.next.qvel[None])
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._backend, name)

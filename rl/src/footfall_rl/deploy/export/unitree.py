@@ -1,0 +1,144 @@
+"""The policy folder that the controllers of unitree_rl_mjlab and unitree_rl_lab load."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import yaml
+
+from footfall_env_core.errors import InputError, listed
+from footfall_env_core.state import Values
+from footfall_rl.deploy.export.graph import ControllerGraph, refusal
+from footfall_rl.deploy.export.interface import Interface, to_npz
+from footfall_rl.deploy.export.onnx_model import to_onnx
+from footfall_rl.deploy.export.writing import SIGNATURE
+from footfall_rl.deploy.readers.robot import Controller, Robot
+from footfall_rl.deploy.readers.unitree import UnitreeController
+
+_MODEL, _CONFIG = "exported/policy.onnx", "params/deploy.yaml"
+_SENSED = {
+    "ang_vel": "base_ang_vel",
+    "gravity": "projected_gravity",
+    "joint_offsets": "joint_pos_rel",
+    "joint_vel": "joint_vel_rel",
+    "output": "last_action",
+}
+_WALKING = _SENSED | {"command": "velocity_commands", "phase": "gait_phase"}
+_TRACKING = {"reference": "motion_command", "anchor_orientation": "motion_anchor_ori_b"} | _SENSED
+
+_SIDES = ("left", "right")
+_LEG = ("hip_pitch", "hip_roll", "hip_yaw", "knee", "ankle_pitch", "ankle_roll")
+_SHOULDER = ("shoulder_pitch", "shoulder_roll", "shoulder_yaw")
+_ARM = (*_SHOULDER, "elbow", "wrist_roll", "wrist_pitch", "wrist_yaw")
+# The joints in the order of the robots' motors.
+_GO2 = [f"{leg}_{j}_joint" for leg in ("FR", "FL", "RR", "RL") for j in ("hip", "thigh", "calf")]
+_G1 = [
+    *(f"{side}_{joint}_joint" for side in _SIDES for joint in _LEG),
+    *(f"waist_{axis}_joint" for axis in ("yaw", "roll", "pitch")),
+    *(f"{side}_{joint}_joint" for side in _SIDES for joint in _ARM),
+]
+
+
+def build(interface: Interface, clips: Sequence[str]) -> dict[str, bytes]:
+    """Each file, by its path within the folder."""
+    motors = _motors(interface)
+    if clips:
+        _check_tracking(interface)
+    graph = ControllerGraph(interface, _TRACKING if clips else _WALKING, "unitree")
+    obs = {"obs": torch.zeros(1, graph.width)}
+    files = {_MODEL: to_onnx(graph, obs, ["actions"], {}, for_controller=True)}
+    files |= {_clip_path(name): _clip_file(interface, name) for name in clips}
+    config = _config(interface, graph, motors) | {"footfall_files": [_CONFIG, *files]}
+    text = yaml.safe_dump(config, default_flow_style=None, sort_keys=False)
+    return files | {_CONFIG: f"# {SIGNATURE}\n{text}".encode()}
+
+
+def read(robot: Robot, path: Path, clip: str | None) -> Controller:
+    return UnitreeController(robot, path, path / _clip_path(clip) if clip else None)
+
+
+def full_stick(command_limits: Values) -> Values:
+    """The command that a stick at 1 asks for. Unscaled, it could not reach a limit above 1."""
+    return np.maximum(command_limits, 1.0)
+
+
+def check_replaceable(folder: Path) -> None:
+    """The whole folder is replaced, so it may hold nothing but an earlier export."""
+    config, ours = folder / _CONFIG, []
+    if config.is_file() and SIGNATURE.encode() in (text := config.read_bytes()):
+        try:
+            ours = [folder / name for name in yaml.safe_load(text)["footfall_files"]]
+        except (yaml.YAMLError, KeyError, TypeError):
+            ours = []  # Someone has edited it.
+    for path in folder.rglob("*"):
+        if path not in ours and not any(path == file.parent for file in ours):
+            raise InputError(f"the export would replace {path}. Choose another --output.")
+
+
+def _motors(interface: Interface) -> list[str]:
+    scene = interface.scene
+    joints = set(scene.joint_names)
+    motors = max(_GO2, _G1, key=lambda names: len(joints.intersection(names)))
+    if different := sorted(joints.symmetric_difference(motors)):
+        raise refusal(
+            "unitree",
+            f"its robot is neither Go2 nor G1 with 29 joints, and differs in {listed(different)}",
+        )
+    if Path(scene.robot.model).stem == "go1":
+        raise refusal("unitree", "Go1 has Go2's joint names, but the controller cannot drive it")
+    if motors is _G1 and (root := scene.body_names[0]) != "pelvis":
+        raise refusal("unitree", f"G1's IMU is in the pelvis, and this model's base is {root!r}")
+    return motors
+
+
+def _check_tracking(interface: Interface) -> None:
+    # The controller passes a clip's joints on without its map, and finds the waist by index.
+    if list(interface.scene.joint_names) != _G1:
+        raise refusal("unitree", "it tracks clips only on G1, with joints in the motors' order")
+    if interface.anchor_body != "torso_link":
+        raise refusal("unitree", f"its anchor is {interface.anchor_body!r}, not 'torso_link'")
+    if not math.isclose(dt := interface.spec.control_dt, 0.02):
+        raise refusal("unitree", f"its control_dt is {dt:g} s, and clips are played at 0.02")
+
+
+def _config(interface: Interface, graph: ControllerGraph, motors: list[str]) -> dict[str, Any]:
+    joints, default_pose = interface.scene.joint_names, interface.scene.default_pose
+    in_motor_order = [joints.index(name) for name in motors]
+    terms: dict[str, dict[str, Any]] = {
+        # Older versions of the controller take no null for a scale.
+        term: {"params": {}, "clip": None, "scale": [1.0] * width, "history_length": history}
+        for term, history, width in graph.inputs.values()
+    }
+    commands = {}
+    if "velocity_commands" in terms and (limits := interface.command_limits) is not None:
+        terms["velocity_commands"]["scale"] = full_stick(limits).tolist()
+        reach = (limits / full_stick(limits)).tolist()
+        axes = zip(("lin_vel_x", "lin_vel_y", "ang_vel_z"), reach, strict=True)
+        commands["base_velocity"] = {"ranges": {axis: [-most, most] for axis, most in axes}}
+    if "gait_phase" in terms and interface.clock:
+        terms["gait_phase"]["params"] = {"period": 1 / interface.clock.frequency_hz}
+    action = {"scale": interface.action_scale.tolist(), "offset": default_pose.tolist()}
+    return {
+        "joint_ids_map": [motors.index(name) for name in joints],
+        "step_dt": interface.spec.control_dt,
+        "stiffness": interface.kp[in_motor_order].tolist(),
+        "damping": interface.kd[in_motor_order].tolist(),
+        "default_joint_pos": default_pose.tolist(),
+        "commands": commands,
+        "actions": {"JointPositionAction": action | {"clip": None, "joint_ids": None}},
+        "observations": terms,
+    }
+
+
+def _clip_path(name: str) -> str:
+    return f"params/{name}.npz"
+
+
+def _clip_file(interface: Interface, name: str) -> bytes:
+    """The controller reads only the first body, and takes it for the pelvis."""
+    clip = interface.reference(interface.clips[name])
+    pelvis = {"body_pos_w": clip["root_pos"][:, None], "body_quat_w": clip["root_quat"][:, None]}
+    return to_npz({"joint_pos": clip["joint_pos"], "joint_vel": clip["joint_vel"]} | pelvis)

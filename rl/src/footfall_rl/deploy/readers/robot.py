@@ -1,0 +1,95 @@
+"""A robot in plain MuJoCo, with the sensors and motors that a controller finds on a real one."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import mujoco
+import numpy as np
+import onnxruntime
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[Any]
+
+
+class Robot:
+    """Its motors are limp until a controller gives them gains. The IMU is in the first body."""
+
+    def __init__(self, xml: str, qpos: Array, qvel: Array) -> None:
+        self._model = model = mujoco.MjModel.from_xml_string(xml)
+        self._data = mujoco.MjData(model)
+        self.joint_names = [model.joint(joint).name for joint in model.actuator_trnid[:, 0]]
+        self.qpos: Array = self._data.qpos
+        self.qvel: Array = self._data.qvel
+        self.target: Array = self._data.ctrl
+        self.kp, self.kd = np.zeros((2, model.nu))
+        self.qpos[:], self.qvel[:] = qpos, qvel
+        mujoco.mj_kinematics(model, self._data)
+
+    def motors(self, names: Sequence[str]) -> Array:
+        """Where these joints are in `angles`, `speeds`, `target`, `kp` and `kd`."""
+        return np.array([self.joint_names.index(name) for name in names])
+
+    @property
+    def angles(self) -> Array:
+        return self.qpos[7:]
+
+    @property
+    def speeds(self) -> Array:
+        return self.qvel[6:]
+
+    @property
+    def gyro(self) -> Array:
+        return self.qvel[3:6]
+
+    @property
+    def rotation(self) -> Array:
+        return matrix(self.qpos[3:7])
+
+    def pose(self, body: str) -> tuple[Array, Array]:
+        """Position and rotation, as a perfect state estimator would give them."""
+        found = self._data.body(body)
+        return found.xpos.copy(), matrix(found.xquat)
+
+    def run(self, seconds: float) -> None:
+        """Each motor applies kp (target - angle) - kd speed, within its torque limit."""
+        model = self._model
+        model.actuator_gainprm[:, 0] = self.kp
+        model.actuator_biasprm[:, 1], model.actuator_biasprm[:, 2] = -self.kp, -self.kd
+        mujoco.mj_step(model, self._data, nstep=round(seconds / model.opt.timestep))
+        mujoco.mj_kinematics(model, self._data)
+
+
+class Controller:
+    """Besides driving its robot, it shows how far it is through its clock and its clip."""
+
+    dt = 0.02  # s between steps
+    phase = 0.0  # of the clock, in cycles
+    frame = 0  # of the clip, as last observed
+    # It lays the clip in the robot's world by this turn about the vertical, and then this shift.
+    turn = 0.0
+    shift: Array = np.zeros(3)
+
+    def step(self, stick: Array) -> None:
+        """Observe the robot and set its targets. `stick` is forward, left and turn, within ±1."""
+        raise NotImplementedError
+
+
+def open_model(model: bytes) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def matrix(quat_wxyz: ArrayLike) -> Array:
+    rotation = np.zeros(9)
+    mujoco.mju_quat2Mat(rotation, np.asarray(quat_wxyz, float))
+    return rotation.reshape(3, 3)
+
+
+def about(axis: str, angle: float) -> Array:
+    """A rotation about x, y or z."""
+    return matrix([np.cos(angle / 2), *np.sin(angle / 2) * np.eye(3)["xyz".index(axis)]])
+
+
+def heading(rotation: Array) -> float:
+    return float(np.arctan2(rotation[1, 0], rotation[0, 0]))

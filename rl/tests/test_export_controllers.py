@@ -1,0 +1,389 @@
+import copy
+import json
+import math
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+
+from footfall_console.cli import main
+from footfall_env_core import make, registry
+from footfall_env_core.errors import InputError, RunError, UnsupportedError
+from footfall_env_core.task import Gains
+from footfall_env_core.term import Event, Observation
+from footfall_env_core.terms import observations
+from footfall_rl.runs.included import INCLUDED
+from footfall_rl.runs.policy import TrainedPolicy
+
+pytestmark = pytest.mark.extras
+RECURRENT = Path(__file__).parents[2] / "examples" / "recurrent_a2c.py"
+WITHOUT_THE_ENV = """
+import importlib.util, sys
+(folder,) = importlib.util.find_spec("footfall_rl").submodule_search_locations
+package = importlib.util.spec_from_loader("footfall_rl", None, is_package=True)
+package.submodule_search_locations.append(folder)
+sys.modules["footfall_rl"] = importlib.util.module_from_spec(package)
+sys.modules["footfall_env_core"] = sys.modules["footfall_rl.deploy.export"] = None
+import footfall_rl.deploy.readers.beyondmimic, footfall_rl.deploy.readers.unitree
+"""
+
+
+def export(*words):
+    return main(["export", *map(str, words)])
+
+
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def random_policy(task, gain=1.0):
+    """Unlike a barely trained actor, it responds to every observation."""
+
+    def actor(spec):
+        torch.manual_seed(0)
+        layer = torch.nn.Linear(spec.width("actor"), spec.num_actions).requires_grad_(False)
+        layer.weight *= gain
+        return layer
+
+    return SimpleNamespace(config=SimpleNamespace(env=task), actor=actor)
+
+
+def export_task(task, form, path, clip=None, gain=1.0):
+    from footfall_rl.deploy.export.controllers import export_for_controller
+
+    return export_for_controller(random_policy(task, gain), form, path, clip, allow_falls=True)
+
+
+@contextmanager
+def built(policy, form, clip=None):
+    """An export's content, and its check."""
+    from footfall_rl.deploy.export.check import run_trial
+    from footfall_rl.deploy.export.interface import Interface
+    from footfall_rl.deploy.export.replay import Replay
+
+    replay = Replay(policy.config.env)
+    with replay.env:
+        interface = Interface(policy, replay.env)
+
+        def check(path):
+            return run_trial(interface, replay, partial(form.read, path=path, clip=clip), clip)
+
+        yield form.build(interface, [clip] if clip else []), check
+
+
+@pytest.fixture(scope="module")
+def clip_file(tmp_path_factory):
+    """It starts off the origin, facing aside, and with its waist twisted."""
+    task = registry.load_task("g1-track")
+    task.motion.files, task.motion.end = ("squat",), 1.5
+    with make(task, num_envs=1, threads=1) as env:
+        (clip,) = env.motion.clips
+    qpos = clip.qpos.copy()
+    qpos[:, :2] += (1.0, -2.0)
+    qpos[:, 3:7] = (math.cos(0.3), 0, 0, math.sin(0.3))
+    qpos[:, 7 + 12 : 7 + 15] += (0.3, 0.1, 0.15)
+    path = tmp_path_factory.mktemp("clips") / "a bow.npz"
+    path.write_bytes(replace(clip, qpos=qpos).to_npz())
+    return path
+
+
+def tracking_task(name, *files):
+    task = registry.load_task(name)
+    task.motion.files, task.motion.repair = tuple(map(str, files)), False
+    return task
+
+
+@pytest.fixture(scope="module")
+def g1_walk():
+    from footfall_rl.deploy.export import unitree
+
+    with built(TrainedPolicy.of_run(INCLUDED / "g1-walk"), unitree) as pair:
+        yield pair
+
+
+@pytest.fixture(scope="module")
+def g1_mimic(clip_file):
+    from footfall_rl.deploy.export import beyondmimic
+
+    policy = random_policy(tracking_task("g1-mimic", clip_file))
+    with built(policy, beyondmimic, "a_bow") as pair:
+        yield pair
+
+
+@pytest.fixture(scope="module")
+def go2_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("exports") / "go2"
+    assert export("go2-walk", "--format", "unitree", "--output", folder) == 0
+    return folder
+
+
+def write_edited(files, folder, edit):
+    import yaml
+
+    from footfall_rl.deploy.export.writing import write_folder
+
+    config = yaml.safe_load(files["params/deploy.yaml"])
+    edit(config)
+    edited = yaml.safe_dump(config, sort_keys=False).encode()
+    write_folder(folder, files | {"params/deploy.yaml": edited})
+    return folder
+
+
+def swap(values, first, second):
+    values[first], values[second] = values[second], values[first]
+
+
+def test_the_readers_import_neither_the_env_nor_the_exporters():
+    subprocess.run([sys.executable, "-c", WITHOUT_THE_ENV], check=True)
+
+
+def test_go2s_folder_is_as_the_controller_expects(go2_folder):
+    import onnx
+    import yaml
+
+    config = yaml.safe_load((go2_folder / "params" / "deploy.yaml").read_text())
+    assert config["joint_ids_map"] == [3, 4, 5, 0, 1, 2, 9, 10, 11, 6, 7, 8]
+    assert config["default_joint_pos"][:3] == [0.1, 0.9, -1.8]
+    assert config["observations"]["velocity_commands"]["scale"] == [1.1, 1, 1]
+    assert config["commands"]["base_velocity"]["ranges"]["lin_vel_y"] == [-0.5, 0.5]
+    model = onnx.load(go2_folder / "exported" / "policy.onnx")
+    onnx.checker.check_model(model, full_check=True)
+    (obs,) = model.graph.input
+    assert (obs.name, [d.dim_value for d in obs.type.tensor_type.shape.dim]) == ("obs", [1, 47])
+    assert (model.ir_version, [opset.version for opset in model.opset_import]) == (8, [18])
+
+
+def test_g1_walks_and_brakes_from_the_files_alone(g1_walk, tmp_path):
+    files, check = g1_walk
+    trial = check(write_edited(files, tmp_path / "g1", lambda config: None))
+    assert trial.fell_at_s is None
+    assert trial.metrics["velocity_error"] < 0.3
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda c: swap(c["stiffness"], 0, 1), "left_hip_pitch_joint gets a kp of 99"),
+        (lambda c: swap(c["damping"], 3, 4), "left_knee_joint gets a kd"),
+        (lambda c: c.update(stiffness=c["damping"], damping=c["stiffness"]), "gets a kp"),
+        (lambda c: swap(c["joint_ids_map"], 0, 6), "the target of"),
+        (lambda c: swap(c["joint_ids_map"], 16, 23), "the target of"),
+        (lambda c: c["actions"]["JointPositionAction"].update(scale=None), "the target of"),
+        (lambda c: c["actions"]["JointPositionAction"].update(offset=None), "the target of"),
+        (lambda c: c["observations"]["velocity_commands"].update(scale=None), "after 0.50 s"),
+        (lambda c: c["observations"]["gait_phase"]["params"].update(period=0.59), "the target of"),
+        (lambda c: c.update(step_dt=0.01), "steps every 0.01 s"),
+    ],
+)
+def test_the_check_fails_for_a_wrong_deploy_yaml(g1_walk, tmp_path, edit, message):
+    files, check = g1_walk
+    with pytest.raises(RunError, match=message):
+        check(write_edited(files, tmp_path / "g1", edit))
+
+
+def test_history_clipping_uneven_gains_and_a_braking_clock_reach_the_controller(tmp_path):
+    import yaml
+
+    task = registry.load_task("go2-walk-robust")
+    task.gains = {"one_leg": Gains("FL_.*", 20.0, 0.5)}
+    task.observations["clock"].history, task.observations["command"].history = 2, 4
+    # Cycles of exactly 25 steps end right on a step.
+    task.events["clock"].parameters |= {"frequency_hz": 2.0, "braking_cycles": 1}
+    _, (trial,) = export_task(task, "unitree", tmp_path / "go2", gain=3.0)
+    assert trial.error < 1e-3
+    config = yaml.safe_load((tmp_path / "go2" / "params" / "deploy.yaml").read_text())
+    assert config["stiffness"] == [35] * 3 + [20] * 3 + [35] * 6
+    assert config["observations"]["last_action"]["history_length"] == 3
+
+
+def test_each_clip_gets_its_file_and_stale_ones_go(clip_file, tmp_path):
+    task, folder = tracking_task("g1-mimic", clip_file, clip_file), tmp_path / "g1"
+    _, trials = export_task(task, "unitree", folder)
+    assert [trial.clip for trial in trials] == ["0-a_bow", "1-a_bow"]
+    clip = np.load(folder / "params" / "1-a_bow.npz")
+    np.testing.assert_allclose(clip["joint_pos"], np.load(clip_file)["joint_pos"], atol=1e-6)
+    export_task(task, "unitree", folder, "0-a_bow")
+    assert [path.name for path in folder.glob("params/*.npz")] == ["0-a_bow.npz"]
+    with pytest.raises(InputError, match="--clip from: 0-a_bow, 1-a_bow"):
+        export_task(task, "beyondmimic", tmp_path / "g1.onnx")
+    with pytest.raises(InputError, match="unknown clip 'bow'"):
+        export_task(task, "unitree", folder, "bow")
+
+
+def test_beyondmimics_model_holds_its_clip_and_robojudos_order(g1_mimic, clip_file, tmp_path):
+    import onnxruntime
+
+    model, check = g1_mimic
+    (tmp_path / "g1.onnx").write_bytes(model)
+    assert check(tmp_path / "g1.onnx").error < 1e-4
+    session = onnxruntime.InferenceSession(model)
+    assert [(i.name, i.shape) for i in session.get_inputs()] == [
+        ("obs", [1, 154]),
+        ("time_step", [1, 1]),
+    ]
+    names = session.get_modelmeta().custom_metadata_map["observation_names"]
+    assert names == "command,motion_anchor_ori_b,base_ang_vel,joint_pos,joint_vel,actions"
+    feed = {"obs": np.zeros((1, 154), np.float32), "time_step": np.float32([[1e6]])}
+    actions, pose, bodies = session.run(["actions", "joint_pos", "body_quat_w"], feed)
+    assert not actions.any()
+    assert bodies.shape == (1, 14, 4)
+    np.testing.assert_allclose(pose[0], np.load(clip_file)["joint_pos"][-1], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("key", "edit", "message"),
+    [
+        ("joint_stiffness", lambda values: swap(values, 0, 1), "gets a kp"),
+        ("joint_names", lambda values: swap(values, 0, 6), "the target of"),
+        ("action_scale", lambda values: values.__setitem__(slice(None), ["1"] * 29), "the target"),
+        ("observation_names", lambda values: swap(values, 3, 4), "the target of"),
+        ("body_names", lambda values: swap(values, 0, 1), "the target of"),
+    ],
+)
+def test_the_check_fails_for_wrong_metadata(g1_mimic, tmp_path, key, edit, message):
+    import onnx
+
+    model = onnx.load_from_string(g1_mimic[0])
+    (entry,) = (entry for entry in model.metadata_props if entry.key == key)
+    edit(values := entry.value.split(","))
+    entry.value = ",".join(values)
+    onnx.save(model, tmp_path / "g1.onnx")
+    with pytest.raises(RunError, match=message):
+        g1_mimic[1](tmp_path / "g1.onnx")
+
+
+def test_only_beyondmimic_has_a_state_estimator(clip_file, tmp_path):
+    task = tracking_task("g1-track", clip_file)
+    with pytest.raises(UnsupportedError, match=r"'anchor_position'.*'lin_vel'"):
+        export_task(task, "unitree", tmp_path / "g1")
+    _, (trial,) = export_task(task, "beyondmimic", tmp_path / "g1.onnx")
+    assert trial.error < 1e-4
+    assert [path.name for path in tmp_path.iterdir()] == ["g1.onnx"]
+
+
+def halve_targets(env):
+    for joint in range(len(env.target)):
+        env.target[joint] *= 0.5
+
+
+def see_height(task):
+    task.observations["base_height"].privileged = False
+
+
+def see_residual(task):
+    task.observations["last_action"] = Observation(observations.last_action)
+
+
+@pytest.mark.parametrize(
+    ("name", "form", "edit", "message"),
+    [
+        ("go2-walk", "unitree", see_height, "the observation 'base_height'"),
+        (
+            "go2-walk",
+            "unitree",
+            lambda task: task.events.update(soften=Event(halve_targets, on="action")),
+            "the event 'soften'",
+        ),
+        ("go2-walk", "beyondmimic", copy.copy, "tracks no clip"),
+        ("go1-walk", "unitree", copy.copy, "Go1"),
+        ("g1-mimic", "unitree", see_residual, "'last_action' is a residual"),
+        ("g1-mimic", "unitree", lambda t: setattr(t.motion, "anchor", "pelvis"), "'pelvis'"),
+        ("g1-mimic", "unitree", lambda t: setattr(t.physics, "control_dt", 0.04), "0.04 s"),
+        ("g1-mimic", "beyondmimic", lambda t: setattr(t.physics, "control_dt", 0.04), "0.04 s"),
+        ("g1-mimic", "beyondmimic", lambda t: t.events.pop("advance"), "`advance`"),
+        (
+            "g1-mimic",
+            "beyondmimic",
+            lambda task: setattr(task.observations["ang_vel"], "history", 2),
+            "'ang_vel' has a history",
+        ),
+    ],
+)
+def test_what_a_controller_cannot_carry_is_refused(clip_file, tmp_path, name, form, edit, message):
+    task = tracking_task(name, clip_file) if "mimic" in name else registry.load_task(name)
+    edit(task)
+    with pytest.raises(UnsupportedError, match=message):
+        export_task(task, form, tmp_path / "out")
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_policy_with_memory_is_refused(run, capsys):
+    assert run.train("--steps", 64, algo=f"{RECURRENT}:recurrent_a2c") == 0
+    assert export(run.folder, "--format", "unitree") == 2
+    assert "has a memory of" in capsys.readouterr().err
+    assert not (run.folder / "unitree").exists()
+
+
+def test_a_fall_keeps_nothing_unless_it_is_allowed(run, capsys):
+    assert run.train("--steps", 48, task="g1-walk") == 0
+    assert export(run.folder, "--format", "unitree") == 1
+    assert "the robot fell after" in capsys.readouterr().err
+    assert not (run.folder / "unitree").exists()
+    assert export(run.folder, "--format", "unitree", "--allow-falls", "--json") == 0
+    report = json.loads(capsys.readouterr().out)
+    assert report["checks"][0]["fell_at_s"] > 0
+    assert all(Path(file).is_file() for file in report["files"])
+
+
+def test_a_failed_export_leaves_the_earlier_one(go2_folder, monkeypatch, capsys):
+    from footfall_rl.deploy.export import unitree
+
+    before = contents(go2_folder.parent)
+    monkeypatch.setattr(unitree, "_GO2", sorted(unitree._GO2))
+    assert export("go2-walk", "--format", "unitree", "--output", go2_folder) == 1
+    assert "failed its check" in capsys.readouterr().err
+    assert contents(go2_folder.parent) == before
+
+
+def test_an_interrupted_swap_puts_the_earlier_folder_back(go2_folder, monkeypatch):
+    from footfall_rl.deploy.export.writing import write_folder
+
+    def rename(source, target, real=Path.rename):
+        if source.name == "new":
+            raise KeyboardInterrupt
+        return real(source, target)
+
+    before = contents(go2_folder.parent)
+    monkeypatch.setattr(Path, "rename", rename)
+    with pytest.raises(KeyboardInterrupt):
+        write_folder(go2_folder, {"params/deploy.yaml": b"newer"})
+    assert contents(go2_folder.parent) == before
+
+
+def test_files_that_are_not_an_exports_are_kept(go2_folder, tmp_path, capsys):
+    added, foreign = (shutil.copytree(go2_folder, tmp_path / name) for name in ("added", "foreign"))
+    (added / "params" / "dance.npz").write_text("mine")
+    (foreign / "params" / "deploy.yaml").write_text("step_dt: 0.02")
+    (tmp_path / "theirs.onnx").write_text("another model")
+    before = contents(tmp_path)
+    outputs = [("unitree", added), ("unitree", foreign), ("beyondmimic", tmp_path / "theirs.onnx")]
+    for form, output in outputs:
+        assert export("--format", form, "--output", output) == 2
+        assert "would replace" in capsys.readouterr().err
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--format unitree --output policy.onnx", "writes a folder"),
+        ("--format unitree --output .", "the current one"),
+        ("--format unitree --output a/b", "does not exist"),
+        ("--format unitree --clip squat", "tracks no clip"),
+        ("--format beyondmimic --output policy", "ends in .onnx"),
+        ("--clip squat", "need --format"),
+    ],
+)
+def test_bad_flags_are_named(tmp_path, monkeypatch, capsys, words, message):
+    monkeypatch.chdir(tmp_path)
+    assert export(*words.split()) == 2
+    assert message in capsys.readouterr().err
+    assert not any(tmp_path.iterdir())

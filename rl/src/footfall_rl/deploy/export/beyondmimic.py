@@ -36,13 +36,13 @@ _CLIP = ("joint_pos", "joint_vel", "body_pos_w", "body_quat_w", "body_lin_vel_w"
 class _WithClip(nn.Module):
     def __init__(self, graph: ControllerGraph, clip: Mapping[str, Values]) -> None:
         super().__init__()
-        self.graph, self._clip = graph, [torch.tensor(clip[key]) for key in _CLIP]
+        self.policy, self._clip = graph, [torch.tensor(clip[key]) for key in _CLIP]
 
     def forward(self, obs: Tensor, time_step: Tensor) -> tuple[Tensor, ...]:
         frame = time_step[0].long().clamp(0, len(self._clip[0]) - 1)  # The step keeps rising.
         # Controllers fetch the first frame with an observation of zeros, and keep what comes back
         # as the last action. In training that starts at zero.
-        actions = self.graph(obs) * (obs.abs().sum() > 0)
+        actions = self.policy(obs) * (obs.abs().sum() > 0)
         return actions, *(table.index_select(0, frame) for table in self._clip)
 
 

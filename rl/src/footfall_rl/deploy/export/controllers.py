@@ -1,4 +1,4 @@
-"""Exports for a real robot's controller: builds the files, checks them, and only then keeps them."""
+"""Exports for a real robot's controller: builds the files, checks them, and then keeps them."""
 
 import warnings
 from functools import partial

@@ -11,7 +11,6 @@ from footfall_env_core.physics import Terrain
 from footfall_env_core.state import Values
 from footfall_env_core.task import Task
 from footfall_env_core.term import Hook, Metric, enabled
-from footfall_env_core.terms import tracking
 from footfall_rl.runs.policy import Policy
 
 
@@ -46,7 +45,7 @@ class Replay:
         for reward in task.rewards.values():
             reward.enabled = False
         for event in task.events.values():
-            if "command" in event.state or event.function is tracking.advance:
+            if "command" in event.state:
                 event.enabled = False
         # As metrics they restart nothing, so the comparison goes on after a fall.
         falls = {f"ended_by_{name}": term for name, term in enabled(task.terminations).items()}
@@ -55,8 +54,9 @@ class Replay:
         self._falls, self._metrics = list(falls), list(enabled(task.evaluation.metrics))
 
         def show_frame(batch: Any) -> None:
-            """After scoring, as `advance` does."""
+            """The controller's frame overrules `advance`, and no clip's end moves the robot."""
             self._set("frame", self._physics.next.frame)
+            self._set("teleport", False)
 
         task.hooks["show_frame"] = Hook(show_frame)
         self.env = make(task, num_envs=1, threads=1)

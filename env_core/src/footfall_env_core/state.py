@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from footfall_env_core.backend import MOTOR_FEATURES, Parameters
 from footfall_env_core.errors import InputError, unknown_name
 
 if TYPE_CHECKING:
@@ -61,6 +62,12 @@ class Env:
     joint_bias: Values  # added to each target, and unseen by the encoders
     teleport: bool  # set it to run the reset events again, without ending the episode
     push_w: Values  # linear and angular velocity, added to the root before the next step
+    # Likewise, once a term declares them with `@motor_state`.
+    joint_friction: Values  # N m, added to the model's
+    joint_damping: Values  # N m s/rad, added to the model's
+    armature_scale: Values
+    torque_scale: Values
+    latency_s: float  # from a target being sent until the servos see it
 
     if TYPE_CHECKING:
 
@@ -78,7 +85,7 @@ PUBLISHED = frozenset((
     *("foot_height", "foot_vel_w", "foot_force"),
 ))  # fmt: skip
 # What rewards, terminations, metrics and observations may not write.
-PHYSICS = PUBLISHED | {"friction", "mass_scale", "com_offset", "kp_scale", "kd_scale", "joint_bias"}
+PHYSICS = PUBLISHED | {*Parameters._fields, *MOTOR_FEATURES, "joint_bias"}
 
 
 class RobotConstants:

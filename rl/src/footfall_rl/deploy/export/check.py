@@ -62,8 +62,8 @@ def run_trial(
     moments = _drive(interface, robot, controller, frames)
     replayed = replay.run(Policy(interface.actor, interface.spec), moments)
     errors = np.abs(replayed.targets - [moment.target for moment in moments[:-1]])
-    if (wrong := np.argwhere(~(errors <= _LARGEST_ERROR))).size:
-        step, joint = wrong[0]
+    if (misses := np.argwhere(~(errors <= _LARGEST_ERROR))).size:
+        step, joint = misses[0]
         raise _failure(
             f"after {step * dt:.2f} s, the target of {robot.joint_names[joint]} is "
             f"{errors[step, joint]:.2g} rad from the trained policy's"

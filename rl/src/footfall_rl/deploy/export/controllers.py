@@ -34,7 +34,7 @@ def export_for_controller(
             content = form.build(interface, clips)
         _write(draft := Path(scratch, "draft"), content)
         trials = []
-        for name in clips or [None]:
+        for name in clips or (None,):
             with phase(f"Checking {name or 'the files'} in plain MuJoCo"):
                 trial = run_trial(
                     interface, replay, partial(form.read, path=draft, clip=name), name

@@ -77,7 +77,7 @@ class ControllerGraph(nn.Module):
         signals = {
             signal: columns.reshape(part.history, part.width)
             for (signal, part), columns in zip(
-                self.inputs.items(), obs.split(self._sizes, dim=1), strict=True
+                self.inputs.items(), torch.split(obs, self._sizes, dim=1), strict=True
             )
         }
         seen = [
@@ -88,8 +88,9 @@ class ControllerGraph(nn.Module):
         output = torch.clamp(self.actor(torch.cat(seen, dim=1)), -self._limit, self._limit)
         if self._lead_s is None:
             return output
-        pose, speed = signals["reference"][-1].chunk(2)
-        return output + (pose + self._lead_s * speed - self._default_pose) / self._scale
+        pose, speed = torch.chunk(signals["reference"][-1], 2)
+        base: Tensor = pose + self._lead_s * speed
+        return output + (base - self._default_pose) / self._scale
 
     def _readings(self, function: Callable[..., None], signals: Mapping[str, Tensor]) -> Tensor:
         """One row for each step, oldest first."""

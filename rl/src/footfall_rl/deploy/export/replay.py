@@ -36,6 +36,10 @@ class Replayed(NamedTuple):
 class Replay:
     """One env of the task's evaluation, on flat ground, whose physics is replaced by a record."""
 
+    _asked: Values  # the target that the env set at this step
+    _applied: Values  # the one that the controller did
+    _next: Moment
+
     def __init__(self, trained: Task) -> None:
         task = trained.for_evaluation()
         assert task.evaluation is not None
@@ -55,12 +59,13 @@ class Replay:
 
         def show_frame(batch: Any) -> None:
             """The controller's frame overrules `advance`, and no clip's end moves the robot."""
-            self._set("frame", self._physics.next.frame)
+            self._set("frame", self._next.frame)
             self._set("teleport", False)
 
         task.hooks["show_frame"] = Hook(show_frame)
         self.env = make(task, num_envs=1, threads=1)
-        self.env.backend = self._physics = _RecordedPhysics(self.env)
+        for method in ("step", "step_late"):
+            setattr(self.env.backend, method, self._jump_to_next)
 
     def run(self, policy: Policy, moments: Sequence[Moment]) -> Replayed:
         env, first = self.env, moments[0]
@@ -73,7 +78,7 @@ class Replay:
         targets, rows = [], []
         for now, then in pairwise(moments):
             obs = self._step(policy(obs), now.target, then)
-            targets.append(self._physics.asked)
+            targets.append(self._asked)
             rows.append(env.term_values())
         values = {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
         fallen = sum((values[f"metric/{name}"] for name in self._falls), np.zeros(len(rows))) > 0
@@ -81,31 +86,18 @@ class Replay:
         return Replayed(np.array(targets), fallen, metrics)
 
     def _step(self, action: Values, applied: Values, then: Moment) -> dict[str, Values]:
-        self._physics.applied, self._physics.next = applied, then
+        self._applied, self._next = applied, then
         self._set("command", then.command)
         return self.env.step(action).obs
+
+    def _jump_to_next(self, *_: Values) -> None:
+        env = self.env
+        self._asked = env.records["target"][0].copy()
+        # The policy next sees the controller's action, so that rounding errors never compound.
+        env.records["action"][:] += (self._applied - self._asked) / env.action_scale
+        env.records["target"][:] = self._applied
+        env.backend.reset(np.arange(1), self._next.qpos[None], self._next.qvel[None])
 
     def _set(self, field: str, value: Any) -> None:
         if field in self.env.records.names:
             self.env.records[field][:] = value
-
-
-class _RecordedPhysics:
-    """A backend whose step goes to the next recorded state."""
-
-    asked: Values  # the target that the env set
-    applied: Values  # the one that the controller did
-    next: Moment
-
-    def __init__(self, env: Any) -> None:
-        self._backend, self._records, self._scale = env.backend, env.records, env.action_scale
-
-    def step(self, targets: Values) -> None:
-        self.asked = targets[0].copy()
-        # The policy next sees the controller's action, so that rounding errors never compound.
-        self._records["action"][:] += (self.applied - self.asked) / self._scale
-        targets[:] = self.applied
-        self._backend.reset(np.arange(1), self.next.qpos[None], self.next.qvel[None])
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._backend, name)

@@ -189,6 +189,21 @@ def test_the_check_fails_for_a_wrong_deploy_yaml(g1_walk, tmp_path, edit, messag
         check(write_edited(files, tmp_path / "g1", edit))
 
 
+def test_a_diverged_check_fails_and_leaves_no_log(g1_walk, tmp_path, monkeypatch):
+    from footfall_rl.deploy.export import check
+
+    def spinning(*arguments, start=check._start):
+        qpos, qvel = start(*arguments)
+        return qpos, qvel + 500
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(check, "_start", spinning)
+    monkeypatch.setattr(check, "_LARGEST_ERROR", np.inf)
+    with pytest.raises(RunError, match="diverged"):
+        g1_walk[1](write_edited(g1_walk[0], tmp_path / "g1", lambda config: None))
+    assert [path.name for path in tmp_path.iterdir()] == ["g1"]
+
+
 def test_history_clipping_uneven_gains_and_a_braking_clock_reach_the_controller(tmp_path):
     import yaml
 
@@ -197,7 +212,8 @@ def test_history_clipping_uneven_gains_and_a_braking_clock_reach_the_controller(
     task.observations["clock"].history, task.observations["command"].history = 2, 4
     # Cycles of exactly 25 steps end right on a step.
     task.events["clock"].parameters |= {"frequency_hz": 2.0, "braking_cycles": 1}
-    _, (trial,) = export_task(task, "unitree", tmp_path / "go2", gain=3.0)
+    with pytest.warns(UserWarning, match="one_leg"):
+        _, (trial,) = export_task(task, "unitree", tmp_path / "go2", gain=3.0)
     assert trial.error < 1e-3
     config = yaml.safe_load((tmp_path / "go2" / "params" / "deploy.yaml").read_text())
     assert config["stiffness"] == [35] * 3 + [20] * 3 + [35] * 6
@@ -307,12 +323,18 @@ def see_residual(task):
         ),
     ],
 )
+@pytest.mark.filterwarnings("ignore:the reference stays at one frame")
 def test_what_a_controller_cannot_carry_is_refused(clip_file, tmp_path, name, form, edit, message):
     task = tracking_task(name, clip_file) if "mimic" in name else registry.load_task(name)
     edit(task)
     with pytest.raises(UnsupportedError, match=message):
         export_task(task, form, tmp_path / "out")
     assert not any(tmp_path.iterdir())
+
+
+def test_every_algorithm_passes_the_check(algo, run):
+    assert run.train("--steps", 192, algo=algo) == 0
+    assert export(run.folder, "--format", "unitree", "--allow-falls") == 0
 
 
 def test_a_policy_with_memory_is_refused(run, capsys):

@@ -68,6 +68,8 @@ def run_trial(
             f"after {step * dt:.2f} s, the target of {robot.joint_names[joint]} is "
             f"{errors[step, joint]:.2g} rad from the trained policy's"
         )
+    if robot.diverged:
+        raise _failure("the simulation diverged")
     fell_at_s = (
         round(float(replayed.fallen.argmax() + 1) * dt, 6) if replayed.fallen.any() else None
     )

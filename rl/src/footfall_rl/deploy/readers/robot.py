@@ -45,6 +45,11 @@ class Robot:
     def rotation(self) -> Array:
         return matrix(self.qpos[3:7])
 
+    @property
+    def diverged(self) -> bool:
+        """MuJoCo then restarts by itself, which would pass for a real state."""
+        return bool(self._data.warning.number.any())
+
     def pose(self, body: str) -> tuple[Array, Array]:
         """Position and rotation, as a perfect state estimator would give them."""
         found = self._data.body(body)
@@ -55,7 +60,13 @@ class Robot:
         model = self._model
         model.actuator_gainprm[:, 0] = self.kp
         model.actuator_biasprm[:, 1], model.actuator_biasprm[:, 2] = -self.kp, -self.kd
-        mujoco.mj_step(model, self._data, nstep=round(seconds / model.opt.timestep))
+        usual, quiet = mujoco.MjLogConfig.get(), mujoco.MjLogConfig.get()
+        quiet.logto_console = quiet.logto_file = False  # `diverged` says it, and leaves no file.
+        quiet.set()
+        try:
+            mujoco.mj_step(model, self._data, nstep=round(seconds / model.opt.timestep))
+        finally:
+            usual.set()
         mujoco.mj_kinematics(model, self._data)
 
 

@@ -1,0 +1,103 @@
+"""Shows an env the states that a controller met, to learn what the trained policy does in them."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from footfall_env_core.env.factory import make
+from footfall_env_core.physics import Terrain
+from footfall_env_core.state import Values
+from footfall_env_core.task import Task
+from footfall_env_core.term import Hook, Metric, enabled
+from footfall_rl.runs.policy import Policy
+
+
+class Moment(NamedTuple):
+    """What a controller saw at one step, and the target that it then set."""
+
+    qpos: Values
+    qvel: Values
+    command: Values
+    phase: float
+    frame: int
+    target: Values
+
+
+class Replayed(NamedTuple):
+    """One row for each step."""
+
+    targets: Values  # the trained policy's
+    fallen: Values  # whether a termination of the task's evaluation holds
+    metrics: dict[str, Values]  # those of its evaluation
+
+
+class Replay:
+    """One env of the task's evaluation, on flat ground, whose physics is replaced by a record."""
+
+    _asked: Values  # the target that the env set at this step
+    _applied: Values  # the one that the controller did
+    _next: Moment
+
+    def __init__(self, trained: Task) -> None:
+        task = trained.for_evaluation()
+        assert task.evaluation is not None
+        task.terrain, task.episode_s = Terrain(), 1e6
+        for observation in task.observations.values():
+            observation.delay = 0
+        for reward in task.rewards.values():
+            reward.enabled = False
+        for event in task.events.values():
+            if "command" in event.state:
+                event.enabled = False
+        # As metrics they restart nothing, so the comparison goes on after a fall.
+        falls = {f"ended_by_{name}": term for name, term in enabled(task.terminations).items()}
+        task.metrics |= {name: Metric(t.function, **t.parameters) for name, t in falls.items()}
+        task.terminations = {}
+        self._falls, self._metrics = list(falls), list(enabled(task.evaluation.metrics))
+
+        def show_frame(batch: Any) -> None:
+            """The controller's frame overrules `advance`, and no clip's end moves the robot."""
+            self._set("frame", self._next.frame)
+            self._set("teleport", False)
+
+        task.hooks["show_frame"] = Hook(show_frame)
+        self.env = make(task, num_envs=1, threads=1)
+        for method in ("step", "step_late"):
+            setattr(self.env.backend, method, self._jump_to_next)
+
+    def run(self, policy: Policy, moments: Sequence[Moment]) -> Replayed:
+        env, first = self.env, moments[0]
+        env.reset()
+        self._set("gait_phase", 0.0)
+        # A controller starts with its histories full of the first reading, and no last action.
+        for _ in range(max(term.history for term in env.task.observations.values())):
+            obs = self._step(np.zeros((1, env.num_actions)), env.scene.default_pose, first)
+        self._set("gait_phase", first.phase)
+        targets, rows = [], []
+        for now, then in pairwise(moments):
+            obs = self._step(policy(obs), now.target, then)
+            targets.append(self._asked)
+            rows.append(env.term_values())
+        values = {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
+        fallen = sum((values[f"metric/{name}"] for name in self._falls), np.zeros(len(rows))) > 0
+        metrics = {name: values[f"metric/{name}"] for name in self._metrics}
+        return Replayed(np.array(targets), fallen, metrics)
+
+    def _step(self, action: Values, applied: Values, then: Moment) -> dict[str, Values]:
+        self._applied, self._next = applied, then
+        self._set("command", then.command)
+        return self.env.step(action).obs
+
+    def _jump_to_next(self, *_: Values) -> None:
+        env = self.env
+        self._asked = env.records["target"][0].copy()
+        # The policy next sees the controller's action, so that rounding errors never compound.
+        env.records["action"][:] += (self._applied - self._asked) / env.action_scale
+        env.records["target"][:] = self._applied
+        env.backend.reset(np.arange(1), self._next.qpos[None], self._next.qvel[None])
+
+    def _set(self, field: str, value: Any) -> None:
+        if field in self.env.records.names:
+            self.env.records[field][:] = value

@@ -210,3 +210,18 @@ def test_the_default_mode_on_a_cpu(monkeypatch, capsys, algo, cpus, mode):
     monkeypatch.setattr("footfall_env_core.system.threads.available_cpus", lambda: cpus)
     assert main(["train", "go2-walk", "--algo", algo, "--device", "cpu", "--print-config"]) == 0
     assert f'mode = "{mode}"' in capsys.readouterr().out
+
+
+@pytest.mark.filterwarnings("ignore:.*replaces the robot description's gains")
+def test_gains_that_flags_add_stay_with_the_run(run, new_run, capsys):
+    gains = ("--env.gains.legs.joints", ".*", "--env.gains.legs.kp", 21.5)
+    assert run.train("--steps", 48, *gains) == 0
+    assert run.resume("--steps", 96) == 0
+    assert run.resume("--steps", 144, "--env.gains.legs.kp", 30) == 2
+    assert "keeps its env.gains.legs.kp (21.5)" in capsys.readouterr().err
+    again = new_run().folder
+    assert (
+        main(["train", "--config", str(run.folder / "config.toml"), "--run-dir", str(again)]) == 0
+    )
+    for folder in (run.folder, again):
+        assert 'gainprm="21.5' in (folder / "scene.xml").read_text()

@@ -68,6 +68,7 @@ def train(
     config: StrPath | None = None,
     resume: StrPath | None = None,
     init: StrPath | None = None,
+    teacher: StrPath | None = None,
     overrides: Mapping[str, Any] | None = None,
 ) -> Run:
     """Train a policy, as `footfall train` does with the flags of the same names.
@@ -96,6 +97,7 @@ def train(
         "preset": preset,
         "threads": threads,
         "init": init,
+        "teacher": teacher,
         "env.robot": robot,
         "env.motion.files": [motion] if isinstance(motion, str | os.PathLike) else motion,
     }

@@ -19,6 +19,9 @@ from footfall_rl.algorithms import LearnerSettings, load_preset
 from footfall_rl.recipes import check_recipes, recipe_defaults
 from footfall_rl.runs.snapshot.stored import load_stored_task
 
+# Of a task. They change what an action does, though not its shape.
+ACTION_SETTINGS = ("actions.scale", "actions.per_motor", "physics.control_dt")
+
 
 @dataclass
 class RunnerSettings:
@@ -55,6 +58,7 @@ class RunConfig:
     schedule_steps: Count | None = None  # where schedules end; by default, the first `steps`
     threads: Count | None = None
     init: str | None = None  # the run whose weights this one started from
+    teacher: str | None = None  # the run whose actions this one learns to match
     snapshot: str | None = None  # the folder that `env` is rebuilt from; not in config.toml
     env: Task
     engine: EngineOptions = field(default_factory=EngineOptions)

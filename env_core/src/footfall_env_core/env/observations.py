@@ -52,7 +52,7 @@ class ObservationLayout:
     def __init__(self, task: Task, table: TableLayout) -> None:
         self._table, self._terms = table, enabled(task.observations)
         self._widths = {n: resolve_size(term.width, table.scene) for n, term in self._terms.items()}
-        self._groups = groups = _groups_of(task)
+        self._groups = groups = groups_of(task)
         exact_at = table.width
         frames = {(name, False): table.take(width) for name, width in self._widths.items()}
         self.terms = [
@@ -145,7 +145,7 @@ class ObservationLayout:
         return columns
 
 
-def _groups_of(task: Task) -> dict[str, ObservationGroup]:
+def groups_of(task: Task) -> dict[str, ObservationGroup]:
     """Every group, the two usual ones included, with only its enabled terms."""
     terms = enabled(task.observations)
     visible = tuple(name for name, term in terms.items() if not term.privileged)

@@ -28,6 +28,7 @@ class Problem:
     num_envs: int
     device: torch.device
     process_group: ProcessGroup
+    teacher: nn.Module | None = None  # a trained actor, if the settings need one
 
 
 class Choice(NamedTuple):

@@ -22,6 +22,8 @@ class LearnerSettings:
     overlap_steps: ClassVar[int] = 0
     # Observation groups that its transitions carry besides "actor" and "critic".
     extra_groups: ClassVar[tuple[str, ...]] = ()
+    # Whether it learns from the run that `--teacher` names.
+    needs_teacher: ClassVar[bool] = False
 
     @property
     def default_policy_lag(self) -> int:

@@ -49,6 +49,7 @@ def _run(argv: Sequence[str]) -> int:
     parser.add_argument("--config", type=Path, metavar="FILE.toml", help="settings from a file")
     parser.add_argument("--resume", type=Path, metavar="RUN", help="continue this run")
     parser.add_argument("--init", metavar="RUN", help="start a new run from this run's weights")
+    parser.add_argument("--teacher", metavar="RUN", help="the run that --algo distill learns from")
     parser.add_argument("--print-config", action="store_true", help="print every setting, and exit")
     parser.add_argument("--json", action="store_true", help="print only the summary, as JSON")
     plain, dotted = split_dotted_flags(argv)
@@ -60,7 +61,7 @@ def _run(argv: Sequence[str]) -> int:
     from footfall_rl.training.plan import plan_run
     from footfall_rl.training.runner import run_training
 
-    names = ("init", *(flag.replace("-", "_") for flag in _FLAGS))
+    names = ("init", "teacher", *(flag.replace("-", "_") for flag in _FLAGS))
     flags = {name: getattr(arguments, name) for name in names} | {
         "env.robot": arguments.robot,
         "env.motion.files": arguments.motion,

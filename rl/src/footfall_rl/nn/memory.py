@@ -39,6 +39,21 @@ def mean_action(actor: Actor, obs: Tensor, memory: Tensor) -> tuple[Tensor, Tens
     return result
 
 
+def unroll(step: Actor, inputs: Tensor, recorded: Tensor, ended: Tensor) -> tuple[Tensor, Tensor]:
+    """Apply `step(input, memory)` along tensors shaped (steps, envs, ...).
+
+    Memory is the `recorded` one at first and after an episode has `ended`, so no gradient crosses
+    those points. Returns every step's output, and the memory that the last one gave.
+    """
+    memory, outputs = recorded[0], []
+    for index, values in enumerate(inputs.unbind()):
+        if index:
+            memory = torch.where(ended[index - 1, :, None], recorded[index], memory)
+        output, memory = step(values, memory)
+        outputs.append(output)
+    return torch.stack(outputs), memory
+
+
 @torch.no_grad()
 def check_actor(actor: nn.Module, spec: EnvSpec, device: torch.device) -> None:
     """Try it once, so that a mistake shows now and not when the trained policy is first used."""

@@ -138,6 +138,9 @@ class Soap(Adam):
         self._bases[index].replace(vectors, self._parts(self.first_moment)[index])
 
 
+OPTIMISERS = {"adam": Adam, "soap": Soap}  # by the names that settings give them
+
+
 def _eigenvectors(covariances: Download) -> list[Tensor]:
     # A non-finite gradient reaches the weights anyway, where the trainer reports it.
     return [

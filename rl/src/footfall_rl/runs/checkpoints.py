@@ -1,6 +1,7 @@
 """Checkpoints: atomic, versioned, verified on loading, and free of pickled code."""
 
 import errno
+import io
 import pickle
 import re
 import warnings
@@ -32,7 +33,7 @@ def save_checkpoint(folder: Path, state: dict[str, Any], keep: int) -> Path:
     path = folder / f"step_{state['env_steps']:012d}.pt"
     with atomic_write(path) as file:
         try:
-            torch.save({"format_version": FORMAT_VERSION} | _wrap_arrays(state), file)
+            torch.save(_as_stored(state), file)
         except RuntimeError as error:
             # torch reports a failed write as a fault in closing its archive.
             cause = error.__context__
@@ -43,6 +44,11 @@ def save_checkpoint(folder: Path, state: dict[str, Any], keep: int) -> Path:
     for old in saved[: saved.index(path) + 1][:-keep]:
         old.unlink()
     return path
+
+
+def checkpoint_bytes(state: dict[str, Any]) -> bytes:
+    torch.save(_as_stored(state), file := io.BytesIO())
+    return file.getvalue()
 
 
 def load_newest(folder: Path) -> tuple[Path, dict[str, Any]]:
@@ -76,6 +82,10 @@ def _read(path: Path) -> dict[str, Any]:
     if not isinstance(state, dict):
         raise ValueError("it is not a Footfall checkpoint")
     return state
+
+
+def _as_stored(state: dict[str, Any]) -> dict[str, Any]:
+    return {"format_version": FORMAT_VERSION, **_wrap_arrays(state)}
 
 
 def _wrap_arrays(value: Any) -> Any:

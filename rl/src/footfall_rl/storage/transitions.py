@@ -20,6 +20,11 @@ class Transitions(NamedTuple):
     next_obs: Mapping[str, Tensor]  # what the action led to, even where the env then reset
     memory: Tensor  # what the actor was given with `obs`. Without memory, it has no columns.
 
+    @property
+    def ended(self) -> Tensor:
+        """True where the next step does not follow from this one."""
+        return self.terminated + self.truncated > 0
+
     def map(self, function: Callable[[Tensor], Tensor]) -> "Transitions":
         """With `function` applied to every tensor."""
         return Transitions._make(

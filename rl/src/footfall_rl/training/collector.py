@@ -18,6 +18,7 @@ from footfall_rl.config import RunConfig
 from footfall_rl.runs.folder import MOTIONS
 from footfall_rl.storage.transitions import RowLayout, Transitions
 from footfall_rl.training.clip_budget import seconds_to_learn
+from footfall_rl.training.distillation.observations import task_with_teacher
 
 
 @dataclass(frozen=True)
@@ -70,8 +71,9 @@ class LocalCollector:
         state: Mapping[str, Any] | None,
     ) -> None:
         engine = config.engine_options(config.backend)
+        task = config.env if config.teacher is None else task_with_teacher(config)
         self._env = env = make(
-            config.env, config.backend, config.num_envs, seed, threads=threads, engine=engine
+            task, config.backend, config.num_envs, seed, threads=threads, engine=engine
         )
         self._tensors = TorchEnv(env, device)
         self._step, self.perf = first_step, Perf()

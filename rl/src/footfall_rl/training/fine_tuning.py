@@ -13,14 +13,11 @@ from footfall_env_core.task import Task
 from footfall_env_core.term import Observation
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.algorithms.base import BaseLearner
-from footfall_rl.config import RunConfig
+from footfall_rl.config import ACTION_SETTINGS, RunConfig
 from footfall_rl.nn.optimiser import Adam
 from footfall_rl.runs.policy import ACTOR_PREFIX, TrainedPolicy
 
 Weights = Mapping[str, Tensor]
-
-# They change what an action does, though not its shape.
-_ACTION_SETTINGS = ("actions.scale", "actions.per_motor", "physics.control_dt")
 
 
 def initialise_from(learner: BaseLearner, config: RunConfig, spec: EnvSpec, source: Path) -> None:
@@ -39,7 +36,7 @@ def initialise_from(learner: BaseLearner, config: RunConfig, spec: EnvSpec, sour
     if critic and (problem := _critic_mismatch(trained, learner, spec, critic)):
         _warn(f"the critic starts afresh, and only the actor comes from {source}: {problem}")
         weights = actor
-    if changes := _changes(trained.config.env, config.env, _ACTION_SETTINGS):
+    if changes := _changes(trained.config.env, config.env, ACTION_SETTINGS):
         _warn(f"actions move the robot differently than in {source}: {_listed('env', changes)}.")
     if trained.config.env.gains != config.env.gains:
         _warn(f"the task's gains differ from those in {source}.")

@@ -29,6 +29,8 @@ from footfall_rl.training import hardware
 from footfall_rl.training.async_mode.collector import AsyncCollector
 from footfall_rl.training.async_mode.worker import Assignment
 from footfall_rl.training.collector import Collector, LocalCollector
+from footfall_rl.training.distillation.checks import warn_of_teacher
+from footfall_rl.training.distillation.stored_teacher import load_teacher, teacher_files
 from footfall_rl.training.distributed import ProcessGroup, join_group
 from footfall_rl.training.fine_tuning import initialise_from
 from footfall_rl.training.overlap import OverlappingCollector, overlap_steps
@@ -56,6 +58,9 @@ def launch(
             if snapshot is not None:
                 snapshot.add_algorithm(config.algo)
                 snapshot.add_robot(config.env.robot, sources["env.robot"])
+                if config.teacher is not None:
+                    warn_of_teacher(config)
+                    snapshot.files |= teacher_files(RunFolder(Path(config.teacher)))
                 own = {name: values[name] for name in _PER_RANK}
                 snapshot, values = process_group.broadcast((snapshot, values))
                 staged = stack.enter_context(snapshot.staged())
@@ -219,9 +224,10 @@ class _Run:
 
     def _build_learner(self, collector: Collector) -> BaseLearner:
         config = self._config
-        problem = Problem(
-            collector.handshake.spec, config.num_envs, self._device, self._process_group
-        )
+        spec, teacher = collector.handshake.spec, None
+        if config.teacher is not None:
+            teacher = load_teacher(Path(config.teacher), spec).to(self._device)
+        problem = Problem(spec, config.num_envs, self._device, self._process_group, teacher)
         # Every rank starts from the same weights, and then draws random numbers of its own.
         torch.manual_seed(config.seed)
         learner = load_algorithm(config.algo).Learner(config.learner, problem)
@@ -232,5 +238,5 @@ class _Run:
             learner.load_experience(self._own.pop("experience"))
             restore_random_state(self._own["rng"], self._device)
         elif config.init is not None:
-            initialise_from(learner, config, collector.handshake.spec, Path(config.init))
+            initialise_from(learner, config, spec, Path(config.init))
         return learner

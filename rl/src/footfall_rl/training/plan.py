@@ -18,6 +18,7 @@ from footfall_rl.runs.included import find_run
 from footfall_rl.runs.snapshot.capture import Snapshot, capture_run, capture_task
 from footfall_rl.runs.snapshot.stored import READING, SOURCE_SETTINGS, load_stored_task, own_copies
 from footfall_rl.training import hardware
+from footfall_rl.training.distillation.checks import check_teacher, inherited_settings
 
 if TYPE_CHECKING:
     from footfall_rl.training.placement import Placement
@@ -68,6 +69,8 @@ class Plan:
         else:
             config = build_config(self.values, "cpu", self.task)
         check_fit(config.env)
+        if self.resumed is None:
+            check_teacher(config)
         if config.backend != AUTO:
             registry.require_backend(config.backend, config.engine)
         return config
@@ -92,9 +95,12 @@ class Plan:
             self.remark = "The gpu preset is learning on a CPU, where its updates are very slow."
         if config.mode == "auto":
             config.mode = hardware.default_mode(config, device)
-        if config.init is not None and self.snapshot is not None:
-            networks = _network_settings(config, RunFolder(Path(config.init)))
-            settings.override(config, {k: v for k, v in networks.items() if k not in self.values})
+        if self.snapshot is not None:
+            networks = inherited_settings(config)
+            if config.init is not None:
+                networks |= _network_settings(config, RunFolder(Path(config.init)))
+            settings.override(config, {k: v for k, v in networks.items() if k not in self.chosen})
+            config.learner.check(config.num_envs)
         return config
 
 
@@ -118,8 +124,9 @@ def plan_run(
         )
     if "snapshot" in merged:
         raise InputError("unknown setting 'snapshot'.")
-    if merged.get("init") not in (None, "none"):
-        merged["init"] = str(find_run(Path(merged["init"])).absolute())
+    for name in ("init", "teacher"):
+        if merged.get(name) not in (None, "none"):
+            merged[name] = str(find_run(Path(merged[name])).absolute())
     if resume is not None:
         if isinstance(task, Task):
             raise InputError("a resumed run keeps the task that it trained on. Leave out the task.")
@@ -188,4 +195,7 @@ def _network_settings(config: RunConfig, source: RunFolder) -> dict[str, Any]:
     """The source's values of the settings that shape this learner's networks."""
     learner: Any = load_algorithm(config.algo).Learner
     names = {f"learner.{name}" for name in (*learner.actor_settings, *learner.critic_settings)}
-    return {name: value for name, value in source.stored_settings().items() if name in names}
+    stored = source.stored_settings()
+    if stored.get("teacher", "none") != "none":  # A preset's first noise would undo a student.
+        names |= {f"learner.{name}" for name in learner.initial_values}
+    return {name: value for name, value in stored.items() if name in names}

@@ -10,7 +10,7 @@ from footfall_env_core.env.factory import AUTO, choose_backend
 from footfall_env_core.errors import listed
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.algorithms.off_policy.settings import OffPolicySettings
-from footfall_rl.algorithms.ppo.settings import PpoSettings
+from footfall_rl.algorithms.ppo.settings import PpoActorSettings, PpoSettings
 from footfall_rl.config import RunConfig
 from footfall_rl.storage import allocation
 from footfall_rl.storage.replay import replay_bytes
@@ -35,7 +35,7 @@ def fit_envs(config: RunConfig, given: Collection[str]) -> str:
     """
     learner, threads = config.learner, threads_per_rank(config)
     multiple = 4 if threads >= _MANY_THREADS else 2
-    if not isinstance(learner, PpoSettings | OffPolicySettings):
+    if not isinstance(learner, PpoActorSettings | OffPolicySettings):
         return "It keeps the cpu preset's sizes, since the algorithm is not one of Footfall's."
     chosen = {name.replace("-", "_") for name in (*given, *config.env.training.get("all", ()))}
     if sizes := sorted(_SIZES & chosen):

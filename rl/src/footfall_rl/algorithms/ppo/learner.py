@@ -14,25 +14,22 @@ from footfall_rl.algorithms.checks import check_losses
 from footfall_rl.algorithms.on_policy import OnPolicyLearner, estimate_advantages
 from footfall_rl.algorithms.ppo import losses
 from footfall_rl.algorithms.ppo.actor import PpoActor, PpoExplorer
-from footfall_rl.algorithms.ppo.minibatch import Minibatch, Networks, Samples
+from footfall_rl.algorithms.ppo.minibatch import Minibatch, Networks, Samples, shuffled_minibatches
 from footfall_rl.algorithms.ppo.settings import PpoSettings
 from footfall_rl.nn.backprop import product_dtype
 from footfall_rl.nn.gaussian import Gaussian
 from footfall_rl.nn.graphs import Job, UpdateGraphs
 from footfall_rl.nn.networks import Normaliser, mlp
-from footfall_rl.nn.optimiser import Adam
 from footfall_rl.nn.side_thread import side_thread
-from footfall_rl.nn.soap import Soap
+from footfall_rl.nn.soap import OPTIMISERS
 from footfall_rl.storage.transitions import Transitions
-
-_OPTIMISERS = {"adam": Adam, "soap": Soap}
 
 
 class PpoLearner(OnPolicyLearner):
     Actor = PpoActor
     Explorer = PpoExplorer
     update_advice = "fewer --learner.epochs"
-    actor_settings = ("actor_hidden", "activation", "symmetry", "joints")
+    actor_settings = ("actor_hidden", "memory_size", "activation", "symmetry", "joints")
     critic_settings = ("critic_hidden", "activation", "normalise_values")
     initial_values: ClassVar[Mapping[str, str]] = {"initial_std": "actor.log_std"}
 
@@ -41,11 +38,12 @@ class PpoLearner(OnPolicyLearner):
 
     def __init__(self, settings: PpoSettings, problem: Problem) -> None:
         super().__init__(settings, problem)
-        if not isinstance(self.actor, PpoActor) or self.layout.memory_size:
+        if not isinstance(self.actor, PpoActor):
             raise InputError(
-                "PPO's actor must be a PpoActor, without memory. For any other, extend "
-                "OnPolicyLearner."
+                "PPO's actor must be a PpoActor. For any other, extend OnPolicyLearner."
             )
+        if self.actor.memory_size:  # A subclass may have memory without the setting.
+            settings.check_sequences(problem.num_envs)
         width = problem.spec.width("critic")
         self.critic: nn.Module = mlp(width, settings.critic_hidden, 1, settings.activation)
         self.critic_normaliser = Normaliser(width)
@@ -60,7 +58,7 @@ class PpoLearner(OnPolicyLearner):
                 f"a graph would freeze the Python values that {type(self).__name__} reads"
             )
         self.actor_optimiser, self.critic_optimiser = (
-            _OPTIMISERS[settings.optimiser](
+            OPTIMISERS[settings.optimiser](
                 network.parameters(),
                 self.process_group,
                 settings.learning_rate,
@@ -145,7 +143,7 @@ class PpoLearner(OnPolicyLearner):
             critic_obs.flatten(0, 1).to(self._dtype),
             rollout.action.flatten(0, 1),
             rollout.log_prob.flatten(),
-            self.actor(actor_obs) if self.settings.schedule == "kl" else actor_obs[:, :0],
+            self.actor.replay(rollout) if self.settings.schedule == "kl" else actor_obs[:, :0],
             value.flatten(),
             standardised.flatten(),
             target.flatten(),
@@ -168,12 +166,11 @@ class PpoLearner(OnPolicyLearner):
         self, rollout: Transitions, samples: Samples, start: Callable[[Job], None]
     ) -> None:
         """`start` runs each of the critic's updates, which may outlast this call."""
-        settings, device = self.settings, self.problem.device
+        settings = self.settings
         networks, old_log_std = Networks.of(self.actor, self.critic), self.actor.log_std.clone()
         log_ratios = []
         for _ in range(settings.epochs):
-            order = torch.randperm(len(samples.action), device=device)
-            for chosen in order.tensor_split(settings.minibatches):
+            for chosen in shuffled_minibatches(rollout, settings.minibatches):
                 batch = Minibatch(networks, rollout, samples, chosen)
                 with scope("actor"):
                     loss = self._total("actor", self.actor_losses, batch)

@@ -1,5 +1,6 @@
 """What PPO's losses are computed from."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,6 +12,26 @@ from footfall_rl.nn.backprop import Backprop, PlainMlp
 from footfall_rl.nn.gaussian import Gaussian
 from footfall_rl.nn.optimiser import Adam
 from footfall_rl.storage.transitions import Transitions
+
+
+def shuffled_minibatches(rollout: Transitions, count: int) -> Sequence[Tensor]:
+    """Indices into the flattened rollout. With memory, each holds all steps of some envs."""
+    (steps, envs), device = rollout.reward.shape, rollout.reward.device
+    if not rollout.memory.shape[-1]:
+        return torch.randperm(steps * envs, device=device).tensor_split(count)
+    firsts = torch.arange(0, steps * envs, envs, device=device)[:, None]
+    shares = torch.randperm(envs, device=device).tensor_split(count)
+    return [(firsts + chosen).flatten() for chosen in shares]
+
+
+def replayed_means(actor: PpoActor, rollout: Transitions, chosen: Tensor) -> Tensor:
+    """The actor's mean actions for one of the `shuffled_minibatches`."""
+    steps = len(rollout.reward) if actor.memory_size else 1
+
+    def select(part: Tensor) -> Tensor:
+        return torch.unflatten(part.flatten(0, 1).index_select(0, chosen), 0, (steps, -1))
+
+    return actor.replay(rollout._replace(next_obs={}).map(select))
 
 
 class Samples(NamedTuple):
@@ -35,8 +56,9 @@ class Networks(NamedTuple):
 
     @classmethod
     def of(cls, actor: PpoActor, critic: nn.Module) -> "Networks":
-        is_stock = type(actor) is PpoActor  # A subclass may have a `forward` of its own.
-        plain_actor = PlainMlp.of(actor.network) if is_stock else None
+        # A subclass may have a `forward` of its own.
+        is_plain = type(actor) is PpoActor and not actor.memory_size
+        plain_actor = PlainMlp.of(actor.network) if is_plain else None
         return cls(actor, critic, plain_actor, PlainMlp.of(critic))
 
 
@@ -55,7 +77,7 @@ class Minibatch:
         """The actor's distribution now, with gradients."""
         actor, plain = self._networks.actor, self._networks.plain_actor
         if plain is None:
-            return actor.distribution(actor(self.transitions.obs["actor"]))
+            return actor.distribution(replayed_means(actor, self._rollout, self._chosen))
         views = self._select(self._samples.actor_input)
         self._backprops[actor] = backprop = Backprop(plain, views, actor.to_mean)
         return actor.distribution(backprop.output)

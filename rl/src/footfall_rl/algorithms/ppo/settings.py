@@ -6,20 +6,46 @@ from typing import Annotated, Literal
 import msgspec
 
 from footfall_env_core.errors import InputError
-from footfall_env_core.settings import Count, Fraction, NonNegative, Positive
+from footfall_env_core.settings import Count, Fraction, Natural, NonNegative, Positive
 from footfall_rl.algorithms.definition import Algorithm, OnPolicySettings, Preset
 
 
 @dataclass(kw_only=True)
-class PpoSettings(OnPolicySettings):
+class PpoActorSettings(OnPolicySettings):
+    """Those of any learner that trains a `PpoActor` in minibatches."""
+
     actor_hidden: tuple[Count, ...] = (512, 256, 128)
-    critic_hidden: tuple[Count, ...] = (512, 256, 128)
+    memory_size: Natural = 0  # of the actor's GRU; with 0 it has none
     activation: Literal["relu", "elu", "silu"] = "elu"
     initial_std: Positive = 1.0
     symmetry: bool = True
     joints: str = ".*"  # those that the policy moves; its other actions are zero
     epochs: Count = 5
     minibatches: Count = 4
+
+    def samples_per_update(self, num_envs: int) -> float:
+        return num_envs * self.rollout_steps / self.minibatches
+
+    def check(self, num_envs: int) -> None:
+        if num_envs * self.rollout_steps < 2 * self.minibatches:
+            raise InputError(
+                f"{num_envs} envs and {self.rollout_steps} rollout steps cannot fill "
+                f"{self.minibatches} minibatches. Lower learner.minibatches."
+            )
+        if self.memory_size:
+            self.check_sequences(num_envs)
+
+    def check_sequences(self, num_envs: int) -> None:
+        if num_envs < self.minibatches:
+            raise InputError(
+                f"an actor with memory learns from each env's whole rollout, so {num_envs} envs "
+                f"cannot fill {self.minibatches} minibatches. Lower learner.minibatches."
+            )
+
+
+@dataclass(kw_only=True)
+class PpoSettings(PpoActorSettings):
+    critic_hidden: tuple[Count, ...] = (512, 256, 128)
     gamma: Fraction = 0.99
     gae_lambda: Fraction = 0.95
     clip: Positive = 0.2
@@ -39,16 +65,6 @@ class PpoSettings(OnPolicySettings):
     target_kl: Positive = 0.01
     final_learning_rate: NonNegative = 1e-4
     max_kl: Positive | None = None  # "linear" stays below its line while the KL is above this
-
-    def samples_per_update(self, num_envs: int) -> float:
-        return num_envs * self.rollout_steps / self.minibatches
-
-    def check(self, num_envs: int) -> None:
-        if num_envs * self.rollout_steps < 2 * self.minibatches:
-            raise InputError(
-                f"{num_envs} envs and {self.rollout_steps} rollout steps cannot fill "
-                f"{self.minibatches} minibatches. Lower learner.minibatches."
-            )
 
 
 PPO = Algorithm(

@@ -93,6 +93,16 @@ class Snapshot:
         return text
 
 
+def read_files(folder: Path, *names: str) -> Files:
+    """Those of these files and folders that a run has. Links stay links."""
+    return {
+        path.relative_to(folder).as_posix(): path if path.is_symlink() else path.read_bytes()
+        for name in names
+        for path in (folder / name, *(folder / name).rglob("*"))
+        if path.is_file()
+    }
+
+
 def write_files(folder: Path, files: Mapping[str, bytes | Path]) -> None:
     for name, content in files.items():
         path = folder / name
@@ -151,11 +161,7 @@ def capture_run(folder: Path, name: str) -> tuple[Task, Snapshot]:
         task.training = {}
         return task, snapshot
     manifest.algorithm = None
-    files: Files = {
-        path.relative_to(folder).as_posix(): path if path.is_symlink() else path.read_bytes()
-        for path in (*(folder / stored.TASK).rglob("*"), folder / stored.PICKLED_CODE)
-        if path.is_file()
-    }
+    files = read_files(folder, stored.TASK, stored.PICKLED_CODE)
     return stored.load_stored_task(folder, name), Snapshot(manifest, files)
 
 

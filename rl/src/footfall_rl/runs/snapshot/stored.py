@@ -19,10 +19,11 @@ from footfall_env_core.task.description import describe, rebuild
 
 MANIFEST, PICKLED_CODE = "snapshot.json", "task.pkl"
 TASK, ALGORITHM, ROBOT, MOTIONS = "task", "algorithm", "robot", "motions"
+TEACHER = "teacher"  # a student's copy of its teacher, which is a run folder itself
 # How a run reads its copies of its clips, which are converted, trimmed and grounded already.
 READING = settings.flatten(Reading(), "env.motion.")
 # The settings that `own_copies` replaces.
-SOURCE_SETTINGS = ("algo", "env.robot", "env.motion.files", *READING)
+SOURCE_SETTINGS = ("algo", "teacher", "env.robot", "env.motion.files", *READING)
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 
 
@@ -65,6 +66,8 @@ def own_copies(folder: Path, values: Mapping[str, Any]) -> dict[str, Any]:
     if "env.motion.files" in values and (folder / MOTIONS).is_dir():
         own["env.motion.files"] = [str(folder / MOTIONS)]
         own |= READING
+    if values.get("teacher") not in (None, "none"):
+        own["teacher"] = str(folder / TEACHER)
     return own
 
 

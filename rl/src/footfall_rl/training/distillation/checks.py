@@ -1,0 +1,154 @@
+"""Whether a teacher's actions mean the same in its student's task. Nothing here needs torch."""
+
+import warnings
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from footfall_env_core.errors import InputError, listed
+from footfall_env_core.robots import load_robot
+from footfall_env_core.settings import flatten
+from footfall_env_core.task import Task
+from footfall_env_core.term import enabled
+from footfall_rl.algorithms.distill.settings import TEACHER_GROUP
+from footfall_rl.config import ACTION_SETTINGS, RunConfig
+from footfall_rl.training.distillation.observations import (
+    differences,
+    teacher_config,
+    with_teacher_group,
+)
+
+if TYPE_CHECKING:
+    from footfall_env_core.scene import Scene
+
+_TOLERANCE = 1e-4  # A run's copy of its robot's model has rounded numbers.
+
+
+def check_teacher(config: RunConfig) -> None:
+    if config.teacher is None:
+        if config.learner.needs_teacher:
+            advice = " To fine-tune a student, pass --algo ppo." if config.init else ""
+            raise InputError(
+                f"{config.algo} learns from another run. Name it with --teacher RUN.{advice}"
+            )
+        return
+    if not config.learner.needs_teacher:
+        raise InputError(
+            f"{config.algo} learns from no teacher. Pass --algo distill, or leave out --teacher."
+        )
+    theirs = teacher_config(config).env
+    if found := list(_mismatches(theirs, config.env)):
+        raise InputError(f"cannot learn from {config.teacher}: {'; '.join(found)}.")
+    with_teacher_group(config.env, theirs)  # It refuses observations that cannot be given.
+
+
+def warn_of_teacher(config: RunConfig) -> None:
+    from footfall_env_core.env.observations import groups_of
+
+    theirs, ours = teacher_config(config).env, config.env
+    if changed := _changed_events(theirs, ours, "step"):
+        warnings.warn(
+            f"the teacher may observe what it never trained on: {'; '.join(changed)}.", stacklevel=2
+        )
+    task = with_teacher_group(ours, theirs)
+    groups = groups_of(task)
+    if all(
+        any(_shows_all_of(task, own, name) for own in groups["actor"].terms)
+        for name in groups[TEACHER_GROUP].terms
+    ):
+        warnings.warn(
+            "the student sees all that the teacher does, so it will only be a copy. To hide an "
+            "observation from it, pass --env.observations.NAME.privileged true.",
+            stacklevel=2,
+        )
+
+
+def inherited_settings(config: RunConfig) -> dict[str, Any]:
+    """A student moves its teacher's joints, and is symmetric only if its teacher is."""
+    if config.teacher is None:
+        return {}
+    theirs = {"symmetry": False, "joints": ".*"} | flatten(teacher_config(config).learner)
+    return {f"learner.{name}": theirs[name] for name in ("symmetry", "joints")}
+
+
+def _shows_all_of(task: Task, own: str, name: str) -> bool:
+    ours, theirs = task.observations[own], task.observations[name]
+    is_alike = set(differences(theirs, ours)) <= {"history", "noise"}
+    return is_alike and ours.history >= theirs.history and ours.noise <= theirs.noise
+
+
+def _mismatches(theirs: Task, ours: Task) -> Iterator[str]:
+    there, here = _scene(theirs), _scene(ours)
+    if difference := _robot_difference(there, here):
+        yield f"it trained on another robot, {difference}"
+        return
+    before, now = flatten(theirs), flatten(ours)
+    for name in (name for name in ACTION_SETTINGS if before[name] != now[name]):
+        yield f"env.{name} is {before[name]} there and {now[name]} here"
+    servos = [_servos(scene, ours.actions.per_motor) for scene in (there, here)]
+    for name in servos[0]:
+        if difference := _first_difference(here.joint_names, servos[0][name], servos[1][name]):
+            yield f"the {name} of {difference}"
+    yield from _changed_events(theirs, ours, "action")
+    if theirs.motion is not None:
+        if ours.motion is None:
+            yield "it tracks a motion, and this task does not"
+        elif (theirs.motion.anchor, tuple(theirs.motion.bodies)) != (
+            ours.motion.anchor,
+            tuple(ours.motion.bodies),
+        ):
+            yield "the motion's anchor or tracked bodies differ"
+
+
+def _scene(task: Task) -> "Scene":
+    from footfall_env_core.scene import build_scene
+
+    with warnings.catch_warnings(action="ignore"):  # They come again when the env is made.
+        return build_scene(load_robot(task.robot), task.physics, gains=task.gains)
+
+
+def _robot_difference(there: "Scene", here: "Scene") -> str:
+    if there.joint_names != here.joint_names:
+        return f"with the joints {', '.join(there.joint_names)}"
+    if there.body_names != here.body_names:
+        return f"with the bodies {', '.join(there.body_names)}"
+    masses = (scene.model.body_mass[1:] for scene in (there, here))
+    if found := _first_difference(here.body_names, *masses):
+        return f"since the mass of {found}"
+    # The root's offset is only where the model places it.
+    offsets = (np.linalg.norm(scene.model.body_pos[2:], axis=1) for scene in (there, here))
+    found = _first_difference(here.body_names[1:], *offsets)
+    return found and f"since the offset of {found}"
+
+
+def _servos(scene: "Scene", per_motor: bool) -> dict[str, Any]:
+    """What turns an action into a torque, for each joint."""
+    model = scene.model
+    return {
+        "default angle": scene.default_pose,
+        "kp": model.actuator_gainprm[:, 0],
+        "kd": -model.actuator_biasprm[:, 2],
+    } | ({"torque limit": model.actuator_forcerange[:, 1]} if per_motor else {})
+
+
+def _first_difference(names: tuple[str, ...], theirs: Any, ours: Any) -> str:
+    for name, there, here in zip(names, theirs, ours, strict=True):
+        if not np.isclose(there, here, rtol=_TOLERANCE, atol=1e-6):
+            return f"{name} is {there:g} there and {here:g} here"
+    return ""
+
+
+def _changed_events(theirs: Task, ours: Task, moment: str) -> list[str]:
+    there, here = (
+        {name: event for name, event in enabled(task.events).items() if event.on == moment}
+        for task in (theirs, ours)
+    )
+    found = [f"only the teacher has the event {name}" for name in there if name not in here]
+    if moment == "action":  # A further step event, such as a curriculum's, takes nothing away.
+        found += [f"only this run has the event {name}" for name in here if name not in there]
+    return found + [
+        f"the event {name} differs in {listed(changed)}"
+        for name in there
+        if name in here and (changed := differences(there[name], here[name]))
+    ]

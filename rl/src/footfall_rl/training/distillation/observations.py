@@ -1,0 +1,89 @@
+"""Adds what a teacher observed to the task that its student trains on."""
+
+import copy
+from pathlib import Path
+from typing import Any
+
+from footfall_env_core.errors import InputError, listed
+from footfall_env_core.task import ObservationGroup, Task
+from footfall_env_core.task.description import describe
+from footfall_env_core.term import Observation, Term, enabled
+from footfall_rl.algorithms.distill.settings import TEACHER_GROUP
+from footfall_rl.config import RunConfig
+from footfall_rl.runs.folder import RunFolder
+
+
+def teacher_config(config: RunConfig) -> RunConfig:
+    assert config.teacher is not None
+    try:
+        return RunFolder(Path(config.teacher)).load_config()
+    except InputError as error:
+        raise InputError(f"cannot open the teacher: {error}") from None
+
+
+def task_with_teacher(config: RunConfig) -> Task:
+    """Only training uses it, so a student is scored and exported without its teacher."""
+    return with_teacher_group(config.env, teacher_config(config).env)
+
+
+def with_teacher_group(student: Task, teacher: Task) -> Task:
+    """The student's task, with a group that is the teacher's "actor" group.
+
+    A term that both have alike is shared, noise and all. Any other is the teacher's own.
+    """
+    from footfall_env_core.env.observations import groups_of
+
+    task, seen, names = copy.deepcopy(student), groups_of(teacher)["actor"], []
+    task.groups["critic"] = groups_of(student)["critic"]  # It would take in every term.
+    ours = enabled(student.observations)
+    for name in seen.terms:
+        term = copy.deepcopy(teacher.observations[name])
+        if student.noise_scale:
+            term.noise *= teacher.noise_scale / student.noise_scale
+        if name in ours and not differences(term, ours[name]):
+            names.append(name)
+            continue
+        _check_can_run_beside(name, term, ours)
+        term.privileged = True
+        task.observations[f"teacher.{name}"] = term
+        names.append(f"teacher.{name}")
+    task.groups[TEACHER_GROUP] = ObservationGroup(tuple(names), seen.noisy)
+    return task
+
+
+def differences(theirs: Term, ours: Term) -> list[str]:
+    """The fields and parameters in which two terms differ. Who may see them does not count."""
+    there, here = _comparable(theirs), _comparable(ours)
+    return [key for key in there | here if key != "privileged" and there.get(key) != here.get(key)]
+
+
+def _comparable(term: Term) -> dict[str, Any]:
+    """Each run loads its own copy of a user's function, so that is compared by what it computes."""
+    from footfall_env_core.compiler.sources import fingerprint
+
+    values = {key: value for key, value in vars(term).items() if not key.startswith("_")}
+    values |= values.pop("parameters")
+    comparable = {}
+    for key, value in values.items():
+        description, code = describe(value)
+        try:
+            comparable[key] = description, [fingerprint(each) for each in code.values()]
+        except InputError:  # It holds something that has no fingerprint.
+            comparable[key] = description, list(map(id, code.values()))
+    return comparable
+
+
+def _check_can_run_beside(name: str, term: Observation, ours: dict[str, Observation]) -> None:
+    """A user's observation may write its state, as a filter does. Footfall's only read theirs."""
+    if term.function.__module__.startswith("footfall_env_core."):
+        return
+    for other, own in ours.items():
+        if shared := sorted(term.state.keys() & own.state.keys()):
+            if other == name:
+                cause = f"differs from this run's in {listed(differences(term, own))}"
+            else:
+                cause = f"is not this run's {other}"
+            raise InputError(
+                f"the teacher's observation {name} {cause}, and both keep env.{shared[0]}, so they "
+                "cannot run side by side. Make them the same."
+            )

@@ -21,7 +21,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import footfall_rl
-from footfall_rl.algorithms import algorithm_names
+from footfall_rl.algorithms import algorithm_names, load_preset
 from footfall_rl.nn.graphs import UpdateGraphs
 from footfall_rl.training.placement import Placement
 from footfall_rl.training.trainer import Trainer
@@ -160,6 +160,8 @@ def counts_per_step(task: str, algo: str, preset: str, mode: str = "sync") -> di
 
 def main(task: str = "go2-walk", preset: str = "gpu") -> None:
     for algo in algorithm_names():
+        if load_preset(algo, preset).learner.needs_teacher:
+            continue
         counts = counts_per_step(task, algo, preset)
         print(f"{algo}:", ", ".join(f"{count:.1f} {name}" for name, count in counts.items()))
 

@@ -115,13 +115,22 @@ def test_a_failed_capture_falls_back_with_its_reason_unless_required(device, set
     assert total.item() == (2 if setting == "on" else 5)
 
 
-def compare_with_eager(algo, device, monkeypatch):
-    monkeypatch.setattr(learners, "Exercise", lambda a, p, _, **k: Exercise(a, p, device, **k))
+def compare_with_eager(algo, device, monkeypatch, **changes):
+    monkeypatch.setattr(
+        learners, "Exercise", lambda a, p, _, **k: Exercise(a, p, device, **k, **changes)
+    )
     return attempt("", lambda: learners.captured_against_eager(algo, CUDA))
 
 
 def test_each_learner_learns_the_same_when_captured(algo, device, monkeypatch):
     outcome = compare_with_eager(algo, device, monkeypatch)
+    assert outcome.status == "passed", outcome.detail
+
+
+@pytest.mark.parametrize("algo", ["ppo", "distill"])
+def test_so_does_an_actor_with_memory(algo, device, monkeypatch):
+    sizes = {"actor_hidden": (16,), "memory_size": 8, "rollout_steps": 4}
+    outcome = compare_with_eager(algo, device, monkeypatch, **sizes)
     assert outcome.status == "passed", outcome.detail
 
 

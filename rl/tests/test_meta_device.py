@@ -30,19 +30,30 @@ META = torch.device("meta")
 UNAVAILABLE_BYTES, SLACK = 1.5e9, 1.5
 
 
-def recorded_updates(algo, preset):
+def recorded_updates(algo, preset, **changes):
     """For each graph, its third update, which is the one captured, and its fourth."""
-    changes = {"epochs": 1, "minibatches": 2, "rollout_steps": 2} if algo == "ppo" else {}
+    is_on_policy = algo in ("ppo", "distill")
+    changes |= {"epochs": 1, "minibatches": 2, "rollout_steps": 2} if is_on_policy else {}
     with script.simulated_card(80e9) as device:
         exercise = Exercise(algo, preset, META, **changes)
-        exercise.run(8 if algo == "ppo" else 4 * exercise.learner.settings.actor_interval)
+        exercise.run(8 if is_on_policy else 4 * exercise.learner.settings.actor_interval)
     assert device.updates
     return [updates[2:4] for updates in device.updates.values()]
 
 
 @pytest.mark.parametrize("preset", ["cpu", pytest.param("gpu", marks=pytest.mark.slow)])
 def test_a_replayed_update_would_do_what_python_does(algo, preset):
-    for captured, following in recorded_updates(algo, preset):
+    assert_replayable(recorded_updates(algo, preset))
+
+
+@pytest.mark.parametrize("preset", ["cpu", pytest.param("gpu", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("algo", ["ppo", "distill"])
+def test_so_would_that_of_an_actor_with_memory(algo, preset):
+    assert_replayable(recorded_updates(algo, preset, memory_size=8))
+
+
+def assert_replayable(updates):
+    for captured, following in updates:
         assert len(captured) > 100
         assert captured == following
         assert torch.ops.aten._local_scalar_dense.default not in {func for func, _ in captured}

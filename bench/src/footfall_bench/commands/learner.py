@@ -24,7 +24,7 @@ def _run(argv: Sequence[str]) -> int:
     parser = BenchParser("learner", _SUMMARY, repeats=10, dotted=("learner.", "env."))
     add = parser.add_argument
     add("task", nargs="*", default=["go2-walk"], help="default: go2-walk")
-    add("--algo", nargs="+", help="default: every registered algorithm")
+    add("--algo", nargs="+", help="default: every registered algorithm that needs no teacher")
     add(
         "--preset",
         nargs="+",
@@ -48,10 +48,13 @@ def _run(argv: Sequence[str]) -> int:
     from footfall_bench.core.bundles import LearnerBundle
     from footfall_bench.measurements.hosting import Hosted
     from footfall_bench.measurements.interleaving import interleave
-    from footfall_rl.algorithms import algorithm_names
+    from footfall_rl.algorithms import algorithm_names, load_preset
     from footfall_rl.config import build_config
 
-    choices = {"task": arguments.task, "algo": arguments.algo or algorithm_names()}
+    algos = arguments.algo or [
+        name for name in algorithm_names() if not load_preset(name, "cpu").learner.needs_teacher
+    ]
+    choices = {"task": arguments.task, "algo": algos}
     if "rsl_rl" in (arguments.library or ()):
         if set(arguments.algo or ()) - {"ppo"} or _AS_RSL_RL.keys() & session.dotted:
             fixed = ", ".join(f"{name} {value}" for name, value in _AS_RSL_RL.items())

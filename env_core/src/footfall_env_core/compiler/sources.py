@@ -47,19 +47,29 @@ def uses_argument(function: Callable[..., Any], name: str) -> bool:
     return False
 
 
+def attributes_read(function: Callable[..., Any]) -> set[str]:
+    """By the function and its helpers, of any object."""
+    return {name for each in _with_helpers(function) for name in _attribute_names(each)}
+
+
 def refuse_global_randomness(function: Callable[..., Any]) -> None:
     """`np.random` and `random` follow neither the seed nor a checkpoint."""
-    waiting, seen = [function], set()
+    for current in _with_helpers(function):
+        if any(map(_is_random, _referenced(current))):
+            code = current.__code__
+            raise InputError(
+                f"{code.co_name} ({code.co_filename}:{code.co_firstlineno}) takes random "
+                "numbers that ignore the seed. Use footfall_env_core.draws, as in "
+                "draws.normal(env)."
+            )
+
+
+def _with_helpers(function: Callable[..., Any]) -> Iterator[FunctionType]:
+    waiting, seen = [cast(FunctionType, function)], set()
     while waiting:
         seen.add(current := waiting.pop())
-        for value in _referenced(cast(FunctionType, current)):
-            if _is_random(value):
-                code = current.__code__
-                raise InputError(
-                    f"{code.co_name} ({code.co_filename}:{code.co_firstlineno}) takes random "
-                    "numbers that ignore the seed. Use footfall_env_core.draws, as in "
-                    "draws.normal(env)."
-                )
+        yield current
+        for value in _referenced(current):
             if (helper := _as_helper(value)) and helper not in seen:
                 waiting.append(helper)
 

@@ -13,6 +13,7 @@ from footfall_rl.algorithms import load_preset
 from footfall_rl.doctor.exercise import Exercise, HostRandomness
 from footfall_rl.doctor.outcomes import CheckFailedError, NotRunError
 from footfall_rl.runs.checkpoints import load_newest, save_checkpoint
+from footfall_rl.runs.included import INCLUDED
 from footfall_rl.training.distributed import ProcessGroup
 
 _CPU = torch.device("cpu")
@@ -71,8 +72,9 @@ def checkpoint_between_devices(algo: str, device: torch.device) -> str:
 
 def short_run(algo: str, device: torch.device) -> str:
     """Through the real loop, with its streams and copies."""
-    num_envs = load_preset(algo, "cpu").num_envs
+    num_envs, _, settings = load_preset(algo, "cpu")
     quiet = {"runner.evaluate": False, "runner.display": "off"}
+    taught = {"teacher": INCLUDED / "go2-walk", "env.observations.joint_vel.privileged": True}
     with tempfile.TemporaryDirectory() as folder:
         summary = footfall_rl.train(
             "go2-walk",
@@ -83,7 +85,7 @@ def short_run(algo: str, device: torch.device) -> str:
             device=str(device),
             threads=1,
             run_dir=folder,
-            overrides=quiet,
+            overrides=quiet | (taught if settings.needs_teacher else {}),
         ).summary
     graph = _require_capture(summary["diagnostics"])
     return f"{summary['updates']} updates of go2-walk{graph}"

@@ -14,7 +14,7 @@ import psutil
 
 from footfall_rl.doctor.outcomes import Outcome
 
-LEARNERS = ("ppo", "fast_sac", "fast_td3", "flash_sac")
+LEARNERS = ("ppo", "fast_sac", "fast_td3", "flash_sac", "distill")
 RANKS = "two ranks"
 EVERY_CHECK = "every check"  # of a subject that has not named them
 

@@ -37,7 +37,6 @@ DISTILL = Algorithm(
             memory_size=64,
             activation="relu",
             initial_std=0.2,
-            rollout_steps=32,
             epochs=2,
             optimiser="soap",
             learning_rate=3e-3,

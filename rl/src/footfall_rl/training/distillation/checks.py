@@ -1,7 +1,7 @@
 """Whether a teacher's actions mean the same in its student's task. Nothing here needs torch."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from footfall_rl.algorithms.distill.settings import TEACHER_GROUP
 from footfall_rl.config import ACTION_SETTINGS, RunConfig
 from footfall_rl.training.distillation.observations import (
     differences,
+    events_behind,
     teacher_config,
     with_teacher_group,
 )
@@ -47,7 +48,7 @@ def warn_of_teacher(config: RunConfig) -> None:
     from footfall_env_core.env.observations import groups_of
 
     theirs, ours = teacher_config(config).env, config.env
-    if changed := _changed_events(theirs, ours, "step"):
+    if changed := _changed_events(theirs, ours, events_behind(theirs)):
         warnings.warn(
             f"the teacher may observe what it never trained on: {'; '.join(changed)}.", stacklevel=2
         )
@@ -90,7 +91,7 @@ def _mismatches(theirs: Task, ours: Task) -> Iterator[str]:
     for name in servos[0]:
         if difference := _first_difference(here.joint_names, servos[0][name], servos[1][name]):
             yield f"the {name} of {difference}"
-    yield from _changed_events(theirs, ours, "action")
+    yield from _event_mismatches(theirs, ours)
     if theirs.motion is not None:
         if ours.motion is None:
             yield "it tracks a motion, and this task does not"
@@ -139,16 +140,22 @@ def _first_difference(names: tuple[str, ...], theirs: Any, ours: Any) -> str:
     return ""
 
 
-def _changed_events(theirs: Task, ours: Task, moment: str) -> list[str]:
+def _event_mismatches(theirs: Task, ours: Task) -> Iterator[str]:
+    for name, observer in events_behind(theirs).items():
+        if name not in enabled(ours.events):
+            yield f"its observation {observer} needs the event {name}, which this task lacks"
     there, here = (
-        {name: event for name, event in enabled(task.events).items() if event.on == moment}
+        {name for name, event in enabled(task.events).items() if event.on == "action"}
         for task in (theirs, ours)
     )
-    found = [f"only the teacher has the event {name}" for name in there if name not in here]
-    if moment == "action":  # A further step event, such as a curriculum's, takes nothing away.
-        found += [f"only this run has the event {name}" for name in here if name not in there]
-    return found + [
+    for name in sorted(there ^ here):
+        yield f"the event {name} changes the actions only {'there' if name in there else 'here'}"
+    yield from _changed_events(theirs, ours, sorted(there & here))
+
+
+def _changed_events(theirs: Task, ours: Task, names: Iterable[str]) -> list[str]:
+    return [
         f"the event {name} differs in {listed(changed)}"
-        for name in there
-        if name in here and (changed := differences(there[name], here[name]))
+        for name in names
+        if (changed := differences(theirs.events[name], ours.events[name]))
     ]

@@ -35,11 +35,13 @@ def with_teacher_group(student: Task, teacher: Task) -> Task:
 
     task, seen, names = copy.deepcopy(student), groups_of(teacher)["actor"], []
     task.groups["critic"] = groups_of(student)["critic"]  # It would take in every term.
-    ours = enabled(student.observations)
+    # The two tasks may scale their noise differently, so each term takes in its own scale.
+    task.noise_scale, ours = 1.0, enabled(task.observations)
+    for name, own in ours.items():
+        own.noise = student.observations[name].noise * student.noise_scale
     for name in seen.terms:
         term = copy.deepcopy(teacher.observations[name])
-        if student.noise_scale:
-            term.noise *= teacher.noise_scale / student.noise_scale
+        term.noise *= teacher.noise_scale
         if name in ours and not differences(term, ours[name]):
             names.append(name)
             continue
@@ -49,6 +51,20 @@ def with_teacher_group(student: Task, teacher: Task) -> Task:
         names.append(f"teacher.{name}")
     task.groups[TEACHER_GROUP] = ObservationGroup(tuple(names), seen.noisy)
     return task
+
+
+def events_behind(teacher: Task) -> dict[str, str]:
+    """The events that keep what its actor observes, such as the command, and an observer of each."""
+    from footfall_env_core.compiler.sources import attributes_read
+    from footfall_env_core.env.observations import groups_of
+
+    found: dict[str, str] = {}
+    for observer in groups_of(teacher)["actor"].terms:
+        read = attributes_read(teacher.observations[observer].function)
+        for name, event in enabled(teacher.events).items():
+            if read & event.state.keys():
+                found.setdefault(name, observer)
+    return found
 
 
 def differences(theirs: Term, ours: Term) -> list[str]:

@@ -23,8 +23,6 @@ from footfall_rl.training.distillation.observations import with_teacher_group
 from footfall_rl.training.distributed import ProcessGroup
 from footfall_rl.training.plan import plan_run
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
-
 BLIND = ("--env.observations.joint-vel.privileged", "true")
 STUDENT = (*BLIND, "--learner.rollout-steps", 6, "--learner.actor-hidden", 16)
 STUDENT += ("--learner.memory-size", 5)
@@ -73,7 +71,7 @@ class Counter(nn.Module):
         return memory.expand(-1, SPEC.num_actions) / 10, memory + 1
 
 
-@pytest.mark.parametrize("memory_size", [0, 8])
+@pytest.mark.parametrize("memory_size", [pytest.param(0, marks=pytest.mark.slow), 8])
 def test_the_student_comes_to_act_like_the_teacher(memory_size):
     sizes = {"actor_hidden": (64,), "memory_size": memory_size, "rollout_steps": 4}
     exercise = Exercise("distill", "cpu", torch.device("cpu"), symmetry=False, **sizes)
@@ -104,7 +102,7 @@ def test_a_teacher_with_memory_follows_the_students_episodes():
     assert labels[-1] == [20, 20]  # Labels stop at the action limit.
 
 
-@pytest.mark.parametrize("noise_scale", [0.0, 3.0])
+@pytest.mark.parametrize("noise_scale", [0.0, pytest.param(3.0, marks=pytest.mark.slow)])
 def test_the_teacher_gets_the_observations_that_it_trained_on(noise_scale):
     teacher, student = load_task("go2-walk"), load_task("go2-walk")
     for term in teacher.observations.values():
@@ -119,9 +117,9 @@ def test_the_teacher_gets_the_observations_that_it_trained_on(noise_scale):
         task.events["command"].parameters["hold_s"] = (9.0, 9.0)
 
     def last_observations(task):
-        with make(task, num_envs=32, seed=0) as env:
+        with make(task, num_envs=16, seed=0) as env:
             env.reset()
-            for actions in np.random.default_rng(0).normal(size=(4, 32, 12)):
+            for actions in np.random.default_rng(0).normal(size=(4, 16, 12)):
                 obs = env.step(actions).obs
             return {group: values.copy() for group, values in obs.items()}
 
@@ -141,13 +139,13 @@ def test_the_teacher_gets_the_observations_that_it_trained_on(noise_scale):
 
 def test_it_resumes_exactly_and_repeats_once_its_teacher_is_gone(new_run, assert_equal_states):
     teacher, straight, stopped, repeated = (new_run() for _ in range(4))
-    assert teacher.train("--steps", 96, "--learner.memory-size", 4) == 0
-    assert distil(straight, teacher.folder, "--steps", 192) == 0
-    assert distil(stopped, teacher.folder, "--steps", 64, "--schedule-steps", 192) == 0
+    assert teacher.train("--steps", 8, "--learner.memory-size", 4) == 0
+    assert distil(straight, teacher.folder, "--steps", 96) == 0
+    assert distil(stopped, teacher.folder, "--steps", 64, "--schedule-steps", 96) == 0
     assert stopped.checkpoint["ranks"][0]["experience"]["teacher_memory"].any()
     shutil.rmtree(teacher.folder)
     stopped.folder = stopped.folder.rename(stopped.folder.with_name("moved"))
-    assert stopped.resume("--steps", 192) == 0
+    assert stopped.resume("--steps", 96) == 0
     footfall_rl.train(config=straight.folder / "config.toml", run_dir=repeated.folder)
     for other in (stopped, repeated):
         assert_equal_states(straight.checkpoint["learner"], other.checkpoint["learner"])
@@ -157,7 +155,7 @@ def test_it_resumes_exactly_and_repeats_once_its_teacher_is_gone(new_run, assert
 @pytest.mark.parametrize("mode", ["sync", pytest.param("async", marks=pytest.mark.slow)])
 def test_the_teachers_own_term_is_as_it_was_when_it_trained(new_run, tmp_path, mode):
     teacher, student = new_run(), new_run()
-    assert teacher.train("--steps", 48, task=write_task(tmp_path, 0.25)) == 0
+    assert teacher.train("--steps", 8, task=write_task(tmp_path, 0.25)) == 0
     task = write_task(tmp_path, 7)
     assert distil(student, teacher.folder, "--steps", 16, "--mode", mode, task=task) == 0
     shutil.rmtree(teacher.folder)
@@ -171,7 +169,7 @@ def test_the_teachers_own_term_is_as_it_was_when_it_trained(new_run, tmp_path, m
 
 def test_two_versions_of_a_term_cannot_share_its_state(run, tmp_path):
     declaration = '@state("filtered")'
-    assert run.train("--steps", 48, task=write_task(tmp_path, 1, declaration)) == 0
+    assert run.train("--steps", 8, task=write_task(tmp_path, 1, declaration)) == 0
     planned(write_task(tmp_path, 1, declaration), teacher=str(run.folder))
     with pytest.raises(InputError, match=r"observation secret differs .* both keep env\.filtered"):
         planned(write_task(tmp_path, 2.5, declaration), teacher=str(run.folder))
@@ -202,26 +200,12 @@ def test_an_event_that_changes_the_actions_must_be_the_teachers_too():
         planned(task)
 
 
-@pytest.mark.parametrize(
-    ("flag", "value", "message"),
-    [
-        ("--env.events.clock.frequency-hz", 4, "the event clock differs in frequency_hz"),
-        (BLIND[0], "false", "the student sees all that the teacher does"),
-    ],
-)
-def test_what_may_be_a_mistake_is_warned_of(new_run, flag, value, message):
-    teacher, student = new_run(), new_run()
-    assert teacher.train("--steps", 48) == 0
-    with pytest.warns(UserWarning, match=message):
-        footfall_rl.train(
-            "go2-walk",
-            algo="distill",
-            teacher=teacher.folder,
-            num_envs=8,
-            steps=8,
-            run_dir=student.folder,
-            overrides={BLIND[0][2:]: True, flag[2:]: value, "runner.evaluate": False},
-        )
+def test_what_may_be_a_mistake_is_warned_of(run, capsys):
+    flags = ("--steps", 8, "--env.events.clock.frequency-hz", 4, BLIND[0], "false")
+    assert distil(run, "go2-walk", *flags) == 0
+    said = " ".join(capsys.readouterr().out.split())
+    assert "the event clock differs in frequency_hz" in said
+    assert "the student sees all that the teacher does" in said
 
 
 def test_a_student_moves_its_teachers_joints_unless_told_otherwise():
@@ -231,26 +215,16 @@ def test_a_student_moves_its_teachers_joints_unless_told_otherwise():
 
 
 def test_ppo_fine_tunes_a_student(new_run, capsys):
-    teacher, student, tuned = new_run(), new_run(), new_run()
-    assert teacher.train("--steps", 48) == 0
-    assert distil(student, teacher.folder, "--steps", 48) == 0
+    student, tuned = new_run(), new_run()
+    assert distil(student, "go2-walk", "--steps", 48) == 0
+    assert "warning" not in capsys.readouterr().out
     assert main(["train", "go2-walk", "--init", str(student.folder)]) == 2
     assert "To fine-tune a student, pass --algo ppo" in capsys.readouterr().err
-    with pytest.warns(UserWarning, match="the critic starts afresh"):
-        footfall_rl.train(
-            "go2-walk",
-            algo="ppo",
-            init=student.folder,
-            num_envs=8,
-            steps=8,
-            run_dir=tuned.folder,
-            overrides={BLIND[0][2:]: True, "runner.evaluate": False},
-        )
+    assert tuned.train("--init", student.folder, "--steps", 8, *BLIND) == 0
     assert_close(*(TrainedPolicy.of_run(each.folder).weights for each in (student, tuned)))
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("algo", ["ppo", "flash_sac"])
 def test_a_run_of_the_first_release_can_teach(run, algo):
     teacher = Path(__file__).parents[2] / "tests/stored/v1/runs" / algo

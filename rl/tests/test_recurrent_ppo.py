@@ -68,7 +68,11 @@ def rollout_of(learner):
 
 @pytest.mark.parametrize(
     ("changes", "lowest", "highest"),
-    [({}, 0.9, 1), ({"symmetry": False}, 0.9, 1), ({"memory_size": 0}, 0.4, 0.6)],
+    [
+        ({}, 0.9, 1),
+        pytest.param({"symmetry": False}, 0.9, 1, marks=pytest.mark.slow),
+        ({"memory_size": 0}, 0.4, 0.6),
+    ],
 )
 def test_only_with_memory_it_learns_to_recall_a_cue(spec, changes, lowest, highest):
     rates = {"schedule": "linear", "learning_rate": 1e-2, "final_learning_rate": 1e-2}

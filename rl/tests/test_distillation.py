@@ -225,6 +225,17 @@ def test_ppo_fine_tunes_a_student(new_run, capsys):
 
 
 @pytest.mark.slow
+def test_a_tracking_policy_can_teach(new_run):
+    teacher, student, clip = new_run(), new_run(), ("--motion", "squat")
+    assert teacher.train("--steps", 8, *clip, task="g1-mimic") == 0
+    with pytest.raises(InputError, match="aim_at_reference changes the actions only there"):
+        planned("g1-track", teacher=str(teacher.folder))
+    assert distil(student, teacher.folder, "--steps", 48, *clip, task="g1-mimic") == 0
+    shutil.rmtree(teacher.folder)
+    assert student.resume("--steps", 56) == 0
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("algo", ["ppo", "flash_sac"])
 def test_a_run_of_the_first_release_can_teach(run, algo):
     teacher = Path(__file__).parents[2] / "tests/stored/v1/runs" / algo

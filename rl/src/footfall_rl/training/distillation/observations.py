@@ -54,7 +54,7 @@ def with_teacher_group(student: Task, teacher: Task) -> Task:
 
 
 def events_behind(teacher: Task) -> dict[str, str]:
-    """The events that keep what its actor observes, such as the command, and an observer of each."""
+    """The events whose state its actor observes, such as the command, each with one observer."""
     from footfall_env_core.compiler.sources import attributes_read
     from footfall_env_core.env.observations import groups_of
 
@@ -79,7 +79,7 @@ def _comparable(term: Term) -> dict[str, Any]:
 
     values = {key: value for key, value in vars(term).items() if not key.startswith("_")}
     values |= values.pop("parameters")
-    comparable = {}
+    comparable: dict[str, Any] = {}
     for key, value in values.items():
         description, code = describe(value)
         try:

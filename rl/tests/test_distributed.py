@@ -121,3 +121,12 @@ def test_a_dead_rank_fails_the_job(run):
     assert leader.wait(30) == 1
     assert "rank 0 lost contact with another rank" in run.output
     assert run.summary["status"] == "failed"
+
+
+@pytest.mark.slow
+def test_ranks_train_one_student(run, tmp_path, assert_equal_states):
+    flags = ["--teacher", "go2-walk", "--steps", 192, "--learner.rollout-steps", 4]
+    torchrun(tmp_path, run.arguments("distill", flags))
+    first, second = (torch.load(f"{run.folder}.rank{rank}") for rank in range(2))
+    assert first["_extra_state"]["updates"] == 24
+    assert_equal_states(first, second)

@@ -58,7 +58,8 @@ def test_commands_have_only_real_flags(line, monkeypatch):
         return stop
 
     words = shlex.split(line, comments=True)
-    if words[0] == "train" and not {"--resume", "--init"} & set(words):  # Those need a real run.
+    needs_a_run = {"--resume", "--init", "--teacher"} & set(words)
+    if words[0] == "train" and not needs_a_run:
         Path("my_task.py").write_text("\n".join(blocks("docs/tasks.md", "python")))
         shutil.copytree(ROOT / "examples", "examples")
         model = Path(load_robot("g1").model)

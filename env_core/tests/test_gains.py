@@ -63,3 +63,8 @@ def test_flags_add_gains_and_what_they_leave_out_stays(make_env):
 def test_gains_flags_that_would_do_nothing_are_refused(make_env, flags, message):
     with pytest.raises(InputError, match=message):
         make_env("g1-walk", overrides=flags)
+
+
+def test_a_percentage_in_place_of_a_factor_is_named(make_env):
+    with pytest.warns(UserWarning, match=r"gains\.scale multiplies by 80 or more"):
+        make_env(overrides={"randomisation.gains.scale": "80,100"})

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from footfall_console.cli import main
-from footfall_env_core import make
+from footfall_env_core import InputError, make
 from footfall_env_core.term import Metric
 from footfall_rl.commands.score_tables import scores_table
 from footfall_rl.config import build_config
@@ -39,6 +39,13 @@ def test_robots_that_collapse_at_once_have_no_errors_to_report():
     config = build_config({"task": "go2-walk", "env.terminations.fell.enabled": False}, "cpu")
     scores = score_policy(config, "mujoco", constant([0.0, 1.5, -3.0] * 4))
     assert (scores["fall_rate"], scores["velocity_error"], scores["walks"]) == (1, None, False)
+
+
+def test_an_evaluation_that_ends_before_its_deadline_passes_nobody():
+    config = build_config({"task": "go2-getup"}, "cpu")
+    config.env.evaluation.num_envs, config.env.evaluation.duration_s = 4, 3.0
+    with pytest.raises(InputError, match="lasts 3 s, and 'down' is judged only after 3 s"):
+        score_policy(config, "mujoco", constant(0.0))
 
 
 def test_evaluation_uses_standard_physics_whatever_training_used():

@@ -53,7 +53,8 @@ def random_policy(task, gain=1.0):
         layer.weight *= gain
         return layer
 
-    return SimpleNamespace(config=SimpleNamespace(env=task), actor=actor)
+    config, checkpoint = SimpleNamespace(env=task, task="random"), Path("run/checkpoints/0.pt")
+    return SimpleNamespace(config=config, actor=actor, checkpoint=checkpoint, env_steps=0)
 
 
 def export_task(task, form, path, clip=None, gain=1.0):
@@ -151,6 +152,7 @@ def test_go2s_folder_is_as_the_controller_expects(go2_folder):
 
     config = yaml.safe_load((go2_folder / "params" / "deploy.yaml").read_text())
     assert config["joint_ids_map"] == [3, 4, 5, 0, 1, 2, 9, 10, 11, 6, 7, 8]
+    assert config["footfall_policy"] == "go2-walk, from the run go2-walk at step 460800"
     assert config["default_joint_pos"][:3] == [0.1, 0.9, -1.8]
     assert config["observations"]["velocity_commands"]["scale"] == [1.1, 1, 1]
     assert config["commands"]["base_velocity"]["ranges"]["lin_vel_y"] == [-0.5, 0.5]
@@ -213,20 +215,25 @@ def test_history_clipping_uneven_gains_and_a_braking_clock_reach_the_controller(
     # Cycles of exactly 25 steps end right on a step.
     task.events["clock"].parameters |= {"frequency_hz": 2.0, "braking_cycles": 1}
     with pytest.warns(UserWarning, match="one_leg"):
-        _, (trial,) = export_task(task, "unitree", tmp_path / "go2", gain=3.0)
+        _, (trial,), _ = export_task(task, "unitree", tmp_path / "go2", gain=3.0)
     assert trial.error < 1e-3
     config = yaml.safe_load((tmp_path / "go2" / "params" / "deploy.yaml").read_text())
     assert config["stiffness"] == [35] * 3 + [20] * 3 + [35] * 6
-    assert config["observations"]["last_action"]["history_length"] == 3
+    assert config["observations"]["last_action"]["history_length"] == 4
+    assert "2 m/s forward, 0.8 m/s sideways" in config["footfall_notes"][0]
 
 
 def test_each_clip_gets_its_file_and_stale_ones_go(clip_file, tmp_path):
     task, folder = tracking_task("g1-mimic", clip_file, clip_file), tmp_path / "g1"
-    _, trials = export_task(task, "unitree", folder)
+    _, trials, notes = export_task(task, "unitree", folder)
+    assert notes == ["This is random, from the run run at step 0."]
     assert [trial.clip for trial in trials] == ["0-a_bow", "1-a_bow"]
     clip = np.load(folder / "params" / "1-a_bow.npz")
     np.testing.assert_allclose(clip["joint_pos"], np.load(clip_file)["joint_pos"], atol=1e-6)
-    export_task(task, "unitree", folder, "0-a_bow")
+    assert export_task(task, "unitree", folder, "0-a_bow").notes[1:] == [
+        "It replaced an earlier export.",
+        f"Removed {folder / 'params' / '1-a_bow.npz'}, which was part of that.",
+    ]
     assert [path.name for path in folder.glob("params/*.npz")] == ["0-a_bow.npz"]
     with pytest.raises(InputError, match="--clip from: 0-a_bow, 1-a_bow"):
         export_task(task, "beyondmimic", tmp_path / "g1.onnx")
@@ -247,6 +254,7 @@ def test_beyondmimics_model_holds_its_clip_and_robojudos_order(g1_mimic, clip_fi
     ]
     names = session.get_modelmeta().custom_metadata_map["observation_names"]
     assert names == "command,motion_anchor_ori_b,base_ang_vel,joint_pos,joint_vel,actions"
+    assert "from the run run at step 0" in session.get_modelmeta().custom_metadata_map["run_path"]
     feed = {"obs": np.zeros((1, 154), np.float32), "time_step": np.float32([[1e6]])}
     actions, pose, bodies = session.run(["actions", "joint_pos", "body_quat_w"], feed)
     assert not actions.any()
@@ -280,7 +288,7 @@ def test_only_beyondmimic_has_a_state_estimator(clip_file, tmp_path):
     task = tracking_task("g1-track", clip_file)
     with pytest.raises(UnsupportedError, match=r"'anchor_position'.*'lin_vel'"):
         export_task(task, "unitree", tmp_path / "g1")
-    _, (trial,) = export_task(task, "beyondmimic", tmp_path / "g1.onnx")
+    _, (trial,), _ = export_task(task, "beyondmimic", tmp_path / "g1.onnx")
     assert trial.error < 1e-4
     assert [path.name for path in tmp_path.iterdir()] == ["g1.onnx"]
 
@@ -340,7 +348,7 @@ def test_every_algorithm_passes_the_check(algo, run):
 def test_a_policy_with_memory_is_refused(run, capsys):
     assert run.train("--steps", 64, algo=f"{RECURRENT}:recurrent_a2c") == 0
     assert export(run.folder, "--format", "unitree") == 2
-    assert "has a memory of" in capsys.readouterr().err
+    assert "has a memory, and" in capsys.readouterr().err
     assert not (run.folder / "unitree").exists()
 
 

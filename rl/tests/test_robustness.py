@@ -67,14 +67,16 @@ def test_a_payload_is_a_share_of_the_whole_robot():
         assert env.task.physics.torque_speed_limit
 
 
-def test_a_side_push_comes_from_the_left_and_the_right_whichever_way_the_robot_faces():
+@pytest.mark.parametrize(("duration_s", "due"), [(10.0, 100), (1.6, 40)])
+def test_a_side_push_comes_in_time_from_the_left_and_the_right(duration_s, due):
     condition = Condition("", push=1.5, standing=True)
     with env_under(condition) as env:
         env.reset()
+        env.task.evaluation.duration_s = duration_s
         push = condition.pusher(env)
-        for step in range(101):
+        for step in range(due + 1):
             env.step(np.zeros((4, 12)))
-            assert (np.abs(env.records["lin_vel_b"][:, 1]).max() > 1) == (step == 100)
+            assert (np.abs(env.records["lin_vel_b"][:, 1]).max() > 1) == (step == due)
             push(step, None)
         assert not env.records["command"].any()
         # The legs have taken up some of it in the one step since.

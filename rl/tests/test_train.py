@@ -219,9 +219,31 @@ def test_gains_that_flags_add_stay_with_the_run(run, new_run, capsys):
     assert run.resume("--steps", 96) == 0
     assert run.resume("--steps", 144, "--env.gains.legs.kp", 30) == 2
     assert "keeps its env.gains.legs.kp (21.5)" in capsys.readouterr().err
+    assert run.resume("--steps", 144, "--env.gains.hips.joints", ".*_hip_joint") == 2
+    assert "keeps its env.gains.hips.joints (none)" in capsys.readouterr().err
     again = new_run().folder
     assert (
         main(["train", "--config", str(run.folder / "config.toml"), "--run-dir", str(again)]) == 0
     )
     for folder in (run.folder, again):
         assert 'gainprm="21.5' in (folder / "scene.xml").read_text()
+
+
+RAMPED = """
+from footfall_env_core import load_task
+from footfall_env_core.term import Hook
+from footfall_env_core.terms import curricula
+
+def ramped():
+    task = load_task("go2-walk")
+    task.hooks["costs"] = Hook(curricula.ramp, settings=("rewards.tilt.weight",), over_steps=6)
+    return task
+"""
+
+
+@pytest.mark.parametrize(("after_steps", "is_unfinished"), [(0, False), (1, True)])
+def test_a_ramp_that_outlasts_the_run_is_named(run, tmp_path, capsys, after_steps, is_unfinished):
+    (tmp_path / "ramped.py").write_text(RAMPED)
+    flags = ("--steps", 48, "--env.hooks.costs.after-steps", after_steps)
+    assert run.train(*flags, task=f"{tmp_path / 'ramped.py'}:ramped") == 0
+    assert ("hooks.costs ramps up until" in "".join(capsys.readouterr())) == is_unfinished

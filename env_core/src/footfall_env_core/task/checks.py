@@ -15,8 +15,17 @@ from footfall_env_core.task import (
     Recipe,
     Task,
 )
-from footfall_env_core.term import Event, Hook, Metric, Observation, Reward, Term, Termination
-from footfall_env_core.terms import contacts, motors
+from footfall_env_core.term import (
+    Event,
+    Hook,
+    Metric,
+    Observation,
+    Reward,
+    Term,
+    Termination,
+    enabled,
+)
+from footfall_env_core.terms import contacts, motors, randomisation
 
 # What each dictionary holds. The first kind is the usual one.
 _KINDS: dict[str, tuple[type, ...]] = {
@@ -33,6 +42,14 @@ _KINDS: dict[str, tuple[type, ...]] = {
 }
 # With any other `physics.collisions`, these terms are always zero.
 _COLLISIONS = {contacts.self_collisions: ("all",), contacts.ground_contacts: ("ground", "all")}
+# The parameters that bound a factor.
+_FACTORS: dict[object, tuple[str, ...]] = {
+    motors.armature: ("bounds",),
+    motors.torque_limit: ("bounds",),
+    randomisation.gains: ("scale",),
+    randomisation.mass: ("base_scale", "link_scale"),
+}
+_LIKELY_PERCENTAGE = 10
 
 
 def check_task(task: Task) -> None:
@@ -76,11 +93,17 @@ def check_collisions(task: Task) -> None:
 
 def check_motors(task: Task) -> None:
     for section in ("events", "randomisation"):
-        for name, event in getattr(task, section).items():
-            if event.enabled and event.function is motors.latency:
-                bounds = event.parameters["bounds_s"]
-                if not callable(bounds):
-                    check_latency(task, max(bounds), f"{section}.{name}.bounds_s")
+        for name, event in enabled(getattr(task, section)).items():
+            bounds = {key: v for key, v in event.parameters.items() if not callable(v)}
+            if event.function is motors.latency and "bounds_s" in bounds:
+                check_latency(task, max(bounds["bounds_s"]), f"{section}.{name}.bounds_s")
+            for key in bounds.keys() & _FACTORS.get(event.function, ()):
+                if min(bounds[key]) >= _LIKELY_PERCENTAGE:
+                    warnings.warn(
+                        f"{section}.{name}.{key} multiplies by {min(bounds[key]):g} or more. "
+                        "For 80%, write 0.8.",
+                        stacklevel=2,
+                    )
 
 
 def check_latency(task: Task, latency_s: float, source: str) -> None:

@@ -37,7 +37,7 @@ def go2_walk_robust() -> Task:
     }
     task.training["cpu.ppo"] = Recipe(
         num_envs=1024,
-        steps=12_288_000,
+        steps=9_830_400,
         learner={
             "minibatches": 4,
             "initial_std": 0.6,
@@ -56,12 +56,12 @@ def _add_hardware_faults(task: Task) -> None:
     task.physics = Physics(dt=0.005, collisions="all", torque_speed_limit=True)
     task.actions.max_delay_steps = 0  # The latency takes its place.
     task.randomisation["friction"].parameters["bounds"] = (0.25, 1.25)
-    task.randomisation["mass"].parameters["base_scale"] = (0.8, 1.7)
-    task.randomisation["gains"].parameters["scale"] = (0.7, 1.25)
+    task.randomisation["mass"].parameters["base_scale"] = (0.7, 1.6)
+    task.randomisation["gains"].parameters["scale"] = (0.7, 1.3)
     task.randomisation["push"].parameters |= {"interval_s": (1.5, 4.5), "velocity": (1.9, 1.9, 0.0)}
     task.randomisation |= {
-        "latency": Event(motors.latency, on="reset", bounds_s=(0.0, 0.025)),
-        "joint_friction": Event(motors.joint_friction, on="startup", bounds=(0.0, 0.3)),
+        "latency": Event(motors.latency, on="reset", bounds_s=(0.0, 0.02)),
+        "joint_friction": Event(motors.joint_friction, on="startup", bounds=(0.0, 0.2)),
         "joint_damping": Event(motors.joint_damping, on="startup", bounds=(0.0, 0.05)),
         "armature": Event(motors.armature, on="startup", bounds=(0.7, 1.5)),
         "torque_limit": Event(motors.torque_limit, on="startup", bounds=(0.6, 1.0)),
@@ -82,7 +82,7 @@ def _reward_precision(task: Task) -> None:
     task.rewards["track_yaw_rate"].weight = 3.0
     task.rewards |= {
         "track_closely": Reward(velocity.track_velocity, 4.0, std=0.2),
-        "velocity_error": Reward(velocity.velocity_error, -3.0),
+        "velocity_error": Reward(velocity.velocity_error, -4.5),
         "yaw_rate_error": Reward(velocity.yaw_rate_error, -4.5),
         # It keeps a step above the floor while the robot staggers, so that costs still guide it.
         "alive": Reward(costs.alive, 10.0),

@@ -43,7 +43,11 @@ def _run(argv: Sequence[str]) -> int:
         raise InputError("a run is named twice, which would count it as two seeds.")
 
     from footfall_rl.commands.score_tables import scores_table, side_by_side
+    from footfall_rl.runs.checkpoints import find_step
 
+    if arguments.checkpoint is not None:
+        for folder, _ in runs:
+            find_step(folder.checkpoints, arguments.checkpoint)
     results, experiments = [], []
     for path, (folder, config) in zip(paths, runs, strict=True):
         for result in _score(folder, config, arguments):

@@ -113,12 +113,13 @@ def _export_controller(
 ) -> _Report:
     from footfall_rl.deploy.export.controllers import export_for_controller
 
-    files, trials = export_for_controller(
+    files, trials, notes = export_for_controller(
         policy, arguments.format, path, arguments.clip, arguments.allow_falls
     )
-    report = {"files": list(map(str, files)), "checks": [trial._asdict() for trial in trials]}
+    checks = [trial._asdict() for trial in trials]
+    report = {"files": list(map(str, files)), "notes": notes, "checks": checks}
     heading = "Under the controller's rules, in plain MuJoCo:"
-    return report, [_wrote(files), heading, *map(_describe, trials)]
+    return report, [_wrote(files), *notes, heading, *map(_describe, trials)]
 
 
 def _wrote(files: Iterable[Path]) -> str:
@@ -129,7 +130,7 @@ def _describe(trial: "Trial") -> str:
     ending = "no fall" if trial.fell_at_s is None else f"A FALL after {trial.fell_at_s:.2f} s"
     metrics = "".join(f", {name} {value:.3f}" for name, value in trial.metrics.items())
     return (
-        f"  {trial.clip or 'following the stick'}, {trial.seconds:.1f} s: targets within "
+        f"  {trial.clip or 'one episode'}, {trial.seconds:.1f} s: targets within "
         f"{trial.error:.1e} rad of the policy's, {ending}{metrics}"
     )
 

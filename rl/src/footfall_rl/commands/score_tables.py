@@ -42,21 +42,20 @@ def side_by_side(results: Sequence[Scores], experiments: Sequence[Hashable]) -> 
         if len(group) > 1:
             means = {row: _summary([rows.get(row) for rows in each]) for row in each[0]}
             columns.append((f"mean ± sd of {len(group)}", means))
-    names = dict.fromkeys(row for _, cells in columns for row in cells)
-    body = [
-        [" | ".join(filter(None, row)), *(c.get(row, "n/a") for _, c in columns)] for row in names
-    ]
-    verdicts = [
-        _verdict(r["run"], r["robust"]) for r in results if isinstance(r.get("robust"), dict)
-    ]
-    return "\n".join([table(["score", *(name for name, _ in columns)], body), *verdicts])
+    bodies: dict[str, list[list[str]]] = {}
+    for key in dict.fromkeys(row for _, cells in columns for row in cells):
+        title, name = key
+        bodies.setdefault(title, []).append([name, *(c.get(key, "n/a") for _, c in columns)])
+    parts = [table([title, *(name for name, _ in columns)], body) for title, body in bodies.items()]
+    parts += [_verdict(r["run"], r["robust"]) for r in results if isinstance(r.get("robust"), dict)]
+    return "\n\n".join(parts)
 
 
 def _rows(result: Scores) -> Iterator[tuple[tuple[str, str], Any]]:
-    """Each value, by its score and its condition."""
-    yield from (((name, ""), value) for name, value in _plain(result).items() if name != "run")
+    """Each value, by its table and its row. Under the conditions, each score has a table."""
+    yield from ((("score", name), value) for name, value in _plain(result).items() if name != "run")
     if isinstance(robust := result.get("robust"), dict):
-        yield from (((name, ""), value) for name, value in robust["effort"].items())
+        yield from ((("score", name), value) for name, value in robust["effort"].items())
         conditions = robust["conditions"]
         for name in (name for name in conditions["nominal"] if name != "required"):
             yield from (((name, condition), row[name]) for condition, row in conditions.items())

@@ -66,14 +66,19 @@ def load_newest(folder: Path) -> tuple[Path, dict[str, Any]]:
     raise InputError(f"{folder} holds no {'whole ' if paths else ''}checkpoint.")
 
 
-def load_step(folder: Path, env_steps: int) -> tuple[Path, dict[str, Any]]:
+def find_step(folder: Path, env_steps: int) -> Path:
     paths = {int(path.stem.removeprefix("step_")): path for path in list_checkpoints(folder)}
     if env_steps not in paths:
         raise InputError(
             f"{folder} holds no checkpoint at step {env_steps}. "
             f"It has: {', '.join(map(str, paths)) or 'none'}."
         )
-    return paths[env_steps], _load(paths[env_steps])
+    return paths[env_steps]
+
+
+def load_step(folder: Path, env_steps: int) -> tuple[Path, dict[str, Any]]:
+    path = find_step(folder, env_steps)
+    return path, _load(path)
 
 
 def _load(path: Path) -> dict[str, Any]:

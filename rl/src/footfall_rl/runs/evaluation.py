@@ -7,8 +7,11 @@ import numpy as np
 
 from footfall_env_core.env.array_env import ArrayEnv
 from footfall_env_core.env.factory import make
+from footfall_env_core.errors import InputError
 from footfall_env_core.system.progress import phase
-from footfall_env_core.task import Task
+from footfall_env_core.task import Evaluation, Task
+from footfall_env_core.term import enabled
+from footfall_env_core.terms import recovery
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.config import RunConfig
 from footfall_rl.nn.memory import Actor
@@ -35,6 +38,7 @@ def score_episodes(
     """Each env runs one episode. Its errors count up to the step at which it falls."""
     rules = env.task.evaluation
     assert rules is not None
+    _check_deadlines(rules)
     obs = env.reset()
     playing, fallen = np.ones(env.num_envs, bool), np.zeros(env.num_envs, bool)
     returns, totals, samples = np.zeros(env.num_envs), dict.fromkeys(rules.metrics, 0.0), 0
@@ -75,6 +79,17 @@ def score_episodes(
     outcomes = (progress.scores(fallen) if progress else {}) | {"failures": failures.scores()}
     # A task's own metric keeps its name, even if one of these has it too.
     return scores | {name: value for name, value in outcomes.items() if name not in scores}
+
+
+def _check_deadlines(rules: Evaluation) -> None:
+    """If an episode ended before its deadline, every robot would pass."""
+    for name, term in enabled(rules.terminations).items():
+        is_deadline = term.function in (recovery.is_down, recovery.trembles)
+        if is_deadline and (after_s := term.parameters["after_s"]) >= rules.duration_s:
+            raise InputError(
+                f"the evaluation lasts {rules.duration_s:g} s, and {name!r} is judged only after "
+                f"{after_s:g} s. Raise evaluation.duration_s."
+            )
 
 
 def make_scoring_env(task: Task, config: RunConfig, backend: str) -> ArrayEnv:

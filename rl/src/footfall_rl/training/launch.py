@@ -1,5 +1,6 @@
 """Puts a run together, from the start or from a checkpoint, and sees it through."""
 
+import math
 import warnings
 from collections.abc import Mapping
 from contextlib import ExitStack, closing, suppress
@@ -13,6 +14,7 @@ from footfall_console.display import Display
 from footfall_env_core import settings
 from footfall_env_core.errors import InputError
 from footfall_env_core.task import Task
+from footfall_env_core.terms.curricula import warn_of_unfinished_ramps
 from footfall_rl.algorithms import load_algorithm
 from footfall_rl.algorithms.base import BaseLearner, Problem
 from footfall_rl.algorithms.checks import check_learner
@@ -61,6 +63,9 @@ def launch(
                 if config.teacher is not None:
                     warn_of_teacher(config)
                     snapshot.files |= teacher_files(RunFolder(Path(config.teacher)))
+                if config.steps is not None:
+                    envs = config.num_envs * process_group.size
+                    warn_of_unfinished_ramps(config.env.hooks, math.ceil(config.steps / envs))
                 own = {name: values[name] for name in _PER_RANK}
                 snapshot, values = process_group.broadcast((snapshot, values))
                 staged = stack.enter_context(snapshot.staged())

@@ -10,6 +10,7 @@ from footfall_env_core import registry, settings
 from footfall_env_core.env.factory import AUTO
 from footfall_env_core.errors import InputError
 from footfall_env_core.task import Task
+from footfall_env_core.task.added_gains import add_gains
 from footfall_env_core.task.checks import check_fit
 from footfall_rl.algorithms import load_algorithm
 from footfall_rl.config import RunConfig, build_config, check_task_recipes, later_settings
@@ -159,13 +160,14 @@ def _plan_resume(values: dict[str, Any], folder: RunFolder) -> Plan:
     config = build_config(stored, "cpu", task)
     settings.override(config, sources)
     before = settings.flatten(config)
+    add_gains(config.env, values, "env.")
     settings.override(config, values)
     after = settings.flatten(config)
     for name, value in after.items():
-        if value != before[name] and not name.startswith(_CHANGEABLE):
+        if value != before.get(name) and not name.startswith(_CHANGEABLE):
             raise InputError(
-                f"a resumed run keeps its {name} ({before[name]}). To change it, start a new run "
-                f"with --config {folder.path / 'config.toml'}."
+                f"a resumed run keeps its {name} ({before.get(name, 'none')}). To change it, start "
+                f"a new run with --config {folder.path / 'config.toml'}."
             )
     given = {settings.find_path(name, after): value for name, value in values.items()}
     changes = {name: value for name, value in given.items() if name.startswith(_CHANGEABLE)}

@@ -71,7 +71,7 @@ def build(interface: Interface, clips: Sequence[str]) -> bytes:
         _WithClip(graph, interface.reference(interface.clips[clips[0]])),
         {"obs": torch.zeros(1, graph.width), "time_step": torch.zeros(1, 1)},
         ["actions", *_CLIP],
-        metadata | {"run_path": SIGNATURE},
+        metadata | {"run_path": f"{SIGNATURE}: {interface.origin}"},
         for_controller=True,
     )
 

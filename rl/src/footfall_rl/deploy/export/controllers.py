@@ -4,6 +4,7 @@ import warnings
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,10 +21,15 @@ _FORMATS = {"unitree": unitree, "beyondmimic": beyondmimic}
 _LARGEST_HANDOVER = 0.5  # rad, from the default pose to a clip's first
 
 
+class Export(NamedTuple):
+    files: list[Path]
+    trials: list[Trial]
+    notes: list[str]
+
+
 def export_for_controller(
     policy: TrainedPolicy, format_name: str, path: Path, clip: str | None, allow_falls: bool
-) -> tuple[list[Path], list[Trial]]:
-    """The files that were written, and how the check went."""
+) -> Export:
     form = _FORMATS[format_name]
     form.check_replaceable(path)
     replay = Replay(policy.config.env)
@@ -48,7 +54,13 @@ def export_for_controller(
             trials.append(trial)
         _warn_of_handovers(interface, clips)
     form.check_replaceable(path)  # again, as the check may have taken minutes
-    return _write(path, content), trials
+    earlier = [file for file in (path, *sorted(path.rglob("*"))) if file.is_file()]
+    files = _write(path, content)
+    notes = [f"This is {interface.origin}.", *(unitree.notes(interface) if form is unitree else ())]
+    if earlier:
+        notes.append("It replaced an earlier export.")
+    notes += [f"Removed {file}, which was part of that." for file in earlier if file not in files]
+    return Export(files, trials, notes)
 
 
 def _write(path: Path, content: bytes | dict[str, bytes]) -> list[Path]:

@@ -146,10 +146,10 @@ def _histories(interface: Interface) -> dict[str, int]:
 
 def _obstacles(interface: Interface, terms: Mapping[str, str]) -> list[str]:
     reasons = []
-    if size := memory_size(interface.actor):
+    if memory_size(interface.actor):
         reasons.append(
-            f"its actor, {type(interface.actor).__name__}, has a memory of {size} values, and the "
-            "controller keeps no state for a model"
+            f"its actor, {type(interface.actor).__name__}, has a memory, and the controller keeps "
+            "no state for a model (train with a history of observations in its place)"
         )
     functions = [event.function for event in interface.events.values()]
     if interface.motion is not None and tracking.advance not in functions:

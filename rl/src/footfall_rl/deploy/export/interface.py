@@ -41,6 +41,12 @@ class Interface:
         self.motion = env.motion
 
     @property
+    def origin(self) -> str:
+        """Which policy it is, for someone who has only the exported files."""
+        run, task = self.policy.checkpoint.resolve().parents[1].name, self.policy.config.task
+        return f"{Path(task).name}, from the run {run} at step {self.policy.env_steps}"
+
+    @property
     def clock(self) -> Clock | None:
         found = self._parameters(gait.advance_clock)
         return Clock(found["frequency_hz"], found["braking_cycles"]) if found else None

@@ -11,6 +11,7 @@ import yaml
 
 from footfall_env_core.errors import InputError, listed
 from footfall_env_core.state import Values
+from footfall_env_core.terms.velocity import command
 from footfall_rl.deploy.export.graph import ControllerGraph, refusal
 from footfall_rl.deploy.export.interface import Interface, to_npz
 from footfall_rl.deploy.export.onnx_model import to_onnx
@@ -51,13 +52,28 @@ def build(interface: Interface, clips: Sequence[str]) -> dict[str, bytes]:
     obs = {"obs": torch.zeros(1, graph.width)}
     files = {_MODEL: to_onnx(graph, obs, ["actions"], {}, for_controller=True)}
     files |= {_clip_path(name): _clip_file(interface, name) for name in clips}
-    config = _config(interface, graph, motors) | {"footfall_files": [_CONFIG, *files]}
+    config = {
+        # The controller reads none of our own keys.
+        "footfall_policy": interface.origin,
+        "footfall_notes": notes(interface),
+        **_config(interface, graph, motors),
+        "footfall_files": [_CONFIG, *files],
+    }
     text = yaml.safe_dump(config, default_flow_style=None, sort_keys=False)
     return files | {_CONFIG: f"# {SIGNATURE}\n{text}".encode()}
 
 
 def read(robot: Robot, path: Path, clip: str | None) -> Controller:
     return UnitreeController(robot, path, path / _clip_path(clip) if clip else None)
+
+
+def notes(interface: Interface) -> list[str]:
+    """What someone who reads the settings might get wrong."""
+    limits = interface.command_limits
+    if limits is None or not any(t.function is command for t in interface.observations.values()):
+        return []
+    text = "At full stick it is asked for {:g} m/s forward, {:g} m/s sideways and {:g} rad/s."
+    return [text.format(*limits)]
 
 
 def full_stick(command_limits: Values) -> Values:

@@ -1,11 +1,13 @@
 """Whether a policy is fit for hardware: its evaluation, repeated under what a real robot brings."""
 
+import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
 from footfall_env_core.errors import InputError
 from footfall_env_core.system.progress import phase, reporting_to
+from footfall_env_core.term import enabled
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.config import RunConfig
 from footfall_rl.nn.memory import Actor
@@ -23,6 +25,8 @@ def score_robustness(
     """The scores under each condition, the effort under the nominal one, and a verdict."""
     if (rules := config.env.evaluation) is None:
         raise InputError("this task defines no evaluation. Give its Task an `evaluation`.")
+    if not any(term.noise for term in enabled(config.env.observations).values()):
+        warnings.warn("no observation has noise, so the noise rows test nothing.", stacklevel=2)
     table, spent = {}, {}
     for condition in conditions_for(config.env):
         with (

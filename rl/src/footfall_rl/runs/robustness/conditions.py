@@ -1,5 +1,6 @@
 """The ways in which a real robot differs from its model, each at a few strengths."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from footfall_env_core.terms import motors, velocity
 from footfall_rl.runs.evaluation import AfterStep
 from footfall_rl.runs.outcomes import Flags
 
-_PUSH_AFTER_S = 1.0  # from when metrics start to count
+_PUSH_AFTER_S = 1.0  # from when metrics start to count, or sooner in a short episode
 
 
 class Condition(NamedTuple):
@@ -48,8 +49,10 @@ class Condition(NamedTuple):
             env.records[name][:] *= self.strength
 
     def pusher(self, env: ArrayEnv) -> AfterStep:
-        assert env.task.evaluation is not None
-        due = round((env.task.evaluation.settle_s + _PUSH_AFTER_S) / env.spec.control_dt)
+        rules, clips = env.task.evaluation, env.motion.clips if env.motion else ()
+        assert rules is not None
+        shortest_s = min([rules.duration_s, *(clip.duration_s for clip in clips)])
+        due = math.ceil(min(rules.settle_s + _PUSH_AFTER_S, shortest_s / 2) / env.spec.control_dt)
         share = np.arange(env.num_envs) / env.num_envs
         bearing = np.where(share < 0.5, 0.5, -0.5) * np.pi if self.standing else 2 * np.pi * share
 

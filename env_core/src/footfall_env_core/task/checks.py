@@ -25,7 +25,7 @@ from footfall_env_core.term import (
     Termination,
     enabled,
 )
-from footfall_env_core.terms import contacts, motors, randomisation
+from footfall_env_core.terms import contacts, curricula, motors, randomisation
 
 # What each dictionary holds. The first kind is the usual one.
 _KINDS: dict[str, tuple[type, ...]] = {
@@ -113,6 +113,18 @@ def check_latency(task: Task, latency_s: float, source: str) -> None:
             f"{source} reaches {latency_s:g} s. The longest latency is {LONGEST_DELAY_STEPS} "
             f"control steps, which is {longest:g} s."
         )
+
+
+def warn_of_unfinished_ramps(hooks: Mapping[str, Hook], control_steps: int) -> None:
+    for name, hook in enabled(hooks).items():
+        if hook.function is curricula.ramp:
+            end = hook.parameters.get("after_steps", 0) + hook.parameters["over_steps"]
+            if end > control_steps:
+                warnings.warn(
+                    f"hooks.{name} ramps up until control step {end:,}, and this run has only "
+                    f"{control_steps:,}: its steps, divided by its envs.",
+                    stacklevel=2,
+                )
 
 
 def check_tracking(task: Task) -> None:

@@ -1,14 +1,11 @@
 """Hooks that start a task easy. Each ends at the value that the task itself gives a setting."""
 
-import warnings
-from collections.abc import Mapping
-
 import numpy as np
 
 from footfall_env_core.batch import Batch
 from footfall_env_core.errors import InputError
 from footfall_env_core.settings import Count, Fraction, Natural, NonNegative, Positive
-from footfall_env_core.term import Hook, enabled, hook_state
+from footfall_env_core.term import hook_state
 
 _ERROR_MEMORY_S = 2.0
 
@@ -60,18 +57,6 @@ def widen_commands(
     if batch.steps == 1 or grows:
         _set_share(batch, f"events.{event}.limits", share)
     return share
-
-
-def warn_of_unfinished_ramps(hooks: Mapping[str, Hook], control_steps: int) -> None:
-    for name, hook in enabled(hooks).items():
-        if hook.function is ramp:
-            end = hook.parameters.get("after_steps", 0) + hook.parameters["over_steps"]
-            if end > control_steps:
-                warnings.warn(
-                    f"hooks.{name} ramps up until control step {end:,}, and this run has only "
-                    f"{control_steps:,}: its steps, divided by its envs.",
-                    stacklevel=2,
-                )
 
 
 def _set_share(batch: Batch, path: str, share: float) -> None:

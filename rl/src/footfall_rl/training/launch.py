@@ -14,7 +14,7 @@ from footfall_console.display import Display
 from footfall_env_core import settings
 from footfall_env_core.errors import InputError
 from footfall_env_core.task import Task
-from footfall_env_core.terms.curricula import warn_of_unfinished_ramps
+from footfall_env_core.task.checks import warn_of_unfinished_ramps
 from footfall_rl.algorithms import load_algorithm
 from footfall_rl.algorithms.base import BaseLearner, Problem
 from footfall_rl.algorithms.checks import check_learner

@@ -48,15 +48,19 @@ def _run(argv: Sequence[str]) -> int:
     if arguments.checkpoint is not None:
         for folder, _ in runs:
             find_step(folder.checkpoints, arguments.checkpoint)
-    results, experiments = [], []
-    for path, (folder, config) in zip(paths, runs, strict=True):
-        for result in _score(folder, config, arguments):
-            results.append({"run": str(path), **result} if arguments.others else result)
-            experiments.append(folder.experiment())
+    folders = {str(path): folder for path, (folder, _) in zip(paths, runs, strict=True)}
+    results = [
+        {"run": name, **result} if arguments.others else result
+        for name, (folder, config) in zip(folders, runs, strict=True)
+        for result in _score(folder, config, arguments)
+    ]
     if arguments.json:
         print(json.dumps(results))
+    elif arguments.others:
+        experiments = {name: folder.experiment() for name, folder in folders.items()}
+        print(side_by_side(results, [experiments[result["run"]] for result in results]))
     else:
-        print(side_by_side(results, experiments) if arguments.others else scores_table(results))
+        print(scores_table(results))
     return int(any("error" in result for result in results))
 
 

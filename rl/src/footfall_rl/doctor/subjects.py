@@ -20,6 +20,7 @@ EVERY_CHECK = "every check"  # of a subject that has not named them
 
 _WORKER = "footfall_rl.doctor.worker"
 _POLL_S = 0.1
+_DYING_S = 5.0
 _LOG_CHARACTERS = 6000
 _OUT_OF_TIME = "out of time. Raise --minutes"
 
@@ -104,8 +105,11 @@ def _text_file() -> IO[str]:
 
 
 def _kill_tree(process: psutil.Popen) -> None:
+    members = [process]
     with suppress(psutil.Error):
-        for member in (*process.children(recursive=True), process):
-            with suppress(psutil.Error):
-                member.kill()
-    process.wait()
+        members[:0] = process.children(recursive=True)
+    for member in members:
+        with suppress(psutil.Error):
+            member.kill()
+    # A killed process takes a moment to end, and holds its share of the card until then.
+    psutil.wait_procs(members, timeout=_DYING_S)

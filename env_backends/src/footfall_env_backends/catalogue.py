@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Literal
 
 from footfall_env_backends.common import devices
 from footfall_env_core.backend import MOTOR_FEATURES, TORQUE_SPEED_LIMIT, Capabilities
+from footfall_env_core.system.own_environment import OwnEnvironment
 
 if TYPE_CHECKING:
     from footfall_env_core.scene import Scene
@@ -25,6 +26,7 @@ _MUJOCO_MODEL = (
 MOTORS = (TORQUE_SPEED_LIMIT, *MOTOR_FEATURES.values())
 # The adapter of an engine that has no such thing rewrites the servos before each substep.
 _BY_SUBSTEP = (TORQUE_SPEED_LIMIT, MOTOR_FEATURES["latency_s"])
+_NVIDIA_TERMS = "https://www.nvidia.com/en-us/agreements/enterprise-software"
 
 
 def _features(
@@ -98,4 +100,34 @@ GENESIS = Capabilities(
     ),
     cuda=True,
     devices=devices.genesis_devices,
+)
+PHYSX_ENVIRONMENT = OwnEnvironment(
+    # Exact, since the worker uses the engine's own declarations of its C API.
+    (
+        *("ovphysx==0.7.0.74035321", "physx-usd-schemas==25.11.2.72696984"),
+        *("newton-usd-schemas==0.6.0", "numpy"),
+    ),
+    notice=(
+        "PhysX comes from NVIDIA as the packages ovphysx and ovstage, which take 1.1 GB. They are "
+        "not open source. To download or use them is to agree to the NVIDIA Software License "
+        "Agreement and the Product Specific Terms for Omniverse:\n"
+        f"  {_NVIDIA_TERMS}/nvidia-software-license-agreement/\n"
+        f"  {_NVIDIA_TERMS}/product-specific-terms-for-omniverse"
+    ),
+)
+PHYSX = Capabilities(
+    "PhysX",
+    ("ovphysx", "ovstage", "physx-usd-schemas"),
+    features=_features(
+        *("several joints on a body", "joint reference angles", *MOTORS),
+        emulated=(
+            *("heightfields", "ellipsoid shapes", "several joints on a body", "joint springs"),
+            *("joint force limits", "frictionless self-contacts", *_BY_SUBSTEP),
+        ),
+    ),
+    cuda=True,
+    exact_restore=False,
+    specialised=True,
+    contact_sensor=True,
+    environment=PHYSX_ENVIRONMENT,
 )

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 if TYPE_CHECKING:
     from footfall_env_core.scene import Scene
+    from footfall_env_core.system.own_environment import OwnEnvironment
 
 Floats = NDArray[np.float32]
 Ids = NDArray[np.intp]
@@ -140,6 +141,8 @@ class Capabilities:
     # and still succeeds.
     specialised: bool = False
     contact_sensor: bool = False  # whether the backend is a `ContactSensor`
+    # Where its `packages` are, if not beside Footfall's. Its adapter then starts its own worker.
+    environment: "OwnEnvironment | None" = None
 
 
 @dataclass(frozen=True)

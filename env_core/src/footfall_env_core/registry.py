@@ -1,6 +1,7 @@
 """Finds tasks and backends by name, and imports them only on use."""
 
 import functools
+import os
 import pkgutil
 import sys
 from collections.abc import Callable, Iterator
@@ -111,10 +112,19 @@ def package_versions(packages: tuple[str, ...]) -> dict[str, str]:
     return versions
 
 
+def engine_versions(*backends: str) -> dict[str, str]:
+    """The versions of these backends' installed packages, in whichever environment they are."""
+    versions = {}
+    for capabilities in map(backend_capabilities, backends):
+        packages, own = capabilities.packages, capabilities.environment
+        found = own.versions() if own else package_versions(packages)
+        versions |= {package: found[package] for package in packages if package in found}
+    return versions
+
+
 def missing_packages(name: str) -> list[str]:
-    packages = backend_capabilities(name).packages
-    installed = package_versions(packages)
-    return [package for package in packages if package not in installed]
+    installed = engine_versions(name)
+    return [package for package in backend_capabilities(name).packages if package not in installed]
 
 
 def scoring_backend(name: str) -> str:
@@ -130,6 +140,9 @@ def installed_backends() -> list[str]:
 
 def install_command(name: str) -> str:
     capabilities = backend_capabilities(name)
+    if capabilities.environment:
+        launcher = "uv run " if "UV_RUN_RECURSION_DEPTH" in os.environ else ""
+        return f"{launcher}footfall install {name}"
     if capabilities.extra is None:
         return f"uv pip install {' '.join(capabilities.packages)}"
     # Without --inexact, uv would remove the extras that are installed already.
@@ -158,7 +171,8 @@ def require_backend(name: str, options: "EngineOptions | None" = None) -> None:
 def load_backend(name: str, options: "EngineOptions | None" = None) -> "BackendFactory":
     """The adapter or, if `options` ask for one, a worker process that runs it."""
     require_backend(name, options)
-    if options and (options.worker or options.worker_python):
+    has_worker = backend_capabilities(name).environment is not None
+    if options and (options.worker or options.worker_python) and not has_worker:
         return functools.partial(find(BACKEND_HOSTS, "backend host", "worker").load(), name)
     factory: BackendFactory = find(BACKENDS, "backend", name).load()
     return factory

@@ -30,6 +30,11 @@ def late_targets(targets: Any, earlier: Any, delay_s: Any, substep: int, dt: flo
     return targets + share[:, None] * (earlier - targets)
 
 
+def servo_torques(kp: Any, kd: Any, targets: Any, angles: Any, rates: Any, dt: float) -> Any:
+    """The last substep's torques before any limit, from the state after it."""
+    return kp * (targets - angles + dt * rates) - kd * rates
+
+
 class SpeedLimit:
     """Each env's servos and torque-speed lines.
 

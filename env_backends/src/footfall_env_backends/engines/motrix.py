@@ -13,7 +13,7 @@ from footfall_env_backends.catalogue import MOTRIX
 from footfall_env_backends.common.devices import check_options
 from footfall_env_backends.common.mjcf import body_labels, physical_spec, require_order
 from footfall_env_backends.common.model_fields import randomised_fields
-from footfall_env_backends.common.motors import late_targets, motor_fields
+from footfall_env_backends.common.motors import late_targets, motor_fields, servo_torques
 from footfall_env_backends.common.quiet import captured_output
 from footfall_env_backends.features import refuse_unsupported
 from footfall_env_backends.staging import PacketLayout, StagedBackend
@@ -203,10 +203,11 @@ class MotrixBackend(StagedBackend):
 
     def _derive_torques(self, targets: Floats) -> None:
         """The engine reports no torques, so evaluate its servo law at the last substep."""
-        host, speed = self._host, self._host.qvel[:, 6:]
+        host, dt = self._host, self._scene.model.opt.timestep
+        angles, rates = host.qpos[:, 7:], host.qvel[:, 6:]
         with np.errstate(all="ignore"):
-            error = targets - host.qpos[:, 7:] + self._scene.model.opt.timestep * speed
-            np.clip(self._kp * error - self._kd * speed, *self._torque_range, out=host.joint_torque)
+            wanted = servo_torques(self._kp, self._kd, targets, angles, rates, dt)
+            np.clip(wanted, *self._torque_range, out=host.joint_torque)
 
 
 class MotrixBareStep(_Worlds):

@@ -26,7 +26,7 @@ from footfall_env_core.backend import (
     Parameters,
     PhysicsState,
 )
-from footfall_env_core.errors import RunError, UnsupportedError
+from footfall_env_core.errors import RunError
 from footfall_env_core.scene import Scene
 from footfall_env_core.system.processes import PICKLE_PROTOCOL
 from footfall_env_core.system.progress import phase
@@ -38,14 +38,12 @@ class WorkerBackend:
     def __init__(
         self, name: str, scene: Scene, num_envs: int, threads: int, options: EngineOptions
     ) -> None:
-        if os.name != "posix":
-            raise UnsupportedError("engine.worker needs Linux or macOS.")
         self._name = name
         layout, size = _layout(scene, num_envs)
         with _shared_file(size) as memory:
             self._arrays = host.map_arrays(mmap.mmap(memory.fileno(), 0), layout)
             descriptor = memory.fileno()
-            self._worker = WorkerProcess(name, options.worker_python, descriptor)
+            self._worker = WorkerProcess(name, options.worker_python, [descriptor])
         setup = {
             "factory": registry.find(registry.BACKENDS, "backend", name).value,
             "memory": descriptor,

@@ -104,15 +104,25 @@ class Server:
         return self._kinds[kind](*self._rows(count, *self._fields[kind]))
 
 
+def _server(path: str | None) -> Any:
+    if path is None:
+        return Server()
+    spec: Any = importlib.util.spec_from_file_location("footfall_server", path)
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    return module.Server()
+
+
 def main(channel: Connection) -> None:
-    server, method = Server(), ""
+    server, method = None, ""
     warned: list[str] = []
     warnings.showwarning = lambda message, *_, **__: warned.append(str(message))
     with contextlib.suppress(EOFError, ConnectionError):
+        path = channel.recv()
         while method != "close":
             method, arguments = channel.recv()
             result = failure = None
             try:
+                server = server or _server(path)  # here, so that a failed import is reported
                 result = getattr(server, method)(*arguments)
             except Exception as error:
                 failure = (type(error).__name__, str(error), traceback.format_exc())

@@ -1,8 +1,11 @@
 """Calls the methods of a worker's `Server`, and explains its failures."""
 
+import os
 import sys
 import tempfile
 import warnings
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from footfall_env_backends.worker import host
@@ -15,7 +18,12 @@ _LOG_LINES_SHOWN = 15
 
 
 class WorkerProcess:
-    def __init__(self, name: str, python: str | None, memory: int) -> None:
+    def __init__(
+        self, name: str, python: str | None, shared: Sequence[int] = (), server: Path | None = None
+    ) -> None:
+        """It inherits the `shared` files. `server` is a file with a `Server` of an engine's own."""
+        if os.name != "posix":
+            raise UnsupportedError("a worker process needs Linux or macOS.")
         self._name, self._python = name, python or sys.executable
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._awaiting_reply = False
@@ -23,13 +31,14 @@ class WorkerProcess:
         try:
             # In a session of its own, since an engine or its launch script may handle signals.
             self._process.start(
-                pass_fds=[memory], stdout=self._log, stderr=self._log, start_new_session=True
+                pass_fds=shared, stdout=self._log, stderr=self._log, start_new_session=True
             )
         except OSError as error:
             self._log.close()
             raise InputError(
                 f"engine.worker_python cannot be {self._python!r}: {error.strerror}."
             ) from None
+        self._process.send(server and str(server))
 
     def call(self, method: str, *arguments: Any) -> Any:
         if self._awaiting_reply:  # to a call that was interrupted

@@ -7,6 +7,7 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
+from footfall_env_backends.common.collisions import bodies_can_touch
 from footfall_env_backends.engines.lockstep import layout
 from footfall_env_backends.engines.lockstep.layout import Kind
 from footfall_env_backends.engines.lockstep.softness import Softnesses
@@ -82,19 +83,14 @@ class Shapes:
 
 def colliding_pairs(model: Any) -> list[tuple[int, int]]:
     """The robot's pairs of shapes that pass MuJoCo's filters. Of each, the rounder comes first."""
-    welds = model.body_weldid
-    weld_parents = welds[model.body_parentid[welds]]
-    excluded = set(model.exclude_signature.tolist())
-
-    def collide(first: int, second: int) -> bool:
-        low, high = sorted(model.geom_bodyid[[first, second]].tolist())
-        adjoin = welds[low] in (welds[high], weld_parents[high]) or weld_parents[low] == welds[high]
-        return not adjoin and (low << 16) + high not in excluded
-
     shapes = [int(geom) for geom in np.flatnonzero(model.geom_bodyid > 0)]
     shapes.sort(key=lambda geom: KINDS.get(model.geom_type[geom], len(Kind)))
     pairs = itertools.combinations(shapes, 2)
-    return [pair for pair in pairs if _meet(model, *pair) and collide(*pair)]
+    return [
+        pair
+        for pair in pairs
+        if _meet(model, *pair) and bodies_can_touch(model, *model.geom_bodyid[list(pair)])
+    ]
 
 
 def _meet(model: Any, first: int, second: int) -> bool:

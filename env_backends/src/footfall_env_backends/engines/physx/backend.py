@@ -1,0 +1,111 @@
+"""PhysX as a backend. The state between steps is in this process, so a reset reads back exactly."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from footfall_env_backends.catalogue import PHYSX
+from footfall_env_backends.common.motors import late_targets
+from footfall_env_backends.engines.physx.contacts import Contacts
+from footfall_env_backends.engines.physx.worlds import Worlds
+from footfall_env_backends.staging import PacketLayout, StagedBackend
+from footfall_env_core import perf
+from footfall_env_core.backend import (
+    Capabilities,
+    ContactForces,
+    EngineOptions,
+    Execution,
+    Floats,
+    Ids,
+    MotorParameters,
+    Parameters,
+)
+from footfall_env_core.scene import Scene
+
+
+class PhysxBackend(StagedBackend):
+    def __init__(self, scene: Scene, num_envs: int, threads: int, options: EngineOptions) -> None:
+        self._worlds = Worlds(scene, num_envs, threads, options)
+        self._contacts = Contacts(self._worlds)
+        self._late: tuple[Floats, Floats] | None = None
+        layout = PacketLayout(scene, num_envs)
+        super().__init__(scene, layout.views(np.zeros(layout.size, np.float32)))
+
+    def reset(self, ids: Ids, qpos: Floats, qvel: Floats) -> None:
+        super().reset(ids, qpos, qvel)
+        self._contacts.clear(ids)
+
+    def set_parameters(self, ids: Ids, parameters: Parameters) -> None:
+        self._worlds.set_parameters(ids, parameters)
+        self._host.rewritten[ids] = 1  # PhysX keeps poses at the centres of mass, which may move.
+
+    def set_motors(self, ids: Ids, motors: MotorParameters) -> None:
+        self._worlds.set_motors(ids, motors)
+
+    def step_late(self, targets: Floats, earlier: Floats, delay_s: Floats) -> None:
+        self._late = earlier, delay_s
+        try:
+            self._step_after(earlier, targets)
+        finally:
+            self._late = None
+
+    def read_contacts(self, out: ContactForces) -> None:
+        self._contacts.read_ground(out)
+
+    def load_state_dict(self, state: Mapping[str, NDArray[Any]]) -> None:
+        super().load_state_dict(state)
+        self._host.rewritten[:] = 1
+
+    def capabilities(self) -> Capabilities:
+        return PHYSX
+
+    def execution(self) -> Execution:
+        worlds = self._worlds
+        return Execution(worlds.device, "native", "in a worker process", worlds.versions)
+
+    def close(self) -> None:
+        self._worlds.close()
+
+    def _advance(self) -> None:
+        worlds, host = self._worlds, self._host
+        with perf.scope("upload"):
+            if (ids := np.flatnonzero(host.rewritten)).size:
+                worlds.write_state(ids, host.qpos[ids], host.qvel[ids])
+        with perf.scope("solve"), np.errstate(all="ignore"):  # An env may diverge on the way.
+            targets = self._solve()
+        with perf.scope("download"), np.errstate(all="ignore"):
+            qpos, host.qvel[:] = worlds.read_state()
+            # A rotation has two quaternions. Other engines keep to the one that they started with.
+            qpos[(qpos[:, 3:7] * host.qpos[:, 3:7]).sum(axis=1) < 0, 3:7] *= -1
+            host.qpos[:] = qpos
+            host.joint_torque[:] = worlds.servos.torques(targets, qpos[:, 7:], host.qvel[:, 6:])
+            self._contacts.fetch(host.contact_force_w)
+
+    def _solve(self) -> Floats:
+        """Returns the targets of the last substep."""
+        worlds, host, substeps = self._worlds, self._host, self._scene.physics.substeps
+        targets, servos = host.targets, worlds.servos
+        rounds = substeps if self._late or servos.need_state else 1
+        angles, rates = host.qpos[:, 7:], host.qvel[:, 6:]
+        for substep in range(rounds):
+            if self._late:
+                dt = self._scene.model.opt.timestep
+                targets = np.nan_to_num(late_targets(host.targets, *self._late, substep, dt))
+            if substep and servos.need_state:
+                angles, rates = worlds.read_joints()
+            worlds.write("hinges", servos.for_substep(targets, angles, rates))
+            worlds.advance(substeps // rounds)
+        return targets
+
+
+class PhysxBareStep(Worlds):
+    """The worker's steps alone, with nothing read back."""
+
+    def load(self, qpos: Floats, qvel: Floats, targets: Floats) -> None:
+        self.write_state(np.arange(len(qpos)), qpos, qvel)
+        self.write("hinges", self.servos.for_substep(targets, qpos[:, 7:], qvel[:, 6:]))
+
+    def step(self) -> None:
+        self.advance(self.scene.physics.substeps)

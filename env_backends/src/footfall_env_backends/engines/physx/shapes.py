@@ -1,0 +1,107 @@
+"""The colliders of the robot and the ground."""
+
+from typing import Any
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+from footfall_env_backends.engines.physx import paths
+from footfall_env_backends.engines.physx.usda import Schemas, placed, prim, targets
+from footfall_env_backends.features import has_frictionless_self_contacts
+from footfall_env_core.scene import GROUND
+from footfall_env_core.scene.model_files import mesh_arrays
+
+_ROBOT_MATERIAL, _GROUND_MATERIAL = "robot_material", "ground_material"
+_SLIPPERY = 1e4
+
+
+def ground_friction(model: Any) -> float:
+    """A contact with the ground has this times the friction of the robot's shape.
+
+    Where the robot slips on itself, its shapes have next to none, and the ground makes up for it.
+    """
+    return _SLIPPERY if has_frictionless_self_contacts(model) else 1.0
+
+
+def materials(model: Any) -> list[str]:
+    factor = ground_friction(model)
+    return [
+        _material(_ROBOT_MATERIAL, model.geom(GROUND).friction[0] / factor, "average"),
+        _material(_GROUND_MATERIAL, factor, "multiply"),  # which outranks "average"
+    ]
+
+
+def robot_shape(model: Any, geom: int, is_sensor: bool) -> str:
+    size, scale = model.geom_size[geom], (1, 1, 1)
+    schemas = _collider(_ROBOT_MATERIAL) | ({"PhysxContactReportAPI": {}} if is_sensor else {})
+    match mujoco.mjtGeom(model.geom_type[geom]):
+        case mujoco.mjtGeom.mjGEOM_SPHERE:
+            kind, geometry = "Sphere", {"double radius": size[0]}
+        case mujoco.mjtGeom.mjGEOM_CAPSULE:
+            kind, geometry = "Capsule", {"double radius": size[0], "double height": 2 * size[1]}
+        case mujoco.mjtGeom.mjGEOM_CYLINDER:
+            kind, geometry = "Cylinder", {"double radius": size[0], "double height": 2 * size[1]}
+        case mujoco.mjtGeom.mjGEOM_BOX:
+            kind, geometry, scale = "Cube", {"double size": 2}, size
+        case mujoco.mjtGeom.mjGEOM_ELLIPSOID:
+            vertices, faces = _unit_sphere()
+            kind, geometry = "Mesh", _mesh(vertices * size, faces)
+        case _:
+            kind, geometry = "Mesh", _mesh(*mesh_arrays(model, model.geom_dataid[geom]))
+    if kind == "Mesh":
+        hull = {"uniform token physics:approximation": '"convexHull"'}
+        schemas |= {"PhysicsMeshCollisionAPI": hull}
+    pose = placed(model.geom_pos[geom], model.geom_quat[geom], scale)
+    return prim(kind, paths.shape(model, geom).rpartition("/")[2], geometry | pose, schemas)
+
+
+def ground(model: Any) -> str:
+    """USD has no heightfield, so one becomes a mesh of the triangles that MuJoCo collides with."""
+    name, schemas = paths.GROUND.rpartition("/")[2], _collider(_GROUND_MATERIAL)
+    geom = model.geom(GROUND)
+    if geom.type[0] == int(mujoco.mjtGeom.mjGEOM_PLANE):
+        return prim("Plane", name, schemas=schemas)
+    field = model.hfield(geom.dataid[0])
+    (rows, columns), (half_x, half_y, span, _) = field.data.shape, field.size
+    x, y = np.meshgrid(np.linspace(-half_x, half_x, columns), np.linspace(-half_y, half_y, rows))
+    vertices = np.stack((x, y, span * field.data), axis=-1) + geom.pos
+    return prim("Mesh", name, _mesh(vertices, _grid_faces(rows, columns)), schemas)
+
+
+def _collider(material: str) -> dict[str, Any]:
+    binding = {"rel material:binding:physics": targets([f"{paths.WORLD}/{material}"])}
+    return {"PhysicsCollisionAPI": {}, "MaterialBindingAPI": binding}
+
+
+def _material(name: str, friction: float, mode: str) -> str:
+    schemas: Schemas = {
+        "PhysicsMaterialAPI": {
+            "float physics:staticFriction": friction,
+            "float physics:dynamicFriction": friction,
+        },
+        "PhysxMaterialAPI": {"uniform token physxMaterial:frictionCombineMode": f'"{mode}"'},
+    }
+    return prim("Material", name, schemas=schemas)
+
+
+def _mesh(vertices: NDArray[Any], faces: NDArray[Any]) -> dict[str, Any]:
+    return {
+        "point3f[] points": list(map(tuple, vertices.reshape(-1, 3).tolist())),
+        "int[] faceVertexCounts": str([3] * len(faces)),
+        "int[] faceVertexIndices": str(faces.ravel().tolist()),
+    }
+
+
+def _grid_faces(rows: int, columns: int) -> NDArray[np.intp]:
+    """Two triangles for each cell, which meet along the diagonal from its first corner."""
+    first = np.arange(rows * columns).reshape(rows, columns)[:-1, :-1].reshape(-1, 1)
+    return (first + np.array([0, 1, columns + 1, 0, columns + 1, columns])).reshape(-1, 3)
+
+
+def _unit_sphere() -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+    """62 distinct points, since a hull on a GPU has at most 64. Six of them are on the axes."""
+    longitude, latitude = np.radians(np.meshgrid(np.arange(0, 361, 30), np.arange(-90, 91, 30)))
+    ring = np.cos(latitude)
+    points = np.stack((ring * np.cos(longitude), ring * np.sin(longitude), np.sin(latitude)), -1)
+    return points.round(9), _grid_faces(*latitude.shape)

@@ -1,0 +1,86 @@
+"""A scene as a USD stage: the solver's settings, the ground, one robot, and who may touch whom."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from footfall_env_backends.engines.physx import articulation, paths, shapes
+from footfall_env_backends.engines.physx.usda import prim, targets
+from footfall_env_backends.features import has_self_collision
+from footfall_env_core.scene import Scene
+
+_SPACING = 3.0  # m
+_HEADER = '#usda 1.0\n(\nmetersPerUnit = 1\nkilogramsPerUnit = 1\nupAxis = "Z"\n)\n'
+_FEWEST_GPU_PAIRS = 2**18
+
+
+def usd_text(scene: Scene, num_envs: int, gpu_contacts: int | None) -> str:
+    """`gpu_contacts` is the room for each env's contacts on a GPU, and None on the CPU."""
+    model = scene.model
+    children = [
+        _solver(model, None if gpu_contacts is None else gpu_contacts * num_envs),
+        *shapes.materials(model),
+        shapes.ground(model),
+        prim("Xform", paths.env(0).rpartition("/")[2], children=articulation.robot(scene)),
+        *_collision_groups(model, num_envs),
+    ]
+    return _HEADER + prim("Xform", paths.WORLD.removeprefix("/"), children=children)
+
+
+def env_origins(scene: Scene, num_envs: int) -> list[tuple[float, float, float]]:
+    """On a plane envs stand apart, which spares the broad phase. They share a heightfield."""
+    side = math.ceil(math.sqrt(num_envs))
+    spacing = 0.0 if scene.model.nhfield else _SPACING
+    # In rows on both sides of the first, since float32 is finest there.
+    line = [spacing * (-1) ** index * math.ceil(index / 2) for index in range(side)]
+    return [(line[env % side], line[env // side], 0.0) for env in range(num_envs)]
+
+
+def _solver(model: Any, gpu_contacts: int | None) -> str:
+    strength = np.linalg.norm(model.opt.gravity)
+    gravity = {
+        "vector3f physics:gravityDirection": model.opt.gravity / (strength or 1),
+        "float physics:gravityMagnitude": strength,
+    }
+    settings = {
+        # TGS would split each substep further, and so integrate unlike the other engines.
+        "uniform token physxScene:solverType": '"PGS"',
+        "uint physxScene:timeStepsPerSecond": round(1 / model.opt.timestep),
+        "bool physxScene:enableGPUDynamics": gpu_contacts is not None,
+        "bool physxScene:enableSceneQuerySupport": False,
+        "bool physxScene:disableSleeping": True,  # A sleeping robot reports no contacts.
+        "bool physxScene:invertCollisionGroupFilter": True,
+    }
+    if gpu_contacts is not None:
+        buffers = ("MaxRigidContactCount", "MaxRigidPatchCount", "FoundLostPairsCapacity")
+        buffers += ("FoundLostAggregatePairsCapacity", "TotalAggregatePairsCapacity")
+        size = max(gpu_contacts, _FEWEST_GPU_PAIRS)
+        settings |= {f"uint physxScene:gpu{name}": str(size) for name in buffers}
+    return prim("PhysicsScene", "solver", gravity, {"PhysxSceneAPI": settings})
+
+
+def _collision_groups(model: Any, num_envs: int) -> list[str]:
+    """A shape touches only the groups that its own lists, so envs pass through each other."""
+    ground = _group("ground_group", [paths.GROUND], [])
+    if not has_self_collision(model):  # Clones join their source's group.
+        return [ground, _group("robots", [paths.env(0)], ["ground_group"])]
+    # A clone is no prim, so its shapes cannot be found below it and must each be named.
+    colliders = [paths.shape(model, geom) for geom in paths.robot_geoms(model)]
+    own = (
+        _group(
+            f"group_{env}",
+            [f"{paths.env(env)}/{collider}" for collider in colliders],
+            ["ground_group", f"group_{env}"],
+        )
+        for env in range(num_envs)
+    )
+    return [ground, *own]
+
+
+def _group(name: str, members: list[str], touches: list[str]) -> str:
+    properties = {
+        "rel collection:colliders:includes": targets(members),
+        "rel physics:filteredGroups": targets(f"{paths.WORLD}/{other}" for other in touches),
+    }
+    return prim("PhysicsCollisionGroup", name, properties)

@@ -1,0 +1,57 @@
+"""A Python environment for one engine, whose requirements cannot be met beside Footfall's."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from importlib.metadata import distributions
+from pathlib import Path
+
+import platformdirs
+
+from footfall_env_core.errors import RunError
+
+
+@dataclass(frozen=True)
+class OwnEnvironment:
+    requirements: tuple[str, ...]  # The first is the engine itself, as `name==version`.
+    notice: str  # what a user must agree to first: its licence and its size
+
+    @property
+    def folder(self) -> Path:
+        """Named for the engine's version, so that no Footfall finds one meant for another."""
+        data = os.environ.get("FOOTFALL_DATA_DIR") or platformdirs.user_data_dir("footfall")
+        return Path(data).expanduser().absolute() / self.requirements[0].replace("==", "-")
+
+    @property
+    def python(self) -> Path:
+        return self.folder / "bin/python"
+
+    def versions(self) -> dict[str, str]:
+        """Of its distributions. None count if the Python that it was made from has gone."""
+        libraries = self.folder.glob("lib/python*/site-packages") if self.python.exists() else ()
+        return {each.name: each.version for each in distributions(path=[*map(str, libraries)])}
+
+    def create(self) -> None:
+        """It is made beside its folder and then moved, so that a failure changes nothing."""
+        self.folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=self.folder.parent, prefix=".unfinished-") as scratch:
+            new = Path(scratch, "new")
+            # Debian's Python has no pip to give a new environment, and a pip user has no uv.
+            if uv := shutil.which("uv"):
+                _run(uv, "venv", "--quiet", "--python", sys.executable, new, cwd=scratch)
+                _run(uv, "pip", "install", "--python", new, *self.requirements, cwd=scratch)
+            else:
+                _run(sys.executable, "-m", "venv", new, cwd=scratch)
+                _run(new / "bin/python", "-m", "pip", "install", *self.requirements, cwd=scratch)
+            if self.folder.exists():
+                self.folder.rename(Path(scratch, "old"))
+            new.rename(self.folder)
+
+
+def _run(*command: str | Path, cwd: str) -> None:
+    """Away from the user's project, whose pins uv would apply."""
+    if status := subprocess.run(command, cwd=cwd, stdout=2).returncode:
+        raise RunError(f"the installer exited with status {status}, for the reason above.")

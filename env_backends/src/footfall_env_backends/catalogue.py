@@ -119,7 +119,7 @@ PHYSX = Capabilities(
     "PhysX",
     ("ovphysx", "ovstage", "physx-usd-schemas"),
     features=_features(
-        *("several joints on a body", "joint reference angles", *MOTORS),
+        *("several joints on a body", *MOTORS),
         emulated=(
             *("heightfields", "ellipsoid shapes", "several joints on a body", "joint springs"),
             *("joint force limits", "frictionless self-contacts", *_BY_SUBSTEP),

@@ -42,7 +42,7 @@ def _free_joint(model: Any) -> list[str]:
         "int physxArticulation:solverPositionIterationCount": min(
             model.opt.iterations, _MOST_ITERATIONS
         ),
-        "int physxArticulation:solverVelocityIterationCount": 1,
+        "int physxArticulation:solverVelocityIterationCount": 4,
         "bool physxArticulation:enabledSelfCollisions": has_self_collision(model),
     }
     root: Schemas = {"PhysicsArticulationRootAPI": {}, "PhysxArticulationAPI": settings}
@@ -103,12 +103,7 @@ def _joints(model: Any, body: int) -> list[str]:
 def _hinge(model: Any, joint: int, parent: str, child: str, placement: Frame) -> str:
     (position, quat), pivot, axis = placement, model.jnt_pos[joint], np.zeros(4)
     mujoco.mju_quatZ2Vec(axis, model.jnt_axis[joint])
-    # Turned back by the reference angle, so that PhysX's angle is MuJoCo's.
-    back = vectors.from_axis_angle((0, 0, 1), -model.qpos0[model.jnt_qposadr[joint]])
-    in_parent = (
-        np.add(position, vectors.rotate(quat, pivot)),
-        vectors.multiply(vectors.multiply(quat, axis), back),
-    )
+    in_parent = (np.add(position, vectors.rotate(quat, pivot)), vectors.multiply(quat, axis))
     is_limited = model.jnt_limited[joint]
     lower, upper = np.degrees(model.jnt_range[joint]) if is_limited else (-_NO_LIMIT, _NO_LIMIT)
     properties = {
@@ -134,6 +129,7 @@ def _passive(model: Any, dof: int, axis: str) -> dict[str, Any]:
     per_unit = 1.0 if axis == "linear" else math.radians(1)
     values = {
         "armature": model.dof_armature[dof],
+        "maxJointVelocity": _NO_LIMIT,
         "staticFrictionEffort": model.dof_frictionloss[dof],
         "dynamicFrictionEffort": model.dof_frictionloss[dof],
         "viscousFrictionCoefficient": model.dof_damping[dof] * per_unit,
@@ -156,6 +152,7 @@ def _link(name: str, schemas: Schemas | None = None, children: Any = ()) -> str:
     unhindered = {  # By default, PhysX damps and caps every link's spin.
         "float physxRigidBody:angularDamping": 0,
         "float physxRigidBody:maxAngularVelocity": _NO_LIMIT,
+        "float physxRigidBody:maxDepenetrationVelocity": 0.5,
     }
     rigid = {"PhysicsRigidBodyAPI": {}, "PhysxRigidBodyAPI": unhindered, "PhysicsMassAPI": _mass()}
     return prim("Xform", name, schemas={**rigid, **(schemas or {})}, children=children)

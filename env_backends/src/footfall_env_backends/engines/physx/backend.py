@@ -24,6 +24,9 @@ from footfall_env_core.backend import (
 )
 from footfall_env_core.scene import Scene
 
+# In m/s. Whatever the stage says, PhysX slows a whole robot whose base moves faster than this.
+_FASTEST_SLIDE = 100.0
+
 
 class PhysxBackend(StagedBackend):
     def __init__(self, scene: Scene, num_envs: int, threads: int, options: EngineOptions) -> None:
@@ -67,6 +70,10 @@ class PhysxBackend(StagedBackend):
 
     def close(self) -> None:
         self._worlds.close()
+
+    def _diverged(self, *others: Floats) -> Ids:
+        is_too_fast = (np.abs(self._host.qvel[:, :3]) >= _FASTEST_SLIDE).any(axis=1)
+        return np.union1d(super()._diverged(*others), np.flatnonzero(is_too_fast))
 
     def _advance(self) -> None:
         worlds, host = self._worlds, self._host

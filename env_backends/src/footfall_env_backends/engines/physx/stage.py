@@ -47,7 +47,10 @@ def _solver(model: Any, gpu_contacts: int | None) -> str:
         # TGS would split each substep further, and so integrate unlike the other engines.
         "uniform token physxScene:solverType": '"PGS"',
         "uint physxScene:timeStepsPerSecond": round(1 / model.opt.timestep),
+        # By default, friction may act at a corner that is 4 cm off the ground, and steer a slide.
+        "float physxScene:frictionOffsetThreshold": 0.0005,
         "bool physxScene:enableGPUDynamics": gpu_contacts is not None,
+        "bool physxScene:enableEnhancedDeterminism": True,
         "bool physxScene:enableSceneQuerySupport": False,
         "bool physxScene:disableSleeping": True,  # A sleeping robot reports no contacts.
         "bool physxScene:invertCollisionGroupFilter": True,

@@ -7,7 +7,7 @@ import sys
 # These are imported only once their extra has been found.
 NEEDS_AN_EXTRA = {
     "env_core": ("gymnasium_env", "env.torch_env", "env.transfers"),
-    "env_backends": ("engines.genesis", "engines.motrix", "engines.warp."),
+    "env_backends": ("engines.genesis", "engines.motrix", "engines.physx.worker", "engines.warp."),
     "rl": (
         "deploy.export",
         "deploy.playback.clip_viewer",

@@ -41,6 +41,12 @@ def _lockstep_refuses(scene: "Scene") -> list[str]:
     return unsupported(scene)
 
 
+def _physx_devices() -> dict[str, str]:
+    from footfall_env_backends.engines.physx import process
+
+    return process.devices()
+
+
 MUJOCO = Capabilities(
     "MuJoCo",
     ("mujoco",),
@@ -127,6 +133,7 @@ PHYSX = Capabilities(
     ),
     cuda=True,
     exact_restore=False,
+    devices=_physx_devices,
     specialised=True,
     contact_sensor=True,
     environment=PHYSX_ENVIRONMENT,

@@ -114,7 +114,7 @@ def package_versions(packages: tuple[str, ...]) -> dict[str, str]:
 
 def engine_versions(*backends: str) -> dict[str, str]:
     """The versions of these backends' installed packages, in whichever environment they are."""
-    versions = {}
+    versions: dict[str, str] = {}
     for capabilities in map(backend_capabilities, backends):
         packages, own = capabilities.packages, capabilities.environment
         found = own.versions() if own else package_versions(packages)

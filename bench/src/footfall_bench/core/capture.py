@@ -30,9 +30,8 @@ _PACKAGES = (
 
 def capture_context(command: str) -> Context:
     now = datetime.now(UTC)
-    backends = map(registry.backend_capabilities, registry.names(registry.BACKENDS))
-    engines = sorted({"mujoco", *(name for backend in backends for name in backend.packages)})
-    versions = registry.package_versions((*_PACKAGES, *engines))
+    versions = registry.package_versions((*_PACKAGES, "mujoco"))
+    versions |= registry.engine_versions(*registry.names(registry.BACKENDS))
     return Context(
         run_id=f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}",
         started=now.isoformat(timespec="seconds"),

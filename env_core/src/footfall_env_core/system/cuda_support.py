@@ -100,3 +100,11 @@ def ask_driver() -> Driver | None:
     cuda.cuDriverGetVersion(ctypes.pointer(version))
     major, rest = divmod(version.value, 1000)
     return None if error in _NO_GPU else Driver((major, rest // 10), error)
+
+
+def count_driver_gpus() -> int:
+    """The GPUs that the driver shows, for an engine that has no list of its own."""
+    count = ctypes.c_int()
+    if ask_driver() is not None:
+        ctypes.CDLL(_DRIVER_LIBRARY).cuDeviceGetCount(ctypes.pointer(count))
+    return count.value

@@ -84,7 +84,7 @@ def _engine(name: str) -> dict[str, Any]:
     entry = {
         "backend": name,
         "installed": installed,
-        "versions": registry.package_versions(capabilities.packages) if installed else {},
+        "versions": registry.engine_versions(name) if installed else {},
         "devices": {},
         "install": None if installed else registry.install_command(name),
     }

@@ -55,7 +55,6 @@ def prove_host(
         found = examine_host(
             device, backends, num_envs, TimeLimit(deadline, stop.is_set), _announce
         )
-    engines = (name for each in backends for name in registry.backend_capabilities(each).packages)
     report: dict[str, Any] = {
         "device": device,
         "num_envs": num_envs,
@@ -64,7 +63,7 @@ def prove_host(
         "python": platform.python_version(),
         "platform": platform.platform(),
         "cpus": available_cpus(),
-        "versions": registry.package_versions((*_PACKAGES, *engines)),
+        "versions": registry.package_versions(_PACKAGES) | registry.engine_versions(*backends),
         "environment": {name: os.environ[name] for name in _VARIABLES if name in os.environ},
         "checks": [
             {"subject": each.subject, **asdict(outcome)}

@@ -24,7 +24,9 @@ def _run(argv: Sequence[str]) -> int:
     name, capabilities = arguments.backend, registry.backend_capabilities(arguments.backend)
     environment, is_missing = capabilities.environment, bool(registry.missing_packages(name))
     if environment is None:
-        how = f"Install it with `{registry.install_command(name)}`." if is_missing else "It is there."
+        how = (
+            f"Install it with `{registry.install_command(name)}`." if is_missing else "It is there."
+        )
         raise InputError(f"{capabilities.engine} runs in Footfall's own environment. {how}")
     folder = printable(str(environment.folder))
     if not is_missing and not arguments.force:

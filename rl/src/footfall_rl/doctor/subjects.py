@@ -105,7 +105,7 @@ def _text_file() -> IO[str]:
 
 
 def _kill_tree(process: psutil.Popen) -> None:
-    members = [process]
+    members: list[psutil.Process] = [process]
     with suppress(psutil.Error):
         members[:0] = process.children(recursive=True)
     for member in members:

@@ -136,8 +136,8 @@ class RunFolder:
         """`sources` are the settings that named the user's files, before they were copied."""
         version = self._format_version() if self._config.exists() else FORMAT_VERSION
         values = stored_values(config) | dict(sources)
-        engine = registry.backend_capabilities(config.backend).packages
-        versions = registry.package_versions((*_RECORDED_PACKAGES, *engine))
+        versions = registry.package_versions(_RECORDED_PACKAGES)
+        versions |= registry.engine_versions(config.backend)
         record = {"python": platform.python_version(), **facts, "versions": versions}
         with atomic_write(self._config) as file:
             tomli_w.dump({"format_version": version, **as_tables(values), "record": record}, file)

@@ -48,7 +48,9 @@ def _free_joint(model: Any) -> list[str]:
     root: Schemas = {"PhysicsArticulationRootAPI": {}, "PhysxArticulationAPI": settings}
     carriers = [f"carrier_{index}" for index in range(4)]
     prims = [*map(_link, carriers), _joint("Fixed", "anchor", None, carriers[0], schemas=root)]
-    for dof, (name, ends) in enumerate(zip(paths.SLIDES, itertools.pairwise(carriers), strict=True)):
+    for dof, (name, ends) in enumerate(
+        zip(paths.SLIDES, itertools.pairwise(carriers), strict=True)
+    ):
         axis = {"uniform token physics:axis": f'"{"XYZ"[dof]}"'}
         prims.append(_joint("Prismatic", name, *ends, axis, _passive(model, dof, "linear")))
     turns: dict[str, Any] = {}
@@ -149,12 +151,14 @@ def _mass(mass: float = 0.0, inertia: Any = ORIGIN, frame: Frame = _SAME) -> dic
 
 def _link(name: str, schemas: Schemas | None = None, children: Any = ()) -> str:
     """It needs no pose, since the joints give it one."""
-    unhindered = {  # By default, PhysX damps and caps every link's spin.
+    settings = {
+        # By default, PhysX damps and caps every link's spin.
         "float physxRigidBody:angularDamping": 0,
         "float physxRigidBody:maxAngularVelocity": _NO_LIMIT,
+        # In m/s, about as MuJoCo does it. At the default of 3, an overlap throws the robot.
         "float physxRigidBody:maxDepenetrationVelocity": 0.5,
     }
-    rigid = {"PhysicsRigidBodyAPI": {}, "PhysxRigidBodyAPI": unhindered, "PhysicsMassAPI": _mass()}
+    rigid = {"PhysicsRigidBodyAPI": {}, "PhysxRigidBodyAPI": settings, "PhysicsMassAPI": _mass()}
     return prim("Xform", name, schemas={**rigid, **(schemas or {})}, children=children)
 
 

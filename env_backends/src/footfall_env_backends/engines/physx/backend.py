@@ -65,8 +65,8 @@ class PhysxBackend(StagedBackend):
         return PHYSX
 
     def execution(self) -> Execution:
-        worlds = self._worlds
-        return Execution(worlds.device, "native", "in a worker process", worlds.versions)
+        process = self._worlds.process
+        return Execution(process.device, "native", "in a worker process", process.versions)
 
     def close(self) -> None:
         self._worlds.close()
@@ -93,7 +93,8 @@ class PhysxBackend(StagedBackend):
     def _solve(self) -> Floats:
         """Returns the targets of the last substep."""
         worlds, host, substeps = self._worlds, self._host, self._scene.physics.substeps
-        targets, servos = host.targets, worlds.servos
+        targets: Floats = host.targets
+        servos = worlds.servos
         rounds = substeps if self._late or servos.need_state else 1
         angles, rates = host.qpos[:, 7:], host.qvel[:, 6:]
         for substep in range(rounds):

@@ -39,7 +39,9 @@ class Contacts:
 
     def _start_sensing(self) -> ContactForces:
         worlds, scene = self._worlds, self._worlds.scene
-        geoms = sorted(set(itertools.chain(*scene.foot_geoms)) & set(paths.robot_geoms(scene.model)))
+        geoms = sorted(
+            set(itertools.chain(*scene.foot_geoms)) & set(paths.robot_geoms(scene.model))
+        )
         self._is_part_of_foot = np.array([np.isin(geoms, foot) for foot in scene.foot_geoms])
         sensors = [*map(paths.body, self._bodies), *(paths.shape(scene.model, g) for g in geoms)]
         worlds.add_table("ground", "CONTACT_SENSOR", sensors, against=paths.GROUND)

@@ -25,7 +25,9 @@ class Servos:
         self._dt = model.opt.timestep
         shape = (num_envs, len(scene.joint_names))
         self._kp, self._kd, self._torque = np.zeros((3, *shape), np.float32)
-        self._joint_limit = np.where(model.jnt_actfrclimited, model.jnt_actfrcrange[:, 1], np.inf)[1:]
+        self._joint_limit = np.where(model.jnt_actfrclimited, model.jnt_actfrcrange[:, 1], np.inf)[
+            1:
+        ]
         self._limit = None if scene.no_load_speed is None else SpeedLimit(scene, num_envs)
         self._springs = model.jnt_stiffness[1:]
         self._line: tuple[Any, Any] = (0.0, self._kd)  # the last substep's added torque, and kd
@@ -68,7 +70,7 @@ class Servos:
             columns["jointActuationForce"] = self._springs * (self._model.qpos_spring[7:] - angles)
         return columns
 
-    def torques(self, targets: Floats, angles: Floats, rates: Floats) -> Floats:
+    def torques(self, targets: Floats, angles: Floats, rates: Floats) -> Any:
         """PhysX reports no drive's torque. These are from the state after the last substep."""
         added, kd = self._line
         wanted = added + servo_torques(self._kp, kd, targets, angles, rates, self._dt)

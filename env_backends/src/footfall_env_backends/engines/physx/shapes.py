@@ -34,7 +34,9 @@ def materials(model: Any) -> list[str]:
 
 def robot_shape(model: Any, geom: int, is_sensor: bool) -> str:
     size, scale = model.geom_size[geom], (1, 1, 1)
-    schemas = _collider(_ROBOT_MATERIAL) | ({"PhysxContactReportAPI": {}} if is_sensor else {})
+    schemas = _collider(_ROBOT_MATERIAL)
+    if is_sensor:
+        schemas["PhysxContactReportAPI"] = {}
     match mujoco.mjtGeom(model.geom_type[geom]):
         case mujoco.mjtGeom.mjGEOM_SPHERE:
             kind, geometry = "Sphere", {"double radius": size[0]}
@@ -96,7 +98,7 @@ def _mesh(vertices: NDArray[Any], faces: NDArray[Any]) -> dict[str, Any]:
 def _grid_faces(rows: int, columns: int) -> NDArray[np.intp]:
     """Two triangles for each cell, which meet along the diagonal from its first corner."""
     first = np.arange(rows * columns).reshape(rows, columns)[:-1, :-1].reshape(-1, 1)
-    return (first + np.array([0, 1, columns + 1, 0, columns + 1, columns])).reshape(-1, 3)
+    return np.reshape(first + np.array([0, 1, columns + 1, 0, columns + 1, columns]), (-1, 3))
 
 
 def _unit_sphere() -> tuple[NDArray[np.float64], NDArray[np.intp]]:

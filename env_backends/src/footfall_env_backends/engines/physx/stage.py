@@ -12,7 +12,11 @@ from footfall_env_core.scene import Scene
 
 _SPACING = 3.0  # m
 _HEADER = '#usda 1.0\n(\nmetersPerUnit = 1\nkilogramsPerUnit = 1\nupAxis = "Z"\n)\n'
-_FEWEST_GPU_PAIRS = 2**18
+_GPU_BUFFERS = (
+    *("MaxRigidContactCount", "MaxRigidPatchCount", "FoundLostPairsCapacity"),
+    *("FoundLostAggregatePairsCapacity", "TotalAggregatePairsCapacity"),
+)
+_FEWEST_GPU_PAIRS = 2**19  # PhysX's own room for contacts
 
 
 def usd_text(scene: Scene, num_envs: int, gpu_contacts: int | None) -> str:
@@ -50,16 +54,15 @@ def _solver(model: Any, gpu_contacts: int | None) -> str:
         # By default, friction may act at a corner that is 4 cm off the ground, and steer a slide.
         "float physxScene:frictionOffsetThreshold": 0.0005,
         "bool physxScene:enableGPUDynamics": gpu_contacts is not None,
-        "bool physxScene:enableEnhancedDeterminism": True,
+        # So that an env's contacts are solved in an order that does not depend on the others.
+        "bool physxScene:enableEnhancedDeterminism": gpu_contacts is None,
         "bool physxScene:enableSceneQuerySupport": False,
         "bool physxScene:disableSleeping": True,  # A sleeping robot reports no contacts.
         "bool physxScene:invertCollisionGroupFilter": True,
     }
     if gpu_contacts is not None:
-        buffers = ("MaxRigidContactCount", "MaxRigidPatchCount", "FoundLostPairsCapacity")
-        buffers += ("FoundLostAggregatePairsCapacity", "TotalAggregatePairsCapacity")
         size = max(gpu_contacts, _FEWEST_GPU_PAIRS)
-        settings |= {f"uint physxScene:gpu{name}": str(size) for name in buffers}
+        settings |= {f"uint physxScene:gpu{name}": str(size) for name in _GPU_BUFFERS}
     return prim("PhysicsScene", "solver", gravity, {"PhysxSceneAPI": settings})
 
 

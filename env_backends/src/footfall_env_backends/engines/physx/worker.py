@@ -5,6 +5,7 @@ It steps a stage, and moves float32 columns in and out of tables with a row for 
 
 import ctypes
 import logging
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import distribution
@@ -19,6 +20,10 @@ from ovphysx.types import ContactSelection, SimObjectType
 _SCHEMAS = ("PhysxSchema", "OmniUsdPhysicsDeformableSchema")
 _HOST_MEMORY = 1  # DLPack's kDLCPU
 _FLOAT_BYTES, _TENSOR_WORDS = 4, ctypes.sizeof(native.DLTensor) // 8
+
+
+class InputError(Exception):
+    """The parent knows it by its name."""
 
 
 class Selection:
@@ -84,7 +89,7 @@ class Selection:
         start = int(addresses.min())
         places = (addresses[:, None] - start) // _FLOAT_BYTES + np.arange(size)
         memory = (ctypes.c_float * (int(places.max()) + 1)).from_address(start)
-        return np.frombuffer(memory, np.float32), places.reshape(prims.count, -1)[self._order]
+        return np.ctypeslib.as_array(memory), places.reshape(prims.count, -1)[self._order]
 
     def _call(self, function: str, *arguments: Any) -> None:
         receipt = getattr(native._lib, f"ovphysx_{function}")(self._physx.handle, *arguments)
@@ -105,8 +110,13 @@ class _Log(logging.Handler):
 class Server:
     """Each public method answers the parent's call of that name."""
 
-    def start(self, threads: int, gpu: int | None) -> dict[str, str]:
+    def start(self, requirement: str, threads: int, gpu: int | None) -> dict[str, str]:
         """Returns the engine's versions."""
+        versions = {name: distribution(name).version for name in ("ovphysx", "ovstage")}
+        if requirement != f"ovphysx=={versions['ovphysx']}":
+            raise InputError(
+                f"{sys.executable} has ovphysx {versions['ovphysx']}, not {requirement}."
+            )
         keys, self._log = ovphysx.GlobalConfigKey, _Log()
         ovphysx.set_global_config(keys.CPU_ONLY, gpu is None)
         ovphysx.set_global_config(keys.NUM_THREADS, threads if threads > 1 else 0)
@@ -120,7 +130,7 @@ class Server:
         ovphysx.enable_python_logging()
         if gpu is not None:
             self._physx.set_config(ovphysx.ConfigKey.ACTIVE_CUDA_GPUS, str(gpu))
-        return {name: distribution(name).version for name in ("ovphysx", "ovstage")}
+        return versions
 
     def load(self, usd: str) -> None:
         self._stage = stage = ovstage.Stage("footfall")
@@ -162,6 +172,3 @@ class Server:
         ovphysx.flush_log()
         logged, self._log.messages = self._log.messages, {}
         return logged
-
-    def close(self) -> None:
-        """The process is about to end, which frees the engine."""

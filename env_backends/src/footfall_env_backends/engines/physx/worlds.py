@@ -1,84 +1,80 @@
 """Every env's robot in a PhysX worker, in Footfall's units and conventions."""
 
-import warnings
-from pathlib import Path
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from footfall_env_backends.catalogue import PHYSX, PHYSX_ENVIRONMENT
-from footfall_env_backends.common import devices
-from footfall_env_backends.common.capacity import calibrate_contacts, overflow_error
+from footfall_env_backends.catalogue import PHYSX
+from footfall_env_backends.common.capacity import calibrate_contacts
+from footfall_env_backends.common.devices import check_options
 from footfall_env_backends.common.model_fields import randomised_fields
 from footfall_env_backends.engines.physx import paths, stage
 from footfall_env_backends.engines.physx.articulation import LEAST_INERTIA, LEAST_MASS
+from footfall_env_backends.engines.physx.process import Process
 from footfall_env_backends.engines.physx.servos import Columns, Servos
 from footfall_env_backends.engines.physx.shapes import ground_friction
 from footfall_env_backends.engines.physx.support import unsupported
 from footfall_env_backends.features import refuse
-from footfall_env_backends.worker.process import WorkerProcess
 from footfall_env_core import perf
 from footfall_env_core.backend import EngineOptions, Floats, Ids, MotorParameters, Parameters
-from footfall_env_core.errors import RunError
 from footfall_env_core.scene import Scene
 
-
-def start_worker(python: str | None, threads: int, gpu: int | None) -> tuple[WorkerProcess, Any]:
-    """The worker, and its engine's versions."""
-    python = python or str(PHYSX_ENVIRONMENT.python)
-    worker = WorkerProcess("physx", python, server=Path(__file__).with_name("worker.py"))
-    try:
-        return worker, worker.call("start", threads, gpu)
-    except BaseException:
-        worker.kill()
-        raise
+# PhysX also keeps the contacts that are about to happen.
+_GPU_HEADROOM = 4
 
 
 class Worlds:
     """What the adapter and the bare step share."""
 
     def __init__(self, scene: Scene, num_envs: int, threads: int, options: EngineOptions) -> None:
-        devices.check_options(options, PHYSX)
+        check_options(options, PHYSX)
         refuse(unsupported(scene), PHYSX)
         self.scene, self.num_envs = scene, num_envs
         self.servos = Servos(scene, num_envs)
-        self.device = "cpu"
-        self._widths: dict[str, int] = {}
         with perf.scope("load"):
-            self._worker, self.versions = start_worker(options.worker_python, threads, None)
+            self.process = Process(options, threads)
         try:
             with perf.scope("load"):
-                self._worker.call("load", stage.usd_text(scene, num_envs, None))
+                self._load(options.contact_capacity)
             with perf.scope("allocate"):
                 self._replicate()
         except BaseException:
-            self._worker.kill()
+            self.close()
             raise
+
+    def _load(self, capacity: int | None) -> None:
+        on_gpu, model = self.process.device != "cpu", self.scene.model
+        contacts = (capacity or _GPU_HEADROOM * calibrate_contacts(model)) if on_gpu else None
+        self.process.call("load", stage.usd_text(self.scene, self.num_envs, contacts))
 
     def _replicate(self) -> None:
         model, envs = self.scene.model, np.arange(self.num_envs)
         origins = stage.env_origins(self.scene, self.num_envs)
-        self._worker.call("replicate", [paths.env(env) for env in envs], origins)
+        self.process.call("replicate", list(map(paths.env, range(self.num_envs))), origins)
         self.add_table("slides", "ARTICULATION_JOINT", paths.SLIDES)
         self.add_table("ball", "ARTICULATION_JOINT", [paths.BALL])
         self.add_table("hinges", "ARTICULATION_JOINT", map(paths.hinge, range(1, model.njnt)))
         self.add_table("bodies", "ARTICULATION_LINK", map(paths.body, range(1, model.nbody)))
         self.set_parameters(envs, Parameters.nominal(self.scene, self.num_envs))
         self.set_motors(envs, MotorParameters.nominal(self.scene, self.num_envs))
+        self.advance(0)  # to hear what the engine made of the stage
 
-    def add_table(self, table: str, kind: str, names: Any, against: str | None = None) -> None:
-        self._worker.call("add_table", table, kind, list(names), against)
+    def add_table(
+        self, table: str, kind: str, names: Iterable[str], against: str | None = None
+    ) -> None:
+        self.process.call("add_table", table, kind, list(names), against)
 
     def read(self, table: str, *attributes: str) -> list[Floats]:
         """Each attribute, with all of an env's numbers in one row."""
-        columns = self._worker.call("read", table, list(attributes))
+        columns = self.process.call("read", table, list(attributes))
         return [np.frombuffer(data, np.float32).reshape(self.num_envs, -1) for data in columns]
 
     def write(self, table: str, columns: Columns, ids: Ids | None = None) -> None:
         data = {name: np.asarray(values, np.float32).tobytes() for name, values in columns.items()}
         envs = None if ids is None or len(ids) == self.num_envs else ids.tolist()
         if envs != []:
-            self._worker.call("write", table, data, envs)
+            self.process.call("write", table, data, envs)
 
     def write_state(self, ids: Ids, qpos: Floats, qvel: Floats) -> None:
         for table, position, velocity in (
@@ -106,6 +102,7 @@ class Worlds:
         bodies = {
             "mass": np.maximum(fields["body_mass"][:, 1:], LEAST_MASS),
             "inertia": inertias[..., None] * np.eye(3),
+            # Writing an inertia resets its axes.
             "centerOfMassOrientation": np.tile(np.roll(model.body_iquat[1:], -1, 1), (len(ids), 1)),
             "centerOfMassPosition": fields["body_ipos"][:, 1:],
             "staticFriction": friction,
@@ -120,18 +117,16 @@ class Worlds:
         self.write("hinges", self.servos.set_motors(ids, motors), ids)
 
     def advance(self, substeps: int) -> None:
-        logged = self._worker.call("step", self.scene.model.opt.timestep, substeps)
-        for message, is_error in logged.items():
-            print("LOG", is_error, message[:300])
+        self.process.step(self.scene.model.opt.timestep, substeps)
 
     def close(self) -> None:
-        self._worker.stop()
+        self.process.close()
 
 
 def _rotation_vectors(quats: Floats) -> Any:
-    quats = np.float64(quats) * np.where(quats[:, :1] < 0, -1, 1)
-    sines = np.linalg.norm(quats[:, 1:], axis=1, keepdims=True)
-    return quats[:, 1:] * 2 * np.arctan2(sines, quats[:, :1]) / np.maximum(sines, 1e-30)
+    short = quats * np.where(quats[:, :1] < 0, -1.0, 1.0)  # of half a turn at most
+    sines = np.linalg.norm(short[:, 1:], axis=1, keepdims=True)
+    return short[:, 1:] * 2 * np.arctan2(sines, short[:, :1]) / np.maximum(sines, 1e-30)
 
 
 def _quaternions(rotation_vectors: Floats) -> Any:

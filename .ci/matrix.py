@@ -22,14 +22,15 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 PACKAGES = PROJECT["tool"]["uv"]["workspace"]["members"]
-ENGINES = ("motrix", "mjwarp", "newton", "genesis")
+EXTRA_ENGINES = ("motrix", "mjwarp", "newton", "genesis")
+ENGINES = (*EXTRA_ENGINES, "physx")
 # The tests that a plain `pytest` leaves out. One that names an engine runs in that engine's leg.
 LONG_TESTS = ("-m", "engines or slow or extras")
 # pip's legs install the oldest torch that Footfall allows, and uv's the pinned or the newest.
 OLDEST_TORCH = "torch==2.13.0"
 PYTEST = ("-m", "pytest", "--numprocesses=0")
 # The longest start first, so that no core waits for one at the end.
-LONG_LEGS = ("together", "genesis")
+LONG_LEGS = ("together", "genesis", "physx")
 
 lane = threading.local()  # `log` takes the output of the leg that this thread is running
 
@@ -76,6 +77,15 @@ def package_alone(folder: str, scratch: Path) -> None:
 def engine_alone(engine: str, scratch: Path) -> None:
     extras = ["--extra", engine, *(["--extra", "tbb"] if engine == "newton" else [])]
     run(sync(scratch, *extras), *PYTEST, *LONG_TESTS, "-k", engine)
+
+
+def physx(scratch: Path) -> None:
+    """This accepts NVIDIA's licence, for an environment that goes when the leg ends."""
+    python, data = sync(scratch), scratch / "data"
+    run(
+        python.with_name("footfall"), "install", "physx", "--accept-licence", FOOTFALL_DATA_DIR=data
+    )
+    run(python, *PYTEST, *LONG_TESTS, "-k", "physx", FOOTFALL_DATA_DIR=data)
 
 
 def together(scratch: Path) -> None:
@@ -141,7 +151,8 @@ LEGS: dict[str, Callable[[Path], None]] = {
     "workflow": workflow,
     "readme": readme,
     **{folder: partial(package_alone, folder) for folder in PACKAGES},
-    **{engine: partial(engine_alone, engine) for engine in ENGINES},
+    **{engine: partial(engine_alone, engine) for engine in EXTRA_ENGINES},
+    "physx": physx,
     "together": together,
     "wheels": wheels,
     "uv-git": uv_git,

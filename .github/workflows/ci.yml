@@ -27,6 +27,7 @@ jobs:
           - lint readme
           - env_core env_backends console rl bench
           - motrix mjwarp newton genesis
+          - physx
           - together
           - wheels uv-git pip-folders pip-git
     steps:

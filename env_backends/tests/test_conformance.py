@@ -18,6 +18,7 @@ engines = pytest.mark.engines
         pytest.param(("mjwarp", EngineOptions(graph="on")), id="mjwarp", marks=engines),
         pytest.param(("newton", EngineOptions(graph="on")), id="newton", marks=engines),
         pytest.param(("genesis", EngineOptions()), id="genesis", marks=engines),
+        pytest.param(("physx", EngineOptions()), id="physx", marks=engines),
     ],
 )
 def subject(request):

@@ -40,6 +40,7 @@ def having(status, results):
         pytest.param("mjwarp", {"ground_forces"}, marks=pytest.mark.engines),
         pytest.param("newton", {"ground_forces"}, marks=pytest.mark.engines),
         pytest.param("genesis", {"graph_equals_eager", "ground_forces"}, marks=pytest.mark.engines),
+        pytest.param("physx", {"graph_equals_eager"}, marks=pytest.mark.engines),
         pytest.param("motrix", NOT_ON_MOTRIX, marks=pytest.mark.engines),
     ],
 )

@@ -11,13 +11,14 @@ import pytest
 
 from footfall_env_backends.conformance import Subject, reference, scenes
 from footfall_env_backends.conformance.rig import ALL, NUM_ENVS, assert_near
+from footfall_env_backends.engines.physx.stage import env_origins
 from footfall_env_core import registry
 from footfall_env_core.backend import EngineOptions, MotorParameters
 from footfall_env_core.physics import Physics
 
 EXTRAS = [
     pytest.param(name, marks=pytest.mark.engines)
-    for name in ("motrix", "mjwarp", "newton", "genesis")
+    for name in ("motrix", "mjwarp", "newton", "genesis", "physx")
 ]
 every_engine = pytest.mark.parametrize("name", ["mujoco", *EXTRAS])
 
@@ -47,6 +48,9 @@ def native_body_positions(name, bare):
         case "genesis":
             bare.solver.set_qpos(bare.solver.get_qpos())  # which refreshes the poses
             return bare.solver.get_links_pos(bare.links)[-1].cpu().numpy()
+        case "physx":
+            (positions,) = bare.read("bodies", "position")
+            return positions[-1].reshape(-1, 3) - env_origins(bare.scene, NUM_ENVS)[-1]
 
 
 def build_bare(name, scene):

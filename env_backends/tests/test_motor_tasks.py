@@ -23,6 +23,7 @@ EVERYTHING = (*BOUNDS, "latency", "speed")
 ENGINES = ["lockstep", "mujoco"] + [
     pytest.param(name, marks=pytest.mark.engines) for name in ("mjwarp", "newton", "genesis")
 ]
+INEXACT = [pytest.param(name, marks=pytest.mark.engines) for name in ("motrix", "physx")]
 
 
 def sink(env):
@@ -88,7 +89,7 @@ def test_a_resumed_env_goes_on_bit_for_bit_through_staggered_resets(start, backe
     assert_array_equal(flail(resumed, 15), flail(env, 15))
 
 
-@pytest.mark.parametrize("backend", [*ENGINES, pytest.param("motrix", marks=pytest.mark.engines)])
+@pytest.mark.parametrize("backend", [*ENGINES, *INEXACT])
 def test_an_env_that_diverges_in_a_late_step_is_reset_alone(start, backend):
     task = task_with(*(["latency"] if backend == "motrix" else EVERYTHING))
     sound, spoilt = start(task, backend), start(task, backend)

@@ -20,7 +20,8 @@ def engines(capfd):
 
 
 @pytest.fixture
-def without_extras(monkeypatch):
+def without_extras(monkeypatch, tmp_path):
+    monkeypatch.setenv("FOOTFALL_DATA_DIR", str(tmp_path))
     versions = registry.package_versions
     monkeypatch.setattr(
         registry, "package_versions", lambda names: versions(tuple(set(names) & {"mujoco"}))

@@ -12,9 +12,10 @@ from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
 from footfall_env_core.task import Task
 
+_OWN = "[an environment of its own](physx.md#installing)"
 _TRAITS: dict[str, Callable[[Capabilities], str]] = {
     "engine": lambda c: c.engine,
-    "extra": lambda c: f"`{c.extra}`" if c.extra else "none",
+    "extra": lambda c: f"`{c.extra}`" if c.extra else _OWN if c.environment else "none",
     "devices": lambda c: "CPU, CUDA" if c.cuda else "CPU",
     "graph capture": lambda c: "yes" if c.graphs else "no",
     "resumes bit for bit, on the CPU": lambda c: "yes" if c.exact_restore else "no",
@@ -47,7 +48,7 @@ mass and gains.
 
 *Native* features go to the engine as they are, and *emulated* ones are rebuilt by the adapter.
 A scene with a *refused* feature stops with an error that names it.
-Lockstep refuses [a few rarer things](lockstep.md#limits) as well.
+[Lockstep](lockstep.md#limits) and [PhysX](physx.md#limits) refuse a few rarer things as well.
 
 {features}
 

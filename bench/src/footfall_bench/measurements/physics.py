@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 import mujoco
 import numpy as np
+import psutil
 from mujoco.rollout import Rollout
 
 from footfall_bench.measurements.hosting import Description
@@ -82,10 +83,16 @@ class PhysicsTrial:
             qpos = np.tile(self._start, (self._num_envs, 1))
             qvel = np.zeros((self._num_envs, self._scene.model.nv), np.float32)
             self._stepper.load(qpos, qvel, qpos[:, 7:].copy())
-        started, cpu_started = perf_counter(), process_time()
+        cpu_started, started = _cpu_s(), perf_counter()
         for _ in range(steps // self._scene.physics.substeps):
             self._stepper.step()
-        return perf_counter() - started, process_time() - cpu_started
+        return perf_counter() - started, _cpu_s() - cpu_started
+
+
+def _cpu_s() -> float:
+    """Of this process, and of a worker that an engine runs in."""
+    workers = psutil.Process().children()
+    return process_time() + sum(sum(worker.cpu_times()[:2]) for worker in workers)
 
 
 class _AdapterStepper:

@@ -36,6 +36,14 @@ class OwnEnvironment:
 
     def create(self) -> None:
         """It is made beside its folder and then moved, so that a failure changes nothing."""
+        try:
+            self._create()
+        except OSError as error:
+            raise RunError(
+                f"cannot make {self.folder}: {error.strerror}. FOOTFALL_DATA_DIR sets the place."
+            ) from None
+
+    def _create(self) -> None:
         self.folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self.folder.parent, prefix=".unfinished-") as scratch:
             new = Path(scratch, "new")

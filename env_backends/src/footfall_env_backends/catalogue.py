@@ -114,9 +114,9 @@ PHYSX_ENVIRONMENT = OwnEnvironment(
         *("newton-usd-schemas==0.6.0", "numpy"),
     ),
     notice=(
-        "PhysX comes from NVIDIA as the packages ovphysx and ovstage, which take 1.1 GB. They are "
-        "not open source. To download or use them is to agree to the NVIDIA Software License "
-        "Agreement and the Product Specific Terms for Omniverse:\n"
+        "PhysX comes from NVIDIA as the packages ovphysx, ovstage and physx-usd-schemas (1.1 GB).\n"
+        "They are not open source. To download or use them is to agree to the\n"
+        "NVIDIA Software License Agreement and the Product Specific Terms for Omniverse:\n"
         f"  {_NVIDIA_TERMS}/nvidia-software-license-agreement/\n"
         f"  {_NVIDIA_TERMS}/product-specific-terms-for-omniverse"
     ),

@@ -261,7 +261,7 @@ class ArrayEnv:
         if needing := [t for t in self.task.terms() if t.enabled and "ground_force_w" in t.state]:
             raise UnsupportedError(
                 f"{self.backend.capabilities().engine} has no contact sensor, which "
-                f"{needing[0].location} needs. Use the backend lockstep or mujoco."
+                f"{needing[0].location} needs. Use the backend lockstep, mujoco or physx."
             )
         return None
 

@@ -42,41 +42,47 @@ class Selection:
         else:
             which = {"prim_paths": self._handles}
         self.query = physx.query(SimObjectType[kind], metadata=False, **which).wait()
+        self._token = self.query.dictionary.intern_token
 
-    def read(self, attribute: str) -> bytes:
-        with self._session("read", attribute) as session:
-            group = ctypes.POINTER(native.ovstage_read_group_t)()
-            self._call("fetch_read_next", session, ctypes.byref(group))
-            memory, places = self._locate(attribute, group)
-            return bytes(memory[places].data)
+    def read(self, attributes: list[str]) -> list[bytes]:
+        """In one session, since each gathers from the whole stage."""
+        found = {}
+        with self._session("read", attributes) as session:
+            for _ in attributes:
+                group = ctypes.POINTER(native.ovstage_read_group_t)()
+                self._call("fetch_read_next", session, ctypes.byref(group))
+                memory, places = self._locate(attributes, group)
+                found[group.contents.attribute] = memory[places].tobytes()
+        return [found[self._token(attribute)] for attribute in attributes]
 
     def write(self, attribute: str, data: bytes) -> None:
         """One number for an object fills its whole row."""
         values = np.frombuffer(data, np.float32).reshape(len(self._handles), -1)
-        with self._session("write", attribute) as session:
+        with self._session("write", [attribute]) as session:
             fetched = native.ovphysx_fetched_write_group_t()
             self._call("fetch_write_next", session, ctypes.byref(fetched))
-            memory, places = self._locate(attribute, fetched.group)
+            memory, places = self._locate([attribute], fetched.group)
             memory[places] = values
             self._call("commit_group", session, fetched.group, native.ovstage_cuda_sync_t())
 
     @contextmanager
-    def _session(self, kind: str, attribute: str) -> Iterator[int]:
+    def _session(self, kind: str, attributes: list[str]) -> Iterator[int]:
         session = ctypes.c_uint64()
-        name = native.ovx_string_or_token_t(self.query.dictionary.intern_token(attribute))
-        self._call(kind, self.query.handle, ctypes.byref(name), 1, ctypes.byref(session), None)
+        tokens = [(self._token(attribute),) for attribute in attributes]
+        names = (native.ovx_string_or_token_t * len(tokens))(*tokens)
+        self._call(kind, self.query.handle, names, len(names), ctypes.byref(session), None)
         try:
             yield session.value
         finally:
             self._call(f"release_{kind}", session)
 
-    def _locate(self, attribute: str, group: Any) -> tuple[Any, Any]:
+    def _locate(self, attributes: list[str], group: Any) -> tuple[Any, Any]:
         """A view of a group's memory, and each object's places in it, in our order."""
         if not group or group.contents.prims.count != len(self._handles):
-            raise RuntimeError(f"PhysX has no {attribute} for some of the objects asked for")
+            raise RuntimeError(f"PhysX has no {attributes} for some of the objects asked for")
         prims, data = group.contents.prims, group.contents.data
         if data.tensors[0].device.device_type.value != _HOST_MEMORY:
-            raise RuntimeError(f"PhysX keeps {attribute} on the GPU")
+            raise RuntimeError(f"PhysX keeps {attributes} on the GPU")
         if self._order is None:  # The engine has an order of its own.
             listed = self.query.dictionary.get_paths(prims.list)[prims.offset :][: prims.count]
             rows = {handle: row for row, handle in enumerate(listed)}
@@ -155,7 +161,7 @@ class Server:
         self._tables[table] = kind, handles, everything
 
     def read(self, table: str, attributes: list[str]) -> list[bytes]:
-        return [self._tables[table][2].read(attribute) for attribute in attributes]
+        return self._tables[table][2].read(attributes)
 
     def write(self, table: str, columns: dict[str, bytes], envs: list[int] | None) -> None:
         kind, handles, everything = self._tables[table]

@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 from contextlib import ExitStack, closing
+from pathlib import Path
 
 import mujoco
 import numpy as np
@@ -10,13 +11,13 @@ import pytest
 
 from footfall_env_backends.catalogue import PHYSX_ENVIRONMENT
 from footfall_env_backends.conformance import scenes
-from footfall_env_backends.conformance.rig import NUM_ENVS, Rig, assert_near
+from footfall_env_backends.conformance.rig import NUM_ENVS, Rig, assert_near, weight
 from footfall_env_backends.engines.physx import paths, stage
 from footfall_env_backends.engines.physx.support import unsupported
 from footfall_env_core import make, registry
 from footfall_env_core.backend import EngineOptions, PhysicsState
 from footfall_env_core.errors import InputError, RunError
-from footfall_env_core.physics import Physics
+from footfall_env_core.physics import Physics, Terrain
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
 from footfall_env_core.system import cuda_support
@@ -36,8 +37,8 @@ def build():
         yield rig
 
 
-def edited(edit):
-    scene = scenes.flat("go2")
+def edited(edit, scene=None):
+    scene = scene or scenes.flat("go2")
     spec = mujoco.MjSpec.from_string(scene.xml)
     edit(spec)
     spec.compile()
@@ -167,10 +168,42 @@ def test_a_hinge_stops_at_its_limits_and_one_without_goes_past_a_turn(build):
 def test_a_heightfield_has_the_triangles_of_mujocos(build):
     """Each cell is a saddle, with a ridge along one diagonal or a valley along the other."""
     heights = 0.2 * (np.indices((3, 3)).sum(axis=0) % 2).astype(np.float32)
-    terrain = dataclasses.replace(scenes.rough().terrain, heights=heights, cell_size=4.0)
+    terrain = Terrain(heights=heights, cell_size=4.0)
     rig = build(build_scene(load_robot("go2"), Physics(), terrain)).stand(height=0.22)
     rig.qpos[:, :2] = ((2, 2), (-2, 2), (2, -2), (-2, -2))
     assert_near(rig.start().run(50).qpos[:, 2], rig.expected(50).qpos[:, 2], 0.03, "heights")
+
+
+@engines
+@pytest.mark.parametrize("kind", ["SPHERE", "CAPSULE", "CYLINDER", "BOX", "ELLIPSOID"])
+def test_a_heightfield_bears_the_whole_weight_on_any_foot(build, kind):
+    def add_feet(spec):
+        shape = getattr(mujoco.mjtGeom, f"mjGEOM_{kind}")
+        for leg in ("FL", "FR", "RL", "RR"):
+            foot = spec.body(f"{leg}_calf").add_geom(type=shape, size=(0.06, 0.05, 0.04))
+            foot.pos, foot.contype, foot.conaffinity = (0, 0, -0.23), 1, 0
+
+    heights = np.random.default_rng(0).uniform(0, 0.001, (51, 51)).astype(np.float32)
+    ground = Terrain(heights=heights, cell_size=0.02)
+    rig = build(edited(add_feet, build_scene(load_robot("go2"), Physics(), ground))).stand(0.1)
+    rig.parameters.kp_scale[:] = rig.parameters.kd_scale[:] = 4
+    rig.start().run(100)
+    borne = np.mean([rig.run(1).contact_force_w[..., 2].sum(axis=1) for _ in range(30)], axis=0)
+    assert_near(borne / weight(rig), 1, 0.003, "the share of the weight")
+
+
+@engines
+def test_a_worker_leaves_no_files(build, monkeypatch, tmp_path):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    backend = build(scenes.rough()).backend
+    pid = backend._worlds.process._worker._process.pid
+
+    def files():
+        return [*tmp_path.glob("ovphysx-*"), *Path("/dev/shm").glob(f"*-{pid}")]
+
+    assert files()
+    backend.close()
+    assert not files()
 
 
 @engines
@@ -217,15 +250,6 @@ def test_worker_python_names_another_environment(build, monkeypatch, tmp_path):
     python = str(PHYSX_ENVIRONMENT.python)
     monkeypatch.setenv("FOOTFALL_DATA_DIR", str(tmp_path))
     build(scenes.flat("go2"), worker_python=python).tumble().assert_flies_as_expected(1)
-
-
-def test_a_broken_environment_names_its_repair(build, monkeypatch, tmp_path):
-    monkeypatch.setenv("FOOTFALL_DATA_DIR", str(tmp_path))
-    PHYSX_ENVIRONMENT.python.parent.mkdir(parents=True)
-    PHYSX_ENVIRONMENT.python.write_text("#!/bin/sh\necho no libovphysx; exit 3\n")
-    PHYSX_ENVIRONMENT.python.chmod(0o755)
-    with pytest.raises(RunError, match=r"(?s)no libovphysx.*footfall install physx --force"):
-        registry.backend_capabilities("physx").devices()
 
 
 @pytest.mark.parametrize(

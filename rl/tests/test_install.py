@@ -90,6 +90,21 @@ def test_it_installs_once_and_a_failed_repair_loses_nothing(
     assert "physx" not in registry.installed_backends()
 
 
+def test_a_broken_environment_is_shown_with_its_repair(monkeypatch, capfd, tmp_path):
+    monkeypatch.setenv("FOOTFALL_DATA_DIR", str(tmp_path))
+    physx = registry.backend_capabilities("physx")
+    python, versions = physx.environment.python, dict.fromkeys(physx.packages, "1")
+    monkeypatch.setattr(type(physx.environment), "versions", lambda _: versions)
+    python.parent.mkdir(parents=True)
+    python.write_text("#!/bin/sh\necho no libovphysx; exit 3\n")
+    python.chmod(0o755)
+    for command in (["doctor"], ["install", "physx"]):
+        assert main(command) == 1
+        *_, cause, repair = "".join(capfd.readouterr()).splitlines()
+        assert cause == "no libovphysx"
+        assert repair.endswith("footfall install physx --force")
+
+
 def test_a_folder_that_cannot_be_made_is_named(environment, capfd):
     environment.folder.parent.touch()
     assert main(["install", "physx", "--accept-licence"]) == 1

@@ -127,8 +127,8 @@ PHYSX = Capabilities(
     features=_features(
         *("several joints on a body", *MOTORS),
         emulated=(
-            *("heightfields", "ellipsoid shapes", "several joints on a body", "joint springs"),
-            *("joint force limits", "frictionless self-contacts", *_BY_SUBSTEP),
+            *("heightfields", "cylinder shapes", "ellipsoid shapes", "several joints on a body"),
+            *("joint springs", "joint force limits", "frictionless self-contacts", *_BY_SUBSTEP),
         ),
     ),
     cuda=True,

@@ -22,7 +22,7 @@ def unsupported_features(
     """The names of what the scene uses and the adapter lacks. `others` are its own gaps."""
     model = scene.model
     if not _is_robot_on_ground(model):
-        return ["models other than one hinged robot on its ground"]
+        return [f"models other than one hinged robot on one shape named {GROUND!r}"]
     lacking = [name for name, is_used in {**_LACKING, **(others or {})}.items() if is_used(model)]
     return [*refused_features(scene, capabilities), *lacking]
 
@@ -88,7 +88,7 @@ def _has_unequal_contacts(model: Any) -> bool:
 
 _LACKING: Detectors = {
     "ground other than a level plane or heightfield": _has_other_ground,
-    "actuators or actuator defaults other than a plain position servo": _has_other_actuators,
+    "actuators or actuator defaults other than one plain position servo for each hinge": _has_other_actuators,
     "springs, friction or nonlinear damping on the free joint": _has_held_root,
     "signed distance field shapes": _has_other_shapes,
     "shapes with a condim, priority or friction of their own": _has_unequal_contacts,

@@ -11,10 +11,12 @@ from typing import Any
 
 from footfall_console.cli import Command, Parser, UsageError
 from footfall_console.formatting import duration, table
+from footfall_console.text import printable
 from footfall_env_core import registry
 
 _SUMMARY = "check engines, devices and threads, prove a GPU host, or precompile kernels"
 _TBB_INSTALL = "uv sync --inexact --extra tbb"
+_BROKEN = "does not start: see below"
 # The flags of each mode, with their defaults.
 _WARM: dict[str, Any] = {"task": "go2-walk", "backend": None, "num_envs": 1024, "device": "auto"}
 _GPU: dict[str, Any] = {
@@ -151,9 +153,9 @@ def _text(report: dict[str, Any]) -> str:
         lines.append(f"TBB suits hosts with many cores. To install it: {threads['install']}")
     rows = [_engine_row(engine) for engine in report["engines"]]
     lines += ["", table(("backend", "versions", "devices"), rows)]
-    lines += [
-        f"{e['backend']}: {e['gpu_problem']}" for e in report["engines"] if "gpu_problem" in e
-    ]
+    for engine in report["engines"]:
+        if problem := engine.get("error") or engine.get("gpu_problem"):
+            lines += map(printable, f"{engine['backend']}: {problem}".splitlines())
     for entry in report["warmed"]:
         outcome = entry.get("error") or f"{' and '.join(entry['scenes'])} kernels are ready"
         lines.append(
@@ -167,7 +169,7 @@ def _engine_row(engine: dict[str, Any]) -> tuple[str, str, str]:
         return (engine["backend"], "not installed", f"to install: {engine['install']}")
     versions = ", ".join(f"{name} {version}" for name, version in engine["versions"].items())
     devices = (f"{name} ({note})" if note else name for name, note in engine["devices"].items())
-    return (engine["backend"], versions, engine.get("error") or ", ".join(devices))
+    return (engine["backend"], versions, _BROKEN if "error" in engine else ", ".join(devices))
 
 
 command = Command(_SUMMARY, _run)

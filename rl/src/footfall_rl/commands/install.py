@@ -30,6 +30,7 @@ def _run(argv: Sequence[str]) -> int:
         raise InputError(f"{capabilities.engine} runs in Footfall's own environment. {how}")
     folder = printable(str(environment.folder))
     if not is_missing and not arguments.force:
+        capabilities.devices()  # which starts it, and says how to repair one that is broken
         print(f"{capabilities.engine} is installed already, in {folder}. --force replaces it.")
         return 0
     print(f"{environment.notice}\nIt goes into {folder}.", flush=True)

@@ -63,7 +63,7 @@ class Process:
                 warnings.warn(f"{PHYSX.engine} reports: {message}", RuntimeWarning, stacklevel=2)
 
     def close(self) -> None:
-        self._worker.kill()  # The engine has nothing to save, and is slow to take apart.
+        self._worker.stop()
 
     def _fall_back(self) -> None:
         if not self._may_fall_back:

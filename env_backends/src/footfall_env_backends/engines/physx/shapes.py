@@ -43,12 +43,13 @@ def robot_shape(model: Any, geom: int, is_sensor: bool) -> str:
         case mujoco.mjtGeom.mjGEOM_CAPSULE:
             kind, geometry = "Capsule", {"double radius": size[0], "double height": 2 * size[1]}
         case mujoco.mjtGeom.mjGEOM_CYLINDER:
-            kind, geometry = "Cylinder", {"double radius": size[0], "double height": 2 * size[1]}
+            # PhysX's own cylinder reports only part of the force that a mesh puts on it.
+            kind, geometry = "Mesh", _lathe(np.ones(2), np.array([-1, 1]), 32, size[[0, 0, 1]])
         case mujoco.mjtGeom.mjGEOM_BOX:
             kind, geometry, scale = "Cube", {"double size": 2}, size
         case mujoco.mjtGeom.mjGEOM_ELLIPSOID:
-            vertices, faces = _unit_sphere()
-            kind, geometry = "Mesh", _mesh(vertices * size, faces)
+            latitudes = np.radians(np.arange(-90, 91, 30))
+            kind, geometry = "Mesh", _lathe(np.cos(latitudes), np.sin(latitudes), 12, size)
         case _:
             kind, geometry = "Mesh", _mesh(*mesh_arrays(model, model.geom_dataid[geom]))
     if kind == "Mesh":
@@ -101,9 +102,8 @@ def _grid_faces(rows: int, columns: int) -> NDArray[np.intp]:
     return np.reshape(first + np.array([0, 1, columns + 1, 0, columns + 1, columns]), (-1, 3))
 
 
-def _unit_sphere() -> tuple[NDArray[np.float64], NDArray[np.intp]]:
-    """62 distinct points, since a hull on a GPU has at most 64. Six of them are on the axes."""
-    longitude, latitude = np.radians(np.meshgrid(np.arange(0, 361, 30), np.arange(-90, 91, 30)))
-    ring = np.cos(latitude)
-    points = np.stack((ring * np.cos(longitude), ring * np.sin(longitude), np.sin(latitude)), -1)
-    return points.round(9), _grid_faces(*latitude.shape)
+def _lathe(radii: Any, heights: Any, sides: int, scale: Any) -> dict[str, Any]:
+    """Rings about the z axis. A hull keeps at most 64 distinct points."""
+    turn, radius = np.meshgrid(np.linspace(0, 2 * np.pi, sides + 1), radii)
+    axes = np.broadcast_arrays(radius * np.cos(turn), radius * np.sin(turn), heights[:, None])
+    return _mesh(np.stack(axes, axis=-1).round(9) * scale, _grid_faces(*turn.shape))

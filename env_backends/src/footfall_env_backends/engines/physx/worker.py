@@ -5,10 +5,12 @@ It steps a stage, and moves float32 columns in and out of tables with a row for 
 
 import ctypes
 import logging
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import distribution
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -111,6 +113,8 @@ class _Log(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         self.messages[record.getMessage()] = record.levelno >= logging.ERROR
+        if record.levelno >= logging.ERROR:  # It may explain a crash.
+            print(record.getMessage(), file=sys.stderr)
 
 
 class Server:
@@ -124,6 +128,7 @@ class Server:
                 f"{sys.executable} has ovphysx {versions['ovphysx']}, not {requirement}."
             )
         keys, self._log = ovphysx.GlobalConfigKey, _Log()
+        ovphysx.set_global_config(keys.DEFAULT_LOG_OUTPUT, False)
         ovphysx.set_global_config(keys.CPU_ONLY, gpu is None)
         ovphysx.set_global_config(keys.NUM_THREADS, threads if threads > 1 else 0)
         locate = distribution("physx-usd-schemas").locate_file
@@ -178,3 +183,8 @@ class Server:
         ovphysx.flush_log()
         logged, self._log.messages = self._log.messages, {}
         return logged
+
+    def close(self) -> None:
+        """As the process exits, the engine ends itself and removes its files, all but these."""
+        for leftover in Path("/dev/shm").glob(f"*carb-RStringInternals-{os.getpid()}"):
+            leftover.unlink()

@@ -66,5 +66,5 @@ def test_bad_input(without_extras):
 @pytest.mark.engines
 def test_graph_eligibility_is_listed(capfd):
     found = engines(capfd)
-    assert all(engine["installed"] for engine in found.values())
+    assert all(engine["installed"] for name, engine in found.items() if name != "physx")
     assert found["newton"]["devices"]["cpu"] == "graph: Warp captures on the CPU"

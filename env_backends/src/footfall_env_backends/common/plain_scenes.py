@@ -88,7 +88,7 @@ def _has_unequal_contacts(model: Any) -> bool:
 
 _LACKING: Detectors = {
     "ground other than a level plane or heightfield": _has_other_ground,
-    "actuators or actuator defaults other than one plain position servo for each hinge": _has_other_actuators,
+    "actuators other than one plain position servo for each hinge": _has_other_actuators,
     "springs, friction or nonlinear damping on the free joint": _has_held_root,
     "signed distance field shapes": _has_other_shapes,
     "shapes with a condim, priority or friction of their own": _has_unequal_contacts,

@@ -113,7 +113,8 @@ def test_a_task_runs_in_a_fresh_process_that_prints_nothing(name):
     assert done.stdout == ""
 
 
-@pytest.mark.parametrize("name", ["mujoco", "lockstep", *EXTRAS[1:]])
+# These servos come off their limits on the way. For PhysX's own rule there, see test_physx.py.
+@pytest.mark.parametrize("name", ["mujoco", "lockstep", *EXTRAS[1:4]])
 def test_a_torque_scale_leaves_a_joints_own_force_limit(name):
     with Subject(name) as subject:
         rig = subject.rig(scenes.featured(("joint force limits",))).tumble()

@@ -10,12 +10,12 @@ import numpy as np
 import pytest
 
 from footfall_env_backends.catalogue import PHYSX_ENVIRONMENT
-from footfall_env_backends.conformance import scenes
-from footfall_env_backends.conformance.rig import NUM_ENVS, Rig, assert_near, weight
+from footfall_env_backends.conformance import reference, scenes
+from footfall_env_backends.conformance.rig import ALL, NUM_ENVS, Rig, assert_near, weight
 from footfall_env_backends.engines.physx import paths, stage
 from footfall_env_backends.engines.physx.support import unsupported
 from footfall_env_core import make, registry
-from footfall_env_core.backend import EngineOptions, PhysicsState
+from footfall_env_core.backend import EngineOptions, MotorParameters, PhysicsState
 from footfall_env_core.errors import InputError, RunError
 from footfall_env_core.physics import Physics, Terrain
 from footfall_env_core.robots import load_robot
@@ -142,6 +142,35 @@ def test_a_servo_with_less_damping_than_a_drive_adds_by_itself(build):
     rig = build(scenes.flat("go2")).tumble()
     rig.parameters.kd_scale[:] = np.array([0, 0.05, 0.1, 0.15])[:, None]
     rig.assert_flies_as_expected(10)
+
+
+@engines
+def test_a_torque_scale_leaves_a_joints_own_force_limit(build):
+    rig = build(scenes.featured(("joint force limits",))).tumble()
+    rig.targets += 3  # so that every servo stays at its limit
+    motors = MotorParameters.nominal(rig.scene, NUM_ENVS)
+    motors.torque_scale[:] = 0.1
+    rig.backend.set_motors(ALL, motors)
+    experiment = (rig.scene, rig.qpos, rig.qvel, rig.targets, 2, rig.parameters, motors)
+    assert_near(rig.start().run(2).qpos, reference.simulate(*experiment).qpos, 1e-4, "qpos")
+
+
+@engines
+def test_a_servo_is_at_its_limit_only_if_it_ends_the_step_there(build):
+    rig = build(dataclasses.replace(scenes.flat("go2"), physics=Physics(control_dt=0.005)))
+    model, calf = rig.stand(height=8.0).scene.model, 2
+    rig.parameters.mass_scale[:] = 1e4  # which leaves the calf a flywheel
+    rig.parameters.mass_scale[:, 1 + calf] = 1
+    mujoco.mj_forward(model, data := mujoco.MjData(model))
+    inertia = data.M[model.M_rowadr[6 + calf] + model.M_rownnz[6 + calf] - 1]
+    dt, limit = model.opt.timestep, model.actuator_forcerange[calf, 1]
+    kp, kd = -model.actuator_biasprm[calf, 1:3]
+    springs = limit * np.array([0.5, 1.05, 1.15, 2])  # MuJoCo gives the last three the limit
+    rig.targets[:, calf] += springs / kp
+    torques = rig.start().run(1).qvel[:, 6 + calf] * inertia / dt
+    damped = springs * inertia / (inertia + dt * kd)
+    assert list(damped > limit) == [False, False, False, True]
+    assert_near(torques, np.minimum(damped, limit), 0.05, "the calf's torque")
 
 
 @engines

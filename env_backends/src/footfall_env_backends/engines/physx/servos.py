@@ -25,9 +25,8 @@ class Servos:
         self._dt = model.opt.timestep
         shape = (num_envs, len(scene.joint_names))
         self._kp, self._kd, self._torque = np.zeros((3, *shape), np.float32)
-        self._joint_limit = np.where(model.jnt_actfrclimited, model.jnt_actfrcrange[:, 1], np.inf)[
-            1:
-        ]
+        joint_limits = np.where(model.jnt_actfrclimited, model.jnt_actfrcrange[:, 1], np.inf)
+        self._joint_limit = joint_limits[1:]
         self._limit = None if scene.no_load_speed is None else SpeedLimit(scene, num_envs)
         self._springs = model.jnt_stiffness[1:]
         self._line: tuple[Any, Any] = (0.0, self._kd)  # the last substep's added torque, and kd

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from footfall_env_backends.common.motors import late_targets
 from footfall_env_backends.common.pushes import add_root_velocity
 from footfall_env_core.backend import Floats, Ids, Parameters, PhysicsState
 from footfall_env_core.scene import Scene
@@ -118,3 +119,31 @@ class StagedBackend(ABC):
         if all(-largest < array.min() and array.max() < largest for array in arrays):
             return self._all[:0]
         return np.flatnonzero(~(np.abs(np.hstack(arrays)) < largest).all(axis=1))
+
+
+class ScheduledBackend(StagedBackend):
+    """For an engine that takes NumPy's arrays, and whose warm starts cannot be saved."""
+
+    def __init__(self, scene: Scene, num_envs: int) -> None:
+        self._late: tuple[Floats, Floats] | None = None
+        layout = PacketLayout(scene, num_envs)
+        super().__init__(scene, layout.views(np.zeros(layout.size, np.float32)))
+
+    def step_late(self, targets: Floats, earlier: Floats, delay_s: Floats) -> None:
+        self._late = earlier, delay_s
+        try:
+            self._step_after(earlier, targets)
+        finally:
+            self._late = None
+
+    def load_state_dict(self, state: Mapping[str, NDArray[Any]]) -> None:
+        super().load_state_dict(state)
+        self._host.rewritten[:] = 1
+
+    def _schedule(self) -> list[Floats]:
+        """Every env's targets: one array for the whole step or, if late, one for each substep."""
+        targets, dt = self._host.targets, self._scene.model.opt.timestep
+        if self._late is None:
+            return [targets]
+        substeps = range(self._scene.physics.substeps)
+        return [late_targets(targets, *self._late, substep, dt) for substep in substeps]

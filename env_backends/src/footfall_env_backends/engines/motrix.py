@@ -1,7 +1,6 @@
 """MotrixSim, on the CPU."""
 
 import functools
-from collections.abc import Mapping
 from typing import Any
 from xml.etree import ElementTree
 
@@ -13,10 +12,10 @@ from footfall_env_backends.catalogue import MOTRIX
 from footfall_env_backends.common.devices import check_options
 from footfall_env_backends.common.mjcf import body_labels, physical_spec, require_order
 from footfall_env_backends.common.model_fields import randomised_fields
-from footfall_env_backends.common.motors import late_targets, motor_fields, servo_torques
+from footfall_env_backends.common.motors import motor_fields, servo_torques
 from footfall_env_backends.common.quiet import captured_output
 from footfall_env_backends.features import refuse_unsupported
-from footfall_env_backends.staging import PacketLayout, StagedBackend
+from footfall_env_backends.staging import ScheduledBackend
 from footfall_env_core import perf
 from footfall_env_core.backend import (
     Capabilities,
@@ -114,7 +113,7 @@ class _Worlds:
         return self.data if everything else self.data[motrixsim.DisjointIndices(ids)]
 
 
-class MotrixBackend(StagedBackend):
+class MotrixBackend(ScheduledBackend):
     def __init__(self, scene: Scene, num_envs: int, threads: int, options: EngineOptions) -> None:
         self._worlds = worlds = _Worlds(scene, num_envs, threads, options)
         self._threads = threads
@@ -130,9 +129,7 @@ class MotrixBackend(StagedBackend):
         self._kp, self._kd = np.zeros((2, num_envs, len(scene.joint_names)), np.float32)
         limits = [servo.forcerange for servo in physical_spec(scene).actuators]
         self._torque_range = np.array(limits, np.float32).T
-        self._late: tuple[Floats, Floats] | None = None
-        layout = PacketLayout(scene, num_envs)
-        super().__init__(scene, layout.views(np.zeros(layout.size, np.float32)))
+        super().__init__(scene, num_envs)
         self._warm_up()
 
     def set_parameters(self, ids: Ids, parameters: Parameters) -> None:
@@ -143,17 +140,6 @@ class MotrixBackend(StagedBackend):
 
     def set_motors(self, ids: Ids, motors: MotorParameters) -> None:
         self._worlds.set_motors(ids, motors)
-
-    def step_late(self, targets: Floats, earlier: Floats, delay_s: Floats) -> None:
-        self._late = earlier, delay_s
-        try:
-            self._step_after(earlier, targets)
-        finally:
-            self._late = None
-
-    def load_state_dict(self, state: Mapping[str, NDArray[Any]]) -> None:
-        super().load_state_dict(state)
-        self._host.rewritten[:] = 1
 
     def capabilities(self) -> Capabilities:
         return MOTRIX
@@ -181,13 +167,6 @@ class MotrixBackend(StagedBackend):
             host.contact_force_w[:] = result["wrenches"][..., :3]
             self._derive_torques(schedule[-1])
         host.qpos[failed] = np.nan
-
-    def _schedule(self) -> list[Floats]:
-        targets, dt = self._host.targets, self._scene.model.opt.timestep
-        if self._late is None:
-            return [targets]
-        substeps = range(self._scene.physics.substeps)
-        return [late_targets(targets, *self._late, substep, dt) for substep in substeps]
 
     def _step_around_failures(self, ids: Ids, schedule: list[Floats]) -> list[int]:
         """Repeat an abandoned step by halves, and return the envs that fail on their own."""

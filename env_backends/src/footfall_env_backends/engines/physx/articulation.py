@@ -80,7 +80,7 @@ def _body(scene: Scene, body: int) -> str:
 
 def _excluded(model: Any, body: int) -> list[int]:
     """The later bodies with shapes that MuJoCo never lets this one touch."""
-    solid = np.unique(model.geom_bodyid[paths.robot_geoms(model)]).tolist()
+    solid = paths.solid_bodies(model).tolist()
     return [other for other in solid if other > body and not bodies_can_touch(model, body, other)]
 
 

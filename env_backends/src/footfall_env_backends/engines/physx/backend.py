@@ -1,16 +1,11 @@
 """PhysX as a backend. The state between steps is in this process, so a reset reads back exactly."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from footfall_env_backends.catalogue import PHYSX
-from footfall_env_backends.common.motors import late_targets
 from footfall_env_backends.engines.physx.contacts import Contacts
 from footfall_env_backends.engines.physx.worlds import Worlds
-from footfall_env_backends.staging import PacketLayout, StagedBackend
+from footfall_env_backends.staging import ScheduledBackend
 from footfall_env_core import perf
 from footfall_env_core.backend import (
     Capabilities,
@@ -28,13 +23,11 @@ from footfall_env_core.scene import Scene
 _FASTEST_SLIDE = 100.0
 
 
-class PhysxBackend(StagedBackend):
+class PhysxBackend(ScheduledBackend):
     def __init__(self, scene: Scene, num_envs: int, threads: int, options: EngineOptions) -> None:
         self._worlds = Worlds(scene, num_envs, threads, options)
         self._contacts = Contacts(self._worlds)
-        self._late: tuple[Floats, Floats] | None = None
-        layout = PacketLayout(scene, num_envs)
-        super().__init__(scene, layout.views(np.zeros(layout.size, np.float32)))
+        super().__init__(scene, num_envs)
 
     def reset(self, ids: Ids, qpos: Floats, qvel: Floats) -> None:
         super().reset(ids, qpos, qvel)
@@ -47,19 +40,8 @@ class PhysxBackend(StagedBackend):
     def set_motors(self, ids: Ids, motors: MotorParameters) -> None:
         self._worlds.set_motors(ids, motors)
 
-    def step_late(self, targets: Floats, earlier: Floats, delay_s: Floats) -> None:
-        self._late = earlier, delay_s
-        try:
-            self._step_after(earlier, targets)
-        finally:
-            self._late = None
-
     def read_contacts(self, out: ContactForces) -> None:
         self._contacts.read_ground(out)
-
-    def load_state_dict(self, state: Mapping[str, NDArray[Any]]) -> None:
-        super().load_state_dict(state)
-        self._host.rewritten[:] = 1
 
     def capabilities(self) -> Capabilities:
         return PHYSX
@@ -93,19 +75,16 @@ class PhysxBackend(StagedBackend):
     def _solve(self) -> Floats:
         """Returns the targets of the last substep."""
         worlds, host, substeps = self._worlds, self._host, self._scene.physics.substeps
-        targets: Floats = host.targets
-        servos = worlds.servos
-        rounds = substeps if self._late or servos.need_state else 1
+        servos, schedule = worlds.servos, list(map(np.nan_to_num, self._schedule()))
+        if servos.need_state:
+            schedule *= substeps // len(schedule)
         angles, rates = host.qpos[:, 7:], host.qvel[:, 6:]
-        for substep in range(rounds):
-            if self._late:
-                dt = self._scene.model.opt.timestep
-                targets = np.nan_to_num(late_targets(host.targets, *self._late, substep, dt))
+        for substep, targets in enumerate(schedule):
             if substep and servos.need_state:
                 angles, rates = worlds.read_joints()
             worlds.write("hinges", servos.for_substep(targets, angles, rates))
-            worlds.advance(substeps // rounds)
-        return targets
+            worlds.advance(substeps // len(schedule))
+        return schedule[-1]
 
 
 class PhysxBareStep(Worlds):

@@ -14,8 +14,7 @@ _FROM_THE_GROUND = ("normalContactForceMatrix", "frictionContactForceMatrix")
 
 class Contacts:
     def __init__(self, worlds: Worlds) -> None:
-        self._worlds, model = worlds, worlds.scene.model
-        self._bodies = np.unique(model.geom_bodyid[paths.robot_geoms(model)])
+        self._worlds, self._bodies = worlds, paths.solid_bodies(worlds.scene.model)
         worlds.add_table("net", "CONTACT_SENSOR", map(paths.body, self._bodies))
         self._ground: ContactForces | None = None
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from footfall_env_backends.features import colliding
+from footfall_env_core.backend import Ids
 
 WORLD = "/World"
 GROUND = f"{WORLD}/ground"
@@ -30,3 +31,8 @@ def shape(model: Any, geom: int) -> str:
 def robot_geoms(model: Any) -> list[int]:
     """The robot's shapes that can touch something, which are those that the stage has."""
     return np.flatnonzero(colliding(model) & (model.geom_bodyid > 0)).tolist()
+
+
+def solid_bodies(model: Any) -> Ids:
+    """Those that have such shapes."""
+    return np.unique(model.geom_bodyid[robot_geoms(model)])

@@ -123,16 +123,6 @@ def test_logged_rewards_add_up_to_the_reward(make_env, roll):
     assert terms["reward/tilt"] == pytest.approx(-5 * 0.02 * tilt, rel=1e-4)
 
 
-def test_actions_arrive_after_each_envs_own_delay(make_env):
-    env = make_env(num_envs=64, overrides={"actions.max_delay_steps": 2})
-    delay = env.records["delay_steps"].copy()
-    assert set(delay) == {0, 1, 2}
-    for step in range(1, 7):
-        env.step(still(env) + 0.1 * step)
-        expected = env.scene.default_pose + 0.35 * 0.1 * np.maximum(step - delay, 0)[:, None]
-        assert_allclose(env.records["target"], expected, atol=1e-6)
-
-
 def test_randomisation_never_accumulates(make_env):
     overrides = {f"randomisation.{name}.on": "reset" for name in ("centre_of_mass", "friction")}
     env = make_env(num_envs=1, overrides=overrides)

@@ -64,3 +64,27 @@ def test_a_function_that_this_version_lacks_is_named():
     text = json.dumps(describe(load_task("go2-walk"))[0]).replace("costs:tilt", "costs:lean")
     with pytest.raises(InputError, match=r"uses terms\.costs:lean"):
         rebuild(json.loads(text))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "system.files:os.mkdir",
+        "system.files:atomic_write",
+        "terms.gait:np.save",
+        "terms.gait:observation",
+        "terms.gait:_lift",
+        "term:inspect",
+        "term:enabled",
+        "terms.terrain:height_scan",
+    ],
+)
+def test_a_description_calls_nothing_but_public_factories(name, tmp_path):
+    with pytest.raises(InputError, match=r"public terms|no factory"):
+        rebuild({"call": name, "arguments": [str(tmp_path / "made")]})
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_description_names_nothing_but_public_functions():
+    with pytest.raises(InputError, match="public terms"):
+        rebuild({"function": "system.files:os.mkdir"})

@@ -2,8 +2,9 @@ import os
 
 import pytest
 
-from footfall_env_core.errors import RunError
-from footfall_env_core.system.files import atomic_write, write_output
+from footfall_env_core.errors import InputError, RunError
+from footfall_env_core.system.files import atomic_write
+from footfall_env_core.system.outputs import write_output, write_output_folder, write_outputs
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs a named pipe")
@@ -33,3 +34,36 @@ def test_an_output_gets_its_folders_and_outlives_a_failed_replacement(tmp_path):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, usual)
     assert [file.read_bytes() for file in path.parent.iterdir()] == [b"old"]
+
+
+@pytest.fixture
+def ledger(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("FOOTFALL_DATA_DIR", str(tmp_path_factory.mktemp("data")))
+
+
+def test_an_output_replaces_only_what_footfall_wrote_unedited(tmp_path, ledger):
+    write_output(path := tmp_path / "old" / "file", b"first")
+    path = path.parent.rename(tmp_path / "moved") / "file"
+    write_output(path, b"second")
+    assert path.read_bytes() == b"second"
+    for own in (b"second, edited", b""):
+        path.write_bytes(own)
+        with pytest.raises(InputError, match="would replace it"):
+            write_outputs({tmp_path / "other": b"third", path: b"third"})
+        assert (path.read_bytes(), (tmp_path / "other").exists()) == (own, False)
+
+
+def test_an_output_folder_is_replaced_only_if_all_of_it_is_footfalls(tmp_path, ledger):
+    write_output_folder(folder := tmp_path / "out", {"a/one": b"1", "two": b"2"})
+    write_output_folder(folder, {"a/one": b"3"})
+    assert [path.name for path in folder.rglob("*")] == ["a", "one"]
+    (folder / "a" / "notes").write_text("mine")
+    with pytest.raises(InputError, match="notes exists already"):
+        write_output_folder(folder, {"a/one": b"4"})
+    assert (folder / "a" / "one").read_bytes() == b"3"
+
+
+def test_an_output_is_written_where_no_record_of_it_can_be(tmp_path, monkeypatch):
+    monkeypatch.setenv("FOOTFALL_DATA_DIR", os.devnull)
+    write_output(tmp_path / "file", b"without a ledger")
+    assert (tmp_path / "file").read_bytes() == b"without a ledger"

@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose
 from footfall_env_core import InputError, vectors
 from footfall_env_core.motion import generated
 from footfall_env_core.motion.formats.joint_orders import isaac_columns
-from footfall_env_core.motion.library import load_clips
+from footfall_env_core.motion.library import load_clips, refuse_doubts
 from footfall_env_core.motion.poser import Poser
 from footfall_env_core.motion.reading import METRES, Reading
 from footfall_env_core.physics import Physics
@@ -124,8 +124,10 @@ def test_a_robot_that_lies_on_the_ground_is_not_stood_up(load, motions):
 def test_what_the_data_cannot_settle_is_named_with_its_flag(load, motions):
     table = saved(moved(motions["straight"], heading(180)), "wxyz", "isaac")
     joints, quaternions = load(table).warnings
-    assert re.search("MuJoCo's was assumed.*--joint-order", joints)
+    assert re.search("mujoco was assumed.*--joint-order", joints)
     assert re.search("xyzw was assumed.*--quaternions", quaternions)
+    with pytest.raises(InputError, match=r"(?s)--joint-order mujoco or.*--quaternions xyzw or"):
+        refuse_doubts([load(table)])
     assert load(table, quaternions="wxyz", joint_order="isaac").warnings == ()
     assert load(saved(motions["stepping"])).warnings == ()
 
@@ -148,7 +150,8 @@ def test_grounding_says_how_far_it_moved_and_questions_a_long_way(load, motions)
     near = load(saved(moved(qpos, shift=(0, 0, -0.04))), ground=True)
     assert near.warnings == ("--ground raised it by 4.0 cm.",)
     far = load(saved(qpos, units="ft"), ground=True)
-    assert re.match(r"--ground lowered it by 1\d\d\.\d cm.*--units ft", far.warnings[-1])
+    assert re.match(r"--ground lowered it by 1\d\d\.\d cm. That is far", far.warnings[-1])
+    assert far.doubts[-1].flag == "--units ft or m"
 
 
 def test_degrees_are_read_with_their_flag(load, motions):

@@ -83,7 +83,7 @@ def test_a_urdf_stands_in_the_walk_task(dog, make_env):
         sorted(model.geom_aabb[model.geom("trunk").id, 3:]), (0.05, 0.08, 0.2), atol=1e-5
     )
     assert env.scene.standing_qpos[2] == pytest.approx(0.4 * np.cos(0.9) * np.cos(0.1) + 0.02)
-    assert not any(env.step(np.zeros((4, 12))).terminated.any() for _ in range(50))
+    assert not any(env.step(np.zeros((4, 12))).terminated.any() for _ in range(100))
     assert (env.records["foot_force"] > 5).all()
 
 

@@ -173,7 +173,9 @@ def test_g1_mimic_leads_the_reference_and_sees_what_a_controller_can_supply(make
     pose, speed = (column(env, obs, f"reference_joint_{part}", "actor") for part in ("pos", "vel"))
     wanted = pose + 0.05 * speed + 0.5 * env.action_scale
     result = env.step(np.full((256, 29), 0.5))
-    assert_allclose(env.records["target"] - env.records["joint_bias"], wanted, atol=1e-5)
+    bias = env.records["joint_bias"]
+    wanted = (wanted + bias).clip(*env.scene.model.jnt_range[1:].T) - bias
+    assert_allclose(env.records["target"] - bias, wanted, atol=1e-5)
     going = ~result.terminated
     last = column(env, result.obs, "last_action", "actor")
     assert_allclose(last[going], (wanted - env.scene.default_pose)[going], atol=1e-5)

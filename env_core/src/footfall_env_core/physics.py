@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from footfall_env_core.errors import InputError
+from footfall_env_core.leniency import is_checked
 from footfall_env_core.limits import LARGEST_TILE_M, MOST_TERRAIN_LEVELS, SMALLEST_TILE_M
 from footfall_env_core.settings import (
     FIXED,
@@ -25,6 +26,9 @@ START_SPREAD, EDGE_MARGIN = 0.25, 0.8
 # A motor's torque-speed line meets zero speed at this many times its torque limit. So the limit
 # holds up to half the no-load speed, about as in Unitree's model of Go2's motor.
 STALL_RATIO = 2.0
+_STANDARD_DT = 0.005
+# The fields of `Terrain` that only shape the tiles of its `kinds`.
+TILE_SETTINGS = ("seed", "levels", "tile_size", "easiest", "slope", "step_height", "noise_height")
 
 
 @dataclass
@@ -50,6 +54,14 @@ class Physics(Strict):
                 f"physics.dt ({self.dt} s) must divide physics.control_dt ({self.control_dt} s)."
             )
         return substeps
+
+    @property
+    def standard_dt(self) -> float:
+        """The step nearest 5 ms that divides `control_dt`. Scoring and rough ground take it.
+
+        At 10 ms, feet sink deep enough to catch on the sides of a heightfield's cells.
+        """
+        return self.control_dt / max(1, round(self.control_dt / _STANDARD_DT))
 
 
 @dataclass
@@ -96,3 +108,23 @@ class Terrain(Strict):
     """A grid of your own, indexed by x and then y, in m."""
     cell_size: Positive = field(default=0.1, metadata=FIXED)
     """The distance between the grid's points, in m."""
+
+    def __new__(cls, *_: Any, **given: Any) -> Self:
+        # Later, a value that was asked for cannot be told from a default that equals it. A copy
+        # made field by field, which gives `kinds` too, has not asked for any.
+        is_own_grid = given.get("heights") is not None and "kinds" not in given
+        asked = [name for name in TILE_SETTINGS if name in given]
+        if is_own_grid and asked and is_checked(cls):
+            raise unused_tile_setting(asked[0])
+        return super().__new__(cls)
+
+    @property
+    def is_rough(self) -> bool:
+        return bool(self.kinds) or self.heights is not None
+
+
+def unused_tile_setting(name: str) -> InputError:
+    return InputError(
+        f"terrain.{name} would have no effect: it shapes the tiles of terrain.kinds, and a plane "
+        "or a grid of your own has none. Leave it out, or give kinds."
+    )

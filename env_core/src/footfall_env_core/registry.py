@@ -199,6 +199,7 @@ def _scan(group: str, stamps: object) -> EntryPoints:
 def _build_task(name: str) -> "Task":
     from footfall_env_core.task import Task
     from footfall_env_core.task.checks import check_task, mark_fit
+    from footfall_env_core.task.new_tasks import mark_inherited_dt
     from footfall_env_core.task.recipe import settle
 
     build = load_named(TASKS, "task", name)
@@ -209,6 +210,7 @@ def _build_task(name: str) -> "Task":
         raise InputError(f"{name} must be a function that returns a Task.")
     if getattr(build, "__module__", "").startswith("footfall_env_core."):
         mark_fit(task)
+        mark_inherited_dt(task)
     check_task(task)
     task.training = settle(task.training)
     return task

@@ -26,6 +26,8 @@ Spread = tuple[NonNegative, NonNegative, NonNegative]  # plus or minus, on each 
 
 # Field metadata that keeps a field out of the settings.
 FIXED = {"setting": False}
+# A key of field metadata: the value for stored tasks that lack the field, if not its default.
+WHEN_NOT_STORED = "when_not_stored"
 
 
 class Setting(NamedTuple):

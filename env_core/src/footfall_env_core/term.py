@@ -21,6 +21,7 @@ from footfall_env_core.errors import InputError, unknown_name
 from footfall_env_core.limits import MOST_HISTORY_STEPS
 from footfall_env_core.mirror import MirrorRule
 from footfall_env_core.robots import match_names
+from footfall_env_core.roles import ROLES
 from footfall_env_core.settings import FIXED, NonNegative, Setting, Strict, is_plain
 from footfall_env_core.state import Field, Size, Values
 
@@ -50,6 +51,23 @@ def observation(width: Size, mirror: MirrorRule | None = None) -> Callable[[Func
 
     def declare(function: Function) -> Function:
         vars(function).update(width=width, mirror=mirror)
+        return function
+
+    return declare
+
+
+def role(name: str) -> Callable[[Function], Function]:
+    """Declare what a term is to exports, scores and checks. A copy of the term then counts too."""
+    if name not in ROLES:
+        raise unknown_name("role", str(name), ROLES)
+
+    def declare(function: Function) -> Function:
+        for parameter in ROLES[name].parameters:
+            if parameter not in inspect.signature(function).parameters:
+                raise InputError(
+                    f"for the role {name!r}, {function.__name__} needs a parameter {parameter!r}."
+                )
+        vars(function)["role"] = name
         return function
 
     return declare
@@ -94,6 +112,11 @@ def hook_state(**initial: Any) -> Callable[[Function], Function]:
 
 def enabled(terms: Mapping[str, AnyTerm]) -> dict[str, AnyTerm]:
     return {name: term for name, term in terms.items() if term.enabled}
+
+
+def with_role(terms: Mapping[str, AnyTerm], name: str) -> dict[str, AnyTerm]:
+    """The enabled terms that have this role."""
+    return {key: term for key, term in enabled(terms).items() if term.role == name}
 
 
 def bodies(pattern: str) -> Callable[["Scene"], Any]:
@@ -163,6 +186,11 @@ class Term(Strict):
     @property
     def state(self) -> dict[str, Field]:
         return getattr(self.function, "state", {})
+
+    @property
+    def role(self) -> str | None:
+        """The one that its function declares with `@role`."""
+        return getattr(self.function, "role", None)
 
     @property
     def motor_fields(self) -> tuple[str, ...] | None:
@@ -296,6 +324,12 @@ class Event(Term):
     def __init__(self, function: Callable[..., None], /, on: Moment, **parameters: Any) -> None:
         super().__init__(function, **parameters)
         self.on = on
+
+    @property
+    def role(self) -> str | None:
+        """Declaring the command's three numbers, with `limits` on them, declares that role too."""
+        draws = self.state.get("command", Field()).shape == (3,) and "limits" in self.parameters
+        return super().role or ("draws_command" if draws else None)
 
 
 class Hook(Term):

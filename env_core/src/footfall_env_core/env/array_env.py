@@ -29,7 +29,10 @@ from footfall_env_core.env.builtin_terms import LARGEST_SANE_VALUE
 from footfall_env_core.env.hooks import Hooks
 from footfall_env_core.env.motors import MotorLink, refuse_unsupported_motors
 from footfall_env_core.env.plan import Plan
+from footfall_env_core.env.reward_floor import FloorWatch
+from footfall_env_core.env.saved_state import STATE_VERSION, current_fields
 from footfall_env_core.errors import InputError, RunError, UnsupportedError
+from footfall_env_core.leniency import is_stored
 from footfall_env_core.scene import Scene
 from footfall_env_core.state import EnvRecords
 from footfall_env_core.system import forks
@@ -37,8 +40,8 @@ from footfall_env_core.system.contention import spin_control
 from footfall_env_core.task import Task
 from footfall_env_core.vec_env import StepResult
 
-STATE_VERSION = 2
 _STATE_KEYS = {"version", "fields", "backend", "nonfinite_resets", "started"}
+_UNWRITTEN = np.float32(1.2345e-30)  # No term gives it, and one that reads it takes it for zero.
 
 _open_envs: "weakref.WeakSet[ArrayEnv]" = weakref.WeakSet()
 
@@ -65,6 +68,7 @@ class ArrayEnv:
         self._must_read = not isinstance(backend, Publisher)
         self._plan = plan = Plan(task, scene, bodies_are_published=not self._must_read)
         self.spec, self.motion, self.action_scale = plan.spec, plan.motion, plan.action_scale
+        self.action_bounds = plan.action_bounds
         self.num_envs, self.num_actions = num_envs, plan.spec.num_actions
         self.perf = perf.Perf()
         self.nonfinite_resets = 0
@@ -87,6 +91,7 @@ class ArrayEnv:
         if isinstance(backend, Publisher):
             bodies = BodyMotion(*(records[name] for name in BodyMotion._fields))
             backend.publish_to(self._published, bodies)
+        self._floor = None if task.reward_floor is None else FloorWatch(num_envs)
         self._blamed: set[str] = set()
         self._started = self._is_closed = self._is_inherited = False
         _open_envs.add(self)
@@ -106,9 +111,30 @@ class ArrayEnv:
         if self.motion is not None and "frame" in self.records.names:
             for spare in self.motion.envs_to_redraw(self.records["frame"]):
                 self._restart(spare)
+        if not (self._started or is_stored(self.task)):
+            self.check_observations_are_filled()
         self._observe_new_episodes(self._all)
         self._started = True
         return self.observations()
+
+    def check_observations_are_filled(self) -> None:
+        """Refuse an observation that leaves a column unwritten. The envs stay as they are."""
+        terms = [term for term in self._plan.observations.terms if term.is_guarded]
+        records, table = self.records.bytes.copy(), self._table.copy()
+        try:
+            for term in terms:
+                self._table[:, term.columns] = _UNWRITTEN
+            self.program.run("observe", self._all)
+            for term in terms:
+                is_unwritten = (self._table[:, term.columns] == _UNWRITTEN).any(axis=0)
+                if is_unwritten.any():
+                    raise InputError(
+                        f"the term {term.name!r}, {term.location}, declares {len(is_unwritten)} "
+                        f"columns, and leaves out[{is_unwritten.argmax()}] unwritten. Fill every "
+                        "column at every step, or correct its width."
+                    )
+        finally:
+            self.records.bytes[:], self._table[:] = records, table
 
     def stagger_episodes(self, seed: int) -> None:
         """Cut each env's present episode to a random length, so that time-outs never coincide."""
@@ -170,9 +196,8 @@ class ArrayEnv:
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self._check_usable()
         self._check_state(state)
-        saved, live = state["fields"], self._live_state()
-        if state["version"] == 1:
-            saved = _from_version_1(saved, self._hooks.live_state())
+        saved = current_fields(state, self._plan, self._hooks.live_state())
+        live = self._live_state()
         for name, array in live.items():
             if name not in saved or saved[name].shape != array.shape:
                 found = saved[name].shape if name in saved else "missing"
@@ -244,7 +269,7 @@ class ArrayEnv:
             self._apply_action(actions)
         with scope("physics"):
             if self._motors is None:
-                self.backend.step(self.records["target"])
+                self.backend.step(table[:, plan.targets])
             else:
                 self._motors.step()
         with scope("transition"):
@@ -366,6 +391,10 @@ class ArrayEnv:
     def _summarise(self, ended: Ids) -> dict[str, float]:
         means = np.einsum("ij->j", self._table[:, self._plan.values]) / self.num_envs
         log = dict(zip(self._plan.value_names, means.tolist(), strict=True))
+        if self._floor is not None:
+            floored = np.count_nonzero(self._table[:, self._plan.floored_at]) / self.num_envs
+            log["metric/reward_floor_share"] = floored
+            self._floor.record(floored, log)
         log["episode/count"] = float(ended.size)
         if ended.size:
             log["episode/return"] = float(self.records["episode_return"][ended].sum()) / ended.size
@@ -414,10 +443,3 @@ def _disown_inherited_envs() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_disown_inherited_envs)
-
-
-def _from_version_1(saved: Mapping[str, Any], hooks: Mapping[str, Any]) -> dict[str, Any]:
-    """It had no hooks, and kept the clip sampler's failures. The odds follow from those."""
-    failures = saved.get("motion/failures")
-    sampler = {} if failures is None else {"hook/clip_sampler/failures": failures}
-    return {**hooks, **saved, **sampler}

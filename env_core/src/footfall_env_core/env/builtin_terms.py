@@ -11,7 +11,7 @@ from footfall_env_core.vectors import put_row
 # A value this large is on its way to infinity, and would wreck a normaliser on the way.
 LARGEST_SANE_VALUE = 1e8
 
-_QUEUE_LENGTH = LONGEST_DELAY_STEPS + 1
+QUEUE_LENGTH = 2 * LONGEST_DELAY_STEPS + 1  # The drawn delay and the latency add up.
 
 
 def stand(env: Env, robot: RobotConstants) -> None:
@@ -53,41 +53,57 @@ def draw_delay(env: Env, max_delay_steps: int) -> None:
     env.delay_steps = int(unit(env) * (max_delay_steps + 1))
 
 
-@state("action_queue", _QUEUE_LENGTH, "joints")
 def apply_action(
-    env: Env, robot: RobotConstants, out: Values, scale: Values, limit: Values
+    env: Env, robot: RobotConstants, out: Values, scale: Values, bounds: Values
 ) -> None:
-    """`out` holds the policy's action."""
-    newest = env.step % _QUEUE_LENGTH
-    due = (env.step - env.delay_steps) % _QUEUE_LENGTH
+    """Turn the policy's action, which `out` holds, into joint targets."""
     for joint in range(len(out)):
         env.previous_action[joint] = env.action[joint]
-        env.action[joint] = min(max(out[joint], -limit[joint]), limit[joint])
-        env.action_queue[newest, joint] = env.action[joint]
-        offset = env.joint_bias[joint] + scale[joint] * env.action_queue[due, joint]
+        env.action[joint] = min(max(out[joint], bounds[joint, 0]), bounds[joint, 1])
+        offset = env.joint_bias[joint] + scale[joint] * env.action[joint]
         env.target[joint] = robot.default_pose[joint] + offset
     env.step += 1
 
 
-@state("sent_targets", _QUEUE_LENGTH, "joints", reset=None)
+def clip_targets(env: Env, robot: RobotConstants) -> None:
+    for joint in range(len(env.target)):
+        low, high = robot.joint_limits[joint, 0], robot.joint_limits[joint, 1]
+        env.target[joint] = min(max(env.target[joint], low), high)
+
+
+@state("sent_targets", QUEUE_LENGTH, "joints", reset=None)
 def hold_start_pose(env: Env) -> None:
     """Until its first target arrives, a robot that has just been placed holds its pose."""
-    for age in range(_QUEUE_LENGTH):
+    for age in range(QUEUE_LENGTH):
         for joint in range(len(env.target)):
             env.sent_targets[age, joint] = env.qpos[7 + joint]
 
 
-def delay_targets(env: Env, out: Values, dt: float) -> None:
-    """Fill `out` with the targets that arrive in this step, the ones before them, and when."""
-    joints = len(env.target)
+def send_targets(env: Env, out: Values) -> None:
+    """Queue this step's targets, and fill `out` with those that now reach the servos."""
+    _queue_targets(env)
+    _read_queue(env, out, 0, env.delay_steps)
+
+
+def send_targets_with_latency(env: Env, out: Values, dt: float) -> None:
+    """As `send_targets`, then the targets before those, and when in this step they change."""
     whole = min(int(env.latency_s / dt), LONGEST_DELAY_STEPS - 1) if env.latency_s > 0 else 0
-    newest, arriving = env.step % _QUEUE_LENGTH, (env.step - whole) % _QUEUE_LENGTH
-    earlier = (arriving - 1) % _QUEUE_LENGTH
-    for joint in range(joints):
+    _queue_targets(env)
+    _read_queue(env, out, 0, env.delay_steps + whole)
+    _read_queue(env, out, len(env.target), env.delay_steps + whole + 1)
+    out[2 * len(env.target)] = env.latency_s - whole * dt
+
+
+def _queue_targets(env: Env) -> None:
+    newest = env.step % QUEUE_LENGTH
+    for joint in range(len(env.target)):
         env.sent_targets[newest, joint] = env.target[joint]
-        out[joint] = env.sent_targets[arriving, joint]
-        out[joints + joint] = env.sent_targets[earlier, joint]
-    out[2 * joints] = env.latency_s - whole * dt
+
+
+def _read_queue(env: Env, out: Values, first: int, age: int) -> None:
+    slot = (env.step - age) % QUEUE_LENGTH
+    for joint in range(len(env.target)):
+        out[first + joint] = env.sent_targets[slot, joint]
 
 
 def is_pushed(env: Env) -> bool:
@@ -126,6 +142,7 @@ def score(
     total_at: int,
     diverged_at: int,
     terminated_at: int,
+    floored_at: int,
 ) -> None:
     """Weight the rewards in place, and sum up the step. The metrics end where the total is."""
     total, ended = 0.0, False
@@ -135,6 +152,7 @@ def score(
     for i in range(terminations_at, metrics_at):
         ended = ended or out[i] != 0
     out[total_at], out[terminated_at] = max(total, floor), ended
+    out[floored_at] = total < floor
     if out[diverged_at] != 0 or not all_sane(out[rewards_at : total_at + 1]):
         out[diverged_at], out[total_at], out[terminated_at] = 1.0, 0.0, 1.0
     env.episode_return += out[total_at]

@@ -23,6 +23,7 @@ from footfall_env_core.task.checks import (
     check_task,
     check_tracking,
 )
+from footfall_env_core.task.new_tasks import check_new_task, fit_new_task, warn_of_idle_settings
 from footfall_env_core.task.sizes import check_env_memory, check_sizes
 
 if TYPE_CHECKING:
@@ -65,7 +66,10 @@ def make(
     add_gains(task, overrides)
     settings.override(task, overrides)
     if not is_stored(task):
+        fit_new_task(task, overrides)
         check_sizes(task)
+        check_new_task(task)
+        warn_of_idle_settings(task)
     check_fit(task)
     check_collisions(task)
     check_motors(task)

@@ -55,12 +55,8 @@ class MotorLink:
         self._nominal = MotorParameters.nominal(scene, 1)._asdict() | {"latency_s": 0.0}
         self._offered = [name for name, need in MOTOR_FEATURES.items() if _has(backend, need)]
         self._changed = table[:, plan.motors_changed_at]
-        late, joints = table[:, plan.late_targets], len(scene.joint_names)
-        self._targets, self._earlier, self._delay_s = (
-            late[:, :joints],
-            late[:, joints:-1],
-            late[:, -1],
-        )
+        self._targets, self._earlier = table[:, plan.targets], table[:, plan.earlier_targets]
+        self._delay_s = table[:, plan.arrival_at]
         for name, nominal in self._nominal.items():
             records[name][:] = nominal
 

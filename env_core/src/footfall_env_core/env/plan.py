@@ -7,13 +7,14 @@ import numpy as np
 from footfall_env_core.backend import MotorParameters, Parameters
 from footfall_env_core.compiler.binding import BoundTerm
 from footfall_env_core.env import builtin_terms
+from footfall_env_core.env.actions import action_bounds, action_scale
 from footfall_env_core.env.kinematics import place_bodies, read_sensors
 from footfall_env_core.env.observations import ObservationLayout
 from footfall_env_core.env.table import TableLayout
 from footfall_env_core.motion.library import MotionLibrary
 from footfall_env_core.scene import Scene
 from footfall_env_core.state import Values, robot_constants
-from footfall_env_core.task import Actions, Task
+from footfall_env_core.task import Task
 from footfall_env_core.term import Moment, Term, enabled
 from footfall_env_core.terms import terrain
 from footfall_env_core.vec_env import EnvSpec
@@ -27,10 +28,9 @@ class Plan:
         self.robot = robot_constants(scene)
         self.motion = None if task.motion is None else MotionLibrary(task.motion, scene)
         self.table = table = TableLayout(scene, self.motion.reference if self.motion else None)
-        self.action_scale = _action_scale(task.actions, scene)
-        robot = self.robot[0]
-        reach = np.abs(robot["joint_limits"] - robot["default_pose"][:, None]).max(axis=1)
-        action_limit = tuple((reach / self.action_scale).tolist())
+        self.action_scale = action_scale(task, scene)
+        self.action_bounds = action_bounds(task, scene)
+        action_limit = tuple(np.abs(self.action_bounds).max(axis=1).tolist())
 
         pose = self._built_in(place_bodies)
         derive = [self._built_in(read_sensors), *self._on_rough_ground(terrain.measure_from_ground)]
@@ -42,17 +42,16 @@ class Plan:
         if _outgrows_start_patch(scene):
             place += self._on_rough_ground(builtin_terms.lift_out_of_ground)
         self.actions = table.take(len(scene.joint_names))
-        act = Term(builtin_terms.apply_action, scale=self.action_scale, limit=action_limit)
+        act = Term(builtin_terms.apply_action, scale=self.action_scale, bounds=self.action_bounds)
         apply_action = table.bind("apply_action", act, self.actions)
         is_pushed = table.bind("is_pushed", Term(builtin_terms.is_pushed), table.take(1))
         self.pushed_at = is_pushed.columns.start
-        watch, send = [self._watch_parameters()], []
+        place.append(self._built_in(builtin_terms.hold_start_pose))
+        watch = [self._watch_parameters()]
         self.has_motor_state = any(term.motor_fields is not None for term in task.terms())
         if self.has_motor_state:
-            place.append(self._built_in(builtin_terms.hold_start_pose))
             watch.append(self._watch_motors())
-            self.late_targets = table.take(2 * len(scene.joint_names) + 1)
-            send = [table.bind("latency", Term(builtin_terms.delay_targets), self.late_targets)]
+        send = self._lay_out_targets()
         check_physics, score = self._lay_out_scores()
         self.observations = ObservationLayout(task, table)
         each_step = [*self._events("step"), *self._on_rough_ground(terrain.stay_within_edge)]
@@ -88,6 +87,19 @@ class Plan:
         events = (*enabled(self._task.events).items(), *enabled(self._task.randomisation).items())
         return [self.table.bind(name, event) for name, event in events if event.on == moment]
 
+    def _lay_out_targets(self) -> list[BoundTerm]:
+        """What follows the action events: the joints' limits, and then the way to the servos."""
+        joints, table = len(self._scene.joint_names), self.table
+        self.targets = table.take(joints)  # as they reach the servos
+        send, columns = Term(builtin_terms.send_targets), self.targets
+        if self.has_motor_state:
+            self.earlier_targets, self.arrival_at = table.take(joints), table.take_one()
+            send = Term(builtin_terms.send_targets_with_latency)
+            columns = slice(columns.start, table.width)
+        is_clipped = self._task.actions.clip_targets
+        clip = [self._built_in(builtin_terms.clip_targets)] if is_clipped else []
+        return [*clip, table.bind("send_targets", send, columns)]
+
     def _watch_parameters(self) -> BoundTerm:
         self.parameters_changed_at = self.table.take_one()
         copy = self.table.take(sum(values.size for values in Parameters.nominal(self._scene, 1)))
@@ -122,6 +134,7 @@ class Plan:
         self.values = slice(first, table.width)
         self.value_names = [term.name for term in self.scored]
         self.reward_at, self.terminated_at = table.take_one(), table.take_one()
+        self.floored_at = table.take_one()
         score = table.bind_to_row(
             builtin_terms.score,
             weights=np.array([term.weight * task.physics.control_dt for term in rewards.values()]),
@@ -132,6 +145,7 @@ class Plan:
             total_at=self.reward_at,
             diverged_at=self.diverged_at,
             terminated_at=self.terminated_at,
+            floored_at=self.floored_at,
         )
         self.reward_weights: Values = score.values["weights"]  # each times the control step
         return check, score
@@ -141,8 +155,3 @@ def _outgrows_start_patch(scene: Scene) -> bool:
     """`start_on_tile` clears the ground within 0.3 m of the base."""
     feet = [geom for foot in scene.foot_geoms for geom in foot]
     return bool((np.hypot(*scene.standing.geom_xpos[feet, :2].T) > 0.3).any())
-
-
-def _action_scale(actions: Actions, scene: Scene) -> Values:
-    torque, kp = scene.model.actuator_forcerange[:, 1], scene.model.actuator_gainprm[:, 0]
-    return np.asarray(actions.scale * (torque / kp if actions.per_motor else np.ones_like(kp)))

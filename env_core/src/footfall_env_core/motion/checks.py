@@ -85,14 +85,16 @@ def sole_height(clip: Clip, poser: Poser) -> float:
     return float(np.median(poser.derive(["foot_height"], clip.qpos)[0].min(axis=1)))
 
 
-def question_offset(clip: Clip, height: float) -> str:
-    """A doubt to add to a message about feet that are this far above the ground, if any."""
-    if abs(height) <= _LARGEST_OFFSET:
-        return ""
-    root = float(np.median(clip.qpos[:, 2]))
-    if abs(root * METRES["ft"] - (root - height)) < 0.2 * (root - height):
-        return " That is far, and fits positions in feet: if they are, pass --units ft."
-    return " That is far: check --units, --up and --robot."
+def fits_feet(clip: Clip, poser: Poser) -> bool:
+    """Whether it floats far above the ground, and would stand on it if its metres were feet."""
+    height, root = sole_height(clip, poser), float(np.median(clip.qpos[:, 2]))
+    standing = root - height
+    return height > _LARGEST_OFFSET and abs(root * METRES["ft"] - standing) < 0.2 * standing
+
+
+def question_offset(height: float) -> str:
+    """Advice to add to a message about feet that are this far above the ground, if any."""
+    return " That is far: check --units, --up and --robot." * (abs(height) > _LARGEST_OFFSET)
 
 
 def _root_jumps(clip: Clip, first_frame: int) -> Iterator[str]:
@@ -133,6 +135,6 @@ def find_flaws(clip: Clip, poser: Poser, first_frame: int = 0) -> list[str]:
     if not clip.changes and abs(height := sole_height(clip, poser)) > _GROUND_SLACK:
         flaws.append(
             f"the feet {'float' if height > 0 else 'sink'} by {100 * abs(height):.1f} cm."
-            + (question_offset(clip, height) or " Grounding the clip (--ground) corrects that.")
+            + (question_offset(height) or " Grounding the clip (--ground) corrects that.")
         )
     return flaws

@@ -4,7 +4,7 @@ import io
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,18 @@ Doubles = NDArray[np.float64]
 
 FORMAT_VERSION = 1
 _RESAMPLING_COPIES = 4  # of the result, at the least
+
+
+class Doubt(NamedTuple):
+    """A convention that a file leaves open. Only looking at the clip may go on with a guess."""
+
+    cause: str
+    guess: str
+    flag: str  # that settles it
+
+    @property
+    def warning(self) -> str:
+        return f"{self.cause}, so {self.guess} was assumed. Set it with {self.flag}."
 
 
 @dataclass(frozen=True)
@@ -38,10 +50,11 @@ class Clip:
     file_warnings: tuple[str, ...] = ()  # about how its file was read
     flaws: tuple[str, ...] = ()  # in the motion itself
     repair: Repair | None = None
+    doubts: tuple[Doubt, ...] = ()
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return (*self.file_warnings, *self.flaws)
+        return (*(doubt.warning for doubt in self.doubts), *self.file_warnings, *self.flaws)
 
     @property
     def changes(self) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from footfall_env_core.errors import InputError, unknown_name
 from footfall_env_core.motion import checks
-from footfall_env_core.motion.clip import Clip, Repair
+from footfall_env_core.motion.clip import Clip, Doubt, Repair
 from footfall_env_core.motion.formats import conventions, foreign
 from footfall_env_core.motion.formats.csv_file import read_csv
 from footfall_env_core.motion.formats.npz_file import read_npz
@@ -89,6 +89,10 @@ def _clip_of(recording: Recording, name: str, poser: Poser, reading: Reading) ->
     layout = "beyondmimic" if is_beyondmimic else recording.format
     qpos = trial.qpos()
     clip = Clip(name, layout, rate, poser.scene.joint_names, qpos, tuple(recording.warnings))
+    if not (recording.is_settled or reading.units) and checks.fits_feet(clip, poser):
+        cause = "its feet are far from the ground, and would be on it if positions were in feet"
+        recording.doubts.append(Doubt(cause, recording.units, f"--units ft or {recording.units}"))
+    clip = replace(clip, doubts=tuple(recording.doubts))
     if recording.repairs is None:
         return clip
     recorded = _clip_of(recording.recorded, name, poser, Reading()) if recording.recorded else None
@@ -100,9 +104,7 @@ def _frame_rate(recording: Recording, given: float | None) -> float:
     if not 1 <= rate <= 10_000:
         raise InputError(f"its frame rate must lie between 1 and 10,000, and is {rate}.")
     if recording.fps is None and given is None:
-        recording.warnings.append(
-            f"it stores no frame rate, so {rate:g} fps was assumed. Set it with --fps."
-        )
+        recording.doubts.append(Doubt("it stores no frame rate", f"{rate:g} fps", "--fps"))
     elif given is not None and abs(given - rate) > 1e-3:
         recording.warnings.append(f"it stores its own rate of {rate:g} fps, so --fps was not used.")
     return float(rate)
@@ -119,7 +121,7 @@ def _finished(clip: Clip, poser: Poser, reading: Reading, as_recorded: bool) -> 
             height = checks.sole_height(clip, poser)
             moved = "lowered" if height > 0 else "raised"
             note = f"--ground {moved} it by {100 * abs(height):.1f} cm."
-            note += checks.question_offset(clip, height)
+            note += checks.question_offset(height)
             clip.qpos[:, 2] -= height
         clip = replace(clip, file_warnings=(*clip.file_warnings, note))
     return replace(clip, flaws=tuple(checks.find_flaws(clip, poser, first_frame)))

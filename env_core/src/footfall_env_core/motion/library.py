@@ -64,6 +64,22 @@ def load_clips(
     return [clip.with_joints(poser.scene.joint_names) for clip in clips]
 
 
+def refuse_doubts(clips: Sequence[Clip]) -> None:
+    """Raise InputError if any clip was read by a guess, naming each flag that would settle it."""
+    names: dict[tuple[str, str], list[str]] = {}
+    for clip in clips:
+        for doubt in clip.doubts:
+            names.setdefault((doubt.cause, doubt.flag), []).append(clip.name)
+    if names:
+        raise InputError(
+            "\n".join(
+                f"cannot load {listed(doubted, 4)}: {cause}. Set it with {flag}."
+                for (cause, flag), doubted in names.items()
+            )
+            + "\n`footfall motion preview` shows a clip under any of these flags."
+        )
+
+
 def prepare_clips(clips: list[Clip], poser: Poser, fps: float, repair: bool) -> list[Clip]:
     """The clips at this rate. With `repair`, those that have not been repaired are."""
     if not repair or all(clip.repair for clip in clips):
@@ -101,6 +117,7 @@ class MotionLibrary:
         self._poser = poser = Poser(scene)
         with phase("Loading motions"):
             clips = load_clips(motion.files, poser, motion)
+            refuse_doubts(clips)
             # A run numbers its copies to keep them in order. The number is no part of the name.
             clips = [
                 replace(clip, name=re.sub(f"^({index:05d}-)+", "", clip.name))

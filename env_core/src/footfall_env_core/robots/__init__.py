@@ -27,6 +27,7 @@ class Motor(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     kp: Positive | None = None
     kd: NonNegative | None = None
     speed: Positive | None = None  # with no load, in rad/s at the joint
+    action_torque: Positive | None = None  # stands in for `torque` in `Actions.per_motor`
 
 
 class Servo(NamedTuple):
@@ -75,6 +76,10 @@ class Robot(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     def speeds(self, joints: Sequence[str]) -> list[float | None]:
         """Each joint's no-load speed, where the description gives one."""
         return [fields.get("speed") for fields in self._stated(joints)]
+
+    def action_torques(self, joints: Sequence[str]) -> list[float | None]:
+        """Each joint's `action_torque`, where the description gives one."""
+        return [fields.get("action_torque") for fields in self._stated(joints)]
 
     def _stated(self, joints: Sequence[str]) -> list[dict[str, float]]:
         """A later entry changes the fields it sets. With torque and armature, it starts anew."""

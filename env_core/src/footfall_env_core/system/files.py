@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from footfall_env_core.errors import InputError, RunError
+from footfall_env_core.errors import InputError
 
 DRAFT_SUFFIX = ".partial"
 
@@ -27,31 +27,6 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-
-
-def require_writable(path: Path) -> None:
-    """Refuse an output before the work that fills it. Its folders need not exist yet."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Give a file's name.")
-    if path.exists() and not path.is_file():
-        raise InputError(f"cannot write {path}: it is not a regular file.")
-    require_writable_parent(path)
-
-
-def require_writable_parent(path: Path) -> None:
-    nearest = next(folder for folder in path.absolute().parents if folder.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
-        raise InputError(f"cannot write {path}: {nearest} is not a writable folder.")
-
-
-def write_output(path: Path, content: bytes) -> None:
-    """Write a command's output whole or not at all, and create its folders."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with atomic_write(path) as file:
-            file.write(content)
-    except OSError as error:
-        raise RunError(f"cannot write {path}: {error.strerror}.") from None
 
 
 def check_format_version(path: Path, found: object, supported: int) -> None:

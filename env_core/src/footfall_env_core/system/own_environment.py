@@ -1,6 +1,5 @@
 """A Python environment for one engine, whose requirements cannot be met beside Footfall's."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -9,9 +8,8 @@ from dataclasses import dataclass
 from importlib.metadata import distributions
 from pathlib import Path
 
-import platformdirs
-
 from footfall_env_core.errors import RunError
+from footfall_env_core.system.ledger import data_folder
 
 
 @dataclass(frozen=True)
@@ -22,8 +20,7 @@ class OwnEnvironment:
     @property
     def folder(self) -> Path:
         """Named for the engine's version, so that no Footfall finds one meant for another."""
-        data = os.environ.get("FOOTFALL_DATA_DIR") or platformdirs.user_data_dir("footfall")
-        return Path(data).expanduser().absolute() / self.requirements[0].replace("==", "-")
+        return data_folder() / self.requirements[0].replace("==", "-")
 
     @property
     def python(self) -> Path:

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -12,7 +12,7 @@ from footfall_env_core.leniency import is_checked
 from footfall_env_core.motion.reference import Motion
 from footfall_env_core.motion.sampler import clip_sampler
 from footfall_env_core.physics import Gains, Physics, Terrain
-from footfall_env_core.settings import FIXED, NonNegative, Positive, Strict
+from footfall_env_core.settings import FIXED, WHEN_NOT_STORED, NonNegative, Positive, Strict
 from footfall_env_core.task.recipe import Recipe
 from footfall_env_core.term import (
     Event,
@@ -28,7 +28,6 @@ from footfall_env_core.term import (
 __all__ = ["Actions", "Evaluation", "Gains", "ObservationGroup", "Recipe", "Task"]
 
 LONGEST_DELAY_STEPS = 3
-_EVALUATION_DT = 0.005
 
 
 @dataclass
@@ -40,7 +39,9 @@ class Actions(Strict):
     per_motor: bool = False
     """Multiply each joint's scale by its motor's torque limit over its kp."""
     max_delay_steps: Annotated[int, msgspec.Meta(ge=0, le=LONGEST_DELAY_STEPS)] = 0
-    """Each episode draws its own action delay, from 0 to this many control steps."""
+    """Each episode draws how late its joint targets arrive, from 0 to this many control steps."""
+    clip_targets: bool = field(default=True, metadata={WHEN_NOT_STORED: False})
+    """Keep targets within the joints' limits, so that no servo drives a joint into its stop."""
 
 
 @dataclass
@@ -81,6 +82,10 @@ class Evaluation(Strict):
     """As in `Physics`, and by default the task's own. "feet" is scored as "ground"."""
     success_rate: bool = False
     """Also report the share of envs that never fell, by that name."""
+    minimums: dict[str, float] = field(default_factory=dict)
+    """For the verdict, each of these scores must also be at or above its minimum."""
+    own_rough_ground: bool = False
+    """If the task's own ground is rough, score on that, with the friction of `terrain`."""
 
 
 @dataclass(kw_only=True)
@@ -148,15 +153,17 @@ class Task(Strict):
         task = copy.deepcopy(self)
         if task.evaluation is None:
             raise InputError("this task defines no evaluation. Give its Task an `evaluation`.")
-        control_dt = task.physics.control_dt
         collisions = task.evaluation.collisions or task.physics.collisions
         task.physics = Physics(
-            dt=control_dt / max(1, round(control_dt / _EVALUATION_DT)),
-            control_dt=control_dt,
+            dt=task.physics.standard_dt,
+            control_dt=task.physics.control_dt,
             collisions="all" if collisions == "all" else "ground",
             torque_speed_limit=task.physics.torque_speed_limit,
         )
-        task.terrain = task.evaluation.terrain or task.terrain
+        ground = task.evaluation.terrain or task.terrain
+        if task.evaluation.own_rough_ground and task.terrain.is_rough:
+            ground = replace(task.terrain, friction=ground.friction)
+        task.terrain = ground
         task.episode_s = task.evaluation.duration_s
         task.noise_scale = 0.0
         if task.motion is not None:

@@ -4,6 +4,8 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from footfall_env_core.errors import InputError, unknown_name
 from footfall_env_core.leniency import is_checked
 from footfall_env_core.robots import load_robot
@@ -24,8 +26,8 @@ from footfall_env_core.term import (
     Term,
     Termination,
     enabled,
+    with_role,
 )
-from footfall_env_core.terms import contacts, curricula, motors, randomisation
 
 # What each dictionary holds. The first kind is the usual one.
 _KINDS: dict[str, tuple[type, ...]] = {
@@ -40,15 +42,8 @@ _KINDS: dict[str, tuple[type, ...]] = {
     "hooks": (Hook,),
     "training": (Mapping,),
 }
-# With any other `physics.collisions`, these terms are always zero.
-_COLLISIONS = {contacts.self_collisions: ("all",), contacts.ground_contacts: ("ground", "all")}
-# The parameters that bound a factor.
-_FACTORS: dict[object, tuple[str, ...]] = {
-    motors.armature: ("bounds",),
-    motors.torque_limit: ("bounds",),
-    randomisation.gains: ("scale",),
-    randomisation.mass: ("base_scale", "link_scale"),
-}
+# With any other `physics.collisions`, terms in these roles are always zero.
+_COLLISIONS = {"self_contact": ("all",), "ground_contact": ("ground", "all")}
 _LIKELY_PERCENTAGE = 10
 
 
@@ -83,7 +78,7 @@ def check_fit(task: Task) -> None:
 
 def check_collisions(task: Task) -> None:
     for term in task.terms():
-        needed = _COLLISIONS.get(term.function)
+        needed = _COLLISIONS.get(term.role or "")
         if term.enabled and needed and task.physics.collisions not in needed:
             raise InputError(
                 f"{term.function.__name__} would always be 0, since physics.collisions is "
@@ -95,12 +90,12 @@ def check_motors(task: Task) -> None:
     for section in ("events", "randomisation"):
         for name, event in enabled(getattr(task, section)).items():
             bounds = {key: v for key, v in event.parameters.items() if not callable(v)}
-            if event.function is motors.latency and "bounds_s" in bounds:
+            if event.role == "sets_latency" and "bounds_s" in bounds:
                 check_latency(task, max(bounds["bounds_s"]), f"{section}.{name}.bounds_s")
-            for key in bounds.keys() & _FACTORS.get(event.function, ()):
-                if min(bounds[key]) >= _LIKELY_PERCENTAGE:
+            for key in bounds if event.role == "scales" else ():
+                if (least := np.min(bounds[key])) >= _LIKELY_PERCENTAGE:
                     warnings.warn(
-                        f"{section}.{name}.{key} multiplies by {min(bounds[key]):g} or more. "
+                        f"{section}.{name}.{key} multiplies by {least:g} or more. "
                         "For 80%, write 0.8.",
                         stacklevel=2,
                     )
@@ -116,22 +111,21 @@ def check_latency(task: Task, latency_s: float, source: str) -> None:
 
 
 def warn_of_unfinished_ramps(hooks: Mapping[str, Hook], control_steps: int) -> None:
-    for name, hook in enabled(hooks).items():
-        if hook.function is curricula.ramp:
-            end = hook.parameters.get("after_steps", 0) + hook.parameters["over_steps"]
-            if end > control_steps:
-                warnings.warn(
-                    f"hooks.{name} ramps up until control step {end:,}, and this run has only "
-                    f"{control_steps:,}: its steps, divided by its envs.",
-                    stacklevel=2,
-                )
+    for name, hook in with_role(hooks, "ramp").items():
+        end = hook.parameters["after_steps"] + hook.parameters["over_steps"]
+        if end > control_steps:
+            warnings.warn(
+                f"hooks.{name} ramps up until control step {end:,}, and this run has only "
+                f"{control_steps:,}: its steps, divided by its envs.",
+                stacklevel=2,
+            )
 
 
 def check_tracking(task: Task) -> None:
     """Terms that read the clips need flat ground, and events that choose and move a frame."""
     if task.motion is None or not is_checked(task) or not any(map(_reads_clips, task.terms())):
         return
-    if task.terrain.kinds or task.terrain.heights is not None:
+    if task.terrain.is_rough:
         raise InputError(
             "clips are recorded on flat ground, so a task that tracks them takes no "
             "terrain.kinds or terrain.heights."
@@ -165,8 +159,11 @@ def _check_evaluation(rules: Evaluation) -> None:
     if rules.completion is not None:
         _check_member("evaluation.completion", rules.completion, _KINDS["metrics"])
         scores.append("completion_rate")
-    if unknown := [name for name in rules.limits if name not in scores]:
-        raise unknown_name("score in evaluation.limits:", unknown[0], scores)
+    if rules.success_rate:
+        scores.append("success_rate")
+    for bounds in ("limits", "minimums"):
+        if unknown := [name for name in getattr(rules, bounds) if name not in scores]:
+            raise unknown_name(f"score in evaluation.{bounds}:", unknown[0], scores)
 
 
 def _check_members(path: str, members: Any, kinds: tuple[type, ...]) -> None:

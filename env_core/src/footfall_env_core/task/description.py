@@ -10,21 +10,24 @@ import dataclasses
 import inspect
 import io
 import pkgutil
+import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from types import FunctionType
-from typing import Any
+from typing import Any, get_origin
 
 import numpy as np
 
 from footfall_env_core import task as task_module
 from footfall_env_core import term as term_module
 from footfall_env_core.errors import InputError
+from footfall_env_core.settings import WHEN_NOT_STORED
 from footfall_env_core.task import Task
 from footfall_env_core.term import Term
 
 _PACKAGE = "footfall_env_core."
-_PUBLIC_MODULES = ("term", "terms", "mirror")
+_PUBLIC_NAME = re.compile(r"(term|mirror|terms\.[a-z]\w*):[a-z]\w*")
 # By bare name, so that a class may move between modules.
 _CLASSES = {
     name: value
@@ -40,7 +43,7 @@ def describe(task: Task) -> tuple[Any, dict[str, Any]]:
 
 
 def rebuild(description: Any, code: Mapping[str, Any] | None = None) -> Task:
-    """A fresh task. Fields and parameters that were added since take their defaults."""
+    """A fresh task. Fields and parameters that were added since behave as it did without them."""
     task: Task = _decode(description, code or {})
     return task
 
@@ -80,7 +83,7 @@ def _public_name(value: Any) -> str | None:
     if not isinstance(value, FunctionType) or not str(value.__module__).startswith(_PACKAGE):
         return None
     module, name = value.__module__.removeprefix(_PACKAGE), value.__name__
-    is_public = module.partition(".")[0] in _PUBLIC_MODULES and not name.startswith("_")
+    is_public = _PUBLIC_NAME.fullmatch(f"{module}:{name}")
     is_named = getattr(sys.modules[value.__module__], name, None) is value
     return f"{module}:{name}" if is_public and is_named else None
 
@@ -118,7 +121,7 @@ def _decode(data: Any, code: Mapping[str, Any]) -> Any:
         case {"function": name}:
             return _find_function(name)
         case {"call": name, "arguments": arguments}:
-            return _find_function(name)(*_decode(arguments, code))
+            return _call_factory(name, _decode(arguments, code))
         case {"code": place}:
             if place not in code:
                 raise InputError(f"the stored task's code no longer defines {place[1:]}.")
@@ -135,6 +138,9 @@ def _construct(kind: Any, fields: dict[str, Any]) -> Any:
             raise InputError(
                 f"the stored task sets {kind.__name__}.{min(unknown)}, which this Footfall lacks."
             )
+        for name, field in declared.items():
+            if WHEN_NOT_STORED in field.metadata:
+                fields.setdefault(name, field.metadata[WHEN_NOT_STORED])
         return kind(**fields)
     # Each kind of term has a constructor of its own, and they all only set attributes.
     term = object.__new__(kind)
@@ -148,8 +154,21 @@ def _construct(kind: Any, fields: dict[str, Any]) -> Any:
     return term
 
 
-def _find_function(name: str) -> Any:
-    try:
-        return pkgutil.resolve_name(_PACKAGE + name)
-    except (ImportError, AttributeError):
-        raise InputError(f"the stored task uses {name}, which this Footfall lacks.") from None
+def _find_function(name: Any) -> Any:
+    """A description may come from anyone, so it reaches only the names that `describe` stores."""
+    if _PUBLIC_NAME.fullmatch(str(name)):
+        with suppress(ImportError, AttributeError):
+            # A module's imports are its attributes too.
+            if _public_name(found := pkgutil.resolve_name(_PACKAGE + name)) == name:
+                return found
+    raise InputError(
+        f"the stored task uses {name}, which this Footfall lacks among its public terms."
+    )
+
+
+def _call_factory(name: Any, arguments: Any) -> Any:
+    factory = _find_function(name)
+    if get_origin(inspect.signature(factory).return_annotation) is Callable:
+        with suppress(TypeError):
+            return factory(*arguments)
+    raise InputError(f"the stored task calls {name}, which is no factory for those arguments.")

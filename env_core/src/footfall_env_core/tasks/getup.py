@@ -75,6 +75,7 @@ def _evaluation(deadline_s: float) -> Evaluation:
         },
         metrics={},
         terrain=Terrain(),
+        own_rough_ground=True,
         duration_s=deadline_s + 2.0,
         verdict="gets_up",
         limits={"fall_rate": 0.05},

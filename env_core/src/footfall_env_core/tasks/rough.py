@@ -16,14 +16,13 @@ def course() -> Terrain:
 
 def on_rough_ground(task: Task) -> Task:
     task.terrain = Terrain(kinds=("noise", "slopes", "stairs", "obstacles"))
-    # At 10 ms, feet sink deep enough to catch on the sides of the heightfield's cells.
-    task.physics.dt = 0.005
+    task.physics.dt = task.physics.standard_dt
     task.observations["height_scan"] = terrain.height_scan()
     task.events["progress"] = Event(terrain.measure_progress, on="step")
     task.randomisation["curriculum"] = Event(terrain.climb_levels, on="reset")
     task.metrics["terrain_level"] = Metric(terrain.terrain_level)
     if task.evaluation is not None:
-        task.evaluation.terrain = course()
+        task.evaluation.terrain, task.evaluation.own_rough_ground = course(), False
     return task
 
 

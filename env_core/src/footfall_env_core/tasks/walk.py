@@ -234,6 +234,7 @@ def _evaluation(speed: float) -> Evaluation:
         terminations={"fell": Termination(terminations.fell, tilt_deg=60.0, height_share=0.5)},
         metrics=_tracking_errors() | {"foot_lift": Metric(costs.foot_lift)},
         terrain=Terrain(),
+        own_rough_ground=True,
         verdict="walks",
         limits={"velocity_error": scaled(speed, 0.15), "yaw_rate_error": 0.15, "fall_rate": 0.02},
     )

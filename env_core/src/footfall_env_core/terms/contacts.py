@@ -8,7 +8,7 @@ import numpy as np
 from footfall_env_core import mirror
 from footfall_env_core.settings import NonNegative, Positive
 from footfall_env_core.state import Env, Ground, RobotConstants, Values
-from footfall_env_core.term import contact_sensor, observation
+from footfall_env_core.term import contact_sensor, observation, role
 from footfall_env_core.terms.terrain import height_at
 from footfall_env_core.vectors import add, norm, rotate, row3, row4, subtract
 
@@ -27,6 +27,7 @@ def feet_on_ground(env: Env, out: Values, threshold: Positive = 1.0) -> None:
         out[foot] = norm(row3(env.foot_ground_force_w, foot)) > threshold
 
 
+@role("ground_contact")
 @contact_sensor
 def ground_contacts(
     env: Env, robot: RobotConstants, bodies: Values, threshold: Positive = 1.0
@@ -45,6 +46,7 @@ def ground_contacts(
     return count
 
 
+@role("self_contact")
 @contact_sensor
 def self_collisions(env: Env, threshold: Positive = 1.0) -> float:
     """How many bodies have a net force of over `threshold` N from the rest of the robot.

@@ -8,6 +8,7 @@ import numpy as np
 
 from footfall_env_core.settings import Fraction, Positive
 from footfall_env_core.state import Env, RobotConstants, Values
+from footfall_env_core.term import role
 from footfall_env_core.terms.velocity import should_stand
 from footfall_env_core.vectors import norm, rotate, rotate_back, row3, row4, subtract, yaw_part
 
@@ -139,6 +140,7 @@ def feet_too_close(env: Env, robot: RobotConstants, gap: Positive = 0.15) -> flo
     return 1.0 if abs(rotate_back(heading, subtract(left, right))[1]) < gap else 0.0
 
 
+@role("foot_lift")
 def foot_lift(env: Env) -> float:
     """The height of the highest sole above the ground, in m, and at least 0."""
     highest = 0.0

@@ -5,11 +5,12 @@ import numpy as np
 from footfall_env_core.batch import Batch
 from footfall_env_core.errors import InputError
 from footfall_env_core.settings import Count, Fraction, Natural, NonNegative, Positive
-from footfall_env_core.term import hook_state
+from footfall_env_core.term import hook_state, role
 
 _ERROR_MEMORY_S = 2.0
 
 
+@role("ramp")
 def ramp(
     batch: Batch,
     settings: tuple[str, ...],

@@ -12,7 +12,7 @@ from footfall_env_core import mirror
 from footfall_env_core.draws import unit
 from footfall_env_core.settings import Natural, Positive
 from footfall_env_core.state import Env, RobotConstants, Values
-from footfall_env_core.term import observation, state
+from footfall_env_core.term import observation, role, state
 from footfall_env_core.terms.velocity import should_stand
 
 if TYPE_CHECKING:
@@ -26,15 +26,20 @@ def alternating_feet(scene: "Scene") -> Values:
     return np.where((y > 0) == in_front, 0.5, 0.0)
 
 
+@role("advances_clock")
 @state("gait_phase")
 def advance_clock(
     env: Env, dt: float, frequency_hz: Positive = 2.0, braking_cycles: Natural = 0
 ) -> None:
-    """On `step`: `gait_phase` gains frequency_hz * dt cycles, modulo 1. It starts at random.
+    """On `step`: advance the gait by frequency_hz * dt cycles, from a random start.
 
-    A biped needs a few more steps to stop. Once the command is to stand, the gait goes on until
-    the phase has wrapped `braking_cycles` times, so it ends with both feet down. Until then the
-    phase is negative: its whole part counts those cycles.
+    `env.gait_phase % 1` is the place in the cycle. With `alternating_feet`, a biped's right foot
+    swings from 0 to 0.5 and its left from 0.5 to 1. On four feet, the front right and the rear left
+    swing first.
+
+    `env.gait_phase` itself is that place less `braking_cycles`, so it lies between -2 and -1 while
+    G1 walks. A biped needs those cycles to stop. Once the command is to stand, the phase rises
+    without wrapping, and the gait ends as it reaches 0, with both feet down.
     """
     phase = unit(env) if env.step == 0 else env.gait_phase + frequency_hz * dt
     if not should_stand(env):
@@ -44,6 +49,7 @@ def advance_clock(
 
 
 # Mirrored, the other feet lead: the clock is half a cycle on.
+@role("clock")
 @observation(2, mirror.signs(-1, -1))
 def clock(env: Env, out: Values) -> None:
     """The gait phase as (sin 2πφ, cos 2πφ), or zeros while the robot should stand."""
@@ -52,6 +58,7 @@ def clock(env: Env, out: Values) -> None:
     out[1] = running * math.cos(2 * math.pi * env.gait_phase)
 
 
+@role("gait")
 def step_in_time(
     env: Env, offsets: Values, swing_height: Positive = 0.06, touch: Positive = 1.0
 ) -> float:
@@ -103,6 +110,7 @@ def bend_knees_in_time(
     return math.exp(-total / std**2)
 
 
+@role("gait")
 def shift_load_in_time(env: Env, offsets: Values, touch: Positive = 1.0) -> float:
     """-Σ clip(2 * lift, -1, 1) * force / (Σ force + 20 * touch), as in `step_in_time`.
 

@@ -4,7 +4,7 @@ from footfall_env_core import mirror
 from footfall_env_core.draws import between
 from footfall_env_core.settings import NonNegativeRange, PositiveRange
 from footfall_env_core.state import Env, Values
-from footfall_env_core.term import motor_state, observation
+from footfall_env_core.term import motor_state, observation, role
 
 
 @motor_state("joint_friction")
@@ -24,6 +24,7 @@ def joint_damping(env: Env, bounds: NonNegativeRange) -> None:
         env.joint_damping[joint] = between(env, bounds)
 
 
+@role("scales")
 @motor_state("armature_scale")
 def armature(env: Env, bounds: PositiveRange) -> None:
     """Scale each joint's armature, the inertia of its motor's rotor. The gains stay."""
@@ -31,6 +32,7 @@ def armature(env: Env, bounds: PositiveRange) -> None:
         env.armature_scale[joint] = between(env, bounds)
 
 
+@role("scales")
 @motor_state("torque_scale")
 def torque_limit(env: Env, bounds: PositiveRange) -> None:
     """Scale the most torque that each motor can give, at every speed. The gains stay."""
@@ -38,11 +40,12 @@ def torque_limit(env: Env, bounds: PositiveRange) -> None:
         env.torque_scale[joint] = between(env, bounds)
 
 
+@role("sets_latency")
 @motor_state("latency_s")
 def latency(env: Env, bounds_s: NonNegativeRange) -> None:
     """Delay the joint targets on their way to the servos, in seconds.
 
-    It may reach three control steps, and it adds to the delay of `Actions.max_delay_steps`.
+    It may reach three control steps, and the whole steps of `Actions.max_delay_steps` add to it.
     """
     env.latency_s = between(env, bounds_s)
 

@@ -2,28 +2,32 @@
 
 from footfall_env_core import mirror
 from footfall_env_core.state import Env, RobotConstants, Values
-from footfall_env_core.term import observation
+from footfall_env_core.term import observation, role
 from footfall_env_core.vectors import put
 
 
+@role("lin_vel")
 @observation(3, mirror.VECTOR)
 def lin_vel(env: Env, out: Values) -> None:
     """The base's linear velocity in its own frame, in m/s. `base_lin_vel` in Isaac Lab."""
     put(out, env.lin_vel_b)
 
 
+@role("ang_vel")
 @observation(3, mirror.ROTATION)
 def ang_vel(env: Env, out: Values) -> None:
     """The base's angular velocity in its own frame, in rad/s. `base_ang_vel` in Isaac Lab."""
     put(out, env.ang_vel_b)
 
 
+@role("gravity")
 @observation(3, mirror.VECTOR)
 def gravity(env: Env, out: Values) -> None:
     """The unit vector of gravity in the base's frame. `projected_gravity` in Isaac Lab."""
     put(out, env.gravity_b)
 
 
+@role("joint_offsets")
 @observation("joints", mirror.joints)
 def joint_offsets(env: Env, robot: RobotConstants, out: Values) -> None:
     """q - encoder bias - default pose, in rad. `joint_pos_rel` in Isaac Lab."""
@@ -31,18 +35,21 @@ def joint_offsets(env: Env, robot: RobotConstants, out: Values) -> None:
         out[joint] = env.joint_pos[joint] - env.joint_bias[joint] - robot.default_pose[joint]
 
 
+@role("joint_vel")
 @observation("joints", mirror.joints)
 def joint_vel(env: Env, out: Values) -> None:
     """The joints' velocities, in rad/s. `joint_vel_rel` in Isaac Lab."""
     put(out, env.joint_vel)
 
 
+@role("last_action")
 @observation("joints", mirror.joints)
 def last_action(env: Env, out: Values) -> None:
     """The policy's latest action, clipped but not scaled. `last_action` in Isaac Lab."""
     put(out, env.action)
 
 
+@role("last_target")
 @observation("joints", mirror.joints)
 def last_target(env: Env, robot: RobotConstants, out: Values) -> None:
     """The latest joint target less the default pose, in rad, and zeros before the first.

@@ -2,10 +2,10 @@
 
 import math
 
-from footfall_env_core.draws import between, scatter, within
+from footfall_env_core.draws import between, scatter, unit, within
 from footfall_env_core.settings import NonNegative, PositiveRange, Spread
 from footfall_env_core.state import Env, RobotConstants, Values
-from footfall_env_core.term import state
+from footfall_env_core.term import role, state
 from footfall_env_core.vectors import from_axis_angle, put, put_row
 
 
@@ -32,6 +32,7 @@ def scatter_start(
         env.qvel[i] = within(env, velocity)
 
 
+@role("sets_friction")
 def friction(env: Env, bounds: PositiveRange) -> None:
     """The sliding coefficient of every contact, uniform in `bounds`.
 
@@ -40,6 +41,7 @@ def friction(env: Env, bounds: PositiveRange) -> None:
     env.friction = between(env, bounds)
 
 
+@role("scales")
 def mass(env: Env, base_scale: PositiveRange, link_scale: PositiveRange) -> None:
     """Scale the base's mass and inertia, and each other link's, by a uniform factor of its own.
 
@@ -68,6 +70,7 @@ def joint_zero(env: Env, offset: NonNegative) -> None:
         env.joint_bias[joint] = within(env, offset)
 
 
+@role("scales")
 def gains(env: Env, scale: PositiveRange) -> None:
     """Scale each joint's kp and kd by separate factors, uniform in `scale`.
 
@@ -78,14 +81,23 @@ def gains(env: Env, scale: PositiveRange) -> None:
         env.kd_scale[joint] = between(env, scale)
 
 
+@role("pushes")
 @state("push_time_left")
 def push(
-    env: Env, dt: float, interval_s: PositiveRange, velocity: Spread, spin: Spread = (0.0, 0.0, 0.0)
+    env: Env,
+    dt: float,
+    interval_s: PositiveRange,
+    velocity: Spread,
+    spin: Spread = (0.0, 0.0, 0.0),
+    start_midway: bool = False,
 ) -> None:
     """On `step`: add a random velocity to the base, at intervals uniform in `interval_s`.
 
     It is uniform within ±`velocity` m/s and ±`spin` rad/s, in the world frame. `push_robots` in
     legged_gym, `push_by_setting_velocity` in Isaac Lab.
+
+    With `start_midway`, an episode begins at a random point of an interval. Footfall sets it where
+    no episode would last until the first push.
     """
     env.push_time_left -= dt
     if env.push_time_left > 0:
@@ -94,3 +106,5 @@ def push(
     if env.step > 0:
         put(env.push_w, scatter(env, velocity))
         put(env.push_w, scatter(env, spin), 3)
+    elif start_midway:
+        env.push_time_left *= unit(env)

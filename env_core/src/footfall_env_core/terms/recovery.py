@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from footfall_env_core.draws import unit, within
 from footfall_env_core.settings import NonNegative, Positive
 from footfall_env_core.state import Env, RobotConstants, Values
+from footfall_env_core.term import role
 from footfall_env_core.vectors import from_axis_angle, multiply, norm, put
 
 if TYPE_CHECKING:
@@ -76,11 +77,13 @@ def stands_still(env: Env, robot: RobotConstants) -> float:
     return stands(env, robot) / (1.0 + total / len(env.joint_vel))
 
 
+@role("deadline")
 def is_down(env: Env, robot: RobotConstants, dt: float, after_s: NonNegative) -> bool:
     """Whether `after_s` has passed, and `stands` does not hold."""
     return env.step * dt > after_s and not stands(env, robot)
 
 
+@role("deadline")
 def trembles(
     env: Env, robot: RobotConstants, dt: float, after_s: NonNegative, limit: Positive = 1.0
 ) -> bool:

@@ -10,7 +10,7 @@ from footfall_env_core.draws import scatter, unit, within
 from footfall_env_core.motion.reference import Reference
 from footfall_env_core.settings import Fraction, NonNegative, Positive, Spread
 from footfall_env_core.state import Env, RobotConstants, Values
-from footfall_env_core.term import observation, state
+from footfall_env_core.term import observation, role, state
 from footfall_env_core.vectors import (
     Quaternion,
     Vector,
@@ -75,6 +75,7 @@ def start_on_clip(
         env.qpos[7 + joint] = min(max(angle, low + margin), high - margin)
 
 
+@role("advances_clip")
 def advance(env: Env, motion: Reference) -> None:
     """On `step`: aim at the next frame. At a clip's end, restart the robot within its episode."""
     if env.step > 0:
@@ -84,6 +85,7 @@ def advance(env: Env, motion: Reference) -> None:
             env.frame += 1
 
 
+@role("aims_at_reference")
 def aim_at_reference(
     env: Env, robot: RobotConstants, motion: Reference, lead_s: NonNegative = 0.0
 ) -> None:
@@ -103,18 +105,21 @@ def at_clip_end(env: Env, motion: Reference) -> bool:
     return bool(env.frame == motion.last_frame[env.frame])
 
 
+@role("reference_joint_pos")
 @observation("joints", mirror.joints)
 def reference_joint_pos(env: Env, motion: Reference, out: Values) -> None:
     """The reference's joint angles, in rad. Half of BeyondMimic's `command`."""
     put(out, motion.qpos[env.frame, 7:])
 
 
+@role("reference_joint_vel")
 @observation("joints", mirror.joints)
 def reference_joint_vel(env: Env, motion: Reference, out: Values) -> None:
     """The reference's joint velocities, in rad/s. Half of BeyondMimic's `command`."""
     put(out, motion.qvel[env.frame, 6:])
 
 
+@role("anchor_position")
 @observation(3, mirror.VECTOR)
 def anchor_position(env: Env, motion: Reference, out: Values) -> None:
     """The reference's anchor in the frame of the robot's, in m.
@@ -125,6 +130,7 @@ def anchor_position(env: Env, motion: Reference, out: Values) -> None:
     put(out, rotate_back(quat, subtract(_reference_anchor(env, motion)[0], pos)))
 
 
+@role("anchor_orientation")
 @observation(6, mirror.TWO_COLUMNS)
 def anchor_orientation(env: Env, motion: Reference, out: Values) -> None:
     """The reference anchor's rotation in the frame of the robot's: its first two columns, by row.

@@ -6,10 +6,11 @@ from footfall_env_core import mirror
 from footfall_env_core.draws import between, unit, within
 from footfall_env_core.settings import Fraction, NonNegative, Positive, PositiveRange
 from footfall_env_core.state import Env, Values
-from footfall_env_core.term import observation, state
+from footfall_env_core.term import observation, role, state
 from footfall_env_core.vectors import norm, put
 
 
+@role("draws_command")
 @state("command", 3)
 @state("command_time_left")
 def draw_command(
@@ -37,6 +38,7 @@ def draw_command(
         env.command[axis] = within(env, limits[axis]) if moves else 0.0
 
 
+@role("command")
 @observation(3, mirror.signs(1, -1, -1))
 def command(env: Env, out: Values) -> None:
     """The commanded (vx, vy, yaw rate), in m/s and rad/s. `velocity_commands` in Isaac Lab."""

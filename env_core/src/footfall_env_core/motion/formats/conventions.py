@@ -1,4 +1,4 @@
-"""Settles a recording's conventions: by its names, by flags, by its data, or else aloud."""
+"""Settles a recording's conventions: by its names, by flags, by its data, or else as a doubt."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from footfall_env_core.errors import InputError
+from footfall_env_core.motion.clip import Doubt
 from footfall_env_core.motion.formats.joint_orders import isaac_columns
 from footfall_env_core.motion.formats.other_robots import check_robot
 from footfall_env_core.motion.formats.recording import Recording
@@ -27,8 +28,8 @@ _LARGEST_EXCESS = 0.5  # rad, where nothing but its width says that a clip is th
 class _Question(NamedTuple):
     setting: str
     is_better: Callable[[Trial, Trial], bool]
-    is_certain: Callable[[Trial, Trial], bool]  # enough to say nothing
-    assumed: str
+    is_certain: Callable[[Trial, Trial], bool]  # enough to go on without a flag
+    doubt: str
     changed: str
 
 
@@ -52,22 +53,21 @@ _JOINTS = _Question(
     "joint_order",
     fits_limits_better,
     fits_limits_better,
-    "its joints have no names, and fit either order. MuJoCo's was assumed: set it with "
-    "--joint-order mujoco or isaac.",
+    "its joints have no names, and fit either order",
     "its joints fit the limits only in Isaac's order, and were read so. --joint-order sets that.",
 )
 _QUATERNIONS = _Question(
     "quaternions",
     _stands_better,
     _stands_best,
-    "its quaternions may be in either order, and {usual} was assumed. Set it with --quaternions.",
+    "its quaternions may be in either order",
     "it stands well only with {other} quaternions, where this format has {usual}. They were read "
     "as {other}. --quaternions sets that.",
 )
 
 
 def settle(recording: Recording, poser: Poser, fps: float, reading: Reading) -> Trial:
-    """The recording under the convention that it has. Assumptions go to its warnings."""
+    """The recording under the convention that it has. Guesses go to its doubts."""
     trial = Trial(recording, poser, fps, Convention(recording.quat_order, up=reading.up or "z"))
     if recording.is_settled:
         return trial
@@ -122,14 +122,18 @@ def _answer(question: _Question, trial: Trial, choices: list[str], reading: Read
         return trial
     first, second = sorted(choices, key=lambda choice: choice != (given or choices[0]))
     usual, other = (trial.but(**{name: choice}) for choice in (first, second))
-    if question.is_better(other, usual):
-        if not given:
-            warn(question.changed.format(usual=first, other=second))
-            return other
-        warn(f"{flags[0]} {given} was obeyed, though {second} fits it better.")
-    elif not given and not question.is_certain(usual, other):
-        warn(question.assumed.format(usual=first))
-    return usual
+    is_other = question.is_better(other, usual)
+    if given:
+        if is_other:
+            warn(f"{flags[0]} {given} was obeyed, though {second} fits it better.")
+        return usual
+    best, worst = (other, usual) if is_other else (usual, other)
+    if not question.is_certain(best, worst):
+        flag = f"--{name.replace('_', '-')} {first} or {second}"
+        trial.recording.doubts.append(Doubt(question.doubt, second if is_other else first, flag))
+    elif is_other:
+        warn(question.changed.format(usual=first, other=second))
+    return best
 
 
 def _check_up(chosen: Trial, usual: Trial, quats: list[str]) -> None:
@@ -143,6 +147,5 @@ def _check_up(chosen: Trial, usual: Trial, quats: list[str]) -> None:
             "Pass --up y, or --up z to read it as it is."
         )
     if stands or (not usual.is_upright and any(trial.is_upright for trial in turned)):
-        chosen.recording.warnings.append(
-            "z was assumed to be up, though the robot is upright if y is. Set it with --up."
-        )
+        cause = "either axis may be up, since the robot is upright if y is"
+        chosen.recording.doubts.append(Doubt(cause, "z", "--up z or y"))

@@ -9,7 +9,7 @@ import numpy as np
 
 from footfall_env_core import limits
 from footfall_env_core.errors import InputError, listed
-from footfall_env_core.motion.clip import Doubles
+from footfall_env_core.motion.clip import Doubles, Doubt
 
 
 @dataclass
@@ -34,6 +34,7 @@ class Recording:
     lines: Sequence[int] | None = None  # each frame's row in a text file
     keys: tuple[str, str, str] = ("root position", "root quaternion", "joints")
     warnings: list[str] = field(default_factory=list)
+    doubts: list[Doubt] = field(default_factory=list)
     repairs: tuple[str, ...] | None = None  # the changes, if it has been through repair
     recorded: "Recording | None" = None  # as it was before them
 

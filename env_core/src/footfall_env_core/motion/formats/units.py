@@ -3,6 +3,7 @@
 import numpy as np
 
 from footfall_env_core import vectors
+from footfall_env_core.motion.clip import Doubt
 from footfall_env_core.motion.formats.recording import Recording
 from footfall_env_core.motion.reading import METRES, Reading
 
@@ -17,9 +18,8 @@ def convert_units(recording: Recording, reading: Reading) -> None:
             recording.local_body_pos = scale * recording.local_body_pos
     is_degrees = (reading.angles or recording.angles) == "degrees"
     if is_degrees and not reading.angles and (np.abs(recording.joint_pos) < 2 * np.pi).all():
-        recording.warnings.append(
-            "its angles are small, and were assumed to be degrees. Set that with --angles."
-        )
+        cause = "its angles are small enough for either unit"
+        recording.doubts.append(Doubt(cause, "degrees", "--angles degrees or radians"))
     if is_degrees:
         recording.joint_pos = np.radians(recording.joint_pos)
     if recording.root_quat.shape[1] == 3:  # about the world's x, then y, then z

@@ -23,11 +23,17 @@ def robot_file(name: str) -> Path | None:
     return next((path for path in _FOLDER.glob("*.toml") if path.stem == name), None)
 
 
+def restore_defaults(task: Task) -> None:
+    """Undo today's defaults in a task that a user's file of that release has just built."""
+    task.actions.clip_targets = False
+
+
 def build_as_released(build: Callable[[], Task]) -> Task:
     """The task with whatever mistakes that release let through, since it trained with them."""
     with leniency.exempting_all():
         task = build()
     leniency.exempt(task)
+    restore_defaults(task)
     terms = list(task.terms())
     if rules := task.evaluation:
         terms += [*rules.events.values(), *rules.terminations.values(), *rules.metrics.values()]

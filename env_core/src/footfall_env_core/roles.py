@@ -1,0 +1,42 @@
+"""The roles that a term can declare, by which exports, scores and checks recognise it."""
+
+from typing import NamedTuple
+
+
+class Role(NamedTuple):
+    meaning: str
+    parameters: tuple[str, ...] = ()  # that the term must have, since Footfall reads them
+
+
+ROLES = {
+    "draws_command": Role(
+        "an event that sets `env.command`. Exports and the viewer keep within its limits",
+        ("limits",),
+    ),
+    "advances_clock": Role(
+        "an event that drives `env.gait_phase`, by the rule that exports reproduce",
+        ("frequency_hz", "braking_cycles"),
+    ),
+    "advances_clip": Role("an event that plays a clip, a frame at each step"),
+    "aims_at_reference": Role("an event that makes actions residuals on a clip", ("lead_s",)),
+    "pushes": Role(
+        "an event on a timer, which must come due within an episode", ("interval_s", "start_midway")
+    ),
+    "sets_friction": Role("an event that replaces the ground's friction"),
+    "sets_latency": Role("an event that sets `env.latency_s`", ("bounds_s",)),
+    "scales": Role("an event whose parameters all bound factors, so that 80 is likely a slip"),
+    "gait": Role("a reward with a phase for each foot, which symmetry must suit", ("offsets",)),
+    "deadline": Role("a termination that is judged only after a time", ("after_s",)),
+    "foot_lift": Role("a metric that is also reported for the clips, as `clip_NAME`"),
+    "ground_contact": Role("a term that needs every shape to collide with the ground"),
+    "self_contact": Role("a term that needs self-collision"),
+    "ramp": Role("a hook that ends at a set control step", ("after_steps", "over_steps")),
+    **{
+        name: Role("an observation that a robot's controller can supply")
+        for name in (
+            *("lin_vel", "ang_vel", "gravity", "joint_offsets", "joint_vel", "last_action"),
+            *("last_target", "command", "clock", "reference_joint_pos", "reference_joint_vel"),
+            *("anchor_position", "anchor_orientation"),
+        )
+    },
+}

@@ -47,6 +47,7 @@ def walk(policy: Path, command: list[float], seconds: float = 5.0) -> mujoco.MjD
 
     while data.time < seconds:
         mujoco.mju_quat2Mat(rotation, data.qpos[3:7])
+        # A biped's model keeps its own clock, and ignores this one.
         phase, clock = tick(rule, phase, command, meta["control_dt"])
         sensed = {
             "ang_vel": data.qvel[3:6],  # a gyroscope

@@ -127,7 +127,7 @@ def simulated_card(free_bytes: float) -> Iterator[MetaDevice]:
         "training.placement.place_learner": lambda _: Placement(META),
         "storage.allocation.free_bytes": lambda _: free_bytes - device.live_bytes,
         "nn.graphs.UpdateGraphs.run": run_as_graph,
-        "training.trainer.Trainer._save": lambda _: True,  # There are no values to save.
+        "training.trainer.Trainer._save": lambda *_: True,  # There are no values to save.
     }
     with ExitStack() as stack:
         for name, replacement in replaced.items():

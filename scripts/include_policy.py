@@ -8,7 +8,7 @@ from pathlib import Path
 import footfall_rl
 from footfall_rl.runs.checkpoints import load_newest, save_checkpoint
 from footfall_rl.runs.folder import RunFolder
-from footfall_rl.runs.policy import ACTOR_PREFIX
+from footfall_rl.runs.policy import ACTOR_PREFIX, reached_settings
 from footfall_rl.runs.snapshot.stored import MANIFEST, ROBOT
 
 
@@ -25,9 +25,8 @@ def include(run: Path) -> None:
     (included / "config.toml").write_text(config)
     shutil.copyfile(run / MANIFEST, included / MANIFEST)
     shutil.copytree(run / ROBOT, included / ROBOT)
-    save_checkpoint(
-        included / "checkpoints", {"env_steps": state["env_steps"], "learner": actor}, 1
-    )
+    kept = {"env_steps": state["env_steps"], "learner": actor, "reached": reached_settings(state)}
+    save_checkpoint(included / "checkpoints", kept)
 
 
 if __name__ == "__main__":

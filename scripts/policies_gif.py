@@ -81,6 +81,8 @@ def main() -> None:
     count = min(map(len, panels))
     gap = np.full((count, HEIGHT, GAP, 3), 255, np.uint8)
     frames = np.concatenate([part for panel in panels for part in (gap, panel[:count])][1:], axis=2)
+    if arguments.output == OUTPUT:  # It is in git, and may be from another machine.
+        OUTPUT.unlink(missing_ok=True)
     encode(frames, (frames.shape[2], HEIGHT), rates[0], arguments.output, colours=COLOURS)
     print(f"Wrote {arguments.output}: {arguments.output.stat().st_size / 1000:.0f} kB.")
 

@@ -28,7 +28,8 @@ import numpy as np
 import psutil
 import torch
 
-from footfall_rl.runs.checkpoints import list_checkpoints, load_step
+from footfall_rl.runs.checkpoints import list_checkpoints, load_step, step_of
+from footfall_rl.runs.folder import RunFolder
 
 SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 # How often each is aimed at. A run is in "launch" from its first file to its first checkpoint.
@@ -98,11 +99,11 @@ class Run:
 
     def newest_step(self) -> int:
         paths = list_checkpoints(self.folder / "checkpoints")
-        return int(paths[-1].stem.removeprefix("step_")) if paths else -1
+        return step_of(paths[-1]) if paths else -1
 
     def final_state(self) -> dict[str, Any]:
         state = load_step(self.folder / "checkpoints", self._steps)[1]
-        del state["wall_time_s"]
+        del state["wall_time_s"], state["run_id"]
         return state | {"evaluation": self.summary["evaluation"]}
 
     def time_start_up(self) -> float:
@@ -235,6 +236,8 @@ class Run:
             raise self._fault(f"saved progress has gone after {kill}: the newest step is {newest}")
         if newest >= 0:
             load_step(self.folder / "checkpoints", newest)  # It verifies the checksums.
+        if RunFolder(self.folder).read_summary().get("status") == "running":
+            raise self._fault(f"it still counts as running after {kill}")
         can_save = kill is not None and kill.number != signal.SIGKILL
         if can_save and newest > self._saved_steps and summary.get("status") == "running":
             raise self._fault(f"it did not save and stop after {kill}")
@@ -272,6 +275,18 @@ def soak(home: Path, mode: str, seed: int, kills: int, steps: int) -> None:
     rng, landed = random.Random(f"{seed}/{mode}"), list[tuple[Kill, str]]()
     references: dict[str, tuple[Run, float]] = {}
     runs = 0
+
+    def strike(run: Run, kill: Kill, start_up_s: float) -> None:
+        started = time.monotonic()
+        if moment := run.interrupt(kill, start_up_s):
+            landed.append((kill, moment))
+            saved = f"step {step:,}" if (step := run.newest_step()) >= 0 else "nothing yet"
+            print(
+                f"{mode} kill {len(landed)} of {kills}, run {runs}: {kill.number.name} to the "
+                f"{kill.target} in {moment}, {saved} saved, {time.monotonic() - started:.1f} s",
+                flush=True,
+            )
+
     while len(landed) < kills:
         algo = list(LEARNERS)[runs % len(LEARNERS)]
         if algo not in references:
@@ -282,13 +297,9 @@ def soak(home: Path, mode: str, seed: int, kills: int, steps: int) -> None:
         run, before = Run(home / f"{mode}-{runs}", mode, algo, seed, steps), len(landed)
         # Once it has taken its last step, every further kill would come in its evaluation.
         while len(landed) < kills and run.newest_step() < steps:
-            kill = Kill.draw(rng, mode)
-            if moment := run.interrupt(kill, start_up_s):
-                landed.append((kill, moment))
+            strike(run, Kill.draw(rng, mode), start_up_s)
         if len(landed) < kills and not run.is_finished:
-            kill = replace(Kill.draw(rng, "sync"), moment="evaluation")
-            if moment := run.interrupt(kill, start_up_s):
-                landed.append((kill, moment))
+            strike(run, replace(Kill.draw(rng, "sync"), moment="evaluation"), start_up_s)
         run.finish()
         state, expected = run.final_state(), reference.final_state()
         if mode == "async":  # Its collector runs ahead by chance, so only the counts must agree.

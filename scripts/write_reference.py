@@ -12,7 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal, get_args, get_origin
 
-from footfall_env_core import batch, physics, state, task, term, terms
+from footfall_env_core import batch, physics, roles, state, task, term, terms
 from footfall_env_core.motion import reference
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -88,6 +88,18 @@ def helpers_page() -> Iterator[str]:
         yield f"## {module.__name__}"
         yield describe(module)
         yield table(("name", "meaning"), public_helpers(module))
+    yield "## Roles"
+    yield describe(roles)
+    yield table(("`@role`", "is for", "needs the parameters"), role_rows())
+
+
+def role_rows() -> Iterator[tuple[str, str, str]]:
+    for role in dict.fromkeys(roles.ROLES.values()):
+        names = [name for name, each in roles.ROLES.items() if each == role]
+        named, needed = (
+            ", ".join(f"`{word}`" for word in words) for words in (names, role.parameters)
+        )
+        yield named, role.meaning, needed
 
 
 def describe(thing: Any) -> str:

@@ -18,6 +18,7 @@ def test_a_short_soak_loses_no_run():
     assert "bit-identical" in output
     assert "sync: 2 kills" in output.replace("async: 2 kills", "")
     assert "async: 2 kills" in output
+    assert output.count("sync kill ") == 4
 
 
 def test_the_soak_sees_one_changed_bit():

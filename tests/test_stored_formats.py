@@ -21,6 +21,13 @@ from footfall_rl.runs.policy import TrainedPolicy
 STORED = Path(__file__).with_name("stored")
 
 
+@pytest.fixture(autouse=True)
+def trusted(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("FOOTFALL_DATA_DIR", str(tmp_path_factory.mktemp("data")))
+    for path in STORED.glob("v*/runs/*"):
+        run_folder.RunFolder(path).trust()
+
+
 def samples(pattern):
     paths = sorted(STORED.glob(f"v*/{pattern}"))
     return pytest.mark.parametrize("path", paths, ids=[str(p.relative_to(STORED)) for p in paths])
@@ -73,6 +80,7 @@ def test_a_stored_run_resumes(path, tmp_path):
     after = json.loads((run / "summary.json").read_text())
     assert (after["status"], after["horizon"]) == ("completed", before["horizon"])
     assert after["env_steps"] == 2 * before["env_steps"]
+    assert after["completed"][0]["checkpoint"] == before["env_steps"]
     assert after["updates"] >= 2 * before["updates"]
 
 

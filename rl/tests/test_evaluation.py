@@ -96,7 +96,7 @@ def test_a_walking_evaluation_says_when_and_why_envs_fell():
     fell = scores["failures"]["fell"]
     assert fell["share"] == 1
     assert 0.05 < fell["first_s"] <= fell["median_s"] <= fell["last_s"] < 1
-    assert scores_table([scores]).split("\n")[-1].split()[:3] == ["mujoco", "fell", "1.000"]
+    assert scores_table([scores]).split("\n")[-1].split()[:4] == ["mujoco", "flat", "fell", "1.000"]
     assert not {"coverage", "reference"} & scores.keys()
     scores = score_policy(config, "mujoco", constant(0.0))
     assert scores["failures"]["fell"] == dict.fromkeys(fell) | {"share": 0}

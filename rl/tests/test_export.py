@@ -9,9 +9,12 @@ import numpy as np
 import pytest
 import torch
 
+import footfall_rl
 from footfall_console.cli import main
-from footfall_env_core import make
+from footfall_env_core import load_task, make
+from footfall_env_core.term import Event, role, state
 from footfall_rl.config import build_config
+from footfall_rl.nn.memory import memory_size
 from footfall_rl.runs.folder import RunFolder
 from footfall_rl.runs.included import INCLUDED
 from footfall_rl.runs.policy import TrainedPolicy
@@ -93,11 +96,14 @@ def test_the_included_policy_walks_in_plain_mujoco(tmp_path, monkeypatch):
 
 
 def test_the_clocks_rule_in_the_metadata_is_the_envs(tmp_path):
-    assert main(["export", "g1-walk", "--output", str(tmp_path / "g1.onnx")]) == 0
+    assert (
+        main(["export", "g1-walk", "--external-clock", "--output", str(tmp_path / "g1.onnx")]) == 0
+    )
     meta, tick = (
         json.loads((tmp_path / "g1.json").read_text()),
         runpy.run_path(str(EXAMPLE))["tick"],
     )
+    assert "memory" not in meta
     assert (meta["imu_body"], meta["clock"]["braking_cycles"]) == ("pelvis", 2)
     task = RunFolder(INCLUDED / "g1-walk").load_config().env.for_evaluation()
     task.terminations = {}
@@ -145,8 +151,74 @@ def test_a_controller_rebuilds_history_and_delay_from_the_metadata(run):
     assert example["walk"](run.folder / "policy.onnx", [0.5, 0, 0], seconds=0.2).time >= 0.2
 
 
-def test_a_file_that_only_shares_the_name_is_kept(tmp_path, capsys):
-    (tmp_path / "dog.xml").write_text("my robot")
-    assert main(["export", "--output", str(tmp_path / "dog.onnx")]) == 2
+def test_the_users_own_files_are_kept_and_so_is_an_edited_export(tmp_path, capsys):
+    own = [tmp_path / f"dog.{suffix}" for suffix in ("onnx", "json", "xml")]
+    for path in own:
+        path.write_text("my robot")
+    assert main(["export", "--output", str(own[0])]) == 2
     assert "would replace" in capsys.readouterr().err
-    assert (tmp_path / "dog.xml").read_text() == "my robot"
+    assert [path.read_text() for path in own] == ["my robot"] * 3
+    assert main(["export", "--output", str(tmp_path / "cat.onnx")]) == 0
+    with (tmp_path / "cat.xml").open("a") as scene:
+        scene.write("<!-- mine -->")
+    assert main(["export", "--output", str(tmp_path / "cat.onnx")]) == 2
+    assert "cat.xml exists already" in capsys.readouterr().err
+
+
+def test_g1s_model_brakes_for_a_controller_that_knows_nothing_of_its_clock(tmp_path):
+    import onnxruntime
+
+    assert main(["export", "g1-walk", "--output", str(tmp_path / "g1.onnx")]) == 0
+    meta = json.loads((tmp_path / "g1.json").read_text())
+    assert meta["clock"]["in_model"]
+    session = onnxruntime.InferenceSession(tmp_path / "g1.onnx")
+    task = RunFolder(INCLUDED / "g1-walk").load_config().env.for_evaluation()
+    with make(task, num_envs=24, threads=1) as env:
+        obs, memory = env.reset(), np.zeros((24, meta["memory"]["size"]), np.float32)
+        for step in range(300):
+            if step == 100:
+                assert env.records["lin_vel_b"][:, 0].min() > 0.4
+            env.records["command"][:] = np.outer(step < 100 + np.arange(24), (0.8, 0, 0))
+            obs["actor"][:, -2:] = 0  # the clock
+            actions, memory = session.run(None, {"obs": obs["actor"], "memory": memory})
+            obs = (result := env.step(actions)).obs
+            assert not result.terminated.any()
+        assert np.abs(env.records["lin_vel_b"]).max() < 0.1
+
+
+@pytest.mark.parametrize("algo", ["ppo", f"{EXAMPLE.with_name('recurrent_a2c.py')}:recurrent_a2c"])
+def test_a_models_own_clock_has_its_history_and_delay_beside_any_memory(run, algo):
+    flags = ("--env.events.clock.braking-cycles", 1, "--env.observations.clock.history", 2)
+    assert run.train("--steps", 64, *flags, "--env.observations.clock.delay", 1, algo=algo) == 0
+    assert main(["export", str(run.folder)]) == 0
+    policy = TrainedPolicy.of_run(run.folder)
+    size = json.loads((run.folder / "policy.json").read_text())["memory"]["size"]
+    assert size == memory_size(policy.actor(policy.spec)) + 2 + 2 * 3
+
+
+def test_a_clock_with_another_rule_is_not_put_in_the_model(run, capsys):
+    @role("advances_clock")
+    @state("gait_phase")
+    def twice_as_fast(env, dt, frequency_hz=2.0, braking_cycles=1):
+        env.gait_phase = (env.gait_phase + 2 * frequency_hz * dt) % 1 - braking_cycles
+
+    task = load_task("go2-walk")
+    task.events["clock"] = Event(twice_as_fast, on="step")
+    quiet = {"runner.evaluate": False}
+    footfall_rl.train(task, num_envs=2, steps=2, run_dir=run.folder, overrides=quiet)
+    assert main(["export", str(run.folder)]) == 2
+    assert "Pass --external-clock" in capsys.readouterr().err
+    assert main(["export", str(run.folder), "--external-clock"]) == 0
+
+
+def test_a_model_keeps_its_targets_within_the_joints_limits(run):
+    import onnxruntime
+
+    assert run.train("--steps", 48) == 0
+    assert main(["export", str(run.folder)]) == 0
+    meta = json.loads((run.folder / "policy.json").read_text())
+    wild = 1e6 * np.random.default_rng(0).normal(size=(64, 47)).astype(np.float32)
+    (actions,) = onnxruntime.InferenceSession(run.folder / "policy.onnx").run(None, {"obs": wild})
+    targets = meta["default_pose"] + meta["action_scale"] * actions
+    reached = np.transpose([targets.min(axis=0), targets.max(axis=0)])
+    np.testing.assert_allclose(reached, meta["joint_limits"], atol=1e-5)

@@ -1,13 +1,14 @@
 import copy
+import inspect
 import json
 import math
 import os
+import re
 import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,12 +16,17 @@ import numpy as np
 import pytest
 import torch
 
+import footfall_rl
 from footfall_console.cli import main
 from footfall_env_core import make, registry
 from footfall_env_core.errors import InputError, RunError, UnsupportedError
+from footfall_env_core.physics import Physics
+from footfall_env_core.robots import load_robot
+from footfall_env_core.scene import build_scene
+from footfall_env_core.system.outputs import write_output_folder
 from footfall_env_core.task import Gains
-from footfall_env_core.term import Event, Observation
-from footfall_env_core.terms import observations
+from footfall_env_core.term import Event, Hook, Observation
+from footfall_env_core.terms import curricula, observations, velocity
 from footfall_rl.runs.included import INCLUDED
 from footfall_rl.runs.policy import TrainedPolicy
 
@@ -55,19 +61,21 @@ def random_policy(task, gain=1.0):
         return layer
 
     config, checkpoint = SimpleNamespace(env=task, task="random"), Path("run/checkpoints/0.pt")
-    return SimpleNamespace(config=config, actor=actor, checkpoint=checkpoint, env_steps=0)
+    facts = {"checkpoint": checkpoint, "env_steps": 0, "reached": {}}
+    return SimpleNamespace(config=config, task=task, actor=actor, **facts)
 
 
-def export_task(task, form, path, clip=None, gain=1.0):
+def export_task(task, form, path, clip=None, gain=1.0, **options):
     from footfall_rl.deploy.export.controllers import export_for_controller
 
-    return export_for_controller(random_policy(task, gain), form, path, clip, allow_falls=True)
+    return export_for_controller(random_policy(task, gain), form, path, clip, True, **options)
 
 
 @contextmanager
 def built(policy, form, clip=None):
     """An export's content, and its check."""
     from footfall_rl.deploy.export.check import run_trial
+    from footfall_rl.deploy.export.controllers import choose_stick
     from footfall_rl.deploy.export.interface import Interface
     from footfall_rl.deploy.export.replay import Replay
 
@@ -75,10 +83,12 @@ def built(policy, form, clip=None):
     with replay.env:
         interface = Interface(policy, replay.env)
 
-        def check(path):
-            return run_trial(interface, replay, partial(form.read, path=path, clip=clip), clip)
+        stick = choose_stick(interface, None)
 
-        yield form.build(interface, [clip] if clip else []), check
+        def check(path, rules=0, trial=lambda *parts: run_trial(*parts, clip)):
+            return trial(interface, replay, list(form.readers(path, clip).values())[rules], stick)
+
+        yield (form.build(interface, [clip]) if clip else form.build(interface, [], stick)), check
 
 
 @pytest.fixture(scope="module")
@@ -130,12 +140,10 @@ def go2_folder(tmp_path_factory):
 def write_edited(files, folder, edit):
     import yaml
 
-    from footfall_rl.deploy.export.writing import write_folder
-
     config = yaml.safe_load(files["params/deploy.yaml"])
     edit(config)
     edited = yaml.safe_dump(config, sort_keys=False).encode()
-    write_folder(folder, files | {"params/deploy.yaml": edited})
+    write_output_folder(folder, files | {"params/deploy.yaml": edited})
     return folder
 
 
@@ -155,7 +163,8 @@ def test_go2s_folder_is_as_the_controller_expects(go2_folder):
     assert config["joint_ids_map"] == [3, 4, 5, 0, 1, 2, 9, 10, 11, 6, 7, 8]
     assert config["footfall_policy"] == "go2-walk, from the run go2-walk at step 460800"
     assert config["default_joint_pos"][:3] == [0.1, 0.9, -1.8]
-    assert config["observations"]["velocity_commands"]["scale"] == [1.1, 1, 1]
+    assert config["observations"]["velocity_commands"]["scale"] == [1, 1, 1]
+    assert config["commands"]["base_velocity"]["ranges"]["lin_vel_x"] == [-1, 1]
     assert config["commands"]["base_velocity"]["ranges"]["lin_vel_y"] == [-0.5, 0.5]
     model = onnx.load(go2_folder / "exported" / "policy.onnx")
     onnx.checker.check_model(model, full_check=True)
@@ -164,11 +173,100 @@ def test_go2s_folder_is_as_the_controller_expects(go2_folder):
     assert (model.ir_version, [opset.version for opset in model.opset_import]) == (8, [18])
 
 
-def test_g1_walks_and_brakes_from_the_files_alone(g1_walk, tmp_path):
+@pytest.mark.parametrize("rules", [0, 1], ids=["blanking clock", "running clock"])
+def test_g1_walks_and_stops_under_each_controllers_rules(g1_walk, tmp_path, rules):
+    from footfall_rl.deploy.export.check import release_stick
+
     files, check = g1_walk
-    trial = check(write_edited(files, tmp_path / "g1", lambda config: None))
+    trial = check(folder := write_edited(files, tmp_path / "g1", lambda config: None), rules)
     assert trial.fell_at_s is None
     assert trial.metrics["velocity_error"] < 0.3
+    assert check(folder, rules, release_stick) == (24, 24, 0)
+
+
+def test_the_check_fails_for_a_g1_that_expects_a_clock_which_never_rests(tmp_path, monkeypatch):
+    """That is the model which 0.2 exported."""
+    from footfall_rl.deploy.export import graph, unitree
+    from footfall_rl.deploy.export.check import release_stick
+
+    monkeypatch.setattr(graph, "refill_blanks", lambda phases, _: phases)
+    with built(TrainedPolicy.of_run(INCLUDED / "g1-walk"), unitree) as (files, check):
+        folder = write_edited(files, tmp_path / "g1", lambda config: None)
+        assert check(folder, 0, release_stick).fell >= 8
+        with pytest.raises(RunError, match=r"after 2\.5\d s, the target of"):
+            check(folder, 0)
+        assert check(folder, 1).fell_at_s is None
+
+
+def test_a_policy_that_does_not_stop_is_refused(tmp_path, monkeypatch, capsys):
+    from footfall_rl.deploy.export import check
+
+    monkeypatch.setattr(check, "_BRAKE_S", 0.1)  # too short for it to stop
+    assert export("--format", "unitree", "--output", tmp_path / "go2") == 1
+    assert "of 24 releases of the stick" in capsys.readouterr().err
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_stored_run_is_told_how_far_its_targets_pass_the_limits(g1_walk, tmp_path):
+    from footfall_rl.deploy.export.check import run_trial
+    from footfall_rl.deploy.export.stops import overshoot_notes
+
+    def notes(interface, *parts):
+        return overshoot_notes(interface, run_trial(interface, *parts, None).targets)
+
+    files, check = g1_walk
+    (note,) = check(write_edited(files, tmp_path / "g1", lambda config: None), 0, notes)
+    assert re.search(
+        r"at most by 0\.3\d rad, .*ankle_pitch_joint into its stop with 1\d\.\d N m", note
+    )
+
+
+def test_full_stick_is_what_training_reached_and_at_most_1(run):
+    def ranges(policy):
+        import yaml
+
+        from footfall_rl.deploy.export import unitree
+
+        with built(policy, unitree) as (files, _):
+            config = yaml.safe_load(files["params/deploy.yaml"])
+        assert config["observations"]["velocity_commands"]["scale"] == [1, 1, 1]
+        highs = [high for _, high in config["commands"]["base_velocity"]["ranges"].values()]
+        return highs, config["footfall_notes"][0]
+
+    assert ranges(random_policy(registry.load_task("go2-walk-robust")))[0] == [1, 0.8, 1]
+    task = registry.load_task("go2-walk")
+    task.events["command"].parameters["limits"] = (2.5, 1.0, 1.5)
+    task.hooks["commands"] = Hook(curricula.widen_commands, first_share=0.2)
+    quiet = {"runner.evaluate": False}
+    footfall_rl.train(task, num_envs=8, steps=16, run_dir=run.folder, overrides=quiet)
+    highs, note = ranges(TrainedPolicy.of_run(run.folder))
+    assert highs == pytest.approx([0.5, 0.2, 0.3])
+    assert re.search(r"asked for 0\.5 m/s forward.*its curriculum", note)
+
+
+def test_a_changed_copy_of_the_command_exports(tmp_path):
+    source = inspect.getsource(velocity.draw_command).replace("else 0.0", "else 0.01")
+    exec(source, names := dict(vars(velocity)))
+    task = registry.load_task("go2-walk")
+    task.events["command"] = Event(names["draw_command"], "step", limits=(0.7, 0, 1), hold_s=(1, 2))
+    assert "asked for 0.7 m/s" in export_task(task, "unitree", tmp_path / "go2").notes[1]
+
+
+@pytest.mark.parametrize("form", ["unitree", "beyondmimic"])
+def test_a_clip_far_from_standing_is_blended_and_checked_from_standing(tmp_path, monkeypatch, form):
+    from footfall_rl.deploy.export import check
+
+    starts, start = [], check._start
+    monkeypatch.setattr(check, "_start", lambda *parts: starts.append(start(*parts)) or starts[-1])
+    task = tracking_task("g1-mimic", "squat")
+    task.motion.start, task.motion.end = 1.4, 1.6
+    _, (result,), notes = export_task(task, form, tmp_path / "out", gain=0.0)
+    assert re.fullmatch(r"To squat, .* s from standing, and added .* back to standing\.", notes[1])
+    default_pose = build_scene(load_robot("g1"), Physics()).default_pose
+    np.testing.assert_allclose(starts[0][0][7:], default_pose, atol=1e-6)
+    targets = np.vstack([default_pose, result.trial.targets, default_pose])
+    assert np.abs(targets - default_pose).max() > 0.5
+    assert np.abs(np.diff(targets, axis=0)).max() < 0.15
 
 
 @pytest.mark.parametrize(
@@ -181,7 +279,7 @@ def test_g1_walks_and_brakes_from_the_files_alone(g1_walk, tmp_path):
         (lambda c: swap(c["joint_ids_map"], 16, 23), "the target of"),
         (lambda c: c["actions"]["JointPositionAction"].update(scale=None), "the target of"),
         (lambda c: c["actions"]["JointPositionAction"].update(offset=None), "the target of"),
-        (lambda c: c["observations"]["velocity_commands"].update(scale=None), "after 0.50 s"),
+        (lambda c: c["observations"]["velocity_commands"].update(scale=[1.1] * 3), "0.50 s"),
         (lambda c: c["observations"]["gait_phase"]["params"].update(period=0.59), "the target of"),
         (lambda c: c.update(step_dt=0.01), "steps every 0.01 s"),
     ],
@@ -215,23 +313,33 @@ def test_history_clipping_uneven_gains_and_a_braking_clock_reach_the_controller(
     task.observations["clock"].history, task.observations["command"].history = 2, 4
     # Cycles of exactly 25 steps end right on a step.
     task.events["clock"].parameters |= {"frequency_hz": 2.0, "braking_cycles": 1}
+    full = (2.0, 0.8, 1.2)
     with pytest.warns(UserWarning, match="one_leg"):
-        _, (trial,), _ = export_task(task, "unitree", tmp_path / "go2", gain=3.0)
-    assert trial.error < 1e-3
+        _, checks, _ = export_task(task, "unitree", tmp_path / "go2", None, 3.0, full_stick=full)
+    assert [check.trial.error < 1e-3 for check in checks] == [True, True]
     config = yaml.safe_load((tmp_path / "go2" / "params" / "deploy.yaml").read_text())
     assert config["stiffness"] == [35] * 3 + [20] * 3 + [35] * 6
     assert config["observations"]["last_action"]["history_length"] == 4
-    assert "2 m/s forward, 0.8 m/s sideways" in config["footfall_notes"][0]
+    assert config["observations"]["velocity_commands"]["scale"] == [2, 1, 1.2]
+    limits = np.array(config["actions"]["JointPositionAction"]["clip"])
+    np.testing.assert_allclose(limits[0], (-1.0472, 1.0472), atol=1e-3)
+    # The policy is wild enough to reach them.
+    assert np.abs(checks[0].trial.targets - limits[:, 1]).min() < 1e-6
+    assert "asked for 2 m/s forward, 0.8 m/s sideways" in config["footfall_notes"][0]
 
 
 def test_each_clip_gets_its_file_and_stale_ones_go(clip_file, tmp_path):
     task, folder = tracking_task("g1-mimic", clip_file, clip_file), tmp_path / "g1"
-    _, trials, notes = export_task(task, "unitree", folder)
-    assert notes == ["This is random, from the run run at step 0."]
-    assert [trial.clip for trial in trials] == ["0-a_bow", "1-a_bow"]
+    _, checks, notes = export_task(task, "unitree", folder)
+    assert notes[:2] == [
+        "This is random, from the run run at step 0.",
+        "To 0-a_bow, the export added 1.2 s back to standing.",
+    ]
+    assert [check.trial.clip for check in checks] == ["0-a_bow", "1-a_bow"]
     clip = np.load(folder / "params" / "1-a_bow.npz")
-    np.testing.assert_allclose(clip["joint_pos"], np.load(clip_file)["joint_pos"], atol=1e-6)
-    assert export_task(task, "unitree", folder, "0-a_bow").notes[1:] == [
+    trained = np.load(clip_file)["joint_pos"]
+    np.testing.assert_allclose(clip["joint_pos"][: len(trained)], trained, atol=1e-6)
+    assert export_task(task, "unitree", folder, "0-a_bow").notes[2:] == [
         "It replaced an earlier export.",
         f"Removed {folder / 'params' / '1-a_bow.npz'}, which was part of that.",
     ]
@@ -289,8 +397,12 @@ def test_only_beyondmimic_has_a_state_estimator(clip_file, tmp_path):
     task = tracking_task("g1-track", clip_file)
     with pytest.raises(UnsupportedError, match=r"'anchor_position'.*'lin_vel'"):
         export_task(task, "unitree", tmp_path / "g1")
-    _, (trial,), _ = export_task(task, "beyondmimic", tmp_path / "g1.onnx")
-    assert trial.error < 1e-4
+    _, (check,), _ = export_task(task, "beyondmimic", tmp_path / "g1.onnx", gain=3.0)
+    assert check.trial.error < 1e-4
+    # This controller clips nothing, so the model must.
+    low, high = build_scene(load_robot("g1"), Physics()).model.jnt_range[1:].T
+    assert np.abs(check.trial.targets - check.trial.targets.clip(low, high)).max() < 1e-5
+    assert np.abs(check.trial.targets - high).min() < 1e-5
     assert [path.name for path in tmp_path.iterdir()] == ["g1.onnx"]
 
 
@@ -375,8 +487,6 @@ def test_a_failed_export_leaves_the_earlier_one(go2_folder, monkeypatch, capsys)
 
 
 def test_an_interrupted_swap_puts_the_earlier_folder_back(go2_folder, monkeypatch):
-    from footfall_rl.deploy.export.writing import write_folder
-
     def rename(source, target, real=Path.rename):
         if source.name == "new":
             raise KeyboardInterrupt
@@ -385,7 +495,7 @@ def test_an_interrupted_swap_puts_the_earlier_folder_back(go2_folder, monkeypatc
     before = contents(go2_folder.parent)
     monkeypatch.setattr(Path, "rename", rename)
     with pytest.raises(KeyboardInterrupt):
-        write_folder(go2_folder, {"params/deploy.yaml": b"newer"})
+        write_output_folder(go2_folder, {"params/deploy.yaml": b"newer"})
     assert contents(go2_folder.parent) == before
 
 
@@ -411,6 +521,10 @@ def test_files_that_are_not_an_exports_are_kept(go2_folder, tmp_path, capsys):
         ("--format unitree --clip squat", "tracks no clip"),
         ("--format beyondmimic --output policy", "ends in .onnx"),
         ("--clip squat", "need --format"),
+        ("--full-stick 1 0 0", "needs --format unitree"),
+        ("--format unitree --full-stick 1.2 0.5 1", "what training reached: 1.1 m/s"),
+        ("--format unitree --full-stick nan 0 0", "must lie between"),
+        ("--format unitree --external-clock", "needs --format onnx"),
     ],
 )
 def test_bad_flags_are_named(tmp_path, monkeypatch, capsys, words, message):

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -279,3 +280,21 @@ def test_bad_input_found_by_the_collector_is_not_retried(run, capsys):
     out, err = capsys.readouterr()
     assert "unknown robot 'go3'" in err
     assert "Restarting" not in out
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", ["sync", "async"])
+def test_a_suspended_run_leaves_the_run_that_took_its_folder_alone(run, mode):
+    process = run.start("--mode", mode, "--runner.checkpoint-interval-s", 0.2)
+    wait_for_new_checkpoint(run)
+    process.suspend()
+    shutil.rmtree(run.folder)
+    assert run.train("--steps", 16, "--env.actions.scale", 0.1) == 0
+    theirs = {path: path.read_bytes() for path in run.folder.rglob("*") if path.is_file()}
+    process.resume()
+    run.wait_for("is no longer this run's folder")
+    process.terminate()
+    assert process.wait(20) == 130
+    assert {path: path.read_bytes() for path in run.folder.rglob("*") if path.is_file()} == theirs
+    run.folder = run.folder.with_name(f"{run.folder.name}-recovered")
+    assert run.resume("--steps", run.summary["env_steps"] + 16) == 0

@@ -1,5 +1,6 @@
 import dataclasses
 import math
+import re
 import warnings
 
 import numpy as np
@@ -7,9 +8,8 @@ import pytest
 import torch
 
 from footfall_console.cli import main
-from footfall_env_core import settings
+from footfall_env_core import load_task, settings
 from footfall_env_core.errors import InputError
-from footfall_env_core.task import Gains
 from footfall_rl import load_policy
 from footfall_rl.algorithms import load_algorithm
 from footfall_rl.algorithms.base import Problem
@@ -17,6 +17,7 @@ from footfall_rl.config import build_config
 from footfall_rl.runs.policy import TrainedPolicy
 from footfall_rl.training.distributed import ProcessGroup
 from footfall_rl.training.fine_tuning import initialise_from
+from footfall_rl.training.plan import plan_run
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -114,22 +115,41 @@ def test_what_cannot_be_kept_as_it_was_is_said(run):
     assert copied(learner, source) == {"actor"}
     with pytest.warns(UserWarning, match="critic starts afresh.*critic_hidden is 16 there and 8"):
         start_from(source, {"learner.critic_hidden": "8"})
-    with pytest.warns(UserWarning, match="env.actions.scale is 0.35 there and 0.5 here"):
-        start_from(source, {"env.actions.scale": 0.5})
-    with pytest.warns(UserWarning, match="actor's joint_vel is computed or delayed differently"):
-        start_from(source, {"env.observations.joint_vel.delay": 2})
-    config = TrainedPolicy.of_run(run.folder).config
-    config.env.observations["ang_vel"] = config.env.observations["gravity"]
-    with pytest.warns(UserWarning, match="actor's ang_vel is computed or delayed differently"):
-        start_from(source, config=config)
-    config = TrainedPolicy.of_run(run.folder).config
-    config.env.gains["all"] = Gains(".*", 30.0, 1.0)
-    with pytest.warns(UserWarning, match="the task's gains differ"):
-        start_from(source, config=config)
     with pytest.warns(UserWarning, match="initial_std differs.*place of the trained actor.log_std"):
         learner = start_from(source, {"learner.initial_std": 0.1})
     assert learner.actor.log_std.tolist() == pytest.approx([math.log(0.1)] * 12)
     assert torch.equal(learner.actor.network[0].weight, source.weights["network.0.weight"])
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--env.actions.scale 0.5", "env.actions.scale is 0.35 there and 0.5 here"),
+        ("--env.physics.control-dt 0.04", "control_dt is 0.02 there and 0.04 here"),
+        (
+            "--env.gains.all.joints .* --env.gains.all.kp 30",
+            "kp of FL_hip_joint is 35 there and 30",
+        ),
+    ],
+)
+def test_actions_that_mean_something_else_are_refused_unless_asked_for(flags, message, capsys):
+    words = ["train", "go2-walk", "--init", "go2-walk", *flags.split(), "--print-config"]
+    assert main(words) == 2
+    assert re.search(f"{message}.*--allow-mismatch", capsys.readouterr().err)
+    assert main([*words, "--allow-mismatch"]) == 0
+
+
+def test_an_observation_may_be_later_and_noisier_but_not_another():
+    task = load_task("go2-walk")
+    task.observations["ang_vel"].delay, task.observations["ang_vel"].noise = 1, 0.5
+    plan_run(task, {"init": "go2-walk"}).draft()
+    task.observations["ang_vel"] = task.observations["gravity"]
+    with pytest.raises(InputError, match="the observation ang_vel differs in function"):
+        plan_run(task, {"init": "go2-walk"}).draft()
+
+
+def test_the_included_g1_starts_todays_task():
+    assert plan_run("g1-walk", {"init": "g1-walk"}).draft().env.actions.clip_targets
 
 
 def test_an_included_policy_can_be_loaded_and_fine_tuned_by_its_name(tmp_path, capsys):

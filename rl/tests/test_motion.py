@@ -11,6 +11,7 @@ from footfall_console.cli import main
 from footfall_env_core.motion.clip import Clip
 from footfall_env_core.motion.library import load_clips
 from footfall_env_core.motion.poser import Poser
+from footfall_env_core.motion.reading import Reading
 from footfall_env_core.physics import Physics
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
@@ -20,6 +21,8 @@ from footfall_rl.config import build_config
 from footfall_rl.runs.evaluation import score_policy
 from footfall_rl.runs.folder import RunFolder
 from footfall_rl.training.clip_budget import seconds_to_learn
+
+SETTLED = ("--fps", "30", "--quaternions", "xyzw")  # what the `csv` clip leaves in doubt
 
 
 def after(env, steps: int) -> bool:
@@ -43,8 +46,10 @@ def test_inspect_and_convert(csv, capsys, tmp_path):
     facts = {"format": "csv", "fps": 60, "frames": 7, "duration_s": 0.1, "warnings": []}
     facts |= {"reference": "as recorded", "changes": []}
     assert json.loads(capsys.readouterr().out) == facts
-    assert main(["motion", "convert", str(csv), str(tmp_path / "out.npz")]) == 0
+    assert main(["motion", "inspect", str(csv)]) == 0
     assert "30 fps was assumed" in capsys.readouterr().out
+    convert = ["motion", "convert", str(csv), str(tmp_path / "out.npz"), *SETTLED]
+    assert (main(convert), main(convert)) == (0, 0)
     data = np.load(tmp_path / "out.npz")
     assert (data["fps"], data["joint_pos"].shape, data["joint_names"][3]) == (
         50,
@@ -52,18 +57,46 @@ def test_inspect_and_convert(csv, capsys, tmp_path):
         "left_knee_joint",
     )
     np.testing.assert_allclose(data["root_quat"][0], (1, 0, 0, 0))
-    assert main(["motion", "convert", str(csv), str(tmp_path / "out.npz")]) == 2
+    assert main(["motion", "convert", str(tmp_path / "out.npz"), str(tmp_path / "out.npz")]) == 2
+    assert "is the clip that is read" in capsys.readouterr().err
+    (tmp_path / "out.npz").write_text("mine")
+    assert main(convert) == 2
     assert "exists already" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("given", "asked"), [(SETTLED[2:], "--fps"), (SETTLED[:2], "--quat")])
+def test_a_clip_in_doubt_is_neither_converted_nor_trained_on(csv, run, capsys, given, asked):
+    # It stands still, so that either order of quaternions only turns it round.
+    np.savetxt(csv, np.loadtxt(csv, delimiter=",")[[0] * 7], delimiter=",")
+    output = csv.with_name("out.npz")
+    assert main(["motion", "convert", str(csv), str(output), *given]) == 2
+    assert f"Set it with {asked}" in capsys.readouterr().err
+    assert run.train("--motion", csv, *given, task="g1-track") == 2
+    assert f"Set it with {asked}" in capsys.readouterr().err
+    assert (output.exists(), run.folder.exists()) == (False, False)
+
+
+def test_a_clip_far_from_standing_is_blended_with_that(tmp_path):
+    bent, blended = tmp_path / "bent.npz", tmp_path / "blended.npz"
+    assert main(["motion", "convert", "squat", str(bent), "--start", "1.4", "--end", "1.6"]) == 0
+    assert main(["motion", "convert", str(bent), str(blended), "--from-standing"]) == 0
+    poser = Poser(scene := build_scene(load_robot("g1"), Physics()))
+    short, whole = load_clips([str(bent), str(blended)], poser, Reading())
+    np.testing.assert_allclose(whole.qpos[[0, -1], 2:], [scene.standing_qpos[2:]] * 2, atol=1e-5)
+    assert (whole.qpos == short.qpos[0]).all(axis=1).any()
+    assert np.abs(whole.qvel()[:, 6:]).max() < 1.7
+    heights, bodies = poser.derive(["foot_height", "body_pos_w"], whole.qpos)
+    assert np.abs(heights).max() < 0.002
+    assert np.ptp(bodies[:, poser.robot[0]["foot_body"]], axis=0).max() < 0.005
 
 
 def test_a_run_evaluates_and_resumes_after_its_clips_have_gone(
     csv, new_run, capsys, assert_equal_states
 ):
     straight, stopped = new_run(), new_run()
-    flags = ("--motion", csv, "--ground", "--schedule-steps", 160)
+    flags = ("--motion", csv, *SETTLED, "--ground", "--schedule-steps", 160)
     assert straight.train("--steps", 160, *flags, task="g1-track") == 0
     assert stopped.train("--steps", 80, *flags, task="g1-track") == 0
-    assert "my clip: it stores no frame rate" in capsys.readouterr().out
     csv.unlink()
     assert stopped.resume("--steps", 160) == 0
     assert_equal_states(straight.checkpoint["learner"], stopped.checkpoint["learner"])
@@ -85,6 +118,7 @@ def test_a_run_trims_and_turns_its_clip_once(csv, new_run):
     np.savetxt(csv, table * np.r_[[100] * 3, [1] * 33], delimiter=",")
     first, again = new_run(), new_run()
     flags = ("--motion", csv, "--fps", 50, "--units", "cm", "--start", 0.04, "--end", 0.1)
+    flags += SETTLED[2:]
     assert first.train("--steps", 48, *flags, task="g1-track") == 0
     np.testing.assert_allclose(clip_of(first)[:, :3], table[2:6, :3])
     config = str(first.folder / "config.toml")
@@ -99,7 +133,7 @@ def test_a_clip_of_another_robot_is_converted_with_its_names(tmp_path, capsys):
     words = ["motion", "convert", str(source), str(tmp_path / "dog.npz"), "--fps", "50"]
     assert main(words) == 2
     assert "--robot" in capsys.readouterr().err
-    assert main([*words, "--robot", "go2", "--end", "0.1"]) == 0
+    assert main([*words, "--robot", "go2", "--end", "0.1", *SETTLED[2:]]) == 0
     data = np.load(tmp_path / "dog.npz")
     assert tuple(data["joint_names"]) == scene.joint_names
     np.testing.assert_allclose(data["joint_pos"], np.tile(row[7:], (6, 1)))
@@ -263,8 +297,8 @@ def test_convert_repairs_once_and_keeps_the_recording(floating, tmp_path, capsys
         assert main(["motion", "convert", str(source), str(tmp_path / name), *flags]) == 0
         return np.load(tmp_path / name)["root_pos"], capsys.readouterr().out
 
-    recorded, _ = convert(floating, "plain.npz")
-    repaired, out = convert(floating, "once.npz", "--repair")
+    recorded, _ = convert(floating, "plain.npz", *SETTLED)
+    repaired, out = convert(floating, "once.npz", "--repair", *SETTLED)
     np.testing.assert_allclose((recorded - repaired)[:, 2], 0.04, atol=0.001)
     assert "Repaired:\n  moved the root's height by -4.0 to -4.0 cm" in out
     assert "feet float" not in out
@@ -279,7 +313,7 @@ def test_convert_repairs_once_and_keeps_the_recording(floating, tmp_path, capsys
 def test_a_run_repairs_its_clip_once(floating, new_run, capsys):
     first, repeated = new_run(), new_run()
     flags = ("--motion", floating, "--env.motion.repair", "true", "--runner.evaluate", "true")
-    assert first.train("--steps", 48, *flags, task="g1-track") == 0
+    assert first.train("--steps", 48, *flags, *SETTLED, task="g1-track") == 0
     assert "my clip: repaired:" in capsys.readouterr().out
     recorded = np.loadtxt(floating, delimiter=",")
     floating.unlink()
@@ -301,6 +335,7 @@ def test_a_run_repairs_its_clip_once(floating, new_run, capsys):
 @pytest.mark.filterwarnings("ignore:my clip")
 def test_scores_say_how_far_each_clip_was_followed(floating):
     values = {"env.motion.files": [str(floating), "stepping"], "env.motion.repair": True}
+    values |= {"env.motion.fps": 30, "env.motion.quaternions": "xyzw"}
     config = build_config({"task": "g1-track", **values}, "cpu")
     rules = config.env.evaluation
     rules.num_envs, rules.terminations = 16, {"late": Termination(after, steps=60)}
@@ -318,5 +353,5 @@ def test_scores_say_how_far_each_clip_was_followed(floating):
     assert scores["clip_foot_lift"] == pytest.approx(0.05 * 24 * long["envs"] / frames, abs=5e-4)
     summary, failures, clips = (part.split("\n") for part in scores_table([scores]).split("\n\n"))
     assert summary[0].split()[-4:] == ["foot_lift", "clip_foot_lift", "coverage", "reference"]
-    assert failures[1].split()[1::2] == ["late", "1.200", "1.200"]
-    assert [row.split()[1] for row in clips] == ["name", "my", "stepping"]
+    assert failures[1].split()[2::2] == ["late", "1.200", "1.200"]
+    assert [row.split()[2] for row in clips] == ["name", "my", "stepping"]

@@ -40,7 +40,7 @@ MENAGERIE_MODEL = """
 
 @pytest.fixture(autouse=True)
 def no_downloads(tmp_path, monkeypatch):
-    """Where the Menagerie's package is installed, it would fetch the built-in robots' meshes."""
+    """Where the Menagerie's package is installed, its cache may hold the robots' meshes."""
     monkeypatch.setenv("MENAGERIE_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("MENAGERIE_BASE_URL", (tmp_path / "nothing").as_uri())
 

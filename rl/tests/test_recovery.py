@@ -85,19 +85,22 @@ def test_resuming_takes_an_unchanged_value_and_notes_the_schedules_end(run, caps
 @pytest.mark.parametrize("steps", [16, 96, 8000])
 def test_a_run_fails_if_its_envs_diverge_at_every_step(run, capsys, steps):
     assert run.train("--steps", steps, "--env.rewards.gait.weight", 1e300) == 1
-    assert "most envs went non-finite" in capsys.readouterr().err
+    assert "envs keep going non-finite: 100.0%" in capsys.readouterr().err
     assert (run.summary["status"], run.summary["env_steps"]) == ("failed", min(steps, 80))
     assert run.resume() != 0
     assert run.summary["status"] == "failed"
 
 
-def test_a_resumed_run_is_running_before_its_next_checkpoint(run):
+def test_a_resumed_run_is_running_until_it_is_killed(run):
     assert run.train("--steps", 16) == 0
     command = ["train", "--resume", run.folder, "--steps", str(10**9)]
     with Popen([Path(sys.executable).with_name("footfall"), *command], stdout=PIPE) as it:
         next(line for line in it.stdout if b"steps/s" in line)
+        assert footfall_rl.Run(run.folder).summary["status"] == "running"
         it.kill()
     assert (run.summary["status"], run.summary["env_steps"]) == ("running", 16)
+    assert footfall_rl.Run(run.folder).summary["status"] == "interrupted"
+    assert run.summary["status"] == "interrupted"
 
 
 @pytest.fixture
@@ -111,7 +114,7 @@ def failed(run):
     return run
 
 
-SAYS_IT_FAILED = r"failed: .* went non-finite .* This policy is from step_0+96\.pt"
+SAYS_IT_FAILED = r"failed: .* going non-finite.* This policy is from step_0+96\.pt"
 
 
 def test_whatever_opens_a_failed_run_says_so_and_names_the_checkpoint(failed, new_run, capsys):
@@ -132,9 +135,12 @@ def test_whatever_opens_a_failed_run_says_so_and_names_the_checkpoint(failed, ne
 
 
 @pytest.mark.extras
-def test_exporting_a_failed_run_says_so(failed, capsys):
+def test_a_failed_run_exports_only_a_named_checkpoint(failed, capsys):
     capsys.readouterr()
-    assert main(["export", str(failed.folder)]) == 0
+    assert main(["export", str(failed.folder)]) == 2
+    assert "--checkpoint. It has: 0, 16, 96." in capsys.readouterr().err
+    assert not (failed.folder / "policy.onnx").exists()
+    assert main(["export", str(failed.folder), "--checkpoint", "96"]) == 0
     assert re.search(SAYS_IT_FAILED, capsys.readouterr().err)
 
 
@@ -145,7 +151,10 @@ def test_exporting_a_failed_run_says_so(failed, capsys):
 def test_another_algorithms_checkpoint_is_named(new_run, capsys, algo, other, mode):
     run, theirs = new_run(), new_run()
     assert (run.train("--steps", 8, algo=algo), theirs.train("--steps", 16, algo=other)) == (0, 0)
-    stray = shutil.copy(theirs.checkpoints[-1], run.folder / "checkpoints")
+    stray = run.folder / "checkpoints" / theirs.checkpoints[-1].name
+    state = torch.load(theirs.checkpoints[-1])
+    del state["run_id"]  # as 0.2 saved it
+    torch.save(state, stray)
     capsys.readouterr()
     assert run.resume("--steps", 32, "--mode", mode, "--runner.max-restarts", 0) == 2
     assert f"{stray} does not fit" in capsys.readouterr().err

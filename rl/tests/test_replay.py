@@ -91,7 +91,7 @@ def test_an_observation_is_stored_little_more_than_once():
     replay = Replay(wide, 1024, 4, CPU)
     tensors = [each for each in vars(replay).values() if isinstance(each, torch.Tensor)]
     assert sum(each.nbytes for each in tensors) == pytest.approx(replay_bytes(wide, 1024, 4), 2e-3)
-    assert replay_bytes(wide, 1024, 4) < 0.6 * replay.saved_bytes
+    assert replay_bytes(wide, 1024, 4) < 0.6 * 4 * 1024 * 4 * wide.width
 
 
 def test_replay_that_cannot_fit_is_refused_with_both_sizes():

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 
 from footfall_console.cli import main
 from footfall_env_core import load_task, mirror
+from footfall_env_core.errors import InputError
 from footfall_env_core.physics import Physics
 from footfall_env_core.robots import load_robot
 from footfall_env_core.robots.visual_shapes import visual_shapes
@@ -231,7 +232,10 @@ def test_models_and_meshes_come_from_the_menagerie_package(tmp_path, monkeypatch
     assert main(["robot", "init", "menagerie:unitree_go2"]) == 0
     assert 'model = "menagerie:unitree_go2"' in Path("robot.toml").read_text()
     assert drawn_spec(scene_of("go2"), "go2", None).compile().nmesh == 1
-    with pytest.warns(UserWarning, match="cannot get menagerie:unitree_go1.*Built-in shapes"):
+    with pytest.raises(InputError, match="cannot get menagerie:unitree_go1"):
+        drawn_spec(scene_of("go1"), "go1", Path("menagerie:unitree_go1"))
+    with monkeypatch.context() as patch:
+        patch.delattr(mujoco_menagerie.Cache, "resolve")  # Unasked, it tries no download.
         shown = drawn_spec(scene_of("go1"), "go1", None).compile()
     assert shown.nmesh == len(visual_shapes("go1", scene_of("go1").body_names))
     for name, message in (("unitree_go3", "Did you mean"), ("unitree_go2/legs", "no entry point")):

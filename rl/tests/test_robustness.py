@@ -5,7 +5,10 @@ import numpy as np
 import pytest
 
 import footfall_rl
+from footfall_console.cli import main
 from footfall_env_core import load_task, make
+from footfall_env_core.task import first_release
+from footfall_env_core.term import Event, state
 from footfall_rl.commands.score_tables import scores_table, side_by_side
 from footfall_rl.runs.folder import RunFolder
 from footfall_rl.runs.included import INCLUDED
@@ -99,8 +102,8 @@ def test_effort_agrees_with_every_substep_of_plain_mujoco():
             obs = env.step(policy(obs)).obs
             effort.record(step, np.full(4, step >= 50))
             targets.append(records["target"].copy())
-            for state in zip(*starts, records["target"], strict=True) if step >= 50 else ():
-                data.qpos, data.qvel, data.ctrl = state
+            for start in zip(*starts, records["target"], strict=True) if step >= 50 else ():
+                data.qpos, data.qvel, data.ctrl = start
                 for _ in range(env.task.physics.substeps):
                     rates = data.qvel[6:].copy()
                     mujoco.mj_step(model, data)
@@ -116,3 +119,45 @@ def test_effort_agrees_with_every_substep_of_plain_mujoco():
         np.sqrt(np.mean(np.diff(targets[48:], 2, axis=0) ** 2)), rel=1e-4
     )
     assert 0 < scores["foot_slip"] < 0.3
+
+
+def test_noise_is_a_multiple_of_the_tasks_own():
+    assert Condition("", noise=3.0).task(load_task("g1-mimic")).noise_scale == pytest.approx(0.9)
+
+
+def test_a_changed_copy_of_the_command_is_still_told_to_stand(monkeypatch):
+    @state("command", 3)
+    def forwards(env, limits=(1.0, 0.0, 0.0)):
+        env.command[0] = limits[0]
+
+    monkeypatch.setenv("FOOTFALL_DEBUG_TERMS", "1")
+    task = load_task("go2-walk")
+    task.events["command"] = task.evaluation.events["command"] = Event(forwards, on="step")
+    (standing,) = (condition for condition in conditions_for(task) if condition.standing)
+    with make(standing.task(task), num_envs=1) as env:
+        env.reset()
+        assert not env.records["command"].any()
+
+
+@pytest.mark.parametrize(
+    ("robot", "noise", "limit", "verdict", "words"),
+    [
+        ("go2", 1.0, 1e3, True, "is fit for hardware"),
+        ("go2", 1.0, -1.0, False, "is not fit for hardware"),
+        (first_release.robot_file("go2"), 1.0, 1e3, None, "unknown: its robot has no motor speeds"),
+        ("go2", 0.0, 1e3, None, "unknown: no observation has noise"),
+    ],
+    ids=["fit", "unfit", "no speeds", "no noise"],
+)
+def test_only_a_policy_that_is_known_to_be_fit_exits_with_0(
+    run, capsys, monkeypatch, robot, noise, limit, verdict, words
+):
+    monkeypatch.setattr("footfall_rl.runs.robustness.conditions.CONDITIONS", CONDITIONS[:2])
+    task = load_task("go2-walk")
+    task.robot, task.noise_scale, task.evaluation.limits = str(robot), noise, {"foot_lift": limit}
+    task.evaluation.num_envs, task.evaluation.duration_s, task.evaluation.settle_s = 1, 0.1, 0.0
+    trained = footfall_rl.train(task, num_envs=2, steps=2, run_dir=run.folder)
+    capsys.readouterr()
+    assert main(["eval", str(run.folder), "--robust"]) == (0 if verdict else 1)
+    assert words in capsys.readouterr().out
+    assert trained.evaluate(robust=True)["robust"]["fit_for_hardware"] is verdict

@@ -135,6 +135,7 @@ def test_a_run_of_a_built_in_task_keeps_its_terms_and_its_robot(version, run, ch
     if version == 1:
         as_first_release(run)
         del before.evaluation.metrics["foot_lift"]  # That release did not score it.
+        before.evaluation.own_rough_ground = False
     change_built_ins()
     task = RunFolder(run.folder).load_config().env
     assert [term.function for term in task.terms()] == [term.function for term in before.terms()]
@@ -217,15 +218,15 @@ def test_a_file_that_was_missed_refuses_the_launch(run, tmp_path, capsys):
     assert not run.folder.exists()
 
 
-def test_a_term_that_the_copy_builds_differently_is_named(run, tmp_path, capsys):
+def test_a_term_that_the_copy_builds_differently_is_refused(run, tmp_path, capsys):
     task = write_task(tmp_path / "mine")
     (tmp_path / "mine" / ".flag").touch()
     (tmp_path / "mine" / "helper.py").write_text(
         "import os\nK = 1.0 * os.path.exists(os.path.dirname(__file__) + '/.flag')\n"
         + HELPER.format("K")
     )
-    assert run.train("--steps", 16, task=task) == 0
-    assert "rewards.constant came out differently" in capsys.readouterr().out
+    assert run.train("--steps", 16, task=task) == 2
+    assert "rewards.constant came out differently" in capsys.readouterr().err
 
 
 def test_a_run_without_its_snapshot_is_refused(run, capsys):

@@ -204,7 +204,7 @@ def test_learn_ms_total(updates, expected):
 
 @pytest.mark.parametrize(
     ("algo", "cpus", "mode"),
-    [("ppo", 8, "sync"), ("fast_sac", 2, "sync"), ("fast_sac", 4, "async")],
+    [("ppo", 8, "sync"), ("fast_sac", 2, "sync"), ("fast_sac", 8, "sync")],
 )
 def test_the_default_mode_on_a_cpu(monkeypatch, capsys, algo, cpus, mode):
     monkeypatch.setattr("footfall_env_core.system.threads.available_cpus", lambda: cpus)

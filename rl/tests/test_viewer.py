@@ -1,6 +1,7 @@
 import dataclasses
 import os
 import shutil
+import socket
 from contextlib import ExitStack, closing
 from types import SimpleNamespace
 
@@ -171,3 +172,25 @@ def test_the_page_names_what_an_engine_lacks_and_shows_names_as_text(watch, monk
             expect(page.get_by_text(text)).to_be_attached(timeout=120_000)
         force = page.locator("//label[.='FL_foot']/following::input[1]")
         expect(force).to_have_value(f"{forces[0]:.0f}", timeout=120_000)
+
+
+def test_only_the_viewers_own_page_may_connect(watch):
+    from websockets.exceptions import InvalidStatus
+    from websockets.sync.client import connect
+
+    port = watch()[0].server.get_port()
+
+    def is_let_in(name, origin):
+        with socket.create_connection(("127.0.0.1", port)) as loopback:
+            try:
+                connect(f"ws://{name}:{port}", sock=loopback, origin=origin).close()
+            except InvalidStatus as refusal:
+                return refusal.response.status_code != 403
+        return True
+
+    for name in ("127.0.0.1", "localhost"):
+        assert is_let_in(name, f"http://{name}:{port}")
+    for origin in ("https://site.example", f"http://127.0.0.1:{port + 1}", "null"):
+        assert not is_let_in("127.0.0.1", origin)
+    # A site whose own name has been pointed at this machine.
+    assert not is_let_in("site.example", f"http://site.example:{port}")

@@ -19,12 +19,17 @@ StrPath = str | os.PathLike[str]
 
 @dataclass(init=False)
 class Run:
-    """A run's folder. It can be given wherever a path can."""
+    """A run's folder. It can be given wherever a path can.
+
+    `trust` lets the code in someone else's run execute, from now on.
+    """
 
     path: Path
 
-    def __init__(self, path: StrPath) -> None:
+    def __init__(self, path: StrPath, *, trust: bool = False) -> None:
         self.path = Path(path).absolute()
+        if trust:
+            RunFolder(self.path).trust()
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -74,6 +79,8 @@ def train(
     resume: StrPath | None = None,
     init: StrPath | None = None,
     teacher: StrPath | None = None,
+    allow_mismatch: bool | None = None,
+    trust: bool = False,
     overrides: Mapping[str, Any] | None = None,
 ) -> Run:
     """Train a policy, as `footfall train` does with the flags of the same names.
@@ -103,6 +110,7 @@ def train(
         "threads": threads,
         "init": init,
         "teacher": teacher,
+        "allow_mismatch": allow_mismatch,
         "env.robot": robot,
         "env.motion.files": [motion] if isinstance(motion, str | os.PathLike) else motion,
     }
@@ -111,7 +119,7 @@ def train(
         raise InputError(f"{twice[0]} is given both as an argument and in overrides.")
     values = {name: _as_setting(value) for name, value in {**values, **(overrides or {})}.items()}
     resumed = None if resume is None else RunFolder(Path(resume))
-    plan = plan_run(task, values, None if config is None else Path(config), resumed)
+    plan = plan_run(task, values, None if config is None else Path(config), resumed, trust=trust)
     folder, summary = run_training(plan, None if run_dir is None else Path(run_dir), sys.stdout)
     if summary["status"] == "interrupted":
         raise KeyboardInterrupt(f"the run is saved. Continue it with resume={str(folder.path)!r}.")

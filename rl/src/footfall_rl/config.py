@@ -16,13 +16,12 @@ from footfall_env_core.errors import InputError, listed
 from footfall_env_core.settings import Count, Natural, Positive
 from footfall_env_core.task import Task
 from footfall_env_core.task.added_gains import add_gains
+from footfall_env_core.task.new_tasks import check_new_task, fit_new_task
 from footfall_env_core.task.sizes import check_sizes
 from footfall_rl.algorithms import LearnerSettings, algorithm_names, load_preset
 from footfall_rl.recipes import check_recipes, recipe_defaults
 from footfall_rl.runs.snapshot.stored import load_stored_task
 
-# Of a task. They change what an action does, though not its shape.
-ACTION_SETTINGS = ("actions.scale", "actions.per_motor", "physics.control_dt")
 HIDDEN_LAYERS = ("learner.actor_hidden", "learner.critic_hidden")
 
 
@@ -61,6 +60,7 @@ class RunConfig:
     schedule_steps: Count | None = None  # where schedules end; by default, the first `steps`
     threads: Count | None = None
     init: str | None = None  # the run whose weights this one started from
+    allow_mismatch: bool = False  # whether its actions and observations may mean something else
     teacher: str | None = None  # the run whose actions this one learns to match
     snapshot: str | None = None  # the folder that `env` is rebuilt from; not in config.toml
     env: Task
@@ -127,7 +127,9 @@ def build_config(values: Mapping[str, Any], preset: str, task: Task | None = Non
             _refuse_other_algorithms_setting(name, algo)
     settings.override(config, defaults | dict(values))
     if not values.get("snapshot"):  # A stored run opens, whatever the limits have become.
+        fit_new_task(env, defaults | dict(values))
         _check_limits(config)
+        check_new_task(env)
     check_device_name(config.device)
     if config.steps_per_clip_s is not None and env.motion is None:
         raise InputError(f"{values['task']} tracks no motion, so leave out steps_per_clip_s.")

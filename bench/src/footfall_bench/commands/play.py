@@ -18,6 +18,7 @@ def _run(argv: Sequence[str]) -> int:
     add("--num-envs", type=count, nargs="+", default=[256], help="default: 256")
     add("--steps", type=count, help="end episodes after this many (default: the task's limit)")
     add("--device", default="auto", help="the policy's: auto (default), cpu, cuda or cuda:N")
+    add("--trust", action="store_true", help="run the code in someone else's run")
     parser.add_threads()
     session = parser.begin(argv)
     arguments = session.arguments
@@ -30,6 +31,8 @@ def _run(argv: Sequence[str]) -> int:
     from footfall_rl.config import build_config
     from footfall_rl.runs.folder import RunFolder
 
+    if arguments.trust:
+        RunFolder(arguments.run).trust()
     stored = RunFolder(arguments.run).stored_settings()
     config = build_config(stored | {"device": arguments.device}, "cpu")
     shared = {name: getattr(arguments, name) for name in ("run", "steps", "threads", "device")}

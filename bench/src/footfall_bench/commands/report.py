@@ -5,7 +5,7 @@ from pathlib import Path
 
 from footfall_console.cli import Command, Parser, UsageError
 from footfall_console.text import printable
-from footfall_env_core.system.files import require_writable, write_output
+from footfall_env_core.system.outputs import require_replaceable, write_outputs
 
 _SUMMARY = "one HTML page of tables and plots, from result files"
 
@@ -23,7 +23,7 @@ def _run(argv: Sequence[str]) -> int:
 
     from footfall_bench.core.result_files import read_bundles
 
-    require_writable(arguments.output)
+    require_replaceable(arguments.output)
     stems = [file.stem for file in files]
     sources = {
         file.stem if stems.count(file.stem) == 1 else str(file): read_bundles(file)
@@ -33,11 +33,11 @@ def _run(argv: Sequence[str]) -> int:
     from footfall_bench.core.report import build_report
 
     report = build_report(sources)
-    write_output(arguments.output, report.html.encode())
-    if arguments.plots:
-        for (source, plot), svg in report.plots.items():
-            name = "".join(c if c.isalnum() or c == "_" else "-" for c in f"{source}-{plot}")
-            write_output(arguments.plots / f"{name}.svg", svg.encode())
+    outputs = {arguments.output: report.html.encode()}
+    for (source, plot), svg in report.plots.items() if arguments.plots else ():
+        name = "".join(c if c.isalnum() or c == "_" else "-" for c in f"{source}-{plot}")
+        outputs[arguments.plots / f"{name}.svg"] = svg.encode()
+    write_outputs(outputs)
     print(f"Wrote {printable(str(arguments.output))}")
     return 0
 

@@ -10,8 +10,8 @@ import msgspec
 
 from footfall_bench.core import result_files
 from footfall_bench.core.bundles import Bundle
-from footfall_env_core.errors import unknown_name
-from footfall_env_core.system.files import require_writable, write_output
+from footfall_env_core.errors import InputError, unknown_name
+from footfall_env_core.system.outputs import require_replaceable, write_output
 
 
 def flatten(bundle: Bundle) -> dict[str, Any]:
@@ -57,12 +57,14 @@ class Outputs:
             if name not in FORMATS:
                 raise unknown_name("format", name, FORMATS)
         stored = [name for name in names if name != "summary"]
-        if stored:
-            require_writable(path)
+        if len(stored) > 1 and path.is_dir():
+            raise InputError(f"{path} is a folder. Give a file's name.")
         files = {
             name: path.with_stem(f"{path.stem}_{name}") if len(stored) > 1 else path
             for name in stored
         }
+        for file in files.values():
+            require_replaceable(file)
         return cls(files, "summary" in names)
 
     def write(self, bundles: Sequence[Bundle]) -> None:

@@ -81,8 +81,9 @@ def read_run(
             measured.settings |= summary.get("diagnostics", {})
             evaluation = summary.get("evaluation", {})
             run.scores = _numbers(evaluation)
-            if isinstance(reference := evaluation.get("reference"), str):
-                measured.settings["reference"] = reference
+            for name in ("reference", "terrain"):
+                if isinstance(evaluation.get(name), str):
+                    measured.settings[name] = evaluation[name]
     return run
 
 

@@ -95,6 +95,10 @@ class BaseLearner(nn.Module, ABC):
     @abstractmethod
     def load_experience(self, experience: Mapping[str, Any]) -> None: ...
 
+    def experience_at_stop(self) -> dict[str, Any]:
+        """The transitions to keep when the run stops, where size matters less than each minute."""
+        return self.experience()
+
     @property
     def learns_from_next_step(self) -> bool:
         """Ranks wait for each other only before the steps for which this is true."""

@@ -16,7 +16,7 @@ from footfall_console.formatting import duration, table
 from footfall_console.text import printable
 from footfall_env_core import limits, registry
 from footfall_env_core.settings import Count, Positive, convert
-from footfall_env_core.system.files import require_writable, write_output
+from footfall_env_core.system.outputs import require_replaceable, write_output
 from footfall_env_core.system.threads import available_cpus
 from footfall_rl.config import check_device_name
 from footfall_rl.doctor.outcomes import Outcome
@@ -42,7 +42,7 @@ def prove_host(
     convert("num_envs", num_envs, Count)
     convert("minutes", minutes, Positive)
     limits.check({"num_envs": num_envs})
-    require_writable(output)
+    require_replaceable(output)
     if backend is not None:
         registry.require_backend(backend)
     backends = [backend] if backend else registry.names(registry.BACKENDS)

@@ -30,7 +30,7 @@ def _run(argv: Sequence[str]) -> int:
         "--robust",
         action="store_true",
         help="also score it under delay, low friction, payload, weak motors, noise and pushes, "
-        "on mujoco by default",
+        "on mujoco by default. It exits with 1 unless the policy is fit for hardware",
     )
     parser.add_argument(
         "--json", action="store_true", help="print a list, one object per run and engine"
@@ -61,7 +61,11 @@ def _run(argv: Sequence[str]) -> int:
         print(side_by_side(results, [experiments[result["run"]] for result in results]))
     else:
         print(scores_table(results))
-    return int(any("error" in result for result in results))
+    return int(any(_has_failed(result, arguments.robust) for result in results))
+
+
+def _has_failed(result: dict[str, Any], robust: bool) -> bool:
+    return "error" in result or (robust and not result["robust"]["fit_for_hardware"])
 
 
 def _score(

@@ -2,7 +2,8 @@
 
 import argparse
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,12 +11,13 @@ from footfall_console.cli import Command, Parser
 from footfall_console.text import printable
 from footfall_env_core import registry
 from footfall_env_core.errors import InputError, RunError
-from footfall_env_core.system.files import require_writable_parent
+from footfall_env_core.system.outputs import require_replaceable, require_replaceable_folder
 from footfall_rl.commands import run_options
 from footfall_rl.runs.included import INCLUDED
 
 if TYPE_CHECKING:
-    from footfall_rl.deploy.export.check import Trial
+    from footfall_rl.deploy.export.controllers import Check
+    from footfall_rl.runs.folder import RunFolder
     from footfall_rl.runs.policy import TrainedPolicy
 
 _SUMMARY = "write a run's policy as ONNX, or as the files that a robot's controller loads"
@@ -45,10 +47,27 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser.add_argument(
         "--allow-falls", action="store_true", help="keep the files if the robot falls in the check"
     )
+    parser.add_argument(
+        "--full-stick",
+        type=float,
+        nargs=3,
+        metavar=("FORWARD", "SIDEWAYS", "TURN"),
+        help="for unitree: the command at full stick, in m/s and rad/s (default: what training "
+        "reached, up to 1)",
+    )
+    parser.add_argument(
+        "--external-clock",
+        action="store_true",
+        help="for onnx: leave a biped's gait clock, and its braking, to your controller",
+    )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     arguments = parser.parse_args(argv)
     if arguments.format == "onnx" and (arguments.clip is not None or arguments.allow_falls):
         raise InputError("--clip and --allow-falls need --format unitree or beyondmimic.")
+    if arguments.full_stick and arguments.format != "unitree":
+        raise InputError("--full-stick needs --format unitree.")
+    if arguments.external_clock and arguments.format != "onnx":
+        raise InputError("--external-clock needs --format onnx.")
     return arguments
 
 
@@ -61,23 +80,45 @@ def _run(argv: Sequence[str]) -> int:
         _check_folder(path)
     elif path.suffix != ".onnx" or path.is_dir():
         raise InputError(f"{path} must be the name of a file that ends in .onnx.")
-    require_writable_parent(path)
+    if arguments.checkpoint is None:
+        _refuse_failed(folder)
     packages, files = ["onnx", "onnxruntime", "onnxscript"], {}
     if arguments.format == "onnx":
         files = _own_files(path, has_clips=config.env.motion is not None)
     else:
         packages.append("pyyaml")
+    if arguments.format == "unitree":
+        require_replaceable_folder(path)
+    else:
+        for file in (path, *files.values()):
+            require_replaceable(file)
     registry.require_extra("export", "exporting", *packages)
 
     with run_options.opened(folder, config, "mujoco", arguments.checkpoint) as policy:
-        try:
-            report, lines = (
-                _export_own(policy, files) if files else _export_controller(policy, path, arguments)
+        if not policy.env_steps and arguments.checkpoint is None:
+            raise InputError(
+                f"{folder.path} stopped before any training. Resume it, or pass --checkpoint 0."
             )
+        try:
+            if files:
+                report, lines = _export_own(policy, files, arguments.external_clock)
+            else:
+                report, lines = _export_controller(policy, path, arguments)
         except OSError as refusal:
             raise RunError(f"cannot write {path}: {refusal.strerror}.") from None
     print(json.dumps(report) if arguments.json else "\n".join(map(printable, lines)))
     return 0
+
+
+def _refuse_failed(folder: "RunFolder") -> None:
+    if folder.read_summary().get("status") == "failed":
+        from footfall_rl.runs.checkpoints import list_checkpoints, step_of
+
+        steps = ", ".join(str(step_of(path)) for path in list_checkpoints(folder.checkpoints))
+        raise InputError(
+            f"the run {folder.path} failed, so its newest policy may be untrained or spoilt. To "
+            f"export one all the same, name it with --checkpoint. It has: {steps or 'none'}."
+        )
 
 
 def _check_folder(path: Path) -> None:
@@ -90,22 +131,16 @@ def _check_folder(path: Path) -> None:
 def _own_files(path: Path, has_clips: bool) -> dict[str, Path]:
     suffixes = {"model": ".onnx", "metadata": ".json", "scene": ".xml"}
     files = {part: path.with_suffix(suffix) for part, suffix in suffixes.items()}
-    # An earlier export is replaced. A file that only shares its name, such as a robot's, is not.
-    is_an_export = all(file.exists() for file in files.values())
-    if has_clips:
-        files["clips"] = path.with_suffix(".clips.npz")
-    if not is_an_export and (taken := [file for file in files.values() if file.exists()]):
-        raise InputError(f"the export would replace {taken[0]}. Choose another --output.")
-    return files
+    return files | ({"clips": path.with_suffix(".clips.npz")} if has_clips else {})
 
 
-def _export_own(policy: "TrainedPolicy", files: dict[str, Path]) -> _Report:
+def _export_own(policy: "TrainedPolicy", files: dict[str, Path], external_clock: bool) -> _Report:
     from footfall_rl.deploy.export.own_format import export_policy
 
-    error = export_policy(policy, files)
+    error, notes = export_policy(policy, files, external_clock)
     verdict = f"Under onnxruntime, its actions are within {error:.1e} of the policy's."
-    report = {part: str(file) for part, file in files.items()} | {"error": error}
-    return report, [_wrote(files.values()), verdict]
+    report = {part: str(file) for part, file in files.items()} | {"error": error, "notes": notes}
+    return report, [_wrote(files.values()), *notes, verdict]
 
 
 def _export_controller(
@@ -113,26 +148,39 @@ def _export_controller(
 ) -> _Report:
     from footfall_rl.deploy.export.controllers import export_for_controller
 
-    files, trials, notes = export_for_controller(
-        policy, arguments.format, path, arguments.clip, arguments.allow_falls
+    files, checks, notes = export_for_controller(
+        policy, arguments.format, path, arguments.clip, arguments.allow_falls, arguments.full_stick
     )
-    checks = [trial._asdict() for trial in trials]
-    report = {"files": list(map(str, files)), "notes": notes, "checks": checks}
-    heading = "Under the controller's rules, in plain MuJoCo:"
-    return report, [_wrote(files), *notes, heading, *map(_describe, trials)]
+    report = {"files": list(map(str, files)), "notes": notes, "checks": list(map(_as_json, checks))}
+    lines = [_wrote(files), *notes]
+    for controller, its_checks in groupby(checks, lambda check: check.controller):
+        lines.append(f"Under the rules of {controller}, on a plane in plain MuJoCo:")
+        lines += [line for check in its_checks for line in _describe(check)]
+    return report, lines
+
+
+def _as_json(check: "Check") -> dict[str, Any]:
+    trial = {name: value for name, value in check.trial._asdict().items() if name != "targets"}
+    releases = check.releases and check.releases._asdict()
+    return trial | {"controller": check.controller, "releases": releases}
 
 
 def _wrote(files: Iterable[Path]) -> str:
     return f"Wrote {', '.join(map(str, files))}."
 
 
-def _describe(trial: "Trial") -> str:
+def _describe(check: "Check") -> Iterator[str]:
+    _, trial, releases = check
     ending = "no fall" if trial.fell_at_s is None else f"A FALL after {trial.fell_at_s:.2f} s"
     metrics = "".join(f", {name} {value:.3f}" for name, value in trial.metrics.items())
-    return (
+    yield (
         f"  {trial.clip or 'one episode'}, {trial.seconds:.1f} s: targets within "
         f"{trial.error:.1e} rad of the policy's, {ending}{metrics}"
     )
+    if releases:
+        falls = f", and FELL in {releases.fell}" if releases.fell else ""
+        count = f"{releases.stopped} of {releases.tried}"
+        yield f"  it stopped after {count} releases of the stick{falls}"
 
 
 command = Command(_SUMMARY, _run)

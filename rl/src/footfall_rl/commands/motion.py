@@ -10,7 +10,7 @@ from footfall_console.cli import Command, Parser
 from footfall_console.text import printable
 from footfall_env_core import limits
 from footfall_env_core.errors import InputError, listed
-from footfall_env_core.system.files import require_writable, write_output
+from footfall_env_core.system.outputs import require_replaceable, write_output
 from footfall_rl.commands import clip_options, showing
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ def _parse(argv: Sequence[str]) -> Namespace:
     add("output", nargs="?", type=Path, help="for convert: a new .npz file")
     add("--robot", default="g1", help="a built-in name or a description (default: %(default)s)")
     add("--repair", action="store_true", help="despike, smooth and ground it, frame by frame")
+    add("--from-standing", action="store_true", help="blend from standing into it, and back out")
     add("--as-recorded", action="store_true", help="take the recording out of a repaired file")
     add("--output-fps", type=float, default=_OUTPUT_FPS, help="for convert (default 50)")
     add("--json", action="store_true", help="print one JSON object")
@@ -42,10 +43,10 @@ def _parse(argv: Sequence[str]) -> Namespace:
     for name in showing.FLAGS:
         if arguments.action != "preview" and getattr(arguments, name) != parser.get_default(name):
             parser.error(f"--{name} is for preview")
-    if output is not None and output.exists():
-        raise InputError(f"{output} exists already. Name a new file, or delete that one.")
     if output is not None:
-        require_writable(output)
+        if output.resolve() == Path(arguments.file).resolve():
+            raise InputError(f"{output} is the clip that is read. Name another file.")
+        require_replaceable(output)
     limits.check({"--output-fps": arguments.output_fps})
     if Path(arguments.file).is_dir():
         raise InputError(f"{arguments.file} is a folder. Name one file.")
@@ -58,12 +59,17 @@ def _run(argv: Sequence[str]) -> int:
         showing.prepare(arguments)
     loaded, poser = _load(arguments)
 
-    from footfall_env_core.motion.library import prepare_clips
+    from footfall_env_core.motion.from_standing import blend_with_standing
+    from footfall_env_core.motion.library import prepare_clips, refuse_doubts
 
+    if arguments.action == "convert":
+        refuse_doubts([loaded])
     # An inspected repair is the one that convert would write.
     is_resampled = arguments.action != "inspect" or arguments.repair
     rate = arguments.output_fps if is_resampled else loaded.fps
     (clip,) = prepare_clips([loaded], poser, rate, arguments.repair)
+    if arguments.from_standing:
+        clip = blend_with_standing(clip, poser)
     if arguments.output is not None:
         write_output(arguments.output, clip.to_npz())
     if arguments.json:
@@ -72,6 +78,8 @@ def _run(argv: Sequence[str]) -> int:
         _print_report(clip, arguments, was_repaired=bool(loaded.changes))
     if arguments.action == "preview":
         ghost = loaded.resampled(rate) if clip.changes and not loaded.changes else None
+        if arguments.from_standing:  # It would not keep time with the blended clip.
+            ghost = None
         _preview(clip, ghost, poser.scene, arguments)
     return 0
 

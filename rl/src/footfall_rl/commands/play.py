@@ -11,6 +11,7 @@ from footfall_console.cli import Command, Parser
 from footfall_console.text import printable
 from footfall_env_core import registry
 from footfall_env_core.errors import InputError
+from footfall_env_core.term import with_role
 from footfall_rl.commands import run_options, showing
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ def _run(argv: Sequence[str]) -> int:
     arguments = _parse(argv)
     folder, config = run_options.read_run(arguments)
     registry.require_backend(arguments.backend)
-    if arguments.command and "command" not in config.env.events:
+    if arguments.command and not with_role(config.env.events, "draws_command"):
         raise InputError(f"{config.task} takes no commands, so leave out --command.")
     showing.prepare(arguments)
 
@@ -55,8 +56,9 @@ def _run(argv: Sequence[str]) -> int:
         from footfall_rl.deploy.playback.player import Player
         from footfall_rl.deploy.playback.visuals import drawn_spec
 
-        with closing(Player(policy, config.env, arguments.backend, arguments.seed)) as player:
-            player.command[:] = arguments.command or _FIRST_COMMAND
+        with closing(Player(policy, policy.task, arguments.backend, arguments.seed)) as player:
+            first = map(min, _FIRST_COMMAND, player.command_limits or _FIRST_COMMAND)
+            player.command[:] = arguments.command or tuple(first)
             _warn_if_untrained(arguments.command or (), player.command_limits or ())
             spec = drawn_spec(player.env.scene, config.env.robot, arguments.meshes)
             (_record if arguments.video else _serve)(player, spec, arguments)

@@ -11,7 +11,7 @@ from footfall_console.formatting import table
 from footfall_console.text import printable
 from footfall_env_core.errors import InputError, listed
 from footfall_env_core.robots import load_robot, menagerie
-from footfall_env_core.system.files import require_writable, write_output
+from footfall_env_core.system.outputs import require_replaceable, write_output
 from footfall_rl.commands.output import command_line
 
 if TYPE_CHECKING:
@@ -41,9 +41,7 @@ def _run(argv: Sequence[str]) -> int:
 def _init(model: str, output: Path) -> None:
     if output.suffix.lower() != ".toml":
         raise InputError(f"--output must end in .toml, and is {output}.")
-    if output.exists():
-        raise InputError(f"{output} exists already. Name a new file with --output, or delete it.")
-    require_writable(output)
+    require_replaceable(output)
 
     from footfall_env_core.physics import Physics
     from footfall_env_core.scene import build_scene

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from footfall_rl.runs.policy import TrainedPolicy
 
 _DEFAULT = "go2-walk"
+TRUST_HELP = "run the code in a run that your Footfall did not store. It is needed once"
 
 
 def add_run(parser: Parser, *, with_terrain: bool = True) -> None:
@@ -37,6 +38,7 @@ def add_run(parser: Parser, *, with_terrain: bool = True) -> None:
         metavar="STEP",
         help="the checkpoint that was saved at this many env steps (default: the newest)",
     )
+    parser.add_argument("--trust", action="store_true", help=TRUST_HELP)
     if with_terrain:
         parser.add_argument(
             "--terrain",
@@ -52,6 +54,8 @@ def read_run(arguments: argparse.Namespace) -> tuple["RunFolder", "RunConfig"]:
     from footfall_rl.runs.loading import choose_terrain
 
     folder = RunFolder(find_run(arguments.run) if arguments.run else INCLUDED / _DEFAULT)
+    if getattr(arguments, "trust", False):
+        folder.trust()
     config = folder.load_config()
     if arguments.threads is not None:
         config.threads = thread_budget(arguments.threads)

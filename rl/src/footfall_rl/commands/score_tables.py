@@ -13,7 +13,7 @@ def scores_table(results: Sequence[Scores]) -> str:
     """The scores, the terminations that were met, each of several clips, and robustness."""
     scores, failures, clips, robustness = [], [], [], []
     for result in results:
-        engine = {"backend": result["backend"]}
+        engine = {name: result[name] for name in ("backend", "terrain") if name in result}
         scores.append(_plain(result))
         if isinstance(causes := result.get("failures"), dict):
             met = sorted(causes.items(), key=lambda cause: -cause[1]["share"])
@@ -21,10 +21,11 @@ def scores_table(results: Sequence[Scores]) -> str:
         if isinstance(each := result.get("clips"), list) and len(each) > 1:
             clips += [engine | clip for clip in each]
         if isinstance(robust := result.get("robust"), dict):
+            conditions, ground = robust["conditions"].items(), {"terrain": result["terrain"]}
             robustness += [
-                _table([{"condition": name} | row for name, row in robust["conditions"].items()]),
-                _table([robust["effort"]]),
-                _verdict(f"On {result['backend']}, the policy", robust),
+                _table([{"condition": name} | row | ground for name, row in conditions]),
+                _table([engine | robust["effort"]]),
+                _verdict("the policy", result),
             ]
     return "\n\n".join([*(_table(rows) for rows in (scores, failures, clips) if rows), *robustness])
 
@@ -47,7 +48,7 @@ def side_by_side(results: Sequence[Scores], experiments: Sequence[Hashable]) -> 
         title, name = key
         bodies.setdefault(title, []).append([name, *(c.get(key, "n/a") for _, c in columns)])
     parts = [table([title, *(name for name, _ in columns)], body) for title, body in bodies.items()]
-    parts += [_verdict(r["run"], r["robust"]) for r in results if isinstance(r.get("robust"), dict)]
+    parts += [_verdict(r["run"], r) for r in results if isinstance(r.get("robust"), dict)]
     return "\n\n".join(parts)
 
 
@@ -69,13 +70,17 @@ def _summary(values: Sequence[Any]) -> str:
     return "n/a" if None in values else ""
 
 
-def _verdict(subject: str, robust: Scores) -> str:
-    verdict = "is fit for hardware, as far as simulation can tell."
-    if not robust["fit_for_hardware"]:
-        verdict = f"is not fit for hardware. It fails: {'; '.join(robust['failed'])}."
-    if not robust["torque_speed_limit"]:
-        verdict += " Its robot has no motor speeds, so it was scored with no torque-speed limit."
-    return f"{subject} {verdict}"
+def _verdict(subject: str, result: Scores) -> str:
+    robust, where = result["robust"], f"On {result['backend']}, with terrain {result['terrain']}"
+    untested = "; and ".join(robust["untested"])
+    if robust["fit_for_hardware"] is None:
+        return f"{where}, whether {subject} is fit for hardware is unknown: {untested}."
+    if robust["fit_for_hardware"]:
+        return f"{where}, {subject} is fit for hardware, as far as simulation can tell."
+    verdict = (
+        f"{where}, {subject} is not fit for hardware. It fails: {'; '.join(robust['failed'])}."
+    )
+    return f"{verdict} Also, {untested}." if untested else verdict
 
 
 def _plain(result: Scores) -> dict[str, Any]:

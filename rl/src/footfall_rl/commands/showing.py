@@ -10,7 +10,7 @@ from footfall_console.cli import Parser
 from footfall_console.text import printable
 from footfall_env_core import registry
 from footfall_env_core.errors import InputError
-from footfall_env_core.system.files import require_writable
+from footfall_env_core.system.outputs import require_replaceable
 from footfall_rl.deploy.playback.video_options import DEFAULT_SIZES, VIEWS, VideoOptions, parse_size
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ FLAGS = ("meshes", "host", "port", "video", *_VIDEO_FLAGS)
 
 def add_flags(parser: Parser) -> None:
     add = parser.add_argument_group("showing it").add_argument
-    add("--meshes", type=Path, help="a model with the robot's meshes, or a Menagerie checkout")
+    add("--meshes", type=Path, help="a model with meshes, a Menagerie checkout or menagerie:NAME")
     add("--host", default="127.0.0.1", help="default: %(default)s, for this machine only")
     add("--port", type=int, default=8080, help="default: %(default)s, or the next that is free")
     add = parser.add_argument_group("recording it").add_argument
@@ -51,7 +51,7 @@ def prepare(arguments: Namespace) -> None:
         from footfall_rl.deploy.playback.gl import choose_gl
 
         video_options(arguments)
-        require_writable(arguments.video)
+        require_replaceable(arguments.video)
         registry.require_extra("play", "recording", "imageio-ffmpeg")
         choose_gl()
     elif given := _given(arguments):

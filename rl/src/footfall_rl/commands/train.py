@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from footfall_console.cli import INTERRUPTED, Command, Parser, split_dotted_flags
 from footfall_console.plain_log import write_line
 from footfall_rl.commands import clip_options
+from footfall_rl.commands.run_options import TRUST_HELP
 
 if TYPE_CHECKING:
     from footfall_rl.runs.folder import RunFolder
@@ -51,6 +52,13 @@ def _run(argv: Sequence[str]) -> int:
     parser.add_argument("--resume", type=Path, metavar="RUN", help="continue this run")
     parser.add_argument("--init", metavar="RUN", help="start a new run from this run's weights")
     parser.add_argument("--teacher", metavar="RUN", help="the run that --algo distill learns from")
+    parser.add_argument(
+        "--allow-mismatch",
+        action="store_const",
+        const=True,
+        help="let --init go ahead where actions or observations mean something else here",
+    )
+    parser.add_argument("--trust", action="store_true", help=TRUST_HELP)
     parser.add_argument("--print-config", action="store_true", help="print every setting, and exit")
     parser.add_argument("--json", action="store_true", help="print only the summary, as JSON")
     plain, dotted = split_dotted_flags(argv)
@@ -62,7 +70,7 @@ def _run(argv: Sequence[str]) -> int:
     from footfall_rl.training.plan import plan_run
     from footfall_rl.training.runner import run_training
 
-    names = ("init", "teacher", *(flag.replace("-", "_") for flag in _FLAGS))
+    names = ("init", "teacher", "allow_mismatch", *(flag.replace("-", "_") for flag in _FLAGS))
     flags = {name: getattr(arguments, name) for name in names} | {
         "env.robot": arguments.robot,
         "env.motion.files": arguments.motion,
@@ -70,7 +78,7 @@ def _run(argv: Sequence[str]) -> int:
     }
     values = {name: value for name, value in flags.items() if value is not None} | dotted
     resumed = RunFolder(arguments.resume) if arguments.resume else None
-    plan = plan_run(arguments.task, values, arguments.config, resumed)
+    plan = plan_run(arguments.task, values, arguments.config, resumed, trust=arguments.trust)
     if arguments.print_config:
         import tomli_w
 

@@ -57,7 +57,7 @@ def checkpoint_between_devices(algo: str, device: torch.device) -> str:
         learner, target = source.learner, Exercise(algo, "cpu", destination)
         state = {"env_steps": 0, "learner": learner.state_dict(), "rest": learner.experience()}
         with tempfile.TemporaryDirectory() as folder:
-            save_checkpoint(Path(folder), state, keep=1)
+            save_checkpoint(Path(folder), state)
             _, saved = load_newest(Path(folder))
         target.learner.load_state_dict(saved["learner"])
         target.learner.load_experience(saved["rest"])

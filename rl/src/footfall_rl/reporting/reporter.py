@@ -16,6 +16,7 @@ from footfall_rl.config import RunConfig
 from footfall_rl.reporting.tensorboard_log import EventLog
 from footfall_rl.reporting.timings import Timings
 from footfall_rl.reporting.wandb_log import WandbLog
+from footfall_rl.runs.folder import RunFolder
 from footfall_rl.training.collector import Step
 from footfall_rl.training.progress import Progress
 
@@ -24,11 +25,13 @@ _RECENT_EPISODES = 100
 
 class Reporter:
     def __init__(
-        self, config: RunConfig, progress: Progress, display: Display, folder: Path | None
+        self, config: RunConfig, progress: Progress, display: Display, folder: RunFolder | None
     ) -> None:
         self._config, self._progress, self._display = config, progress, display
-        self._events = folder and EventLog(folder, progress.env_steps)
-        self._wandb = WandbLog(folder, config) if folder and config.runner.wandb_project else None
+        self._events = folder and EventLog(lambda: folder.path, progress.env_steps)
+        self._wandb: WandbLog | None = None
+        if folder and config.runner.wandb_project:
+            self._wandb = WandbLog(folder.path, config)
         self._pace = Pace()
         self._logged: defaultdict[str, list[float]] = defaultdict(list)
         self._metrics: defaultdict[str, list[float]] = defaultdict(list)
@@ -41,6 +44,13 @@ class Reporter:
     @property
     def is_due(self) -> bool:
         return time.monotonic() - self._window_start >= self._config.runner.log_interval_s
+
+    @property
+    def episode_return(self) -> float | None:
+        """The recent mean, once enough episodes have ended to compare checkpoints by it."""
+        ended = sum(count for count, _, _ in self._episodes)
+        is_enough = ended >= min(_RECENT_EPISODES, self._config.num_envs)
+        return self._recent_episodes()[0] if is_enough else None
 
     def record_metrics(self, metrics: Mapping[str, float]) -> None:
         for name, value in metrics.items():

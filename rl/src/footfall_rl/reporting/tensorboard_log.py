@@ -3,7 +3,7 @@
 import os
 import time
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +15,10 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 class EventLog:
     """Synchronous, unlike TensorBoard's own writer, whose thread dies on a full disk."""
 
-    def __init__(self, folder: Path, first_step: int) -> None:
-        self._path = folder / f"events.out.tfevents.{time.time_ns() // 1000}.{os.getpid()}"
+    def __init__(self, find_folder: Callable[[], Path], first_step: int) -> None:
+        """The folder is found at each write, since a live run's may move."""
+        self._find_folder = find_folder
+        self._name = f"events.out.tfevents.{time.time_ns() // 1000}.{os.getpid()}"
         self._has_warned = False
         self._append(file_version="brain.Event:2")
         # Hides whatever an earlier launch logged beyond the checkpoint that this one resumes.
@@ -27,11 +29,11 @@ class EventLog:
         self._append(step=step, summary=Summary(value=values))
 
     def _append(self, **fields: Any) -> None:
-        event = Event(wall_time=time.time(), **fields)
+        event, path = Event(wall_time=time.time(), **fields), self._find_folder() / self._name
         try:
-            with self._path.open("ab") as file:
+            with path.open("ab") as file:
                 RecordWriter(file).write(event.SerializeToString())
         except OSError as error:
             if not self._has_warned:
                 self._has_warned = True
-                warnings.warn(f"cannot write to {self._path}: {error.strerror}.", stacklevel=2)
+                warnings.warn(f"cannot write to {path}: {error.strerror}.", stacklevel=2)

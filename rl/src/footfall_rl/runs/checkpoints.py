@@ -6,6 +6,7 @@ import pickle
 import re
 import warnings
 import zipfile
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -29,8 +30,8 @@ def list_checkpoints(folder: Path) -> list[Path]:
     return [path for _, path in sorted((int(m[1]), path) for path, m in steps.items() if m)]
 
 
-def save_checkpoint(folder: Path, state: dict[str, Any], keep: int) -> Path:
-    """Raises `OSError` if the disk refuses. Older files go only once the new one is whole."""
+def save_checkpoint(folder: Path, state: dict[str, Any]) -> Path:
+    """Raises `OSError` if the disk refuses."""
     folder.mkdir(exist_ok=True)
     for draft in folder.glob(f"*{DRAFT_SUFFIX}"):
         draft.unlink()
@@ -44,10 +45,28 @@ def save_checkpoint(folder: Path, state: dict[str, Any], keep: int) -> Path:
             raise (
                 cause if isinstance(cause, OSError) else OSError(errno.EIO, str(error))
             ) from None
-    saved = list_checkpoints(folder)
-    for old in saved[: saved.index(path) + 1][:-keep]:
-        old.unlink()
     return path
+
+
+def prune_checkpoints(newest: Path, keep: int, spared: Collection[int]) -> None:
+    """Delete all but the `keep` that end with `newest`, and those at the `spared` steps."""
+    saved = list_checkpoints(newest.parent)
+    for old in saved[: saved.index(newest) + 1][:-keep]:
+        if step_of(old) not in spared:
+            old.unlink()
+
+
+def step_of(checkpoint: Path) -> int:
+    return int(checkpoint.stem.removeprefix("step_"))
+
+
+def check_owner(path: Path, state: dict[str, Any], run_id: str | None) -> None:
+    """Refuse a checkpoint that another run saved. One from 0.2 or earlier does not say."""
+    if state.get("run_id", run_id) != run_id:
+        raise InputError(
+            f"{path} was saved by another run, whose task and settings may differ. Move it out of "
+            "the folder."
+        )
 
 
 def checkpoint_bytes(state: dict[str, Any]) -> bytes:
@@ -70,7 +89,7 @@ def load_newest(folder: Path) -> tuple[Path, dict[str, Any]]:
 
 
 def find_step(folder: Path, env_steps: int) -> Path:
-    paths = {int(path.stem.removeprefix("step_")): path for path in list_checkpoints(folder)}
+    paths = {step_of(path): path for path in list_checkpoints(folder)}
     if env_steps not in paths:
         raise InputError(
             f"{folder} holds no checkpoint at step {env_steps}. "

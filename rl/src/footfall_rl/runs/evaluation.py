@@ -1,17 +1,18 @@
 """Scores a policy: seeded, with mean actions, in standard physics and without disturbances."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from footfall_env_core.env.array_env import ArrayEnv
 from footfall_env_core.env.factory import make
-from footfall_env_core.errors import InputError
+from footfall_env_core.physics import Terrain
 from footfall_env_core.system.progress import phase
 from footfall_env_core.task import Evaluation, Task
-from footfall_env_core.term import enabled
-from footfall_env_core.terms import recovery
+from footfall_env_core.task.new_tasks import check_deadlines
+from footfall_env_core.tasks.rough import course
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.config import RunConfig
 from footfall_rl.nn.memory import Actor
@@ -20,7 +21,7 @@ from footfall_rl.runs.policy import Policy
 
 _SEED = 2024
 
-# It gets the step's number, and the envs that count and are still in their first episode.
+# Callback: (step, mask of the envs still being scored).
 AfterStep = Callable[[int, Flags], None]
 
 
@@ -29,7 +30,8 @@ def score_policy(
 ) -> dict[str, Any]:
     task = config.env.for_evaluation()
     with make_scoring_env(task, config, backend) as env, phase(f"Evaluating on {backend}"):
-        return {"backend": backend, **score_episodes(env, Policy(build_actor(env.spec), env.spec))}
+        scores = score_episodes(env, Policy(build_actor(env.spec), env.spec))
+    return {"backend": backend, "terrain": name_ground(task.terrain), **scores}
 
 
 def score_episodes(
@@ -38,7 +40,7 @@ def score_episodes(
     """Each env runs one episode. Its errors count up to the step at which it falls."""
     rules = env.task.evaluation
     assert rules is not None
-    _check_deadlines(rules)
+    check_deadlines(rules)
     obs = env.reset()
     playing, fallen = np.ones(env.num_envs, bool), np.zeros(env.num_envs, bool)
     returns, totals, samples = np.zeros(env.num_envs), dict.fromkeys(rules.metrics, 0.0), 0
@@ -71,25 +73,26 @@ def score_episodes(
     if rules.completion is not None:
         scores["completion_rate"] = float(np.mean(~playing & ~fallen))
     scores |= {name: total / samples if samples else None for name, total in totals.items()}
-    if rules.limits:
-        scores[rules.verdict] = all(
-            scores[name] is not None and scores[name] <= limit
-            for name, limit in rules.limits.items()
-        )
+    if rules.limits or rules.minimums:
+        scores[rules.verdict] = _earns_verdict(rules, scores)
     outcomes = (progress.scores(fallen) if progress else {}) | {"failures": failures.scores()}
     # A task's own metric keeps its name, even if one of these has it too.
     return scores | {name: value for name, value in outcomes.items() if name not in scores}
 
 
-def _check_deadlines(rules: Evaluation) -> None:
-    """If an episode ended before its deadline, every robot would pass."""
-    for name, term in enabled(rules.terminations).items():
-        is_deadline = term.function in (recovery.is_down, recovery.trembles)
-        if is_deadline and (after_s := term.parameters["after_s"]) >= rules.duration_s:
-            raise InputError(
-                f"the evaluation lasts {rules.duration_s:g} s, and {name!r} is judged only after "
-                f"{after_s:g} s. Raise evaluation.duration_s."
-            )
+def name_ground(terrain: Terrain) -> str:
+    """One of: flat, rough for the fixed course, a task's own kinds of tile, or own heights."""
+    if terrain.heights is not None:
+        return "own heights"
+    return "rough" if terrain == course() else ",".join(terrain.kinds) or "flat"
+
+
+def _earns_verdict(rules: Evaluation, scores: Mapping[str, Any]) -> bool:
+    bounds = [(name, -math.inf, most) for name, most in rules.limits.items()]
+    bounds += [(name, least, math.inf) for name, least in rules.minimums.items()]
+    return all(
+        scores[name] is not None and low <= scores[name] <= high for name, low, high in bounds
+    )
 
 
 def make_scoring_env(task: Task, config: RunConfig, backend: str) -> ArrayEnv:

@@ -1,11 +1,14 @@
 """A run's folder: its config, snapshot, summary and lock."""
 
+import errno
 import itertools
 import json
 import os
 import platform
+import secrets
 import shutil
 import time
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -25,13 +28,16 @@ from footfall_rl.config import (
     later_settings,
     stored_values,
 )
+from footfall_rl.runs.lock import LOCK, FolderLock
 from footfall_rl.runs.snapshot import stored
 from footfall_rl.runs.snapshot.stored import MANIFEST, own_copies, read_manifest
 from footfall_rl.runs.snapshot.stored import MOTIONS as MOTIONS
+from footfall_rl.runs.snapshot.user_files import Files
+from footfall_rl.runs.trust import require_trusted, trust_code
 
 FORMAT_VERSION = 2
 _SUMMARY_VERSION = 1
-_LOCK = ".lock"
+_LOCK_PATIENCE_S = 1.0  # Reading a status takes the lock for a moment.
 # Present from a launch's first write until its first checkpoint. Such a folder holds no progress.
 _LAUNCHING = ".launching"
 # What a launch writes before that checkpoint. The config is first, since it makes a folder a run.
@@ -56,8 +62,20 @@ def read_config_file(path: Path) -> dict[str, Any]:
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.checkpoints = path / "checkpoints"
-        self._config = path / "config.toml"
+        self._lock: FolderLock | None = None
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.path / "checkpoints"
+
+    @property
+    def run_id(self) -> str | None:
+        """What the run's checkpoints know it by. A run that only 0.2 or earlier wrote has none."""
+        return from_tables(read_toml(self._config)).get("record.run_id")
+
+    @property
+    def _config(self) -> Path:
+        return self.path / "config.toml"
 
     @classmethod
     def named_for(cls, config: RunConfig) -> "RunFolder":
@@ -95,9 +113,20 @@ class RunFolder:
             raise InputError(f"{self.path} has lost its {MANIFEST}. Copy the whole run folder.")
         return values
 
+    def trusted_settings(self) -> dict[str, Any]:
+        """`launch_settings`, for a caller that goes on to execute what they name."""
+        require_trusted(self.path, values := self.launch_settings())
+        return values
+
+    def trust(self) -> None:
+        """Let the run's code execute, and that of the teacher which it holds."""
+        trust_code(self.path, self.launch_settings())
+        if (teacher := RunFolder(self.path / stored.TEACHER))._config.is_file():
+            teacher.trust()
+
     def stored_settings(self) -> dict[str, Any]:
         """The settings that open the run, from its own copies."""
-        values = self.launch_settings()
+        values = self.trusted_settings()
         values.pop("minutes", None)  # It bounded one invocation only.
         values |= own_copies(self.path, values)
         return values | later_settings(values)
@@ -110,41 +139,88 @@ class RunFolder:
         return json.dumps([kept, manifest and manifest.task], sort_keys=True)
 
     def read_summary(self) -> dict[str, Any]:
-        """Empty if there is none, or if it is damaged."""
-        with suppress(OSError, ValueError):
-            return dict(json.loads((self.path / "summary.json").read_bytes()))
-        return {}
+        """Empty if there is none, or if it is damaged. A killed run's status is put right."""
+        summary = self._stored_summary()
+        if summary.get("status") != "running" or self._lock is not None:
+            return summary
+        with suppress(OSError):  # A trainer holds the lock, or the folder is not ours to write.
+            lock = FolderLock(self.path, patience_s=0)
+            try:
+                summary = self._stored_summary()  # The trainer may have just finished.
+                if summary.get("status") == "running":
+                    summary["status"] = "interrupted"
+                    self.write_summary(summary)
+            finally:
+                lock.release()
+        return summary
 
     @contextmanager
     def claimed(self, *, resuming: bool) -> Iterator[None]:
-        """Hold the folder against other trainers. The lock dies with the process."""
-        from filelock import FileLock, Timeout
-
-        lock = FileLock(self.path / _LOCK, blocking=False)
+        """Hold the folder against other trainers."""
         existed = self.path.exists()
         try:
             if not resuming:
                 self._check_unused()
+            elif not all(
+                os.access(p, os.W_OK) for p in (self.path, *self.path.glob("checkpoints"))
+            ):
+                raise PermissionError(errno.EACCES, "it is read-only")
             self.path.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
-        except Timeout:
+            self._lock = FolderLock(self.path, _LOCK_PATIENCE_S)
+        except TimeoutError:
             raise InputError(f"another trainer is using the run folder {self.path}.") from None
         except OSError as error:
+            advice = "Choose another with --run-dir."
+            if resuming:
+                advice = (
+                    "Resume a copy that you can write to, or start a new run from its weights "
+                    f"with --config {self._config} --init {self.path}."
+                )
             raise InputError(
-                f"cannot write to the run folder {self.path}: {error.strerror}. "
-                "Choose another with --run-dir."
+                f"cannot write to the run folder {self.path}: {error.strerror}. {advice}"
             ) from None
         try:
             if not resuming:  # Another trainer may have come and gone since the first look.
                 self._check_unused()
             yield
         finally:
-            lock.release()
-            if not self._config.exists():  # Nothing ran, so leave nothing behind.
+            is_ours = self._lock.is_in(self.path)
+            self._lock.release()
+            self._lock = None
+            if is_ours and not self._config.exists():  # Nothing ran, so leave nothing behind.
                 with suppress(OSError):
-                    (self.path / _LOCK).unlink(missing_ok=True)
+                    (self.path / LOCK).unlink(missing_ok=True)
                     if not existed:
                         self.path.rmdir()
+
+    def follow(self) -> bool:
+        """Point `path` at the claimed folder, if that was renamed. False if it has gone."""
+        assert self._lock is not None, "claim the folder first"
+        if self._lock.is_in(self.path):
+            return True
+        if found := self._lock.find_folder():
+            warnings.warn(f"the run's folder has moved, so it is saved in {found}.", stacklevel=2)
+            self.path = found
+        return found is not None
+
+    def claim_again(self, run_id: str | None, files: Files) -> None:
+        """After `follow` has failed: hold the same path if it is still this run, or else a new one.
+
+        `files` are the run's definition, with which a new folder starts.
+        """
+        with suppress(InputError, OSError):  # Only the lock's file may have been deleted.
+            if run_id is not None and self.run_id == run_id:
+                self._move_to(self.path)
+                return
+        lost = self.path.absolute()
+        names = (f"{lost.name}-recovered{f'-{n}' * (n > 1)}" for n in itertools.count(1))
+        path = next(free for free in map(lost.with_name, names) if not free.exists())
+        path.mkdir(parents=True)
+        stored.write_files(path, files)
+        self._move_to(path)
+        warnings.warn(
+            f"{lost} is no longer this run's folder, so the run is saved in {path}.", stacklevel=2
+        )
 
     @contextmanager
     def launching(self) -> Iterator[None]:
@@ -174,8 +250,16 @@ class RunFolder:
         values = stored_values(config) | dict(sources)
         versions = registry.package_versions(_RECORDED_PACKAGES)
         versions |= registry.engine_versions(config.backend)
-        record = {"python": platform.python_version(), **facts, "versions": versions}
+        run_id = (self._config.exists() and self.run_id) or secrets.token_hex(8)
+        record = {
+            "run_id": run_id,
+            "python": platform.python_version(),
+            **facts,
+            "versions": versions,
+        }
         tables = {"format_version": version, **as_tables(values), "record": record}
+        # A new run's code is the user's, and a resumed run's has been trusted already.
+        trust_code(self.path, values)
         try:
             with atomic_write(self._config) as file:
                 tomli_w.dump(tables, file)
@@ -186,6 +270,17 @@ class RunFolder:
         text = json.dumps({"format_version": _SUMMARY_VERSION, **summary}, indent=2)
         with atomic_write(self.path / "summary.json") as file:
             file.write(f"{text}\n".encode())
+
+    def _move_to(self, path: Path) -> None:
+        assert self._lock is not None
+        earlier, self._lock = self._lock, FolderLock(path, patience_s=0)
+        earlier.release()
+        self.path = path
+
+    def _stored_summary(self) -> dict[str, Any]:
+        with suppress(OSError, ValueError, TypeError):
+            return dict(json.loads((self.path / "summary.json").read_bytes()))
+        return {}
 
     def _format_version(self) -> int:
         return int(read_toml(self._config).get("format_version", 1))
@@ -209,7 +304,7 @@ class RunFolder:
     def _check_unused(self) -> None:
         if self._is_unfinished_launch():
             return
-        if self.path.exists() and any(entry.name != _LOCK for entry in self.path.iterdir()):
+        if self.path.exists() and any(entry.name != LOCK for entry in self.path.iterdir()):
             advice = "Continue it with --resume, or choose" if self._has_checkpoint() else "Choose"
             raise InputError(
                 f"the run folder {self.path} is already in use. {advice} another with --run-dir."

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from footfall_env_core.env.array_env import ArrayEnv
 from footfall_env_core.motion.clip import describe_reference
-from footfall_env_core.term import enabled
-from footfall_env_core.terms import costs
+from footfall_env_core.term import enabled, with_role
 
 Flags = NDArray[np.bool_]
 
@@ -55,8 +54,7 @@ class ClipProgress:
         self._aimed_at = self._frame.copy()
         self._steps = np.zeros(env.num_envs)
         self._visits = np.zeros(len(env.motion.reference.qpos))
-        metrics = enabled(env.task.metrics).items()
-        self._lifts = [name for name, term in metrics if term.function is costs.foot_lift]
+        self._lifts = list(with_role(env.task.metrics, "foot_lift"))
 
     def record(self, survived: Flags, counted: Flags) -> None:
         """`counted` is the envs whose metrics count at this step."""

@@ -1,10 +1,11 @@
 """A run's trained policy, opened for acting, evaluating, playing or exporting."""
 
+import copy
 import os
 import textwrap
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,22 +16,30 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import nn
 
+from footfall_env_core import settings
 from footfall_env_core.env.factory import make
 from footfall_env_core.errors import InputError
+from footfall_env_core.task import Task
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.algorithms import load_algorithm
 from footfall_rl.config import RunConfig
 from footfall_rl.nn.memory import Actor, mean_action, memory_size
-from footfall_rl.runs.checkpoints import load_newest, load_step
+from footfall_rl.runs.checkpoints import check_owner, load_newest, load_step
 from footfall_rl.runs.folder import RunFolder
 from footfall_rl.runs.included import find_run
 
 ACTOR_PREFIX = "actor."
 
 
-def load_policy(run: str | os.PathLike[str]) -> "Policy":
-    """The newest policy in a run's folder, whichever algorithm trained it, or an included one."""
-    trained = TrainedPolicy.of_run(find_run(Path(run)))
+def load_policy(run: str | os.PathLike[str], *, trust: bool = False) -> "Policy":
+    """The newest policy in a run's folder, whichever algorithm trained it, or an included one.
+
+    `trust` lets the code in someone else's run execute, from now on.
+    """
+    path = find_run(Path(run))
+    if trust:
+        RunFolder(path).trust()
+    trained = TrainedPolicy.of_run(path)
     return Policy(trained.actor(trained.spec), trained.spec)
 
 
@@ -98,6 +107,7 @@ class TrainedPolicy:
     env_steps: int
     learner_state: dict[str, Any]
     stored_spec: dict[str, Any] | None
+    reached: dict[str, Any] = field(default_factory=dict)  # as `reached_settings` gives them
 
     @classmethod
     def newest(cls, folder: RunFolder, config: RunConfig) -> "TrainedPolicy":
@@ -107,18 +117,28 @@ class TrainedPolicy:
     def of_checkpoint(
         cls, folder: RunFolder, config: RunConfig, env_steps: int | None
     ) -> "TrainedPolicy":
-        """That which was saved at this many env steps, or else the newest."""
+        """Load the checkpoint at `env_steps`, or the newest."""
         if env_steps is None:
             path, state = load_newest(folder.checkpoints)
         else:
             path, state = load_step(folder.checkpoints, env_steps)
+        check_owner(path, state, folder.run_id)
         _warn_if_failed(folder, path, state["env_steps"])
-        return cls(config, path, state["env_steps"], state["learner"], state.get("spec"))
+        reached = reached_settings(state)
+        return cls(config, path, state["env_steps"], state["learner"], state.get("spec"), reached)
 
     @classmethod
     def of_run(cls, path: Path) -> "TrainedPolicy":
         folder = RunFolder(path)
         return cls.newest(folder, folder.load_config())
+
+    @cached_property
+    def task(self) -> Task:
+        """The run's task, with its events and observations as far as its curricula had come."""
+        task = copy.deepcopy(self.config.env)
+        sections = ("events.", "observations.")
+        settings.override(task, {k: v for k, v in self.reached.items() if k.startswith(sections)})
+        return task
 
     @cached_property
     def spec(self) -> EnvSpec:
@@ -151,6 +171,14 @@ class TrainedPolicy:
                 f"{cause}"
             ) from None
         return actor.eval().requires_grad_(False)
+
+
+def reached_settings(checkpoint: Mapping[str, Any]) -> dict[str, Any]:
+    """What the task's hooks had set when this was saved, by dotted path, on the first rank."""
+    if "ranks" not in checkpoint:  # It holds only a policy.
+        return dict(checkpoint.get("reached", {}))
+    collector = checkpoint["ranks"][0]["collector"]
+    return dict(collector["env"].get("settings", {})) if collector else {}
 
 
 def _warn_if_failed(folder: RunFolder, checkpoint: Path, env_steps: int) -> None:

@@ -44,7 +44,6 @@ class Replay:
         needed = replay_bytes(layout, steps, num_envs, n_step)
         require_memory(needed, device, "replay", "learner.replay_steps", steps)
         self._layout, self._capacity, self._num_envs = layout, steps, num_envs
-        self.saved_bytes = 4 * steps * num_envs * layout.width  # in a checkpoint, once full
         # A ring of steps + 1 observations for each env, and then the ring of ends.
         self._first_end = (steps + 1) * num_envs
         self._end_room = _ends_per_env(steps, n_step) * num_envs
@@ -60,6 +59,11 @@ class Replay:
     @property
     def steps_held(self) -> int:
         return int(self._count_held())
+
+    @property
+    def saved_bytes(self) -> int:
+        """What it would take in a checkpoint now."""
+        return 4 * self.steps_held * self._num_envs * self._layout.width
 
     @property
     def fill(self) -> float:

@@ -82,16 +82,22 @@ class LocalCollector:
         self._settings = config.learner
         self._layout: RowLayout | None = None
         self._memory = torch.zeros(env.num_envs, 0, device=device)
-        if state is None:
-            env.reset()
-            env.stagger_episodes(seed)
-        else:
+        self._is_within_step = False
+        if state is not None:
             env.load_state_dict(state["env"])
             explorer.load_state_dict(state["explorer"])
             self._memory = state.get("memory", self._memory).to(device)
+        # A step that failed halfway leaves no episode to go on with. Curricula keep their state.
+        starts_afresh = state is None or state.get("is_within_step", False)
+        if starts_afresh:
+            env.reset()
+            env.stagger_episodes(seed)
+            self._memory.zero_()
+        if state is None and first_step == 0:
+            env.check_observations_are_filled()
         self._obs = self._tensors.observations()
         # An async collector, which alone saves "rng", may have been ahead of its learner.
-        self._follows_on = first_step == 0 or (state is not None and "rng" not in state)
+        self._follows_on = first_step == 0 or not (starts_afresh or "rng" in (state or ()))
         files = {"scene.xml": env.scene.xml.encode()}
         clips = env.motion.clips if env.motion else []
         for index, clip in enumerate(clips):
@@ -109,7 +115,7 @@ class LocalCollector:
     @torch.no_grad()
     def next_step(self) -> Step:
         assert self._layout is not None, "publish an actor first"
-        obs, memory = self._obs, self._memory
+        obs, memory, self._is_within_step = self._obs, self._memory, True
         with self.perf.scope("act"):
             choice = self._explorer.act(self._actor, obs["actor"], memory, self._step)
             self._check(choice)
@@ -130,7 +136,7 @@ class LocalCollector:
                 memory,
             )
             rows = self._layout.pack(step)
-        self._obs = result.obs
+        self._obs, self._is_within_step = result.obs, False
         self._step += 1
         follows_on, self._follows_on = self._follows_on, True
         return Step(rows, result.log, follows_on)
@@ -147,7 +153,8 @@ class LocalCollector:
     def state_dict(self) -> dict[str, Any]:
         explorer = {name: value.cpu() for name, value in self._explorer.state_dict().items()}
         memory = {"memory": self._memory.cpu()} if self._memory.shape[1] else {}
-        return {"env": self._env.state_dict(), "explorer": explorer, **memory}
+        failure = {"is_within_step": True} if self._is_within_step else {}
+        return {"env": self._env.state_dict(), "explorer": explorer, **memory, **failure}
 
     def close(self) -> None:
         self._env.close()

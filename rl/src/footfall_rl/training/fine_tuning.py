@@ -8,12 +8,10 @@ from pathlib import Path
 from torch import Tensor, is_tensor
 
 from footfall_env_core.errors import InputError
-from footfall_env_core.settings import flatten, is_plain
-from footfall_env_core.task import Task
-from footfall_env_core.term import Observation
+from footfall_env_core.settings import flatten
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.algorithms.base import BaseLearner
-from footfall_rl.config import ACTION_SETTINGS, RunConfig
+from footfall_rl.config import RunConfig
 from footfall_rl.nn.optimiser import Adam
 from footfall_rl.runs.policy import ACTOR_PREFIX, TrainedPolicy
 
@@ -36,12 +34,6 @@ def initialise_from(learner: BaseLearner, config: RunConfig, spec: EnvSpec, sour
     if critic and (problem := _critic_mismatch(trained, learner, spec, critic)):
         _warn(f"the critic starts afresh, and only the actor comes from {source}: {problem}")
         weights = actor
-    if changes := _changes(trained.config.env, config.env, ACTION_SETTINGS):
-        _warn(f"actions move the robot differently than in {source}: {_listed('env', changes)}.")
-    if trained.config.env.gains != config.env.gains:
-        _warn(f"the task's gains differ from those in {source}.")
-    if changed := _changed_observations(trained.config.env, config.env, spec):
-        _warn(f"the actor's {', '.join(changed)} is computed or delayed differently in {source}.")
     for name in _changes(trained.config.learner, config.learner, learner.initial_values):
         if weights.pop(learner.initial_values[name], None) is not None:
             _warn(
@@ -99,17 +91,6 @@ def _critic_mismatch(
 def _observation_mismatch(theirs: EnvSpec, ours: EnvSpec, group: str) -> str | None:
     differences = _column_differences(theirs.observations.get(group, {}), ours.observations[group])
     return f"the {group} observations differ: {differences}." if differences else None
-
-
-def _changed_observations(theirs: Task, ours: Task, spec: EnvSpec) -> list[str]:
-    """Those that keep their name and width, and may mean something else."""
-
-    def meaning(term: Observation) -> object:
-        parameters = {key: value for key, value in term.parameters.items() if is_plain(value)}
-        return term.function.__name__, term.delay_range, parameters
-
-    names = spec.observations["actor"]
-    return [n for n in names if meaning(theirs.observations[n]) != meaning(ours.observations[n])]
 
 
 def _column_differences(theirs: Mapping[str, int], ours: Mapping[str, int]) -> str:

@@ -21,12 +21,12 @@ from footfall_rl.algorithms.base import BaseLearner, Problem
 from footfall_rl.algorithms.checks import check_learner
 from footfall_rl.config import RunConfig, build_config
 from footfall_rl.reporting.reporter import Reporter
-from footfall_rl.runs.checkpoints import load_newest
+from footfall_rl.runs.checkpoints import check_owner, load_newest
 from footfall_rl.runs.folder import RunFolder
 from footfall_rl.runs.loading import score_run
 from footfall_rl.runs.policy import TrainedPolicy
-from footfall_rl.runs.snapshot.capture import Snapshot, changed_terms, write_files
-from footfall_rl.runs.snapshot.stored import SOURCE_SETTINGS, own_copies
+from footfall_rl.runs.snapshot.capture import Snapshot, changed_terms
+from footfall_rl.runs.snapshot.stored import SOURCE_SETTINGS, own_copies, write_files
 from footfall_rl.runs.snapshot.user_files import recording_reads
 from footfall_rl.training import hardware
 from footfall_rl.training.async_mode.collector import AsyncCollector
@@ -36,10 +36,12 @@ from footfall_rl.training.distillation.checks import warn_of_teacher
 from footfall_rl.training.distillation.stored_teacher import load_teacher, teacher_files
 from footfall_rl.training.distributed import ProcessGroup, join_group
 from footfall_rl.training.fine_tuning import initialise_from
+from footfall_rl.training.new_runs import check_new_run, rehearse_evaluation
 from footfall_rl.training.overlap import OverlappingCollector, overlap_steps
 from footfall_rl.training.plan import Plan
 from footfall_rl.training.preflight import check_run
 from footfall_rl.training.progress import Progress
+from footfall_rl.training.saving import Saver
 from footfall_rl.training.signals import StopRequest
 from footfall_rl.training.sizing import fit_replay
 from footfall_rl.training.trainer import Outcome, Trainer, restore_random_state
@@ -74,24 +76,32 @@ def launch(
                 config = _config_from_snapshot(values | own, snapshot, staged, plan.task)
             keeps_replay_size = "learner.replay_steps" in plan.chosen
             check_run(config, device, keeps_replay_size)
+            if snapshot is not None:
+                check_new_run(config)
             run = _Run(config, folder, snapshot, sources, process_group, device, stop)
             if snapshot is None:
                 run.load_checkpoint()
-            summary = run.train(display, keeps_replay_size)
-        if process_group.is_leader and summary["status"] == "completed" and _wants_scores(config):
+            summary = run.train(display, keeps_replay_size, plan.has_own_task)
+        if run.saver is None:
+            return summary
+        if summary["status"] == "completed" and _wants_scores(config):
             stop.defer(False)
             torch.set_num_threads(1)  # These batches are small, and the physics needs the cores.
-            summary["evaluation"] = score_run(
-                TrainedPolicy.newest(folder, config), config.scoring_backend
-            )
-            try:
-                folder.write_summary(summary)
-            except OSError as error:
-                raise RunError(
-                    f"cannot save the scores in {folder.path}: {error.strerror}. The run itself is "
-                    "saved, and `footfall eval` scores it."
-                ) from None
-    return summary
+            _score(run.saver, config, summary)
+    return run.saver.summarise(summary)
+
+
+def _score(saver: Saver, config: RunConfig, summary: Mapping[str, Any]) -> None:
+    try:
+        saver.follow()
+        policy = TrainedPolicy.of_checkpoint(saver.folder, config, summary["env_steps"])
+        saver.add_scores(policy.env_steps, score_run(policy, config.scoring_backend))
+        saver.write_summary(summary)
+    except OSError as error:
+        raise RunError(
+            f"cannot save the scores in {saver.folder.path}: {error.strerror}. The run itself is "
+            "saved, and `footfall eval` scores it."
+        ) from None
 
 
 def _wants_scores(config: RunConfig) -> bool:
@@ -112,9 +122,10 @@ def _config_from_snapshot(
     ]
     is_rebuilt = snapshot.manifest.has_code and snapshot.manifest.pickled_by is None
     if is_rebuilt and (changed := changed_terms(original, config.env)):
-        found.append(
+        raise InputError(
             f"{', '.join(changed)} came out differently from the run's copy of the task, which is "
-            "what trains. Its file has just changed, or depends on something that was not copied."
+            "what would train. Its file has just changed, or depends on chance or on something "
+            "that was not copied."
         )
     for text in (*snapshot.warnings, *found):
         warnings.warn(text, stacklevel=2)
@@ -135,12 +146,14 @@ class _Run:
         self._config, self._folder, self._process_group = config, folder, process_group
         self._snapshot, self._sources = snapshot, sources
         self._device, self._stop = device, stop
+        self.saver: Saver | None = None  # the leader's
         self._checkpoint: Path | None = None
         self._saved: dict[str, Any] = {}
         self._own: dict[str, Any] = {}  # this rank's share of the checkpoint
 
     def load_checkpoint(self) -> None:
         self._checkpoint, self._saved = load_newest(self._folder.checkpoints)
+        check_owner(self._checkpoint, self._saved, self._folder.run_id)
         if "ranks" not in self._saved:
             raise InputError(
                 f"{self._checkpoint} holds only a policy. Start a new run from it with --init."
@@ -172,7 +185,9 @@ class _Run:
         unfinished = is_at_end and status != "failed" and (status != "completed" or lacks_scores)
         return bool(self._process_group.broadcast(unfinished))
 
-    def train(self, display: Display, keeps_replay_size: bool) -> dict[str, Any]:
+    def train(
+        self, display: Display, keeps_replay_size: bool, has_own_task: bool
+    ) -> dict[str, Any]:
         config, folder, process_group = self._config, self._folder, self._process_group
         progress = Progress(config, process_group.size, self._saved)
         if progress.outlasts_schedule:
@@ -183,6 +198,8 @@ class _Run:
         with self._refusing_another_runs_checkpoint():
             collector = self._start_collector(progress.vector_steps)
         with closing(collector):
+            if has_own_task and _wants_scores(config):
+                rehearse_evaluation(config)
             if note := config.fit_budget_to(collector.handshake.clips_s):
                 display.note(note)
             if not keeps_replay_size and (
@@ -194,17 +211,18 @@ class _Run:
             # This can still refuse the settings, so the run folder is written after it.
             collector.publish(learner.actor, changed=True)
             self._stop.defer()
+            if process_group.is_leader and not folder.follow():
+                raise RunError(f"the run folder {folder.path} was deleted as the run started.")
             is_new = self._snapshot is not None and process_group.is_leader
             with folder.launching() if is_new else nullcontext():
                 if self._snapshot is not None:
                     self._keep_snapshot(self._snapshot, collector.handshake.files)
                 if process_group.is_leader:
                     folder.write_config(config, self._sources, facts)
-            reporter = Reporter(
-                config, progress, display, folder.path if process_group.is_leader else None
-            )
+                    self.saver = Saver(folder, config)
+            reporter = Reporter(config, progress, display, folder if self.saver else None)
             reporter.checkpoint = self._checkpoint
-            trainer = Trainer(config, folder, learner, collector, progress, reporter)
+            trainer = Trainer(config, self.saver, learner, collector, progress, reporter)
             summary: dict[str, Any] = {"status": "failed"}
             try:
                 outcome = trainer.run(self._stop.is_set)
@@ -220,9 +238,9 @@ class _Run:
                 summary |= progress.state_dict()
                 summary["checkpoint"] = reporter.checkpoint and reporter.checkpoint.name
                 summary["diagnostics"] = facts | collector.diagnostics() | learner.diagnostics()
-                if process_group.is_leader:
+                if self.saver is not None:
                     with suppress(OSError):  # A full disk has been reported already.
-                        folder.write_summary(summary)
+                        self.saver.write_summary(summary)
         return summary
 
     def _keep_snapshot(self, snapshot: Snapshot, files: Mapping[str, bytes]) -> None:

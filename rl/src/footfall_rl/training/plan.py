@@ -12,6 +12,7 @@ from footfall_env_core.errors import InputError
 from footfall_env_core.task import Task
 from footfall_env_core.task.added_gains import add_gains
 from footfall_env_core.task.checks import check_fit
+from footfall_env_core.task.new_tasks import mark_inherited_dt
 from footfall_rl.algorithms import load_algorithm
 from footfall_rl.config import RunConfig, build_config, check_task_recipes, later_settings
 from footfall_rl.runs.folder import RunFolder, read_config_file
@@ -20,6 +21,7 @@ from footfall_rl.runs.snapshot.capture import Snapshot, capture_run, capture_tas
 from footfall_rl.runs.snapshot.stored import READING, SOURCE_SETTINGS, load_stored_task, own_copies
 from footfall_rl.training import hardware
 from footfall_rl.training.distillation.checks import check_teacher, inherited_settings
+from footfall_rl.training.mismatches import check_source
 
 if TYPE_CHECKING:
     from footfall_rl.training.placement import Placement
@@ -55,6 +57,13 @@ class Plan:
         """The settings that the user has given."""
         return {name.replace("-", "_") for name in self.values.keys() - self.kept}
 
+    @property
+    def has_own_task(self) -> bool:
+        """Whether it is a new run of a task that was not found by a registered name."""
+        return self.snapshot is not None and self.values["task"] not in registry.names(
+            registry.TASKS
+        )
+
     def draft(self) -> RunConfig:
         """The config as far as it is known without torch."""
         if self.values.get("preset") not in (None, "auto"):
@@ -72,6 +81,7 @@ class Plan:
         check_fit(config.env)
         if self.resumed is None:
             check_teacher(config)
+            check_source(config)
         if config.backend != AUTO:
             registry.require_backend(config.backend, config.engine)
         return config
@@ -110,8 +120,13 @@ def plan_run(
     values: Mapping[str, Any],
     config_file: Path | None = None,
     resume: RunFolder | None = None,
+    *,
+    trust: bool = False,
 ) -> Plan:
-    """`values` are dotted settings, which win over those in `config_file`."""
+    """`values` are dotted settings, which win over those in `config_file`.
+
+    `trust` is for the code in every run that these name.
+    """
     given = dict(values)
     if task is not None:
         given["task"] = task if isinstance(task, str) else _TASK_OBJECT_NAME
@@ -128,6 +143,11 @@ def plan_run(
     for name in ("init", "teacher"):
         if merged.get(name) not in (None, "none"):
             merged[name] = str(find_run(Path(merged[name])).absolute())
+    repeated = RunFolder.holding(config_file) if config_file else None
+    if trust:
+        _trust(merged, resume, repeated)
+    if repeated is not None:
+        repeated.trusted_settings()  # Its settings may name code, even for another task.
     if resume is not None:
         if isinstance(task, Task):
             raise InputError("a resumed run keeps the task that it trained on. Leave out the task.")
@@ -135,7 +155,6 @@ def plan_run(
     if "task" not in merged:
         tasks = ", ".join(registry.names(registry.TASKS))
         raise InputError(f"name a task to train, or a run to --resume. Tasks: {tasks}.")
-    repeated = RunFolder.holding(config_file) if config_file else None
     if repeated is not None and task is None:
         plan = _plan_repeat(merged, given, repeated)
     else:
@@ -148,6 +167,16 @@ def plan_run(
             plan.values["algo"], plan.sources["algo"] = algo, source.launch_settings()["algo"]
     check_task_recipes(plan.task, plan.values.get("algo"))
     return plan
+
+
+def _trust(
+    values: Mapping[str, Any], resumed: RunFolder | None, repeated: RunFolder | None
+) -> None:
+    named = [values[name] for name in ("init", "teacher") if values.get(name) not in (None, "none")]
+    # A repeated student names a teacher that may be gone, and has its own copy.
+    others = [RunFolder(Path(path)) for path in named if Path(path).exists()]
+    for folder in filter(None, (resumed, repeated, *others)):
+        folder.trust()
 
 
 def _plan_resume(values: dict[str, Any], folder: RunFolder) -> Plan:
@@ -191,7 +220,17 @@ def _plan_repeat(values: dict[str, Any], given: Mapping[str, Any], folder: RunFo
         values["schedule_steps"] = horizon
     if "algo" not in given:
         values |= later_settings(values | copies)
-    return Plan(values | copies, *capture_run(folder.path.absolute(), values["task"]), sources)
+    task, snapshot = capture_run(folder.path.absolute(), values["task"])
+    if not values.get("env.terrain.kinds") or folder.launch_settings().get("env.terrain.kinds"):
+        return Plan(values | copies, task, snapshot, sources)
+    # The run was on a plane, and its step and its evaluation were for that.
+    if "env.physics.dt" not in given:
+        task.physics.dt = values.pop("env.physics.dt", task.physics.dt)
+        mark_inherited_dt(task)
+    if (rules := task.evaluation) and not (rules.terrain and rules.terrain.is_rough):
+        rules.own_rough_ground = True
+        snapshot.describe_again(task)
+    return Plan(values | copies, task, snapshot, sources)
 
 
 def _network_settings(config: RunConfig, source: RunFolder) -> dict[str, Any]:

@@ -13,6 +13,10 @@ _COUNTERS = (
     *("nonfinite_resets", "diverged_steps"),
 )
 
+# Non-finite resets are sustained if, within about the last `_MEMORY_STEPS` vector steps, they came
+# at several of those, and in more than a rare accident's share of the env steps.
+_MEMORY_STEPS, _SEVERAL_STEPS, _RARE_SHARE = 500, 9.5, 1e-3
+
 
 class Progress:
     def __init__(self, config: RunConfig, ranks: int, saved: Mapping[str, Any]) -> None:
@@ -24,6 +28,9 @@ class Progress:
         self.nonfinite_resets: int = saved.get("nonfinite_resets", 0)
         # The latest steps in a row at which most envs went non-finite.
         self.diverged_steps: int = saved.get("diverged_steps", 0)
+        # Fading counts of vector steps, of those with non-finite resets, and of the resets. They
+        # start afresh with each launch, in which the cause may have gone.
+        self._recent = [0.0, 0.0, 0.0]
         self._saved_horizon: int | None = saved.get("horizon")
         self._earlier_s: float = saved.get("wall_time_s", 0.0)
         self._started = time.monotonic()
@@ -36,6 +43,26 @@ class Progress:
         self.nonfinite_resets += int(step.log["nonfinite_resets"])
         most_diverged = step.log["nonfinite_resets"] > self._config.num_envs / 2
         self.diverged_steps = self.diverged_steps + 1 if most_diverged else 0
+        resets = step.log["nonfinite_resets"]
+        self._recent = [
+            (1 - 1 / _MEMORY_STEPS) * count + new
+            for count, new in zip(self._recent, (1, resets > 0, resets), strict=True)
+        ]
+
+    @property
+    def nonfinite_share(self) -> float:
+        """Of this rank's recent env steps."""
+        steps, _, resets = self._recent
+        return resets / (steps * self._config.num_envs) if steps else 0.0
+
+    def keeps_diverging(self, *, is_done: bool) -> bool:
+        """Whether envs go non-finite again and again.
+
+        A run may end before it has had several such steps, so then a quarter of its steps will do.
+        """
+        steps, diverged, _ = self._recent
+        is_repeated = diverged >= _SEVERAL_STEPS or (is_done and diverged >= steps / 4)
+        return is_repeated and self.nonfinite_share >= _RARE_SHARE
 
     @property
     def horizon(self) -> int | None:

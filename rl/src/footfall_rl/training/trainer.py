@@ -18,14 +18,13 @@ from footfall_env_core.system.contention import spin_control
 from footfall_rl.algorithms.base import BaseLearner
 from footfall_rl.config import RunConfig
 from footfall_rl.reporting.reporter import Reporter
-from footfall_rl.runs.checkpoints import save_checkpoint
-from footfall_rl.runs.folder import RunFolder
-from footfall_rl.training.async_mode.collector import CollectorGaveUpError
 from footfall_rl.training.collector import Collector, Step
 from footfall_rl.training.progress import Progress
+from footfall_rl.training.saving import Saver
 
-# A run fails once most of its envs have gone non-finite at this many steps in a row.
-_MOST_DIVERGED_STEPS = 10
+
+class _NonFiniteLearnerError(RunError):
+    """The learner's state is spoilt, so it must not be saved."""
 
 
 class Outcome(IntEnum):
@@ -42,41 +41,53 @@ class Trainer:
     def __init__(
         self,
         config: RunConfig,
-        folder: RunFolder,
+        saver: Saver | None,
         learner: BaseLearner,
         collector: Collector,
         progress: Progress,
         reporter: Reporter,
     ) -> None:
-        self._config, self._folder, self._process_group = config, folder, learner.process_group
+        """Only the leader has a `saver`."""
+        self._config, self._saver, self._process_group = config, saver, learner.process_group
         self._learner, self._collector = learner, collector
         self._progress, self._reporter = progress, reporter
         self._first_weights = [each.detach().clone() for each in learner.actor.parameters()]
         self._perf, self._checked_updates = Perf(), progress.updates
         self._saved_at = time.monotonic()
-        self._failure = RunError("another rank's collector failed.")
+        self._failure: Exception = RunError("another rank failed.")
         self._first_step = progress.vector_steps
 
     def run(self, should_stop: Callable[[], bool]) -> Outcome:
-        """Train until done or interrupted, and save. A failure raises `RunError`."""
+        """Train until done or interrupted, and save. A failure is raised once the run is saved."""
         if self._progress.env_steps == 0:
-            self._save()  # so that even a run killed at once can be resumed
-        elif self._process_group.is_leader:
+            self._save(Outcome.SAVE)  # so that even a run killed at once can be resumed
+        elif self._saver is not None:
             with suppress(OSError):  # The next checkpoint reports a full disk.
-                self._mark_running()
-        while (outcome := self._advance(should_stop)) <= Outcome.SAVE:
-            if outcome == Outcome.SAVE:
-                self._save()
-            if self._reporter.is_due:
-                self._report()
-        saved = self._save()
-        self._report()
+                self._saver.write_summary({"status": "running", **self._progress.state_dict()})
+        outcome = self._train(should_stop)
         if outcome == Outcome.FAILED:
+            self._save_after_failure()
             raise self._failure
-        if not saved:
+        is_saved = self._save_at_stop(outcome)
+        self._report()
+        if not is_saved:
             raise RunError(
                 f"the final checkpoint could not be saved. {self._last_good_checkpoint()}"
             )
+        return outcome
+
+    def _train(self, should_stop: Callable[[], bool]) -> Outcome:
+        try:
+            while (outcome := self._advance(should_stop)) <= Outcome.SAVE:
+                if outcome == Outcome.SAVE:
+                    self._save(outcome)
+                if self._reporter.is_due:
+                    self._report()
+        except Exception as error:
+            # The other ranks are within an update, and would never come to save.
+            if isinstance(error, _NonFiniteLearnerError) or self._process_group.size > 1:
+                raise
+            outcome, self._failure = Outcome.FAILED, error
         return outcome
 
     def _advance(self, should_stop: Callable[[], bool]) -> Outcome:
@@ -89,11 +100,9 @@ class Trainer:
             try:
                 step = self._wait_for_step()
                 outcome = Outcome.INTERRUPTED if step is None else outcome
-            except CollectorGaveUpError as error:
-                outcome, self._failure = Outcome.FAILED, error
-            except InputError:
+            except Exception as error:
                 self._read_metrics()  # The env refuses the actions of weights that are not finite.
-                raise
+                outcome, self._failure = Outcome.FAILED, error
         if meets or outcome > Outcome.SAVE:
             outcome = Outcome(self._process_group.highest(outcome))
         if step is not None and outcome <= Outcome.SAVE:
@@ -105,14 +114,11 @@ class Trainer:
     def _local_outcome(self, should_stop: Callable[[], bool], meets: bool) -> Outcome:
         config, progress = self._config, self._progress
         is_done = progress.env_steps >= (config.steps or math.inf)
-        has_never_worked = is_done and progress.diverged_steps == progress.vector_steps
-        has_diverged = progress.diverged_steps >= _MOST_DIVERGED_STEPS or has_never_worked
-        # A resumed run gets one step to show that the cause has gone.
-        if has_diverged and progress.vector_steps > self._first_step:
+        if progress.keeps_diverging(is_done=is_done or progress.seconds_left == 0):
             self._failure = RunError(
-                f"most envs went non-finite and were reset at each of the last "
-                f"{progress.diverged_steps} steps, so nothing can be learned. The warning above "
-                "names the term or the physics: check its weight and settings."
+                f"envs keep going non-finite: {progress.nonfinite_share:.1%} of the latest env "
+                "steps were reset for that, so the policy would learn another task. The warning "
+                "above names the term or the physics: check its weight and settings."
             )
             return Outcome.FAILED
         if is_done:
@@ -157,7 +163,7 @@ class Trainer:
         self._checked_updates = self._learner.updates
         bad = [name for name, value in metrics.items() if not math.isfinite(value)]
         if bad or not self._learner.has_finite_weights():
-            raise RunError(
+            raise _NonFiniteLearnerError(
                 f"{bad[0] if bad else 'a weight'} went non-finite at update "
                 f"{self._learner.updates:,}. {self._last_good_checkpoint()} "
                 "A lower --learner.learning-rate may help."
@@ -171,6 +177,9 @@ class Trainer:
         learner_ms = self._perf.totals_ms()
         self._perf.clear()
         with self._perf.scope("report"):
+            if self._saver is not None:
+                with suppress(OSError):  # The next checkpoint reports it.
+                    self._saver.follow()
             self._read_metrics()
             diagnostics = self._collector.diagnostics() | self._learner.diagnostics()
             diagnostics["torch_threads"] = str(torch.get_num_threads())
@@ -189,39 +198,61 @@ class Trainer:
                 "self.updates for each update."
             )
 
-    def _save(self) -> bool:
+    def _save_after_failure(self) -> None:
+        """Keep what was learned since the last checkpoint, and add to the failure where it is."""
+        is_alone = self._process_group.size == 1
+        has_learned = self._progress.vector_steps > self._first_step
+        if not is_alone or (has_learned and self._learner.has_finite_weights()):
+            with suppress(Exception):  # What failed may fail again, and the first cause is told.
+                self._save_at_stop(Outcome.FAILED)
+                self._report()
+        failure = self._failure
+        if isinstance(failure, InputError | RunError):
+            failure.args = (f"{str(failure).rstrip('.')}. {self._last_good_checkpoint()}",)
+        else:
+            warnings.warn(self._last_good_checkpoint(), stacklevel=2)
+
+    def _save_at_stop(self, outcome: Outcome) -> bool:
+        """With all of the learner's experience or, if the disk has no room for that, the usual."""
+        is_saved = self._save(outcome, self._learner.experience_at_stop)
+        return self._process_group.broadcast(is_saved) or self._save(outcome)
+
+    def _save(
+        self, outcome: Outcome, experience: Callable[[], dict[str, Any]] | None = None
+    ) -> bool:
         """False if it failed. That does not end the run, since a full disk may be cleared."""
         with self._perf.scope("checkpoint"):
             self._read_metrics()
             own = {
                 "collector": self._collector.state_dict(),
-                "experience": self._learner.experience(),
+                "experience": (experience or self._learner.experience)(),
                 "rng": random_state(self._learner.problem.device),
             }
             # On the leader, a CUDA tensor from another rank would open a context on that GPU.
             ranks = self._process_group.gather(tree_map_only(torch.Tensor, torch.Tensor.cpu, own))
+            if self._saver is None:
+                self._saved_at = time.monotonic()
+                return True
             try:
-                if self._process_group.is_leader:
-                    self._write(ranks)
+                self._write(self._saver, ranks, outcome)
             except OSError as error:
-                cause = f"cannot save a checkpoint in {self._folder.checkpoints}: {error.strerror}."
+                folder = self._saver.folder.checkpoints
+                cause = f"cannot save a checkpoint in {folder}: {error.strerror}."
                 warnings.warn(f"{cause} {self._last_good_checkpoint()}", stacklevel=2)
                 return False
             finally:
                 self._saved_at = time.monotonic()
         return True
 
-    def _write(self, ranks: list[dict[str, Any]]) -> None:
-        counters = self._progress.state_dict()
+    def _write(self, saver: Saver, ranks: list[dict[str, Any]], outcome: Outcome) -> None:
         spec = msgspec.to_builtins(self._learner.problem.spec)
-        state = counters | {"learner": self._learner.state_dict(), "spec": spec, "ranks": ranks}
-        keep = self._config.runner.keep_checkpoints
-        self._reporter.checkpoint = save_checkpoint(self._folder.checkpoints, state, keep)
-        self._folder.mark_resumable()
-        self._mark_running()
-
-    def _mark_running(self) -> None:
-        self._folder.write_summary({"status": "running", **self._progress.state_dict()})
+        state = {"learner": self._learner.state_dict(), "spec": spec, "ranks": ranks}
+        self._reporter.checkpoint = saver.save(
+            state,
+            self._progress.state_dict(),
+            self._reporter.episode_return,
+            is_completed=outcome == Outcome.COMPLETED,
+        )
 
 
 def random_state(device: torch.device) -> dict[str, torch.Tensor]:

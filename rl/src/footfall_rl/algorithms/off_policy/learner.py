@@ -21,6 +21,7 @@ from footfall_rl.nn.graphs import UpdateGraphs
 from footfall_rl.nn.networks import Normaliser
 from footfall_rl.nn.optimiser import Adam, flatten_parameters
 from footfall_rl.nn.soap import Soap
+from footfall_rl.storage.allocation import free_bytes
 from footfall_rl.storage.replay import Batch, Replay
 from footfall_rl.training.distributed import ProcessGroup
 
@@ -52,6 +53,7 @@ class OffPolicyLearner(BaseLearner):
     ) -> None:
         super().__init__(settings, problem)
         self._has_warned_of_saturation = False
+        self._most_saved_bytes = _AUTO_SAVE_REPLAY_BYTES
         self.replay = Replay(
             self.layout, settings.replay_steps, problem.num_envs, problem.device, settings.n_step
         )
@@ -93,7 +95,18 @@ class OffPolicyLearner(BaseLearner):
         self.replay.truncate_episodes()
 
     def experience(self) -> dict[str, Any]:
-        return {"replay": self.replay.state_dict()} if self._saves_replay else {}
+        choice, fits = self.settings.save_replay, self.replay.saved_bytes <= self._most_saved_bytes
+        saves = choice == "always" or (choice == "auto" and fits)
+        return {"replay": self.replay.state_dict()} if saves else {}
+
+    def experience_at_stop(self) -> dict[str, Any]:
+        # Saving copies it, and running out of memory would lose the whole checkpoint.
+        room = free_bytes(torch.device("cpu")) // (2 * self.process_group.size)
+        self._most_saved_bytes = max(room, _AUTO_SAVE_REPLAY_BYTES)
+        try:
+            return self.experience()
+        finally:
+            self._most_saved_bytes = _AUTO_SAVE_REPLAY_BYTES
 
     def load_experience(self, experience: Mapping[str, Any]) -> None:
         if "replay" in experience:
@@ -148,12 +161,6 @@ class OffPolicyLearner(BaseLearner):
         if last is not None:
             for optimiser in (part for part in self.children() if isinstance(part, Adam)):
                 optimiser.rate.fill_(last + (first - last) * (1 + math.cos(math.pi * progress)) / 2)
-
-    @property
-    def _saves_replay(self) -> bool:
-        if self.settings.save_replay == "auto":
-            return self.replay.saved_bytes <= _AUTO_SAVE_REPLAY_BYTES
-        return self.settings.save_replay == "always"
 
     def _with_mirror_images(self, batch: Batch) -> Batch:
         return Batch(

@@ -12,7 +12,6 @@ from footfall_rl.algorithms.definition import LearnerSettings
 
 @dataclass(kw_only=True)
 class OffPolicySettings(LearnerSettings):
-    prefers_async: ClassVar[bool] = True
     overlap_steps: ClassVar[int] = 1
 
     batch_size: Annotated[int, msgspec.Meta(ge=2)]
@@ -34,7 +33,7 @@ class OffPolicySettings(LearnerSettings):
     precision: Literal["fp32", "bf16", "fp16"]
     compile: Literal["auto", "on", "off"] = "auto"
     cuda_graph: Literal["auto", "on", "off"] = "auto"  # replay each update as one launch
-    # "auto" puts replay in checkpoints when it is at most 256 MB.
+    # "auto" saves replay at every stop, and in between while it holds at most 256 MB.
     save_replay: Literal["auto", "always", "never"] = "auto"
 
     def samples_per_update(self, num_envs: int) -> float:

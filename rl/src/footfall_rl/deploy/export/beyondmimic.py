@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -11,11 +12,10 @@ from torch import Tensor, nn
 from footfall_env_core.errors import InputError, listed
 from footfall_env_core.state import Values
 from footfall_rl.deploy.export.graph import ControllerGraph, refusal
-from footfall_rl.deploy.export.interface import Interface
+from footfall_rl.deploy.export.interface import SIGNATURE, Interface
 from footfall_rl.deploy.export.onnx_model import to_onnx
-from footfall_rl.deploy.export.writing import SIGNATURE
 from footfall_rl.deploy.readers.beyondmimic import BeyondMimicController
-from footfall_rl.deploy.readers.robot import Controller, Robot
+from footfall_rl.deploy.readers.robot import Reader
 
 # RoboJuDo reads no names. It gives these in this order, with or without the estimated two.
 _FIXED_ORDER = {
@@ -76,13 +76,9 @@ def build(interface: Interface, clips: Sequence[str]) -> bytes:
     )
 
 
-def read(robot: Robot, path: Path, clip: str | None) -> Controller:
-    return BeyondMimicController(robot, path)
-
-
-def check_replaceable(path: Path) -> None:
-    if path.exists() and not (path.is_file() and SIGNATURE.encode() in path.read_bytes()):
-        raise InputError(f"the export would replace {path}. Choose another --output.")
+def readers(path: Path, clip: str | None) -> dict[str, Reader]:
+    """By the controller whose rules it follows."""
+    return {"motion_tracking_controller": partial(BeyondMimicController, path=path)}
 
 
 def _obstacles(interface: Interface) -> list[str]:

@@ -1,19 +1,20 @@
 """Lets a controller's reader drive the robot from exported files, and compares it with training."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import mujoco
 import numpy as np
 
 from footfall_env_core.errors import RunError
+from footfall_env_core.motion.from_standing import standing_under
 from footfall_env_core.state import Values
-from footfall_rl.deploy.export.graph import PHASE_OFFSET
+from footfall_rl.deploy.export.clocks import PHASE_OFFSET
 from footfall_rl.deploy.export.interface import Interface
 from footfall_rl.deploy.export.replay import Moment, Replay
-from footfall_rl.deploy.export.unitree import full_stick
-from footfall_rl.deploy.readers.robot import Controller, Robot, about
+from footfall_rl.deploy.export.stick import Stick
+from footfall_rl.deploy.readers.robot import Controller, Reader, Robot, about
 from footfall_rl.runs.policy import Policy
 
 _LARGEST_ERROR = 1e-3  # rad, in a joint's target
@@ -22,8 +23,8 @@ _STICK = (
     (0.5, (0.0, 0.0, 0.0)),
     (2.0, (0.5, 0.0, 0.0)),
     (2.0, (0.0, 0.0, 0.0)),  # long enough to brake and come to rest
-    (0.5, (0.0, 0.04, 0.0)),  # just within the command to stand
-    (0.5, (0.0, 0.0, 0.06)),  # just outside it
+    (0.5, (0.0, 0.09, 0.0)),  # just within the dead zone
+    (0.5, (0.0, 0.0, 0.11)),  # just outside it
     (2.0, (0.0, 1.0, -0.5)),
     (0.3, (0.0, 0.0, 0.0)),  # too short to come to rest
     (1.0, (-0.4, -0.2, 0.3)),
@@ -31,6 +32,12 @@ _STICK = (
     (2.0, (1.0, 0.0, 0.0)),
     (2.2, (0.0, 0.0, 0.0)),
 )
+# The stick is released from each of these, at as many points of the gait's cycle.
+_HELD = ((1.0, 0, 0), (0.5, 0, 0), (-0.6, 0, 0), (0, 1.0, 0), (0, 0, 1.0), (0.7, -0.3, -0.5))
+_PHASES = 4
+_HOLD_S, _BRAKE_S, _STILL_S = 1.5, 2.0, 0.5
+_STILL_SPEED = 0.1  # m/s, over the last `_STILL_S`
+_JUDGED_EVERY = 10  # steps. A robot that has fallen stays down for longer.
 _STEPS_PAST_CLIP = 5
 _TURN = 1.0  # rad: a real robot does not face the way that its clip does
 
@@ -41,10 +48,19 @@ class Trial(NamedTuple):
     error: float  # the largest in a joint's target, in rad
     fell_at_s: float | None
     metrics: dict[str, float]  # the means of the evaluation's
+    targets: Values  # one row for each step
+
+
+class Releases(NamedTuple):
+    """How often the stick was let go, and what followed."""
+
+    tried: int
+    stopped: int
+    fell: int
 
 
 def run_trial(
-    interface: Interface, replay: Replay, read: Callable[[Robot], Controller], clip: str | None
+    interface: Interface, replay: Replay, read: Reader, stick: Stick | None, clip: str | None
 ) -> Trial:
     """Play a clip, or else follow the stick. It raises if the files are not the trained policy."""
     dt, frames = interface.spec.control_dt, interface.clips[clip] if clip else None
@@ -59,9 +75,14 @@ def run_trial(
                 f"{robot.joint_names[joint]} gets a {name} of {found[joint]:g}, and was trained "
                 f"with {trained[joint]:g}"
             )
-    moments = _drive(interface, robot, controller, frames)
+    if frames is None:
+        positions = _positions(_STICK, dt)
+    else:
+        positions = np.zeros((len(frames) + _STEPS_PAST_CLIP, 3))
+    moments = _drive(robot, controller, positions, stick, frames)
     replayed = replay.run(Policy(interface.actor, interface.spec), moments)
-    errors = np.abs(replayed.targets - [moment.target for moment in moments[:-1]])
+    targets = np.array([moment.target for moment in moments[:-1]])
+    errors = np.abs(replayed.targets - targets)
     if (misses := np.argwhere(~(errors <= _LARGEST_ERROR))).size:
         step, joint = misses[0]
         raise _failure(
@@ -74,35 +95,61 @@ def run_trial(
         round(float(replayed.fallen.argmax() + 1) * dt, 6) if replayed.fallen.any() else None
     )
     metrics = {name: float(values.mean()) for name, values in replayed.metrics.items()}
-    return Trial(clip, round(len(errors) * dt, 6), float(errors.max()), fell_at_s, metrics)
+    seconds = round(len(errors) * dt, 6)
+    return Trial(clip, seconds, float(errors.max()), fell_at_s, metrics, targets)
+
+
+def release_stick(interface: Interface, replay: Replay, read: Reader, stick: Stick) -> Releases:
+    """Walk from standing and let go, in each direction and at each point of the gait's cycle."""
+    dt, clock = interface.spec.control_dt, interface.clock
+    cycle_s = 1 / clock.frequency_hz if clock else 0.5
+    wait_s = _BRAKE_S + (clock.braking_cycles * cycle_s if clock else 0.0)
+    tried, stopped, fell = len(_HELD) * _PHASES, 0, 0
+    for index in range(tried):
+        held_s = _HOLD_S + cycle_s * index / tried
+        positions = _positions(((held_s, _HELD[index % len(_HELD)]), (wait_s, (0, 0, 0))), dt)
+        qpos = interface.scene.standing_qpos
+        robot = Robot(interface.scene.xml, qpos, np.zeros(len(qpos) - 1))
+        moments = _drive(robot, read(robot), positions, stick, None)
+        drift = moments[-1].qpos[:2] - moments[-1 - round(_STILL_S / dt)].qpos[:2]
+        if robot.diverged or replay.has_fallen(moments[::-_JUDGED_EVERY]):
+            fell += 1
+        elif np.linalg.norm(drift) < _STILL_SPEED * _STILL_S:
+            stopped += 1
+    return Releases(tried, stopped, fell)
 
 
 def _start(interface: Interface, replay: Replay, frames: range | None) -> tuple[Values, Values]:
+    """A controller takes over a robot that stands, whatever its clip begins with."""
     if frames is None or interface.motion is None:
         replay.env.reset()
         return replay.env.records["qpos"][0], replay.env.records["qvel"][0]
-    reference = interface.motion.reference
-    return _turned(reference.qpos[frames[0]], reference.qvel[frames[0]], _TURN)
+    qpos = standing_under(interface.motion.reference.qpos[frames[0]], interface.scene)
+    return _turned(qpos, np.zeros(len(qpos) - 1), _TURN)
+
+
+def _positions(script: Sequence[tuple[float, Sequence[float]]], dt: float) -> Values:
+    """The stick's position at each step, from how long it is held in each."""
+    seconds, positions = zip(*script, strict=True)
+    return np.repeat(np.array(positions, float), np.round(np.divide(seconds, dt)).astype(int), 0)
 
 
 def _drive(
-    interface: Interface, robot: Robot, controller: Controller, frames: range | None
+    robot: Robot,
+    controller: Controller,
+    positions: Values,
+    stick: Stick | None,
+    frames: range | None,
 ) -> list[Moment]:
-    if frames is None:
-        seconds, positions = zip(*_STICK, strict=True)
-        sticks = np.repeat(positions, np.round(np.divide(seconds, controller.dt)).astype(int), 0)
-    else:
-        sticks = np.zeros((len(frames) + _STEPS_PAST_CLIP, 3))
-    limits = np.zeros(3) if interface.command_limits is None else interface.command_limits
     moments = []
-    for stick in sticks:
-        controller.step(stick)
+    for position in positions:
+        controller.step(position)
         qpos = robot.qpos.copy()
         qpos[:3] -= controller.shift
         moments.append(
             Moment(
                 *_turned(qpos, robot.qvel, -controller.turn),  # into the clip's world
-                command=np.clip(stick * full_stick(limits), -limits, limits),
+                command=np.zeros(3) if stick is None else stick.command(position),
                 phase=controller.phase + PHASE_OFFSET,
                 frame=0 if frames is None else frames[min(controller.frame, len(frames) - 1)],
                 target=robot.target.copy(),

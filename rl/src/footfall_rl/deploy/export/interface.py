@@ -1,23 +1,22 @@
 """What a trained policy reads, and how its actions become torques. Every format describes this."""
 
-import inspect
 import io
 import re
 from collections import Counter
-from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from footfall_env_core.state import Values
-from footfall_env_core.term import enabled
-from footfall_env_core.terms import gait, tracking, velocity
+from footfall_env_core.state import Values, robot_constants
+from footfall_env_core.term import enabled, with_role
 from footfall_rl.runs.policy import TrainedPolicy
 
 if TYPE_CHECKING:
     from footfall_env_core.env.array_env import ArrayEnv
+
+SIGNATURE = "Written by footfall export"
 
 
 class Clock(NamedTuple):
@@ -30,12 +29,16 @@ class Clock(NamedTuple):
 
 class Interface:
     def __init__(self, policy: TrainedPolicy, env: "ArrayEnv") -> None:
+        """`env` runs the policy's task, or its evaluation."""
         self.policy, self.scene, self.spec = policy, env.scene, env.spec
         self.actor = policy.actor(env.spec)
-        trained, model = policy.config.env, env.scene.model
+        trained, model = policy.task, env.scene.model
         self.observations = {n: trained.observations[n] for n in env.spec.observations["actor"]}
         self.events = enabled(trained.events)
         self.action_scale: Values = env.action_scale
+        self.action_bounds: Values = env.action_bounds
+        self.joint_limits: Values = robot_constants(env.scene)[0]["joint_limits"].astype(float)
+        self.clips_targets = trained.actions.clip_targets
         self.kp: Values = model.actuator_gainprm[:, 0]
         self.kd: Values = -model.actuator_biasprm[:, 2]
         self.motion = env.motion
@@ -48,19 +51,21 @@ class Interface:
 
     @property
     def clock(self) -> Clock | None:
-        found = self._parameters(gait.advance_clock)
+        found = self._parameters("advances_clock")
         return Clock(found["frequency_hz"], found["braking_cycles"]) if found else None
 
     @property
     def command_limits(self) -> Values | None:
-        """The largest (vx, vy, yaw rate) of training."""
-        found = self._parameters(velocity.draw_command)
-        return np.array(found["limits"], float) if found else None
+        """The largest (vx, vy, yaw rate) that training reached."""
+        found = self._parameters("draws_command")
+        limits = found.get("limits", ())
+        limits = np.array(limits(self.scene) if callable(limits) else limits, float)
+        return limits if limits.shape == (3,) else None
 
     @property
     def lead_s(self) -> float | None:
         """That of `aim_at_reference`, if actions are residuals on the reference."""
-        return self._parameters(tracking.aim_at_reference).get("lead_s")
+        return self._parameters("aims_at_reference").get("lead_s")
 
     @cached_property
     def clips(self) -> dict[str, range]:
@@ -104,14 +109,10 @@ class Interface:
         rows = slice(None) if frames is None else slice(frames.start, frames.stop)
         return {key: np.ascontiguousarray(array[rows], np.float32) for key, array in arrays.items()}
 
-    def _parameters(self, function: Callable[..., None]) -> dict[str, Any]:
-        """Those of the event that calls it, with their defaults. Empty if none does."""
-        for event in self.events.values():
-            if event.function is function:
-                bound = inspect.signature(function).bind_partial(**event.parameters)
-                bound.apply_defaults()
-                return dict(bound.arguments)
-        return {}
+    def _parameters(self, role: str) -> dict[str, Any]:
+        """The parameters of the last event in this role. Empty if there is none."""
+        events = list(with_role(self.events, role).values())
+        return events[-1].parameters if events else {}
 
 
 def to_npz(arrays: dict[str, Any]) -> bytes:

@@ -1,6 +1,8 @@
 """Our own format: the bare actor as ONNX, with all that a controller needs to run it."""
 
+import copy
 import json
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,12 +12,16 @@ from torch import Tensor, nn
 
 from footfall_env_core.env.factory import make
 from footfall_env_core.errors import RunError
+from footfall_env_core.physics import Terrain
 from footfall_env_core.settings import is_plain
+from footfall_env_core.state import Values
+from footfall_env_core.system.outputs import write_outputs
 from footfall_env_core.system.progress import phase
-from footfall_env_core.term import Observation, Term
+from footfall_env_core.term import Observation, Term, with_role
+from footfall_rl.deploy.export.clocks import PHASE_OFFSET, WithOwnClock, brakes, own_clock_refusal
 from footfall_rl.deploy.export.interface import Interface, to_npz
 from footfall_rl.deploy.export.onnx_model import to_onnx
-from footfall_rl.deploy.export.writing import write_files
+from footfall_rl.deploy.export.stops import overshoot_notes
 from footfall_rl.deploy.readers.robot import open_model
 from footfall_rl.nn.memory import mean_action, memory_size
 from footfall_rl.runs.policy import TrainedPolicy
@@ -25,23 +31,47 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 METADATA_KEY = "footfall"
-_CHECKED_ENVS, _CHECKED_STEPS = 7, 20
+_CHECKED_ENVS, _CHECKED_STEPS = 7, 100
 _LARGEST_ERROR = 1e-4
-# The model has the second of each only if the actor has memory.
+# The model has the second of each only if it has memory.
 _INPUTS, _OUTPUTS = ("obs", "memory"), ("actions", "next_memory")
 
 Inputs = tuple[Tensor, ...]
 
 
-def export_policy(policy: TrainedPolicy, files: dict[str, Path]) -> float:
-    """Write the "model", "metadata", "scene" and any "clips". Returns the model's largest error."""
-    task = policy.config.env
-    task = task.for_evaluation() if task.evaluation else task
+class _Clipped(nn.Module):
+    """An actor whose actions are clipped as the env clips them."""
+
+    def __init__(self, actor: nn.Module, bounds: Values) -> None:
+        super().__init__()
+        self.actor, self.memory_size = actor, memory_size(actor)
+        self._bounds = torch.tensor(bounds.T, dtype=torch.float32)
+
+    def forward(self, obs: Tensor, memory: Tensor | None = None) -> Any:
+        if memory is None:
+            return torch.clamp(self.actor(obs), *self._bounds)
+        actions, memory = self.actor(obs, memory)
+        return torch.clamp(actions, *self._bounds), memory
+
+
+def export_policy(
+    policy: TrainedPolicy, files: dict[str, Path], external_clock: bool = False
+) -> tuple[float, list[str]]:
+    """Write the "model", "metadata", "scene" and any "clips".
+
+    Returns the model's largest error, and notes for the user.
+    """
+    task = policy.task.for_evaluation() if policy.task.evaluation else policy.task
     with make(task, num_envs=_CHECKED_ENVS, threads=1) as env, phase("Exporting"):
         interface = Interface(policy, env)
         actor = interface.actor
-        seen = _rollout_inputs(actor, env)
-        metadata = json.dumps(_describe(interface, files), indent=1)
+        if interface.clips_targets:
+            actor = _Clipped(actor, interface.action_bounds)
+        if brakes(interface) and not external_clock:
+            actor = WithOwnClock(actor, interface)
+            _check_own_clock(interface)
+        seen, targets = _roll_out(interface.actor, actor, env)
+        metadata = json.dumps(_describe(interface, actor, files), indent=1)
         inputs = dict(zip(_INPUTS, seen[0], strict=False))
         model = to_onnx(actor, inputs, _OUTPUTS[: len(inputs)], {METADATA_KEY: metadata})
         error = largest_error(model, actor, [*seen, tuple(part[:1] for part in seen[-1])])
@@ -50,20 +80,51 @@ def export_policy(policy: TrainedPolicy, files: dict[str, Path]) -> float:
         contents = {"model": model, "metadata": metadata.encode(), "scene": env.scene.xml.encode()}
         if interface.clips:
             contents["clips"] = to_npz(interface.reference())
-    write_files({files[part]: content for part, content in contents.items()})
-    return error
+    write_outputs({files[part]: content for part, content in contents.items()})
+    return error, overshoot_notes(interface, targets)
 
 
-def _rollout_inputs(actor: nn.Module, env: "ArrayEnv") -> list[Inputs]:
-    """What the actor is given at each step of a short rollout."""
-    obs, memory = env.reset(), torch.zeros(env.num_envs, memory_size(actor))
-    seen: list[Inputs] = []
+def _roll_out(
+    actor: nn.Module, exported: nn.Module, env: "ArrayEnv"
+) -> tuple[list[Inputs], Values]:
+    """What `exported` is given at each step as `actor` drives the envs, and the joint targets."""
+    obs, seen, targets = env.reset(), list[Inputs](), []
+    memory, kept = (torch.zeros(env.num_envs, memory_size(each)) for each in (actor, exported))
     for _ in range(_CHECKED_STEPS):
         values = torch.from_numpy(obs["actor"])
-        seen.append((values, memory) if memory_size(actor) else (values,))
+        seen.append((values, kept) if memory_size(exported) else (values,))
+        _, kept = mean_action(exported, values, kept)
         action, memory = mean_action(actor, values, memory)
         obs = env.step(action.numpy()).obs
-    return seen
+        targets.append(env.records["target"].copy())
+    return seen, np.concatenate(targets)
+
+
+def _check_own_clock(interface: Interface) -> None:
+    """Walk and stop in an env, whose clock may be a user's own that has another rule."""
+    assert interface.clock is not None
+    clock, task = WithOwnClock(nn.Identity(), interface), copy.deepcopy(interface.policy.task)
+    for term in (*task.terminations.values(), *task.hooks.values(), *task.randomisation.values()):
+        term.enabled = False
+    for event in with_role(task.events, "draws_command").values():
+        event.enabled = False
+    for term in task.observations.values():
+        term.delay = term.delay_range[0]
+    task.episode_s, task.noise_scale, task.terrain, task.reward_floor = 1e6, 0.0, Terrain(), None
+    cycle = math.ceil(1 / (interface.clock.frequency_hz * interface.spec.control_dt))
+    speeds = np.repeat([0.5, 0.0], [cycle, (interface.clock.braking_cycles + 1) * cycle])
+    with make(task, num_envs=1, threads=1) as env:
+        env.reset()
+        memory = torch.zeros(1, clock.memory_size)
+        # Both start at rest, and from one phase.
+        memory[0, 1] = 1.0
+        env.records["gait_phase"][:] = memory[0, 0] = PHASE_OFFSET
+        for speed in speeds:
+            env.records["command"][:] = (speed, 0.0, 0.0)
+            obs = torch.from_numpy(env.step(np.zeros((1, env.num_actions))).obs["actor"])
+            seen, memory = clock(obs, memory)
+            if not torch.allclose(seen, obs, rtol=0, atol=1e-3):
+                raise own_clock_refusal("it does not follow the rule of `advance_clock`")
 
 
 def largest_error(model: bytes, actor: nn.Module, batches: list[Inputs]) -> float:
@@ -76,7 +137,7 @@ def largest_error(model: bytes, actor: nn.Module, batches: list[Inputs]) -> floa
     return float(np.abs(np.concatenate(gaps)).max())
 
 
-def _describe(interface: Interface, files: dict[str, Path]) -> dict[str, Any]:
+def _describe(interface: Interface, model: nn.Module, files: dict[str, Path]) -> dict[str, Any]:
     policy, scene, spec = interface.policy, interface.scene, interface.spec
     described = {
         "format_version": FORMAT_VERSION,
@@ -100,6 +161,7 @@ def _describe(interface: Interface, files: dict[str, Path]) -> dict[str, Any]:
         "torque_limit": scene.model.actuator_forcerange[:, 1].tolist(),
         "action_scale": interface.action_scale.tolist(),
         "action_limit": spec.action_limit,
+        "clip_targets": interface.clips_targets,
         "observations": [
             {"name": name, "width": width, **_describe_observation(interface.observations[name])}
             for name, width in spec.observations["actor"].items()
@@ -113,6 +175,8 @@ def _describe(interface: Interface, files: dict[str, Path]) -> dict[str, Any]:
     }
     if interface.clock:
         described["clock"] = interface.clock._asdict()
+        if isinstance(model, WithOwnClock):
+            described["clock"]["in_model"] = True
     if interface.clips:
         described["motion"] = {
             "file": files["clips"].name,
@@ -123,7 +187,7 @@ def _describe(interface: Interface, files: dict[str, Path]) -> dict[str, Any]:
                 for name, frames in interface.clips.items()
             ],
         }
-    if size := memory_size(interface.actor):
+    if size := memory_size(model):
         described["memory"] = {"size": size, "input": _INPUTS[1], "output": _OUTPUTS[1]}
     return described
 

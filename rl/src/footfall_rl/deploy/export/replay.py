@@ -85,6 +85,17 @@ class Replay:
         metrics = {name: values[f"metric/{name}"] for name in self._metrics}
         return Replayed(np.array(targets), fallen, metrics)
 
+    def has_fallen(self, moments: Sequence[Moment]) -> bool:
+        """Whether a termination of the task's evaluation holds at any of these."""
+        env = self.env
+        env.reset()
+        for moment in moments:
+            self._step(np.zeros((1, env.num_actions)), moment.target, moment)
+            values = env.term_values()
+            if any(values[f"metric/{name}"].any() for name in self._falls):
+                return True
+        return False
+
     def _step(self, action: Values, applied: Values, then: Moment) -> dict[str, Values]:
         self._applied, self._next = applied, then
         self._set("command", then.command)

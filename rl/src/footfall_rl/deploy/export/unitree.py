@@ -2,22 +2,20 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 import yaml
 
-from footfall_env_core.errors import InputError, listed
-from footfall_env_core.state import Values
-from footfall_env_core.terms.velocity import command
+from footfall_env_core.errors import listed
 from footfall_rl.deploy.export.graph import ControllerGraph, refusal
-from footfall_rl.deploy.export.interface import Interface, to_npz
+from footfall_rl.deploy.export.interface import SIGNATURE, Interface, to_npz
 from footfall_rl.deploy.export.onnx_model import to_onnx
-from footfall_rl.deploy.export.writing import SIGNATURE
-from footfall_rl.deploy.readers.robot import Controller, Robot
-from footfall_rl.deploy.readers.unitree import UnitreeController
+from footfall_rl.deploy.export.stick import Stick, as_words
+from footfall_rl.deploy.readers.robot import Reader
+from footfall_rl.deploy.readers.unitree import RULES, Rules, UnitreeController
 
 _MODEL, _CONFIG = "exported/policy.onnx", "params/deploy.yaml"
 _SENSED = {
@@ -43,55 +41,47 @@ _G1 = [
 ]
 
 
-def build(interface: Interface, clips: Sequence[str]) -> dict[str, bytes]:
+def build(interface: Interface, clips: Sequence[str], stick: Stick | None) -> dict[str, bytes]:
     """Each file, by its path within the folder."""
     motors = _motors(interface)
     if clips:
         _check_tracking(interface)
-    graph = ControllerGraph(interface, _TRACKING if clips else _WALKING, "unitree")
+    graph = ControllerGraph(interface, _TRACKING if clips else _WALKING, "unitree", stick)
     obs = {"obs": torch.zeros(1, graph.width)}
     files = {_MODEL: to_onnx(graph, obs, ["actions"], {}, for_controller=True)}
     files |= {_clip_path(name): _clip_file(interface, name) for name in clips}
     config = {
         # The controller reads none of our own keys.
         "footfall_policy": interface.origin,
-        "footfall_notes": notes(interface),
-        **_config(interface, graph, motors),
+        "footfall_notes": stick_notes(interface, stick),
+        **_config(interface, graph, motors, stick),
         "footfall_files": [_CONFIG, *files],
     }
     text = yaml.safe_dump(config, default_flow_style=None, sort_keys=False)
     return files | {_CONFIG: f"# {SIGNATURE}\n{text}".encode()}
 
 
-def read(robot: Robot, path: Path, clip: str | None) -> Controller:
-    return UnitreeController(robot, path, path / _clip_path(clip) if clip else None)
+def readers(path: Path, clip: str | None) -> dict[str, Reader]:
+    """By the controllers whose rules each follows."""
+    if clip is not None:
+        motion_file = path / _clip_path(clip)
+        return {
+            "unitree_rl_mjlab": partial(
+                UnitreeController, folder=path, rules=Rules(), motion_file=motion_file
+            )
+        }
+    return {name: partial(UnitreeController, folder=path, rules=RULES[name]) for name in RULES}
 
 
-def notes(interface: Interface) -> list[str]:
-    """What someone who reads the settings might get wrong."""
-    limits = interface.command_limits
-    if limits is None or not any(t.function is command for t in interface.observations.values()):
+def stick_notes(interface: Interface, stick: Stick | None) -> list[str]:
+    if stick is None or (limits := interface.command_limits) is None:
         return []
-    text = "At full stick it is asked for {:g} m/s forward, {:g} m/s sideways and {:g} rad/s."
-    return [text.format(*limits)]
-
-
-def full_stick(command_limits: Values) -> Values:
-    """The command that a stick at 1 asks for. Unscaled, it could not reach a limit above 1."""
-    return np.maximum(command_limits, 1.0)
-
-
-def check_replaceable(folder: Path) -> None:
-    """The whole folder is replaced, so it may hold nothing but an earlier export."""
-    config, ours = folder / _CONFIG, []
-    if config.is_file() and SIGNATURE.encode() in (text := config.read_bytes()):
-        try:
-            ours = [folder / name for name in yaml.safe_load(text)["footfall_files"]]
-        except (yaml.YAMLError, KeyError, TypeError):
-            ours = []  # Someone has edited it.
-    for path in folder.rglob("*"):
-        if path not in ours and not any(path == file.parent for file in ours):
-            raise InputError(f"the export would replace {path}. Choose another --output.")
+    note = f"At full stick it is asked for {as_words(stick.full)}."
+    if (limits > stick.full + 1e-6).any():
+        note += f" --full-stick may ask for up to {as_words(limits)}."
+    elif any(path.endswith(".limits") for path in interface.policy.reached):
+        note += " That is as far as its curriculum had come."
+    return [note]
 
 
 def _motors(interface: Interface) -> list[str]:
@@ -120,7 +110,9 @@ def _check_tracking(interface: Interface) -> None:
         raise refusal("unitree", f"its control_dt is {dt:g} s, and clips are played at 0.02")
 
 
-def _config(interface: Interface, graph: ControllerGraph, motors: list[str]) -> dict[str, Any]:
+def _config(
+    interface: Interface, graph: ControllerGraph, motors: list[str], stick: Stick | None
+) -> dict[str, Any]:
     joints, default_pose = interface.scene.joint_names, interface.scene.default_pose
     in_motor_order = [joints.index(name) for name in motors]
     terms: dict[str, dict[str, Any]] = {
@@ -129,14 +121,14 @@ def _config(interface: Interface, graph: ControllerGraph, motors: list[str]) -> 
         for term, history, width in graph.inputs.values()
     }
     commands = {}
-    if "velocity_commands" in terms and (limits := interface.command_limits) is not None:
-        terms["velocity_commands"]["scale"] = full_stick(limits).tolist()
-        reach = (limits / full_stick(limits)).tolist()
-        axes = zip(("lin_vel_x", "lin_vel_y", "ang_vel_z"), reach, strict=True)
+    if stick is not None:
+        terms["velocity_commands"]["scale"] = stick.scale.tolist()
+        axes = zip(("lin_vel_x", "lin_vel_y", "ang_vel_z"), stick.reach.tolist(), strict=True)
         commands["base_velocity"] = {"ranges": {axis: [-most, most] for axis, most in axes}}
     if "gait_phase" in terms and interface.clock:
         terms["gait_phase"]["params"] = {"period": 1 / interface.clock.frequency_hz}
     action = {"scale": interface.action_scale.tolist(), "offset": default_pose.tolist()}
+    clip = interface.joint_limits.tolist() if interface.clips_targets else None
     return {
         "joint_ids_map": [motors.index(name) for name in joints],
         "step_dt": interface.spec.control_dt,
@@ -144,7 +136,7 @@ def _config(interface: Interface, graph: ControllerGraph, motors: list[str]) -> 
         "damping": interface.kd[in_motor_order].tolist(),
         "default_joint_pos": default_pose.tolist(),
         "commands": commands,
-        "actions": {"JointPositionAction": action | {"clip": None, "joint_ids": None}},
+        "actions": {"JointPositionAction": action | {"clip": clip, "joint_ids": None}},
         "observations": terms,
     }
 

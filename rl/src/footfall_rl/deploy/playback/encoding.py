@@ -1,6 +1,5 @@
 """Writes pictures as an MP4 or a GIF, through ffmpeg."""
 
-import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -12,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from footfall_env_core.errors import RunError, first_line
-from footfall_env_core.system.files import atomic_write
+from footfall_env_core.system.outputs import write_output
 from footfall_rl.deploy.playback.palette import Histogram
 
 _H264 = "-c:v libx264 -preset veryfast -crf 20 -pix_fmt yuv420p -movflags +faststart"
@@ -34,9 +33,7 @@ def encode(
                 _write_gif(frames, raw, colours, folder)
             else:
                 _ffmpeg(f"{raw} {_H264} out.mp4", folder, frames)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with Path(folder, f"out{path.suffix}").open("rb") as whole, atomic_write(path) as file:
-                shutil.copyfileobj(whole, file)
+            write_output(path, Path(folder, f"out{path.suffix}").read_bytes())
     except OSError as error:
         raise RunError(f"cannot write {path}: {error.strerror or first_line(error)}.") from None
 

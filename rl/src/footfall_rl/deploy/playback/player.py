@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from footfall_env_core.batch import Batch
 from footfall_env_core.env.factory import make
 from footfall_env_core.task import Task
-from footfall_env_core.term import Hook
+from footfall_env_core.term import Hook, with_role
 from footfall_rl.deploy.playback.readings import Reading, Sensors
 from footfall_rl.runs.policy import Policy, TrainedPolicy
 
@@ -21,9 +21,9 @@ class Player:
     """It runs as evaluation does, but without a time limit."""
 
     def __init__(self, policy: TrainedPolicy, task: Task, backend: str, seed: int) -> None:
-        command = task.events.get("command")
+        commands = list(with_role(task.events, "draws_command").values())
         # The ranges that were trained on: forward, sideways and yaw rate.
-        self.command_limits = command.parameters.get("limits") if command else None
+        self.command_limits = commands[-1].parameters["limits"] if commands else None
         self.command = np.zeros(3)
         task = task.for_evaluation() if task.evaluation else copy.deepcopy(task)
         task.episode_s = _ENDLESS_S

@@ -15,6 +15,7 @@ import viser
 from footfall_env_core.physics import Terrain
 from footfall_env_core.scene import Scene
 from footfall_env_core.scene.model_files import mesh_arrays
+from footfall_rl.deploy.playback.origins import refusing_foreign_origins
 from footfall_rl.deploy.playback.visuals import GHOST_RGBA, HIDDEN_GROUP
 
 _GROUND_RGB = (70, 84, 102)
@@ -28,7 +29,7 @@ class Stage(ABC):
     ) -> None:
         self._model, self._data, self._step_s = model, mujoco.MjData(model), step_s
         logging.getLogger("websockets.server").addFilter(_is_worth_logging)
-        with redirect_stdout(io.StringIO()):  # its banner
+        with refusing_foreign_origins(host), redirect_stdout(io.StringIO()):  # its banner
             self.server = server = viser.ViserServer(host, port, label="Footfall", verbose=False)
         server.gui.configure_theme(show_logo=False, show_share_button=False)
         height = float(scene.standing_qpos[2])

@@ -1,6 +1,5 @@
 """The scene as drawn: with the user's meshes, a built-in robot's shapes, or collision shapes."""
 
-import importlib.util
 import os
 import warnings
 from pathlib import Path
@@ -10,7 +9,7 @@ import mujoco
 import numpy as np
 
 from footfall_env_core.errors import InputError, first_line
-from footfall_env_core.robots.menagerie import PREFIX, model_path
+from footfall_env_core.robots.menagerie import PREFIX, is_downloaded, model_path
 from footfall_env_core.robots.visual_shapes import is_built_in, visual_shapes
 from footfall_env_core.scene import GROUND, Scene
 from footfall_env_core.scene.model_files import mesh_arrays, open_model
@@ -21,8 +20,13 @@ _BODY_RGBA, _FOOT_RGBA = (0.68, 0.7, 0.75, 1.0), (0.95, 0.45, 0.15, 1.0)
 
 
 def drawn_spec(scene: Scene, robot: str, meshes: Path | None) -> Any:
-    """An `MjSpec` with the scene's bodies and joints. `meshes` is a model, or a Menagerie."""
+    """An `MjSpec` with the scene's bodies and joints.
+
+    `meshes` is a model, a Menagerie checkout, or `menagerie:NAME`, which is downloaded.
+    """
     robot = Path(robot).stem  # A run's copy of a built-in robot keeps its name.
+    if str(meshes).startswith(PREFIX):
+        return _with_meshes(scene, model_path(str(meshes), Path()))
     if meshes is not None:
         return _with_meshes(scene, _model_in(meshes, robot))
     built_in = is_built_in(scene, robot)
@@ -39,12 +43,11 @@ def drawn_spec(scene: Scene, robot: str, meshes: Path | None) -> Any:
 
 
 def _in_menagerie(robot: str) -> Path | None:
-    """From a checkout, or else through the optional package."""
+    """From a checkout, or else from what the optional package has downloaded already."""
     if checkout := os.environ.get("MENAGERIE_ROOT"):
         return _model_in(Path(checkout), robot)
-    if importlib.util.find_spec("mujoco_menagerie"):
-        return model_path(f"{PREFIX}unitree_{robot}", Path())
-    return None
+    name = f"{PREFIX}unitree_{robot}"
+    return model_path(name, Path()) if is_downloaded(name) else None
 
 
 def _model_in(path: Path, robot: str) -> Path:

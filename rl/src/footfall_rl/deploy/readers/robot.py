@@ -1,6 +1,6 @@
 """A robot in plain MuJoCo, with the sensors and motors that a controller finds on a real one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import mujoco
@@ -83,6 +83,9 @@ class Controller:
     def step(self, stick: Array) -> None:
         """Observe the robot and set its targets. `stick` is forward, left and turn, within ±1."""
         raise NotImplementedError
+
+
+Reader = Callable[[Robot], Controller]  # starts a controller on a robot
 
 
 def open_model(model: bytes) -> Any:

@@ -1,9 +1,9 @@
-"""Reads a policy folder as the `RLBase` and `Mimic` states of unitree_rl_mjlab do."""
+"""Reads a policy folder as the `RLBase` and `Mimic` states of Unitree's controllers do."""
 
 from collections import deque
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import yaml
@@ -35,9 +35,24 @@ _G1 = """
 _CLIP_DT = np.float32(1 / 50)
 
 
+class Rules(NamedTuple):
+    """What differs between the versions of the controller."""
+
+    blanks_below: float = 0.0  # the norm of the clamped stick under which `gait_phase` is (0, 0)
+
+
+# By the controllers that have them. All read a clip alike, where they read these clips at all.
+RULES = {
+    "unitree_rl_mjlab since March 2026": Rules(blanks_below=0.1),
+    "unitree_rl_mjlab of February 2026, and unitree_rl_lab": Rules(),
+}
+
+
 class UnitreeController(Controller):
-    def __init__(self, robot: Robot, folder: Path, motion_file: Path | None = None) -> None:
-        self._robot = robot
+    def __init__(
+        self, robot: Robot, folder: Path, rules: Rules, motion_file: Path | None = None
+    ) -> None:
+        self._robot, self._rules = robot, rules
         self._config = config = yaml.safe_load((folder / "params" / "deploy.yaml").read_bytes())
         self._model = open_model((folder / "exported" / "policy.onnx").read_bytes())
         self.dt = config["step_dt"]
@@ -101,6 +116,8 @@ class UnitreeController(Controller):
         """Every reading advances the clock, the one that fills the history included."""
         gain = np.float32(self.dt) * (1 / np.float32(period))
         self.phase = float((np.float32(self.phase) + gain) % 1)
+        if np.linalg.norm(self._command()) < self._rules.blanks_below:
+            return np.zeros(2)
         return np.array([np.sin(2 * np.pi * self.phase), np.cos(2 * np.pi * self.phase)])
 
     def _reference(self) -> Array:

@@ -1,12 +1,12 @@
 """Whether a policy is fit for hardware: its evaluation, repeated under what a real robot brings."""
 
-import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
 from footfall_env_core.errors import InputError
 from footfall_env_core.system.progress import phase, reporting_to
+from footfall_env_core.task import Task
 from footfall_env_core.term import enabled
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.config import RunConfig
@@ -25,8 +25,6 @@ def score_robustness(
     """The scores under each condition, the effort under the nominal one, and a verdict."""
     if (rules := config.env.evaluation) is None:
         raise InputError("this task defines no evaluation. Give its Task an `evaluation`.")
-    if not any(term.noise for term in enabled(config.env.observations).values()):
-        warnings.warn("no observation has noise, so the noise rows test nothing.", stacklevel=2)
     table, spent = {}, {}
     for condition in conditions_for(config.env):
         with (
@@ -43,13 +41,28 @@ def score_robustness(
             else:
                 scores = score_episodes(env, policy, condition.pusher(env))
         passes = scores.get(rules.verdict, True) and scores["fall_rate"] <= MOST_FALLS
-        kept = {name: scores[name] for name in ("fall_rate", *rules.metrics, *rules.limits)}
+        kept = {
+            name: scores[name]
+            for name in ("fall_rate", *rules.metrics, *rules.limits, *rules.minimums)
+        }
         table[condition.name] = {"required": condition.required, "passes": passes, **kept}
     failed = [name for name, row in table.items() if row["required"] and not row["passes"]]
+    untested = _untested(config.env)
     return {
-        "fit_for_hardware": not failed,
+        "fit_for_hardware": False if failed else None if untested else True,
         "failed": failed,
+        "untested": untested,
         "torque_speed_limit": limits_speed(config.env),
         "effort": spent,
         "conditions": table,
     }
+
+
+def _untested(task: Task) -> list[str]:
+    """What the required conditions cannot try on this task. With any, a pass proves too little."""
+    untested = []
+    if not limits_speed(task):
+        untested.append("its robot has no motor speeds, so there was no torque-speed limit")
+    if not any(term.noise * task.noise_scale for term in enabled(task.observations).values()):
+        untested.append("no observation has noise, so the noise rows test nothing")
+    return untested

@@ -8,8 +8,8 @@ import numpy as np
 from footfall_env_core.env.array_env import ArrayEnv
 from footfall_env_core.robots import load_robot
 from footfall_env_core.task import LONGEST_DELAY_STEPS, Task
-from footfall_env_core.term import Event, enabled
-from footfall_env_core.terms import motors, velocity
+from footfall_env_core.term import Event, with_role
+from footfall_env_core.terms import motors
 from footfall_rl.runs.evaluation import AfterStep
 from footfall_rl.runs.outcomes import Flags
 
@@ -30,7 +30,7 @@ class Condition(NamedTuple):
     def task(self, trained: Task) -> Task:
         task = trained.for_evaluation()
         task.physics.torque_speed_limit = limits_speed(task)
-        task.noise_scale = self.noise
+        task.noise_scale = self.noise * trained.noise_scale
         task.terrain.friction = self.friction or task.terrain.friction
         # It only adds the motors' fields. A draw would change the starts and commands that follow.
         task.randomisation["motor_fields"] = Event(
@@ -38,7 +38,9 @@ class Condition(NamedTuple):
         )
         if self.standing:
             for event in _commands(task):
-                event.parameters["standing_chance"] = 1.0
+                event.parameters["limits"] = (0.0, 0.0, 0.0)
+                if "standing_chance" in event.parameters:
+                    event.parameters["standing_chance"] = 1.0
         return task
 
     def load(self, env: ArrayEnv) -> None:
@@ -107,4 +109,4 @@ def limits_speed(task: Task) -> bool:
 
 
 def _commands(task: Task) -> list[Event]:
-    return [e for e in enabled(task.events).values() if e.function is velocity.draw_command]
+    return list(with_role(task.events, "draws_command").values())

@@ -16,12 +16,12 @@ import tomli_w
 from footfall_env_core import registry
 from footfall_env_core.errors import InputError, RunError
 from footfall_env_core.robots import load_robot, robot_names
-from footfall_env_core.task import Task
+from footfall_env_core.task import Task, first_release
 from footfall_env_core.task.checks import check_task
 from footfall_env_core.task.description import describe
 from footfall_rl.algorithms import load_preset
 from footfall_rl.runs.snapshot import stored, user_files
-from footfall_rl.runs.snapshot.stored import Manifest
+from footfall_rl.runs.snapshot.stored import Manifest, read_files, write_files
 from footfall_rl.runs.snapshot.user_files import Files
 
 
@@ -31,6 +31,10 @@ class Snapshot:
     files: Files = field(default_factory=dict)
     origins: dict[str, Path] = field(default_factory=dict)  # of its folders, for messages
     warnings: list[str] = field(default_factory=list)
+
+    def describe_again(self, task: Task) -> None:
+        """Take in a change to the task's data. Its code must be as it was."""
+        self.manifest.task = describe(task)[0]
 
     def add_algorithm(self, name: str) -> None:
         if located := registry.task_file(name):
@@ -93,26 +97,6 @@ class Snapshot:
         return text
 
 
-def read_files(folder: Path, *names: str) -> Files:
-    """Those of these files and folders that a run has. Links stay links."""
-    return {
-        path.relative_to(folder).as_posix(): path if path.is_symlink() else path.read_bytes()
-        for name in names
-        for path in (folder / name, *(folder / name).rglob("*"))
-        if path.is_file()
-    }
-
-
-def write_files(folder: Path, files: Mapping[str, bytes | Path]) -> None:
-    for name, content in files.items():
-        path = folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if isinstance(content, Path):
-            path.symlink_to(content.resolve())
-        else:
-            path.write_bytes(content)
-
-
 def capture_task(source: str | Task, robot: str | None = None) -> tuple[Task, Snapshot]:
     """Build the task, and take what rebuilds it."""
     if isinstance(source, Task):
@@ -159,6 +143,8 @@ def capture_run(folder: Path, name: str) -> tuple[Task, Snapshot]:
         with stored.first_release_tasks():
             task, snapshot = capture_task(stored.first_release_builder(folder, name))
         task.training = {}
+        first_release.restore_defaults(task)
+        snapshot.describe_again(task)
         return task, snapshot
     manifest.algorithm = None
     files = read_files(folder, stored.TASK, stored.PICKLED_CODE)

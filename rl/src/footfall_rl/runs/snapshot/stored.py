@@ -16,6 +16,7 @@ from footfall_env_core.motion.reading import Reading
 from footfall_env_core.system.text_files import read_text
 from footfall_env_core.task import Task, first_release
 from footfall_env_core.task.description import describe, rebuild
+from footfall_rl.runs.snapshot.user_files import Files
 
 MANIFEST, PICKLED_CODE = "snapshot.json", "task.pkl"
 TASK, ALGORITHM, ROBOT, MOTIONS = "task", "algorithm", "robot", "motions"
@@ -25,6 +26,8 @@ READING = settings.flatten(Reading(), "env.motion.")
 # The settings that `own_copies` replaces.
 SOURCE_SETTINGS = ("algo", "teacher", "env.robot", "env.motion.files", *READING)
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+# All that a run needs besides its checkpoints and its teacher.
+DEFINITION = ("config.toml", MANIFEST, PICKLED_CODE, TASK, ALGORITHM, ROBOT, MOTIONS)
 
 
 class Manifest(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -49,6 +52,26 @@ def read_manifest(folder: Path) -> Manifest | None:
         return msgspec.convert(json.loads(read_text(path)), Manifest)
     except (json.JSONDecodeError, msgspec.ValidationError) as error:
         raise InputError(f"{path} is damaged: {error}.") from None
+
+
+def read_files(folder: Path, *names: str) -> Files:
+    """Those of these files and folders that a run has. Links stay links."""
+    return {
+        path.relative_to(folder).as_posix(): path if path.is_symlink() else path.read_bytes()
+        for name in names
+        for path in (folder / name, *(folder / name).rglob("*"))
+        if path.is_file()
+    }
+
+
+def write_files(folder: Path, files: Mapping[str, bytes | Path]) -> None:
+    for name, content in files.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, Path):
+            path.symlink_to(content.resolve())
+        else:
+            path.write_bytes(content)
 
 
 def own_copies(folder: Path, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -109,7 +132,8 @@ def _load_code(folder: Path, manifest: Manifest) -> dict[str, Any]:
             f"{manifest.pickled_by} can load, and this is Python {PYTHON}."
         )
     builder = manifest.builder
-    with _serving(manifest.loaded_tasks):
+    # Only the functions are taken from it, so a check that came after the run must not stop it.
+    with _serving(manifest.loaded_tasks), leniency.exempting_all():
         return describe(_run_builder(str(folder / builder) if ".py:" in builder else builder))[1]
 
 

@@ -1,29 +1,32 @@
 """Whether a teacher's actions mean the same in its student's task. Nothing here needs torch."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from footfall_env_core.errors import InputError, listed
-from footfall_env_core.robots import load_robot
+from footfall_env_core.errors import InputError
 from footfall_env_core.settings import flatten
 from footfall_env_core.task import Task
 from footfall_env_core.term import enabled
 from footfall_rl.algorithms.distill.settings import TEACHER_GROUP
-from footfall_rl.config import ACTION_SETTINGS, RunConfig
+from footfall_rl.config import RunConfig
 from footfall_rl.training.distillation.observations import (
-    differences,
     events_behind,
     teacher_config,
     with_teacher_group,
 )
+from footfall_rl.training.mismatches import (
+    action_mismatches,
+    changed_events,
+    differences,
+    first_difference,
+    scene_of,
+)
 
 if TYPE_CHECKING:
     from footfall_env_core.scene import Scene
-
-_TOLERANCE = 1e-4  # A run's copy of its robot's model has rounded numbers.
 
 
 def check_teacher(config: RunConfig) -> None:
@@ -48,7 +51,7 @@ def warn_of_teacher(config: RunConfig) -> None:
     from footfall_env_core.env.observations import groups_of
 
     theirs, ours = teacher_config(config).env, config.env
-    if changed := _changed_events(theirs, ours, events_behind(theirs)):
+    if changed := changed_events(theirs, ours, events_behind(theirs)):
         warnings.warn(
             f"the teacher may observe what it never trained on: {'; '.join(changed)}.", stacklevel=2
         )
@@ -80,18 +83,14 @@ def _shows_all_of(task: Task, own: str, name: str) -> bool:
 
 
 def _mismatches(theirs: Task, ours: Task) -> Iterator[str]:
-    there, here = _scene(theirs), _scene(ours)
+    there, here = scene_of(theirs), scene_of(ours)
     if difference := _robot_difference(there, here):
         yield f"it trained on another robot, {difference}"
         return
-    before, now = flatten(theirs), flatten(ours)
-    for name in (name for name in ACTION_SETTINGS if before[name] != now[name]):
-        yield f"env.{name} is {before[name]} there and {now[name]} here"
-    servos = [_servos(scene, ours.actions.per_motor) for scene in (there, here)]
-    for name in servos[0]:
-        if difference := _first_difference(here.joint_names, servos[0][name], servos[1][name]):
-            yield f"the {name} of {difference}"
-    yield from _event_mismatches(theirs, ours)
+    yield from action_mismatches(theirs, there, ours, here)
+    for name, observer in events_behind(theirs).items():
+        if name not in enabled(ours.events):
+            yield f"its observation {observer} needs the event {name}, which this task lacks"
     if theirs.motion is not None:
         if ours.motion is None:
             yield "it tracks a motion, and this task does not"
@@ -102,60 +101,15 @@ def _mismatches(theirs: Task, ours: Task) -> Iterator[str]:
             yield "the motion's anchor or tracked bodies differ"
 
 
-def _scene(task: Task) -> "Scene":
-    from footfall_env_core.scene import build_scene
-
-    with warnings.catch_warnings(action="ignore"):  # They come again when the env is made.
-        return build_scene(load_robot(task.robot), task.physics, gains=task.gains)
-
-
 def _robot_difference(there: "Scene", here: "Scene") -> str:
     if there.joint_names != here.joint_names:
         return f"with the joints {', '.join(there.joint_names)}"
     if there.body_names != here.body_names:
         return f"with the bodies {', '.join(there.body_names)}"
     masses = (scene.model.body_mass[1:] for scene in (there, here))
-    if found := _first_difference(here.body_names, *masses):
+    if found := first_difference(here.body_names, *masses):
         return f"since the mass of {found}"
     # The root's offset is only where the model places it.
     offsets = (np.linalg.norm(scene.model.body_pos[2:], axis=1) for scene in (there, here))
-    found = _first_difference(here.body_names[1:], *offsets)
+    found = first_difference(here.body_names[1:], *offsets)
     return found and f"since the offset of {found}"
-
-
-def _servos(scene: "Scene", per_motor: bool) -> dict[str, Any]:
-    """What turns an action into a torque, for each joint."""
-    model = scene.model
-    return {
-        "default angle": scene.default_pose,
-        "kp": model.actuator_gainprm[:, 0],
-        "kd": -model.actuator_biasprm[:, 2],
-    } | ({"torque limit": model.actuator_forcerange[:, 1]} if per_motor else {})
-
-
-def _first_difference(names: tuple[str, ...], theirs: Any, ours: Any) -> str:
-    for name, there, here in zip(names, theirs, ours, strict=True):
-        if not np.isclose(there, here, rtol=_TOLERANCE, atol=1e-6):
-            return f"{name} is {there:g} there and {here:g} here"
-    return ""
-
-
-def _event_mismatches(theirs: Task, ours: Task) -> Iterator[str]:
-    for name, observer in events_behind(theirs).items():
-        if name not in enabled(ours.events):
-            yield f"its observation {observer} needs the event {name}, which this task lacks"
-    there, here = (
-        {name for name, event in enabled(task.events).items() if event.on == "action"}
-        for task in (theirs, ours)
-    )
-    for name in sorted(there ^ here):
-        yield f"the event {name} changes the actions only {'there' if name in there else 'here'}"
-    yield from _changed_events(theirs, ours, sorted(there & here))
-
-
-def _changed_events(theirs: Task, ours: Task, names: Iterable[str]) -> list[str]:
-    return [
-        f"the event {name} differs in {listed(changed)}"
-        for name in names
-        if (changed := differences(theirs.events[name], ours.events[name]))
-    ]

@@ -2,15 +2,14 @@
 
 import copy
 from pathlib import Path
-from typing import Any
 
 from footfall_env_core.errors import InputError, listed
 from footfall_env_core.task import ObservationGroup, Task
-from footfall_env_core.task.description import describe
-from footfall_env_core.term import Observation, Term, enabled
+from footfall_env_core.term import Observation, enabled
 from footfall_rl.algorithms.distill.settings import TEACHER_GROUP
 from footfall_rl.config import RunConfig
 from footfall_rl.runs.folder import RunFolder
+from footfall_rl.training.mismatches import differences
 
 
 def teacher_config(config: RunConfig) -> RunConfig:
@@ -65,28 +64,6 @@ def events_behind(teacher: Task) -> dict[str, str]:
             if read & event.state.keys():
                 found.setdefault(name, observer)
     return found
-
-
-def differences(theirs: Term, ours: Term) -> list[str]:
-    """The fields and parameters in which two terms differ. Who may see them does not count."""
-    there, here = _comparable(theirs), _comparable(ours)
-    return [key for key in there | here if key != "privileged" and there.get(key) != here.get(key)]
-
-
-def _comparable(term: Term) -> dict[str, Any]:
-    """Each run loads its own copy of a user's function, so that is compared by what it computes."""
-    from footfall_env_core.compiler.sources import fingerprint
-
-    values = {key: value for key, value in vars(term).items() if not key.startswith("_")}
-    values |= values.pop("parameters")
-    comparable: dict[str, Any] = {}
-    for key, value in values.items():
-        description, code = describe(value)
-        try:
-            comparable[key] = description, [fingerprint(each) for each in code.values()]
-        except InputError:  # It holds something that has no fingerprint.
-            comparable[key] = description, list(map(id, code.values()))
-    return comparable
 
 
 def _check_can_run_beside(name: str, term: Observation, ours: dict[str, Observation]) -> None:

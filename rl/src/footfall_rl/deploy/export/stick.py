@@ -1,0 +1,55 @@
+"""How the stick of Unitree's remote becomes a velocity command."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from footfall_env_core.errors import InputError
+from footfall_env_core.state import Values
+
+# The newest controller blanks its clock below this norm, so under each it counts as standing.
+DEAD_ZONE = 0.1
+_USUAL_FULL = 1.0  # m/s and rad/s, as in Unitree's own policies
+
+
+class Stick(NamedTuple):
+    """The controller clamps the stick to ±`reach`, and multiplies it by `scale`."""
+
+    full: Values  # the command at full stick: forward, sideways and turning
+
+    @classmethod
+    def within(cls, limits: Values, asked: Sequence[float] | None) -> "Stick":
+        """`limits` are those that training reached, and `asked` is the user's full stick."""
+        if asked is None:
+            return cls(np.minimum(limits, _USUAL_FULL))
+        if not all(0 <= value <= limit + 1e-6 for value, limit in zip(asked, limits, strict=True)):
+            raise InputError(
+                f"--full-stick must lie between 0 and what training reached: {as_words(limits)}."
+            )
+        return cls(np.array(asked, float))
+
+    @property
+    def scale(self) -> Values:
+        return np.maximum(self.full, 1.0)
+
+    @property
+    def reach(self) -> Values:
+        return np.minimum(self.full, 1.0)
+
+    def command(self, position: Values) -> Values:
+        clamped = np.clip(position, -self.reach, self.reach)
+        return np.asarray(clamped * self.scale * (np.linalg.norm(clamped) >= DEAD_ZONE))
+
+    def outside_dead_zone(self, commands: Tensor) -> Tensor:
+        """The controller's scaled commands, one to a row, with zeros for a stick near its rest."""
+        positions = commands / torch.tensor(self.scale, dtype=torch.float32)
+        return commands * (positions.square().sum(dim=1, keepdim=True) >= DEAD_ZONE**2)
+
+
+def as_words(command: Values) -> str:
+    # Rounded down, so that a limit can be typed back as it is shown.
+    shown = np.floor(1000 * command + 1e-3) / 1000
+    return "{:g} m/s forward, {:g} m/s sideways and {:g} rad/s".format(*shown)

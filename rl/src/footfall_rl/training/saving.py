@@ -1,0 +1,96 @@
+"""Writes a live run's checkpoints and summary, and decides which checkpoints stay."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from footfall_env_core import settings
+from footfall_rl.config import RunConfig
+from footfall_rl.runs.checkpoints import (
+    list_checkpoints,
+    prune_checkpoints,
+    save_checkpoint,
+    step_of,
+)
+from footfall_rl.runs.folder import RunFolder
+from footfall_rl.runs.snapshot import stored
+
+
+class Saver:
+    """Writes to the run's folder, wherever that goes. A write may raise `OSError`."""
+
+    def __init__(self, folder: RunFolder, config: RunConfig) -> None:
+        self.folder, self._config, self._run_id = folder, config, folder.run_id
+        # If the folder is deleted, these are all that is left of it.
+        files = stored.read_files(folder.path, *stored.DEFINITION, stored.TEACHER, "scene.xml")
+        self._definition = {k: v.resolve() if isinstance(v, Path) else v for k, v in files.items()}
+        earlier = folder.read_summary()
+        self._best: dict[str, Any] | None = earlier.get("best")
+        # The scores of each policy at which the run was completed, by its step.
+        self._completed: dict[int, dict[str, Any] | None] = {
+            each["checkpoint"]: each.get("evaluation") for each in earlier.get("completed", ())
+        }
+        if earlier.get("status") == "completed":  # 0.2 kept no list.
+            self._completed[earlier["env_steps"]] = earlier.get("evaluation")
+
+    def follow(self) -> None:
+        """Find the run's folder if it has moved, or make another if it has gone."""
+        before = self.folder.path
+        if not self.folder.follow():
+            self.folder.claim_again(self._run_id, self._definition)
+        if self.folder.path != before:
+            values = settings.flatten(self._config)
+            settings.override(self._config, stored.own_copies(self.folder.path, values))
+
+    def save(
+        self,
+        state: dict[str, Any],
+        counters: Mapping[str, Any],
+        episode_return: float | None,
+        *,
+        is_completed: bool,
+    ) -> Path:
+        """Older checkpoints go only once this one is whole, and the summary says which stay."""
+        self.follow()
+        path = save_checkpoint(
+            self.folder.checkpoints, {**counters, **state, "run_id": self._run_id}
+        )
+        self.folder.mark_resumable()
+        if is_completed:
+            self._completed.setdefault(step_of(path), None)
+        if episode_return is not None and self._is_best(episode_return):
+            self._best = {"checkpoint": step_of(path), "episode_return": episode_return}
+        self.write_summary({"status": "running", **counters})
+        spared = {*self._completed, *([self._best["checkpoint"]] if self._best else ())}
+        newest = self.folder.checkpoints / path.name
+        if newest.exists():  # The folder may have gone meanwhile.
+            prune_checkpoints(newest, self._config.runner.keep_checkpoints, spared)
+        return path
+
+    def add_scores(self, env_steps: int, scores: dict[str, Any]) -> None:
+        self._completed[env_steps] = scores
+
+    def summarise(self, launch: Mapping[str, Any]) -> dict[str, Any]:
+        """This launch's summary, with what the run keeps from all of them."""
+        summary, completed = dict(launch), sorted(self._completed.items())
+        if self._best is not None:
+            summary["best"] = self._best
+        if completed:
+            summary["completed"] = [
+                {"checkpoint": step, **({"evaluation": scores} if scores else {})}
+                for step, scores in completed
+            ]
+            step, scores = completed[-1]
+            if scores:  # They name their checkpoint, since training may have gone on.
+                summary["evaluation"] = scores | {"checkpoint": scores.get("checkpoint", step)}
+        return summary
+
+    def write_summary(self, launch: Mapping[str, Any]) -> None:
+        self.follow()
+        self.folder.write_summary(self.summarise(launch))
+
+    def _is_best(self, episode_return: float) -> bool:
+        steps = map(step_of, list_checkpoints(self.folder.checkpoints))
+        if self._best is None or self._best["checkpoint"] not in steps:
+            return True
+        return bool(episode_return >= self._best["episode_return"])

@@ -58,7 +58,7 @@ def test_an_output_folder_is_replaced_only_if_all_of_it_is_footfalls(tmp_path, l
     write_output_folder(folder, {"a/one": b"3"})
     assert [path.name for path in folder.rglob("*")] == ["a", "one"]
     (folder / "a" / "notes").write_text("mine")
-    with pytest.raises(InputError, match="notes exists already"):
+    with pytest.raises(InputError, match=r"whole folder .* holds a.notes"):
         write_output_folder(folder, {"a/one": b"4"})
     assert (folder / "a" / "one").read_bytes() == b"3"
 

@@ -91,7 +91,10 @@ def test_a_limit_on_a_score_that_should_be_high_is_refused(score):
     task.evaluation.limits = {score: 0.9}
     with pytest.raises(InputError, match=rf"minimums=\{{'{score}': 0\.9\}}"):
         make(task, num_envs=1)
-    task.evaluation.limits, task.evaluation.minimums = {}, {"completion": 0.9}
+    task.evaluation.limits, task.evaluation.minimums = {}, {"fall_rate": 0.1}
+    with pytest.raises(InputError, match=r"limits=\{'fall_rate': 0\.1\}"):
+        make(task, num_envs=1)
+    task.evaluation.minimums = {"completion": 0.9}
     with pytest.raises(InputError, match=r"evaluation\.minimums: 'completion'"):
         make(task, num_envs=1)
 

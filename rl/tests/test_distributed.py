@@ -22,7 +22,8 @@ run = Trainer.run
 
 def run_and_keep(self, should_stop):
     outcome = run(self, should_stop)
-    torch.save(self._learner.state_dict(), f"{self._folder.path}.rank{os.environ['RANK']}")
+    folder = sys.argv[1 + sys.argv.index("--resume" if "--resume" in sys.argv else "--run-dir")]
+    torch.save(self._learner.state_dict(), f"{folder}.rank{os.environ['RANK']}")
     return outcome
 
 Trainer.run = run_and_keep

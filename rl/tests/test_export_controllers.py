@@ -25,7 +25,7 @@ from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
 from footfall_env_core.system.outputs import write_output_folder
 from footfall_env_core.task import Gains
-from footfall_env_core.term import Event, Hook, Observation
+from footfall_env_core.term import Event, Hook, Observation, role
 from footfall_env_core.terms import curricula, observations, velocity
 from footfall_rl.runs.included import INCLUDED
 from footfall_rl.runs.policy import TrainedPolicy
@@ -242,6 +242,17 @@ def test_full_stick_is_what_training_reached_and_at_most_1(run):
     highs, note = ranges(TrainedPolicy.of_run(run.folder))
     assert highs == pytest.approx([0.5, 0.2, 0.3])
     assert re.search(r"asked for 0\.5 m/s forward.*its curriculum", note)
+
+
+def test_a_copy_that_keeps_a_role_and_changes_its_meaning_fails_by_name(tmp_path):
+    @role("ang_vel")
+    def scaled(env, out):
+        out[:] = 0.25 * env.ang_vel_b
+
+    task = registry.load_task("go2-walk")
+    task.observations["ang_vel"] = Observation(scaled, width=3)
+    with pytest.raises(RunError, match="Your own ang_vel must compute"):
+        export_task(task, "unitree", tmp_path / "go2")
 
 
 def test_a_changed_copy_of_the_command_exports(tmp_path):

@@ -114,7 +114,7 @@ def test_a_run_outlives_its_files_and_changes_to_the_built_ins(
     change_built_ins()
     stopped.folder = stopped.folder.rename(tmp_path / "moved")
 
-    assert stopped.resume("--steps", 96, "--learner.actor-hidden", "16") == 0
+    assert stopped.resume("--steps", 96, "--learner.actor-hidden", "16", "--trust") == 0
     assert_equal_states(straight.checkpoint["learner"], stopped.checkpoint["learner"])
     assert stopped.scalars["reward/constant"][-1] == pytest.approx(2.0 * 0.25)
     assert scores(stopped, capsys) == expected

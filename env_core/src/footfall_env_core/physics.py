@@ -126,5 +126,6 @@ class Terrain(Strict):
 def unused_tile_setting(name: str) -> InputError:
     return InputError(
         f"terrain.{name} would have no effect: it shapes the tiles of terrain.kinds, and a plane "
-        "or a grid of your own has none. Leave it out, or give kinds."
+        f"or a grid of your own has none. Leave it at its default, {getattr(Terrain, name):g}, or "
+        "give kinds."
     )

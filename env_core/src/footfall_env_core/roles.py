@@ -10,7 +10,7 @@ class Role(NamedTuple):
 
 ROLES = {
     "draws_command": Role(
-        "an event that sets `env.command`. Exports and the viewer keep within its limits",
+        "an event that sets `env.command`. Exports and the viewer keep within its three limits",
         ("limits",),
     ),
     "advances_clock": Role(
@@ -32,7 +32,9 @@ ROLES = {
     "self_contact": Role("a term that needs self-collision"),
     "ramp": Role("a hook that ends at a set control step", ("after_steps", "over_steps")),
     **{
-        name: Role("an observation that a robot's controller can supply")
+        name: Role(
+            "an observation that a controller supplies, just as the built-in one computes it"
+        )
         for name in (
             *("lin_vel", "ang_vel", "gravity", "joint_offsets", "joint_vel", "last_action"),
             *("last_target", "command", "clock", "reference_joint_pos", "reference_joint_vel"),

@@ -63,8 +63,7 @@ class Outputs:
             name: path.with_stem(f"{path.stem}_{name}") if len(stored) > 1 else path
             for name in stored
         }
-        for file in files.values():
-            require_replaceable(file)
+        require_replaceable(*files.values())
         return cls(files, "summary" in names)
 
     def write(self, bundles: Sequence[Bundle]) -> None:

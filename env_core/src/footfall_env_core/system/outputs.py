@@ -7,31 +7,43 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from footfall_env_core.errors import InputError, RunError, first_line
+from footfall_env_core.errors import InputError, RunError, first_line, listed
 from footfall_env_core.system.files import atomic_write
 from footfall_env_core.system.ledger import Ledger
 
 # By content, so that it serves every format, and still holds after a folder has moved.
 _written = Ledger("outputs")
+_RULE = (
+    "Footfall replaces only what it has a record of writing, unedited. Name another output, or "
+    "delete what is in the way."
+)
 
 
-def require_replaceable(path: Path) -> None:
-    """Refuse an output file before the work that fills it. Its folders need not exist yet."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Give a file's name.")
-    if path.exists() and not path.is_file():
-        raise InputError(f"cannot write {path}: it is not a regular file.")
-    _require_writable_parent(path)
-    if path.exists() and not _is_disposable(path):
-        raise _refusal(path)
+def require_replaceable(*paths: Path) -> None:
+    """Refuse output files before the work that fills them. Their folders need not exist yet."""
+    for path in paths:
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Give a file's name.")
+        if path.exists() and not path.is_file():
+            raise InputError(f"cannot write {path}: it is not a regular file.")
+        _require_writable_parent(path)
+    if kept := [str(path) for path in paths if path.exists() and not _is_disposable(path)]:
+        others = f", with {listed(kept[1:])}" if kept[1:] else ""
+        raise InputError(f"{kept[0]} exists already, and this would replace it{others}. {_RULE}")
 
 
 def require_replaceable_folder(folder: Path) -> None:
     """Refuse an output folder that holds anything but earlier outputs, since all of it goes."""
     _require_writable_parent(folder)
-    for path in sorted(folder.rglob("*")):
-        if path.is_symlink() or not (path.is_dir() or (path.is_file() and _is_disposable(path))):
-            raise _refusal(path)
+    kept = [
+        str(path.relative_to(folder))
+        for path in sorted(folder.rglob("*"))
+        if path.is_symlink() or not (path.is_dir() or (path.is_file() and _is_disposable(path)))
+    ]
+    if kept:
+        raise InputError(
+            f"this would replace the whole folder {folder}, which holds {listed(kept)}. {_RULE}"
+        )
 
 
 def write_output(path: Path, content: bytes) -> None:
@@ -40,8 +52,7 @@ def write_output(path: Path, content: bytes) -> None:
 
 def write_outputs(files: Mapping[Path, bytes]) -> None:
     """No file takes its place until all are written. Their folders are created."""
-    for path in files:
-        require_replaceable(path)  # again, as the work may have taken minutes
+    require_replaceable(*files)  # again, as the work may have taken minutes
     with _explained(next(iter(files))), ExitStack() as drafts:
         for path, content in files.items():
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -75,13 +86,6 @@ def _is_disposable(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest() in _written
-
-
-def _refusal(path: Path) -> InputError:
-    return InputError(
-        f"{path} exists already, and this would replace it. Footfall replaces only what it has "
-        "written for you, unedited. Name another output, or delete that one."
-    )
 
 
 def _require_writable_parent(path: Path) -> None:

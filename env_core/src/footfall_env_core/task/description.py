@@ -36,8 +36,8 @@ _CLASSES = {
 }
 
 
-def describe(task: Task) -> tuple[Any, dict[str, Any]]:
-    """The description, and the user's code by its place in the task."""
+def describe(task: object) -> tuple[Any, dict[str, Any]]:
+    """The description of a task or of a part of one, and the user's code by its place in that."""
     code: dict[str, Any] = {}
     return _encode(task, "", code), code
 

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterable
 
 from footfall_env_core.errors import InputError
+from footfall_env_core.leniency import is_stored
 from footfall_env_core.physics import TILE_SETTINGS, Terrain, unused_tile_setting
 from footfall_env_core.task import Evaluation, Task
 from footfall_env_core.term import with_role
@@ -37,7 +38,7 @@ def check_new_task(task: Task) -> None:
     _check_terrain(task.terrain)
     if task.evaluation is not None:
         _check_terrain(task.evaluation.terrain or Terrain())
-        _check_limits(task.evaluation)
+        _check_bounds(task.evaluation, is_stored(task))
         check_deadlines(task.evaluation)
 
 
@@ -74,10 +75,15 @@ def _tile_setting(terrain: Terrain) -> str | None:
     return next((n for n in TILE_SETTINGS if getattr(terrain, n) != getattr(Terrain, n)), None)
 
 
-def _check_limits(rules: Evaluation) -> None:
-    for name, limit in rules.limits.items():
-        if name in _HIGHER_IS_BETTER and name not in rules.metrics:
+def _check_bounds(rules: Evaluation, is_repeat: bool) -> None:
+    for name, given, other in (
+        *((name, "limits", "minimums") for name in _HIGHER_IS_BETTER),
+        ("fall_rate", "minimums", "limits"),
+    ):
+        if name in getattr(rules, given) and name not in rules.metrics:
+            repeat = ", and name that task beside --config" if is_repeat else ""
             raise InputError(
-                f"evaluation.limits are the most that a score may be, so the worst {name} would "
-                f"pass. Write minimums={{{name!r}: {limit:g}}} instead."
+                f"evaluation.{given} would pass the worst {name}, since limits are the most that a "
+                f"score may be, and minimums the least. Write "
+                f"{other}={{{name!r}: {getattr(rules, given)[name]:g}}} in the task{repeat}."
             )

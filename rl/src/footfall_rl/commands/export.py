@@ -90,8 +90,7 @@ def _run(argv: Sequence[str]) -> int:
     if arguments.format == "unitree":
         require_replaceable_folder(path)
     else:
-        for file in (path, *files.values()):
-            require_replaceable(file)
+        require_replaceable(*files.values() or [path])
     registry.require_extra("export", "exporting", *packages)
 
     with run_options.opened(folder, config, "mujoco", arguments.checkpoint) as policy:

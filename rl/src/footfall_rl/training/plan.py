@@ -196,7 +196,8 @@ def _plan_resume(values: dict[str, Any], folder: RunFolder) -> Plan:
         if value != before.get(name) and not name.startswith(_CHANGEABLE):
             raise InputError(
                 f"a resumed run keeps its {name} ({before.get(name, 'none')}). To change it, start "
-                f"a new run with --config {folder.path / 'config.toml'}."
+                f"a new run with --config {folder.path / 'config.toml'}, and --init {folder.path} "
+                "to keep the weights."
             )
     given = {settings.find_path(name, after): value for name, value in values.items()}
     changes = {name: value for name, value in given.items() if name.startswith(_CHANGEABLE)}

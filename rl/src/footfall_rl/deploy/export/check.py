@@ -7,9 +7,10 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from footfall_env_core.errors import RunError
+from footfall_env_core.errors import RunError, listed
 from footfall_env_core.motion.from_standing import standing_under
 from footfall_env_core.state import Values
+from footfall_env_core.task.description import describe
 from footfall_rl.deploy.export.clocks import PHASE_OFFSET
 from footfall_rl.deploy.export.interface import Interface
 from footfall_rl.deploy.export.replay import Moment, Replay
@@ -85,9 +86,12 @@ def run_trial(
     errors = np.abs(replayed.targets - targets)
     if (misses := np.argwhere(~(errors <= _LARGEST_ERROR))).size:
         step, joint = misses[0]
+        terms = (*interface.observations.items(), *interface.events.items())
+        own = [name for name, term in terms if term.role and describe(term.function)[1]]
+        hint = f". Your own {listed(own)} must compute what its role's built-in term does"
         raise _failure(
             f"after {step * dt:.2f} s, the target of {robot.joint_names[joint]} is "
-            f"{errors[step, joint]:.2g} rad from the trained policy's"
+            f"{errors[step, joint]:.2g} rad from the trained policy's{hint if own else ''}"
         )
     if robot.diverged:
         raise _failure("the simulation diverged")

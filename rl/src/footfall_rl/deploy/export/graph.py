@@ -149,9 +149,9 @@ def _obstacles(interface: Interface, terms: Mapping[str, str]) -> list[str]:
         if signal not in terms:
             reasons.append(f"the format has nothing from which to make the observation {name!r}")
         elif signal == "phase" and interface.clock is None:
-            reasons.append(f"the observation {name!r} is not driven by `advance_clock`")
+            reasons.append(f"the observation {name!r} has no event in the role `advances_clock`")
         elif signal in ("phase", "command") and interface.command_limits is None:
-            reasons.append(f"the observation {name!r} has no `draw_command` with three limits")
+            reasons.append(f"the observation {name!r} has no `draws_command` event with 3 limits")
         elif term.role == "last_action" and interface.lead_s is not None:
             reasons.append(
                 f"the observation {name!r} is a residual, and the controller knows only the whole "

@@ -148,7 +148,8 @@ def capture_run(folder: Path, name: str) -> tuple[Task, Snapshot]:
         return task, snapshot
     manifest.algorithm = None
     files = read_files(folder, stored.TASK, stored.PICKLED_CODE)
-    return stored.load_stored_task(folder, name), Snapshot(manifest, files)
+    snapshot = Snapshot(manifest, files, {stored.TASK: folder / stored.TASK})
+    return stored.load_stored_task(folder, name), snapshot
 
 
 def changed_terms(original: Task, copied: Task) -> list[str]:

@@ -1,14 +1,12 @@
 """Refuses a run that cannot work, before its envs are built and its terms are compiled."""
 
-import warnings
 from itertools import pairwise
 
 import torch
 
 from footfall_env_core.env.observations import groups_of
 from footfall_env_core.errors import InputError, listed
-from footfall_env_core.robots import load_robot
-from footfall_env_core.scene import Scene, build_scene
+from footfall_env_core.scene import Scene
 from footfall_env_core.task.sizes import observation_widths
 from footfall_env_core.term import enabled
 from footfall_env_core.vec_env import EnvSpec
@@ -19,6 +17,7 @@ from footfall_rl.config import RunConfig
 from footfall_rl.storage.allocation import require_memory
 from footfall_rl.storage.replay import replay_bytes
 from footfall_rl.storage.transitions import RowLayout
+from footfall_rl.training.mismatches import scene_of
 
 _BYTES_PER_WEIGHT = 16  # in float32, with its gradient and the optimiser's two moments
 _BYTES_PER_ACTIVATION = 2  # in half precision
@@ -26,8 +25,7 @@ _BYTES_PER_ACTIVATION = 2  # in half precision
 
 def check_run(config: RunConfig, device: torch.device, keeps_replay_size: bool) -> None:
     """Its sizes are lower bounds. Storage is checked again, exactly, as it is allocated."""
-    with warnings.catch_warnings(action="ignore"):  # They come again when the env is made.
-        scene = build_scene(load_robot(config.env.robot), config.env.physics)
+    scene = scene_of(config.env)
     layout = _row_layout(config, scene)
     _check_storage(config, layout, device, keeps_replay_size)
     # Another learner may have these settings, and build its networks in its own way.

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from footfall_env_core.errors import UnsupportedError
+from footfall_env_core.term import with_role
 from footfall_rl.deploy.export.interface import Clock, Interface
 from footfall_rl.nn.memory import memory_size
 
@@ -58,7 +59,7 @@ class WithOwnClock(nn.Module):
         self._gain = self._rule.frequency_hz * interface.spec.control_dt
         self._columns, command = (_columns(interface, role) for role in ("clock", "command"))
         self._command = slice(command.stop - 3, command.stop)
-        (clock,) = (term for term in interface.observations.values() if term.role == "clock")
+        (clock,) = with_role(interface.observations, "clock").values()
         self._shown = 2 * clock.history
         self._frames = clock.history + clock.delay_range[0]
         self.memory_size = self._own_size + 2 + 2 * self._frames
@@ -86,8 +87,8 @@ class WithOwnClock(nn.Module):
 
 def brakes(interface: Interface) -> bool:
     """Whether the actor sees a clock that runs on after the command to stand."""
-    sees_clock = any(term.role == "clock" for term in interface.observations.values())
-    return bool(sees_clock and interface.clock and interface.clock.braking_cycles)
+    clocks = with_role(interface.observations, "clock")
+    return bool(clocks and interface.clock and interface.clock.braking_cycles)
 
 
 def own_clock_refusal(cause: str) -> UnsupportedError:

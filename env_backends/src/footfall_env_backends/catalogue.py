@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Literal
 
 from footfall_env_backends.common import devices
-from footfall_env_core.backend import MOTOR_FEATURES, TORQUE_SPEED_LIMIT, Capabilities
+from footfall_env_core.backend import MOTOR_FEATURES, TORQUE_SPEED_LIMIT, Capabilities, Kernel
 from footfall_env_core.system.own_environment import OwnEnvironment
 
 if TYPE_CHECKING:
@@ -53,6 +53,9 @@ MUJOCO = Capabilities(
     features=_features(*_MUJOCO_SOLVER, *_MUJOCO_MODEL, *MOTORS, emulated=_BY_SUBSTEP),
     contact_sensor=True,
 )
+_LOCKSTEP_PACKAGE = "footfall_env_backends.engines.lockstep"
+LOCKSTEP_STEP = Kernel("Lockstep", _LOCKSTEP_PACKAGE, "kernel.step")
+LOCKSTEP_GRADIENTS = Kernel("Lockstep's backward pass", _LOCKSTEP_PACKAGE, "backward.routines")
 LOCKSTEP = Capabilities(
     "Lockstep",
     ("mujoco",),  # which reads the model for it
@@ -64,6 +67,8 @@ LOCKSTEP = Capabilities(
     scored_on="mujoco",
     specialised=True,
     contact_sensor=True,
+    differentiable=True,
+    kernels=(LOCKSTEP_STEP, LOCKSTEP_GRADIENTS),
 )
 MOTRIX = Capabilities(
     "MotrixSim",

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from footfall_env_core.env.factory import make as make
     from footfall_env_core.env.torch_env import TorchEnv as TorchEnv
     from footfall_env_core.errors import InputError as InputError
+    from footfall_env_core.gradients.autograd import DifferentiableEnv as DifferentiableEnv
     from footfall_env_core.perf import Perf as Perf
     from footfall_env_core.registry import load_task as load_task
     from footfall_env_core.task import Task as Task
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 _MODULE_OF = {
     "ArrayEnv": "env.array_env",
     "Backend": "backend",
+    "DifferentiableEnv": "gradients.autograd",
     "EngineOptions": "backend",
     "InputError": "errors",
     "Perf": "perf",

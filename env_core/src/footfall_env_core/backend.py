@@ -116,6 +116,14 @@ class EngineOptions:
     worker_python: str | None = None  # that process's interpreter; implies `worker`
 
 
+class Kernel(NamedTuple):
+    """Where to find C functions that are written in the language of `lanes`."""
+
+    title: str  # as a user reads it
+    package: str  # that holds all of their source
+    module: str  # in that package. Its `FUNCTIONS` has their bodies by name.
+
+
 @dataclass(frozen=True)
 class Capabilities:
     """What a backend needs and can do. A `footfall.capabilities` entry point names one.
@@ -146,6 +154,8 @@ class Capabilities:
     # False if it has one pool of threads for the whole process, which a forked child lacks.
     survives_fork: bool = True
     reports_torques: bool = True  # If not, its adapter works them out from the servo law.
+    differentiable: bool = False  # whether the backend is a `Differentiable`
+    kernels: tuple[Kernel, ...] = ()  # which a launch may compile ahead, in the background
 
 
 @dataclass(frozen=True)

@@ -245,14 +245,14 @@ class EnvRecords:
         for name in resetting:
             self[name][:] = fields[name].reset
         offsets: Any = self.array.dtype.fields
-        self._episode = self.bytes[:, offsets[resetting[0]][1] :]
-        self._fresh_episode = self._episode[0].copy()
+        self.episode = self.bytes[:, offsets[resetting[0]][1] :]
+        self.fresh_episode = self.episode[0].copy()
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         return self.views[name]
 
     def begin_episode(self, ids: NDArray[np.intp]) -> None:
-        self._episode[ids] = self._fresh_episode
+        self.episode[ids] = self.fresh_episode
 
 
 def robot_constants(scene: "Scene") -> NDArray[np.void]:

@@ -82,7 +82,7 @@ def warp_devices() -> Devices:
 
 
 def lockstep_devices() -> dict[str, str]:
-    from footfall_env_backends.engines.lockstep.build import Target
+    from footfall_env_core.lanes.target import Target
 
     return {"cpu": f"{Target.host().lanes} lanes"}
 

@@ -1,31 +1,21 @@
-"""Where compiled code is kept between runs."""
+"""Keeps what numba compiles between runs, and checks it before it is loaded."""
 
-import atexit
 import hashlib
 import os
-import shutil
-import tempfile
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-import platformdirs
 
 from footfall_env_core.errors import RunError
+from footfall_env_core.system.cache_folder import cache_folder
 
 Compiled = TypeVar("Compiled")
 
 _NUMBA_FILES = "*/*.nb[ci]"  # machine code, and its index
 _CHECKSUM = ".sha256"
-
-
-def cache_folder() -> Path:
-    wanted = os.environ.get("FOOTFALL_CACHE_DIR") or platformdirs.user_cache_dir("footfall")
-    return _writable(Path(wanted).absolute())
 
 
 def build_in(folder: Path, build: Callable[[], Compiled]) -> Compiled:
@@ -84,19 +74,3 @@ def _checksum(path: Path) -> bytes:
 
 def _checksum_file(path: Path) -> Path:
     return path.with_name(path.name + _CHECKSUM)
-
-
-@cache
-def _writable(folder: Path) -> Path:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        warnings.warn(
-            f"cannot write to the cache {folder} ({error.strerror}), so terms compile at every "
-            "start. Set FOOTFALL_CACHE_DIR to a writable folder.",
-            stacklevel=2,
-        )
-        folder = Path(tempfile.mkdtemp(prefix="footfall-"))
-        atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return folder

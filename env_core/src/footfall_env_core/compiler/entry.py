@@ -16,6 +16,7 @@ from footfall_env_core.compiler import cache, guards, results, sources
 from footfall_env_core.compiler.binding import BoundTerm
 from footfall_env_core.compiler.diagnosis import explain
 from footfall_env_core.errors import RunError
+from footfall_env_core.system.cache_folder import cache_folder
 
 # numba caches only functions that stand in a file, so this one is written to the cache. Its time
 # to compile grows with the square of what stands inside the `try`.
@@ -63,7 +64,7 @@ class Entry:
 
     @functools.cached_property
     def _folder(self) -> Path:
-        return cache.cache_folder() / "terms" / self._symbol
+        return cache_folder() / "terms" / self._symbol
 
     @property
     def is_built(self) -> bool:

@@ -31,6 +31,7 @@ class Program:
         self._robot_address = robot.ctypes.data
         self._failure = np.full(1, -1, np.int64)
         self._calls: dict[str, NDArray[np.int64]] | None = None
+        self.addresses: dict[BoundTerm, int] = {}  # of each term's C function, if compiled
         self.layer, self.threads = "python", 1
         self.parallel_s = 0.0  # spent in regions that are wide enough to share among threads
         if compiled:
@@ -60,7 +61,7 @@ class Program:
         if self._failure[0] >= 0:
             env, index = divmod(int(self._failure[0]), len(calls))
             self._failure[0] = -1
-            self._raise_failure(self._stages[stage][index], env)
+            self.raise_failure(self._stages[stage][index], env)
 
     def _compile(self) -> dict[str, NDArray[np.int64]]:
         entries = {
@@ -72,10 +73,11 @@ class Program:
         cached = not missing and driver_is_built()
         with phase("Loading terms" if cached else "Compiling terms (once; they are then cached)"):
             load_driver()
-            rows = {
-                term: (entry.address(), term.record.ctypes.data, *_extent(term.columns))
-                for term, entry in entries.items()
-            }
+            self.addresses = {term: entry.address() for term, entry in entries.items()}
+        rows = {
+            term: (address, term.record.ctypes.data, *_extent(term.columns))
+            for term, address in self.addresses.items()
+        }
         return {
             stage: np.array([rows[term] for term in terms], np.int64).reshape(-1, 4)
             for stage, terms in self._stages.items()
@@ -87,7 +89,7 @@ class Program:
         with np.errstate(all="ignore"):
             term.call(state, robot, self._outputs[env])
 
-    def _raise_failure(self, term: BoundTerm, env: int) -> NoReturn:
+    def raise_failure(self, term: BoundTerm, env: int) -> NoReturn:
         """Compiled code only says that it failed. The plain function can say why."""
         failed = f"the term {term.name!r}, {term.location}, failed in env {env}"
         try:

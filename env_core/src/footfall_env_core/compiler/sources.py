@@ -52,6 +52,18 @@ def attributes_read(function: Callable[..., Any]) -> set[str]:
     return {name for each in _with_helpers(function) for name in _attribute_names(each)}
 
 
+def names_mentioned(function: Callable[..., Any]) -> set[str]:
+    """Every attribute, global and string in the function and its helpers."""
+
+    def within(code: CodeType) -> set[str]:
+        inner = [within(each) for each in code.co_consts if isinstance(each, CodeType)]
+        return {each for each in code.co_consts if isinstance(each, str)}.union(
+            code.co_names, *inner
+        )
+
+    return {name for each in _with_helpers(function) for name in within(each.__code__)}
+
+
 def refuse_global_randomness(function: Callable[..., Any]) -> None:
     """`np.random` and `random` follow neither the seed nor a checkpoint."""
     for current in _with_helpers(function):
@@ -70,7 +82,7 @@ def _with_helpers(function: Callable[..., Any]) -> Iterator[FunctionType]:
         seen.add(current := waiting.pop())
         yield current
         for value in _referenced(current):
-            if (helper := _as_helper(value)) and helper not in seen:
+            if (helper := as_helper(value)) and helper not in seen:
                 waiting.append(helper)
 
 
@@ -129,7 +141,7 @@ def jit_with_helpers(function: FunctionType, layout: str) -> Any:
 
 
 def _jit_value(value: Any, names: tuple[str, ...], layout: str, seen: tuple[Any, ...] = ()) -> Any:
-    if helper := _as_helper(value):
+    if helper := as_helper(value):
         return jit_with_helpers(helper, layout)
     if _is_users_module(value) and value not in seen:
         stand_in = ModuleType(value.__name__)
@@ -140,7 +152,7 @@ def _jit_value(value: Any, names: tuple[str, ...], layout: str, seen: tuple[Any,
 
 
 def _describe(value: Any, names: tuple[str, ...], path: tuple[Any, ...]) -> Any:
-    if helper := _as_helper(value):
+    if helper := as_helper(value):
         if helper in path:
             raise InputError(f"{helper.__name__} calls itself, and terms cannot be recursive.")
         names = _attribute_names(helper)
@@ -169,7 +181,8 @@ def _describe(value: Any, names: tuple[str, ...], path: tuple[Any, ...]) -> Any:
     return repr(value)
 
 
-def _as_helper(value: Any) -> FunctionType | None:
+def as_helper(value: Any) -> FunctionType | None:
+    """The plain function that `value` is or wraps, unless it is a library's."""
     function = value.py_func if numba.extending.is_jitted(value) else value
     is_helper = inspect.isfunction(function) and not _in_library(function.__module__)
     return function if is_helper else None

@@ -76,7 +76,7 @@ class ArrayEnv:
         self.records = records = EnvRecords(scene, num_envs, plan.state)
 
         self._all = np.arange(num_envs)
-        self._step_limits = np.full(num_envs, plan.spec.max_episode_steps)
+        self._step_limits = np.full(num_envs, plan.spec.max_episode_steps, np.int64)
         self._table = np.zeros((num_envs, plan.table.width), np.float32)
         self._read_contacts = self._connect_contact_sensor()
         self._motors: MotorLink | None = None
@@ -262,7 +262,7 @@ class ArrayEnv:
             )
 
     def _advance(self, actions: ArrayLike) -> _Outcome:
-        self._check_usable()
+        self._check_started()
         plan, table, scope = self._plan, self._table, self.perf.scope
         spin_control.adapt()
         with scope("apply_action"):
@@ -281,12 +281,8 @@ class ArrayEnv:
                     self._read_contacts()
             with scope("evaluate"):
                 self.program.run("evaluate", self._all)
-                self.diverged = diverged = table[:, plan.diverged_at] != 0
-                if diverged.any():
-                    self._discard_values(diverged)
-                terminated = table[:, plan.terminated_at] != 0
-                truncated = (self.records["step"] >= self._step_limits) & ~terminated
-                hook_log = self._hooks.run(terminated, truncated)
+                terminated, truncated, hook_log = self._judge()
+                diverged = self.diverged
         with scope("reset"):
             if (moving := np.flatnonzero(self.records["teleport"] & ~terminated)).size:
                 self._place("teleport", moving)
@@ -314,6 +310,15 @@ class ArrayEnv:
             reward, terminated | diverged, truncated & ~diverged, ended[sound], last, log
         )
 
+    def _judge(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_], dict[str, float]]:
+        """Find the envs that terminated and those that timed out, and run the hooks."""
+        self.diverged = self._table[:, self._plan.diverged_at] != 0
+        if self.diverged.any():
+            self._discard_values(self.diverged)
+        terminated = self._table[:, self._plan.terminated_at] != 0
+        truncated = (self.records["step"] >= self._step_limits) & ~terminated
+        return terminated, truncated, self._hooks.run(terminated, truncated)
+
     def _observation_views(self) -> dict[str, Floats]:
         columns = self._plan.observations.columns
         return {group: self._table[:, span] for group, span in columns.items()}
@@ -339,9 +344,12 @@ class ArrayEnv:
             )
         return None
 
-    def _apply_action(self, actions: ArrayLike) -> None:
+    def _check_started(self) -> None:
+        self._check_usable()
         if not self._started:
             raise InputError("call reset() before the first step().")
+
+    def _take_actions(self, actions: ArrayLike) -> None:
         actions = np.asarray(actions)
         expected = (self.num_envs, self.num_actions)
         if actions.shape != expected or actions.dtype.kind not in "biuf":
@@ -355,6 +363,9 @@ class ArrayEnv:
                 f"joint {self.spec.joint_names[joint]!r}. No env was stepped."
             )
         self._table[:, self._plan.actions] = actions
+
+    def _apply_action(self, actions: ArrayLike) -> None:
+        self._take_actions(actions)
         self.program.run("apply_action", self._all)
         self._apply_parameters()
         pushes = self.records["push_w"]
@@ -402,25 +413,29 @@ class ArrayEnv:
         return log
 
     def _discard_values(self, diverged: NDArray[np.bool_]) -> None:
-        self._warn_of(self._culprit(self._plan.scored, np.flatnonzero(diverged)) or "the physics")
+        self._warn_of(self._culprit(self._plan.scored, self._table[diverged]) or "the physics")
         self._table[diverged, self._plan.values] = 0
 
     def _replace_bad_observations(self) -> Ids:
         ids = np.flatnonzero(self._table[:, self._plan.observations.nonfinite_at])
-        self._warn_of(self._culprit(self._plan.observations.terms, ids))
+        self._warn_of(self._culprit(self._plan.observations.terms, self._table[ids]))
         self._restart(ids)
         self._observe_new_episodes(ids)
         return ids
 
     def _observe_new_episodes(self, ids: Ids) -> None:
         self.program.run("observe", ids)
+        self._check_first_observations(ids)
+
+    def _check_first_observations(self, ids: Ids) -> None:
         if self._table[ids, self._plan.observations.nonfinite_at].any():
-            culprit = self._culprit(self._plan.observations.terms, ids)
+            culprit = self._culprit(self._plan.observations.terms, self._table[ids])
             raise RunError(f"{culprit} is not finite right after a reset.")
 
-    def _culprit(self, terms: list[BoundTerm], ids: Ids) -> str:
+    def _culprit(self, terms: list[BoundTerm], rows: Floats) -> str:
+        """Name the first of `terms` that is not finite in these rows of the table, if any."""
         for term in terms:
-            if not (np.abs(self._table[ids, term.columns]) < LARGEST_SANE_VALUE).all():
+            if not (np.abs(rows[:, term.columns]) < LARGEST_SANE_VALUE).all():
                 weighted = " times its weight," if term.name.startswith("reward/") else ""
                 return f"the term {term.name!r}, {term.location},{weighted}"
         return ""

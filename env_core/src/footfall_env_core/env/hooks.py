@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from footfall_env_core.env.live_settings import LiveSettings
 from footfall_env_core.env.plan import Plan
 from footfall_env_core.errors import InputError, RunError
+from footfall_env_core.motion.sampler import count_failures
 from footfall_env_core.state import PUBLISHED, EnvRecords, Fields, Values
 from footfall_env_core.task import Task
 from footfall_env_core.term import Hook
@@ -83,6 +84,12 @@ class Hooks:
                 raise RunError(f"{where} failed: {type(error).__name__}: {error}") from error
             log |= _as_log(name, result, where)
         return log
+
+    def catch_up(self, steps: int, failed_frames: Values) -> None:
+        """Account for steps that were taken without Python, in a task with no hooks of its own."""
+        self._steps += steps
+        for arguments in self._arguments.values():  # The clip sampler is the only one.
+            count_failures(frames=failed_frames, steps=steps, **arguments)
 
     def live_state(self) -> dict[str, Values]:
         saved = {

@@ -9,6 +9,7 @@ from footfall_env_core.backend import (
     TORQUE_SPEED_LIMIT,
     Backend,
     Floats,
+    Ids,
     MotorModel,
     MotorParameters,
 )
@@ -64,13 +65,17 @@ class MotorLink:
         """Hand over the motors that `watch_motors` has seen change."""
         if not (ids := np.flatnonzero(self._changed)).size:
             return
-        fields = {name: self._records[name][ids] for name in MOTOR_FEATURES}
-        for name, values in fields.items():
-            self._check(name, values)
-        check_latency(self._task, float(fields.pop("latency_s").max()), "env.latency_s")
+        self.check(ids)
+        fields = {name: self._records[name][ids] for name in MotorParameters._fields}
         if not set(fields).isdisjoint(self._offered):
             self._model.set_motors(ids, MotorParameters(**fields))
         self._changed[ids] = 0
+
+    def check(self, ids: Ids) -> None:
+        """Refuse values of these envs' motors that no engine, or not this one, can take."""
+        for name in MOTOR_FEATURES:
+            self._check(name, self._records[name][ids])
+        check_latency(self._task, float(self._records["latency_s"][ids].max()), "env.latency_s")
 
     def step(self) -> None:
         if self._delay_s.any():

@@ -34,12 +34,11 @@ def record_history(env: Env, out: Values, queues: Values, delays: Values, placed
     """
     for q in range(len(queues)):
         source, start, width, size = queues[q, 0], queues[q, 1], queues[q, 2], queues[q, 3]
-        kept = 0 if out[placed_at] else size - width
-        for i in range(start, start + kept):
-            out[i] = out[i + width]
-        for frame in range(start + kept, start + size, width):
+        newest = start + size - width
+        for frame in range(start, start + size, width):
             for i in range(width):
-                out[frame + i] = out[source + i]
+                is_new = frame == newest or out[placed_at] != 0
+                out[frame + i] = out[source + i] if is_new else out[frame + width + i]
     if out[placed_at]:
         for d in range(len(delays)):
             column, shortest, longest = delays[d, 0], delays[d, 1], delays[d, 2]
@@ -53,7 +52,8 @@ def gather(out: Values, copies: Values) -> None:
     for c in range(len(copies)):
         target, source, size = copies[c, 0], copies[c, 1], copies[c, 2]
         delay_at, width = copies[c, 3], copies[c, 4]
-        if delay_at >= 0:
-            source -= int(out[delay_at]) * width
-        for i in range(size):
-            out[target + i] = out[source + i]
+        # Trying each delay that it may have drawn keeps the indices known when this is traced.
+        for delay in range(copies[c, 5], copies[c, 6] + 1):
+            if delay_at < 0 or out[delay_at] == delay:
+                for i in range(size):
+                    out[target + i] = out[source - delay * width + i]

@@ -38,6 +38,8 @@ class Window(NamedTuple):
     size: int
     delay_at: int = -1
     width: int = 0
+    shortest: int = 0
+    longest: int = 0
 
 
 class Copy(NamedTuple):
@@ -46,6 +48,8 @@ class Copy(NamedTuple):
     size: int
     delay_at: int
     width: int
+    shortest: int
+    longest: int
 
 
 class ObservationLayout:
@@ -117,7 +121,7 @@ class ObservationLayout:
             columns = table.take(size)
             queues.append(Queue(frame.start, columns.start, width, size))
             windows[name, is_noisy] = Window(
-                columns.stop - shown, shown, delays[name].column, width
+                columns.stop - shown, shown, delays[name].column, width, shortest, longest
             )
         if queues:
             record = table.bind_to_row(

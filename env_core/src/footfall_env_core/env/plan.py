@@ -65,6 +65,11 @@ class Plan:
             "observe": self.observations.stage,
             "watch_parameters": watch,
         }
+        # These only watch a step and sum it up, so no gradient passes through them.
+        self.bookkeeping = {is_pushed, *watch, check_physics, score}
+        own = set(map(id, task.terms()))
+        self.own_terms = {bound for bound in table.bound if id(bound.term) in own}
+        self.has_floor = task.reward_floor is not None
         # Disabled terms count too, so that switching one off leaves the layout as it is.
         self.state = [term.state for term in (*task.terms(), *(b.term for b in table.bound))]
         self.spec = EnvSpec(

@@ -35,10 +35,24 @@ def _odds_that_terms_read(batch: Any) -> Any:
 @hook_state(failures=_no_failures, start_odds=_odds_that_terms_read)
 def favour_failures(batch: Batch, rate: float, uniform_weight: float, look_ahead_bins: int) -> None:
     """Each bin's odds follow a moving average of the failures in it and in the bins after it."""
+    count_failures(
+        batch, batch.envs.frame[batch.terminated], 1, rate, uniform_weight, look_ahead_bins
+    )
+
+
+def count_failures(
+    batch: Batch,
+    frames: Values,
+    steps: int,
+    rate: float,
+    uniform_weight: float,
+    look_ahead_bins: int,
+) -> None:
+    """Update the odds with the frames at which episodes failed, over this many steps."""
     motion, failures = batch.motion, batch.state.failures
     assert motion is not None
-    failed_in = _bin_of(motion, batch.envs.frame[batch.terminated])
-    failures += rate * (np.bincount(failed_in, minlength=len(failures)) - failures)
+    counts = np.bincount(_bin_of(motion, frames), minlength=len(failures))
+    failures += min(rate * steps, 1.0) * (counts / steps - failures)
     own = weights = failures + uniform_weight / len(failures)
     for ahead in range(1, look_ahead_bins):
         last_of_clip = _bin_of(motion, motion.last_frame[motion.bins[:, 0]])

@@ -5,6 +5,7 @@ import inspect
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
+from footfall_env_core.backend import Kernel
 from footfall_env_core.errors import InputError
 from footfall_env_core.settings import Count
 
@@ -47,6 +48,15 @@ class OnPolicySettings(LearnerSettings):
     @property
     def default_policy_lag(self) -> int:
         return self.rollout_steps
+
+
+@dataclass(kw_only=True)
+class GradientSettings(LearnerSettings):
+    """The base of the settings of a learner that takes the env's own gradients."""
+
+    kernels: ClassVar[tuple[Kernel, ...]] = ()  # of its own, which a launch may compile ahead
+
+    window_steps: Count = 32  # how far back a gradient reaches
 
 
 class Preset(NamedTuple):

@@ -105,6 +105,15 @@ class Backprop:
                 total += gradient
         optimiser.step()
 
+    @torch.no_grad()
+    def regress(self, target: Tensor, optimiser: Adam) -> Tensor:
+        """One step on the mean squared error, which it returns. `optimiser` has nothing else."""
+        error = self.output - target
+        totals = dict(zip(map(id, optimiser.trained), optimiser.gradient_parts, strict=True))
+        self._backward(error * (2 / error.numel()), totals)
+        optimiser.step()
+        return error.square_().mean()
+
     def _backward(self, gradient: Tensor, unwritten: dict[int, Tensor]) -> None:
         """Write each parameter's gradient to the tensor under its `id`, and remove that entry."""
         weights, biases, activations = self._network

@@ -49,11 +49,15 @@ class Normaliser(nn.Module):
         self.register_buffer("mean", torch.zeros(width))
         self.register_buffer("variance", torch.ones(width))
 
+    @property
+    def scale(self) -> Tensor:
+        return self.variance.sqrt() + 0.01
+
     def forward(self, values: Tensor) -> Tensor:
-        return (values - self.mean).div_(self.variance.sqrt() + 0.01)
+        return (values - self.mean).div_(self.scale)
 
     def invert(self, standardised: Tensor) -> Tensor:
-        return standardised * (self.variance.sqrt() + 0.01) + self.mean
+        return standardised * self.scale + self.mean
 
     @torch.no_grad()
     def update(self, values: Tensor, process_group: ProcessGroup) -> None:

@@ -58,9 +58,12 @@ class Reporter:
 
     def record(self, step: Step) -> None:
         self._pace.record(self._progress.env_steps, self._progress.updates)
-        self._lags.append(step.policy_lag)
+        self._lags += [step.policy_lag] * step.length
         for name, value in step.log.items():
-            self._logged[name].append(value)
+            # A termination's value is a mean over the steps, and the report needs their sum.
+            self._logged[name].append(
+                value * step.length if name.startswith("termination/") else value
+            )
         if step.log["episode/count"]:
             count, total, length = (
                 step.log[f"episode/{key}"] for key in ("count", "return", "length")

@@ -7,7 +7,7 @@ from footfall_console.stats import Stage
 from footfall_env_core.perf import PerfNode, build_tree
 
 # A process's stages, in the order that they run.
-_ORDER = ("wait", "load_weights", "act", "env_step", "pack", "drain", "update", "publish")
+_ORDER = ("wait", "load_weights", "window", "act", "env_step", "pack", "drain", "update", "publish")
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,7 @@ class Timings:
             "physics": physics,
             "terms": self.collector.get("env_step", 0.0) - physics,
             "acting": self.collector.get("act", 0.0),
+            "window": self.collector.get("window", 0.0),
         }
         update = self.learner.get("update", 0.0)
         if not self.is_async:  # An update is only queued on a GPU, and acting then waits for it.
@@ -66,6 +67,7 @@ class Timings:
             "physics": f"more {threads}, or --env.physics.collisions feet",
             "terms": "more --num-envs",
             "acting": "more --num-envs, or a smaller actor",
+            "window": "more --threads, with 16 or more --num-envs for each",
         }[name]
         share = min(1.0, costs.get(name, update) / self.wall_ms)
         return f"{name} ({share:.0%} of the time): try {advice}"

@@ -36,6 +36,7 @@ class Step(NamedTuple):
     log: dict[str, float]
     follows_on: bool = True  # False if the envs have started afresh since the step before
     policy_lag: int = 0  # earlier steps that the acting policy had not yet learned from
+    length: int = 1  # the vector steps that it stands for
 
 
 class Collector(Protocol):

@@ -19,6 +19,8 @@ from footfall_env_core.task.checks import warn_of_unfinished_ramps
 from footfall_rl.algorithms import load_algorithm
 from footfall_rl.algorithms.base import BaseLearner, Problem
 from footfall_rl.algorithms.checks import check_learner
+from footfall_rl.algorithms.definition import GradientSettings
+from footfall_rl.algorithms.window_learner import WindowLearner
 from footfall_rl.config import RunConfig, build_config
 from footfall_rl.reporting.reporter import Reporter
 from footfall_rl.runs.checkpoints import check_owner, load_newest
@@ -45,6 +47,7 @@ from footfall_rl.training.saving import Saver
 from footfall_rl.training.signals import StopRequest
 from footfall_rl.training.sizing import fit_replay
 from footfall_rl.training.trainer import Outcome, Trainer, restore_random_state
+from footfall_rl.training.window_collector import WindowCollector
 
 # Each rank has its own machine. All other settings are the leader's.
 _PER_RANK = ("device", "threads")
@@ -102,6 +105,15 @@ def _score(saver: Saver, config: RunConfig, summary: Mapping[str, Any]) -> None:
             f"cannot save the scores in {saver.folder.path}: {error.strerror}. The run itself is "
             "saved, and `footfall eval` scores it."
         ) from None
+
+
+def _connect(collector: WindowCollector, learner: BaseLearner, display: Display) -> None:
+    assert isinstance(learner, WindowLearner)
+    if constant := collector.connect(learner):
+        display.note(
+            f"These rewards change only in jumps, so they have no gradient, and count only through "
+            f"the critic: {', '.join(constant)}."
+        )
 
 
 def _wants_scores(config: RunConfig) -> bool:
@@ -180,7 +192,8 @@ class _Run:
         """Whether it has taken its last step, and lacks only its summary or its scores."""
         summary = self._folder.read_summary()
         lacks_scores = _wants_scores(self._config) and "evaluation" not in summary
-        is_at_end = extra_steps < self._config.num_envs * self._process_group.size
+        at_once = getattr(self._config.learner, "window_steps", 1)
+        is_at_end = extra_steps < at_once * self._config.num_envs * self._process_group.size
         status = summary.get("status")
         unfinished = is_at_end and status != "failed" and (status != "completed" or lacks_scores)
         return bool(self._process_group.broadcast(unfinished))
@@ -207,6 +220,8 @@ class _Run:
             ):
                 display.note(note)
             learner = self._build_learner(collector)
+            if isinstance(collector, WindowCollector):
+                _connect(collector, learner, display)
             facts = collector.handshake.diagnostics | {"ranks": str(process_group.size)}
             # This can still refuse the settings, so the run folder is written after it.
             collector.publish(learner.actor, changed=True)
@@ -280,7 +295,8 @@ class _Run:
         seed, state = self._seed(0), self._own.pop("collector", None)
         torch.manual_seed(seed)
         if config.mode == "sync":
-            local = LocalCollector(
+            takes_gradients = isinstance(config.learner, GradientSettings)
+            local = (WindowCollector if takes_gradients else LocalCollector)(
                 config,
                 seed=seed,
                 threads=threads.collector,
@@ -288,7 +304,7 @@ class _Run:
                 first_step=first_step,
                 state=state,
             )
-            lag = overlap_steps(config, self._device, local)
+            lag = 0 if takes_gradients else overlap_steps(config, self._device, local)
             if self._device.type == "cpu" and not lag:
                 return local
             return OverlappingCollector(local, self._device, lag)

@@ -11,6 +11,7 @@ from footfall_env_core.task.sizes import observation_widths
 from footfall_env_core.term import enabled
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.algorithms import OnPolicySettings, find_algorithm
+from footfall_rl.algorithms.definition import GradientSettings
 from footfall_rl.algorithms.flash_sac.settings import FlashSacSettings
 from footfall_rl.algorithms.off_policy.settings import OffPolicySettings
 from footfall_rl.config import RunConfig
@@ -19,8 +20,10 @@ from footfall_rl.storage.replay import replay_bytes
 from footfall_rl.storage.transitions import RowLayout
 from footfall_rl.training.mismatches import scene_of
 
+_TAPE_BYTES = 2000  # for a step of one env of the smallest robots
 _BYTES_PER_WEIGHT = 16  # in float32, with its gradient and the optimiser's two moments
 _BYTES_PER_ACTIVATION = 2  # in half precision
+_UPDATE_SIZES = ("batch_size", "rollout_steps", "window_steps")  # Each learner has one of these.
 
 
 def check_run(config: RunConfig, device: torch.device, keeps_replay_size: bool) -> None:
@@ -51,6 +54,10 @@ def _check_storage(
         steps = learner.rollout_steps
         needed = 4 * steps * envs * layout.width
         require_memory(needed, device, "the rollout", "learner.rollout_steps", steps)
+    elif isinstance(learner, GradientSettings):
+        steps = learner.window_steps
+        needed = steps * envs * (4 * layout.width + _TAPE_BYTES)
+        require_memory(needed, device, "the window", "learner.window_steps", steps)
     elif isinstance(learner, OffPolicySettings):
         # A preset's replay shrinks to fit, but never below the warm-up.
         name = "replay_steps" if keeps_replay_size else "warmup_steps"
@@ -69,7 +76,7 @@ def _check_networks(config: RunConfig, layout: RowLayout, device: torch.device) 
         activations.append(sum(widths))
     samples = learner.samples_per_update(config.num_envs) or 0
     needed = round(_BYTES_PER_ACTIVATION * samples * max(activations))
-    name = "batch_size" if isinstance(learner, OffPolicySettings) else "rollout_steps"
+    name = next(each for each in _UPDATE_SIZES if hasattr(learner, each))
     require_memory(needed, device, "an update", f"learner.{name}", getattr(learner, name))
 
 

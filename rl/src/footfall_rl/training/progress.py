@@ -36,17 +36,18 @@ class Progress:
         self._started = time.monotonic()
 
     def advance(self, step: Step, updates: int) -> None:
-        self.vector_steps += 1
-        self.env_steps += self._envs
+        self.vector_steps += step.length
+        self.env_steps += self._envs * step.length
         self.updates = updates
         self.episodes += int(step.log["episode/count"])
         self.nonfinite_resets += int(step.log["nonfinite_resets"])
-        most_diverged = step.log["nonfinite_resets"] > self._config.num_envs / 2
-        self.diverged_steps = self.diverged_steps + 1 if most_diverged else 0
         resets = step.log["nonfinite_resets"]
+        most_diverged = resets > step.length * self._config.num_envs / 2
+        self.diverged_steps = self.diverged_steps + step.length if most_diverged else 0
+        counts = (step.length, min(resets, step.length), resets)
         self._recent = [
-            (1 - 1 / _MEMORY_STEPS) * count + new
-            for count, new in zip(self._recent, (1, resets > 0, resets), strict=True)
+            (1 - 1 / _MEMORY_STEPS) ** step.length * count + new
+            for count, new in zip(self._recent, counts, strict=True)
         ]
 
     @property

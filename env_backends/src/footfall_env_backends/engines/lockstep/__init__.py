@@ -1,6 +1,6 @@
 """Footfall's own engine: MuJoCo's soft-contact step, with one env in each SIMD lane.
 
-`kernel/` is the physics, written in the small language of `simd/`. `tree` and `shapes` turn a scene
-into the tables of `layout`, `build` compiles the kernel, and `backend` runs it.
-See docs/lockstep.md.
+`kernel/` is the physics and `backward/` its reverse, both in the language of
+`footfall_env_core.lanes`. `tree` and `shapes` turn a scene into the tables of `layout`, and
+`backend` runs the kernels. See docs/lockstep.md.
 """

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from footfall_env_backends.catalogue import LOCKSTEP
 from footfall_env_backends.common.pushes import add_root_velocity
+from footfall_env_backends.engines.lockstep.differentiation import differentiate
 from footfall_env_backends.engines.lockstep.simulation import Simulation
 from footfall_env_core import perf
 from footfall_env_core.backend import (
@@ -23,6 +24,7 @@ from footfall_env_core.backend import (
     Parameters,
     PhysicsState,
 )
+from footfall_env_core.gradients.engine import EngineRoutines, Ports
 from footfall_env_core.scene import Scene
 
 
@@ -50,7 +52,10 @@ class LockstepBackend:
 
     def publish_to(self, state: PhysicsState, bodies: BodyMotion) -> None:
         arrays = state._asdict() | bodies._asdict()
-        self._simulation.set_job(publishes=True, **arrays)
+        self._simulation.job.set(publishes=True, **arrays)
+
+    def differentiate(self, ports: Ports, steps: int, threads: int) -> EngineRoutines:
+        return differentiate(self._simulation, ports, steps, threads)
 
     def reset(self, ids: Ids, qpos: Floats, qvel: Floats) -> None:
         self._simulation.set_state(ids, qpos, qvel)

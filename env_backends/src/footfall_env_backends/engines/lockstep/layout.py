@@ -8,21 +8,20 @@ that origin, so inertias and wrenches add with no transform, and float32 is enou
 """
 
 import enum
-from typing import Any, TypeVar
+from typing import ClassVar
 
-from footfall_env_backends.engines.lockstep.simd import Index, Vector
-from footfall_env_backends.engines.lockstep.simd.records import (
+from footfall_env_core.lanes import Index, Vector
+from footfall_env_core.lanes.calls import Call, Matrix, PerEnv, PerGroup, PerThread, Shared
+from footfall_env_core.lanes.records import (
     Array,
+    Cell,
     Constants,
     Integer,
     Record,
     Scalar,
     Span,
 )
-from footfall_env_backends.engines.lockstep.simd.tables import Counter, Grid, Reference, Rows, Table
-from footfall_env_backends.engines.lockstep.simd.tracing import width
-
-Item = TypeVar("Item", bound=Record)
+from footfall_env_core.lanes.tables import Counter
 
 ROOT_DOFS = 6
 EDGES = 4  # of a contact's friction pyramid, each of them a constraint row
@@ -165,6 +164,7 @@ class Subtree(Record):
 class Contact(Record):
     link, point, edges = Integer(), Array(3), Array(EDGES, 3)
     shape, normal, tangent, gap = Integer(), Array(3), Array(3), Scalar()
+    slopes = Array(3)  # as in `constraints.Law`
 
 
 class SelfContact(Record):
@@ -172,6 +172,7 @@ class SelfContact(Record):
 
     links, bodies = Array(2), Array(2)
     weight, spring, damper = Scalar(), Scalar(), Array(3)
+    cores, radii = Array(2, 2, 3), Array(2)  # as `between_rounded` takes them
 
 
 class Row(Record):
@@ -185,6 +186,7 @@ class Row(Record):
     residual, force = Scalar(), Scalar()  # where a line search starts from
     side = Scalar()  # for a joint, the row's direction
     link = Integer()
+    slopes = Array(3)  # for a joint, as in `constraints.Law`
 
 
 class PlacedShape(Record):
@@ -201,10 +203,6 @@ class Response(Record):
     """The force on one pivot, for a unit force along each edge of a self-contact."""
 
     edges = Array(EDGES)
-
-
-class Cell(Record):
-    value = Scalar()
 
 
 class Mobility(Record):
@@ -226,42 +224,16 @@ class Queue(Constants):
     padding = Array(14)  # to a cache line of its own
 
 
-class Shared(Reference[Table[Item]]):
-    def __init__(self, item: type[Item]) -> None:
-        self.item = item
-
-    def __get__(self, job: Any, owner: type[Record]) -> Table[Item]:
-        return Table(self.item, self.unpack(job), 0)
-
-
-class PerGroup(Shared[Item]):
-    def __get__(self, job: Any, owner: type[Record]) -> Table[Item]:
-        return Table(self.item, self.unpack(job), job.group)
-
-
-class PerThread(Shared[Item]):
-    def __get__(self, job: Any, owner: type[Record]) -> Table[Item]:
-        return Table(self.item, self.unpack(job), job.thread)
-
-
-class PerEnv(Reference[Rows]):
-    def __get__(self, job: Any, owner: type[Record]) -> Rows:
-        return Rows(self.unpack(job), job.group * width(), job.envs)
-
-
-class Heights(Reference[Grid]):
-    def __get__(self, job: Any, owner: type[Record]) -> Grid:
-        return Grid(self.unpack(job))
-
-
-class Job(Constants):
+class Job(Call):
     """All that the kernel is given, as one thread sees it while it steps one group."""
+
+    keeps_slopes: ClassVar[bool] = False  # whether to store what only the backward pass reads
 
     links, chains, bodies = Shared(Link), Shared(Chain), Shared(Body)
     shapes, vertices, faces = Shared(Shape), Shared(Vertex), Shared(Face)
     pairs, softnesses, foot_shapes = Shared(Pair), Shared(Softness), Shared(FootShape)
-    heights = Heights()  # [y, x]
-    ceilings = Heights()  # the highest ground that a shape above each point can reach
+    heights = Matrix()  # [y, x]
+    ceilings = Matrix()  # the highest ground that a shape above each point can reach
 
     roots, link_states, body_states = PerGroup(RootState), PerGroup(LinkState), PerGroup(BodyState)
 
@@ -276,20 +248,16 @@ class Job(Constants):
     qpos, qvel, joint_torque, contact_force_w = PerEnv(), PerEnv(), PerEnv(), PerEnv()
     body_pos_w, body_quat_w = PerEnv(), PerEnv()
     body_lin_vel_w, body_ang_vel_w = PerEnv(), PerEnv()
-    ground_force_w = PerEnv()  # in the order of `ground_forces`
+    ground_force_w, foot_ground_force_w = PerEnv(), PerEnv()
     queues = Shared(Queue)
 
-    envs, substeps, most_passes = Integer(), Integer(), Integer()
+    substeps, most_passes = Integer(), Integer()
     publishes, senses_ground, is_rough = Integer(), Integer(), Integer()
     is_late, limits_speed = Integer(), Integer()
     timestep, gravity = Scalar(), Array(3)
     self_grip = Scalar()  # 1 if the robot's contacts with itself have friction, or else 0
     root_armature, root_damping = Array(6), Array(6)
     grid_corner, cell_size, cell_counts = Array(2), Array(2), Array(2)
-
-    def __init__(self, pointer: Any, group: Index, thread: Index) -> None:
-        super().__init__(pointer)
-        self.group, self.thread = group, thread
 
     @property
     def root(self) -> RootState:

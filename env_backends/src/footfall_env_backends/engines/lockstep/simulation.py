@@ -5,20 +5,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from footfall_env_backends.catalogue import LOCKSTEP
+from footfall_env_backends.catalogue import LOCKSTEP, LOCKSTEP_STEP
 from footfall_env_backends.common import capacity
 from footfall_env_backends.common.devices import check_options
-from footfall_env_backends.engines.lockstep import build, support
+from footfall_env_backends.engines.lockstep import support
 from footfall_env_backends.engines.lockstep.ground import heightfield_fields, most_contacts
 from footfall_env_backends.engines.lockstep.layout import EDGES, ROOT_DOFS, Job, Queue
 from footfall_env_backends.engines.lockstep.shapes import Shapes
-from footfall_env_backends.engines.lockstep.simd.tables import Reference
 from footfall_env_backends.engines.lockstep.softness import Softnesses
 from footfall_env_backends.engines.lockstep.tree import Tree
 from footfall_env_backends.features import has_frictionless_self_contacts, refuse
 from footfall_env_core import perf
 from footfall_env_core.backend import EngineOptions, Floats, Ids, MotorParameters, Parameters
 from footfall_env_core.compiler.launcher import Launcher
+from footfall_env_core.lanes import build
+from footfall_env_core.lanes.calls import Arguments
+from footfall_env_core.lanes.target import Target
 from footfall_env_core.scene import Scene
 
 _SELF_CONTACTS = 64  # in one env, unless `contact_capacity` says otherwise
@@ -34,13 +36,14 @@ class Simulation:
         check_options(options, LOCKSTEP)
         refuse(support.unsupported(scene), LOCKSTEP)
         self.num_envs, self._capacity = num_envs, options.contact_capacity or _SELF_CONTACTS
-        self._job, self._arrays = Job.zeros(1), dict[str, NDArray[Any]]()
+        self.job = Arguments(Job)
+        self._arrays = self.job.values
         self._ground_force_w: Floats | None = None
         with perf.scope("load"):
-            target = build.Target.host()
-            self.lanes, self._kernel = target.lanes, build.load_kernel(target)
-            self._groups = -(-num_envs // self.lanes)
-            self._launcher = Launcher(min(threads, max(1, self._groups // _GROUPS_PER_THREAD)))
+            self.target = target = Target.host()
+            self.lanes, self._kernel = target.lanes, build.load(LOCKSTEP_STEP, target)["run_thread"]
+            self.groups = -(-num_envs // self.lanes)
+            self._launcher = Launcher(min(threads, max(1, self.groups // _GROUPS_PER_THREAD)))
             self._describe(scene)
         with perf.scope("allocate"):
             self._allocate(len(scene.foot_geoms))
@@ -49,27 +52,24 @@ class Simulation:
             self.set_motors(everyone, MotorParameters.nominal(scene, num_envs))
             self.set_state(everyone, scene.model.qpos0[None], np.zeros((1, scene.model.nv)))
 
-    def set_job(self, **fields: Any) -> None:
-        """Set fields of the kernel's `Job`. It keeps the arrays that it refers to alive."""
-        for name, value in fields.items():
-            if isinstance(vars(Job)[name], Reference):
-                self._arrays[name], value = value, Reference.to(value)
-            self._job[name] = value
-
     def step(self) -> None:
         self._next_groups[:] = self._first_groups
-        self._launcher.run(self._kernel.address, self._job_address)
-        if self._overflows.any():
-            self._overflows[:] = 0
+        self._launcher.run(self._kernel, self.job.address)
+        self.check_overflows(self.job)
+
+    def check_overflows(self, job: Arguments) -> None:
+        """Raise an error if an env has had more contacts than there is room for."""
+        if (overflows := job.values["workspaces"]["has_overflowed"]).any():
+            overflows[:] = 0
             raise capacity.overflow_error("Lockstep", self._capacity)
 
     def step_late(self, earlier: Floats, delay_s: Floats) -> None:
         self._earlier_targets[:], self._delays[:, 0] = earlier, delay_s
-        self._job["is_late"] = True
+        self.job.record["is_late"] = True
         try:
             self.step()
         finally:
-            self._job["is_late"] = False
+            self.job.record["is_late"] = False
 
     def set_state(self, ids: Ids, qpos: NDArray[Any], qvel: NDArray[Any]) -> None:
         group, lane = np.divmod(ids, self.lanes)
@@ -105,13 +105,14 @@ class Simulation:
         if self._ground_force_w is None:
             count = self._arrays["ground_forces"].shape[1]
             self._ground_force_w = np.zeros((self.num_envs, count, 3), np.float32)
-            self.set_job(senses_ground=True, ground_force_w=self._ground_force_w)
+            bodies, feet = np.split(self._ground_force_w, [len(self._arrays["bodies"])], axis=1)
+            self.job.set(senses_ground=True, ground_force_w=bodies, foot_ground_force_w=feet)
         return self._ground_force_w
 
     def by_env(self, *fields: Floats) -> Floats:
         """A copy of these fields, side by side, with a row for each env."""
         joined = np.moveaxis(np.concatenate(fields, axis=1), -1, 1)
-        return joined.reshape(self._groups * self.lanes, *joined.shape[2:])[: self.num_envs]
+        return joined.reshape(self.groups * self.lanes, *joined.shape[2:])[: self.num_envs]
 
     def _describe(self, scene: Scene) -> None:
         model = scene.model
@@ -122,7 +123,7 @@ class Simulation:
             links["inverse_speed"][1:] = 1 / scene.no_load_speed
         self._most_ground_contacts = most_contacts(model, shapes.table["reach"])
         angular_first = [3, 4, 5, 0, 1, 2]
-        self.set_job(
+        self.job.set(
             links=links,
             chains=tree.chains(),
             bodies=tree.bodies(),
@@ -150,8 +151,8 @@ class Simulation:
         )
         self_contacts, pivots = min(pairs, self._capacity), ROOT_DOFS + links - 1
         contacts = self._most_ground_contacts + self_contacts
-        per_group = {"roots": 1, "link_states": links, "body_states": bodies}
-        per_thread = {
+        # The length of each table that a thread needs.
+        self.working_memory = {
             **dict.fromkeys(("frames", "dynamics", "mobilities"), links),
             "pivots": pivots,
             "subtrees": chains,
@@ -164,23 +165,20 @@ class Simulation:
             "responses": self_contacts * pivots,
             "matrix": (EDGES * self_contacts + 1) ** 2,
         }
-        for copies, lengths in ((self._groups, per_group), (self._launcher.threads, per_thread)):
-            for name, length in lengths.items():
-                self.set_job(**{name: vars(Job)[name].item.zeros(copies, length, lanes=self.lanes)})
+        self.job.allocate(self.lanes, self._launcher.threads, **self.working_memory)
+        self.job.allocate(self.lanes, self.groups, roots=1, link_states=links, body_states=bodies)
         self.roots, self.bodies = self._arrays["roots"][:, 0], self._arrays["body_states"]
         self.joints = self._arrays["link_states"][:, 1:]
         self.roots["qpos"] = np.nan  # Unused lanes stay NaN, so they touch nothing.
         self.targets = np.zeros((self.num_envs, links - 1), np.float32)
         self._earlier_targets = np.zeros_like(self.targets)
         self._delays = np.zeros((self.num_envs, 1), np.float32)
-        self.set_job(earlier_targets=self._earlier_targets, delays=self._delays)
+        self.job.set(earlier_targets=self._earlier_targets, delays=self._delays)
         queues = Queue.zeros(threads := self._launcher.threads)
-        edges = np.arange(threads + 1) * self._groups // threads
+        edges = np.arange(threads + 1) * self.groups // threads
         self._next_groups, self._first_groups, queues["stop"] = (
             queues["next_group"],
             edges[:-1],
             edges[1:],
         )
-        self.set_job(targets=self.targets, queues=queues)
-        self._overflows = self._arrays["workspaces"]["has_overflowed"]
-        self._job_address = self._job.ctypes.data
+        self.job.set(targets=self.targets, queues=queues)

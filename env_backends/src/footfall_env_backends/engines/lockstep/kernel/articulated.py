@@ -19,9 +19,8 @@ from footfall_env_backends.engines.lockstep.kernel.spatial import (
     wrench_of,
     zeros,
 )
-from footfall_env_backends.engines.lockstep.kernel.stage import stage
 from footfall_env_backends.engines.lockstep.layout import EDGES, ROOT_DOFS, Dynamics, Job
-from footfall_env_backends.engines.lockstep.simd import (
+from footfall_env_core.lanes import (
     Index,
     Lanes,
     Variable,
@@ -31,6 +30,7 @@ from footfall_env_backends.engines.lockstep.simd import (
     vector,
     when,
 )
+from footfall_env_core.lanes.calls import stage
 
 # One adds a link's inertia and wrench to those below it. The other gives its joint's own.
 LinkTerms = Callable[[Job, Dynamics, Variable[Vector], Variable[Vector]], None]
@@ -54,6 +54,14 @@ def eliminate_with_damping(job: Job) -> None:
         _eliminate_chain(job, c, _bare_link, _damped_joint)
     damping = job.workspace.root_damping
     _eliminate_root(job, _bare_link, damping, -damping * job.dynamics[0].acceleration)
+
+
+@stage
+def eliminate_with_loads(job: Job) -> None:
+    """The inward sweep for (M + hD) x = the joints' forces and the root's wrench."""
+    with loop(1, job.chains.length, backwards=True) as c:
+        _eliminate_chain(job, c, _bare_link, lambda _, each: (each.damping, each.joint_force))
+    _eliminate_root(job, _bare_link, job.workspace.root_damping, job.dynamics[0].wrench)
 
 
 def accelerate_root(job: Job) -> Vector:

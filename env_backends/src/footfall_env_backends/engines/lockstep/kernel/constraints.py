@@ -1,11 +1,18 @@
 """Turns contacts, joint limits and joint friction into MuJoCo's soft constraint rows."""
 
 import math
+from typing import NamedTuple
 
-from footfall_env_backends.engines.lockstep.kernel.spatial import NUDGE, at_point, cross, dot, unit
-from footfall_env_backends.engines.lockstep.kernel.stage import stage
-from footfall_env_backends.engines.lockstep.layout import EDGES, Contact, Job, Row, Softness
-from footfall_env_backends.engines.lockstep.simd import (
+from footfall_env_backends.engines.lockstep.kernel.spatial import (
+    NUDGE,
+    TINY,
+    at_point,
+    cross,
+    dot,
+    unit,
+)
+from footfall_env_backends.engines.lockstep.layout import EDGES, Job, Row, Softness
+from footfall_env_core.lanes import (
     Index,
     Lanes,
     Mask,
@@ -22,10 +29,20 @@ from footfall_env_backends.engines.lockstep.simd import (
     when,
     where,
 )
+from footfall_env_core.lanes.calls import stage
 
 _PUSHING = vector(0.0, math.inf)
 # MuJoCo's contacts stiffen as 1 / friction². Below this, float32 would lose the robot's inertia.
 _LEAST_FRICTION = 0.05
+
+
+class Law(NamedTuple):
+    """How a row's force follows its gap and its velocity."""
+
+    weight: Lanes
+    spring: Lanes  # its part of the reference acceleration
+    # The derivatives of log(weight) and of `spring` by the gap, and then the damping.
+    slopes: Vector
 
 
 @stage
@@ -38,8 +55,10 @@ def make_rows(job: Job) -> None:
         velocity = at_point(job.frames[shape.link].velocity, contact.point)
         inverse_weight = edge_inverse_weight(job, job.body_states[shape.body].inverse_weight)
         softness = job.softnesses[shape.softness]
-        weight, spring, damper = contact_law(softness, contact.gap, velocity, inverse_weight)
-        _contact_rows(job, c, shape.link, job.root.friction, weight, spring, damper)
+        law, damper = contact_law(softness, contact.gap, velocity, inverse_weight)
+        _contact_rows(job, c, shape.link, job.root.friction, law.weight, law.spring, damper)
+        if job.keeps_slopes:
+            contact.slopes = law.slopes
     with loop(0, workspace.self_contacts) as s:
         own, friction = job.self_contacts[s], job.self_grip * job.root.friction
         _contact_rows(job, on_ground + s, 0, friction, own.weight, own.spring, own.damper)
@@ -60,10 +79,10 @@ def edge_inverse_weight(job: Job, inverse_weight: Lanes) -> Lanes:
 
 def contact_law(
     softness: Softness, gap: Lanes, velocity: Vector, inverse_weight: Lanes
-) -> tuple[Lanes, Lanes, Vector]:
-    """Each edge's weight, and the spring's and the damper's parts of its reference acceleration."""
-    weight, spring = _soften(softness, gap, inverse_weight)
-    return where(gap < 0, weight, 0.0), spring, -softness.damping * velocity
+) -> tuple[Law, Vector]:
+    """The law of each edge, and the damper's part of the reference acceleration."""
+    law = _soften(softness, gap, inverse_weight)
+    return law._replace(weight=where(gap < 0, law.weight, 0.0)), -softness.damping * velocity
 
 
 def default_tangent(normal: Vector) -> Vector:
@@ -81,15 +100,16 @@ def _contact_rows(
     spring: Lanes,
     damper: Vector,
 ) -> None:
-    job.contacts[c].link = link
-    job.contacts[c].edges = edges = _pyramid(job.contacts[c], friction)
+    contact = job.contacts[c]
+    contact.link = link
+    contact.edges = edges = pyramid(contact.normal, contact.tangent, friction)
     for k, edge in enumerate(edges):
         reference = spring + dot(edge, damper)
         _start_row(job.rows[c * EDGES + k], link, weight, reference, _PUSHING)
 
 
-def _pyramid(contact: Contact, friction: Lanes) -> Vector:
-    normal, hint = contact.normal, contact.tangent
+def pyramid(normal: Vector, hint: Vector, friction: Lanes) -> Vector:
+    """The edges of a friction pyramid. The first two lean along `hint` and against it."""
     first = friction * unit(hint - dot(hint, normal) * normal + NUDGE)
     second = cross(normal, first)
     return vector(normal + first, normal - first, normal + second, normal - second).reshape(-1, 3)
@@ -98,23 +118,26 @@ def _pyramid(contact: Contact, friction: Lanes) -> Vector:
 def _joint_rows(job: Job, i: Index, count: Variable[Index]) -> None:
     link, state = job.links[i], job.link_states[i]
 
-    def add(softness: Softness, gap: Lanes, exists: Mask, side: Number, bounds: Vector) -> None:
-        weight, spring = _soften(softness, gap, state.inverse_weight)
-        reference = spring - softness.damping * (state.rate * side)
+    def add(law: Law, exists: Mask, side: Number, bounds: Vector) -> None:
+        reference = law.spring - law.slopes[2] * (state.rate * side)
         row = job.rows[count.value]
-        _start_row(row, i, where(exists, weight, 0.0), reference, bounds)
+        _start_row(row, i, where(exists, law.weight, 0.0), reference, bounds)
         row.side = side
+        if job.keeps_slopes:
+            row.slopes = law.slopes
         count.value += 1
 
     below, above = state.angle - link.limits[0], link.limits[1] - state.angle
     gap = minimum(below, above)
     with when((gap < 0).any()):
         side = where(below < above, 1.0, -1.0)
-        add(job.softnesses[link.limit_softness], gap, gap < 0, side, _PUSHING)
+        law = _soften(job.softnesses[link.limit_softness], gap, state.inverse_weight)
+        add(law, gap < 0, side, _PUSHING)
     rubs = state.friction > 0
     with when(rubs.any()):
         bounds = vector(-state.friction, state.friction)
-        add(job.softnesses[link.friction_softness], constant(0), rubs, 1.0, bounds)
+        law = _soften(job.softnesses[link.friction_softness], constant(0), state.inverse_weight)
+        add(law._replace(slopes=vector(0.0, 0.0, law.slopes[2])), rubs, 1.0, bounds)
 
 
 def _start_row(
@@ -125,15 +148,24 @@ def _start_row(
     row.stiffness, row.held = weight, 0.0
 
 
-def _soften(softness: Softness, gap: Lanes, inverse_weight: Lanes) -> tuple[Lanes, Lanes]:
-    """A row's weight, and the acceleration that its spring asks for, by MuJoCo's impedance."""
+def _soften(softness: Softness, gap: Lanes, inverse_weight: Lanes) -> Law:
+    """The law of a row whose gap is negative, by MuJoCo's impedance."""
     depth, midpoint = minimum(abs(gap) * softness.inverse_width, 1.0), softness.midpoint
     is_early = depth < midpoint
     span = where(is_early, midpoint, 1 - midpoint)
-    rise = span * _power(where(is_early, depth, 1 - depth) / span, softness.power)
+    share = where(is_early, depth, 1 - depth) / span
+    powered = _power(share, softness.power)
+    rise, steepness = span * powered, softness.power * powered / maximum(share, TINY)
     least, most = softness.impedances
     impedance = least + (most - least) * where(is_early, rise, 1 - rise)
-    return impedance / ((1 - impedance) * inverse_weight), -softness.stiffness * impedance * gap
+    slope = (least - most) * steepness * softness.inverse_width
+    slopes = vector(
+        slope / (impedance * (1 - impedance)),
+        -softness.stiffness * (impedance + slope * gap),
+        softness.damping,
+    )
+    weight = impedance / ((1 - impedance) * inverse_weight)
+    return Law(weight, -softness.stiffness * impedance * gap, slopes)
 
 
 def _power(base: Lanes, exponent: Lanes) -> Lanes:

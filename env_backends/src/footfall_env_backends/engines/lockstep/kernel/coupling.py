@@ -8,9 +8,8 @@ import numpy as np
 
 from footfall_env_backends.engines.lockstep.kernel.articulated import forward_substitute
 from footfall_env_backends.engines.lockstep.kernel.spatial import dot, wrench_of, zeros
-from footfall_env_backends.engines.lockstep.kernel.stage import stage
-from footfall_env_backends.engines.lockstep.layout import EDGES, ROOT_DOFS, Cell, Job, Response, Row
-from footfall_env_backends.engines.lockstep.simd import (
+from footfall_env_backends.engines.lockstep.layout import EDGES, ROOT_DOFS, Job, Response, Row
+from footfall_env_core.lanes import (
     Index,
     Variable,
     Vector,
@@ -21,6 +20,8 @@ from footfall_env_backends.engines.lockstep.simd import (
     vector,
     where,
 )
+from footfall_env_core.lanes.calls import stage
+from footfall_env_core.lanes.records import Cell
 
 
 @stage

@@ -1,5 +1,7 @@
 """Inertias, and every force but the constraints': gravity, Coriolis, motors and passive ones."""
 
+from typing import NamedTuple
+
 from footfall_env_backends.engines.lockstep.kernel.spatial import (
     add_cross,
     momentum,
@@ -8,9 +10,8 @@ from footfall_env_backends.engines.lockstep.kernel.spatial import (
     unpack,
     zeros,
 )
-from footfall_env_backends.engines.lockstep.kernel.stage import stage
 from footfall_env_backends.engines.lockstep.layout import Job
-from footfall_env_backends.engines.lockstep.simd import (
+from footfall_env_core.lanes import (
     Index,
     Lanes,
     Variable,
@@ -22,6 +23,7 @@ from footfall_env_backends.engines.lockstep.simd import (
     when,
     where,
 )
+from footfall_env_core.lanes.calls import stage
 from footfall_env_core.physics import STALL_RATIO
 
 
@@ -57,29 +59,51 @@ def apply_forces(job: Job) -> None:
     job.workspace.root_damping = job.timestep * job.root_damping
 
 
-def _drive(job: Job, i: Index) -> None:
-    link, state, dynamics = job.links[i], job.link_states[i], job.dynamics[i]
-    angle, rate, kd = state.angle, state.rate, link.kd * state.kd_scale
-    wanted = link.kp * state.kp_scale * (job.frames[i].target - angle) - kd * rate
-    motor = Variable(vector(wanted, kd))
+class Motor(NamedTuple):
+    torque: Lanes
+    force: Lanes  # the torque, within the joint's own limit
+    # How the torque falls with the angle and with the rate, unless the motor is saturated.
+    stiffness: Lanes
+    damping: Lanes
+    wanted: Lanes  # the torque before it saturates
+
+
+def motor_of(job: Job, i: Index) -> Motor:
+    link, state = job.links[i], job.link_states[i]
+    rate, kp, kd = state.rate, link.kp * state.kp_scale, link.kd * state.kd_scale
+    wanted = kp * (job.frames[i].target - state.angle) - kd * rate
+    motor = Variable(vector(wanted, kp, kd))
     with when(job.limits_speed > 0):
         # On its torque-speed line, a motor is a constant torque less a damper.
         stall = STALL_RATIO * state.motor_range[1]
         slope = stall * link.inverse_speed
         drag = slope * rate
         limited = _saturate(wanted, vector(-stall - drag, stall - drag))
-        motor.value = vector(limited, where(limited.equals(wanted), kd, slope))
-    wanted, kd = motor.value
-    state.torque = torque = _saturate(wanted, state.motor_range)
-    dynamics.joint_force = force = _saturate(torque, link.joint_force_range)
+        gains = where(limited.equals(wanted), vector(kp, kd), vector(0.0, slope))
+        motor.value = vector(limited, gains)
+    wanted, kp, kd = motor.value
+    torque = _saturate(wanted, state.motor_range)
+    return Motor(torque, _saturate(torque, link.joint_force_range), kp, kd, wanted)
+
+
+def passive_forces(job: Job, i: Index, angle: Lanes, rate: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """The torques of a joint's spring and of its damper, and the latter's slope."""
+    link, speed = job.links[i], abs(rate)
+    (k1, k2, k3), d1, (d2, d3) = link.stiffness, job.link_states[i].damping, link.damping[1:]
+    stretch = angle - link.spring_angle
+    spring = stretch * (k1 + stretch * (k2 + stretch * k3))
+    return spring, rate * (d1 + speed * (d2 + speed * d3)), d1 + speed * (2 * d2 + speed * (3 * d3))
+
+
+def _drive(job: Job, i: Index) -> None:
+    state, dynamics, motor = job.link_states[i], job.dynamics[i], motor_of(job, i)
+    state.torque, dynamics.joint_force = motor.torque, motor.force
     # A saturated motor does not damp.
-    dynamics.damping = where(force.equals(wanted), job.timestep * kd, 0.0)
-    with when(link.is_passive > 0):
-        stretch, speed = angle - link.spring_angle, abs(rate)
-        (k1, k2, k3), d1, (d2, d3) = link.stiffness, state.damping, link.damping[1:]
-        spring = stretch * (k1 + stretch * (k2 + stretch * k3))
-        dynamics.joint_force = force - spring - rate * (d1 + speed * (d2 + speed * d3))
-        dynamics.damping += job.timestep * (d1 + speed * (2 * d2 + speed * (3 * d3)))
+    dynamics.damping = where(motor.force.equals(motor.wanted), job.timestep * motor.damping, 0.0)
+    with when(job.links[i].is_passive > 0):
+        spring, damper, damping = passive_forces(job, i, state.angle, state.rate)
+        dynamics.joint_force = motor.force - spring - damper
+        dynamics.damping += job.timestep * damping
 
 
 def _saturate(force: Lanes, bounds: Vector) -> Lanes:

@@ -7,10 +7,9 @@ from footfall_env_backends.engines.lockstep.kernel.constraints import default_ta
 from footfall_env_backends.engines.lockstep.kernel.kinematics import shape_pose
 from footfall_env_backends.engines.lockstep.kernel.slots import Slots, clear_contact
 from footfall_env_backends.engines.lockstep.kernel.solids import Solid
-from footfall_env_backends.engines.lockstep.kernel.stage import stage
 from footfall_env_backends.engines.lockstep.kernel.triangles import Report, Triangle
 from footfall_env_backends.engines.lockstep.layout import Job, Kind
-from footfall_env_backends.engines.lockstep.simd import (
+from footfall_env_core.lanes import (
     Index,
     Lanes,
     Mask,
@@ -25,6 +24,7 @@ from footfall_env_backends.engines.lockstep.simd import (
     when,
     where,
 )
+from footfall_env_core.lanes.calls import stage
 
 Test = Callable[[Triangle, Mask, Report], None]
 

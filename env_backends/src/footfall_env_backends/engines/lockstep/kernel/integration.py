@@ -7,9 +7,8 @@ from footfall_env_backends.engines.lockstep.kernel.articulated import (
     eliminate_with_damping,
 )
 from footfall_env_backends.engines.lockstep.kernel.spatial import cos_sin, dot, multiply, norm, unit
-from footfall_env_backends.engines.lockstep.kernel.stage import stage
 from footfall_env_backends.engines.lockstep.layout import ROOT_DOFS, Job
-from footfall_env_backends.engines.lockstep.simd import (
+from footfall_env_core.lanes import (
     Lanes,
     Variable,
     Vector,
@@ -19,6 +18,7 @@ from footfall_env_backends.engines.lockstep.simd import (
     vector,
     where,
 )
+from footfall_env_core.lanes.calls import stage
 
 # An env whose velocity reaches this has diverged.
 _LARGEST_SPEED = 1e6

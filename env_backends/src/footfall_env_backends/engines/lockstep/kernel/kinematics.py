@@ -8,9 +8,9 @@ from footfall_env_backends.engines.lockstep.kernel.spatial import (
     unit,
     zeros,
 )
-from footfall_env_backends.engines.lockstep.kernel.stage import stage
 from footfall_env_backends.engines.lockstep.layout import Job, Shape
-from footfall_env_backends.engines.lockstep.simd import Index, Number, Vector, loop, vector
+from footfall_env_core.lanes import Index, Number, Vector, loop, vector
+from footfall_env_core.lanes.calls import stage
 
 
 @stage

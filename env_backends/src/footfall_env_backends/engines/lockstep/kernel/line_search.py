@@ -11,7 +11,7 @@ from footfall_env_backends.engines.lockstep.kernel.rows import (
 )
 from footfall_env_backends.engines.lockstep.kernel.spatial import TINY, zeros
 from footfall_env_backends.engines.lockstep.layout import Job
-from footfall_env_backends.engines.lockstep.simd import (
+from footfall_env_core.lanes import (
     Lanes,
     Mask,
     Variable,

@@ -3,9 +3,8 @@
 from footfall_env_backends.engines.lockstep.kernel.kinematics import move_links
 from footfall_env_backends.engines.lockstep.kernel.rows import row_force
 from footfall_env_backends.engines.lockstep.kernel.spatial import at_point, multiply, zeros
-from footfall_env_backends.engines.lockstep.kernel.stage import stage
 from footfall_env_backends.engines.lockstep.layout import EDGES, Job
-from footfall_env_backends.engines.lockstep.simd import (
+from footfall_env_core.lanes import (
     Index,
     Vector,
     constant,
@@ -15,6 +14,7 @@ from footfall_env_backends.engines.lockstep.simd import (
     when,
     where,
 )
+from footfall_env_core.lanes.calls import stage
 
 
 @stage
@@ -42,9 +42,11 @@ def publish_ground_forces(job: Job) -> None:
         totals[job.shapes[shape].body].force += force
         with each(job.foot_shapes) as part, when(part.shape.equals(shape)):
             totals[first_foot + part.foot].force += force
-    rows = job.ground_force_w
-    with loop(0, totals.length) as i:
-        rows.write(i * 3, totals[i].force)
+    on_bodies, on_feet = job.ground_force_w, job.foot_ground_force_w
+    with loop(0, first_foot) as b:
+        on_bodies.write(b * 3, totals[b].force)
+    with loop(first_foot, totals.length) as i:
+        on_feet.write((i - first_foot) * 3, totals[i].force)
 
 
 @stage

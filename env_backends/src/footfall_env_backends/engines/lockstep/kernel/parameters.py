@@ -19,9 +19,8 @@ from footfall_env_backends.engines.lockstep.kernel.spatial import (
     unpack,
     zeros,
 )
-from footfall_env_backends.engines.lockstep.kernel.stage import stage
 from footfall_env_backends.engines.lockstep.layout import ROOT_DOFS, Body, Job
-from footfall_env_backends.engines.lockstep.simd import (
+from footfall_env_core.lanes import (
     Index,
     Lanes,
     Variable,
@@ -31,6 +30,7 @@ from footfall_env_backends.engines.lockstep.simd import (
     maximum,
     vector,
 )
+from footfall_env_core.lanes.calls import stage
 
 
 @stage

@@ -6,9 +6,8 @@ from collections.abc import Callable
 from footfall_env_backends.engines.lockstep.kernel.kinematics import shape_pose
 from footfall_env_backends.engines.lockstep.kernel.solids import Solid
 from footfall_env_backends.engines.lockstep.kernel.spatial import UP, cross, dot, unit, zeros
-from footfall_env_backends.engines.lockstep.kernel.stage import stage
 from footfall_env_backends.engines.lockstep.layout import Job, Kind, Shape
-from footfall_env_backends.engines.lockstep.simd import (
+from footfall_env_core.lanes import (
     Index,
     Lanes,
     Mask,
@@ -21,6 +20,7 @@ from footfall_env_backends.engines.lockstep.simd import (
     when,
     where,
 )
+from footfall_env_core.lanes.calls import stage
 
 _ALONG_Y = vector(0.0, 1.0, 0.0)
 _MARGIN = 1e-4  # around a bounding sphere, so that rounding never culls a contact

@@ -9,7 +9,7 @@ import numpy as np
 
 from footfall_env_backends.engines.lockstep.kernel.solids import Solid
 from footfall_env_backends.engines.lockstep.kernel.spatial import NUDGE, cross, dot, unit
-from footfall_env_backends.engines.lockstep.simd import (
+from footfall_env_core.lanes import (
     Index,
     Lanes,
     Mask,

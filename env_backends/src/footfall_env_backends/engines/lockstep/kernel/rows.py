@@ -1,7 +1,7 @@
 """A constraint row's force, and the linear model of it that a Newton pass uses."""
 
 from footfall_env_backends.engines.lockstep.layout import Job, Row
-from footfall_env_backends.engines.lockstep.simd import Index, Lanes, Mask, clip, where
+from footfall_env_core.lanes import Index, Lanes, Mask, clip, where
 
 _TOLERANCE = 1e-3  # in a row's acceleration
 

@@ -1,7 +1,7 @@
 """Nearest points on segments, each given by its start and the vector to its end."""
 
 from footfall_env_backends.engines.lockstep.kernel.spatial import TINY, dot
-from footfall_env_backends.engines.lockstep.simd import Lanes, Vector, clip, maximum
+from footfall_env_core.lanes import Lanes, Vector, clip, maximum
 
 
 def share_nearest(start: Vector, along: Vector, point: Vector) -> Lanes:

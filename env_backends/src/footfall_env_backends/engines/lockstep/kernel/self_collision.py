@@ -1,5 +1,7 @@
 """Contacts between the robot's own shapes: one for each pair that touches."""
 
+import numpy as np
+
 from footfall_env_backends.engines.lockstep.kernel.constraints import (
     contact_law,
     default_tangent,
@@ -11,9 +13,8 @@ from footfall_env_backends.engines.lockstep.kernel.segments import nearest_betwe
 from footfall_env_backends.engines.lockstep.kernel.slots import Slots, clear_contact
 from footfall_env_backends.engines.lockstep.kernel.solids import Solid
 from footfall_env_backends.engines.lockstep.kernel.spatial import NUDGE, at_point, dot, norm, zeros
-from footfall_env_backends.engines.lockstep.kernel.stage import stage
 from footfall_env_backends.engines.lockstep.layout import EDGES, Job, Kind, Pair
-from footfall_env_backends.engines.lockstep.simd import (
+from footfall_env_core.lanes import (
     Index,
     Lanes,
     Mask,
@@ -26,6 +27,7 @@ from footfall_env_backends.engines.lockstep.simd import (
     when,
     where,
 )
+from footfall_env_core.lanes.calls import stage
 
 
 @stage
@@ -36,10 +38,12 @@ def touch_self(job: Job) -> None:
         placed.half_axis = shape.size[1] * rotation[:, 2]
 
     def clear(slot: Index) -> None:
-        clear_contact(job.contacts[job.workspace.ground_contacts + slot])
-        own = job.self_contacts[slot]
+        contact, own = job.contacts[job.workspace.ground_contacts + slot], job.self_contacts[slot]
+        clear_contact(contact)
         own.links = own.bodies = -1.0
         own.weight, own.spring, own.damper = 0.0, 0.0, 0.0
+        if job.keeps_slopes:
+            contact.slopes = own.cores = own.radii = 0.0
 
     slots = Slots(job.self_contacts.length, clear)
     with each(job.pairs) as pair:
@@ -56,7 +60,7 @@ def touch_self(job: Job) -> None:
 def _contact(job: Job, pair: Pair, lanes: Mask) -> tuple[Vector, Vector, Lanes]:
     """Its point, its normal from the first shape to the second, and its gap."""
     first, second = job.shapes[pair.first], job.shapes[pair.second]
-    own, other = job.placed_shapes[pair.first], job.placed_shapes[pair.second]
+    own = job.placed_shapes[pair.first]
     start, along, radius = own.centre - own.half_axis, own.half_axis * 2, first.size[0]
     found = Variable(zeros(7))  # the first shape's deepest point, the normal and the gap
     # The distance to a mesh is not known outside it, where a rounded shape's core is.
@@ -69,14 +73,44 @@ def _contact(job: Job, pair: Pair, lanes: Mask) -> tuple[Vector, Vector, Lanes]:
                 core, distance, out = Solid(job, second).nearest_on_segment(start, start + along)
                 found.value = vector(core - radius * out, -out, distance - radius)
         with both_rounded:
-            other_start = other.centre - other.half_axis
-            core, other_core = nearest_between(start, along, other_start, other.half_axis * 2)
-            apart = other_core - core + NUDGE
-            distance = norm(apart)
-            normal = (1 / distance) * apart
-            found.value = vector(core + radius * normal, normal, distance - radius - second.size[0])
-    deepest, normal, gap = found.value[:3], found.value[3:6], found.value[6]
+            found.value = between_rounded(*_cores(job, pair))
+    return at_midpoint(found.value)
+
+
+def between_rounded(cores: Vector, radii: Vector) -> Vector:
+    """For two capsules, the first's deepest point, the normal and the gap, end to end.
+
+    Each core is a start, and the vector from there to its end.
+    """
+    core, other_core = nearest_between(*cores[0], *cores[1])
+    apart = other_core - core + NUDGE
+    distance = norm(apart)
+    normal = (1 / distance) * apart
+    return vector(core + radii[0] * normal, normal, distance - radii[0] - radii[1])
+
+
+def at_midpoint(found: Vector) -> tuple[Vector, Vector, Lanes]:
+    """The point, normal and gap of a contact, from the first shape's deepest point and those."""
+    deepest, normal, gap = found[:3], found[3:6], found[6]
     return deepest + (gap * 0.5) * normal, normal, gap
+
+
+def _cores(job: Job, pair: Pair) -> tuple[Vector, Vector]:
+    """The cores and the radii of two rounded shapes."""
+    placed = [job.placed_shapes[s] for s in (pair.first, pair.second)]
+    cores = np.array([[each.centre - each.half_axis, each.half_axis * 2] for each in placed])
+    return cores, vector(*(job.shapes[s].size[0] for s in (pair.first, pair.second)))
+
+
+def _rounded_likeness(
+    job: Job, pair: Pair, point: Vector, normal: Vector, gap: Lanes
+) -> tuple[Vector, Vector]:
+    """What the backward pass takes a pair for: itself or, with a solid, two balls in its place."""
+    shapes = job.shapes[pair.first], job.shapes[pair.second]
+    radii = vector(*(where(each.kind > Kind.CAPSULE, each.reach, each.size[0]) for each in shapes))
+    centres = point - (radii[0] + gap * 0.5) * normal, point + (radii[1] + gap * 0.5) * normal
+    balls = np.array([[centre, zeros(3)] for centre in centres])
+    return where(shapes[1].kind > Kind.CAPSULE, balls, _cores(job, pair)[0]), radii
 
 
 def _add(
@@ -89,7 +123,7 @@ def _add(
     # Without friction MuJoCo has one row. Here every edge lies along it, and takes an equal share.
     both = own + other
     inverse_weight = where(job.self_grip > 0, edge_inverse_weight(job, both), both * EDGES)
-    weight, spring, damper = contact_law(softness, gap, velocity, inverse_weight)
+    law, damper = contact_law(softness, gap, velocity, inverse_weight)
 
     def fill(slot: Index, lanes: Mask) -> None:
         contact = job.contacts[job.workspace.ground_contacts + slot]
@@ -98,10 +132,14 @@ def _add(
             lanes,
             links=vector(*(shape.link.in_lanes() for shape in shapes)),
             bodies=vector(*(shape.body.in_lanes() for shape in shapes)),
-            weight=weight,
-            spring=spring,
+            weight=law.weight,
+            spring=law.spring,
             damper=damper,
         )
+        if job.keeps_slopes:
+            cores, radii = _rounded_likeness(job, pair, point, normal, gap)
+            contact.copy_where(lanes, slopes=law.slopes)
+            job.self_contacts[slot].copy_where(lanes, cores=cores, radii=radii)
 
     overflows = (touches & ~slots.has_room()).any()
     job.workspace.has_overflowed = where(overflows, Index(1), job.workspace.has_overflowed)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from footfall_env_backends.engines.lockstep.kernel.spatial import UP, zeros
 from footfall_env_backends.engines.lockstep.layout import Contact
-from footfall_env_backends.engines.lockstep.simd import (
+from footfall_env_core.lanes import (
     Index,
     Mask,
     Variable,

@@ -5,7 +5,7 @@ import math
 from footfall_env_backends.engines.lockstep.kernel.kinematics import shape_pose
 from footfall_env_backends.engines.lockstep.kernel.spatial import UP, dot, norm, unit, zeros
 from footfall_env_backends.engines.lockstep.layout import Job, Kind, Shape
-from footfall_env_backends.engines.lockstep.simd import (
+from footfall_env_core.lanes import (
     Lanes,
     Variable,
     Vector,

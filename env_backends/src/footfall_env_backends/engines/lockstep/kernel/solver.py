@@ -19,9 +19,8 @@ from footfall_env_backends.engines.lockstep.kernel.rows import (
     tolerance,
 )
 from footfall_env_backends.engines.lockstep.kernel.spatial import at_point, dot
-from footfall_env_backends.engines.lockstep.kernel.stage import stage
 from footfall_env_backends.engines.lockstep.layout import EDGES, Job, Row
-from footfall_env_backends.engines.lockstep.simd import (
+from footfall_env_core.lanes import (
     Index,
     Lanes,
     Mask,
@@ -33,6 +32,7 @@ from footfall_env_backends.engines.lockstep.simd import (
     when,
     where,
 )
+from footfall_env_core.lanes.calls import stage
 
 # Full steps converge soonest, but can cycle. After this many, a line search ensures progress.
 _FULL_STEPS = 6
@@ -44,10 +44,7 @@ def solve_constraints(job: Job) -> None:
     _mark_chains(job)
     passes, unsettled = Variable(Index(0)), Variable(Mask.full(True))
     with repeat() as only_while:
-        eliminate_with_constraints(job)
-        with when(job.workspace.self_contacts > 0):
-            couple_self_contacts(job)
-        job.dynamics[0].acceleration = accelerate_root(job)
+        _accelerate_root(job)
         _accelerate_chains(job, has_rows=1)
         with either(passes.value < _FULL_STEPS) as (early, late):
             with early:
@@ -59,6 +56,33 @@ def solve_constraints(job: Job) -> None:
         passes.value += 1
         only_while(unsettled.value.any() & (passes.value < job.most_passes))
     _accelerate_chains(job, has_rows=0)
+
+
+@stage
+def solve_linear(job: Job) -> None:
+    """Find the accelerations, and each row's `trial`, with every row's force as linear as it is."""
+    with each(job.subtrees) as subtree:
+        subtree.has_changed = 1
+    _accelerate_root(job)
+    with loop(1, job.chains.length) as c:
+        accelerate_chain(job, c)
+    measure_trials(job)
+
+
+@stage
+def measure_trials(job: Job) -> None:
+    """Set the `trial` of the ground's rows and the joints', from the accelerations."""
+    with loop(0, job.workspace.ground_contacts) as c:
+        for row, trial in _ground_trials(job, c):
+            row.trial = trial
+    _measure_joint_rows(job)
+
+
+def _accelerate_root(job: Job) -> None:
+    eliminate_with_constraints(job)
+    with when(job.workspace.self_contacts > 0):
+        couple_self_contacts(job)
+    job.dynamics[0].acceleration = accelerate_root(job)
 
 
 def _mark_chains(job: Job) -> None:
@@ -105,10 +129,7 @@ def _full_step(job: Job) -> Mask:
 
 def _measure_rows(job: Job) -> Mask:
     """Set every row's `trial`, and say in which lanes a linear force was wrong."""
-    with loop(0, job.workspace.ground_contacts) as c:
-        for row, trial in _ground_trials(job, c):
-            row.trial = trial
-    _measure_joint_rows(job)
+    measure_trials(job)
     unsettled = Variable(Mask.full(False))
     with each(job.rows, (0, job.workspace.rows)) as row:
         unsettled.value |= is_wrong(job, row)

@@ -5,7 +5,7 @@ from typing import cast
 
 import numpy as np
 
-from footfall_env_backends.engines.lockstep.simd import (
+from footfall_env_core.lanes import (
     Lanes,
     Number,
     Vector,
@@ -115,6 +115,17 @@ def at_point(motion: Vector, point: Vector) -> Vector:
 
 def wrench_of(force: Vector, point: Vector) -> Vector:
     return vector(cross(point, force), force)
+
+
+def cross_motion(a: Vector, b: Vector) -> Vector:
+    """The spatial cross product of two motions: how fast `b` changes when it moves with `a`."""
+    return vector(cross(a[:3], b[:3]), add_cross(cross(a[:3], b[3:]), a[3:], b[:3]))
+
+
+def cross_force(motion: Vector, wrench: Vector) -> Vector:
+    """How fast a wrench changes when it moves with `motion`."""
+    torque = add_cross(cross(motion[:3], wrench[:3]), motion[3:], wrench[3:])
+    return vector(torque, cross(motion[:3], wrench[3:]))
 
 
 def shifted(inertia: Vector, moment: Vector, offset: Vector) -> Vector:

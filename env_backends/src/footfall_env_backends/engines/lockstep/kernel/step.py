@@ -1,5 +1,6 @@
 """One control step. Each thread takes group after group, until none is left."""
 
+from collections.abc import Callable
 from typing import Any
 
 from footfall_env_backends.engines.lockstep.kernel import outputs
@@ -13,8 +14,9 @@ from footfall_env_backends.engines.lockstep.kernel.plane import touch_plane
 from footfall_env_backends.engines.lockstep.kernel.self_collision import touch_self
 from footfall_env_backends.engines.lockstep.kernel.solver import solve_constraints
 from footfall_env_backends.engines.lockstep.layout import Job
-from footfall_env_backends.engines.lockstep.simd import (
+from footfall_env_core.lanes import (
     Index,
+    Lanes,
     clip,
     either,
     loop,
@@ -26,17 +28,17 @@ from footfall_env_backends.engines.lockstep.simd import (
 
 
 def run_thread(pointer: Any, thread: Any) -> None:
-    job = Job(pointer, Index(0), Index(thread))
+    job = Job(pointer, Index(0), Index(thread), Index(0), Index(-1))
     threads = job.queues.length
     # A thread steps its own groups first, which are in its core's cache. Then it steals work.
     with loop(job.thread, job.thread + threads) as turn, repeat() as only_while:
         queue = job.queues[where(turn < threads, turn, turn - threads)]
         job.group = queue.next_group
         only_while(job.group < queue.stop)
-        _control_step(job)
+        control_step(job, lambda _: substep(job))
 
 
-def _control_step(job: Job) -> None:
+def control_step(job: Job, take_substep: Callable[[Index], None]) -> None:
     with when(job.root.is_stale > 0):
         derive_constants(job)
     targets = job.targets
@@ -46,10 +48,10 @@ def _control_step(job: Job) -> None:
         earlier = job.earlier_targets
         with loop(1, job.links.length) as i:
             job.frames[i].late_targets = vector(job.frames[i].target, earlier.read(i - 1))
-    with loop(0, job.substeps) as substep:
+    with loop(0, job.substeps) as index:
         with when(job.is_late > 0):
-            _blend_targets(job, substep)
-        _substep(job)
+            _blend_targets(job, late_share(job, index))
+        take_substep(index)
     outputs.sum_contact_forces(job)
     with when(job.senses_ground > 0):
         outputs.publish_ground_forces(job)
@@ -58,14 +60,25 @@ def _control_step(job: Job) -> None:
         outputs.publish(job)
 
 
-def _blend_targets(job: Job, substep: Index) -> None:
-    share = clip(job.delays.read(Index(0)) / job.timestep - substep.in_lanes(), 0.0, 1.0)
+def late_share(job: Job, index: Index) -> Lanes:
+    """The share of a substep for which the earlier targets still hold."""
+    return clip(job.delays.read(0) / job.timestep - index.in_lanes(), 0.0, 1.0)
+
+
+def _blend_targets(job: Job, share: Lanes) -> None:
     with loop(1, job.links.length) as i:
         arriving, earlier = job.frames[i].late_targets
         job.frames[i].target = arriving + share * (earlier - arriving)
 
 
-def _substep(job: Job) -> None:
+def substep(job: Job) -> None:
+    pose_problem(job)
+    solve_constraints(job)
+    integrate(job)
+
+
+def pose_problem(job: Job) -> None:
+    """From the state to the equations of motion and their constraint rows."""
     move_links(job)
     place_inertias(job)
     apply_forces(job)
@@ -77,5 +90,6 @@ def _substep(job: Job) -> None:
     with when(job.pairs.length > 0):
         touch_self(job)
     make_rows(job)
-    solve_constraints(job)
-    integrate(job)
+
+
+FUNCTIONS = {"run_thread": run_thread}

@@ -19,7 +19,7 @@ from footfall_env_backends.engines.lockstep.kernel.spatial import (
     unit,
     zeros,
 )
-from footfall_env_backends.engines.lockstep.simd import (
+from footfall_env_core.lanes import (
     Lanes,
     Mask,
     Variable,

@@ -8,7 +8,7 @@ import numpy as np
 from llvmlite import ir
 from numpy.typing import NDArray
 
-from footfall_env_backends.engines.lockstep.simd.tracing import (
+from footfall_env_core.lanes.tracing import (
     FLOAT,
     INT32,
     INT64,
@@ -17,7 +17,7 @@ from footfall_env_backends.engines.lockstep.simd.tracing import (
     register,
     width,
 )
-from footfall_env_backends.engines.lockstep.simd.values import (
+from footfall_env_core.lanes.values import (
     Index,
     Lanes,
     Mask,
@@ -41,14 +41,18 @@ class Record:
 
     @classmethod
     @cache
-    def dtype(cls, lanes: int = 1) -> np.dtype[Any]:
-        axis = () if cls.is_shared else (lanes,)
-        fields = {
+    def fields(cls) -> dict[str, "Field[Any]"]:
+        return {
             name: field
             for base in reversed(cls.__mro__)
             for name, field in vars(base).items()
             if isinstance(field, Field)
         }
+
+    @classmethod
+    @cache
+    def dtype(cls, lanes: int = 1) -> np.dtype[Any]:
+        axis, fields = () if cls.is_shared else (lanes,), cls.fields()
         # Integers take a register's room too, which keeps the numbers aligned.
         return np.dtype([(name, f.kind, (*f.shape, *axis)) for name, f in fields.items()])
 
@@ -133,6 +137,18 @@ class Integer(Field[Index]):
         builder().store(builder().trunc(Index.of(index).value, INT32), self.address(record))
 
 
+class Address(Field[Index]):
+    """An integer that is wide enough to be an address."""
+
+    kind = np.int64
+
+    def __get__(self, record: Record, owner: type[Record]) -> Index:
+        return Index(self.load(record, INT64))
+
+    def __set__(self, record: Record, index: Index | int) -> None:
+        builder().store(Index.of(index).value, self.address(record))
+
+
 class Span(Field[tuple[Index, Index]]):
     """A start and a stop in some table."""
 
@@ -146,6 +162,12 @@ class Span(Field[tuple[Index, Index]]):
         for item, index in enumerate(span):
             narrow = builder().trunc(Index.of(index).value, INT32)
             builder().store(narrow, self.address(record, item))
+
+
+class Cell(Record):
+    """One number. A float32 array whose last axis is the lanes is a table of these."""
+
+    value = Scalar()
 
 
 def offset(pointer: Any, size: Index | int) -> Any:

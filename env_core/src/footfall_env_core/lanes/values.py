@@ -1,14 +1,17 @@
 """Numbers, conditions and indices, whose operators write instructions."""
 
+import math
 from typing import Any, NoReturn, overload
 
 import numpy as np
 from llvmlite import ir
 from numpy.typing import NDArray
 
-from footfall_env_backends.engines.lockstep.simd.tracing import (
+from footfall_env_core.lanes.tracing import (
     FLOAT,
+    INT32,
     INT64,
+    POINTER,
     broadcast,
     builder,
     intrinsic,
@@ -40,9 +43,30 @@ class Mask:
     def __bool__(self) -> NoReturn:
         raise TypeError("a Mask has no value while compiling. Use `when` or `where`.")
 
+    def select(self, then: "Number", otherwise: "Number") -> "Lanes":
+        first, second = constant(then), constant(otherwise)
+        chosen = builder().select(self.value, first.value, second.value)
+        return Lanes(chosen, "select", (self, first, second))
+
     def any(self) -> "Mask":
         bits = ir.IntType(width())
         return Mask(builder().icmp_unsigned("!=", builder().bitcast(self.value, bits), bits(0)))
+
+    def to_bits(self) -> "Index":
+        return Index(builder().zext(builder().bitcast(self.value, ir.IntType(width())), INT64))
+
+    @classmethod
+    def from_bits(cls, bits: "Index") -> "Mask":
+        narrow = builder().trunc(bits.value, ir.IntType(width()))
+        return cls(builder().bitcast(narrow, register(ir.IntType(1))))
+
+    @classmethod
+    def below(cls, count: "Index") -> "Mask":
+        """The first `count` lanes."""
+        return Lanes(register()([float(lane) for lane in range(width())])) < count.in_lanes()
+
+    def at(self, lane: "Index") -> "Mask":
+        return Mask(builder().extract_element(self.value, lane.value))
 
     @classmethod
     def full(cls, value: bool) -> "Mask":
@@ -52,10 +76,8 @@ class Mask:
 class Lanes:
     """A float32 for each env. Comparisons with NaN are false."""
 
-    def __init__(self, value: Any, factors: tuple["Lanes", "Lanes"] | None = None) -> None:
-        self.value = value
-        # Products fuse with sums here and not in LLVM, whose choice could vary from place to place.
-        self._factors = factors
+    def __init__(self, value: Any, operation: str = "", operands: tuple[Any, ...] = ()) -> None:
+        self.value, self.operation, self.operands = value, operation, operands
 
     def __add__(self, other: "Number") -> "Lanes":
         if isinstance(other, np.ndarray):
@@ -63,11 +85,13 @@ class Lanes:
         if _is(other, 0):
             return self
         other = constant(other)
+        # Products fuse with sums here and not in LLVM, whose choice could vary from place to place.
         for product, addend in ((other, self), (self, other)):
-            if product._factors:
-                first, second = product._factors
-                return Lanes(intrinsic("fmuladd", first.value, second.value, addend.value))
-        return Lanes(builder().fadd(self.value, other.value))
+            if product.operation == "multiply":
+                first, second = product.operands
+                fused = intrinsic("fmuladd", first.value, second.value, addend.value)
+                return Lanes(fused, "add", (self, other))
+        return Lanes(builder().fadd(self.value, other.value), "add", (self, other))
 
     def __sub__(self, other: "Number") -> "Lanes":
         return self + -other
@@ -87,21 +111,23 @@ class Lanes:
         if _is(other, 1):
             return self
         other = constant(other)
-        return Lanes(builder().fmul(self.value, other.value), (self, other))
+        return Lanes(builder().fmul(self.value, other.value), "multiply", (self, other))
 
     def __truediv__(self, other: "Number") -> "Lanes":
-        return Lanes(builder().fdiv(self.value, constant(other).value))
+        other = constant(other)
+        return Lanes(builder().fdiv(self.value, other.value), "divide", (self, other))
 
     def __rtruediv__(self, other: float) -> "Lanes":
         return constant(other) / self
 
     def __neg__(self) -> "Lanes":
-        if self._factors:
-            return -self._factors[0] * self._factors[1]
-        return Lanes(builder().fneg(self.value))
+        if self.operation == "multiply":
+            first, second = self.operands
+            return constant(-first * second)
+        return Lanes(builder().fneg(self.value), "negative", (self,))
 
     def __abs__(self) -> "Lanes":
-        return Lanes(intrinsic("fabs", self.value))
+        return Lanes(intrinsic("fabs", self.value), "absolute", (self,))
 
     def __lt__(self, other: "Number") -> Mask:
         return self._compare("<", other)
@@ -124,7 +150,7 @@ class Lanes:
     def _compare(self, operator: str, other: "Number") -> Mask:
         return Mask(builder().fcmp_ordered(operator, self.value, constant(other).value))
 
-    __radd__, __rmul__ = __add__, __mul__
+    __radd__, __rmul__, times = __add__, __mul__, __mul__
 
 
 Number = Lanes | float
@@ -161,6 +187,9 @@ class Index:
     def equals(self, other: "Index | int") -> Mask:
         return Mask(builder().icmp_signed("==", self.value, Index.of(other).value))
 
+    def to_pointer(self) -> Any:
+        return builder().inttoptr(self.value, POINTER)
+
     def in_lanes(self) -> Lanes:
         return Lanes(broadcast(builder().sitofp(self.value, FLOAT)))
 
@@ -185,7 +214,7 @@ def where(mask: Mask, then: Any, otherwise: Any) -> Any:
         return np.frompyfunc(lambda a, b: where(mask, a, b), 2, 1)(then, otherwise)
     if isinstance(then, Index):
         return Index(builder().select(mask.value, then.value, otherwise.value))
-    return Lanes(builder().select(mask.value, constant(then).value, constant(otherwise).value))
+    return mask.select(then, otherwise)
 
 
 def minimum(first: Number, second: Number) -> Lanes:
@@ -204,7 +233,7 @@ def clip(value: Number, low: Number, high: Number) -> Lanes:
 
 
 def sqrt(value: Lanes) -> Lanes:
-    return Lanes(intrinsic("sqrt", value.value))
+    return Lanes(intrinsic("sqrt", value.value), "sqrt", (value,))
 
 
 def nearest_integer(value: Lanes) -> Lanes:
@@ -214,6 +243,18 @@ def nearest_integer(value: Lanes) -> Lanes:
 def floor(value: Lanes) -> Lanes:
     nearest = nearest_integer(value)
     return where(nearest > value, nearest - 1, nearest)
+
+
+def exp(value: Lanes) -> Lanes:
+    """To float32's precision, between -80 and 80. Beyond those it stays level."""
+    value = clip(value, -80.0, 80.0)
+    octaves = nearest_integer(value * (1 / math.log(2)))
+    rest, series = value - octaves * math.log(2), constant(1 / math.factorial(6))
+    for power in reversed(range(6)):
+        series = series * rest + 1 / math.factorial(power)
+    exponent = builder().fptosi((octaves + 127).value, register(INT32))
+    bits = builder().shl(exponent, register(INT32)([23] * width()))
+    return series * Lanes(builder().bitcast(bits, register()))
 
 
 def _is(value: Number, number: float) -> bool:

@@ -1,13 +1,13 @@
 """Branches, loops and the variables that carry values through them. All lanes take one path."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
-from footfall_env_backends.engines.lockstep.simd.tracing import builder
-from footfall_env_backends.engines.lockstep.simd.values import (
+from footfall_env_core.lanes.tracing import builder
+from footfall_env_core.lanes.values import (
     Index,
     Lanes,
     Mask,
@@ -16,11 +16,12 @@ from footfall_env_backends.engines.lockstep.simd.values import (
 )
 
 if TYPE_CHECKING:
-    from footfall_env_backends.engines.lockstep.simd.records import Record
-    from footfall_env_backends.engines.lockstep.simd.tables import Table
+    from footfall_env_core.lanes.records import Record
+    from footfall_env_core.lanes.tables import Table
 
 Held = TypeVar("Held", Lanes, Mask, Index, Vector)
 Item = TypeVar("Item", bound="Record")
+Case = TypeVar("Case")
 
 
 class Variable(Generic[Held]):
@@ -93,6 +94,19 @@ def each(table: "Table[Item]", span: tuple[Index | int, Index] | None = None) ->
     """Over a table's items, or those from `span`'s start to its stop."""
     with loop(*(span or (0, table.length))) as index:
         yield table[index]
+
+
+def switch(index: Index, cases: Sequence[Case], run: Callable[[Case], None]) -> None:
+    """Run the case that `index` picks, by one jump."""
+    end = builder().append_basic_block()
+    jump = builder().switch(index.value, end)
+    for position, case in enumerate(cases):
+        block = builder().append_basic_block()
+        jump.add_case(position, block)
+        builder().position_at_end(block)
+        run(case)
+        builder().branch(end)
+    builder().position_at_end(end)
 
 
 def _parts(held: Any) -> list[Any]:

@@ -7,7 +7,7 @@ Vectors and matrices are NumPy arrays of `Lanes`.
 Nothing is reordered or approximated, so a lane's result does not depend on the register's width.
 """
 
-from footfall_env_backends.engines.lockstep.simd.flow import (
+from footfall_env_core.lanes.flow import (
     Variable,
     each,
     either,
@@ -15,7 +15,8 @@ from footfall_env_backends.engines.lockstep.simd.flow import (
     repeat,
     when,
 )
-from footfall_env_backends.engines.lockstep.simd.values import (
+from footfall_env_core.lanes.reverse import pull_back
+from footfall_env_core.lanes.values import (
     Index,
     Lanes,
     Mask,
@@ -23,6 +24,7 @@ from footfall_env_backends.engines.lockstep.simd.values import (
     Vector,
     clip,
     constant,
+    exp,
     floor,
     maximum,
     minimum,
@@ -43,11 +45,13 @@ __all__ = [
     "constant",
     "each",
     "either",
+    "exp",
     "floor",
     "loop",
     "maximum",
     "minimum",
     "nearest_integer",
+    "pull_back",
     "repeat",
     "sqrt",
     "vector",

@@ -1,12 +1,14 @@
 """The LLVM function that is being written."""
 
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from typing import Any
 
 from llvmlite import ir
 
 FLOAT, INT32, INT64, POINTER = ir.FloatType(), ir.IntType(32), ir.IntType(64), ir.PointerType()
+VOID = ir.VoidType()
 
 _current: ContextVar[tuple[Any, int]] = ContextVar("traced_function")
 
@@ -36,11 +38,24 @@ def intrinsic(name: str, *arguments: Any) -> Any:
     return builder().call(module.globals[symbol], arguments)
 
 
-def trace(body: Callable[[Any, Any], None], symbol: str, lanes: int) -> str:
-    """The IR of `void symbol(void *, int64_t)`, from running `body` on its two arguments."""
-    module = ir.Module(symbol)
-    _define(module, symbol, [POINTER, INT64], body, lanes)
+def trace(functions: Mapping[str, Callable[..., None]], lanes: int) -> str:
+    """The IR of C functions, each from running a body on a pointer and then 64-bit integers."""
+    module = ir.Module()
+    for symbol, body in functions.items():
+        integers = len(inspect.signature(body).parameters) - 1
+        _define(module, symbol, [POINTER, *[INT64] * integers], body, lanes)
     return str(module)
+
+
+def call_address(address: Any, *arguments: Any, result: Any = VOID) -> Any:
+    """Call the C function that is at an address."""
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder().call(builder().inttoptr(address, kind.as_pointer()), arguments)
+
+
+def copy_bytes(target: Any, source: Any, size: Any) -> None:
+    copy = builder().module.declare_intrinsic("llvm.memcpy", [POINTER, POINTER, INT64])
+    builder().call(copy, [target, source, size, ir.IntType(1)(0)])
 
 
 def call(symbol: str, body: Callable[..., None], *arguments: Any) -> None:
@@ -55,7 +70,7 @@ def call(symbol: str, body: Callable[..., None], *arguments: Any) -> None:
 def _define(
     module: Any, symbol: str, parameters: list[Any], body: Callable[..., None], lanes: int
 ) -> None:
-    function = ir.Function(module, ir.FunctionType(ir.VoidType(), parameters), symbol)
+    function = ir.Function(module, ir.FunctionType(VOID, parameters), symbol)
     function.attributes.add("nounwind")
     token = _current.set((ir.IRBuilder(function.append_basic_block()), lanes))
     try:

@@ -2,39 +2,22 @@
 
 from typing import Any, Generic, TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
+from llvmlite import ir
 
-from footfall_env_backends.engines.lockstep.simd.records import Field, Integer, Record, offset
-from footfall_env_backends.engines.lockstep.simd.tracing import (
+from footfall_env_core.lanes.records import Integer, Record, offset
+from footfall_env_core.lanes.tracing import (
     FLOAT,
     INT32,
     INT64,
-    POINTER,
     broadcast,
     builder,
+    copy_bytes,
     register,
     width,
 )
-from footfall_env_backends.engines.lockstep.simd.values import Index, Lanes, Vector, constant, where
+from footfall_env_core.lanes.values import Index, Lanes, Mask, Vector, constant, vector, where
 
 Item = TypeVar("Item", bound=Record)
-Loaded = TypeVar("Loaded")
-
-
-class Reference(Field[Loaded]):
-    """Where a NumPy array is: its address, the bytes from row to row, and a row's length."""
-
-    kind, shape = np.int64, (3,)
-
-    @staticmethod
-    def to(array: NDArray[Any]) -> tuple[int, int, int]:
-        rows = np.atleast_2d(array)
-        return rows.ctypes.data, rows.strides[0], rows.shape[1]
-
-    def unpack(self, record: Record) -> tuple[Any, Index, Index]:
-        stride, length = (Index(self.load(record, INT64, item)) for item in (1, 2))
-        return self.load(record, POINTER), stride, length
 
 
 class Table(Generic[Item]):
@@ -45,8 +28,14 @@ class Table(Generic[Item]):
         self._item, self._start = item, offset(address, stride * row)
 
     def __getitem__(self, index: Index | int) -> Item:
-        size = self._item.dtype(width()).itemsize
-        return self._item(offset(self._start, Index.of(index) * size))
+        return self._item(offset(self._start, Index.of(index) * self._item_size))
+
+    def copy_from(self, source: "Table[Item]") -> None:
+        copy_bytes(self._start, source._start, (self.length * self._item_size).value)
+
+    @property
+    def _item_size(self) -> int:
+        return self._item.dtype(width()).itemsize
 
 
 class Grid:
@@ -74,17 +63,29 @@ class Rows:
     """A group's rows of a float32 array that has one for each env."""
 
     def __init__(self, array: tuple[Any, Index, Index], first: Index, envs: Index) -> None:
-        address, stride, _ = array
+        address, stride, self.length = array
+        self._address, self._stride, self._first = address, stride, first
         # Spare lanes of the last group use the last env's row.
         rows = [where(first + lane < envs, first + lane, envs - 1) for lane in range(width())]
         self._rows = [offset(address, stride * row) for row in rows]
 
-    def read(self, column: Index) -> Lanes:
-        numbers = register()(None)
-        for lane, row in enumerate(self._rows):
-            number = builder().load(offset(row, column * 4), typ=FLOAT)
-            numbers = builder().insert_element(numbers, number, INT32(lane))
-        return Lanes(numbers)
+    def read(self, column: Index | int) -> Lanes:
+        return Lanes(self._gather(column, FLOAT))
+
+    def read_integer(self, column: Index | int) -> Lanes:
+        """From rows of int32, as a float."""
+        return Lanes(builder().sitofp(self._gather(column, INT32), register()))
+
+    def read_flag(self) -> Mask:
+        """From rows of one bool."""
+        return Mask(builder().trunc(self._gather(0, ir.IntType(8)), register(ir.IntType(1))))
+
+    def start_of(self, lane: Index) -> Any:
+        """The address of the row of a lane that has an env."""
+        return offset(self._address, self._stride * (self._first + lane))
+
+    def read_vector(self, column: Index | int, size: int) -> Vector:
+        return vector(*(self.read(column + item) for item in range(size)))
 
     def write(self, column: Index | int, numbers: Vector) -> None:
         # From the last lane to the first, so that an env overwrites what spare lanes wrote.
@@ -93,6 +94,13 @@ class Rows:
             for item, number in enumerate(numbers):
                 value = builder().extract_element(constant(number).value, INT32(lane))
                 builder().store(value, offset(start, item * 4))
+
+    def _gather(self, column: Index | int, element: Any) -> Any:
+        numbers, start = register(element)(None), Index.of(column) * 4
+        for lane, row in enumerate(self._rows):
+            number = builder().load(offset(row, start), typ=element)
+            numbers = builder().insert_element(numbers, number, INT32(lane))
+        return numbers
 
 
 class Counter(Integer):

@@ -1,0 +1,140 @@
+"""What a contact adds to the adjoints of its links' motions and poses."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from footfall_env_backends.engines.lockstep.backward.layout import TapedJob
+from footfall_env_backends.engines.lockstep.kernel.constraints import pyramid
+from footfall_env_backends.engines.lockstep.kernel.kinematics import shape_pose
+from footfall_env_backends.engines.lockstep.kernel.self_collision import (
+    at_midpoint,
+    between_rounded,
+)
+from footfall_env_backends.engines.lockstep.kernel.spatial import (
+    add_cross,
+    at_point,
+    cross,
+    dot,
+    unit,
+    wrench_of,
+    zeros,
+)
+from footfall_env_backends.engines.lockstep.layout import EDGES, Kind, Shape
+from footfall_env_core.lanes import (
+    Index,
+    Lanes,
+    Variable,
+    Vector,
+    loop,
+    maximum,
+    pull_back,
+    vector,
+    when,
+    where,
+)
+
+# Below this squared sine, a cylinder stands too upright for its lowest point to be followed.
+_LEAST_TILT = 1e-6
+
+
+class Adjoints(NamedTuple):
+    motions: Vector  # rows as those of `motions_of`
+    point: Vector
+    normal: Vector
+    tangent: Vector
+    gap: Lanes
+
+
+def motions_of(job: TapedJob, i: Index) -> Vector:
+    """A link's virtual acceleration, its actual one and its velocity, as rows."""
+    return np.array([job.dynamics[i].acceleration, job.motions[i].actual, job.frames[i].velocity])
+
+
+def across_contact(
+    job: TapedJob, s: Index, size: int, of_link: Callable[[Index], Vector]
+) -> Vector:
+    """A vector of a self-contact's second link, less that of its first. Lanes differ in those."""
+    (first, second), total = job.self_contacts[s].links, Variable(zeros(size))
+    with loop(0, job.links.length) as i:
+        is_first, is_second = first.equals(i.in_lanes()), second.equals(i.in_lanes())
+        with when((is_first | is_second).any()):
+            total.value += (where(is_second, 1.0, 0.0) - where(is_first, 1.0, 0.0)) * of_link(i)
+    return total.value
+
+
+def pull_back_ground_contact(job: TapedJob, c: Index, motions: Vector) -> tuple[Vector, Vector]:
+    """The adjoints of its link's `motions`, and of a move of the link that takes those along."""
+    contact, found = job.contacts[c], _pull_back_forces(job, c, motions, job.root.friction)
+    shape, normal, point = job.shapes[contact.shape], contact.normal, contact.point
+    # The contact is midway between the ground and a point of the shape's surface.
+    lift = (found.gap - dot(found.point, normal) * 0.5) * normal
+    surface = point + (contact.gap * 0.5) * normal
+    slide = _pull_back_surface(job, shape, normal, surface, found.point + lift)
+    # The normal and the tangent stay with the ground, so the link sees them turn the other way.
+    turn = cross(found.normal - (contact.gap * 0.5) * found.point + slide, normal)
+    follows_shape = shape.kind.equals(Kind.CAPSULE) & job.is_rough.equals(0)
+    turn = where(follows_shape, turn, add_cross(turn, found.tangent, contact.tangent))
+    return found.motions, vector(add_cross(turn, point, lift), lift)
+
+
+def pull_back_self_contact(job: TapedJob, s: Index) -> None:
+    """Fill its `ContactAdjoint`. The adjoints of the poses leave the links' motions in place."""
+    own, c = job.self_contacts[s], job.workspace.ground_contacts + s
+    motions = across_contact(job, s, 18, lambda i: motions_of(job, i).ravel()).reshape(3, 6)
+    found = _pull_back_forces(job, c, motions, job.self_grip * job.root.friction)
+    cores = own.cores
+    results = vector(*at_midpoint(between_rounded(cores, own.radii)))
+    seeds = zip(results, vector(found.point, found.normal, found.gap), strict=True)
+    by_cores = np.array(pull_back(seeds, list(cores.flat)), object).reshape(cores.shape)
+    job.contact_adjoints[c].motions = found.motions
+    job.contact_adjoints[c].poses = np.array(
+        [
+            wrench_of(by_start, start) + vector(cross(along, by_along), zeros(3))
+            for (start, along), (by_start, by_along) in zip(cores, by_cores, strict=True)
+        ]
+    )
+
+
+def _pull_back_forces(job: TapedJob, c: Index, motions: Vector, friction: Lanes) -> Adjoints:
+    """Differentiate a contact's virtual power, given the motions of one side against the other."""
+    contact, rows = job.contacts[c], [job.rows[c * EDGES + k] for k in range(EDGES)]
+    point, (weight_slope, spring_slope, damping) = contact.point, contact.slopes
+    virtual, resisted = motions[0], motions[1] + damping * motions[2]
+    forces = vector(*(row.force for row in rows))
+    trials = vector(*(row.trial for row in rows))
+    responses = -trials * vector(*(row.stiffness for row in rows))
+    force, response = forces @ contact.edges, responses @ contact.edges
+    by_edges = np.outer(forces, at_point(virtual, point) + job.contact_adjoints[c].force)
+    by_edges += np.outer(responses, at_point(resisted, point))
+    normal, tangent = contact.normal, contact.tangent
+    seeds = zip(pyramid(normal, tangent, friction).flat, by_edges.flat, strict=True)
+    by_frame = vector(*pull_back(seeds, [*normal, *tangent]))
+    by_actual = wrench_of(response, point)
+    return Adjoints(
+        motions=np.array([wrench_of(force, point), by_actual, damping * by_actual]),
+        point=add_cross(cross(force, virtual[:3]), response, resisted[:3]),
+        normal=by_frame[:3],
+        tangent=by_frame[3:],
+        gap=weight_slope * dot(trials, forces) - spring_slope * responses.sum(),
+    )
+
+
+def _pull_back_surface(
+    job: TapedJob, shape: Shape, normal: Vector, surface: Vector, adjoint: Vector
+) -> Vector:
+    """The normal's adjoint, from that of the surface's point which slides as the normal turns."""
+    found = Variable(zeros(3))  # A corner stays where it is.
+    with when(shape.kind < Kind.BOX):
+        found.value = -shape.size[0] * adjoint
+    with when(shape.kind.equals(Kind.CYLINDER)):
+        centre, rotation = shape_pose(job, shape)
+        across = cross(rotation[:, 2], normal)
+        by_azimuth = dot(adjoint, cross(rotation[:, 2], surface - centre))
+        found.value = (by_azimuth / maximum(dot(across, across), _LEAST_TILT)) * across
+    with when(shape.kind.equals(Kind.ELLIPSOID)):
+        rotation, size = shape_pose(job, shape)[1], shape.size
+        support = rotation @ (size * unit(size * (-normal @ rotation)))
+        found.value = vector(*pull_back(zip(support, adjoint, strict=True), list(normal)))
+    return found.value

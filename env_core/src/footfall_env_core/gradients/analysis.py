@@ -1,0 +1,96 @@
+"""Traces a task's terms, and finds which of the env's numbers follow from the policy's actions."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from footfall_env_core.backend import MOTOR_FEATURES, BodyMotion, Parameters, PhysicsState
+from footfall_env_core.compiler.binding import BoundTerm
+from footfall_env_core.compiler.sources import names_mentioned
+from footfall_env_core.env.plan import Plan
+from footfall_env_core.errors import UnsupportedError
+from footfall_env_core.gradients.pullbacks import RULES
+from footfall_env_core.gradients.tracing.graph import UntraceableError
+from footfall_env_core.gradients.tracing.memory import RECORD, TABLE, Place
+from footfall_env_core.gradients.tracing.terms import Trace, Tracer
+from footfall_env_core.lanes.reverse import dependents
+from footfall_env_core.state import PHYSICS, SENSOR_FIELDS
+from footfall_env_core.term import Metric, Reward, Termination
+
+STAGES = ("apply_action", "evaluate", "observe")  # those of a step that resets no env
+PUBLISHED_FIELDS = (*PhysicsState._fields, *BodyMotion._fields, *SENSOR_FIELDS)
+
+
+class NoGradientError(UnsupportedError):
+    """The task, or the way in which it runs, has no gradient."""
+
+
+class Analysis:
+    """`layout` is that of the env's record. Raises `NoGradientError` for a term that it loses."""
+
+    def __init__(self, plan: Plan, layout: np.dtype[Any], *, parameters_vary: bool) -> None:
+        self._plan, self._layout = plan, layout
+        self.traces: dict[BoundTerm, Trace] = {}
+        failures: dict[BoundTerm, UntraceableError] = {}
+        tracer = Tracer(layout, plan.robot)
+        for term in (term for stage in STAGES for term in plan.stages[stage]):
+            if not self._passes_nothing_on(term):
+                try:
+                    varies = parameters_vary and term in plan.own_terms
+                    self.traces[term] = tracer.trace(term, parameters_vary=varies)
+                except UntraceableError as error:
+                    failures[term] = error
+        self.active = self._find_active()
+        fields = {name for name in layout.names or () if self._is_active(name)}
+        for term, failure in failures.items():
+            if term not in plan.own_terms or fields & names_mentioned(term.function):
+                raise NoGradientError(
+                    f"the term {term.name!r}, at {failure.place or term.location}, {failure}."
+                )
+        if varied := sorted(fields & {*Parameters._fields, *MOTOR_FEATURES}):
+            raise NoGradientError(
+                f"an event sets env.{varied[0]} from the state or the action, and the physics has "
+                "no derivative with respect to its parameters."
+            )
+
+    def constant_rewards(self) -> list[str]:
+        """The rewards that no small change of any action moves."""
+        rewards = [term for term in self._plan.scored if isinstance(term.term, Reward)]
+        return [
+            term.name.removeprefix("reward/")
+            for term in rewards
+            if Place(TABLE, 4 * term.columns.start) not in self.active
+        ]
+
+    def _passes_nothing_on(self, term: BoundTerm) -> bool:
+        """Whether its result has no slope that matters, and it keeps no state that could."""
+        if term in self._plan.bookkeeping:
+            return True
+        is_flat = term.function.__annotations__.get("return") in (bool, "bool")
+        if not (isinstance(term.term, Termination | Metric) or (is_flat and term.returns_value)):
+            return False
+        writable = names_mentioned(term.function) & set(self._layout.names or ()) - PHYSICS
+        return all(self._layout[name].base.kind != "f" for name in writable)
+
+    def _find_active(self) -> set[Place]:
+        actions = self._plan.actions
+        active = {Place(TABLE, 4 * column) for column in range(actions.start, actions.stop)}
+        active.update(place for name in PUBLISHED_FIELDS for place in self._places(name))
+        count = 0
+        while count < (count := len(active)):  # State carries it from one step to the next.
+            for trace in self.traces.values():
+                inputs = [node for place, node in trace.inputs.items() if place in active]
+                unknown = {p: value for p, value in trace.outputs.items() if p not in active}
+                reached = set(map(id, dependents(unknown.values(), inputs, RULES)))
+                active.update(place for place, value in unknown.items() if id(value) in reached)
+        return active
+
+    def _is_active(self, name: str) -> bool:
+        return not self.active.isdisjoint(self._places(name))
+
+    def _places(self, name: str) -> Iterator[Place]:
+        if name in (self._layout.names or ()):
+            dtype, start = self._layout.fields[name][:2]  # type: ignore[index]
+            for offset in range(start, start + dtype.itemsize, dtype.base.itemsize):
+                yield Place(RECORD, offset)

@@ -1,0 +1,181 @@
+"""A window of an env's steps, which can be taken forwards and then backwards."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from footfall_env_core.errors import InputError
+from footfall_env_core.gradients.analysis import Analysis, NoGradientError
+from footfall_env_core.gradients.engine import Differentiable
+from footfall_env_core.gradients.kernel.routines import Flag
+from footfall_env_core.gradients.lines import StepLines
+from footfall_env_core.gradients.rollout import Rollout
+from footfall_env_core.gradients.scripts import Line, Part, Script, Scripts
+from footfall_env_core.lanes.calls import Routine
+from footfall_env_core.state import Values
+from footfall_env_core.system.contention import spin_control
+from footfall_env_core.system.progress import phase
+from footfall_env_core.term import enabled
+
+if TYPE_CHECKING:
+    from footfall_env_core.env.array_env import ArrayEnv
+
+
+class Agent(NamedTuple):
+    """A policy in machine code, which threads can take through a window without Python."""
+
+    act: Routine  # From a step's observations in the rollout, it fills `Window.actions`.
+    bootstrap: Routine  # After the last step, it adds to the adjoints of the observations.
+    # It takes the adjoints of a step's actions, and adds to those of the observations before it.
+    pull_back: Routine
+
+
+class Window:
+    """It steps `env` itself, so the two can take turns. Memory grows as envs times `steps`.
+
+    Adjoints have the axes (groups, columns, lanes). A reset or a teleport cuts the gradient.
+    """
+
+    def __init__(self, env: "ArrayEnv", steps: int) -> None:
+        if not isinstance(env.backend, Differentiable):
+            engine = env.backend.capabilities().engine
+            raise NoGradientError(f"{engine} has no backward pass. Use the backend lockstep.")
+        if not env.program.addresses:
+            raise NoGradientError("gradients need compiled terms. Unset FOOTFALL_DEBUG_TERMS.")
+        self.env, self.steps, self._plan = env, steps, env._plan
+        self._has_hooks = bool(enabled(env.task.hooks))
+        with phase("Tracing terms"):
+            layout = env.records.array.dtype
+            self.analysis = Analysis(self._plan, layout, parameters_vary=self._has_hooks)
+        self._maker = maker = Scripts(env.num_envs, steps, env.program.threads)
+        self.threads, self.groups, self.lanes = maker.launcher.threads, maker.groups, maker.lanes
+        self.rollout = Rollout(self._plan, steps, env.num_envs)
+        self._lines = lines = StepLines(env, maker, self.analysis, self.rollout)
+        self._advance, self._conclude = lines.advance(), lines.conclude()
+        self._pull_back = lines.pull_back()
+        self._one_step = [Script(maker, Part(each)) for each in (self._advance, self._conclude)]
+        self._one_step_back = Script(maker, Part(self._pull_back))
+
+        self.actions = env._table[:, self._plan.actions]
+        self.reward_names = list(enabled(env.task.rewards))
+        self.reward_adjoints, self.adjoints = lines.reward_adjoints, lines.adjoints.cells
+        self.action_adjoints = lines.adjoints.of_columns(self._plan.actions)
+        self.observation_adjoints = {
+            group: lines.adjoints.of_columns(columns)
+            for group, columns in self._plan.observations.columns.items()
+        }
+        self._whole_numbers = {
+            (term, name): term.values[name].copy()
+            for term in self.analysis.traces
+            for name in (term.term.parameters if self._has_hooks else ())
+            if term.values[name].dtype.kind != "f" and term in self._plan.own_terms
+        }
+
+    def attach(self, agent: Agent) -> None:
+        """Give `run` its policy."""
+        maker, clear, steps = self._maker, self._lines.clear(), range(self.steps)
+        act, last = Line(agent.act), steps[-1:]
+        forward = Part([act, *self._advance, *self._conclude], steps)
+        backward = Part([*self._pull_back, Line(agent.pull_back)], steps[::-1])
+        bootstrap = Part([clear, Line(agent.bootstrap)], last)
+        self._act = Script(maker, Part([act]))
+        self._whole = Script(maker, forward, bootstrap, backward)
+        self._back = Script(maker, bootstrap, backward)
+        self._back_from_zero = Script(maker, Part([clear], last), backward)
+
+    def run(self) -> dict[str, float]:
+        """Take every step with the agent, forwards and back. Returns the log of all the steps."""
+        self.begin()
+        if self._has_hooks:  # They are Python, and see all envs together.
+            hook_log = {}
+            for step in range(self.steps):
+                self._act.run(step)
+                hook_log = self._step(step)
+            self._back.run()
+        else:
+            self._lines.weights[:], hook_log = self._plan.reward_weights, {}
+            self._run(self._whole)
+            failed = self.rollout.frame[self.rollout.has(Flag.TERMINATED), 0]
+            self.env._hooks.catch_up(self.steps, failed)
+        return self._finish(slice(None)) | hook_log
+
+    def pull_back_again(self) -> None:
+        """Repeat the backward half of `run`."""
+        self._back.run()
+
+    def pull_back_reward(self, reward: int) -> int:
+        """Repeat it for one reward alone, on a group for each thread. Returns those envs' count."""
+        weights, kept = self._lines.weights, self._lines.weights.copy()
+        weights[:, np.arange(weights.shape[1]) != reward] = 0
+        self._back_from_zero.run(groups=self.threads)
+        weights[:] = kept
+        return min(self.threads * self.lanes, self.env.num_envs)
+
+    def begin(self) -> None:
+        """Start a window where the env now is."""
+        self.env._check_started()
+        spin_control.adapt()
+        for group, values in self.env._observation_views().items():
+            self.rollout.obs[group][0] = values
+
+    def step(self, step: int) -> dict[str, float]:
+        """Take one step with what is in `actions`, and return its log."""
+        hook_log = self._step(step)
+        return self._finish(slice(step, step + 1)) | hook_log
+
+    def pull_back(self, step: int) -> None:
+        """Take `adjoints` from after this step to before it."""
+        self._one_step_back.run(step)
+
+    def cut_short(self, envs: Values) -> None:
+        """Make these envs' episodes time out at their next step."""
+        self.env._step_limits[envs] = 0
+
+    def _step(self, step: int) -> dict[str, float]:
+        self._lines.weights[step] = self._plan.reward_weights
+        self._run(self._one_step[0], step)
+        hook_log = self.env._judge()[2]
+        self._check_whole_numbers()
+        self._run(self._one_step[1], step)
+        return hook_log
+
+    def _run(self, script: Script, step: int = 0) -> None:
+        script.run(step)
+        term, env = (int(self._maker.failures[name][0, 0]) for name in ("term", "env"))
+        if term >= 0:
+            self._maker.failures["term"] = -1
+            self.env.program.raise_failure(self._lines.terms[term], env)
+
+    def _finish(self, steps: slice) -> dict[str, float]:
+        env, rollout = self.env, self.rollout
+        self._lines.engine.check()
+        if env._motors is not None:
+            env._motors.check(env._all)
+        env.diverged = rollout.diverged[steps][-1]
+        if rollout.diverged[steps].any():
+            self._blame(steps)
+        env._check_first_observations(env._all)
+        log = rollout.log(steps)
+        env.nonfinite_resets += int(log["nonfinite_resets"])
+        return log
+
+    def _blame(self, steps: slice) -> None:
+        """Warn of what went non-finite, and drop its values from the log."""
+        env, rollout, plan = self.env, self.rollout, self._plan
+        scores, has_diverged = rollout.scores[steps], rollout.has(Flag.DIVERGED)[steps]
+        if not has_diverged.any():
+            env._warn_of("an observation")
+            return
+        rows = np.zeros((has_diverged.sum(), plan.table.width), np.float32)
+        rows[:, rollout.columns] = scores[has_diverged]
+        env._warn_of(env._culprit(plan.scored, rows) or "the physics")
+        scores[has_diverged] = 0
+
+    def _check_whole_numbers(self) -> None:
+        """Tracing takes these for constants, since they may be indices or the lengths of loops."""
+        for (term, name), traced in self._whole_numbers.items():
+            if not np.array_equal(term.values[name], traced):
+                raise InputError(
+                    f"a hook has changed {name} of {term.location}, which began as a whole number, "
+                    "so that its gradient would be wrong. Start it as a float, such as 1.0."
+                )

@@ -1,0 +1,125 @@
+"""Compiles kernels for this CPU, once for all robots and tasks, and caches the machine code."""
+
+import hashlib
+import importlib
+import importlib.util
+import os
+import subprocess
+import threading
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+from llvmlite import binding as llvm
+
+from footfall_env_core.backend import Kernel
+from footfall_env_core.errors import RunError
+from footfall_env_core.lanes.target import Target
+from footfall_env_core.lanes.tracing import trace
+from footfall_env_core.system.cache_folder import cache_folder
+from footfall_env_core.system.processes import ChildEndedError, ChildProcess
+from footfall_env_core.system.progress import phase
+
+_DIGEST_SIZE = hashlib.sha256().digest_size
+
+# Each is set once another process has compiled its kernel, or has failed to.
+_in_background: dict[Kernel, threading.Event] = {}
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_in_background.clear)
+
+
+class Library:
+    """A loaded kernel, which gives the address of each function by its name."""
+
+    def __init__(self, code: bytes, target: Target) -> None:
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target.machine())
+        self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+        self._engine.finalize_object()
+
+    def __getitem__(self, name: str) -> int:
+        if not (address := self._engine.get_function_address(name)):
+            raise KeyError(name)
+        return int(address)
+
+
+@cache
+def load(kernel: Kernel, target: Target) -> Library:
+    return Library(machine_code(kernel, target), target)
+
+
+def machine_code(kernel: Kernel, target: Target) -> bytes:
+    """Use the cached code if it is intact and matches this CPU and these sources. Else compile."""
+    if code := _cached(kernel, target):
+        return code
+    with phase(f"Compiling {kernel.title} (once; it is then cached)"):
+        if done := _in_background.get(kernel):
+            done.wait()
+        code = _cached(kernel, target) or _compile(kernel, target)
+    key, path = _place(kernel, target)
+    try:
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(hashlib.sha256(key + code).digest() + code)
+    except OSError as error:
+        raise RunError(f"cannot write to the cache {path.parent}: {error}") from None
+    return code
+
+
+def compile_in_background(kernels: Iterable[Kernel]) -> None:
+    """Have another process fill the cache with these, in order, while this one does other work."""
+    target = Target.host()
+    missing = [k for k in kernels if k not in _in_background and not _cached(k, target)]
+    if not missing:
+        return
+    _in_background.update({kernel: threading.Event() for kernel in missing})
+    child = ChildProcess(f"{__name__}:_serve", exit_timeout_s=1.0)
+    environment = os.environ | {"FOOTFALL_CACHE_DIR": str(cache_folder())}
+    child.start(env=environment, stderr=subprocess.DEVNULL)
+    child.send((missing, target))
+
+    def follow() -> None:
+        for kernel in missing:
+            with suppress(ChildEndedError):  # `machine_code` tries again, and reports what fails.
+                child.receive()
+            _in_background.pop(kernel).set()
+        child.kill()
+
+    threading.Thread(target=follow, daemon=True).start()
+
+
+def _serve(connection: Any) -> None:
+    kernels, target = connection.recv()
+    for kernel in kernels:
+        machine_code(kernel, target)
+        connection.send(kernel)
+
+
+def _cached(kernel: Kernel, target: Target) -> bytes | None:
+    key, path = _place(kernel, target)
+    stored = path.read_bytes() if path.exists() else b""
+    seal, code = stored[:_DIGEST_SIZE], stored[_DIGEST_SIZE:]
+    return code if seal == hashlib.sha256(key + code).digest() else None
+
+
+def _place(kernel: Kernel, target: Target) -> tuple[bytes, Path]:
+    """The key of a kernel's machine code, and its file."""
+    digest = hashlib.sha256(repr((kernel, target, llvmlite.__version__)).encode())
+    package: Any = importlib.util.find_spec(kernel.package)
+    for folder in (Path(__file__).parent, Path(package.origin).parent):
+        for source in sorted(folder.rglob("*.py")):
+            digest.update(source.read_bytes())
+    return digest.digest(), cache_folder() / "kernels" / f"{digest.hexdigest()[:24]}.bin"
+
+
+def _compile(kernel: Kernel, target: Target) -> bytes:
+    functions = importlib.import_module(f"{kernel.package}.{kernel.module}").FUNCTIONS
+    machine, module = target.machine(), llvm.parse_assembly(trace(functions, target.lanes))
+    module.triple, module.data_layout = target.triple, str(machine.target_data)
+    module.verify()
+    options = llvm.create_pipeline_tuning_options(speed_level=1)
+    options.loop_unrolling = options.loop_vectorization = options.slp_vectorization = False
+    passes = llvm.create_pass_builder(machine, options)
+    passes.getModulePassManager().run(module, passes)
+    return bytes(machine.emit_object(module))

@@ -1,0 +1,187 @@
+"""APG's update: the actor regresses on its own actions, moved a little along their gradient.
+
+The short window that ends in a critic follows SHAC (Xu et al., 2022). Clipping each env's gradient
+at each step, and regressing on moved actions, follow NablaMimic.
+"""
+
+import copy
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from footfall_env_core.gradients.window import Window
+from footfall_env_core.perf import scope
+from footfall_rl.algorithms.apg.agent import Chain, WindowAgent, actor_chains, critic_chain
+from footfall_rl.algorithms.apg.settings import ApgSettings
+from footfall_rl.algorithms.base import Problem
+from footfall_rl.algorithms.ppo.actor import PpoActor, PpoExplorer
+from footfall_rl.algorithms.window_learner import WindowLearner
+from footfall_rl.nn.backprop import Backprop, PlainMlp
+from footfall_rl.nn.networks import Normaliser, mlp
+from footfall_rl.nn.optimiser import Adam, flatten_parameters
+from footfall_rl.nn.side_thread import side_thread
+from footfall_rl.nn.soap import OPTIMISERS
+
+_SHARES_INTERVAL = 64  # windows. Measuring the shares takes about as long as two.
+_LEAST_PACE = 0.3  # of `action_step`, as the learning rate falls
+
+
+class ApgLearner(WindowLearner):
+    """`trainee` acts and learns. `actor`, which is the policy, is a running average of it."""
+
+    Actor = PpoActor
+    Explorer = PpoExplorer
+    update_advice = "fewer --learner.minibatches, or smaller networks"
+    actor_settings = ("actor_hidden", "activation", "symmetry", "joints")
+    critic_settings = ("critic_hidden", "activation")
+
+    settings: ApgSettings
+    actor: PpoActor
+    size_limits: Tensor  # for each step of a window, the most that an action gradient may be
+
+    def __init__(self, settings: ApgSettings, problem: Problem) -> None:
+        super().__init__(settings, problem)
+        self.trainee = copy.deepcopy(self.actor)
+        width = problem.spec.width("critic")
+        self.critic = mlp(width, settings.critic_hidden, 1, settings.activation, head_std=0.01)
+        self.critic_normaliser, self.value_normaliser = Normaliser(width), Normaliser(1)
+        optimiser = partial(OPTIMISERS[settings.optimiser], max_grad_norm=settings.max_grad_norm)
+        group = self.process_group
+        self.actor_optimiser = optimiser(
+            self.trainee.network.parameters(), group, settings.learning_rate
+        )
+        self.critic_optimiser = optimiser(
+            self.critic.parameters(), group, settings.critic_learning_rate
+        )
+        self._average = flatten_parameters(self.actor.network.parameters())
+        self.register_buffer("size_limits", torch.zeros(settings.window_steps))
+        moves = self.actor.moves
+        self._moves = torch.ones(problem.spec.num_actions) if moves is None else moves
+        loudness = torch.linspace(settings.exploration_std, 0, problem.num_envs)
+        self._noise_std = loudness[:, None] * self._moves
+
+    @torch.no_grad()
+    def connect(self, window: Window) -> None:
+        if not self.updates:  # `--init` may have given the actor other weights.
+            self.trainee.load_state_dict(self.actor.state_dict())
+        self._window = window
+        self._agent = WindowAgent(window, self.settings, *self._chains(), self._moves)
+
+    @torch.no_grad()
+    def run_window(self) -> dict[str, float]:
+        window, agent = self._window, self._agent
+        agent.load_weights(*self._chains())
+        agent.noise.normal_().mul_(self._noise_std)
+        agent.size_limits[:] = self.size_limits if self.updates else math.inf
+        window.cut_short((torch.rand(self.problem.num_envs) < self.settings.restart_chance).numpy())
+        log = window.run()
+        if not self.updates:  # The limits come from the window before, and there was none.
+            agent.size_limits[:] = self._measure_limits()
+            window.pull_back_again()
+        if self._windows % _SHARES_INTERVAL == 1:
+            self._report_shares()
+        return log
+
+    @torch.no_grad()
+    def learn(self, progress: float) -> None:
+        settings, group = self.settings, self.process_group
+        pace = 1 + progress * (settings.final_learning_rate / settings.learning_rate - 1)
+        self.actor_optimiser.rate.fill_(settings.learning_rate * pace)
+        self.size_limits[:] = group.mean(self._measure_limits())
+        batches = torch.randperm(self._agent.sizes.numel()).tensor_split(settings.minibatches)
+        # Ranks must average their gradients in one order.
+        with side_thread(group.size == 1) as start:
+            start(partial(self._fit_critic, batches))
+            with scope("actor"):
+                self._fit_actor(batches, settings.action_step * max(pace, _LEAST_PACE))
+        self.updates += settings.minibatches
+        self._average.lerp_(
+            self.actor_optimiser.weights, max(1 - settings.averaging, 1 / self._windows)
+        )
+        for ours, theirs in zip(
+            self.actor.normaliser.buffers(), self.trainee.normaliser.buffers(), strict=True
+        ):
+            ours.copy_(theirs)
+        self.report(learning_rate=self.actor_optimiser.rate)
+
+    @property
+    def _windows(self) -> int:
+        return self.updates // self.settings.minibatches
+
+    def _chains(self) -> tuple[list[Chain], Chain]:
+        critic = critic_chain(self.critic, self.critic_normaliser, self.value_normaliser)
+        return actor_chains(self.trainee), critic
+
+    def _measure_limits(self) -> Tensor:
+        """For each step, a multiple of the median size of the gradients that are not zero."""
+        sizes = self._agent.sizes
+        medians = sizes.where(sizes > 0, math.nan).nanmedian(dim=1).values
+        return (self.settings.gradient_clip * medians).nan_to_num(math.inf)
+
+    def _fit_actor(self, batches: tuple[Tensor, ...], step: float) -> None:
+        agent, trainee = self._agent, self.trainee
+        size = self.process_group.mean(agent.gradients.square().sum(-1).mean()).sqrt()
+        moved = agent.gradients * (step * self._moves.sum().sqrt() / (size + 1e-20))
+        targets = (agent.means + moved).flatten(0, 1)
+        views = trainee.views(
+            torch.from_numpy(self._window.rollout.obs["actor"][:-1]).flatten(0, 1)
+        )
+        inputs = trainee.normaliser(views)
+        _fit(trainee.network, self.actor_optimiser, inputs, targets, batches, trainee.to_mean)
+        trainee.normaliser.update(views, self.process_group)
+        is_clipped = agent.sizes > agent.size_limits[:, None]
+        self.report(action_gradient=size, clipped_share=is_clipped.float().mean())
+
+    def _fit_critic(self, batches: tuple[Tensor, ...]) -> None:
+        rollout, settings = self._window.rollout, self.settings
+        obs = torch.from_numpy(rollout.obs["critic"])
+        inputs = self.critic_normaliser(obs)
+        values = self._values(inputs)
+        # A time-out bootstraps from its final observation, and a fall does not.
+        following, truncated = values[1:].copy(), rollout.truncated
+        last_obs = torch.from_numpy(rollout.last_obs["critic"][truncated])
+        following[truncated] = self._values(self.critic_normaliser(last_obs))
+        alive = ~rollout.terminated
+        advantage = rollout.reward + settings.gamma * alive * following - values[:-1]
+        carried = settings.gamma * settings.gae_lambda * (alive & ~truncated)
+        for step in reversed(range(len(advantage) - 1)):
+            advantage[step] += carried[step] * advantage[step + 1]
+        returns = torch.from_numpy(advantage + values[:-1]).float().view(-1, 1)
+        self.value_normaliser.update(returns, self.process_group)
+        targets = self.value_normaliser(returns)
+        loss = _fit(self.critic, self.critic_optimiser, inputs[:-1].flatten(0, 1), targets, batches)
+        self.critic_normaliser.update(obs[:-1], self.process_group)
+        self.report(value_loss=loss)
+
+    def _values(self, inputs: Tensor) -> Any:
+        return self.value_normaliser.invert(self.critic(inputs)).squeeze(-1).numpy()
+
+    def _report_shares(self) -> None:
+        parts = self._agent.gradients_by_reward()
+        sizes = np.linalg.norm(parts, axis=-1).sum(axis=(1, 2)) if parts.size else np.zeros(0)
+        shares = zip(self._window.reward_names, sizes / (sizes.sum() or 1), strict=True)
+        self.report(**{f"gradient_share/{name}": share for name, share in shares})
+
+
+def _fit(
+    network: nn.Module,
+    optimiser: Adam,
+    inputs: Tensor,
+    targets: Tensor,
+    batches: tuple[Tensor, ...],
+    readout: Tensor | None = None,
+) -> Tensor:
+    """Take a step on each batch of indices, and return the mean of the squared errors."""
+    plain = PlainMlp.of(network)
+    assert plain is not None
+    losses = [
+        Backprop(plain, inputs.index_select(0, chosen), readout).regress(
+            targets.index_select(0, chosen), optimiser
+        )
+        for chosen in batches
+    ]
+    return torch.stack(losses).mean()

@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from footfall_env_core import InputError
-from footfall_env_core.compiler.cache import cache_folder
 from footfall_env_core.errors import RunError
+from footfall_env_core.system.cache_folder import cache_folder
 from footfall_env_core.system.progress import reporting_to
 from footfall_env_core.term import Metric, Observation, Reward, bodies, observation, state
 from footfall_env_core.terms import costs

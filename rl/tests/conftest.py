@@ -22,6 +22,7 @@ _TINY = {
     "fast_td3": _OFF_POLICY | {"actor-hidden": 16, "critic-hidden": 16},
     "flash_sac": _OFF_POLICY | {"actor-width": 8, "critic-width": 8},
 }
+_TINY_APG = {"apg": {"window-steps": 6, "actor-hidden": 16, "critic-hidden": 16}}
 
 
 class Run:
@@ -32,7 +33,9 @@ class Run:
         self.processes = []
 
     def arguments(self, algo, flags, task="go2-walk"):
-        tiny = [f"--learner.{name}={value}" for name, value in _TINY.get(algo, {}).items()]
+        tiny = [
+            f"--learner.{name}={value}" for name, value in (_TINY | _TINY_APG).get(algo, {}).items()
+        ]
         common = "--num-envs 8 --mode sync --device cpu --threads 1 --env.episode-s 0.2"
         common += " --runner.evaluate false"
         return [

@@ -149,6 +149,7 @@ def _detail_lines(stats: Stats) -> Iterator[str]:
     groups = {
         "training": stats.training,
         "rewards": stats.rewards,
+        "gradient shares": stats.gradient_shares,
         "environment": stats.environment,
     }
     for group, metrics in groups.items():

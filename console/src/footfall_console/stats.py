@@ -47,3 +47,5 @@ class Stats:
     diagnostics: Mapping[str, str] = field(default_factory=dict)
     bottleneck: str | None = None
     checkpoint: str | None = None
+    # Each reward's share of the gradient, from 0 to 1, for a learner that takes gradients.
+    gradient_shares: Mapping[str, float] = field(default_factory=dict)

@@ -26,80 +26,16 @@ def assert_agrees(errors):
     assert np.quantile(errors, 0.99) < 1e-2
 
 
-def contacts_of(batch):
-    """For each env, its count of contacts with the ground and of those within the robot."""
-    model, counts = batch.scene.model, []
-    data = mujoco.MjData(model)
-    for data.qpos[:] in batch.qpos:
-        mujoco.mj_forward(model, data)
-        within = (model.geom_bodyid[data.contact.geom] > 0).all(axis=1)
-        counts.append(((~within).sum(), within.sum()))
-    return np.array(counts).T
-
-
-def random_tree(rng, geoms):
-    """MJCF with branches, welded bodies, several joints on a body, and every joint setting."""
-
-    def numbers(low, high, count=1):
-        return " ".join(f"{x:.4f}" for x in rng.uniform(low, high, count))
-
-    def sometimes(text):
-        return text if rng.random() < 0.4 else ""
-
-    def softness(suffix=""):
-        direct = f"-{numbers(500, 3000)} -{numbers(30, 90)}"
-        solref = direct if rng.random() < 0.3 else f"{numbers(0.005, 0.05)} {numbers(0.7, 1.3)}"
-        parts = [(0.5, 0.9), (0.9, 0.97), (0.001, 0.02), (0.2, 0.8), (1, 4)]
-        solimp = " ".join(numbers(*part) for part in parts)
-        return sometimes(f'solref{suffix}="{solref}" solimp{suffix}="{solimp}"')
-
-    def joint(name):
-        settings = [
-            f'pos="{numbers(-0.03, 0.03, 3)}"',
-            f'range="{numbers(-0.6, -0.2)} {numbers(0.2, 0.6)}" {softness("limit")}',
-            f'ref="{numbers(-0.15, 0.15)}"',
-            f'damping="{numbers(0, 0.4, 3)}"',
-            f'stiffness="{numbers(0, 5, 3)}" springref="{numbers(-0.5, 0.5)}"',
-            f'frictionloss="{numbers(0.1, 1.5)}" {softness("friction")}',
-            f'actuatorfrcrange="{numbers(-6, -2)} {numbers(2, 6)}"',
-        ]
-        chosen = " ".join(map(sometimes, settings))
-        return f'<joint name="{name}" axis="{numbers(-1, 1, 3)}" {chosen}/>'
-
-    def body(name, depth):
-        hinges = rng.choice([0, 1, 1, 1, 2]) if depth > 1 else 1
-        joints = "".join(joint(f"{name}_{i}") for i in range(hinges))
-        place = f'pos="{numbers(-0.05, 0.05, 3)}" quat="{numbers(-1, 1, 4)}"'
-        geom = f"<geom {rng.choice(geoms)} {place} {softness()}/>"
-        branches = rng.choice([0, 1, 1, 2]) if depth < 4 else 0
-        children = "".join(body(f"{name}{i}", depth + 1) for i in range(branches))
-        offset = rng.normal(size=3)
-        offset = " ".join(map(str, 0.22 * offset / np.linalg.norm(offset)))
-        return f'<body pos="{offset}" quat="{numbers(-1, 1, 4)}">{joints}{geom}{children}</body>'
-
-    limbs = "".join(body(f"limb{i}", 1) for i in range(rng.integers(1, 4)))
-    root = '<joint type="free" ' + sometimes('damping="0.3" armature="0.02"') + "/>"
-    return f'<worldbody><body>{root}<geom name="foot" size="0.08"/>{limbs}</body></worldbody>'
-
-
-def tree_states(rollout, scene, rng):
-    start = np.tile(scene.model.qpos0, (4, 1)).astype(np.float32)
-    start[:, 2], start[:, 3:7] = 0.7, rng.normal(size=(4, 4))
-    start[:, 3:7] /= np.linalg.norm(start[:, 3:7], axis=1, keepdims=True)
-    return rollout(scene, 4, steps=60, start=start, flail=1.0, every=5)
-
-
 @pytest.mark.parametrize(
     ("kinds", "collisions"),
     [(["sphere", "capsule"], "all"), (["box", "cylinder", "ellipsoid"], "ground")],
 )
-def test_random_trees(rollout, scene_of, shapes, kinds, collisions):
+def test_random_trees(tumbling_tree, kinds, collisions):
     rng, errors, contacts = np.random.default_rng(0), [], []
     for _ in range(12):
-        mjcf = random_tree(rng, [shapes.geoms[kind] for kind in kinds])
-        batch = tree_states(rollout, scene_of(mjcf, collisions=collisions), rng)
+        batch = tumbling_tree(rng, kinds, collisions)
         errors.append(speed_errors(batch))
-        contacts.append(contacts_of(batch))
+        contacts.append(batch.count_contacts())
     on_ground, within = np.hstack(contacts)
     assert np.mean(on_ground > 0) > 0.4
     assert np.mean(within > 0) > 0.1 or collisions == "ground"
@@ -117,7 +53,7 @@ def test_quadrupeds_that_fall(rollout, robot):
 @pytest.mark.parametrize("states", ["tumbling_g1", "slippery_g1"])
 def test_a_humanoid_that_falls_on_itself(request, states):
     batch = request.getfixturevalue(states)
-    on_ground, within = contacts_of(batch)
+    on_ground, within = batch.count_contacts()
     assert np.mean(on_ground > 4) > 0.05
     assert np.mean(within > 1) > 0.1
     ours, theirs = batch.run(), batch.run_mj_step()
@@ -230,5 +166,5 @@ def test_the_makers_own_models(rollout, name):
     robot = Robot(str(SHARED_ROBOTS / name / f"{name}.xml"), [], motors, built_in.default_pose)
     standing = build_scene(built_in, Physics()).standing_qpos
     batch = rollout(build_scene(robot, Physics()), 8, start=np.tile(standing, (8, 1)))
-    assert contacts_of(batch)[0].mean() > 1
+    assert batch.count_contacts()[0].mean() > 1
     assert_agrees(speed_errors(batch))

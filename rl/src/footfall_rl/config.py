@@ -120,7 +120,7 @@ def build_config(values: Mapping[str, Any], preset: str, task: Task | None = Non
         if name.replace("-", "_") not in known:
             raise InputError(
                 f"task.training sets {name}, which {algo} lacks. Put it in the section of the "
-                "algorithm that it is for, such as 'cpu.ppo'."
+                "algorithm that it is for, such as 'cpu.ppo', or choose that one with --algo."
             )
     for name in (name for name in values if name.startswith("learner.")):
         if name.replace("-", "_") not in known:
@@ -143,8 +143,9 @@ def _refuse_other_algorithms_setting(name: str, algo: str) -> None:
     presets = {other: load_preset(other, "cpu") for other in algorithm_names()}
     if owners := [other for other, preset in presets.items() if field_name in vars(preset.learner)]:
         raise InputError(
-            f"unknown setting {name!r} for {algo}: it belongs to {listed(owners)}. Leave it out, "
-            "or change --algo. If it comes from --config, use a copy without the [learner] table."
+            f"unknown setting {name!r} for {algo}: it belongs to {listed(owners)}. Pass --algo "
+            f"{owners[0]}, or leave it out. If it comes from --config, use a copy without the "
+            "[learner] table."
         )
 
 

@@ -24,7 +24,11 @@ def _run(argv: Sequence[str]) -> int:
     parser = BenchParser("learner", _SUMMARY, repeats=10, dotted=("learner.", "env."))
     add = parser.add_argument
     add("task", nargs="*", default=["go2-walk"], help="default: go2-walk")
-    add("--algo", nargs="+", help="default: every registered algorithm that needs no teacher")
+    add(
+        "--algo",
+        nargs="+",
+        help="default: every registered algorithm that learns from transitions alone",
+    )
     add(
         "--preset",
         nargs="+",
@@ -49,10 +53,17 @@ def _run(argv: Sequence[str]) -> int:
     from footfall_bench.measurements.hosting import Hosted
     from footfall_bench.measurements.interleaving import interleave
     from footfall_rl.algorithms import algorithm_names, load_preset
+    from footfall_rl.algorithms.definition import GradientSettings
     from footfall_rl.config import build_config
 
+    learners = {
+        name: load_preset(name, "cpu").learner for name in arguments.algo or algorithm_names()
+    }
+    by_gradients = [name for name, each in learners.items() if isinstance(each, GradientSettings)]
+    if arguments.algo and by_gradients:
+        parser.error(f"{by_gradients[0]} cannot update apart from its env. Use `bench training`")
     algos = arguments.algo or [
-        name for name in algorithm_names() if not load_preset(name, "cpu").learner.needs_teacher
+        name for name, each in learners.items() if not (each.needs_teacher or name in by_gradients)
     ]
     choices = {"task": arguments.task, "algo": algos}
     if "rsl_rl" in (arguments.library or ()):

@@ -1,4 +1,4 @@
-"""The Training, Rewards and Environment cards: grids whose rows never wrap."""
+"""The cards of metrics, such as Training and Rewards: grids whose rows never wrap."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -47,6 +47,7 @@ def metric_bands(board: Board, stats: Stats, width: int, height: int) -> list[Ba
         _Grid("Training", stats.training, _trend(board.training)),
         _Grid("Rewards", stats.rewards, _contribution(stats.rewards)),
         _Grid("Environment", stats.environment, _trend(board.environment)),
+        _Grid("Gradient shares", stats.gradient_shares, _contribution(stats.gradient_shares)),
     )
     grids = [grid for grid in candidates if grid.values][: max(0, height // 2)]
     inner, room = inner_width(width), height - len(grids)

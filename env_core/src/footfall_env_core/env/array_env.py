@@ -22,6 +22,7 @@ from footfall_env_core.backend import (
     PhysicsState,
     Publisher,
 )
+from footfall_env_core.compiler import terms_are_compiled
 from footfall_env_core.compiler.binding import BoundTerm
 from footfall_env_core.compiler.program import Program
 from footfall_env_core.draws import seed_streams
@@ -83,9 +84,8 @@ class ArrayEnv:
         if plan.has_motor_state:
             self._motors = MotorLink(task, scene, plan, records, self._table, backend)
         self._hooks = Hooks(task, plan, records, self.term_values)
-        compiled = os.environ.get("FOOTFALL_DEBUG_TERMS", "0") in ("", "0")
         self.program = Program(
-            plan.stages, records, plan.robot, self._table, threads, compiled=compiled
+            plan.stages, records, plan.robot, self._table, threads, compiled=terms_are_compiled()
         )
         self._published = PhysicsState(*(records[name] for name in PhysicsState._fields))
         if isinstance(backend, Publisher):

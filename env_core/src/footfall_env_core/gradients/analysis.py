@@ -15,8 +15,11 @@ from footfall_env_core.gradients.tracing.graph import UntraceableError
 from footfall_env_core.gradients.tracing.memory import RECORD, TABLE, Place
 from footfall_env_core.gradients.tracing.terms import Trace, Tracer
 from footfall_env_core.lanes.reverse import dependents
-from footfall_env_core.state import PHYSICS, SENSOR_FIELDS
-from footfall_env_core.term import Metric, Reward, Termination
+from footfall_env_core.robots import load_robot
+from footfall_env_core.scene import build_scene
+from footfall_env_core.state import PHYSICS, SENSOR_FIELDS, EnvRecords
+from footfall_env_core.task import Task
+from footfall_env_core.term import Metric, Reward, Termination, enabled
 
 STAGES = ("apply_action", "evaluate", "observe")  # those of a step that resets no env
 PUBLISHED_FIELDS = (*PhysicsState._fields, *BodyMotion._fields, *SENSOR_FIELDS)
@@ -94,3 +97,11 @@ class Analysis:
             dtype, start = self._layout.fields[name][:2]  # type: ignore[index]
             for offset in range(start, start + dtype.itemsize, dtype.base.itemsize):
                 yield Place(RECORD, offset)
+
+
+def analyse(task: Task) -> Analysis:
+    """Analyse a task without making an env or compiling anything."""
+    scene = build_scene(load_robot(task.robot), task.physics, task.terrain, task.gains)
+    plan = Plan(task, scene, bodies_are_published=True)
+    layout = EnvRecords(scene, 1, plan.state).array.dtype
+    return Analysis(plan, layout, parameters_vary=bool(enabled(task.hooks)))

@@ -45,10 +45,7 @@ def settle(training: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[str, Any
 
     A narrow section wins over a broad one, so an inherited "cpu.ppo" would undo an edit to "all".
     """
-    edited = {
-        section: {key for key in values if not _is_inherited(values, key)}
-        for section, values in training.items()
-    }
+    edited = edited_settings(training)
     settled: dict[str, dict[str, Any]] = {}
     for section, values in training.items():
         broader = edited.get("all", set()) | edited.get(section.partition(".")[0], set())
@@ -59,6 +56,14 @@ def settle(training: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[str, Any
         recipe.inherited = {key: value for key, value in values.items() if key not in replaced}
         recipe.update(recipe.inherited)
     return settled
+
+
+def edited_settings(training: Mapping[str, Mapping[str, Any]]) -> dict[str, set[str]]:
+    """For each section, the settings that have been set since `load_task`."""
+    return {
+        section: {key for key in values if not _is_inherited(values, key)}
+        for section, values in training.items()
+    }
 
 
 def _is_inherited(values: Mapping[str, Any], key: str) -> bool:

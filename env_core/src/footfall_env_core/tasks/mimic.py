@@ -11,7 +11,7 @@ from footfall_env_core.robots import pattern_of
 from footfall_env_core.task import Actions, Recipe, Task
 from footfall_env_core.tasks.fitting import anatomy_of, scaled, size_of
 from footfall_env_core.tasks.track import g1_unless_tracked, track
-from footfall_env_core.term import Event, Observation, Reward
+from footfall_env_core.term import Event, Observation, Reward, bodies
 from footfall_env_core.terms import costs, observations, tracking
 
 if TYPE_CHECKING:
@@ -28,27 +28,32 @@ def mimic(robot: str = "g1") -> Task:
         if name not in anatomy.scene.body_names:
             raise unknown_name("body in [tracking]:", name, anatomy.scene.body_names)
     # Torque over kp varies too widely between robots to set the scale.
-    task.actions = Actions(scale=scaled(size_of(anatomy).softness, 0.4))
+    task.actions = Actions(scale=scaled(size_of(anatomy).softness, 0.4), max_delay_steps=1)
     return task
 
 
 @fits_robot
 def g1_mimic(robot: str = "g1") -> Task:
-    """Unitree G1 follows motion clips, in a task that a CPU learns in minutes."""
+    """Unitree G1 follows motion clips, in a task that a CPU learns within a minute."""
     return _mimic(robot, g1_unless_tracked(robot))
 
 
 def _mimic(robot: str, anatomy: "Anatomy") -> Task:
     task, length = track(robot, anatomy), size_of(anatomy).length
+    table = anatomy.scene.robot.tracking
     assert task.motion is not None
+    assert table is not None
     task.motion.repair = True
     task.motion.failure_rate, task.motion.uniform_weight = 0.003, 0.5
     task.motion.look_ahead_bins = 2
     task.physics.dt = 0.02 / 3
     # A deployed policy always starts there, and no earlier frame leads into it.
     task.events["start"].parameters["beginning_chance"] = 0.1
+    task.events["start"].parameters["free_share"] = (
+        1.0  # A repaired clip may reach a joint's limit.
+    )
     task.events["aim_at_reference"] = Event(tracking.aim_at_reference, on="action", lead_s=0.05)
-    _soften_disturbances(task)
+    task.actions.max_delay_steps = 1
 
     # The actor gets what a controller without a state estimator can supply.
     seen = task.observations
@@ -58,33 +63,34 @@ def _mimic(robot: str, anatomy: "Anatomy") -> Task:
     seen["foot_height"] = Observation(observations.foot_height, privileged=True)
     seen["foot_contact"] = Observation(observations.foot_contact, privileged=True)
 
+    published, straying = task.rewards, task.terminations["limb_height"].parameters["limit"]
+    watched = bodies(pattern_of([table.anchor, *anatomy.feet, *table.hands]))
     task.rewards = {
-        "anchor_orientation": Reward(tracking.track_anchor_orientation, 1.0, std=0.4),
+        "anchor_orientation": Reward(tracking.track_anchor_orientation, 3.0, std=0.4),
         "body_positions": Reward(tracking.track_body_positions, 4.0, std=scaled(length, 0.1)),
-        "body_orientations": Reward(tracking.track_body_orientations, 1.0, std=0.4),
-        "body_lin_vel": Reward(tracking.track_body_lin_vel, 2.0, std=0.7),
-        # The narrow rewards vanish in a missed jump. These two still show the way.
+        "body_orientations": Reward(tracking.track_body_orientations, 3.0, std=0.4),
+        "body_lin_vel": Reward(tracking.track_body_lin_vel, 5.0, std=1.0),
+        # A bell is flat at its top. This one keeps its slope down to the last centimetre.
+        "body_position_error": Reward(tracking.body_position_error, scaled(1 / length, -40.0)),
+        # The narrow rewards vanish in a missed jump. These three still show the way.
         "body_positions_wide": Reward(tracking.track_body_positions, 4.0, std=scaled(length, 0.3)),
         "vertical_speed": Reward(tracking.vertical_speed_error, -4.0),
+        "straying": Reward(tracking.near_straying, -8.0, bodies=watched, limit=straying),
         # Without this, standing still scores nearly as well as stepping.
-        "feet": Reward(tracking.track_feet, 4.0, **task.rewards["feet"].parameters),
-        "action_rate": Reward(costs.action_rate, -0.03),
+        "feet": Reward(tracking.track_feet, 4.0, **published["feet"].parameters),
+        "action_rate": Reward(costs.action_rate, -0.2),
         "joint_limits": Reward(costs.joint_limits, -2.0),
+        "contacts": published["contacts"],
+        "self_contact": published["self_contact"],
+        # Those two only count, and so have no gradient.
+        "contact_forces": Reward(
+            costs.contact_forces, -1.0, bodies=published["contacts"].parameters["bodies"]
+        ),
     }
     task.reward_floor = 0.0
-    del task.training["cpu"]  # the note that points here
-    # The arms follow the reference well enough by themselves.
+    # PPO and FlashSAC learn sooner if they leave the arms to follow the reference by themselves.
     task.training |= _cpu_recipes(pattern_of([*anatomy.leg_joints, *anatomy.waist_joints]))
     return task
-
-
-def _soften_disturbances(task: Task) -> None:
-    """Learning to recover from the published ones would take most of the steps."""
-    task.noise_scale = 0.3
-    push, start = task.randomisation["push"].parameters, task.events["start"].parameters
-    for name in ("velocity", "spin"):
-        push[name] = start[name] = tuple(0.25 * limit for limit in push[name])
-    start |= {"rotation": (0.03, 0.03, 0.1), "joint_pos": 0.03, "free_share": 1.0}
 
 
 def _cpu_recipes(joints: str) -> dict[str, Recipe]:
@@ -93,6 +99,21 @@ def _cpu_recipes(joints: str) -> dict[str, Recipe]:
         return Recipe(steps=steps, steps_per_clip_s=steps // 4, learner=learner)
 
     return {
+        "cpu": Recipe(algo="apg"),
+        "cpu.apg": Recipe(
+            steps=1_024_000,
+            steps_per_clip_s=60_000,
+            learner={
+                "symmetry": False,
+                "exploration_std": 0.1,
+                "restart_chance": 0.1,
+                "gamma": 0.96,
+                "gradient_clip": 5.0,
+                "action_step": 0.25,
+                "learning_rate": 3e-3,
+                "final_learning_rate": 5e-4,
+            },
+        ),
         "cpu.ppo": Recipe(
             num_envs=512,
             steps=3_072_000,

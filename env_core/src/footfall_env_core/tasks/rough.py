@@ -48,7 +48,8 @@ def _quadruped_on_rough_ground(task: Task) -> Task:
 
 
 def _biped_on_rough_ground(task: Task) -> Task:
-    task.rewards["gait"].parameters["swing_height"] = 0.12
+    for name in ("gait", "swing"):
+        task.rewards[name].parameters["swing_height"] = 0.12
     if "knees" in task.rewards:
         task.rewards["knees"].parameters["bend"] = 0.8
     task = on_rough_ground(task)

@@ -58,6 +58,7 @@ def g1_walk() -> Task:
     task = walk("g1")
     task.actions = Actions(scale=0.25, per_motor=True, max_delay_steps=1)
     task.training["cpu.ppo"] |= Recipe(steps=5_529_600)
+    task.training["cpu.apg"] |= Recipe(steps=409_600)
     return task
 
 
@@ -74,14 +75,18 @@ def _on_two_feet(robot: str, anatomy: "Anatomy") -> Task:
     stiffness = {anatomy.swing_joints: 0.02, anatomy.waist_joints: 2.0}
     importance = per_joint({pattern_of(names): k for names, k in stiffness.items() if names}, 0.5)
     feet = {"offsets": gait.alternating_feet, "touch": size.touch}
+    height = scaled(size.length, 0.07)
     task.rewards |= {
         "track_velocity": Reward(velocity.track_velocity, 6.0, std=scaled(size.speed, 0.35)),
         "track_yaw_rate": Reward(velocity.track_yaw_rate, 4.0, std=0.5),
-        "velocity_error": Reward(velocity.velocity_error, scaled(1 / size.speed, -3.0)),
+        "velocity_error": Reward(velocity.velocity_error, scaled(1 / size.speed, -8.0)),
         "yaw_rate_error": Reward(velocity.yaw_rate_error, -2.0),
         **_bending_knees(anatomy),
         "load": Reward(gait.shift_load_in_time, 3.0, **feet),
-        "gait": Reward(gait.step_in_time, 4.0, swing_height=scaled(size.length, 0.07), **feet),
+        "gait": Reward(gait.step_in_time, 4.0, swing_height=height, **feet),
+        "swing": Reward(
+            gait.swing_in_time, 12.0, offsets=gait.alternating_feet, swing_height=height
+        ),
         "posture": Reward(costs.posture, 1.0, importance=importance),
         "tilt": Reward(costs.tilt, -15.0),
         "foot_tilt": Reward(costs.foot_tilt, -0.5, up=anatomy.foot_ups),
@@ -91,6 +96,10 @@ def _on_two_feet(robot: str, anatomy: "Anatomy") -> Task:
     }
     trunk = bodies(pattern_of(anatomy.trunk))
     task.terminations["touched"] = Termination(terminations.touched, bodies=trunk)
+    task.training["cpu"] = Recipe(algo="apg")
+    task.training["cpu.apg"] = Recipe(
+        steps=819_200, learner={"joints": pattern_of(anatomy.leg_joints)}
+    )
     task.training["cpu.ppo"] = Recipe(
         num_envs=512,
         steps=8_294_400,
@@ -111,7 +120,7 @@ def _on_two_feet(robot: str, anatomy: "Anatomy") -> Task:
 
 
 def _stiff_waist(anatomy: "Anatomy") -> dict[str, Gains]:
-    """PPO's policy leaves the waist alone, so its servos must hold the torso up by themselves."""
+    """The policy leaves the waist alone, so its servos must hold the torso up by themselves."""
     needed = {joint: anatomy.toppling_stiffness(joint) for joint in anatomy.waist_joints}
     weak = [joint for joint in needed if anatomy.kp(joint) < 2 * needed[joint]]
     if not weak:
@@ -125,7 +134,7 @@ def _bending_knees(anatomy: "Anatomy") -> dict[str, Reward]:
         return {}
     reward = Reward(
         gait.bend_knees_in_time,
-        2.0,
+        4.0,
         offsets=gait.alternating_feet(anatomy.scene)[[knee.foot for knee in knees]],
         knees=joints(pattern_of(knee.name for knee in knees)),
         signs=tuple(knee.sign for knee in knees),

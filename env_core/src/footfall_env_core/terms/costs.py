@@ -114,6 +114,17 @@ def contacts(env: Env, bodies: Values, threshold: Positive = 1.0) -> float:
     return count
 
 
+def contact_forces(env: Env, bodies: Values, scale: Positive = 20.0) -> float:
+    """Σ log(1 + force / scale) over these bodies' net contact forces, in N.
+
+    It is `contacts` with a slope, for learning from gradients.
+    """
+    total = 0.0
+    for body in bodies:
+        total += math.log(1.0 + norm(row3(env.contact_force_w, body)) / scale)
+    return total
+
+
 def foot_tilt(env: Env, robot: RobotConstants, up: tuple[float, ...] = (0.0, 0.0, 1.0)) -> float:
     """Σ sin(angle of each foot's body from level), with no unit. For flat feet.
 

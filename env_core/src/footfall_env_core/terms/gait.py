@@ -88,6 +88,20 @@ def step_in_time(
     return total / len(offsets)
 
 
+@role("gait")
+def swing_in_time(env: Env, offsets: Values, swing_height: Positive = 0.07) -> float:
+    """The mean over feet of exp(-(miss / (0.6 * swing_height))²). `lift` is `step_in_time`'s.
+
+    `miss` is the sole's height less swing_height * max(lift, 0), in m. Unlike `step_in_time`, it
+    has a slope while the foot still carries weight. `feet_phase` in MuJoCo Playground.
+    """
+    total = 0.0
+    for foot in range(len(offsets)):
+        miss = env.foot_height[foot] - swing_height * max(_lift(env, offsets[foot]), 0.0)
+        total += math.exp(-((miss / (0.6 * swing_height)) ** 2))
+    return total / len(offsets)
+
+
 def bend_knees_in_time(
     env: Env,
     robot: RobotConstants,

@@ -243,6 +243,21 @@ def body_position_error(env: Env, motion: Reference) -> float:
     return _position_errors(env, motion)[0]
 
 
+def near_straying(env: Env, motion: Reference, bodies: Values, limit: Positive) -> float:
+    """Σ max(0, (3 |gap| / limit - 1) / 2)² over these tracked bodies: 1 for one at its `limit`.
+
+    `gap` is a body's height less its reference's, in m. A termination has no gradient, so this
+    cost shows the way back from `strayed_in_height`.
+    """
+    total = 0.0
+    for k in range(len(motion.bodies)):
+        for body in bodies:
+            if body == motion.bodies[k]:
+                gap = abs(motion.pos_w[env.frame, k, 2] - env.body_pos_w[body, 2])
+                total += max(1.5 * gap / limit - 0.5, 0.0) ** 2
+    return total
+
+
 def strayed_in_height(env: Env, motion: Reference, bodies: Values, limit: Positive) -> bool:
     """Any of these tracked bodies is over `limit` m above or below its reference.
 

@@ -35,7 +35,7 @@ class AlgorithmClasses(NamedTuple):
 
 
 def algorithm_names() -> list[str]:
-    """PPO, the default, comes first."""
+    """PPO, which a task gets unless it names another, comes first."""
     return sorted(registry.names(ALGORITHMS), key=lambda name: name != "ppo")
 
 

@@ -9,6 +9,9 @@ from torch import Tensor
 from footfall_env_core.gradients.window import Window
 from footfall_rl.algorithms.base import BaseLearner
 
+# Before a reward's name, this makes a metric that reward's share of the gradient.
+GRADIENT_SHARE = "gradient_share/"
+
 
 class WindowLearner(BaseLearner):
     """It runs a whole window at once and reads it in place, so it is handed no transitions."""

@@ -21,7 +21,7 @@ Any other setting has a dotted flag, which --print-config lists:
 Flags win over --config, which wins over the preset."""
 
 _FLAGS = {
-    "algo": "a name from `footfall list` (most tasks' default: ppo), file.py:name or module:name",
+    "algo": "a name from `footfall list`, file.py:name or module:name (default: the task's own)",
     "backend": "the physics engine (default auto: lockstep if it supports the scene, else mujoco)",
     "num-envs": "parallel envs, on each rank",
     "steps": "env steps over the whole run",

@@ -12,6 +12,7 @@ import psutil
 from footfall_console.display import Display
 from footfall_console.pace import Pace
 from footfall_console.stats import Stats
+from footfall_rl.algorithms.window_learner import GRADIENT_SHARE
 from footfall_rl.config import RunConfig
 from footfall_rl.reporting.tensorboard_log import EventLog
 from footfall_rl.reporting.timings import Timings
@@ -36,6 +37,7 @@ class Reporter:
         self._logged: defaultdict[str, list[float]] = defaultdict(list)
         self._metrics: defaultdict[str, list[float]] = defaultdict(list)
         self._training: dict[str, float] = {}
+        self._shares: dict[str, float] = {}
         self._episodes: deque[tuple[float, float, float]] = deque()  # count, return, length
         self._lags: list[int] = []
         self._window_start, self._window_updates = time.monotonic(), progress.updates
@@ -84,7 +86,13 @@ class Reporter:
         wall_ms, updates = 1e3 * (now - self._window_start), progress.updates - self._window_updates
         timings = Timings(learner_ms, collector_ms, wall_ms, len(self._lags), updates)
         fresh = {name: statistics.fmean(values) for name, values in self._metrics.items()}
+        shares = {
+            name.removeprefix(GRADIENT_SHARE): fresh.pop(name)
+            for name in list(fresh)
+            if name.startswith(GRADIENT_SHARE)
+        }
         self._training |= fresh
+        self._shares |= shares
         rewards, environment = self._env_metrics()
         episode_return, episode_length = self._recent_episodes()
         rates = self._pace.window()
@@ -111,6 +119,7 @@ class Reporter:
                 training=dict(self._training),
                 rewards=rewards,
                 environment=environment,
+                gradient_shares=dict(self._shares),
                 timings=timings.trees(),
                 diagnostics=diagnostics,
                 bottleneck=timings.bottleneck(update_advice),
@@ -127,7 +136,13 @@ class Reporter:
                 "perf/memory_mb": _memory_mb(),
                 **timings.scalars(),
             }
-            for group, values in (("train", fresh), ("reward", rewards), ("env", environment)):
+            groups = {
+                "train": fresh,
+                "reward": rewards,
+                "env": environment,
+                "gradient_share": shares,
+            }
+            for group, values in groups.items():
                 scalars |= {f"{group}/{name}": value for name, value in values.items()}
             known = {tag: value for tag, value in scalars.items() if value is not None}
             self._events.write(progress.env_steps, known)

@@ -14,6 +14,7 @@ import torch
 from footfall_console.display import Display
 from footfall_env_core import settings
 from footfall_env_core.errors import InputError, RunError
+from footfall_env_core.gradients.analysis import NoGradientError
 from footfall_env_core.task import Task
 from footfall_env_core.task.checks import warn_of_unfinished_ramps
 from footfall_rl.algorithms import load_algorithm
@@ -109,7 +110,13 @@ def _score(saver: Saver, config: RunConfig, summary: Mapping[str, Any]) -> None:
 
 def _connect(collector: WindowCollector, learner: BaseLearner, display: Display) -> None:
     assert isinstance(learner, WindowLearner)
-    if constant := collector.connect(learner):
+    try:
+        constant = collector.connect(learner)
+    except NoGradientError as error:
+        raise InputError(
+            f"no gradient can be taken: {error} Change that, or pass --algo ppo."
+        ) from None
+    if constant:
         display.note(
             f"These rewards change only in jumps, so they have no gradient, and count only through "
             f"the critic: {', '.join(constant)}."

@@ -19,10 +19,13 @@ class Placement(NamedTuple):
     reason: str = ""  # a sentence, unless the user chose the CPU or there is no GPU
 
 
-def place_learner(requested: str) -> Placement:
+def place_learner(requested: str, *, cpu_only: bool = False) -> Placement:
     """`auto` falls back to the CPU. A GPU that is named and cannot work is an error."""
     if requested == "cpu":
         return Placement(_CPU)
+    if cpu_only:
+        why = "Learning on the CPU, where the physics' gradients are. --algo ppo uses the GPU."
+        return Placement(_CPU, why if cuda_support.count_gpus(torch) else "")
     index = int(requested.partition(":")[2] or os.environ.get("LOCAL_RANK", "0"))
     found, ranks = cuda_support.count_gpus(torch), int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
     obstacle = None if found else cuda_support.of_torch(torch).problem

@@ -13,14 +13,21 @@ from footfall_env_core.task import Task
 from footfall_env_core.task.added_gains import add_gains
 from footfall_env_core.task.checks import check_fit
 from footfall_env_core.task.new_tasks import mark_inherited_dt
-from footfall_rl.algorithms import load_algorithm
+from footfall_rl.algorithms import load_algorithm, load_preset
+from footfall_rl.algorithms.definition import GradientSettings
 from footfall_rl.config import RunConfig, build_config, check_task_recipes, later_settings
+from footfall_rl.recipes import recipe_defaults
 from footfall_rl.runs.folder import RunFolder, read_config_file
 from footfall_rl.runs.included import find_run
 from footfall_rl.runs.snapshot.capture import Snapshot, capture_run, capture_task
 from footfall_rl.runs.snapshot.stored import READING, SOURCE_SETTINGS, load_stored_task, own_copies
 from footfall_rl.training import hardware
 from footfall_rl.training.distillation.checks import check_teacher, inherited_settings
+from footfall_rl.training.learner_choice import (
+    FALLBACK,
+    obstacle_in_settings,
+    reason_against_default,
+)
 from footfall_rl.training.mismatches import check_source
 
 if TYPE_CHECKING:
@@ -32,8 +39,6 @@ _CHANGEABLE = (
     *("steps", "minutes", "mode", "device", "threads", "runner.", "engine."),
     *("learner.compile", "learner.cuda_graph", "learner.replay_steps", "learner.save_replay"),
 )
-# The algorithm and the engine follow from these. If a preset sets one, the device comes first.
-_NEEDED_EARLY = ("algo", "backend", "env.robot", "env.physics.collisions")
 _WORKSTATION = (
     "The workstation preset is for small, quick updates on a GPU. {} For the large published "
     "budgets, pass --preset gpu."
@@ -51,6 +56,8 @@ class Plan:
     kept: frozenset[str] = frozenset()  # settings in `values` that are only a resumed run's own
     placement: "Placement | None" = None  # `resolve` settles it once, as free memory changes
     remark: str = ""  # from `resolve`, on the preset
+    learner_remark: str = ""  # from `draft`, if the default learner cannot be used
+    inherits_algo: bool = False  # whether `values` has it only from the `init` run
 
     @property
     def chosen(self) -> set[str]:
@@ -66,18 +73,10 @@ class Plan:
 
     def draft(self) -> RunConfig:
         """The config as far as it is known without torch."""
-        if self.values.get("preset") not in (None, "auto"):
-            config = build_config(self.values, self.values["preset"], self.task)
-        elif any(
-            name in recipe and name not in self.values
-            for section, recipe in self.task.training.items()
-            for name in _NEEDED_EARLY
-            if section != "all"
-        ):
-            device = {"task": self.values["task"], "device": self.values.get("device", "auto")}
-            config = self.resolve(build_config(device, "cpu", self.task))
-        else:
-            config = build_config(self.values, "cpu", self.task)
+        # The CPU's recipes serve a workstation too, so "auto" needs no device yet.
+        preset = self.values.get("preset") if self.values.get("preset") != "auto" else None
+        self._choose_learner(preset or "cpu")
+        config = build_config(self.values, preset or "cpu", self.task)
         check_fit(config.env)
         if self.resumed is None:
             check_teacher(config)
@@ -91,7 +90,8 @@ class Plan:
         hardware.load_torch()
         from footfall_rl.training.placement import place_learner
 
-        self.placement = self.placement or place_learner(draft.device)
+        cpu_only = isinstance(draft.learner, GradientSettings)
+        self.placement = self.placement or place_learner(draft.device, cpu_only=cpu_only)
         preset, device = draft.preset, self.placement.device
         if preset == "auto":
             preset = "cpu" if device.type == "cpu" else "workstation"
@@ -113,6 +113,22 @@ class Plan:
             settings.override(config, {k: v for k, v in networks.items() if k not in self.chosen})
             config.learner.check(config.num_envs)
         return config
+
+    def _choose_learner(self, preset: str) -> None:
+        """Where gradients are ruled out, refuse a learner that was named, and replace a default."""
+        algo = recipe_defaults(self.task, preset, self.values.get("algo")).algo
+        if not isinstance(load_preset(algo, preset).learner, GradientSettings):
+            return
+        others = {k: v for k, v in self.values.items() if not k.startswith("learner.")}
+        config = build_config(others, preset, self.task)
+        if "algo" in self.values and not self.inherits_algo:
+            if obstacle := obstacle_in_settings(config):
+                advice = "" if self.resumed else f" Change that, or pass --algo {FALLBACK}."
+                raise InputError(f"cannot train with {algo}. {obstacle}{advice}")
+        elif reason := reason_against_default(config):
+            self.values["algo"] = FALLBACK
+            self.sources.pop("algo", None)
+            self.learner_remark = f"Training with {FALLBACK}, and not {algo}. {reason}"
 
 
 def plan_run(
@@ -165,6 +181,7 @@ def plan_run(
         algo = source.stored_settings()["algo"]
         if "algo" not in merged:
             plan.values["algo"], plan.sources["algo"] = algo, source.launch_settings()["algo"]
+            plan.inherits_algo = True
     check_task_recipes(plan.task, plan.values.get("algo"))
     return plan
 

@@ -6,8 +6,10 @@ from typing import Any, TextIO
 
 from footfall_console.display import open_display
 from footfall_console.stats import RunTitle
+from footfall_env_core import registry
 from footfall_env_core.env.factory import AUTO, choose_backend
 from footfall_env_core.errors import InputError
+from footfall_rl.algorithms.definition import GradientSettings
 from footfall_rl.recipes import recipe_defaults
 from footfall_rl.reporting import wandb_log
 from footfall_rl.reporting.display import shown_on
@@ -40,8 +42,10 @@ def run_training(
         style = draft.runner.display if leads else "off"
         display = stack.enter_context(open_display(title, stream, style=style))
         stack.enter_context(shown_on(display))
-        if remark:
-            display.note(remark)
+        for note in filter(None, (remark, plan.learner_remark)):
+            display.note(note)
+        if leads and isinstance(draft.learner, GradientSettings):
+            _compile_ahead(draft.backend, draft.learner)
         with display.phase("Loading PyTorch"):
             stop.defer()  # An exception within torch's C++ initialisers aborts the process.
             stack.enter_context(torch_state_kept())
@@ -59,3 +63,12 @@ def run_training(
         ):
             display.note(note)
         return folder, launch(plan, config, folder, display, stop)
+
+
+def _compile_ahead(backend: str, learner: GradientSettings) -> None:
+    """On a first run, another core compiles the kernels while torch loads and terms compile."""
+    from footfall_env_core.gradients.kernel import WINDOW
+    from footfall_env_core.lanes.build import compile_in_background
+
+    engine = registry.backend_capabilities(backend)
+    compile_in_background([*engine.kernels, WINDOW, *learner.kernels])

@@ -36,7 +36,7 @@ def fit_envs(config: RunConfig, given: Collection[str]) -> str:
     learner, threads = config.learner, threads_per_rank(config)
     multiple = 4 if threads >= _MANY_THREADS else 2
     if not isinstance(learner, PpoActorSettings | OffPolicySettings):
-        return "It keeps the cpu preset's sizes, since the algorithm is not one of Footfall's."
+        return "It keeps the cpu preset's sizes, since it knows no others for this algorithm."
     chosen = {name.replace("-", "_") for name in (*given, *config.env.training.get("all", ()))}
     if sizes := sorted(_SIZES & chosen):
         return f"It does not multiply the cpu preset's sizes, since you have set {listed(sizes)}."

@@ -19,7 +19,7 @@ from footfall_rl.algorithms.apg.agent import Chain, WindowAgent, actor_chains, c
 from footfall_rl.algorithms.apg.settings import ApgSettings
 from footfall_rl.algorithms.base import Problem
 from footfall_rl.algorithms.ppo.actor import PpoActor, PpoExplorer
-from footfall_rl.algorithms.window_learner import WindowLearner
+from footfall_rl.algorithms.window_learner import GRADIENT_SHARE, WindowLearner
 from footfall_rl.nn.backprop import Backprop, PlainMlp
 from footfall_rl.nn.networks import Normaliser, mlp
 from footfall_rl.nn.optimiser import Adam, flatten_parameters
@@ -164,7 +164,7 @@ class ApgLearner(WindowLearner):
         parts = self._agent.gradients_by_reward()
         sizes = np.linalg.norm(parts, axis=-1).sum(axis=(1, 2)) if parts.size else np.zeros(0)
         shares = zip(self._window.reward_names, sizes / (sizes.sum() or 1), strict=True)
-        self.report(**{f"gradient_share/{name}": share for name, share in shares})
+        self.report(**{GRADIENT_SHARE + name: share for name, share in shares})
 
 
 def _fit(

@@ -17,22 +17,22 @@ class ApgSettings(GradientSettings):
 
     actor_hidden: tuple[Count, ...] = (128, 128)
     critic_hidden: tuple[Count, ...] = (128, 128)
-    activation: Literal["relu", "elu", "silu"] = "elu"
+    activation: Literal["relu", "elu", "silu"] = "relu"
     symmetry: bool = True
     joints: str = ".*"  # those that the policy moves; its other actions are zero
     exploration_std: Positive = 0.25  # of the noisiest env's actions; the others' fall to zero
     restart_chance: Fraction = 0.03  # that an env's episode is cut short, in each window
-    gamma: Fraction = 0.97
-    gae_lambda: Fraction = 0.9
+    gamma: Fraction = 0.94
+    gae_lambda: Fraction = 0.7
     # An env's action gradient is cut to this many times the median over the envs.
     gradient_clip: Positive = 3.0
-    action_step: Positive = 0.125  # how far the actor's targets are from its actions, as an RMS
+    action_step: Positive = 0.4  # how far the actor's targets are from its actions, as an RMS
     minibatches: Count = 4
     optimiser: Literal["adam", "soap"] = "soap"
     max_grad_norm: Positive = 1.0
-    learning_rate: Positive = 2e-3
-    final_learning_rate: NonNegative = 2e-4
-    critic_learning_rate: Positive = 2e-3
+    learning_rate: Positive = 4e-3
+    final_learning_rate: NonNegative = 8e-4
+    critic_learning_rate: Positive = 6e-3
     # What a window leaves of the running average of the actor's weights, which is the policy.
     averaging: Fraction = 0.9
 

@@ -74,6 +74,8 @@ def pull_back_ground_contact(job: TapedJob, c: Index, motions: Vector) -> tuple[
     slide = _pull_back_surface(job, shape, normal, surface, found.point + lift)
     # The normal and the tangent stay with the ground, so the link sees them turn the other way.
     turn = cross(found.normal - (contact.gap * 0.5) * found.point + slide, normal)
+    # The adjoint of its force stays in the world too.
+    turn = add_cross(turn, found.motions[0, 3:], job.contact_adjoints[c].force)
     follows_shape = shape.kind.equals(Kind.CAPSULE) & job.is_rough.equals(0)
     turn = where(follows_shape, turn, add_cross(turn, found.tangent, contact.tangent))
     return found.motions, vector(add_cross(turn, point, lift), lift)

@@ -1,0 +1,52 @@
+"""Whether a run can learn from gradients. Where a task's default cannot, PPO takes its place."""
+
+import warnings
+
+from footfall_env_core import registry
+from footfall_env_core.compiler import terms_are_compiled
+from footfall_env_core.env.factory import AUTO, choose_backend
+from footfall_env_core.task import Task
+from footfall_env_core.task.recipe import edited_settings
+from footfall_rl.config import RunConfig
+
+FALLBACK = "ppo"
+
+
+def obstacle_in_settings(config: RunConfig) -> str | None:
+    """A sentence on why these settings rule gradients out, if they do."""
+    backend, why = choose_backend(config.env) if config.backend == AUTO else (config.backend, "")
+    if not (engine := registry.backend_capabilities(backend)).differentiable:
+        return f"{engine.engine} has no backward pass. {why}".strip()
+    if config.mode == "async" or config.runner.max_policy_lag:
+        return "Gradients need the policy that acts to be the one that learns, so none may lag."
+    if config.device.startswith("cuda"):
+        return "The physics' gradients are taken on the CPU."
+    if not terms_are_compiled():
+        return "Gradients need compiled terms, and FOOTFALL_DEBUG_TERMS is set."
+    return None
+
+
+def reason_against_default(config: RunConfig) -> str | None:
+    """A sentence on why a user who named no algorithm should not get `config.algo`, if any."""
+    edited = edited_settings(config.env.training)
+    has_chosen = edited.get(f"cpu.{config.algo}") or any("algo" in each for each in edited.values())
+    if edited.get(f"cpu.{FALLBACK}") and not has_chosen:
+        return f"The task changes its recipe for {FALLBACK}."
+    if config.preset == "workstation":
+        return "The workstation preset is for a GPU."
+    return obstacle_in_settings(config) or _untraceable_term(config.env)
+
+
+def _untraceable_term(task: Task) -> str | None:
+    """Footfall's own terms can all be traced, so only a task with others is tried."""
+    modules = (term.function.__module__ or "" for term in task.terms())
+    if all(module.startswith("footfall_env_core.") for module in modules):
+        return None
+    from footfall_env_core.gradients.analysis import NoGradientError, analyse
+
+    try:
+        with warnings.catch_warnings(action="ignore"):  # They come again when the env is made.
+            analyse(task)
+    except NoGradientError as error:
+        return f"No gradient can be taken: {error}"
+    return None

@@ -170,15 +170,15 @@ def test_each_step_has_the_weights_and_parameters_that_hooks_gave_it(task, under
 
 
 def test_the_floor_and_a_reset_cut_the_gradient(task, under_way):
-    task.reward_floor, task.episode_s = 0.0, 13 * 0.02
+    task.reward_floor, task.episode_s = 0.125, 13 * 0.02
     tensors = DifferentiableEnv(under_way(task), 2)
     actions = torch.zeros(2, ENVS, 12, requires_grad=True)
     first, second = map(tensors.step, actions)
     assert first.truncated.all()
-    assert 0 < (second.reward > 0).sum() < ENVS
+    assert 0 < (second.reward > 0.125).sum() < ENVS
     second.reward.sum().backward()
     assert not actions.grad[0].any()
-    assert torch.equal(actions.grad[1].any(dim=1), second.reward > 0)
+    assert torch.equal(actions.grad[1].any(dim=1), second.reward > 0.125)
 
 
 @pytest.mark.parametrize(

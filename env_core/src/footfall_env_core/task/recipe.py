@@ -45,25 +45,26 @@ def settle(training: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[str, Any
 
     A narrow section wins over a broad one, so an inherited "cpu.ppo" would undo an edit to "all".
     """
-    edited = edited_settings(training)
+    edited = {
+        section: {key for key in values if not _is_inherited(values, key)}
+        for section, values in training.items()
+    }
     settled: dict[str, dict[str, Any]] = {}
     for section, values in training.items():
         broader = edited.get("all", set()) | edited.get(section.partition(".")[0], set())
         if "steps" in broader | edited[section]:
             broader |= {"steps_per_clip_s"}  # It would raise the budget that was chosen.
+        if (
+            section == "cpu"
+            and edited.get("cpu.ppo")
+            and not edited.get(f"cpu.{values.get('algo')}")
+        ):
+            broader |= {"algo"}  # What was tuned for PPO would go unused under another default.
         replaced = broader - edited[section]
         settled[section] = recipe = Recipe()
         recipe.inherited = {key: value for key, value in values.items() if key not in replaced}
         recipe.update(recipe.inherited)
     return settled
-
-
-def edited_settings(training: Mapping[str, Mapping[str, Any]]) -> dict[str, set[str]]:
-    """For each section, the settings that have been set since `load_task`."""
-    return {
-        section: {key for key in values if not _is_inherited(values, key)}
-        for section, values in training.items()
-    }
 
 
 def _is_inherited(values: Mapping[str, Any], key: str) -> bool:

@@ -55,12 +55,17 @@ def go2_getup() -> Task:
 
 
 def _recipes(is_biped: bool) -> dict[str, dict[str, Any]]:
-    # Rolling over takes wide exploration, and pays only later. Even so, some seeds settle for
-    # leaning over on their backs.
+    # Rolling over takes wide exploration, and pays only later. Even so, some of PPO's seeds
+    # settle for leaning over on their backs.
     learner = {"initial_std": 1.0, "entropy_bonus": 0.01, "gamma": 0.98, "gae_lambda": 0.8}
     learner |= {"rollout_steps": 24, "max_kl": 0.04}
     note = "getup is tuned for four feet, and has raised no biped." if is_biped else None
-    return {"all": Recipe(note=note), "cpu.ppo": Recipe(steps=4_915_200, learner=learner)}
+    return {
+        "all": Recipe(note=note),
+        "cpu": Recipe(algo="ppo" if is_biped else "apg"),
+        "cpu.apg": Recipe(steps=819_200, learner={"gamma": 0.97, "exploration_std": 0.7}),
+        "cpu.ppo": Recipe(steps=4_915_200, learner=learner),
+    }
 
 
 def _evaluation(deadline_s: float) -> Evaluation:

@@ -105,6 +105,7 @@ def _cpu_recipes(joints: str) -> dict[str, Recipe]:
             steps_per_clip_s=60_000,
             learner={
                 "symmetry": False,
+                "critic_hidden": (128, 128),
                 "exploration_std": 0.1,
                 "restart_chance": 0.1,
                 "gamma": 0.96,
@@ -134,7 +135,7 @@ def _cpu_recipes(joints: str) -> dict[str, Recipe]:
                 "max_kl": 0.025,
             },
         ),
-        "cpu.fast_sac": off_policy(1_792_000, value_range=(-1.0, 12.0), initial_alpha=0.001),
+        "cpu.fast_sac": off_policy(1_792_000, value_range=(-1.0, 17.0), initial_alpha=0.001),
         "cpu.flash_sac": off_policy(
             2_816_000,
             joints=joints,
@@ -147,6 +148,6 @@ def _cpu_recipes(joints: str) -> dict[str, Recipe]:
             target_std=0.1,
         ),
         "cpu.fast_td3": off_policy(
-            1_792_000, value_range=(-1.0, 12.0), exploration_std=(0.07, 0.16), smoothing_std=0.09
+            1_792_000, value_range=(-1.0, 17.0), exploration_std=(0.07, 0.16), smoothing_std=0.09
         ),
     }

@@ -35,6 +35,17 @@ def go2_walk_robust() -> Task:
         "cost_share": Hook(curricula.ramp, settings=weights, after_steps=800, over_steps=2000),
         "push_share": Hook(curricula.ramp, settings=pushes, over_steps=1500, first_share=0.3),
     }
+    task.training["cpu.apg"] = Recipe(
+        num_envs=128,
+        steps=2_048_000,
+        learner={
+            "gamma": 0.95,
+            "gradient_clip": 5.0,
+            "action_step": 0.25,
+            "learning_rate": 2e-3,
+            "final_learning_rate": 2e-4,
+        },
+    )
     task.training["cpu.ppo"] = Recipe(
         num_envs=1024,
         steps=9_830_400,

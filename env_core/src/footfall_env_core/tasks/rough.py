@@ -5,8 +5,8 @@ from footfall_env_core.registry import fits_robot
 from footfall_env_core.robots import load_robot
 from footfall_env_core.task import Recipe, Task
 from footfall_env_core.tasks import walk
-from footfall_env_core.term import Event, Metric
-from footfall_env_core.terms import terrain
+from footfall_env_core.term import Event, Metric, Reward
+from footfall_env_core.terms import costs, terrain, velocity
 
 
 def course() -> Terrain:
@@ -29,7 +29,20 @@ def on_rough_ground(task: Task) -> Task:
 def _quadruped_on_rough_ground(task: Task) -> Task:
     gait = task.rewards["gait"].parameters
     gait["swing_height"] = max(gait["swing_height"], 0.09)
-    task.rewards["tilt"].weight = -2.0  # A slope tilts the body.
+    walk.lead_feet(task)
+    # These show the way out of a stumble, far from the peaks of the other rewards.
+    task.rewards["velocity_error"] = Reward(velocity.velocity_error, -3.0)
+    task.rewards["sag"] = Reward(costs.sag, -20.0)
+    task.training["cpu.apg"] = Recipe(
+        steps=819_200,
+        learner={
+            "gamma": 0.95,
+            "gradient_clip": 5.0,
+            "action_step": 0.2,
+            "learning_rate": 2e-3,
+            "final_learning_rate": 2e-4,
+        },
+    )
     # Over a longer run, the bold updates of flat ground would soon end the exploration.
     task.training["cpu.ppo"] = Recipe(
         steps=4_096_000,
@@ -55,6 +68,7 @@ def _biped_on_rough_ground(task: Task) -> Task:
     task = on_rough_ground(task)
     # It lags its commands for long, and would otherwise stay on the first level.
     task.randomisation["curriculum"].parameters |= {"promote_at": 0.4, "demote_at": 0.15}
+    task.training["cpu.apg"] |= Recipe(steps=1_024_000)
     task.training["cpu.ppo"] |= Recipe(
         steps=15_360_000, learner={"gae_lambda": 0.8, "entropy_bonus": 0.005}
     )

@@ -34,18 +34,29 @@ def walk(robot: str = "go2") -> Task:
     if anatomy.is_biped:
         return _on_two_feet(robot, anatomy)
     task = following_commands(robot, size_of(anatomy))
+    lead_feet(task)
+    task.training["cpu"] = Recipe(algo="apg")
+    task.training["cpu.apg"] = Recipe(steps=409_600, learner={"gamma": 0.95, "gradient_clip": 5.0})
     task.training["cpu.ppo"] = Recipe(steps=1_228_800)
     return task
 
 
+def lead_feet(task: Task) -> None:
+    """Give four feet a slope to rise along. Without one, a long window can settle for standing."""
+    timing = {key: task.rewards["gait"].parameters[key] for key in ("offsets", "swing_height")}
+    task.rewards["swing"] = Reward(gait.swing_in_time, 2.0, **timing)
+    for algo in ("fast_sac", "fast_td3"):  # Returns grow by as much.
+        task.training[f"cpu.{algo}"] = Recipe(learner={"value_range": (-0.5, 5.0)})
+
+
 def go1_walk() -> Task:
     """Unitree Go1 follows velocity commands on flat ground."""
-    return following_commands("go1", Size())
+    return _unitree_quadruped("go1")
 
 
 def go2_walk() -> Task:
     """Unitree Go2 follows velocity commands on flat ground."""
-    task = following_commands("go2", Size())
+    task = _unitree_quadruped("go2")
     # Tuned for this robot: bolder updates need fewer steps than the preset.
     task.training["cpu.ppo"] = Recipe(
         steps=307_200, learner={"gamma": 0.92, "clip": 0.4, "learning_rate": 6e-3}
@@ -58,7 +69,14 @@ def g1_walk() -> Task:
     task = walk("g1")
     task.actions = Actions(scale=0.25, per_motor=True, max_delay_steps=1)
     task.training["cpu.ppo"] |= Recipe(steps=5_529_600)
-    task.training["cpu.apg"] |= Recipe(steps=409_600)
+    task.training["cpu.apg"] |= Recipe(steps=307_200)
+    return task
+
+
+def _unitree_quadruped(robot: str) -> Task:
+    task = following_commands(robot, Size())
+    task.training["cpu"] = Recipe(algo="apg")
+    task.training["cpu.apg"] = Recipe(steps=153_600, learner={"window_steps": 16, "gamma": 0.9})
     return task
 
 
@@ -98,7 +116,7 @@ def _on_two_feet(robot: str, anatomy: "Anatomy") -> Task:
     task.terminations["touched"] = Termination(terminations.touched, bodies=trunk)
     task.training["cpu"] = Recipe(algo="apg")
     task.training["cpu.apg"] = Recipe(
-        steps=819_200, learner={"joints": pattern_of(anatomy.leg_joints)}
+        steps=614_400, learner={"joints": pattern_of(anatomy.leg_joints)}
     )
     task.training["cpu.ppo"] = Recipe(
         num_envs=512,

@@ -45,6 +45,14 @@ def wobble(env: Env) -> float:
     return float(env.ang_vel_b[0] ** 2 + env.ang_vel_b[1] ** 2)
 
 
+def sag(env: Env, robot: RobotConstants, height_share: Fraction = 0.9) -> float:
+    """max(0, `height_share` - base height / standing height)², with no unit.
+
+    It rises towards `terminations.fell`, which has no gradient of its own.
+    """
+    return max(height_share - env.base_height / robot.standing_height, 0.0) ** 2
+
+
 def action_rate(env: Env) -> float:
     """Σ (action - previous action)² over joints, before the action scale, so with no unit.
 

@@ -6,7 +6,6 @@ from footfall_env_core import registry
 from footfall_env_core.compiler import terms_are_compiled
 from footfall_env_core.env.factory import AUTO, choose_backend
 from footfall_env_core.task import Task
-from footfall_env_core.task.recipe import edited_settings
 from footfall_rl.config import RunConfig
 
 FALLBACK = "ppo"
@@ -28,10 +27,6 @@ def obstacle_in_settings(config: RunConfig) -> str | None:
 
 def reason_against_default(config: RunConfig) -> str | None:
     """A sentence on why a user who named no algorithm should not get `config.algo`, if any."""
-    edited = edited_settings(config.env.training)
-    has_chosen = edited.get(f"cpu.{config.algo}") or any("algo" in each for each in edited.values())
-    if edited.get(f"cpu.{FALLBACK}") and not has_chosen:
-        return f"The task changes its recipe for {FALLBACK}."
     if config.preset == "workstation":
         return "The workstation preset is for a GPU."
     return obstacle_in_settings(config) or _untraceable_term(config.env)

@@ -68,7 +68,7 @@ class ApgLearner(WindowLearner):
     def connect(self, window: Window) -> None:
         if not self.updates:  # `--init` may have given the actor other weights.
             self.trainee.load_state_dict(self.actor.state_dict())
-        self._window = window
+        self._window, self._bounds = window, torch.tensor(window.env.action_bounds.T).float()
         self._agent = WindowAgent(window, self.settings, *self._chains(), self._moves)
 
     @torch.no_grad()
@@ -126,7 +126,8 @@ class ApgLearner(WindowLearner):
         agent, trainee = self._agent, self.trainee
         size = self.process_group.mean(agent.gradients.square().sum(-1).mean()).sqrt()
         moved = agent.gradients * (step * self._moves.sum().sqrt() / (size + 1e-20))
-        targets = (agent.means + moved).flatten(0, 1)
+        # An action past its bounds has no gradient, and would otherwise never come back.
+        targets = (agent.means + moved).flatten(0, 1).clamp_(*self._bounds)
         views = trainee.views(
             torch.from_numpy(self._window.rollout.obs["actor"][:-1]).flatten(0, 1)
         )

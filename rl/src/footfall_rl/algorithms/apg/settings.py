@@ -16,7 +16,7 @@ class ApgSettings(GradientSettings):
     memory_size: ClassVar[int] = 0  # Its actor is PPO's, without memory.
 
     actor_hidden: tuple[Count, ...] = (128, 128)
-    critic_hidden: tuple[Count, ...] = (128, 128)
+    critic_hidden: tuple[Count, ...] = (64, 64)
     activation: Literal["relu", "elu", "silu"] = "relu"
     symmetry: bool = True
     joints: str = ".*"  # those that the policy moves; its other actions are zero

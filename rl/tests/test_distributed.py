@@ -131,3 +131,13 @@ def test_ranks_train_one_student(run, tmp_path, assert_equal_states):
     first, second = (torch.load(f"{run.folder}.rank{rank}") for rank in range(2))
     assert first["_extra_state"]["updates"] == 24
     assert_equal_states(first, second)
+
+
+@pytest.mark.slow
+def test_ranks_that_take_gradients_keep_identical_weights(run, tmp_path, assert_equal_states):
+    torchrun(tmp_path, run.arguments("apg", ("--steps", 288)))
+    torchrun(tmp_path, ["train", "--resume", run.folder, "--steps", 480])
+    assert run.summary["vector_steps"] == 30
+    assert_equal_states(*(torch.load(f"{run.folder}.rank{rank}") for rank in (0, 1)))
+    first, second = (rank["collector"]["env"]["fields"]["qpos"] for rank in run.checkpoint["ranks"])
+    assert (first != second).any()

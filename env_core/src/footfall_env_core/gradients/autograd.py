@@ -29,6 +29,7 @@ class DifferentiableEnv:
         self.array_env, self.spec = env, env.spec
         self.num_envs, self.num_actions = env.num_envs, env.num_actions
         self._window = Window(env, window)
+        self._state: Tensor
         self._start_window()
 
     def reset(self) -> dict[str, Tensor]:
@@ -51,7 +52,7 @@ class DifferentiableEnv:
         self.array_env._take_actions(actions.detach().cpu().numpy())
         log = window.step(step)
         self._steps += 1
-        self._state, reward, *groups = _Step.apply(self, step, self._state, actions.float().cpu())  # type: ignore[no-untyped-call]
+        self._state, reward, *groups = _Step.apply(self, step, self._state, actions.float().cpu())
         rollout = window.rollout
         terminated = torch.from_numpy(rollout.terminated[step])
         truncated = torch.from_numpy(rollout.truncated[step])

@@ -27,7 +27,7 @@ class StepLines:
         self._plan, self._table, self._records = env._plan, env._table, env.records
         self.terms = self._plan.table.bound  # A failure names one by its place here.
         self.adjoints = Adjoints(maker, env.records, env._table)
-        sources = {RECORD: env.records.bytes, TABLE: env._table}
+        sources: dict[str, Values] = {RECORD: env.records.bytes, TABLE: env._table}
         self._tape = Tape(maker, analysis, self.adjoints, sources)
         assert isinstance(env.backend, Differentiable)
         self.engine = env.backend.differentiate(self._ports(), maker.steps, maker.launcher.threads)

@@ -35,7 +35,8 @@ def _power(adjoint: Node, y: Node, a: Node, b: Node) -> tuple[Any, Any]:
     return by_base, by_exponent
 
 
-RULES = reverse.RULES | {
+RULES: dict[str, reverse.Rule] = {
+    **reverse.RULES,
     "copy": lambda adjoint, y, a: (adjoint,),
     "exp": lambda adjoint, y, a: (adjoint.times(y),),
     "log": lambda adjoint, y, a: (adjoint.times(1 / a),),

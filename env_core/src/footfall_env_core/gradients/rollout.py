@@ -36,7 +36,8 @@ class Rollout:
 
     @property
     def diverged(self) -> NDArray[np.bool_]:
-        return np.asarray(self.flags[..., Flag.DIVERGED :].any(axis=-1))
+        is_bad = self.has(Flag.BAD_OBSERVATION) | self.has(Flag.BAD_FINAL_OBSERVATION)
+        return self.has(Flag.DIVERGED) | is_bad
 
     @property
     def terminated(self) -> NDArray[np.bool_]:

@@ -9,6 +9,7 @@ from footfall_env_core.compiler.launcher import Launcher
 from footfall_env_core.gradients.kernel import WINDOW, routines, scripts
 from footfall_env_core.lanes import build
 from footfall_env_core.lanes.calls import Arguments, Call, Routine
+from footfall_env_core.lanes.records import Cell
 from footfall_env_core.lanes.target import Target
 from footfall_env_core.state import Values
 
@@ -57,7 +58,7 @@ class Scripts:
 
     def cells(self, *shape: int) -> Values:
         """Zeros with the axes (*shape, lanes), each group of lanes aligned."""
-        values: Values = routines.Cell.zeros(*shape, lanes=self.lanes)["value"]
+        values: Values = Cell.zeros(*shape, lanes=self.lanes)["value"]
         return values
 
 

@@ -71,13 +71,13 @@ def _mimic(robot: str, anatomy: "Anatomy") -> Task:
         "body_orientations": Reward(tracking.track_body_orientations, 3.0, std=0.4),
         "body_lin_vel": Reward(tracking.track_body_lin_vel, 5.0, std=1.0),
         # A bell is flat at its top. This one keeps its slope down to the last centimetre.
-        "body_position_error": Reward(tracking.body_position_error, scaled(1 / length, -40.0)),
+        "body_position_error": Reward(tracking.body_position_error, scaled(1 / length, -80.0)),
         # The narrow rewards vanish in a missed jump. These three still show the way.
         "body_positions_wide": Reward(tracking.track_body_positions, 4.0, std=scaled(length, 0.3)),
         "vertical_speed": Reward(tracking.vertical_speed_error, -4.0),
         "straying": Reward(tracking.near_straying, -8.0, bodies=watched, limit=straying),
         # Without this, standing still scores nearly as well as stepping.
-        "feet": Reward(tracking.track_feet, 4.0, **published["feet"].parameters),
+        "feet": Reward(tracking.track_feet, 5.5, **published["feet"].parameters),
         "action_rate": Reward(costs.action_rate, -0.2),
         "joint_limits": Reward(costs.joint_limits, -2.0),
         "contacts": published["contacts"],
@@ -101,7 +101,7 @@ def _cpu_recipes(joints: str) -> dict[str, Recipe]:
     return {
         "cpu": Recipe(algo="apg"),
         "cpu.apg": Recipe(
-            steps=1_024_000,
+            steps=1_228_800,
             steps_per_clip_s=60_000,
             learner={
                 "symmetry": False,
@@ -135,7 +135,7 @@ def _cpu_recipes(joints: str) -> dict[str, Recipe]:
                 "max_kl": 0.025,
             },
         ),
-        "cpu.fast_sac": off_policy(1_792_000, value_range=(-1.0, 17.0), initial_alpha=0.001),
+        "cpu.fast_sac": off_policy(1_792_000, value_range=(-1.0, 18.0), initial_alpha=0.001),
         "cpu.flash_sac": off_policy(
             2_816_000,
             joints=joints,
@@ -148,6 +148,6 @@ def _cpu_recipes(joints: str) -> dict[str, Recipe]:
             target_std=0.1,
         ),
         "cpu.fast_td3": off_policy(
-            1_792_000, value_range=(-1.0, 17.0), exploration_std=(0.07, 0.16), smoothing_std=0.09
+            1_792_000, value_range=(-1.0, 18.0), exploration_std=(0.07, 0.16), smoothing_std=0.09
         ),
     }

@@ -69,7 +69,7 @@ def g1_walk() -> Task:
     task = walk("g1")
     task.actions = Actions(scale=0.25, per_motor=True, max_delay_steps=1)
     task.training["cpu.ppo"] |= Recipe(steps=5_529_600)
-    task.training["cpu.apg"] |= Recipe(steps=307_200)
+    task.training["cpu.apg"] |= Recipe(steps=286_720)
     return task
 
 

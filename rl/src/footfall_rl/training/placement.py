@@ -24,8 +24,8 @@ def place_learner(requested: str, *, cpu_only: bool = False) -> Placement:
     if requested == "cpu":
         return Placement(_CPU)
     if cpu_only:
-        why = "Learning on the CPU, where the physics' gradients are. --algo ppo uses the GPU."
-        return Placement(_CPU, why if cuda_support.count_gpus(torch) else "")
+        note = "Learning on the CPU, where the physics' gradients are. --algo ppo uses the GPU."
+        return Placement(_CPU, note if cuda_support.count_gpus(torch) else "")
     index = int(requested.partition(":")[2] or os.environ.get("LOCAL_RANK", "0"))
     found, ranks = cuda_support.count_gpus(torch), int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
     obstacle = None if found else cuda_support.of_torch(torch).problem

@@ -49,7 +49,7 @@ def writable(value: Any) -> Any:
         return value.astype(object)
     if len(set(map(kind_of, value.flat))) > 1:
         kind = widest(*value.flat)
-        value.flat = [convert(each, kind) for each in value.flat]
+        value.flat[:] = [convert(each, kind) for each in value.flat]
     return value
 
 

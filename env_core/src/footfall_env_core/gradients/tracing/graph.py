@@ -156,7 +156,7 @@ def apply(name: str, *operands: Any) -> Any:
 
 
 def _operand(graph: Graph, value: Any, kind: type) -> Node:
-    return convert(value, kind) if isinstance(value, Node) else graph.constant(value, kind)  # type: ignore[no-any-return]
+    return convert(value, kind) if isinstance(value, Node) else graph.constant(value, kind)
 
 
 def _simplified(name: str, first: Any, second: Any = None) -> Any:

@@ -100,7 +100,7 @@ def call(function: Any, arguments: list[Any], keywords: dict[str, Any], *, is_su
             raise UntraceableError(f"gives np.{name} an array to fill. Assign its result")
         return ufunc(name, *arguments)
     if isinstance(function, type) and issubclass(function, np.generic | int | float):
-        return _astype(*arguments, function)
+        return _astype(arguments[0], function)
     if not isinstance(owner, np.ndarray | list):
         function = _STAND_INS.get(function, function)
     return writable(function(*arguments, **keywords))

@@ -15,14 +15,15 @@ from torch import Tensor, nn
 
 from footfall_env_core.gradients.window import Window
 from footfall_env_core.perf import scope
-from footfall_rl.algorithms.apg.agent import Chain, WindowAgent, actor_chains, critic_chain
+from footfall_rl.algorithms.apg.agent import WindowAgent
+from footfall_rl.algorithms.apg.chains import Chain, actor_chains, critic_chain
 from footfall_rl.algorithms.apg.settings import ApgSettings
 from footfall_rl.algorithms.base import Problem
 from footfall_rl.algorithms.ppo.actor import PpoActor, PpoExplorer
 from footfall_rl.algorithms.window_learner import GRADIENT_SHARE, WindowLearner
 from footfall_rl.nn.backprop import Backprop, PlainMlp
 from footfall_rl.nn.networks import Normaliser, mlp
-from footfall_rl.nn.optimiser import Adam, flatten_parameters
+from footfall_rl.nn.optimiser import flatten_parameters
 from footfall_rl.nn.side_thread import side_thread
 from footfall_rl.nn.soap import OPTIMISERS
 
@@ -57,6 +58,7 @@ class ApgLearner(WindowLearner):
         self.critic_optimiser = optimiser(
             self.critic.parameters(), group, settings.critic_learning_rate
         )
+        self._plain_actor, self._plain_critic = _plain(self.trainee.network), _plain(self.critic)
         self._average = flatten_parameters(self.actor.network.parameters())
         self.register_buffer("size_limits", torch.zeros(settings.window_steps))
         moves = self.actor.moves
@@ -128,11 +130,12 @@ class ApgLearner(WindowLearner):
         moved = agent.gradients * (step * self._moves.sum().sqrt() / (size + 1e-20))
         # An action past its bounds has no gradient, and would otherwise never come back.
         targets = (agent.means + moved).flatten(0, 1).clamp_(*self._bounds)
-        views = trainee.views(
-            torch.from_numpy(self._window.rollout.obs["actor"][:-1]).flatten(0, 1)
-        )
-        inputs = trainee.normaliser(views)
-        _fit(trainee.network, self.actor_optimiser, inputs, targets, batches, trainee.to_mean)
+        obs = torch.from_numpy(self._window.rollout.obs["actor"][:-1]).flatten(0, 1)
+        for chosen in batches:
+            views = trainee.views(obs.index_select(0, chosen))
+            backprop = Backprop(self._plain_actor, trainee.normaliser(views), trainee.to_mean)
+            backprop.regress(targets.index_select(0, chosen), self.actor_optimiser)
+        # Neighbouring steps are much alike, so one batch tells as much as all.
         trainee.normaliser.update(views, self.process_group)
         is_clipped = agent.sizes > agent.size_limits[:, None]
         self.report(action_gradient=size, clipped_share=is_clipped.float().mean())
@@ -153,10 +156,12 @@ class ApgLearner(WindowLearner):
             advantage[step] += carried[step] * advantage[step + 1]
         returns = torch.from_numpy(advantage + values[:-1]).float().view(-1, 1)
         self.value_normaliser.update(returns, self.process_group)
-        targets = self.value_normaliser(returns)
-        loss = _fit(self.critic, self.critic_optimiser, inputs[:-1].flatten(0, 1), targets, batches)
-        self.critic_normaliser.update(obs[:-1], self.process_group)
-        self.report(value_loss=loss)
+        targets, inputs = self.value_normaliser(returns), inputs.flatten(0, 1)
+        for chosen in batches:
+            backprop = Backprop(self._plain_critic, inputs.index_select(0, chosen))
+            loss = backprop.regress(targets.index_select(0, chosen), self.critic_optimiser)
+            self.report(value_loss=loss)
+        self.critic_normaliser.update(obs.flatten(0, 1).index_select(0, chosen), self.process_group)
 
     def _values(self, inputs: Tensor) -> Any:
         return self.value_normaliser.invert(self.critic(inputs)).squeeze(-1).numpy()
@@ -168,21 +173,7 @@ class ApgLearner(WindowLearner):
         self.report(**{GRADIENT_SHARE + name: share for name, share in shares})
 
 
-def _fit(
-    network: nn.Module,
-    optimiser: Adam,
-    inputs: Tensor,
-    targets: Tensor,
-    batches: tuple[Tensor, ...],
-    readout: Tensor | None = None,
-) -> Tensor:
-    """Take a step on each batch of indices, and return the mean of the squared errors."""
+def _plain(network: nn.Module) -> PlainMlp:
     plain = PlainMlp.of(network)
     assert plain is not None
-    losses = [
-        Backprop(plain, inputs.index_select(0, chosen), readout).regress(
-            targets.index_select(0, chosen), optimiser
-        )
-        for chosen in batches
-    ]
-    return torch.stack(losses).mean()
+    return plain

@@ -66,8 +66,8 @@ class TapedJob(Job):
 
     keeps_slopes = True
 
-    roots, link_states = PerSlot(RootState), PerSlot(LinkState)  # type: ignore[assignment]
-    body_states = PerSlot(BodyState)  # type: ignore[assignment]
+    roots, link_states = PerSlot(RootState), PerSlot(LinkState)
+    body_states = PerSlot(BodyState)
 
     groups = Integer()
     saved_roots = PerGroup(RootState, by_step=True)

@@ -13,28 +13,37 @@ from footfall_env_core.lanes import (
     where,
 )
 from footfall_env_core.lanes.calls import Call, PerEnv, PerGroup, PerThread, Shared, stage
-from footfall_env_core.lanes.records import Cell, Constants, Integer, Scalar, Span
+from footfall_env_core.lanes.records import Array, Cell, Constants, Integer, Scalar, Span
 
 ACTIVATIONS = ("relu", "elu", "silu")
 
-_ROWS = 8  # summed at once, which keeps the CPU's multipliers busy
+ROWS = 8  # summed at once, which keeps the CPU's multipliers busy
 
 
 class Weight(Constants):
     value = Scalar()
 
 
+class Panel(Constants):
+    """One column of a block of rows. A matrix is its blocks in order, so it is read in one run."""
+
+    weights = Array(ROWS)
+
+
 class Layer(Constants):
     """It adds to its outputs, so that several last layers can share theirs."""
 
     inputs, outputs = Span(), Span()  # among the units
-    first_weight, first_bias, is_hidden = Integer(), Integer(), Integer()
+    # The first panels of its matrix and of that transposed, and its first bias in `weights`.
+    forwards, backwards, first_bias = Integer(), Integer(), Integer()
+    is_hidden = Integer()
 
 
 class Network(Call):
     """Its first units are the observation, and its last ones the result."""
 
-    layers, weights, activation = Shared(Layer), Shared(Weight), Integer()
+    layers, activation = Shared(Layer), Integer()
+    weights, panels = Shared(Weight), Shared(Panel)
     units, slopes = PerThread(Cell), PerGroup(Cell, by_step=True)
     obs, obs_adjoints = PerEnv(by_step=True), PerGroup(Cell)
 
@@ -47,8 +56,8 @@ def run_forwards(network: Network) -> None:
     with loop(0, obs.length) as i:
         units[i].value = obs.read(i)
     with each(network.layers) as layer:
-        (first, stop), inputs = layer.outputs, layer.inputs
-        _add_product(network, layer, inputs, layer.outputs, (inputs[1] - inputs[0], Index(1)))
+        first, stop = layer.outputs
+        _add_product(network, layer.forwards, layer.inputs, layer.outputs)
         with loop(first, stop) as i:
             units[i].value += network.weights[layer.first_bias + i - first].value
             with when(layer.is_hidden > 0):
@@ -63,8 +72,7 @@ def run_backwards(network: Network) -> None:
         layer = network.layers[index]
         with when(layer.is_hidden > 0), loop(*layer.outputs) as i:
             units[i].value *= network.slopes[i].value
-        inputs = layer.inputs
-        _add_product(network, layer, layer.outputs, inputs, (Index(1), inputs[1] - inputs[0]))
+        _add_product(network, layer.backwards, layer.outputs, layer.inputs)
     with loop(0, network.obs.length) as i:
         network.obs_adjoints[i].value += units[i].value
 
@@ -75,26 +83,18 @@ def clear_units(network: Network) -> None:
 
 
 def _add_product(
-    network: Network,
-    layer: Layer,
-    source: tuple[Index, Index],
-    target: tuple[Index, Index],
-    strides: tuple[Index, Index],
+    network: Network, first_panel: Index, source: tuple[Index, Index], target: tuple[Index, Index]
 ) -> None:
-    """Add the weights times one span of units to another. `strides` are by target, then source."""
-    units, weights, count = network.units, network.weights, target[1] - target[0]
-    with loop(0, (count + (_ROWS - 1)) // _ROWS) as block:
-        rows = [block * _ROWS + k for k in range(_ROWS)]
-        starts = [
-            layer.first_weight + where(row < count, row, Index(0)) * strides[0] for row in rows
-        ]
-        sums = Variable(vector(*[0.0] * _ROWS))
-        with loop(0, source[1] - source[0]) as column:
-            factors = vector(*(weights[start + column * strides[1]].value for start in starts))
-            sums.value += factors * units[source[0] + column].value
-        for row, total in zip(rows, sums.value, strict=True):
-            with when(row < count):
-                units[target[0] + row].value += total
+    """Add a matrix times one span of units to another."""
+    units, columns = network.units, source[1] - source[0]
+    with loop(0, (target[1] - target[0] + (ROWS - 1)) // ROWS) as block:
+        sums, panels = Variable(vector(*[0.0] * ROWS)), first_panel + block * columns
+        with loop(0, columns) as column:
+            sums.value += network.panels[panels + column].weights * units[source[0] + column].value
+        for k, total in enumerate(sums.value):
+            row = target[0] + block * ROWS + k
+            with when(row < target[1]):
+                units[row].value += total
 
 
 def _activate(network: Network, x: Lanes) -> Vector:

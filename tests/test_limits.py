@@ -73,7 +73,8 @@ def test_large_real_workloads_are_within_the_limits(task):
         ("--env.observations.ang-vel.history 251", "history cannot be '251': expected int <= 250"),
         ("--engine.contact-capacity 1000000000", "contact_capacity cannot be 1,000,000,000"),
         (f"--learner.actor-hidden {'65536,' * 500}", "Lower --learner.actor-hidden"),
-        ("--learner.rollout-steps 100000000000", "rollout-steps, which is 100000000000"),
+        ("--algo ppo --learner.rollout-steps 100000000000", "rollout-steps, which is 100000000000"),
+        ("--learner.window-steps 100000000000", "window-steps, which is 100000000000"),
         ("--algo fast_td3 --learner.replay-steps 100000000000", "replay needs"),
         (
             f"--algo fast_sac --learner.batch-size 16000000 --learner.critic-hidden {'512,' * 200}",

@@ -172,7 +172,7 @@ def test_each_step_has_the_weights_and_parameters_that_hooks_gave_it(task, under
 def test_the_floor_and_a_reset_cut_the_gradient(task, under_way):
     task.reward_floor, task.episode_s = 0.125, 13 * 0.02
     tensors = DifferentiableEnv(under_way(task), 2)
-    actions = torch.zeros(2, ENVS, 12, requires_grad=True)
+    actions = torch.full((2, ENVS, 12), 0.1, requires_grad=True)
     first, second = map(tensors.step, actions)
     assert first.truncated.all()
     assert 0 < (second.reward > 0.125).sum() < ENVS
@@ -213,6 +213,26 @@ def test_an_env_that_diverges_is_reset_and_has_no_gradient(under_way):
     assert env.nonfinite_resets == 1
     assert actions.grad.isfinite().all()
     assert actions.grad.any(dim=2).sum() == 3 * ENVS - 1
+
+
+def spoilt(env, at=-1):
+    return math.nan if env.step == at else env.base_height
+
+
+@pytest.mark.parametrize("kind", ["rewards", "observations"])
+def test_a_term_that_goes_non_finite_is_named(make_env, kind):
+    task = load_task("go2-walk")
+    task.rewards["spoilt"], task.observations["spoilt"] = (
+        Reward(spoilt, 1.0),
+        Observation(spoilt, width=1),
+    )
+    getattr(task, kind)["spoilt"].parameters["at"] = 1
+    tensors = DifferentiableEnv(make_env(task, backend="lockstep"), 1)
+    with pytest.warns(RuntimeWarning, match=f"{kind[:-1]}/spoilt.* went non-finite") as caught:
+        result = tensors.step(torch.zeros(4, 12))
+    assert len(caught) == 1
+    assert result.terminated.all()
+    assert all(map(math.isfinite, [*result.log.values(), *result.obs["actor"].flatten()]))
 
 
 def test_misuse_is_named(under_way, make_env):

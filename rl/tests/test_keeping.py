@@ -30,7 +30,13 @@ def train(run, steps, hook=None, task=None, **overrides):
     task.hooks |= {"own": hook} if hook else {}
     overrides = {"learner.actor_hidden": "8", "learner.critic_hidden": "8"} | overrides
     return footfall_rl.train(
-        task, num_envs=8, steps=steps, threads=1, run_dir=run.folder, overrides=overrides
+        task,
+        algo="ppo",
+        num_envs=8,
+        steps=steps,
+        threads=1,
+        run_dir=run.folder,
+        overrides=overrides,
     )
 
 

@@ -147,9 +147,18 @@ def test_a_gpu_adds_no_steps_or_updates_to_a_default_run(machine, capsys, task, 
 )
 def test_envs_scale_with_the_cores_unless_a_size_was_chosen(machine, capsys, cpus, flags, num_envs):
     machine(cpus=cpus)
-    config = printed_config(capsys, "g1-walk", *flags)
+    config = printed_config(capsys, "g1-walk", "--algo", "ppo", *flags)
     assert config["num_envs"] == num_envs
     assert config["runner"]["max_policy_lag"] == (4 if num_envs in (1024, 2048) else "none")
+
+
+def test_gradients_stay_on_the_cpu_unless_the_gpu_is_asked_for(machine, capsys):
+    machine()
+    usual = printed_config(capsys, "g1-walk")
+    assert (usual["algo"], usual["preset"]) == ("apg", "cpu")
+    for flags in (("--device", "cuda"), ("--preset", "workstation")):
+        config = printed_config(capsys, "g1-walk", *flags)
+        assert (config["algo"], config["preset"]) == ("ppo", "workstation")
 
 
 def test_a_preset_that_a_stored_config_overrides_is_pointed_out(run, capsys):

@@ -31,10 +31,11 @@ def test_g1_mimic_differs_from_g1_track_by_what_makes_it_easier():
         "events.aim_at_reference.enabled": (False, True),
         "motion.repair": (False, True),
         "rewards.body_positions.std": (0.3, 0.1),
-        "noise_scale": (1.0, 0.3),
-        "randomisation.push.velocity": ((0.5, 0.5, 0.2), (0.125, 0.125, 0.05)),
+        "actions.max_delay_steps": (0, 1),
     }.items():
         assert (track[path], mimic[path]) == values
+    published = ("noise_scale", "randomisation.", "rewards.contacts.", "rewards.self_contact.")
+    assert all(mimic[path] == track[path] for path in track if path.startswith(published))
 
 
 def test_a_cpu_run_of_the_published_task_points_to_the_easier_one(new_run, capsys, monkeypatch):
@@ -51,17 +52,22 @@ def test_a_users_edits_hold(edited):
 
 
 @pytest.mark.parametrize(
-    ("edit", "steps"),
+    ("edit", "steps", "algo"),
     [
-        ("task.training['all'] = {'steps': 444}", 444),
-        ("task.training['cpu'] = {'steps': 444}", 444),
-        ("task.training['gpu'] = {'steps': 444}", 307_200),
-        ("task.training['all'] = {'steps': 444}; task.training['cpu.ppo']['steps'] = 555", 555),
+        ("task.training['all'] = {'steps': 444}", 444, "apg"),
+        ("task.training['cpu'] = {'steps': 444}", 444, "ppo"),
+        ("task.training['gpu'] = {'steps': 444}", 153_600, "apg"),
+        (
+            "task.training['all'] = {'steps': 444}; task.training['cpu.ppo']['steps'] = 555",
+            555,
+            "ppo",
+        ),
     ],
 )
-def test_a_new_value_wins_over_an_inherited_one(edited, edit, steps):
+def test_a_new_value_wins_over_an_inherited_one(edited, edit, steps, algo):
     config = edited("go2-walk", edit)
-    assert (config.steps, config.learner.gamma) == (steps, 0.92)
+    assert (config.steps, config.algo) == (steps, algo)
+    assert config.learner.gamma == {"ppo": 0.92, "apg": 0.9}[algo]
 
 
 @pytest.mark.parametrize("section", ["all", "cpu.ppo"])
@@ -82,7 +88,7 @@ def test_a_tasks_own_budget_is_not_raised_for_its_clips(edited, section):
         ("['gpu'] = {'num_envs': 0.5}", r"\['gpu'\]: num_envs cannot be 0.5"),
         ("['gpu'] = {'algo': 'flashsac'}", "Did you mean 'flash_sac'"),
         ("['cpu.ppo']['algo'] = 'fast_sac'", "cannot choose `algo`"),
-        ("['all'] = {'learner.tau': 0.1}", "task.training sets learner.tau, which ppo lacks"),
+        ("['all'] = {'learner.tau': 0.1}", "task.training sets learner.tau, which apg lacks"),
         (" = type(task.training['cpu.ppo'])(steps=1)", "put the Recipe in a section"),
         ("['all'] = type(task.training['cpu.ppo'])(num_env=1)", "Did you mean 'num_envs'"),
     ],

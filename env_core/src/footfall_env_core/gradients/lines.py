@@ -44,16 +44,19 @@ class StepLines:
             Line(self.engine.step),
             *self._maker.where(pushed, [self._maker.fill(self._rows("push_w"), 0)]),
             *self._stage("evaluate", is_taped=True),
+            self._keep_row_if(self._plan.diverged_at),
         ]
 
     def conclude(self) -> list[Line]:
         """From the scores to the next observations, with any resets."""
         maker, rollout, flags = self._maker, self._rollout, self._rollout.flags
         is_bad = self._column(self._plan.observations.nonfinite_at)
+        keep_if_bad = self._keep_row_if(self._plan.observations.nonfinite_at)
         finish = [
             maker.copy(self._rows("episode_return"), rollout.episode_return),
             maker.copy(self._rows("step"), rollout.episode_length),
             *self._stage("observe"),
+            keep_if_bad,
             *self._keep_observations(rollout.last_obs),
             maker.copy(is_bad, flags[..., Flag.BAD_FINAL_OBSERVATION, None]),
         ]
@@ -66,6 +69,7 @@ class StepLines:
             *maker.where(flags[..., Flag.TELEPORTED], self._place("teleport")),
             *maker.where(flags[..., Flag.ENDED], [*finish, *restart]),
             *self._stage("observe", is_taped=True),
+            keep_if_bad,
             maker.copy(is_bad, flags[..., Flag.BAD_OBSERVATION, None]),
             *maker.where(flags[..., Flag.BAD_OBSERVATION], [*restart, *self._stage("observe")]),
             *self._keep_observations({name: obs[1:] for name, obs in rollout.obs.items()}),
@@ -168,6 +172,10 @@ class StepLines:
     def _keep_observations(self, kept: dict[str, Values]) -> list[Line]:
         columns = self._plan.observations.columns
         return [self._maker.copy(self._table[:, columns[name]], kept[name]) for name in kept]
+
+    def _keep_row_if(self, column: int) -> Line:
+        keep = self._maker.copy(self._table, self._rollout.diverged_rows)
+        return self._maker.where(self._table[:, column], [keep])[0]
 
     def _rows(self, field: str) -> Values:
         return self._records[field].reshape(self._env.num_envs, -1)

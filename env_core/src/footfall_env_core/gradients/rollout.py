@@ -25,6 +25,8 @@ class Rollout:
         self.last_obs = {name: zeros(width) for name, width in widths.items()}
         self.episode_return, self.episode_length = zeros(1, np.float64), zeros(1, np.int32)
         self.frame = zeros(1, np.int64)
+        # Each env's row of the table when it last went non-finite, which tells what did.
+        self.diverged_rows = np.zeros((num_envs, plan.table.width), np.float32)
 
     @property
     def reward(self) -> Values:

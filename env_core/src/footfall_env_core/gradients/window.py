@@ -151,25 +151,17 @@ class Window:
         self._lines.engine.check()
         if env._motors is not None:
             env._motors.check(env._all)
-        env.diverged = rollout.diverged[steps][-1]
-        if rollout.diverged[steps].any():
-            self._blame(steps)
+        diverged = rollout.diverged[steps]
+        env.diverged = diverged[-1]
+        if diverged.any():
+            rows = rollout.diverged_rows[diverged.any(axis=0)]
+            terms = [*self._plan.scored, *self._plan.observations.terms]
+            env._warn_of(env._culprit(terms, rows) or "the physics")
+            rollout.scores[steps][rollout.has(Flag.DIVERGED)[steps]] = 0
         env._check_first_observations(env._all)
         log = rollout.log(steps)
         env.nonfinite_resets += int(log["nonfinite_resets"])
         return log
-
-    def _blame(self, steps: slice) -> None:
-        """Warn of what went non-finite, and drop its values from the log."""
-        env, rollout, plan = self.env, self.rollout, self._plan
-        scores, has_diverged = rollout.scores[steps], rollout.has(Flag.DIVERGED)[steps]
-        if not has_diverged.any():
-            env._warn_of("an observation")
-            return
-        rows = np.zeros((has_diverged.sum(), plan.table.width), np.float32)
-        rows[:, rollout.columns] = scores[has_diverged]
-        env._warn_of(env._culprit(plan.scored, rows) or "the physics")
-        scores[has_diverged] = 0
 
     def _check_whole_numbers(self) -> None:
         """Tracing takes these for constants, since they may be indices or the lengths of loops."""

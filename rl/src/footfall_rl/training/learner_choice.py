@@ -4,18 +4,16 @@ import warnings
 
 from footfall_env_core import registry
 from footfall_env_core.compiler import terms_are_compiled
-from footfall_env_core.env.factory import AUTO, choose_backend
 from footfall_env_core.task import Task
 from footfall_rl.config import RunConfig
 
 FALLBACK = "ppo"
 
 
-def obstacle_in_settings(config: RunConfig) -> str | None:
+def obstacle_in_settings(config: RunConfig, backend: str, why_backend: str) -> str | None:
     """A sentence on why these settings rule gradients out, if they do."""
-    backend, why = choose_backend(config.env) if config.backend == AUTO else (config.backend, "")
     if not (engine := registry.backend_capabilities(backend)).differentiable:
-        return f"{engine.engine} has no backward pass. {why}".strip()
+        return f"{engine.engine} has no backward pass. {why_backend}".strip()
     if config.mode == "async" or config.runner.max_policy_lag:
         return "Gradients need the policy that acts to be the one that learns, so none may lag."
     if config.device.startswith("cuda"):
@@ -26,10 +24,10 @@ def obstacle_in_settings(config: RunConfig) -> str | None:
 
 
 def reason_against_default(config: RunConfig) -> str | None:
-    """A sentence on why a user who named no algorithm should not get `config.algo`, if any."""
+    """A sentence on what else keeps gradients from being the default, if anything does."""
     if config.preset == "workstation":
         return "The workstation preset is for a GPU."
-    return obstacle_in_settings(config) or _untraceable_term(config.env)
+    return _untraceable_term(config.env)
 
 
 def _untraceable_term(task: Task) -> str | None:

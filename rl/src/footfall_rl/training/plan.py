@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from footfall_env_core import limits, registry, settings
-from footfall_env_core.env.factory import AUTO
+from footfall_env_core.env.factory import AUTO, choose_backend
 from footfall_env_core.errors import InputError
 from footfall_env_core.task import Task
 from footfall_env_core.task.added_gains import add_gains
@@ -58,6 +58,7 @@ class Plan:
     remark: str = ""  # from `resolve`, on the preset
     learner_remark: str = ""  # from `draft`, if the default learner cannot be used
     inherits_algo: bool = False  # whether `values` has it only from the `init` run
+    _automatic_backend: tuple[str, str] | None = None
 
     @property
     def chosen(self) -> set[str]:
@@ -84,6 +85,13 @@ class Plan:
         if config.backend != AUTO:
             registry.require_backend(config.backend, config.engine)
         return config
+
+    def backend_for(self, config: RunConfig) -> tuple[str, str]:
+        """The engine, with `auto` settled, and a sentence if that has to be MuJoCo."""
+        if config.backend != AUTO:
+            return config.backend, ""
+        self._automatic_backend = self._automatic_backend or choose_backend(config.env)
+        return self._automatic_backend
 
     def resolve(self, draft: RunConfig) -> RunConfig:
         """Settle what the settings leave to the hardware, or to the run that it starts from."""
@@ -121,11 +129,12 @@ class Plan:
             return
         others = {k: v for k, v in self.values.items() if not k.startswith("learner.")}
         config = build_config(others, preset, self.task)
+        obstacle = obstacle_in_settings(config, *self.backend_for(config))
         if "algo" in self.values and not self.inherits_algo:
-            if obstacle := obstacle_in_settings(config):
+            if obstacle:
                 advice = "" if self.resumed else f" Change that, or pass --algo {FALLBACK}."
                 raise InputError(f"cannot train with {algo}. {obstacle}{advice}")
-        elif reason := reason_against_default(config):
+        elif reason := obstacle or reason_against_default(config):
             self.values["algo"] = FALLBACK
             self.sources.pop("algo", None)
             self.learner_remark = f"Training with {FALLBACK}, and not {algo}. {reason}"

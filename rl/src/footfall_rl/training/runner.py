@@ -7,7 +7,7 @@ from typing import Any, TextIO
 from footfall_console.display import open_display
 from footfall_console.stats import RunTitle
 from footfall_env_core import registry
-from footfall_env_core.env.factory import AUTO, choose_backend
+from footfall_env_core.env.factory import AUTO
 from footfall_env_core.errors import InputError
 from footfall_rl.algorithms.definition import GradientSettings
 from footfall_rl.recipes import recipe_defaults
@@ -28,7 +28,7 @@ def run_training(
         raise InputError("--resume continues in the run's own folder. Leave out --run-dir.")
     draft, remark = plan.draft(), ""
     if draft.backend == AUTO:
-        draft.backend, remark = choose_backend(draft.env)
+        draft.backend, remark = plan.backend_for(draft)
         plan.values["backend"] = draft.backend
     folder = plan.resumed or (RunFolder(run_dir) if run_dir else RunFolder.named_for(draft))
     leads = hardware.is_leader()

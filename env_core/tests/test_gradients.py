@@ -157,7 +157,31 @@ def test_the_gradient_of_tracking(under_way):
     assert np.median(errors) < 0.01
 
 
-def halves_the_limit(batch):
+def scribbles(env):
+    env.qvel[:3] *= 0.5
+    env.qpos[7:] *= 0.9
+
+
+@pytest.mark.parametrize("moment", ["step", "action"])
+def test_writing_the_envs_copy_of_the_state_changes_neither_physics_nor_gradient(
+    task, under_way, moment
+):
+    task.events["scribbles"] = Event(scribbles, on=moment)
+    assert np.median(slope_errors(under_way(task), lambda result: result.reward)) < 0.01
+
+
+def drags_from_a_hook(batch):
+    batch.envs.push_w[:, :3] = -0.5 * batch.envs.qvel[:, :3]
+
+
+def test_a_hook_that_feeds_the_state_back_is_named(task, under_way):
+    task.hooks["drag"] = Hook(drags_from_a_hook)
+    tensors = DifferentiableEnv(under_way(task), 1)
+    with pytest.warns(UserWarning, match=r"hook has written env\.push_w.*an event"):
+        tensors.step(torch.zeros(ENVS, 12))
+
+
+def changes_the_limit(batch):
     batch.set("rewards.loops_and_branches.limit", 0.3 if batch.steps % 2 else 0.0)
     batch.set("rewards.loops_and_branches.weight", 1.0 + batch.steps % 3)
 
@@ -165,7 +189,7 @@ def halves_the_limit(batch):
 def test_each_step_has_the_weights_and_parameters_that_hooks_gave_it(task, under_way):
     for name, reward in task.rewards.items():
         reward.weight *= name == "loops_and_branches"
-    task.hooks["changes"] = Hook(halves_the_limit)
+    task.hooks["changes"] = Hook(changes_the_limit)
     assert np.nanmedian(slope_errors(under_way(task), lambda result: result.reward)) < 0.01
 
 

@@ -61,11 +61,15 @@ class Step:
             name: maker.cells(maker.groups, self.arrays[name][0].size)
             for name in (*INPUTS, *EVERYTHING)
         }
+        cells["state"] = maker.cells(
+            maker.groups, self.batch.scene.model.nq + self.batch.scene.model.nv
+        )
         group, lane = np.divmod(np.arange(envs), maker.lanes)
         for name, weights in self.weights.items():
             cells[name][group, :, lane] = weights.reshape(envs, -1)
         engine = backend.differentiate(Ports(self.arrays, cells), 1, maker.launcher.threads)
         Script(maker, Part([Line(engine.step), Line(engine.pull_back)])).run()
+        cells["qpos"], cells["qvel"] = np.split(cells["state"], [self.batch.scene.model.nq], 1)
         return {name: cells[name][group, :, lane] for name in INPUTS}
 
     def errors(self):

@@ -40,6 +40,8 @@ def explain(term: BoundTerm, error: Exception, fields: Sequence[str]) -> InputEr
         places = [(str(Path(file).resolve()), line) for file, line in found]
         if _WRITE.search(report) or _is_in_place_write(error):
             cause = _READ_ONLY
+        elif "scipy" in report:
+            cause = "`np.linalg`, `np.dot` and `@` need scipy. Use vectors.norm, or np.sum(a * b)."
         elif places and places[0][0].endswith("entry.py"):
             cause = f"{NO_VALUES}." if term.stores_values else "It must return a number."
     at = next((f" at {file}:{line}" for file, line in places if not file.endswith("entry.py")), "")

@@ -45,7 +45,7 @@ class Analysis:
                 except UntraceableError as error:
                     failures[term] = error
         self.active = self._find_active()
-        fields = {name for name in layout.names or () if self._is_active(name)}
+        self.active_fields = fields = {name for name in layout.names or () if self._is_active(name)}
         for term, failure in failures.items():
             if term not in plan.own_terms or fields & names_mentioned(term.function):
                 raise NoGradientError(

@@ -14,13 +14,14 @@ class Ports(NamedTuple):
     # `BodyMotion` and `Parameters`. With motor state, also `earlier_targets`, `delays` and those of
     # `MotorParameters`. With a contact sensor, also those of `ContactForces`.
     arrays: Mapping[str, Floats]
-    # The adjoints of those that a gradient passes through, each (groups, columns, lanes).
+    # The adjoints of those that a gradient passes through, each (groups, columns, lanes). `state`
+    # is that of the engine's own `qpos` and `qvel`, end to end, which no term can change.
     adjoints: Mapping[str, Floats]
 
 
 class EngineRoutines(NamedTuple):
     step: Routine  # Apply the pushes, take a control step, publish it, and keep it on a tape.
-    # Replace the adjoints of what that step published with those of its state and its push, and
+    # Replace the adjoints of what that step published with those of `state` and the push, and
     # add to those of its targets.
     pull_back: Routine
     # These three act as a `Backend`'s methods do, on the chosen lanes.

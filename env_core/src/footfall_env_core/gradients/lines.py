@@ -108,7 +108,7 @@ class StepLines:
         arrays |= {name: self._table[:, span] for name, span in columns.items()}
         adjoints = {name: self.adjoints.of_field(name) for name in (*published, "push_w")}
         adjoints |= {name: self.adjoints.of_columns(span) for name, span in columns.items()}
-        return Ports(arrays, adjoints)
+        return Ports(arrays, adjoints | {"state": self.adjoints.of_state})
 
     def _stage(self, name: str, *, is_taped: bool = False) -> list[Line]:
         lines = []

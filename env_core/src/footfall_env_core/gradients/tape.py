@@ -16,12 +16,15 @@ from footfall_env_core.state import EnvRecords, Values
 
 
 class Adjoints:
-    """A cell for every four bytes of an env's record, and then for each column of its table."""
+    """A cell for every four bytes of an env's record, its table and the engine's state."""
 
     def __init__(self, maker: Scripts, records: EnvRecords, table: Values) -> None:
         self._layout: Any = records.array.dtype
         self._table_start = self._layout.itemsize // 4
-        self.cells = maker.cells(maker.groups, self._table_start + table.shape[1])
+        state_start = self._table_start + table.shape[1]
+        state_size = records["qpos"].shape[1] + records["qvel"].shape[1]
+        self.cells = maker.cells(maker.groups, state_start + state_size)
+        self.of_state = self.cells[:, state_start:]
 
     def index(self, place: Place) -> int:
         return int(place.offset // 4 + (self._table_start if place.source == TABLE else 0))

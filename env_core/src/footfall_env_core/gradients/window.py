@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from footfall_env_core.errors import InputError
 from footfall_env_core.gradients.analysis import Analysis, NoGradientError
 from footfall_env_core.gradients.engine import Differentiable
+from footfall_env_core.gradients.hook_watch import HookWatch
 from footfall_env_core.gradients.kernel.routines import Flag
 from footfall_env_core.gradients.lines import StepLines
 from footfall_env_core.gradients.rollout import Rollout
@@ -64,12 +64,7 @@ class Window:
             group: lines.adjoints.of_columns(columns)
             for group, columns in self._plan.observations.columns.items()
         }
-        self._whole_numbers = {
-            (term, name): term.values[name].copy()
-            for term in self.analysis.traces
-            for name in (term.term.parameters if self._has_hooks else ())
-            if term.values[name].dtype.kind != "f" and term in self._plan.own_terms
-        }
+        self._hook_watch = HookWatch(env.task, self.analysis, env.records)
 
     def attach(self, agent: Agent) -> None:
         """Give `run` its policy."""
@@ -134,8 +129,8 @@ class Window:
     def _step(self, step: int) -> dict[str, float]:
         self._lines.weights[step] = self._plan.reward_weights
         self._run(self._one_step[0], step)
-        hook_log = self.env._judge()[2]
-        self._check_whole_numbers()
+        with self._hook_watch.around_hooks():
+            hook_log = self.env._judge()[2]
         self._run(self._one_step[1], step)
         return hook_log
 
@@ -162,12 +157,3 @@ class Window:
         log = rollout.log(steps)
         env.nonfinite_resets += int(log["nonfinite_resets"])
         return log
-
-    def _check_whole_numbers(self) -> None:
-        """Tracing takes these for constants, since they may be indices or the lengths of loops."""
-        for (term, name), traced in self._whole_numbers.items():
-            if not np.array_equal(term.values[name], traced):
-                raise InputError(
-                    f"a hook has changed {name} of {term.location}, which began as a whole number, "
-                    "so that its gradient would be wrong. Start it as a float, such as 1.0."
-                )

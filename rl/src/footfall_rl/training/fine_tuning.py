@@ -31,7 +31,7 @@ def initialise_from(learner: BaseLearner, config: RunConfig, spec: EnvSpec, sour
     critic = {name: value for name, value in weights.items() if name not in actor}
     if problem := _actor_mismatch(trained, learner, config.algo, spec, actor):
         raise InputError(f"cannot start from {source}: {problem}")
-    if critic and (problem := _critic_mismatch(trained, learner, spec, critic)):
+    if critic and (problem := _critic_mismatch(trained, learner, config.algo, spec, critic)):
         _warn(f"the critic starts afresh, and only the actor comes from {source}: {problem}")
         weights = actor
     for name in _changes(trained.config.learner, config.learner, learner.initial_values):
@@ -79,9 +79,12 @@ def _actor_mismatch(
 
 
 def _critic_mismatch(
-    trained: TrainedPolicy, learner: BaseLearner, spec: EnvSpec, weights: Weights
+    trained: TrainedPolicy, learner: BaseLearner, algo: str, spec: EnvSpec, weights: Weights
 ) -> str | None:
     """The critic stands for all that is trained beside the actor."""
+    theirs = Path(trained.config.algo).name
+    if theirs != Path(algo).name and not weights.keys() <= trained.learner_state.keys():
+        return f"it was trained with {theirs}."
     for group in learner.layout.groups:
         if problem := _observation_mismatch(trained.spec, spec, group):
             return problem

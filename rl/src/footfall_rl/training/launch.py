@@ -118,8 +118,8 @@ def _connect(collector: WindowCollector, learner: BaseLearner, display: Display)
         ) from None
     if constant:
         display.note(
-            f"These rewards change only in jumps, so they have no gradient, and count only through "
-            f"the critic: {', '.join(constant)}."
+            f"No small change of an action moves these rewards, so they have no gradient, and "
+            f"count only through the critic: {', '.join(constant)}."
         )
 
 

@@ -103,7 +103,10 @@ def call(function: Any, arguments: list[Any], keywords: dict[str, Any], *, is_su
         return _astype(arguments[0], function)
     if not isinstance(owner, np.ndarray | list):
         function = _STAND_INS.get(function, function)
-    return writable(function(*arguments, **keywords))
+    try:
+        return writable(function(*arguments, **keywords))
+    except UntraceableError as error:
+        raise UntraceableError(f"{error}, in its call of {name}") from None
 
 
 def _dtype(value: Any) -> np.dtype[Any]:
@@ -206,6 +209,7 @@ _STAND_INS: dict[Any, Callable[..., Any]] = {
     type: kind_of,
     isinstance: _refuse_isinstance,
     print: lambda *_: None,
+    np.ptp: lambda values: _reduce("maximum", values) - _reduce("minimum", values),
     np.amax: _METHODS["max"],
     np.amin: _METHODS["min"],
     np.round: functools.partial(ufunc, "rint"),

@@ -5,6 +5,7 @@ at each step, and regressing on moved actions, follow NablaMimic.
 """
 
 import copy
+import itertools
 import math
 from functools import partial
 from typing import Any
@@ -58,6 +59,7 @@ class ApgLearner(WindowLearner):
         self.critic_optimiser = optimiser(
             self.critic.parameters(), group, settings.critic_learning_rate
         )
+        self._windows_launched = itertools.count()
         self._plain_actor, self._plain_critic = _plain(self.trainee.network), _plain(self.critic)
         self._average = flatten_parameters(self.actor.network.parameters())
         self.register_buffer("size_limits", torch.zeros(settings.window_steps))
@@ -84,7 +86,8 @@ class ApgLearner(WindowLearner):
         if not self.updates:  # The limits come from the window before, and there was none.
             agent.size_limits[:] = self._measure_limits()
             window.pull_back_again()
-        if self._windows % _SHARES_INTERVAL == 1:
+        # Not in the very first window, whose policy does nothing yet.
+        if self.updates and next(self._windows_launched) % _SHARES_INTERVAL == 0:
             self._report_shares()
         return log
 
@@ -101,18 +104,13 @@ class ApgLearner(WindowLearner):
             with scope("actor"):
                 self._fit_actor(batches, settings.action_step * max(pace, _LEAST_PACE))
         self.updates += settings.minibatches
-        self._average.lerp_(
-            self.actor_optimiser.weights, max(1 - settings.averaging, 1 / self._windows)
-        )
+        windows = self.updates // settings.minibatches
+        self._average.lerp_(self.actor_optimiser.weights, max(1 - settings.averaging, 1 / windows))
         for ours, theirs in zip(
             self.actor.normaliser.buffers(), self.trainee.normaliser.buffers(), strict=True
         ):
             ours.copy_(theirs)
         self.report(learning_rate=self.actor_optimiser.rate)
-
-    @property
-    def _windows(self) -> int:
-        return self.updates // self.settings.minibatches
 
     def _chains(self) -> tuple[list[Chain], Chain]:
         critic = critic_chain(self.critic, self.critic_normaliser, self.value_normaliser)

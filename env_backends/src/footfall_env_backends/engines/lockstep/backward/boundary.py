@@ -16,7 +16,11 @@ from footfall_env_core.lanes.calls import stage
 @stage
 def take_adjoints(job: TapedJob) -> None:
     """Gather the adjoints of the state, the torques and the bodies, where a step ended."""
-    root, frame = job.root_adjoint, job.frames[0]
+    root, frame, positions = job.root_adjoint, job.frames[0], job.d_qpos.length
+    with loop(0, positions) as k:
+        job.d_qpos[k].value += job.d_state[k].value
+    with loop(0, job.d_qvel.length) as k:
+        job.d_qvel[k].value += job.d_state[positions + k].value
     root.position = read(job.d_qpos, 0, 3)
     with each(job.link_adjoints) as link:
         link.pose = link.velocity = 0.0
@@ -67,15 +71,16 @@ def give_adjoints(job: TapedJob) -> None:
     root, frame = job.root_adjoint, job.frames[0]
     spin, speed = root.velocity[:3], root.velocity[3:]
     turn = root.rotation + cross(frame.velocity[:3] - job.step_tape[0].pushed_spin, spin)
-    write(job.d_qpos, 0, vector(root.position, multiply(vector(0.0, turn + turn), frame.quat)))
-    write(job.d_qvel, 0, vector(speed, spin @ frame.rotation))
+    state, positions = job.d_state, job.d_qpos.length
+    write(state, 0, vector(root.position, multiply(vector(0.0, turn + turn), frame.quat)))
+    write(state, positions, vector(speed, spin @ frame.rotation))
     write(job.d_push_w, 0, vector(speed, spin))
     with loop(1, job.links.length) as i:
         link = job.link_adjoints[i]
-        job.d_qpos[i + 6].value, job.d_qvel[i + 5].value = link.angle, link.rate
+        state[i + 6].value, state[positions + i + 5].value = link.angle, link.rate
     for cells in (
         *(job.d_body_pos_w, job.d_body_quat_w, job.d_body_lin_vel_w, job.d_body_ang_vel_w),
-        *(job.d_joint_torque, job.d_contact_force_w),
+        *(job.d_qpos, job.d_qvel, job.d_joint_torque, job.d_contact_force_w),
         *(job.d_ground_force_w, job.d_foot_ground_force_w),
     ):
         with each(cells) as cell:

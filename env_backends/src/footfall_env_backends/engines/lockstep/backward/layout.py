@@ -87,6 +87,7 @@ class TapedJob(Job):
 
     # The env's adjoints of what a step reads and publishes.
     d_targets, d_earlier_targets, d_push_w = PerGroup(Cell), PerGroup(Cell), PerGroup(Cell)
+    d_state = PerGroup(Cell)
     d_qpos, d_qvel, d_joint_torque = PerGroup(Cell), PerGroup(Cell), PerGroup(Cell)
     d_body_pos_w, d_body_quat_w = PerGroup(Cell), PerGroup(Cell)
     d_body_lin_vel_w, d_body_ang_vel_w = PerGroup(Cell), PerGroup(Cell)

@@ -23,7 +23,8 @@ def bench(capfd):
 def trained(tmp_path_factory):
     """The bundle of a short run, and its folder."""
     folder = tmp_path_factory.mktemp("bench")
-    flags = "--steps 1920 --display panel --runner.evaluate false --runner.log-interval-s 0.05"
+    flags = "--algo ppo --steps 1920 --display panel --runner.evaluate false"
+    flags += " --runner.log-interval-s 0.05"
     places = ["--run-dir", str(folder / "runs"), "--output", str(folder / "out.json")]
     assert main(["bench", "training", *SMALL.split(), *flags.split(), *places]) == 0
     return read_bundles(folder / "out.json")[0], next(folder.glob("runs/*/seed-0"))

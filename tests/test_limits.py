@@ -134,7 +134,9 @@ def test_a_task_without_a_mirror_rule_is_refused_at_once(no_engine):
 @pytest.mark.slow
 def test_a_stored_run_past_a_limit_resumes_and_is_not_repeated(tmp_path):
     tiny = {"runner.evaluate": False}
-    run = footfall_rl.train("go2-walk", num_envs=2, steps=4, run_dir=tmp_path / "a", overrides=tiny)
+    run = footfall_rl.train(
+        "go2-walk", algo="ppo", num_envs=2, steps=4, run_dir=tmp_path / "a", overrides=tiny
+    )
     config = run.path / "config.toml"
     config.write_text(config.read_text().replace("iterations = 10\n", "iterations = 20000\n"))
     assert footfall_rl.train(resume=run, steps=8).summary["env_steps"] == 8

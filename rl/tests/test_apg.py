@@ -238,7 +238,7 @@ def test_the_example_is_short():
 
 @pytest.mark.slow
 def test_the_example_learns():
-    command = [sys.executable, ROOT / "examples/gradients.py", "400"]
+    command = [sys.executable, ROOT / "examples/gradients.py"]
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     first, *_, last = map(float, re.findall(r"velocity error ([\d.]+)", printed))
     assert last < 0.6 * first

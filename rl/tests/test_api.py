@@ -48,6 +48,7 @@ footfall_rl.train(
 
 def train(task="go2-walk", overrides=NETWORKS, **arguments):
     arguments = {"num_envs": 8, "steps": 48, "threads": 1, "device": "cpu"} | arguments
+    arguments.setdefault("algo", "ppo")
     return footfall_rl.train(task, overrides=TINY | overrides, **arguments)
 
 

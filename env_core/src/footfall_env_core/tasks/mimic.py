@@ -101,8 +101,8 @@ def _cpu_recipes(joints: str) -> dict[str, Recipe]:
     return {
         "cpu": Recipe(algo="apg"),
         "cpu.apg": Recipe(
-            steps=1_228_800,
-            steps_per_clip_s=60_000,
+            steps=1_126_400,
+            steps_per_clip_s=55_000,
             learner={
                 "symmetry": False,
                 "critic_hidden": (128, 128),

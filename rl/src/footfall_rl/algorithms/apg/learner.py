@@ -100,7 +100,8 @@ class ApgLearner(WindowLearner):
         batches = torch.randperm(self._agent.sizes.numel()).tensor_split(settings.minibatches)
         # Ranks must average their gradients in one order.
         with side_thread(group.size == 1) as start:
-            start(partial(self._fit_critic, batches))
+            with scope("critic"):
+                start(partial(self._fit_critic, batches))
             with scope("actor"):
                 self._fit_actor(batches, settings.action_step * max(pace, _LEAST_PACE))
         self.updates += settings.minibatches

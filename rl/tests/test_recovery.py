@@ -107,7 +107,7 @@ def test_a_resumed_run_is_running_until_it_is_killed(run):
 def failed(run):
     task = load_task("go2-walk")
     task.evaluation.num_envs, task.evaluation.duration_s = 2, 0.1
-    footfall_rl.train(task, num_envs=8, steps=16, threads=1, run_dir=run.folder)
+    footfall_rl.train(task, algo="ppo", num_envs=8, steps=16, threads=1, run_dir=run.folder)
     config = run.folder / "config.toml"
     config.write_text(re.sub(r"\nweight = .*", "\nweight = 1e300", config.read_text(), count=1))
     assert run.resume("--steps", 800, "--runner.evaluate", "false") == 1

@@ -225,6 +225,12 @@ def test_a_window_steps_exactly_as_the_env_does(under_way, name):
         assert ours.log == pytest.approx(theirs.log, rel=1e-4, abs=1e-7)
 
 
+@pytest.mark.parametrize("steps", [2**31 + 5, 2**32 + 1])
+def test_an_endless_episode_never_times_out(make_env, steps):
+    env = make_env(backend="lockstep", overrides={"episode_s": steps * 0.02})
+    assert not DifferentiableEnv(env, 1).step(torch.zeros(4, 12)).truncated.any()
+
+
 def test_an_env_that_diverges_is_reset_and_has_no_gradient(under_way):
     env = under_way("go2-walk")
     tensors, actions = DifferentiableEnv(env, 3), torch.zeros(3, ENVS, 12, requires_grad=True)

@@ -72,8 +72,8 @@ class Program:
         missing = sum(not entry.is_built for entry in entries.values())
         cached = not missing and driver_is_built()
         with phase("Loading terms" if cached else "Compiling terms (once; they are then cached)"):
-            load_driver()
             self.addresses = {term: entry.address() for term, entry in entries.items()}
+            load_driver()  # Last, since another process may have compiled it meanwhile.
         rows = {
             term: (address, term.record.ctypes.data, *_extent(term.columns))
             for term, address in self.addresses.items()

@@ -79,9 +79,10 @@ class Script:
         self._arguments = Arguments(
             scripts.Script, envs=maker.num_envs, lines=table, parts=spans, failures=maker.failures
         )
+        self._code = maker.library["run_script"]
+        self._start = self._arguments.record[["next_group", "groups", "first_step"]]
 
     def run(self, first_step: int = 0, groups: int | None = None) -> None:
         """Run it from this step, on all groups or on the first few."""
-        maker = self._maker
-        self._arguments.set(next_group=0, groups=groups or maker.groups, first_step=first_step)
-        maker.launcher.run(maker.library["run_script"], self._arguments.address)
+        self._start[0] = (0, groups or self._maker.groups, first_step)
+        self._maker.launcher.run(self._code, self._arguments.address)

@@ -6,7 +6,7 @@ import importlib.util
 import os
 import subprocess
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -67,8 +67,11 @@ def machine_code(kernel: Kernel, target: Target) -> bytes:
     return code
 
 
-def compile_in_background(kernels: Iterable[Kernel]) -> None:
-    """Have another process fill the cache with these, in order, while this one does other work."""
+def compile_in_background(kernels: Iterable[Kernel], *others: Callable[[], object]) -> None:
+    """Have another process fill the cache with these, in order, while this one does other work.
+
+    If any kernel is missing, it then calls `others`, which fill caches of their own.
+    """
     target = Target.host()
     missing = [k for k in kernels if k not in _in_background and not _cached(k, target)]
     if not missing:
@@ -77,23 +80,27 @@ def compile_in_background(kernels: Iterable[Kernel]) -> None:
     child = ChildProcess(f"{__name__}:_serve", exit_timeout_s=1.0)
     environment = os.environ | {"FOOTFALL_CACHE_DIR": str(cache_folder())}
     child.start(env=environment, stderr=subprocess.DEVNULL)
-    child.send((missing, target))
+    child.send((missing, target, others))
 
     def follow() -> None:
         for kernel in missing:
             with suppress(ChildEndedError):  # `machine_code` tries again, and reports what fails.
                 child.receive()
             _in_background.pop(kernel).set()
+        with suppress(ChildEndedError):
+            child.receive()
         child.kill()
 
     threading.Thread(target=follow, daemon=True).start()
 
 
 def _serve(connection: Any) -> None:
-    kernels, target = connection.recv()
+    kernels, target, others = connection.recv()
     for kernel in kernels:
         machine_code(kernel, target)
         connection.send(kernel)
+    for other in others:
+        other()
 
 
 def _cached(kernel: Kernel, target: Target) -> bytes | None:

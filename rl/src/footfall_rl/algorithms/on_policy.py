@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -75,8 +75,20 @@ class OnPolicyLearner(BaseLearner):
         self._rollout[: self._filled] = saved[len(saved) - self._filled :]
 
 
+class Outcomes(NamedTuple):
+    """The part of a rollout that advantages follow from."""
+
+    reward: Tensor
+    terminated: Tensor
+    truncated: Tensor
+
+
 def estimate_advantages(
-    rollout: Transitions, value: Tensor, next_value: Tensor, gamma: float, gae_lambda: float
+    rollout: Transitions | Outcomes,
+    value: Tensor,
+    next_value: Tensor,
+    gamma: float,
+    gae_lambda: float,
 ) -> Tensor:
     """Generalised advantages. A time-out bootstraps from its final observation; a fall does not."""
     alive = 1 - rollout.terminated

@@ -67,8 +67,9 @@ def run_training(
 
 def _compile_ahead(backend: str, learner: GradientSettings) -> None:
     """On a first run, another core compiles the kernels while torch loads and terms compile."""
+    from footfall_env_core.compiler.driver import load_driver
     from footfall_env_core.gradients.kernel import WINDOW
     from footfall_env_core.lanes.build import compile_in_background
 
     engine = registry.backend_capabilities(backend)
-    compile_in_background([*engine.kernels, WINDOW, *learner.kernels])
+    compile_in_background([*engine.kernels, WINDOW, *learner.kernels], load_driver)

@@ -88,7 +88,10 @@ def copy(call: Copy) -> None:
 @routine(Judgement)
 def judge(call: Judgement) -> None:
     terminated = call.terminated.read(0).differs(0.0)
-    ended = terminated | (call.steps.read_integer(0) >= call.step_limits.read_integer(0))
+    # A limit has 64 bits. No count of steps reaches one that needs over 31 of them.
+    limit, overflow = map(call.step_limits.read_integer, (0, 1))
+    timed_out = (call.steps.read_integer(0) >= limit) & (limit >= 0) & overflow.equals(0.0)
+    ended = terminated | timed_out
     found = {
         Flag.TERMINATED: terminated,
         Flag.ENDED: ended,

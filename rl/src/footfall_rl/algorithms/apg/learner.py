@@ -8,7 +8,6 @@ import copy
 import itertools
 import math
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
@@ -20,6 +19,7 @@ from footfall_rl.algorithms.apg.agent import WindowAgent
 from footfall_rl.algorithms.apg.chains import Chain, actor_chains, critic_chain
 from footfall_rl.algorithms.apg.settings import ApgSettings
 from footfall_rl.algorithms.base import Problem
+from footfall_rl.algorithms.on_policy import Outcomes, estimate_advantages
 from footfall_rl.algorithms.ppo.actor import PpoActor, PpoExplorer
 from footfall_rl.algorithms.window_learner import GRADIENT_SHARE, WindowLearner
 from footfall_rl.nn.backprop import Backprop, PlainMlp
@@ -144,16 +144,14 @@ class ApgLearner(WindowLearner):
         obs = torch.from_numpy(rollout.obs["critic"])
         inputs = self.critic_normaliser(obs)
         values = self._values(inputs)
-        # A time-out bootstraps from its final observation, and a fall does not.
-        following, truncated = values[1:].copy(), rollout.truncated
+        following, truncated = values[1:].clone(), rollout.truncated
         last_obs = torch.from_numpy(rollout.last_obs["critic"][truncated])
         following[truncated] = self._values(self.critic_normaliser(last_obs))
-        alive = ~rollout.terminated
-        advantage = rollout.reward + settings.gamma * alive * following - values[:-1]
-        carried = settings.gamma * settings.gae_lambda * (alive & ~truncated)
-        for step in reversed(range(len(advantage) - 1)):
-            advantage[step] += carried[step] * advantage[step + 1]
-        returns = torch.from_numpy(advantage + values[:-1]).float().view(-1, 1)
+        parts = (rollout.reward, rollout.terminated, truncated)
+        outcomes = Outcomes(*(torch.from_numpy(part).float() for part in parts))
+        discounts = (settings.gamma, settings.gae_lambda)
+        advantage = estimate_advantages(outcomes, values[:-1], following, *discounts)
+        returns = (advantage + values[:-1]).reshape(-1, 1)
         self.value_normaliser.update(returns, self.process_group)
         targets, inputs = self.value_normaliser(returns), inputs.flatten(0, 1)
         for chosen in batches:
@@ -162,8 +160,8 @@ class ApgLearner(WindowLearner):
             self.report(value_loss=loss)
         self.critic_normaliser.update(obs.flatten(0, 1).index_select(0, chosen), self.process_group)
 
-    def _values(self, inputs: Tensor) -> Any:
-        return self.value_normaliser.invert(self.critic(inputs)).squeeze(-1).numpy()
+    def _values(self, inputs: Tensor) -> Tensor:
+        return self.value_normaliser.invert(self.critic(inputs)).squeeze(-1)
 
     def _report_shares(self) -> None:
         parts = self._agent.gradients_by_reward()

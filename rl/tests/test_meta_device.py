@@ -132,7 +132,12 @@ def test_ranks_send_their_checkpoints_from_the_cpu(tmp_path, monkeypatch):
     monkeypatch.setattr(Trainer, "_write", lambda *_: None)
     with script.simulated_card(8e9), mock.patch.object(Trainer, "_save", save):
         footfall_rl.train(
-            "go2-walk", num_envs=8, steps=16, run_dir=tmp_path, overrides={"runner.evaluate": False}
+            "go2-walk",
+            algo="ppo",
+            num_envs=8,
+            steps=16,
+            run_dir=tmp_path,
+            overrides={"runner.evaluate": False},
         )
     assert sent[-1]["experience"]["rollout"].shape[:2] == (2, 8)
     assert all(each.is_cpu for each in tree_leaves(sent) if isinstance(each, torch.Tensor))
@@ -142,7 +147,11 @@ def test_the_choice_of_preset_is_printed_with_its_reason(tmp_path, capsys, monke
     monkeypatch.setattr("footfall_rl.training.sizing.threads_per_rank", lambda _: 16)
     with script.simulated_card(8e9):
         footfall_rl.train(
-            "go2-walk", minutes=1e-4, run_dir=tmp_path, overrides={"runner.evaluate": False}
+            "go2-walk",
+            algo="ppo",
+            minutes=1e-4,
+            run_dir=tmp_path,
+            overrides={"runner.evaluate": False},
         )
     said = " ".join(capsys.readouterr().out.split())
     assert "workstation preset, sync, 512 envs" in said

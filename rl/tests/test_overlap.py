@@ -42,7 +42,7 @@ def collector_for(device, **values):
 def test_weights_take_over_a_fixed_number_of_steps_later(device, lag, every, versions, lags):
     device = torch.device(device)
     config, local = collector_for(
-        device, **{"learner.initial_std": 1e-6, "learner.symmetry": False}
+        device, algo="ppo", **{"learner.initial_std": 1e-6, "learner.symmetry": False}
     )
     actor = load_algorithm("ppo").Actor(config.learner, local.handshake.spec).to(device)
     head, steps = actor.requires_grad_(False).network[-1], []

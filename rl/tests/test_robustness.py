@@ -122,7 +122,9 @@ def test_effort_agrees_with_every_substep_of_plain_mujoco():
 
 
 def test_noise_is_a_multiple_of_the_tasks_own():
-    assert Condition("", noise=3.0).task(load_task("g1-mimic")).noise_scale == pytest.approx(0.9)
+    task = load_task("g1-mimic")
+    task.noise_scale = 0.3
+    assert Condition("", noise=3.0).task(task).noise_scale == pytest.approx(0.9)
 
 
 def test_a_changed_copy_of_the_command_is_still_told_to_stand(monkeypatch):

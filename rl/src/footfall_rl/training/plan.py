@@ -129,6 +129,10 @@ class Plan:
             return
         others = {k: v for k, v in self.values.items() if not k.startswith("learner.")}
         config = build_config(others, preset, self.task)
+        known = vars(config.learner) | vars(load_preset(FALLBACK, preset).learner)
+        named = (name.split(".")[1].replace("-", "_") for name in self.values.keys() - others)
+        if any(name not in known for name in named):
+            return  # `draft` refuses it, without the wait for an engine.
         obstacle = obstacle_in_settings(config, *self.backend_for(config))
         if "algo" in self.values and not self.inherits_algo:
             if obstacle:

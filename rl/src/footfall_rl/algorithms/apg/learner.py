@@ -146,7 +146,7 @@ class ApgLearner(WindowLearner):
         values = self._values(inputs)
         following, truncated = values[1:].clone(), rollout.truncated
         last_obs = torch.from_numpy(rollout.last_obs["critic"][truncated])
-        following[truncated] = self._values(self.critic_normaliser(last_obs))
+        following[torch.from_numpy(truncated)] = self._values(self.critic_normaliser(last_obs))
         parts = (rollout.reward, rollout.terminated, truncated)
         outcomes = Outcomes(*(torch.from_numpy(part).float() for part in parts))
         discounts = (settings.gamma, settings.gae_lambda)

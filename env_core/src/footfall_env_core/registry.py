@@ -11,6 +11,7 @@ from importlib.metadata import EntryPoint, EntryPoints, PackageNotFoundError, en
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from footfall_env_core.built_in import is_built_in
 from footfall_env_core.errors import InputError, unknown_name
 from footfall_env_core.system.user_modules import run_file
 
@@ -208,7 +209,7 @@ def _build_task(name: str) -> "Task":
     task = build(*arguments) if callable(build) else None
     if not isinstance(task, Task):
         raise InputError(f"{name} must be a function that returns a Task.")
-    if getattr(build, "__module__", "").startswith("footfall_env_core."):
+    if is_built_in(build):
         mark_fit(task)
         mark_inherited_dt(task)
     check_task(task)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from footfall_env_core.built_in import is_built_in
 from footfall_env_core.compiler.sources import names_mentioned
 from footfall_env_core.errors import InputError
 from footfall_env_core.gradients.analysis import Analysis
@@ -27,11 +28,7 @@ class HookWatch:
             if term.values[name].dtype.kind != "f" and task.hooks
         }
         functions = [hook.function for hook in enabled(task.hooks).values()]
-        own = [
-            each
-            for each in functions
-            if not (each.__module__ or "").startswith("footfall_env_core.")
-        ]
+        own = [each for each in functions if not is_built_in(each)]
         mentioned = set(records.names) & {name for each in own for name in names_mentioned(each)}
         writable = sorted(name for name in mentioned - PUBLISHED if records[name].dtype.kind == "f")
         self._watched = writable if mentioned & analysis.active_fields else []

@@ -57,7 +57,9 @@ def machine_code(kernel: Kernel, target: Target) -> bytes:
     with phase(f"Compiling {kernel.title} (once; it is then cached)"):
         if done := _in_background.get(kernel):
             done.wait()
-        code = _cached(kernel, target) or _compile(kernel, target)
+        if code := _cached(kernel, target):
+            return code
+        code = _compile(kernel, target)
     key, path = _place(kernel, target)
     try:
         path.parent.mkdir(exist_ok=True)

@@ -170,5 +170,11 @@ class Cell(Record):
     value = Scalar()
 
 
+class Weight(Constants):
+    """One number for all lanes. A plain float32 array is a table of these."""
+
+    value = Scalar()
+
+
 def offset(pointer: Any, size: Index | int) -> Any:
     return builder().gep(pointer, [Index.of(size).value], source_etype=ir.IntType(8))

@@ -49,9 +49,8 @@ def _mimic(robot: str, anatomy: "Anatomy") -> Task:
     task.physics.dt = 0.02 / 3
     # A deployed policy always starts there, and no earlier frame leads into it.
     task.events["start"].parameters["beginning_chance"] = 0.1
-    task.events["start"].parameters["free_share"] = (
-        1.0  # A repaired clip may reach a joint's limit.
-    )
+    # A repaired clip may reach a joint's limit.
+    task.events["start"].parameters["free_share"] = 1.0
     task.events["aim_at_reference"] = Event(tracking.aim_at_reference, on="action", lead_s=0.05)
     task.actions.max_delay_steps = 1
 

@@ -3,6 +3,7 @@
 import warnings
 
 from footfall_env_core import registry
+from footfall_env_core.built_in import is_built_in
 from footfall_env_core.compiler import terms_are_compiled
 from footfall_env_core.task import Task
 from footfall_rl.config import RunConfig
@@ -32,8 +33,7 @@ def reason_against_default(config: RunConfig) -> str | None:
 
 def _untraceable_term(task: Task) -> str | None:
     """Footfall's own terms can all be traced, so only a task with others is tried."""
-    modules = (term.function.__module__ or "" for term in task.terms())
-    if all(module.startswith("footfall_env_core.") for module in modules):
+    if all(is_built_in(term.function) for term in task.terms()):
         return None
     from footfall_env_core.gradients.analysis import NoGradientError, analyse
 

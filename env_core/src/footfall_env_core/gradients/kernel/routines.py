@@ -8,7 +8,14 @@ from footfall_env_core.gradients.kernel.interpreter import interpret
 from footfall_env_core.gradients.kernel.scripts import Failure, run_script
 from footfall_env_core.lanes import Index, Mask, each, loop, vector, when, where
 from footfall_env_core.lanes.calls import Call, PerEnv, PerGroup, Shared, routine
-from footfall_env_core.lanes.records import Address, Cell, Constants, Integer, Scalar, offset
+from footfall_env_core.lanes.records import (
+    Address,
+    Cell,
+    Constants,
+    Integer,
+    Weight,
+    offset,
+)
 from footfall_env_core.lanes.tracing import INT32, builder, call_address, copy_bytes, width
 
 
@@ -41,10 +48,6 @@ class Copy(Call):
 class Judgement(Call):
     terminated, diverged, teleport = PerEnv(), PerEnv(), PerEnv()
     steps, step_limits, flags = PerEnv(), PerEnv(), PerEnv(by_step=True)
-
-
-class Weight(Constants):
-    value = Scalar()
 
 
 class Seed(Call):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from footfall_env_core import leniency
+from footfall_env_core.built_in import is_built_in
 from footfall_env_core.task import Task
 
 _FOLDER = Path(__file__).parent
@@ -40,6 +41,6 @@ def build_as_released(build: Callable[[], Task]) -> Task:
         terms += [rules.completion] if rules.completion else []
     for term in terms:
         # Built-in terms pass the checks, and so share their compiled code with new runs.
-        if not str(term.function.__module__).startswith("footfall_env_core."):
+        if not is_built_in(term.function):
             leniency.exempt(term)
     return task

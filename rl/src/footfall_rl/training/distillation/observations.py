@@ -3,6 +3,7 @@
 import copy
 from pathlib import Path
 
+from footfall_env_core.built_in import is_built_in
 from footfall_env_core.errors import InputError, listed
 from footfall_env_core.task import ObservationGroup, Task
 from footfall_env_core.term import Observation, enabled
@@ -68,7 +69,7 @@ def events_behind(teacher: Task) -> dict[str, str]:
 
 def _check_can_run_beside(name: str, term: Observation, ours: dict[str, Observation]) -> None:
     """A user's observation may write its state, as a filter does. Footfall's only read theirs."""
-    if term.function.__module__.startswith("footfall_env_core."):
+    if is_built_in(term.function):
         return
     for other, own in ours.items():
         if shared := sorted(term.state.keys() & own.state.keys()):

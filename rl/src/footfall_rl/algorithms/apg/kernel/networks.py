@@ -13,15 +13,11 @@ from footfall_env_core.lanes import (
     where,
 )
 from footfall_env_core.lanes.calls import Call, PerEnv, PerGroup, PerThread, Shared, stage
-from footfall_env_core.lanes.records import Array, Cell, Constants, Integer, Scalar, Span
+from footfall_env_core.lanes.records import Array, Cell, Constants, Integer, Span, Weight
 
 ACTIVATIONS = ("relu", "elu", "silu")
 
 ROWS = 8  # summed at once, which keeps the CPU's multipliers busy
-
-
-class Weight(Constants):
-    value = Scalar()
 
 
 class Panel(Constants):

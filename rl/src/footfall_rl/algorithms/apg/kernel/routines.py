@@ -12,10 +12,9 @@ from footfall_env_core.lanes import (
     where,
 )
 from footfall_env_core.lanes.calls import PerEnv, PerGroup, Shared, routine
-from footfall_env_core.lanes.records import Cell, Integer, Scalar
+from footfall_env_core.lanes.records import Cell, Integer, Scalar, Weight
 from footfall_rl.algorithms.apg.kernel.networks import (
     Network,
-    Weight,
     clear_units,
     run_backwards,
     run_forwards,

@@ -6,7 +6,7 @@ import sys
 
 # These are imported only once their extra has been found.
 NEEDS_AN_EXTRA = {
-    "env_core": ("gymnasium_env", "env.torch_env", "env.transfers"),
+    "env_core": ("gymnasium_env", "env.torch_env", "env.transfers", "gradients.autograd"),
     "env_backends": ("engines.genesis", "engines.motrix", "engines.physx.worker", "engines.warp."),
     "rl": (
         "deploy.export",

@@ -56,7 +56,7 @@ def test_a_users_edits_hold(edited):
     [
         ("task.training['all'] = {'steps': 444}", 444, "apg"),
         ("task.training['cpu'] = {'steps': 444}", 444, "ppo"),
-        ("task.training['gpu'] = {'steps': 444}", 153_600, "apg"),
+        ("task.training['gpu'] = {'steps': 444}", 230_400, "apg"),
         (
             "task.training['all'] = {'steps': 444}; task.training['cpu.ppo']['steps'] = 555",
             555,

@@ -69,14 +69,15 @@ def g1_walk() -> Task:
     task = walk("g1")
     task.actions = Actions(scale=0.25, per_motor=True, max_delay_steps=1)
     task.training["cpu.ppo"] |= Recipe(steps=5_529_600)
-    task.training["cpu.apg"] |= Recipe(steps=286_720)
+    task.training["cpu.apg"] |= Recipe(steps=348_160)
     return task
 
 
 def _unitree_quadruped(robot: str) -> Task:
     task = following_commands(robot, Size())
     task.training["cpu"] = Recipe(algo="apg")
-    task.training["cpu.apg"] = Recipe(steps=153_600, learner={"window_steps": 16, "gamma": 0.9})
+    # This task learns in less, but a harder variant, such as one with high steps, then may not.
+    task.training["cpu.apg"] = Recipe(steps=230_400, learner={"window_steps": 24, "gamma": 0.93})
     return task
 
 
@@ -89,7 +90,7 @@ def _on_two_feet(robot: str, anatomy: "Anatomy") -> Task:
     clock = {"frequency_hz": scaled(1 / size.time, 1.7), "braking_cycles": 2}
     task.events["clock"].parameters |= clock
     task.events["start"].parameters["joint_pos"] = 0.05
-    task.events["command"].parameters |= {"standing_chance": 0.25, "hold_s": (1.5, 4.0)}
+    task.events["command"].parameters |= {"standing_chance": 0.3, "hold_s": (1.5, 4.0)}
     stiffness = {anatomy.swing_joints: 0.02, anatomy.waist_joints: 2.0}
     importance = per_joint({pattern_of(names): k for names, k in stiffness.items() if names}, 0.5)
     feet = {"offsets": gait.alternating_feet, "touch": size.touch}
@@ -115,8 +116,9 @@ def _on_two_feet(robot: str, anatomy: "Anatomy") -> Task:
     trunk = bodies(pattern_of(anatomy.trunk))
     task.terminations["touched"] = Termination(terminations.touched, bodies=trunk)
     task.training["cpu"] = Recipe(algo="apg")
+    # A standing biped topples over a second or two, which a lower gamma hardly sees.
     task.training["cpu.apg"] = Recipe(
-        steps=614_400, learner={"joints": pattern_of(anatomy.leg_joints)}
+        steps=614_400, learner={"joints": pattern_of(anatomy.leg_joints), "gamma": 0.965}
     )
     task.training["cpu.ppo"] = Recipe(
         num_envs=512,

@@ -1,6 +1,7 @@
 """APG: its machine code against autograd, its runs, and when it is the default."""
 
 import re
+import runpy
 import subprocess
 import sys
 import textwrap
@@ -244,11 +245,22 @@ def test_the_example_learns():
     assert last < 0.6 * first
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(("task", "motion"), [("g1-walk", None), ("g1-mimic", "stepping")])
-def test_a_humanoid_learns_by_default(tmp_path, task, motion):
-    run = train(task, motion=motion, seed=3, run_dir=tmp_path / "run")
-    scores = run.summary["evaluation"]
-    assert tomllib.loads((run.path / "config.toml").read_text())["algo"] == "apg"
+def train_by_default(task, folder, **options):
+    scores = train(task, run_dir=folder, **options).summary["evaluation"]
+    assert tomllib.loads((folder / "config.toml").read_text())["algo"] == "apg"
     assert scores["backend"] == "mujoco"
-    assert scores["walks"] if motion is None else scores["completion_rate"] > 0.95
+    return scores
+
+
+@pytest.mark.slow
+def test_a_humanoid_learns_to_walk_and_to_stop_by_default(tmp_path):
+    assert train_by_default("g1-walk", tmp_path, seed=1)["walks"]
+    report = runpy.run_path(str(ROOT / "scripts/stopping.py"))["stop"](tmp_path)
+    fell, stepping = map(int, re.search(r"of 256, (\d+) fell and (\d+) still", report).groups())
+    assert fell + stepping <= 3
+
+
+@pytest.mark.slow
+def test_a_humanoid_learns_a_clip_by_default(tmp_path):
+    scores = train_by_default("g1-mimic", tmp_path, motion="stepping", seed=3)
+    assert scores["completion_rate"] > 0.95

@@ -108,6 +108,7 @@ def _on_two_feet(robot: str, anatomy: "Anatomy") -> Task:
         ),
         "posture": Reward(costs.posture, 1.0, importance=importance),
         "tilt": Reward(costs.tilt, -15.0),
+        "action_rate": Reward(costs.action_rate, -0.2),
         "foot_tilt": Reward(costs.foot_tilt, -0.5, up=anatomy.foot_ups),
         "feet_too_close": Reward(
             costs.feet_too_close, -1.0, gap=round(anatomy.stance_width / 2, 2)

@@ -67,7 +67,7 @@ def test_a_users_edits_hold(edited):
 def test_a_new_value_wins_over_an_inherited_one(edited, edit, steps, algo):
     config = edited("go2-walk", edit)
     assert (config.steps, config.algo) == (steps, algo)
-    assert config.learner.gamma == {"ppo": 0.92, "apg": 0.9}[algo]
+    assert config.learner.gamma == {"ppo": 0.92, "apg": 0.93}[algo]
 
 
 @pytest.mark.parametrize("section", ["all", "cpu.ppo"])

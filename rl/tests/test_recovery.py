@@ -14,6 +14,7 @@ import footfall_rl
 from footfall_console.cli import main
 from footfall_env_core import load_task
 from footfall_env_core.errors import InputError
+from footfall_rl.reporting.reporter import Reporter
 from footfall_rl.runs.folder import RunFolder
 
 pytestmark = pytest.mark.slow
@@ -58,7 +59,7 @@ def test_a_full_disk_at_launch_leaves_nothing(run, new_run, capsys, full_disk):
 def test_a_run_that_was_killed_after_its_last_step_finishes(run, status, assert_equal_states):
     task = load_task("go2-walk")
     task.evaluation.num_envs, task.evaluation.duration_s = 2, 1.2
-    finished = footfall_rl.train(task, num_envs=2, steps=48, threads=1, run_dir=run.folder).summary
+    finished = footfall_rl.train(task, num_envs=2, steps=96, threads=1, run_dir=run.folder).summary
     weights = run.checkpoint["learner"]
     before = {name: value for name, value in finished.items() if name != "evaluation"}
     RunFolder(run.folder).write_summary(before | {"status": status})
@@ -70,6 +71,21 @@ def test_a_run_that_was_killed_after_its_last_step_finishes(run, status, assert_
     )
     assert_equal_states(weights, run.checkpoint["learner"])
     assert run.resume() == 2
+
+
+def test_nothing_is_logged_to_a_folder_that_was_replaced_during_a_report(run, monkeypatch):
+    report = Reporter.report
+
+    def replace_folder(*arguments):
+        monkeypatch.setattr(Reporter, "report", report)
+        shutil.rmtree(run.folder)
+        run.folder.mkdir()
+        return report(*arguments)
+
+    monkeypatch.setattr(Reporter, "report", replace_folder)
+    assert run.train("--steps", 32, "--runner.log-interval-s", 1e-6) == 0
+    assert not list(run.folder.iterdir())
+    assert list(run.folder.with_name(f"{run.folder.name}-recovered").glob("events.*"))
 
 
 def test_resuming_takes_an_unchanged_value_and_notes_the_schedules_end(run, capsys):

@@ -29,7 +29,9 @@ class Reporter:
         self, config: RunConfig, progress: Progress, display: Display, folder: RunFolder | None
     ) -> None:
         self._config, self._progress, self._display = config, progress, display
-        self._events = folder and EventLog(lambda: folder.path, progress.env_steps)
+        self._events = folder and EventLog(
+            lambda: folder.path if folder.is_held else None, progress.env_steps
+        )
         self._wandb: WandbLog | None = None
         if folder and config.runner.wandb_project:
             self._wandb = WandbLog(folder.path, config)

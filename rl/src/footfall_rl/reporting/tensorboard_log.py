@@ -15,8 +15,8 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 class EventLog:
     """Synchronous, unlike TensorBoard's own writer, whose thread dies on a full disk."""
 
-    def __init__(self, find_folder: Callable[[], Path], first_step: int) -> None:
-        """The folder is found at each write, since a live run's may move."""
+    def __init__(self, find_folder: Callable[[], Path | None], first_step: int) -> None:
+        """The folder is found at each write, since a live run's may move. None skips a write."""
         self._find_folder = find_folder
         self._name = f"events.out.tfevents.{time.time_ns() // 1000}.{os.getpid()}"
         self._has_warned = False
@@ -29,10 +29,13 @@ class EventLog:
         self._append(step=step, summary=Summary(value=values))
 
     def _append(self, **fields: Any) -> None:
-        event, path = Event(wall_time=time.time(), **fields), self._find_folder() / self._name
+        record = Event(wall_time=time.time(), **fields).SerializeToString()
+        if (folder := self._find_folder()) is None:
+            return
+        path = folder / self._name
         try:
             with path.open("ab") as file:
-                RecordWriter(file).write(event.SerializeToString())
+                RecordWriter(file).write(record)
         except OSError as error:
             if not self._has_warned:
                 self._has_warned = True

@@ -193,10 +193,15 @@ class RunFolder:
                     if not existed:
                         self.path.rmdir()
 
+    @property
+    def is_held(self) -> bool:
+        """Whether `path` is still the folder that this process claimed."""
+        return self._lock is not None and self._lock.is_in(self.path)
+
     def follow(self) -> bool:
         """Point `path` at the claimed folder, if that was renamed. False if it has gone."""
         assert self._lock is not None, "claim the folder first"
-        if self._lock.is_in(self.path):
+        if self.is_held:
             return True
         if found := self._lock.find_folder():
             warnings.warn(f"the run's folder has moved, so it is saved in {found}.", stacklevel=2)

@@ -22,8 +22,8 @@ from torch.utils._pytree import tree_leaves
 
 import footfall_rl
 from footfall_rl.algorithms import algorithm_names, load_preset
+from footfall_rl.machine.placement import Placement
 from footfall_rl.nn.graphs import UpdateGraphs
-from footfall_rl.training.placement import Placement
 from footfall_rl.training.trainer import Trainer
 
 META = torch.device("meta")
@@ -127,7 +127,7 @@ def simulated_card(free_bytes: float) -> Iterator[MetaDevice]:
         "training.placement.place_learner": lambda _, cpu_only=False: Placement(
             torch.device("cpu") if cpu_only else META
         ),
-        "storage.allocation.free_bytes": lambda _: free_bytes - device.live_bytes,
+        "storage.memory.free_bytes": lambda _: free_bytes - device.live_bytes,
         "nn.graphs.UpdateGraphs.run": run_as_graph,
         "training.trainer.Trainer._save": lambda *_: True,  # There are no values to save.
     }

@@ -15,8 +15,8 @@ from footfall_env_core.gradients.scripts import Line, Part, Script
 from footfall_env_core.gradients.window import Window
 from footfall_rl.algorithms.apg.learner import ApgLearner
 from footfall_rl.algorithms.base import Problem
-from footfall_rl.config import build_config
-from footfall_rl.training.distributed import ProcessGroup
+from footfall_rl.distributed import ProcessGroup
+from footfall_rl.spec import build_config
 
 WARM_UP_WINDOWS, ROUNDS, WINDOWS_IN_A_ROUND, MANY_ENVS = 120, 15, 5, 1024
 

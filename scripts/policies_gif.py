@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from footfall_rl.deploy.playback.gl import choose_gl
+from footfall_rl.playback.gl import choose_gl
 
 OUTPUT = Path(__file__).parents[1] / "docs" / "images" / "policies.gif"
 WIDTH, HEIGHT, GAP = 800, 200, 4
@@ -24,12 +24,12 @@ FPS, COLOURS = 17, 22  # few enough for a file under 1 MB
 def film(run: Path, width: int, seconds: float, seed: int) -> tuple[np.ndarray, float]:
     """One run's frames, and their rate."""
     from footfall_rl.commands.run_options import opened, read_run
-    from footfall_rl.deploy.playback.camera import bounding_sphere
-    from footfall_rl.deploy.playback.player import Player
-    from footfall_rl.deploy.playback.rendering import render
-    from footfall_rl.deploy.playback.video import play
-    from footfall_rl.deploy.playback.video_options import VideoOptions
-    from footfall_rl.deploy.playback.visuals import drawn_spec
+    from footfall_rl.playback.camera import bounding_sphere
+    from footfall_rl.playback.player import Player
+    from footfall_rl.playback.rendering import render
+    from footfall_rl.playback.video import play
+    from footfall_rl.playback.video_options import VideoOptions
+    from footfall_rl.playback.visuals import drawn_spec
 
     folder, config = read_run(argparse.Namespace(run=run, threads=None))
     with (
@@ -71,7 +71,7 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=OUTPUT)
     arguments = parser.parse_args()
     choose_gl()
-    from footfall_rl.deploy.playback.encoding import encode
+    from footfall_rl.playback.encoding import encode
 
     width = (WIDTH + GAP) // len(arguments.runs) - GAP
     films = [film(run, width, arguments.seconds, arguments.seed) for run in arguments.runs]

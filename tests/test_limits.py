@@ -12,10 +12,10 @@ import footfall_rl
 from footfall_console.cli import main
 from footfall_env_core import limits, load_task, make, registry, settings
 from footfall_env_core.backend import EngineOptions
+from footfall_env_core.clips.clip import Clip
 from footfall_env_core.errors import InputError
-from footfall_env_core.motion.clip import Clip
 from footfall_rl.algorithms import algorithm_names
-from footfall_rl.config import build_config
+from footfall_rl.spec import build_config
 
 PAGE = Path(__file__).parents[1] / "docs" / "limits.md"
 

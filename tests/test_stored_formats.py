@@ -12,7 +12,7 @@ import torch
 from footfall_bench.core import result_files
 from footfall_console.cli import main
 from footfall_env_core import make
-from footfall_env_core.motion import clip
+from footfall_env_core.clips import clip
 from footfall_rl.nn.memory import mean_action, memory_size
 from footfall_rl.runs import checkpoints
 from footfall_rl.runs import folder as run_folder

@@ -8,13 +8,13 @@ import pytest
 from numpy.testing import assert_allclose
 
 from footfall_env_core import InputError, load_task, make, settings
-from footfall_env_core.motion import generated
-from footfall_env_core.motion.poser import Poser
+from footfall_env_core.clips import generated
+from footfall_env_core.clips.poser import Poser
+from footfall_env_core.drafting import draft_robot
+from footfall_env_core.drafting.text import to_toml
 from footfall_env_core.physics import Physics
 from footfall_env_core.robots import load_robot, match_names
 from footfall_env_core.scene import build_scene
-from footfall_env_core.scene.drafting import draft_robot
-from footfall_env_core.scene.drafting.text import to_toml
 from footfall_env_core.state import robot_constants
 from footfall_env_core.terms import costs
 

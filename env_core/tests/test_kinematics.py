@@ -7,7 +7,7 @@ import pytest
 
 from footfall_env_core.compiler.binding import BoundTerm
 from footfall_env_core.compiler.program import Program
-from footfall_env_core.env.kinematics import KINEMATICS
+from footfall_env_core.kinematics import KINEMATICS
 from footfall_env_core.physics import Physics
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene

@@ -13,9 +13,9 @@ from numpy.testing import assert_allclose
 from footfall_env_core import InputError, load_task, make, mirror
 from footfall_env_core.errors import UnsupportedError
 from footfall_env_core.physics import Physics, Terrain
+from footfall_env_core.robot_checks import check_robot
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
-from footfall_env_core.scene.checks import check_robot
 from footfall_env_core.scene.model_files import load_robot_model, self_contained_mjcf
 from footfall_env_core.task import first_release
 

@@ -13,11 +13,11 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from footfall_env_core import InputError, vectors
-from footfall_env_core.motion import generated
-from footfall_env_core.motion.formats.joint_orders import isaac_columns
-from footfall_env_core.motion.library import load_clips, refuse_doubts
-from footfall_env_core.motion.poser import Poser
-from footfall_env_core.motion.reading import METRES, Reading
+from footfall_env_core.clips import generated
+from footfall_env_core.clips.formats.joint_orders import isaac_columns
+from footfall_env_core.clips.library import load_clips, refuse_doubts
+from footfall_env_core.clips.poser import Poser
+from footfall_env_core.motion.clip_options import METRES, ClipOptions
 from footfall_env_core.physics import Physics
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
@@ -48,7 +48,7 @@ def load(poser, tmp_path_factory):
 
     def save_and_load(table, robot=poser, **options):
         np.savetxt(path, table, delimiter=",")
-        return load_clips([str(path)], robot, Reading(fps=25, **options))[0]
+        return load_clips([str(path)], robot, ClipOptions(fps=25, **options))[0]
 
     return save_and_load
 
@@ -188,6 +188,6 @@ def test_a_robot_with_as_many_joints_as_gmts_keeps_its_own_pickles(motions, pose
     joints = np.delete(table[:, 7:], absent, axis=1)
     data = {"fps": 25, "root_pos": table[:, :3], "root_rot": table[:, 3:7], "dof_pos": joints}
     (path := tmp_path / "own.pkl").write_bytes(pickle.dumps(data))
-    (clip,) = load_clips([str(path)], small, Reading())
+    (clip,) = load_clips([str(path)], small, ClipOptions())
     assert clip.format == "gmr"
     assert_allclose(clip.qpos[:, 7:], joints)

@@ -14,13 +14,13 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from footfall_env_core import InputError, limits, vectors
-from footfall_env_core.motion import generated
-from footfall_env_core.motion.clip import Clip
-from footfall_env_core.motion.files import load_file
-from footfall_env_core.motion.folders import find_motion_files
-from footfall_env_core.motion.library import load_clips
-from footfall_env_core.motion.poser import Poser
-from footfall_env_core.motion.reading import Reading
+from footfall_env_core.clips import generated
+from footfall_env_core.clips.clip import Clip
+from footfall_env_core.clips.files import load_file
+from footfall_env_core.clips.folders import find_motion_files
+from footfall_env_core.clips.library import load_clips
+from footfall_env_core.clips.poser import Poser
+from footfall_env_core.motion.clip_options import ClipOptions
 from footfall_env_core.physics import Physics
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
@@ -60,7 +60,7 @@ def load(poser, tmp_path_factory):
         else:
             content = pickle.dumps(content) if isinstance(content, dict) else content
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        (clip,) = load_file(path, poser, Reading(**options))
+        (clip,) = load_file(path, poser, ClipOptions(**options))
         return clip
 
     return save_and_load
@@ -137,12 +137,12 @@ def test_asap_pickles_load_with_straight_wrists(load, qpos, protocol):
 
 def test_an_asap_pickle_gives_each_of_its_clips_or_the_one_named(poser, qpos, tmp_path):
     (path := tmp_path / "all.pkl").write_bytes(as_asap(qpos, ("../kick", "jump")))
-    kick, jump = load_file(path, poser, Reading())
+    kick, jump = load_file(path, poser, ClipOptions())
     assert (kick.name, jump.name) == (".._kick", "jump")
     assert_allclose([kick.qpos, jump.qpos], [qpos, qpos], atol=1e-6)
-    assert [clip.name for clip in load_file(Path(f"{path}:jump"), poser, Reading())] == ["jump"]
+    assert [clip.name for clip in load_file(Path(f"{path}:jump"), poser, ClipOptions())] == ["jump"]
     with pytest.raises(InputError, match=r"jmup.*jump"):
-        load_file(Path(f"{path}:jmup"), poser, Reading())
+        load_file(Path(f"{path}:jmup"), poser, ClipOptions())
 
 
 @pytest.mark.parametrize("compress", ["zlib", "gzip", "bz2", "xz", "lzma"])
@@ -479,11 +479,11 @@ def test_sizes_are_checked_before_unpacking(poser, tmp_path, monkeypatch):
             member, {"descr": "<f8", "fortran_order": False, "shape": (10**12, 29)}
         )
     with pytest.raises(InputError, match="more than it holds"):
-        load_file(path, poser, Reading())
+        load_file(path, poser, ClipOptions())
     np.savez_compressed(path, joint_pos=np.zeros((10**4, 29)))
     monkeypatch.setattr(limits, "LARGEST_CLIP_FILE_BYTES", 10**6)
     with pytest.raises(InputError, match="unpacked, it takes"):
-        load_file(path, poser, Reading())
+        load_file(path, poser, ClipOptions())
 
 
 def test_flaws_are_warned_of_and_grounding_mends_the_height(load, qpos, poser):
@@ -526,7 +526,7 @@ def test_folders_are_searched_in_order_and_through_links(tmp_path, poser, qpos):
     (folder / "linked").symlink_to(tmp_path / "far")
     (folder / "a" / "loop").symlink_to(folder)
     with pytest.warns(UserWarning, match=r"gave 3 clips\. Skipped .*: c\.txt\.$"):
-        clips = load_clips([str(folder)], poser, Reading())
+        clips = load_clips([str(folder)], poser, ClipOptions())
     assert [clip.name for clip in clips] == ["z", "b", "y"]
 
 
@@ -550,7 +550,7 @@ def test_a_half_turn_in_one_frame_is_warned_of(load, qpos):
 @needs_samples
 def test_the_sample_clips_load_and_agree(poser):
     paths, _ = find_motion_files(SAMPLES)
-    clips = {path.name: load_file(path, poser, Reading(fps=60))[0] for path in paths}
+    clips = {path.name: load_file(path, poser, ClipOptions(fps=60))[0] for path in paths}
     assert len(clips) == 10
     assert (clips["asap_cr7.pkl"].format, clips["asap_cr7.pkl"].qpos.shape) == ("asap", (119, 36))
     whole = clips["B_Fence2.npz"].qpos

@@ -9,15 +9,15 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from footfall_env_core import InputError, vectors
-from footfall_env_core.motion import generated
-from footfall_env_core.motion.clip import Clip, describe_reference
-from footfall_env_core.motion.files import load_file
-from footfall_env_core.motion.library import MotionLibrary
-from footfall_env_core.motion.poser import Poser
-from footfall_env_core.motion.reading import Reading
+from footfall_env_core.clips import generated
+from footfall_env_core.clips.clip import Clip, describe_reference
+from footfall_env_core.clips.files import load_file
+from footfall_env_core.clips.library import MotionLibrary
+from footfall_env_core.clips.poser import Poser
+from footfall_env_core.clips.repair import repair_clip
+from footfall_env_core.clips.repair.skeleton import Skeleton
+from footfall_env_core.motion.clip_options import ClipOptions
 from footfall_env_core.motion.reference import Motion
-from footfall_env_core.motion.repair import repair_clip
-from footfall_env_core.motion.repair.skeleton import Skeleton
 from footfall_env_core.physics import Physics
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
@@ -298,9 +298,9 @@ def test_a_repair_is_reported_once_and_never_repeated(scene, poser, floating, tm
         assert_array_equal(
             library(scene, stored, repair=True, ground=True).clips[0].qpos, again.qpos
         )
-    (recovered,) = load_file(stored, poser, Reading(), as_recorded=True)
+    (recovered,) = load_file(stored, poser, ClipOptions(), as_recorded=True)
     assert (recovered.fps, recovered.repair) == (30, None)
-    assert_array_equal(recovered.qpos, load_file(floating, poser, Reading())[0].qpos)
+    assert_array_equal(recovered.qpos, load_file(floating, poser, ClipOptions())[0].qpos)
 
 
 @pytest.mark.parametrize(
@@ -317,7 +317,7 @@ def test_a_damaged_record_of_repair_is_refused(scene, poser, repair, tmp_path, s
     path.write_bytes(repair(standing(scene, 5) + 0.04 * np.eye(36)[2]).to_npz())
     np.savez(path, **dict(np.load(path)) | spoil)
     with pytest.raises(InputError, match=message):
-        load_file(path, poser, Reading())
+        load_file(path, poser, ClipOptions())
 
 
 @pytest.mark.skipif(not SAMPLES.exists(), reason="the sample clips are not beside this checkout")
@@ -331,7 +331,7 @@ def test_a_damaged_record_of_repair_is_refused(scene, poser, repair, tmp_path, s
     ],
 )
 def test_the_sample_clips_become_followable(scene, poser, repair, name, jump):
-    (recorded,) = load_file(SAMPLES / name, poser, Reading(fps=60))
+    (recorded,) = load_file(SAMPLES / name, poser, ClipOptions(fps=60))
     clip = repair(recorded.qpos, recorded.fps)
     lower = soles(scene, clip.qpos).min(axis=1)
     assert np.median(lower) < 0.002

@@ -6,9 +6,9 @@ import pytest
 from footfall_env_core import load_task, make
 from footfall_env_core.errors import InputError
 from footfall_env_core.physics import Physics
+from footfall_env_core.robot_checks import check_robot
 from footfall_env_core.robots import Motor, load_robot, robot_names
 from footfall_env_core.scene import build_scene
-from footfall_env_core.scene.checks import check_robot
 from footfall_env_core.term import Event, motor_state
 from footfall_env_core.terms import motors
 

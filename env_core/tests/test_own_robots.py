@@ -8,10 +8,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from footfall_env_core import InputError, make
 from footfall_env_core.physics import Physics
+from footfall_env_core.robot_checks.stance import check_stance
 from footfall_env_core.robots import load_robot, robot_names
 from footfall_env_core.scene import build_scene
 from footfall_env_core.scene.model_files import self_contained_mjcf
-from footfall_env_core.scene.stance import check_stance
 
 MESHED_GO1 = Path(__file__).parents[3] / "shared" / "robots" / "go1" / "go1.xml"
 CUBE = "\n".join(

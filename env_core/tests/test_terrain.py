@@ -6,10 +6,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from footfall_env_core import load_task
+from footfall_env_core.compiler.binding import ground_of
 from footfall_env_core.physics import Physics, Terrain
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
-from footfall_env_core.scene.heightfields import ground_of, with_heights
+from footfall_env_core.scene.heightfields import with_heights
 from footfall_env_core.terms.terrain import height_at
 
 SMALL = {"terrain.levels": 3, "terrain.tile_size": 3.0, "randomisation.push.enabled": False}

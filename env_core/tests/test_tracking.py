@@ -7,15 +7,15 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from footfall_env_core import InputError, load_task, vectors
+from footfall_env_core.clips import checks, generated
+from footfall_env_core.clips.library import MotionLibrary
+from footfall_env_core.clips.poser import Poser
 from footfall_env_core.compiler.program import Program
-from footfall_env_core.motion import checks, generated
-from footfall_env_core.motion.library import MotionLibrary
-from footfall_env_core.motion.poser import Poser
-from footfall_env_core.motion.sampler import clip_sampler
 from footfall_env_core.physics import Physics
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
 from footfall_env_core.state import Fields
+from footfall_env_core.task.clip_sampler import clip_sampler
 
 NO_SCATTER = {
     f"events.start.{name}": (0, 0, 0) for name in ("position", "rotation", "velocity", "spin")

@@ -12,10 +12,10 @@ from footfall_rl.algorithms.fast_sac import learner as fast_sac
 from footfall_rl.algorithms.fast_td3 import learner as fast_td3
 from footfall_rl.algorithms.flash_sac import learner as flash_sac
 from footfall_rl.algorithms.on_policy import estimate_advantages
+from footfall_rl.distributed import ProcessGroup
 from footfall_rl.nn.soap import Soap
 from footfall_rl.storage.replay import Batch
 from footfall_rl.storage.transitions import Transitions
-from footfall_rl.training.distributed import ProcessGroup
 
 OFF_POLICY = ["fast_sac", "flash_sac", "fast_td3"]
 ENVS = 32

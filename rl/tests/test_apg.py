@@ -21,7 +21,7 @@ from footfall_rl import train
 from footfall_rl.algorithms.apg import ApgSettings
 from footfall_rl.algorithms.apg.learner import ApgLearner
 from footfall_rl.algorithms.base import Problem
-from footfall_rl.training.distributed import ProcessGroup
+from footfall_rl.distributed import ProcessGroup
 
 ROOT = Path(__file__).parents[2]
 ENVS, STEPS = 20, 5

@@ -4,9 +4,9 @@ import pytest
 import torch
 
 from footfall_env_core.vec_env import Mirror
+from footfall_rl.machine.placement import place_learner
+from footfall_rl.machine.torch_loading import torch_state_kept
 from footfall_rl.nn.networks import Reflection
-from footfall_rl.training.placement import place_learner
-from footfall_rl.training.torch_state import torch_state_kept
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 CUDA = torch.device("cuda:0")

@@ -72,7 +72,7 @@ def test_ranks_keep_identical_weights_from_different_experience(
 
 
 COUNT_MEETINGS = """
-from footfall_rl.training.distributed import ProcessGroup
+from footfall_rl.distributed import ProcessGroup
 
 def highest(self, value, highest=ProcessGroup.highest):
     if self.is_leader:

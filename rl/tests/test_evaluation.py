@@ -8,8 +8,8 @@ from footfall_console.cli import main
 from footfall_env_core import InputError, make
 from footfall_env_core.term import Metric
 from footfall_rl.commands.score_tables import scores_table
-from footfall_rl.config import build_config
 from footfall_rl.runs.evaluation import score_policy
+from footfall_rl.spec import build_config
 
 SHORT_TASK = """
 from footfall_env_core import load_task

@@ -13,11 +13,11 @@ import footfall_rl
 from footfall_console.cli import main
 from footfall_env_core import load_task, make
 from footfall_env_core.term import Event, role, state
-from footfall_rl.config import build_config
 from footfall_rl.nn.memory import memory_size
 from footfall_rl.runs.folder import RunFolder
 from footfall_rl.runs.included import INCLUDED
 from footfall_rl.runs.policy import TrainedPolicy
+from footfall_rl.spec import build_config
 
 pytestmark = pytest.mark.extras
 EXAMPLE = Path(__file__).parents[2] / "examples" / "walk_in_mujoco.py"
@@ -53,7 +53,7 @@ def test_observations_far_from_zero_survive_export(spec):
     from footfall_rl.algorithms.ppo.actor import PpoActor
     from footfall_rl.deploy.export.onnx_model import to_onnx
     from footfall_rl.deploy.export.own_format import largest_error
-    from footfall_rl.training.distributed import ProcessGroup
+    from footfall_rl.distributed import ProcessGroup
 
     torch.manual_seed(0)
     actor, obs = (

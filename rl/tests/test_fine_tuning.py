@@ -13,9 +13,9 @@ from footfall_env_core.errors import InputError
 from footfall_rl import load_policy
 from footfall_rl.algorithms import load_algorithm
 from footfall_rl.algorithms.base import Problem
-from footfall_rl.config import build_config
+from footfall_rl.distributed import ProcessGroup
 from footfall_rl.runs.policy import TrainedPolicy
-from footfall_rl.training.distributed import ProcessGroup
+from footfall_rl.spec import build_config
 from footfall_rl.training.fine_tuning import initialise_from
 from footfall_rl.training.plan import plan_run
 

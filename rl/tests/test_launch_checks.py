@@ -12,10 +12,10 @@ from footfall_env_core import load_task, mirror
 from footfall_env_core.errors import InputError
 from footfall_env_core.term import Event, Hook, Metric, Reward, state
 from footfall_env_core.terms import curricula
-from footfall_rl.config import build_config
 from footfall_rl.runs.evaluation import score_policy
 from footfall_rl.runs.folder import RunFolder
 from footfall_rl.runs.policy import TrainedPolicy
+from footfall_rl.spec import build_config
 from footfall_rl.training.new_runs import check_new_run
 
 

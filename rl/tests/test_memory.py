@@ -15,7 +15,7 @@ from torch.testing import assert_close
 from footfall_console.cli import main
 from footfall_env_core.errors import InputError
 from footfall_rl.algorithms.base import row_layout
-from footfall_rl.deploy.playback.player import Player
+from footfall_rl.playback.player import Player
 from footfall_rl.runs.evaluation import score_policy
 from footfall_rl.runs.policy import TrainedPolicy, load_policy
 

@@ -18,8 +18,8 @@ from footfall_env_core.scene import build_scene
 from footfall_rl.algorithms import load_algorithm
 from footfall_rl.algorithms.base import Problem
 from footfall_rl.algorithms.ppo.learner import PpoLearner
+from footfall_rl.distributed import ProcessGroup
 from footfall_rl.doctor.exercise import Exercise
-from footfall_rl.training.distributed import ProcessGroup
 from footfall_rl.training.plan import plan_run
 from footfall_rl.training.sizing import fit_replay
 from footfall_rl.training.trainer import Trainer

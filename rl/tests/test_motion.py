@@ -8,18 +8,18 @@ import pytest
 
 import footfall_rl
 from footfall_console.cli import main
-from footfall_env_core.motion.clip import Clip
-from footfall_env_core.motion.library import load_clips
-from footfall_env_core.motion.poser import Poser
-from footfall_env_core.motion.reading import Reading
+from footfall_env_core.clips.clip import Clip
+from footfall_env_core.clips.library import load_clips
+from footfall_env_core.clips.poser import Poser
+from footfall_env_core.motion.clip_options import ClipOptions
 from footfall_env_core.physics import Physics
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
 from footfall_env_core.term import Termination
 from footfall_rl.commands.score_tables import scores_table
-from footfall_rl.config import build_config
 from footfall_rl.runs.evaluation import score_policy
 from footfall_rl.runs.folder import RunFolder
+from footfall_rl.spec import build_config
 from footfall_rl.training.clip_budget import seconds_to_learn
 
 SETTLED = ("--fps", "30", "--quaternions", "xyzw")  # what the `csv` clip leaves in doubt
@@ -81,7 +81,7 @@ def test_a_clip_far_from_standing_is_blended_with_that(tmp_path):
     assert main(["motion", "convert", "squat", str(bent), "--start", "1.4", "--end", "1.6"]) == 0
     assert main(["motion", "convert", str(bent), str(blended), "--from-standing"]) == 0
     poser = Poser(scene := build_scene(load_robot("g1"), Physics()))
-    short, whole = load_clips([str(bent), str(blended)], poser, Reading())
+    short, whole = load_clips([str(bent), str(blended)], poser, ClipOptions())
     np.testing.assert_allclose(whole.qpos[[0, -1], 2:], [scene.standing_qpos[2:]] * 2, atol=1e-5)
     assert (whole.qpos == short.qpos[0]).all(axis=1).any()
     assert np.abs(whole.qvel()[:, 6:]).max() < 1.7
@@ -173,7 +173,7 @@ def test_a_preview_is_recorded_in_real_time(tmp_path):
 
 @pytest.mark.extras
 def test_a_preview_loops_and_can_be_paused_at_any_time(monkeypatch):
-    from footfall_rl.deploy.playback.clip_viewer import ClipViewer
+    from footfall_rl.playback.clip_viewer import ClipViewer
 
     heights = []
 

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from footfall_env_core.errors import RunError
+from footfall_rl.distributed import ProcessGroup
 from footfall_rl.nn import squashed_gaussian
 from footfall_rl.nn.acceleration import Accelerator
 from footfall_rl.nn.categorical import Support
 from footfall_rl.nn.networks import Normaliser
 from footfall_rl.nn.optimiser import Adam
-from footfall_rl.training.distributed import ProcessGroup
 
 CPU = torch.device("cpu")
 seeded = settings(derandomize=True, max_examples=40, deadline=None, database=None)

@@ -14,9 +14,9 @@ from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
 from footfall_rl.algorithms import load_algorithm
 from footfall_rl.algorithms.base import Problem
-from footfall_rl.config import build_config
+from footfall_rl.distributed import ProcessGroup
+from footfall_rl.spec import build_config
 from footfall_rl.storage.replay import Batch
-from footfall_rl.training.distributed import ProcessGroup
 
 off_policy = pytest.mark.parametrize("algo", ["fast_sac", "flash_sac", "fast_td3"])
 

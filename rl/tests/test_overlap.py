@@ -10,7 +10,7 @@ import footfall_rl
 from footfall_env_core import TorchEnv, make
 from footfall_env_core.env.transfers import Download, upload
 from footfall_rl.algorithms import load_algorithm
-from footfall_rl.config import build_config
+from footfall_rl.spec import build_config
 from footfall_rl.storage.transitions import RowLayout
 from footfall_rl.training.collector import LocalCollector
 from footfall_rl.training.overlap import OverlappingCollector, overlap_steps

@@ -9,10 +9,10 @@ import torch
 from footfall_console.cli import main
 from footfall_env_core import InputError
 from footfall_env_core.system.cuda_support import Driver
-from footfall_rl.config import build_config
-from footfall_rl.training import placement
-from footfall_rl.training.placement import place_learner
-from footfall_rl.training.torch_state import torch_state_kept
+from footfall_rl.machine import placement
+from footfall_rl.machine.placement import place_learner
+from footfall_rl.machine.torch_loading import torch_state_kept
+from footfall_rl.spec import build_config
 
 NEW, OLD = Driver((13, 0)), Driver((12, 4))
 
@@ -40,7 +40,7 @@ def machine(monkeypatch):
         }
         monkeypatch.setattr(placement, "torch", SimpleNamespace(**described))
         monkeypatch.setattr("footfall_env_core.system.cuda_support.ask_driver", lambda: driver)
-        monkeypatch.setattr("footfall_rl.storage.allocation.free_bytes", lambda device: free)
+        monkeypatch.setattr("footfall_rl.machine.memory.free_bytes", lambda device: free)
         monkeypatch.setattr("footfall_env_core.system.threads.available_cpus", lambda: cpus)
 
     with torch_state_kept():

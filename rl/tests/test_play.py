@@ -18,11 +18,11 @@ from footfall_console.cli import main
 from footfall_env_core import InputError, registry
 from footfall_env_core.physics import Physics
 from footfall_env_core.robots import load_robot
-from footfall_env_core.robots.visual_shapes import visual_shapes
 from footfall_env_core.scene import build_scene
 from footfall_rl.commands.run_options import read_run
-from footfall_rl.deploy.playback.player import Player
-from footfall_rl.deploy.playback.visuals import HIDDEN_GROUP, drawn_spec
+from footfall_rl.playback.player import Player
+from footfall_rl.playback.visual_shapes import visual_shapes
+from footfall_rl.playback.visuals import HIDDEN_GROUP, drawn_spec
 from footfall_rl.runs.policy import TrainedPolicy
 
 FOOTFALL = Path(sys.executable).with_name("footfall")

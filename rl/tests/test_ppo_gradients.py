@@ -12,7 +12,7 @@ from footfall_rl.algorithms.ppo import PpoSettings
 from footfall_rl.algorithms.ppo.actor import PpoActor
 from footfall_rl.algorithms.ppo.learner import PpoLearner
 from footfall_rl.algorithms.ppo.minibatch import Samples
-from footfall_rl.training.distributed import ProcessGroup
+from footfall_rl.distributed import ProcessGroup
 
 COUNT = 256
 SPEC = EnvSpec(

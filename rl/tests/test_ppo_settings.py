@@ -13,8 +13,8 @@ from footfall_rl import load_policy
 from footfall_rl.algorithms.base import Problem
 from footfall_rl.algorithms.ppo import PpoSettings
 from footfall_rl.algorithms.ppo.learner import PpoLearner
+from footfall_rl.distributed import ProcessGroup
 from footfall_rl.runs.folder import RunFolder
-from footfall_rl.training.distributed import ProcessGroup
 
 SPEC = EnvSpec(
     observations={"actor": {"x": 2}, "critic": {"x": 2}},

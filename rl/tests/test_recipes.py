@@ -2,7 +2,7 @@ import pytest
 
 from footfall_env_core import InputError, load_task, registry, settings
 from footfall_rl.algorithms import algorithm_names
-from footfall_rl.config import build_config
+from footfall_rl.spec import build_config
 from footfall_rl.training.plan import plan_run
 
 

@@ -14,8 +14,8 @@ import footfall_rl
 from footfall_console.cli import main
 from footfall_env_core import load_task
 from footfall_env_core.errors import InputError
-from footfall_rl.reporting.reporter import Reporter
 from footfall_rl.runs.folder import RunFolder
+from footfall_rl.training.reporter import Reporter
 
 pytestmark = pytest.mark.slow
 

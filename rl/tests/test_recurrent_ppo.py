@@ -17,8 +17,8 @@ from footfall_rl.algorithms.base import Problem
 from footfall_rl.algorithms.ppo import PpoSettings
 from footfall_rl.algorithms.ppo.actor import PpoActor
 from footfall_rl.algorithms.ppo.learner import PpoLearner
+from footfall_rl.distributed import ProcessGroup
 from footfall_rl.storage.transitions import Transitions
-from footfall_rl.training.distributed import ProcessGroup
 
 ENVS, EPISODE_STEPS = 64, 4
 MEMORY = ("--learner.memory-size", 5)

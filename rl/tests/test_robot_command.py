@@ -11,12 +11,12 @@ from footfall_env_core import load_task, mirror
 from footfall_env_core.errors import InputError
 from footfall_env_core.physics import Physics
 from footfall_env_core.robots import load_robot
-from footfall_env_core.robots.visual_shapes import visual_shapes
 from footfall_env_core.scene import build_scene
 from footfall_env_core.scene.building import lowest_point
 from footfall_env_core.task import Gains
 from footfall_rl import train
-from footfall_rl.deploy.playback.visuals import drawn_spec
+from footfall_rl.playback.visual_shapes import visual_shapes
+from footfall_rl.playback.visuals import drawn_spec
 from footfall_rl.runs.folder import RunFolder
 from footfall_rl.runs.snapshot.capture import Snapshot
 from footfall_rl.runs.snapshot.stored import Manifest

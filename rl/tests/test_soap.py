@@ -4,9 +4,9 @@ import pytest
 import torch
 from torch import nn
 
+from footfall_rl.distributed import ProcessGroup
 from footfall_rl.nn.optimiser import Adam
 from footfall_rl.nn.soap import Soap
-from footfall_rl.training.distributed import ProcessGroup
 
 
 def regression():

@@ -10,8 +10,8 @@ from footfall_env_core.errors import RunError
 from footfall_env_core.physics import Physics, Terrain
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
-from footfall_rl.deploy.playback.camera import FollowCamera
-from footfall_rl.deploy.playback.video_options import VideoOptions
+from footfall_rl.playback.camera import FollowCamera
+from footfall_rl.playback.video_options import VideoOptions
 
 FOOTFALL = Path(sys.executable).with_name("footfall")
 
@@ -92,7 +92,7 @@ def noise(count):
 @pytest.mark.extras
 @pytest.mark.parametrize("fps", [25, 30, 1 / 0.045])
 def test_a_gif_plays_in_real_time(tmp_path, fps):
-    from footfall_rl.deploy.playback.encoding import encode
+    from footfall_rl.playback.encoding import encode
 
     encode(noise(60), (32, 32), fps, tmp_path / "a.gif")
     frames, seconds = gif_frames(tmp_path / "a.gif")
@@ -110,7 +110,7 @@ def test_a_videos_folder_is_created_and_an_untrained_command_is_warned_of(tmp_pa
 
 @pytest.mark.extras
 def test_a_gif_keeps_the_colour_of_a_small_detail(tmp_path):
-    from footfall_rl.deploy.playback.encoding import encode
+    from footfall_rl.playback.encoding import encode
 
     frame = np.zeros((200, 200, 3), np.uint8) + np.arange(200, dtype=np.uint8)[:, None]
     frame[:3, :3] = (50, 190, 255)
@@ -121,7 +121,7 @@ def test_a_gif_keeps_the_colour_of_a_small_detail(tmp_path):
 @pytest.mark.extras
 @pytest.mark.parametrize("name", ["a.mp4", "a.gif"])
 def test_an_interrupted_recording_leaves_the_earlier_file(tmp_path, monkeypatch, name):
-    from footfall_rl.deploy.playback.encoding import encode
+    from footfall_rl.playback.encoding import encode
 
     def frames():
         yield from noise(3)
@@ -136,7 +136,7 @@ def test_an_interrupted_recording_leaves_the_earlier_file(tmp_path, monkeypatch,
 
 @pytest.mark.extras
 def test_a_failure_of_ffmpeg_is_an_error_and_leaves_nothing(tmp_path):
-    from footfall_rl.deploy.playback.encoding import encode
+    from footfall_rl.playback.encoding import encode
 
     with pytest.raises(RunError, match=r"cannot write .*a\.mp4: ffmpeg failed.*divisible by 2"):
         encode(noise(200)[:, :31], (32, 31), 25, tmp_path / "a.mp4")

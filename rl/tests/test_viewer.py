@@ -12,7 +12,7 @@ import pytest
 from footfall_env_backends.engines import mujoco as engine
 from footfall_env_core import load_task
 from footfall_rl.commands.run_options import read_run
-from footfall_rl.deploy.playback.player import Player
+from footfall_rl.playback.player import Player
 from footfall_rl.runs.policy import TrainedPolicy
 
 pytestmark = pytest.mark.extras
@@ -21,7 +21,7 @@ pytestmark = pytest.mark.extras
 @pytest.fixture
 def watch(monkeypatch):
     """Opens a viewer: on a task whose policy holds the default pose, or on the included Go2."""
-    from footfall_rl.deploy.playback.viewer import Viewer
+    from footfall_rl.playback.viewer import Viewer
 
     monkeypatch.setenv("FOOTFALL_DEBUG_TERMS", "1")  # One env is quicker to run than to compile.
 

@@ -8,13 +8,13 @@ import pytest
 
 from footfall_env_core.physics import Physics
 from footfall_env_core.robots import load_robot, robot_names
-from footfall_env_core.robots.visual_shapes import is_built_in, visual_shapes
-from footfall_env_core.robots.visual_shapes.loft import Loft
 from footfall_env_core.scene import build_scene
 from footfall_env_core.task.first_release import robot_file
 from footfall_rl.commands.run_options import read_run
-from footfall_rl.deploy.playback import visuals
-from footfall_rl.deploy.playback.visuals import HIDDEN_GROUP, drawn_spec
+from footfall_rl.playback import visuals
+from footfall_rl.playback.visual_shapes import is_built_in, visual_shapes
+from footfall_rl.playback.visual_shapes.loft import Loft
+from footfall_rl.playback.visuals import HIDDEN_GROUP, drawn_spec
 
 
 @pytest.fixture(autouse=True)

@@ -147,7 +147,7 @@ class Capabilities:
     scored_on: str | None = None  # the backend that judges its policies, if not itself
     # Whether a command that runs every installed engine leaves it out of a scene that it refuses,
     # and still succeeds.
-    specialised: bool = False
+    skip_if_unsupported: bool = False
     contact_sensor: bool = False  # whether the backend is a `ContactSensor`
     # Where its `packages` are, if not beside Footfall's. Its adapter then starts its own worker.
     environment: "OwnEnvironment | None" = None

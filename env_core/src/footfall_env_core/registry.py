@@ -201,7 +201,7 @@ def _build_task(name: str) -> "Task":
     from footfall_env_core.task import Task
     from footfall_env_core.task.checks import check_task, mark_fit
     from footfall_env_core.task.new_tasks import mark_inherited_dt
-    from footfall_env_core.task.recipe import settle
+    from footfall_env_core.task.recipe import merge_recipes
 
     build = load_named(TASKS, "task", name)
     robot = _chosen_robot.get() if getattr(build, "fits_robot", False) else None
@@ -213,7 +213,7 @@ def _build_task(name: str) -> "Task":
         mark_fit(task)
         mark_inherited_dt(task)
     check_task(task)
-    task.training = settle(task.training)
+    task.training = merge_recipes(task.training)
     return task
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from footfall_env_core import settings
 from footfall_env_core.errors import InputError, unknown_name
 from footfall_env_core.task import Task
-from footfall_env_core.task.recipe import settle
+from footfall_env_core.task.recipe import merge_recipes
 from footfall_rl.algorithms import algorithm_names, find_algorithm
 
 _PRESETS = ("cpu", "gpu")
@@ -22,7 +22,7 @@ class Defaults(NamedTuple):
 
 def recipe_defaults(task: Task, preset: str, algo: str | None) -> Defaults:
     """`algo` is the user's choice, if there is one. A workstation takes the CPU's recipes."""
-    recipes, preset = settle(task.training), "gpu" if preset == "gpu" else "cpu"
+    recipes, preset = merge_recipes(task.training), "gpu" if preset == "gpu" else "cpu"
     values = {"algo": "ppo"} | recipes.get("all", {}) | recipes.get(preset, {})
     algo = str(algo or values["algo"])
     # A variant of PPO starts from what was tuned for PPO.

@@ -108,8 +108,10 @@ class Session:
         names = self.arguments.backend or list(default)
         if "all" in names:
             installed = registry.installed_backends()
-            specialised = {n for n in installed if registry.backend_capabilities(n).specialised}
-            self._dispensable = specialised - set(names)
+            skip_if_unsupported = {
+                n for n in installed if registry.backend_capabilities(n).skip_if_unsupported
+            }
+            self._dispensable = skip_if_unsupported - set(names)
             names = [*installed, *(name for name in names if name != "all")]
         for name in names:
             registry.find(registry.BACKENDS, "backend", name)

@@ -54,7 +54,7 @@ def _run(argv: Sequence[str]) -> int:
     from footfall_bench.measurements.interleaving import interleave
     from footfall_rl.algorithms import algorithm_names, load_preset
     from footfall_rl.algorithms.definition import GradientSettings
-    from footfall_rl.config import build_config
+    from footfall_rl.spec import build_config
 
     learners = {
         name: load_preset(name, "cpu").learner for name in arguments.algo or algorithm_names()

@@ -28,8 +28,8 @@ def _run(argv: Sequence[str]) -> int:
     from footfall_bench.core.bundles import PlayBundle
     from footfall_bench.measurements.hosting import Hosted
     from footfall_bench.measurements.interleaving import interleave
-    from footfall_rl.config import build_config
     from footfall_rl.runs.folder import RunFolder
+    from footfall_rl.spec import build_config
 
     if arguments.trust:
         RunFolder(arguments.run).trust()

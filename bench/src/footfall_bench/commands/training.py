@@ -58,7 +58,7 @@ def _train(session: Session) -> list["Bundle"]:
     require_rl()
     from footfall_bench.measurements.interleaving import interleave
     from footfall_bench.measurements.training import Training
-    from footfall_rl.config import build_config
+    from footfall_rl.spec import build_config
 
     arguments = session.arguments
     given = vars(arguments)

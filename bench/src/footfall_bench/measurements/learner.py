@@ -11,8 +11,8 @@ from footfall_env_core import settings
 from footfall_env_core.env.factory import AUTO, choose_backend
 from footfall_env_core.perf import Perf
 from footfall_env_core.system.progress import phase
-from footfall_rl.config import RunConfig, build_config
-from footfall_rl.training import hardware
+from footfall_rl.machine.torch_loading import load_torch
+from footfall_rl.spec import RunSpec, build_config
 
 if TYPE_CHECKING:
     import torch
@@ -24,11 +24,11 @@ _WARM_UP_REPEATS = 2  # A graph is captured only at its third use.
 
 class LearnerTrial:
     def __init__(self, values: dict[str, Any], threads: int) -> None:
-        hardware.load_torch()
+        load_torch()
         from footfall_rl.algorithms import load_algorithm
         from footfall_rl.algorithms.base import Problem
+        from footfall_rl.distributed import ProcessGroup
         from footfall_rl.training.collector import LocalCollector
-        from footfall_rl.training.distributed import ProcessGroup
 
         self._config, self._device = config, device = resolve(values, threads)
         collector = LocalCollector(
@@ -74,10 +74,10 @@ class LearnerTrial:
         return self._perf.totals_ms().get("update", 0.0)
 
 
-def resolve(values: dict[str, Any], threads: int) -> tuple[RunConfig, "torch.device"]:
+def resolve(values: dict[str, Any], threads: int) -> tuple[RunSpec, "torch.device"]:
     import torch
 
-    from footfall_rl.training.placement import place_learner
+    from footfall_rl.machine.placement import place_learner
     from footfall_rl.training.sizing import fit_envs
 
     torch.set_num_threads(threads)
@@ -92,7 +92,7 @@ def resolve(values: dict[str, Any], threads: int) -> tuple[RunConfig, "torch.dev
     return config, device
 
 
-def update_rates(config: RunConfig, update_ms: float) -> dict[str, float]:
+def update_rates(config: RunSpec, update_ms: float) -> dict[str, float]:
     samples = config.learner.samples_per_update(config.num_envs)
     rate = {} if samples is None else {"samples_per_s": 1e3 * samples / update_ms}
     return {"update_ms": update_ms, **rate}

@@ -9,8 +9,8 @@ from footfall_bench.core.capture import env_settings
 from footfall_bench.core.stepping import synchronise_devices
 from footfall_bench.measurements.hosting import Description
 from footfall_env_core.env.factory import make
+from footfall_rl.machine.torch_loading import load_torch
 from footfall_rl.runs.folder import RunFolder
-from footfall_rl.training import hardware
 
 _WARMUP_STEPS = 3
 
@@ -21,12 +21,12 @@ class PlayTrial:
     def __init__(
         self, run: Path, backend: str, num_envs: int, steps: int | None, threads: int, device: str
     ) -> None:
-        hardware.load_torch()
+        load_torch()
         import torch
 
         from footfall_env_core.env.torch_env import TorchEnv
+        from footfall_rl.machine.placement import place_learner
         from footfall_rl.runs.policy import TrainedPolicy
-        from footfall_rl.training.placement import place_learner
 
         torch.set_num_threads(threads)
         folder = RunFolder(run)

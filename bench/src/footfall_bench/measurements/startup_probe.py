@@ -13,7 +13,7 @@ def probe(env_arguments: str, result: Path, started: float) -> None:
     """In the order that `footfall train` does it."""
     ends = {"python_s": started}
     if find_spec("footfall_rl"):
-        from footfall_rl.training.hardware import load_torch
+        from footfall_rl.machine.torch_loading import load_torch
 
         load_torch()
         ends["torch_s"] = time.time()

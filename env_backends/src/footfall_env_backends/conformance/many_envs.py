@@ -38,7 +38,7 @@ _SPREAD = 128  # envs compared with MuJoCo, besides the first and last few
 _MOST_APART = 0.05
 
 
-class Outcome(NamedTuple):
+class Rollout(NamedTuple):
     rig: Rig  # holds each env's latest start
     state: PhysicsState
     touched: NDArray[np.bool_]  # whether each env felt a contact after the subset's reset
@@ -95,10 +95,10 @@ class ManyEnvs:
         return f"{len(flying)} envs in flight are within {error[flying].max():.1e}; {contact}"
 
     @cached_property
-    def _outcome(self) -> Outcome:
+    def _outcome(self) -> Rollout:
         return self._run(self._subject.options)
 
-    def _run(self, options: EngineOptions) -> Outcome:
+    def _run(self, options: EngineOptions) -> Rollout:
         scene, build = scenes.flat("g1"), registry.load_backend(self._subject.name, options)
         with closing(build(scene, self._num_envs, thread_budget(), options)) as backend:
             rig, random = Rig(scene, backend, self._num_envs), np.random.default_rng(0)
@@ -111,7 +111,7 @@ class ManyEnvs:
             states = [rig.run(1) for _ in range(_STEPS)]
             # At any one step, a robot that has just landed may be bouncing.
             touched = np.any([s.contact_force_w.any(axis=(1, 2)) for s in states], axis=0)
-            return Outcome(rig, states[-1], touched, backend.execution())
+            return Rollout(rig, states[-1], touched, backend.execution())
 
     def _draw_starts(self, rig: Rig, ids: Ids, random: np.random.Generator) -> None:
         def draw(array: Floats, low: float, high: float) -> None:

@@ -11,14 +11,20 @@ from footfall_env_core.compiler.results import store
 from footfall_env_core.errors import InputError
 from footfall_env_core.leniency import is_checked
 from footfall_env_core.motion.reference import Reference
-from footfall_env_core.scene.heightfields import ground_of
-from footfall_env_core.state import PHYSICS, Fields, Values, locked
+from footfall_env_core.physics import Terrain
+from footfall_env_core.scene.heightfields import tile_grid
+from footfall_env_core.state import PHYSICS, Fields, Ground, Values, locked
 from footfall_env_core.term import Metric, Observation, Reward, Term, Termination
 
 if TYPE_CHECKING:
     from footfall_env_core.scene import Scene
 
 _MEASURING = (Reward, Termination, Metric, Observation)
+
+
+def ground_of(terrain: Terrain) -> Ground:
+    heights = np.zeros((2, 2), np.float32) if terrain.heights is None else terrain.heights
+    return Ground(heights, terrain.cell_size, *tile_grid(terrain))
 
 
 class BoundTerm:

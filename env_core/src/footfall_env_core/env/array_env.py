@@ -47,7 +47,7 @@ _UNWRITTEN = np.float32(1.2345e-30)  # No term gives it, and one that reads it t
 _open_envs: "weakref.WeakSet[ArrayEnv]" = weakref.WeakSet()
 
 
-class _Outcome(NamedTuple):
+class _PartialStep(NamedTuple):
     """A step's results, before its observations are copied out of the table."""
 
     reward: Floats
@@ -261,7 +261,7 @@ class ArrayEnv:
                 f"not those of {self.task.robot}."
             )
 
-    def _advance(self, actions: ArrayLike) -> _Outcome:
+    def _advance(self, actions: ArrayLike) -> _PartialStep:
         self._check_started()
         plan, table, scope = self._plan, self._table, self.perf.scope
         spin_control.adapt()
@@ -306,7 +306,7 @@ class ArrayEnv:
             last = {
                 name: last_rows[sound, span] for name, span in plan.observations.columns.items()
             }
-        return _Outcome(
+        return _PartialStep(
             reward, terminated | diverged, truncated & ~diverged, ended[sound], last, log
         )
 

@@ -86,8 +86,8 @@ def make(
 
     # These load MuJoCo and numba, so they wait until the input is known to be good.
     from footfall_env_core.env.array_env import ArrayEnv
+    from footfall_env_core.robot_checks import check_ground, check_robot
     from footfall_env_core.scene import build_scene
-    from footfall_env_core.scene.checks import check_ground, check_robot
 
     with phase(f"{BUILDING} on {backend}"):
         scene = build_scene(load_robot(task.robot), task.physics, task.terrain, task.gains)

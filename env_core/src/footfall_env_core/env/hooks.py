@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from footfall_env_core.env.live_settings import LiveSettings
 from footfall_env_core.env.plan import Plan
 from footfall_env_core.errors import InputError, RunError
-from footfall_env_core.motion.sampler import count_failures
 from footfall_env_core.state import PUBLISHED, EnvRecords, Fields, Values
 from footfall_env_core.task import Task
+from footfall_env_core.task.clip_sampler import count_failures
 from footfall_env_core.term import Hook
 
 TermValues = Callable[[], Mapping[str, NDArray[np.float32]]]
@@ -21,7 +21,12 @@ class HookBatch:
     """The `Batch` of one hook."""
 
     def __init__(
-        self, hook: Hook, plan: Plan, records: EnvRecords, live: LiveSettings, values: TermValues
+        self,
+        hook: Hook,
+        plan: Plan,
+        records: EnvRecords,
+        live: LiveSettings,
+        values: TermValues,
     ) -> None:
         self.envs: Any = Fields(records.views, read_only=PUBLISHED)
         self.motion = plan.motion.reference if plan.motion else None

@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from footfall_env_core.backend import MotorParameters, Parameters
+from footfall_env_core.clips.library import MotionLibrary
 from footfall_env_core.compiler.binding import BoundTerm
 from footfall_env_core.env import builtin_terms
 from footfall_env_core.env.actions import action_bounds, action_scale
-from footfall_env_core.env.kinematics import place_bodies, read_sensors
 from footfall_env_core.env.observations import ObservationLayout
 from footfall_env_core.env.table import TableLayout
-from footfall_env_core.motion.library import MotionLibrary
+from footfall_env_core.kinematics import place_bodies, read_sensors
 from footfall_env_core.scene import Scene
 from footfall_env_core.state import Values, robot_constants
 from footfall_env_core.task import Task

@@ -1,1 +1,1 @@
-"""Motion clips: reading users' files, and serving them to a tracking task."""
+"""What a tracking task says about its clips. `clips` loads them."""

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from footfall_env_core.motion.reading import Reading
+from footfall_env_core.motion.clip_options import ClipOptions
 from footfall_env_core.settings import FIXED, Count, Fraction, Positive
 from footfall_env_core.state import Values
 
 
 @dataclass(kw_only=True)
-class Motion(Reading):
+class Motion(ClipOptions):
     """The clips of a tracking task, and how to read them. A setting of None is left to the file."""
 
     bodies: tuple[str, ...] = field(metadata=FIXED)

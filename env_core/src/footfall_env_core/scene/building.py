@@ -16,7 +16,7 @@ from footfall_env_core.physics import Gains, Physics, Terrain
 from footfall_env_core.robots import Robot, match_names
 from footfall_env_core.scene.gains import set_gains
 from footfall_env_core.scene.heightfields import with_heights
-from footfall_env_core.scene.inheritance import clear_actuator, clear_shape, settle_options
+from footfall_env_core.scene.inheritance import clear_actuator, clear_shape, reset_solver_options
 from footfall_env_core.scene.model_files import load_any_model, load_robot_model, mesh_arrays
 
 GROUND = "ground"
@@ -143,7 +143,7 @@ def scene_of_spec(
     """From a robot's model that is loaded already, and which this changes."""
     terrain = with_heights(terrain or Terrain())
     check_structure(spec.compile())
-    settle_options(spec)
+    reset_solver_options(spec)
     _set_solver(spec, physics)
     _add_motors(spec, robot)
     set_gains(spec, robot, gains or {})

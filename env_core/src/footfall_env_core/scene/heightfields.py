@@ -1,4 +1,4 @@
-"""Generates heightfields as a grid of tiles, and describes the ground to terms."""
+"""Generates heightfields as a grid of tiles."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from footfall_env_core.errors import InputError
 from footfall_env_core.physics import Terrain
-from footfall_env_core.state import Ground
 
 Heights = NDArray[np.floating]
 # From each point's distance to the tile's edge, the difficulty, the settings and a random stream.
@@ -20,12 +19,11 @@ _TREAD = 0.4
 _OBSTACLES_PER_M2 = 0.8
 
 
-def ground_of(terrain: Terrain) -> Ground:
-    heights = np.zeros((2, 2), np.float32) if terrain.heights is None else terrain.heights
+def tile_grid(terrain: Terrain) -> tuple[float, int, int]:
+    """A tile's side in m, and the rows and columns of tiles. Without tiles, it is 0, 1, 1."""
     if not terrain.kinds:
-        return Ground(heights, terrain.cell_size, 0.0, 1, 1)
-    size = _cells_per_tile(terrain) * terrain.cell_size
-    return Ground(heights, terrain.cell_size, size, terrain.levels, len(_columns(terrain)))
+        return 0.0, 1, 1
+    return _cells_per_tile(terrain) * terrain.cell_size, terrain.levels, len(_columns(terrain))
 
 
 def with_heights(terrain: Terrain) -> Terrain:

@@ -34,7 +34,7 @@ def clear_shape(geom: Any) -> None:
     geom.meshname, geom.alt.type = "", mujoco.mjtOrientation.mjORIENTATION_QUAT
 
 
-def settle_options(spec: Any) -> None:
+def reset_solver_options(spec: Any) -> None:
     """Solver switches are replaced, and the world's physics is kept. Both are reported."""
     option, blank = spec.option, mujoco.MjSpec()
     # Only the Euler integrator reads this flag.

@@ -41,7 +41,7 @@ def read_urdf(path: Path, text: str, note: Callable[[str], None], *, keep_visual
         joint.set("type", "fixed")
     if compiler.get("balanceinertia") != "true":
         _repair_inertias(root, note)
-    _settle_limits(root, note)
+    _repair_limits(root, note)
 
     spec = mujoco.MjSpec.from_string(ElementTree.tostring(root, encoding="unicode"))
     if not spec.worldbody.bodies:
@@ -51,7 +51,7 @@ def read_urdf(path: Path, text: str, note: Callable[[str], None], *, keep_visual
         base.add_freejoint()
     for joint in spec.joints:  # The description's motors set the torque limits.
         joint.actfrclimited, joint.actfrcrange = mujoco.mjtLimited.mjLIMITED_FALSE, (0, 0)
-    _settle_masses(spec, {link.get("name") for link in root.findall("link[inertial]")}, note)
+    _assign_masses(spec, {link.get("name") for link in root.findall("link[inertial]")}, note)
     mimics = [joint.attrib["name"] for joint in root.findall("joint[mimic]")]
     if mimics and not spec.equalities:
         note(f"<mimic> is left out, so {listed(mimics)} move on their own.")
@@ -128,7 +128,7 @@ def _repair_inertias(root: Element, note: Callable[[str], None]) -> None:
         )
 
 
-def _settle_limits(root: Element, note: Callable[[str], None]) -> None:
+def _repair_limits(root: Element, note: Callable[[str], None]) -> None:
     """MuJoCo takes all of these joints to be unlimited."""
     backwards, one_sided, unlimited = [], [], []
     for joint in root.findall("joint[@type='revolute']"):
@@ -150,7 +150,7 @@ def _settle_limits(root: Element, note: Callable[[str], None]) -> None:
         note(f"no range is stated for {listed(unlimited)}, so they are unlimited.")
 
 
-def _settle_masses(spec: Any, stated: set[str | None], note: Callable[[str], None]) -> None:
+def _assign_masses(spec: Any, stated: set[str | None], note: Callable[[str], None]) -> None:
     """A link without an inertial has no mass, unless that would leave a moving part with none."""
     parts: dict[str, list[Any]] = {}
     for link in spec.bodies[1:]:

@@ -10,9 +10,9 @@ import msgspec
 from footfall_env_core.errors import InputError
 from footfall_env_core.leniency import is_checked
 from footfall_env_core.motion.reference import Motion
-from footfall_env_core.motion.sampler import clip_sampler
 from footfall_env_core.physics import Gains, Physics, Terrain
 from footfall_env_core.settings import FIXED, WHEN_NOT_STORED, NonNegative, Positive, Strict
+from footfall_env_core.task.clip_sampler import clip_sampler
 from footfall_env_core.task.recipe import Recipe
 from footfall_env_core.term import (
     Event,

@@ -40,7 +40,7 @@ class Recipe(dict[str, Any]):
         self.update({f"learner.{name}": value for name, value in (learner or {}).items()})
 
 
-def settle(training: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
+def merge_recipes(training: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
     """A copy in which a value set since `load_task` replaces those that it inherited.
 
     A narrow section wins over a broad one, so an inherited "cpu.ppo" would undo an edit to "all".

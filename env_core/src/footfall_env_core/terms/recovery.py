@@ -18,7 +18,7 @@ def fallen_poses(count: int, seed: int) -> Callable[["Scene"], Values]:
     """A parameter: rows of `qpos` in which the robot lay, a second after being dropped."""
 
     def poses(scene: "Scene") -> Values:
-        from footfall_env_core.scene.falls import drop
+        from footfall_env_core.robot_checks.falls import drop
 
         return drop(scene, count, seed)
 

@@ -11,12 +11,12 @@ from torch import Tensor, nn
 from footfall_env_core.errors import InputError
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.algorithms.definition import LearnerSettings
+from footfall_rl.distributed import ProcessGroup
 from footfall_rl.nn.memory import check_actor, memory_size
 from footfall_rl.nn.metrics import MetricMeans
 from footfall_rl.nn.networks import Reflection
 from footfall_rl.nn.optimiser import Adam
 from footfall_rl.storage.transitions import RowLayout
-from footfall_rl.training.distributed import ProcessGroup
 
 # Unlike Footfall's `Adam` these are not modules, so `state_dict` would leave them out.
 TORCH_STATE = torch.optim.Optimizer | torch.optim.lr_scheduler.LRScheduler

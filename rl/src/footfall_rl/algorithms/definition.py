@@ -3,14 +3,11 @@
 import copy
 import inspect
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from footfall_env_core.backend import Kernel
 from footfall_env_core.errors import InputError
 from footfall_env_core.settings import Count
-
-if TYPE_CHECKING:
-    from footfall_rl.algorithms.base import BaseLearner
 
 
 @dataclass(kw_only=True)
@@ -69,8 +66,8 @@ class Preset(NamedTuple):
 class Algorithm:
     """What `--algo` names."""
 
-    # The class or, so that torch loads only for training, "package.module:Class".
-    learner: "type[BaseLearner] | str"
+    # A subclass of `BaseLearner` or, so that torch loads only for training, "package.module:Class".
+    learner: type | str
     cpu: Preset
     gpu: Preset | None = None  # by default, the same as `cpu`
     summary: str = ""  # for `footfall list`
@@ -79,7 +76,7 @@ class Algorithm:
     def variant(
         self,
         *,
-        learner: "type[BaseLearner] | str",
+        learner: type | str,
         settings: type[LearnerSettings] | None = None,
         summary: str = "",
     ) -> "Algorithm":

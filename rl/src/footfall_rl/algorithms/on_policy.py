@@ -11,9 +11,9 @@ from torch import Tensor
 from footfall_env_core.errors import InputError
 from footfall_rl.algorithms.base import BaseExplorer, BaseLearner, Choice, Problem
 from footfall_rl.algorithms.definition import OnPolicySettings, check_settings_class
+from footfall_rl.machine.memory import require_memory
 from footfall_rl.nn.gaussian import Gaussian
 from footfall_rl.nn.memory import mean_action
-from footfall_rl.storage.allocation import require_memory
 from footfall_rl.storage.transitions import Transitions
 
 

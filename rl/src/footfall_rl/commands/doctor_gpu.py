@@ -18,11 +18,11 @@ from footfall_env_core import limits, registry
 from footfall_env_core.settings import Count, Positive, convert
 from footfall_env_core.system.outputs import require_replaceable, write_output
 from footfall_env_core.system.threads import available_cpus
-from footfall_rl.config import check_device_name
-from footfall_rl.doctor.outcomes import Outcome
+from footfall_rl.doctor.outcomes import CheckResult
 from footfall_rl.doctor.subjects import Findings, TimeLimit
+from footfall_rl.machine.torch_loading import torch_state_kept
+from footfall_rl.spec import check_device_name
 from footfall_rl.training.signals import StopRequest
-from footfall_rl.training.torch_state import torch_state_kept
 
 _PACKAGES = ("footfall-rl", "torch", "triton", "numba", "tbb", "nvidia-ml-py")
 # Only these, since other variables may hold secrets.
@@ -93,7 +93,7 @@ def _tally(found: list[Findings]) -> str:
 def _text(found: list[Findings], seconds: float) -> str:
     rows: list[tuple[str, ...]] = []
     for findings in found:
-        groups: dict[str, list[Outcome]] = {}
+        groups: dict[str, list[CheckResult]] = {}
         for outcome in findings.outcomes:
             folds = len(findings.outcomes) > _MOST_ROWS and outcome.status != "failed"
             reason = outcome.detail if outcome.status == "not run" else ""

@@ -12,8 +12,8 @@ from footfall_env_core.errors import InputError, RunError
 from footfall_rl.commands import run_options
 
 if TYPE_CHECKING:
-    from footfall_rl.config import RunConfig
     from footfall_rl.runs.folder import RunFolder
+    from footfall_rl.spec import RunSpec
 
 _SUMMARY = "score a run's policy, on one engine or all, or compare several runs"
 
@@ -69,7 +69,7 @@ def _has_failed(result: dict[str, Any], robust: bool) -> bool:
 
 
 def _score(
-    folder: "RunFolder", config: "RunConfig", arguments: argparse.Namespace
+    folder: "RunFolder", config: "RunSpec", arguments: argparse.Namespace
 ) -> list[dict[str, Any]]:
     from footfall_rl.commands.output import left_out
     from footfall_rl.runs.loading import choose_scoring_backend, score_run

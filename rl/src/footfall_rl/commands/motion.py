@@ -14,8 +14,8 @@ from footfall_env_core.system.outputs import require_replaceable, write_output
 from footfall_rl.commands import clip_options, showing
 
 if TYPE_CHECKING:
-    from footfall_env_core.motion.clip import Clip
-    from footfall_env_core.motion.poser import Poser
+    from footfall_env_core.clips.clip import Clip
+    from footfall_env_core.clips.poser import Poser
     from footfall_env_core.scene import Scene
 
 _SUMMARY = "inspect a motion file, convert it, or watch it"
@@ -59,8 +59,8 @@ def _run(argv: Sequence[str]) -> int:
         showing.prepare(arguments)
     loaded, poser = _load(arguments)
 
-    from footfall_env_core.motion.from_standing import blend_with_standing
-    from footfall_env_core.motion.library import prepare_clips, refuse_doubts
+    from footfall_env_core.clips.from_standing import blend_with_standing
+    from footfall_env_core.clips.library import prepare_clips, refuse_doubts
 
     if arguments.action == "convert":
         refuse_doubts([loaded])
@@ -86,16 +86,16 @@ def _run(argv: Sequence[str]) -> int:
 
 def _load(arguments: Namespace) -> tuple["Clip", "Poser"]:
     from footfall_env_core import settings
-    from footfall_env_core.motion.library import load_clips
-    from footfall_env_core.motion.poser import Poser
-    from footfall_env_core.motion.reading import Reading
+    from footfall_env_core.clips.library import load_clips
+    from footfall_env_core.clips.poser import Poser
+    from footfall_env_core.motion.clip_options import ClipOptions
     from footfall_env_core.physics import Physics
     from footfall_env_core.robots import load_robot
     from footfall_env_core.scene import build_scene
 
-    settings.override(reading := Reading(), clip_options.given(arguments))
+    settings.override(options := ClipOptions(), clip_options.given(arguments))
     poser = Poser(build_scene(load_robot(arguments.robot), Physics()))
-    clips = load_clips([arguments.file], poser, reading, arguments.as_recorded)
+    clips = load_clips([arguments.file], poser, options, arguments.as_recorded)
     if len(clips) > 1:
         names = [clip.name for clip in clips]
         raise InputError(
@@ -106,7 +106,7 @@ def _load(arguments: Namespace) -> tuple["Clip", "Poser"]:
 
 
 def _print_json(clip: "Clip") -> None:
-    from footfall_env_core.motion.clip import describe_reference
+    from footfall_env_core.clips.clip import describe_reference
 
     facts = ("format", "fps", "frames", "duration_s", "warnings", "changes")
     described = {name: getattr(clip, name) for name in facts}
@@ -129,11 +129,11 @@ def _print_report(clip: "Clip", arguments: Namespace, *, was_repaired: bool) -> 
 
 
 def _preview(clip: "Clip", ghost: "Clip | None", scene: "Scene", arguments: Namespace) -> None:
-    from footfall_rl.deploy.playback.visuals import drawn_spec
+    from footfall_rl.playback.visuals import drawn_spec
 
     spec = drawn_spec(scene, arguments.robot, arguments.meshes)
     if arguments.video:
-        from footfall_rl.deploy.playback.video import write_video
+        from footfall_rl.playback.video import write_video
 
         every = max(1, round(clip.fps / _VIDEO_FPS))
         frames = range(0, clip.frames, every)
@@ -143,7 +143,7 @@ def _preview(clip: "Clip", ghost: "Clip | None", scene: "Scene", arguments: Name
         if not arguments.json:
             print(f"Wrote {printable(str(arguments.video))}.")
     else:
-        from footfall_rl.deploy.playback.clip_viewer import ClipViewer
+        from footfall_rl.playback.clip_viewer import ClipViewer
 
         viewer = ClipViewer(clip, ghost, scene, spec.compile(), arguments.host, arguments.port)
         showing.serve(viewer, arguments.host)

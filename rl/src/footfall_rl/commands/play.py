@@ -15,7 +15,7 @@ from footfall_env_core.term import with_role
 from footfall_rl.commands import run_options, showing
 
 if TYPE_CHECKING:
-    from footfall_rl.deploy.playback.player import Player
+    from footfall_rl.playback.player import Player
 
 _SUMMARY = "watch a run's policy in a browser, or record it"
 _FIRST_COMMAND = (0.6, 0.0, 0.0)
@@ -53,8 +53,8 @@ def _run(argv: Sequence[str]) -> int:
     showing.prepare(arguments)
 
     with run_options.opened(folder, config, arguments.backend, arguments.checkpoint) as policy:
-        from footfall_rl.deploy.playback.player import Player
-        from footfall_rl.deploy.playback.visuals import drawn_spec
+        from footfall_rl.playback.player import Player
+        from footfall_rl.playback.visuals import drawn_spec
 
         with closing(Player(policy, policy.task, arguments.backend, arguments.seed)) as player:
             first = map(min, _FIRST_COMMAND, player.command_limits or _FIRST_COMMAND)
@@ -76,7 +76,7 @@ def _warn_if_untrained(command: Sequence[float], limits: Sequence[float]) -> Non
 
 def _record(player: "Player", spec: Any, arguments: argparse.Namespace) -> None:
     from footfall_env_core.system.progress import phase
-    from footfall_rl.deploy.playback.video import record
+    from footfall_rl.playback.video import record
 
     with phase("Recording"):
         record(player, spec, arguments.video, arguments.seconds, showing.video_options(arguments))
@@ -84,7 +84,7 @@ def _record(player: "Player", spec: Any, arguments: argparse.Namespace) -> None:
 
 
 def _serve(player: "Player", spec: Any, arguments: argparse.Namespace) -> None:
-    from footfall_rl.deploy.playback.viewer import Viewer
+    from footfall_rl.playback.viewer import Viewer
 
     showing.serve(Viewer(player, spec.compile(), arguments.host, arguments.port), arguments.host)
 

@@ -43,11 +43,11 @@ def _init(model: str, output: Path) -> None:
         raise InputError(f"--output must end in .toml, and is {output}.")
     require_replaceable(output)
 
+    from footfall_env_core.drafting import draft_robot
+    from footfall_env_core.drafting.text import GUESSED, to_toml
     from footfall_env_core.physics import Physics
+    from footfall_env_core.robot_checks import check_robot
     from footfall_env_core.scene import build_scene
-    from footfall_env_core.scene.checks import check_robot
-    from footfall_env_core.scene.drafting import draft_robot
-    from footfall_env_core.scene.drafting.text import GUESSED, to_toml
 
     path = menagerie.model_path(model, Path())
     draft = draft_robot(path)
@@ -72,9 +72,9 @@ def _check(name: str) -> None:
     robot = load_robot(name)
 
     from footfall_env_core.physics import Physics
+    from footfall_env_core.robot_checks import check_robot
     from footfall_env_core.scene import build_scene
     from footfall_env_core.scene.anatomy import Anatomy
-    from footfall_env_core.scene.checks import check_robot
 
     try:
         scene = build_scene(robot, Physics())

@@ -11,9 +11,9 @@ from footfall_console.cli import Parser
 from footfall_rl.runs.included import INCLUDED, find_run, included_names
 
 if TYPE_CHECKING:
-    from footfall_rl.config import RunConfig
     from footfall_rl.runs.folder import RunFolder
     from footfall_rl.runs.policy import TrainedPolicy
+    from footfall_rl.spec import RunSpec
 
 _DEFAULT = "go2-walk"
 TRUST_HELP = "run the code in a run that your Footfall did not store. It is needed once"
@@ -47,7 +47,7 @@ def add_run(parser: Parser, *, with_terrain: bool = True) -> None:
         )
 
 
-def read_run(arguments: argparse.Namespace) -> tuple["RunFolder", "RunConfig"]:
+def read_run(arguments: argparse.Namespace) -> tuple["RunFolder", "RunSpec"]:
     """This needs no torch, so a mistake is answered at once."""
     from footfall_env_core.system.threads import thread_budget
     from footfall_rl.runs.folder import RunFolder
@@ -65,7 +65,7 @@ def read_run(arguments: argparse.Namespace) -> tuple["RunFolder", "RunConfig"]:
 
 @contextmanager
 def opened(
-    folder: "RunFolder", config: "RunConfig", backend: str, checkpoint: int | None
+    folder: "RunFolder", config: "RunSpec", backend: str, checkpoint: int | None
 ) -> Iterator["TrainedPolicy"]:
     """The run's policy, with progress and warnings on standard error."""
     from footfall_console.display import open_display

@@ -11,10 +11,10 @@ from footfall_console.text import printable
 from footfall_env_core import registry
 from footfall_env_core.errors import InputError
 from footfall_env_core.system.outputs import require_replaceable
-from footfall_rl.deploy.playback.video_options import DEFAULT_SIZES, VIEWS, VideoOptions, parse_size
+from footfall_rl.playback.video_options import DEFAULT_SIZES, VIEWS, VideoOptions, parse_size
 
 if TYPE_CHECKING:
-    from footfall_rl.deploy.playback.stage import Stage
+    from footfall_rl.playback.stage import Stage
 
 _VIDEO_FLAGS = ("size", "camera", "distance", "azimuth", "elevation", "shadows")
 FLAGS = ("meshes", "host", "port", "video", *_VIDEO_FLAGS)
@@ -48,7 +48,7 @@ def video_options(arguments: Namespace) -> VideoOptions:
 def prepare(arguments: Namespace) -> None:
     """Check that it can be shown. Call this before MuJoCo is imported."""
     if arguments.video:
-        from footfall_rl.deploy.playback.gl import choose_gl
+        from footfall_rl.playback.gl import choose_gl
 
         video_options(arguments)
         require_replaceable(arguments.video)

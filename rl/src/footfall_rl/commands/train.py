@@ -64,9 +64,9 @@ def _run(argv: Sequence[str]) -> int:
     plain, dotted = split_dotted_flags(argv)
     arguments = parser.parse_args(plain)
 
-    from footfall_rl.config import as_tables, stored_values
+    from footfall_rl.machine import ranks
     from footfall_rl.runs.folder import RunFolder
-    from footfall_rl.training import hardware
+    from footfall_rl.spec import as_tables, stored_values
     from footfall_rl.training.plan import plan_run
     from footfall_rl.training.runner import run_training
 
@@ -87,16 +87,16 @@ def _run(argv: Sequence[str]) -> int:
         return 0
     stream = sys.stderr if arguments.json else sys.stdout
     folder, summary = run_training(plan, arguments.run_dir, stream)
-    if hardware.is_leader():
+    if ranks.is_leader():
         as_json = json.dumps({"run": str(folder.path), **summary})
         if arguments.json:
             print(as_json)
         else:  # The terminal may have hung up, and the run is saved all the same.
-            write_line(sys.stdout, _farewell(summary, folder))
+            write_line(sys.stdout, _closing_message(summary, folder))
     return INTERRUPTED if summary["status"] == "interrupted" else 0
 
 
-def _farewell(summary: Mapping[str, Any], folder: "RunFolder") -> str:
+def _closing_message(summary: Mapping[str, Any], folder: "RunFolder") -> str:
     from footfall_console.formatting import duration
     from footfall_console.text import printable
     from footfall_rl.commands.output import command_line

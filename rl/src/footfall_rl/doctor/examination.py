@@ -12,10 +12,10 @@ from footfall_env_core.errors import InputError
 from footfall_env_core.system.cuda_support import count_gpus
 from footfall_env_core.system.threads import available_cpus
 from footfall_rl.doctor import host, subjects
-from footfall_rl.doctor.outcomes import Outcome, attempt
+from footfall_rl.doctor.outcomes import CheckResult, attempt
 from footfall_rl.doctor.subjects import Findings
-from footfall_rl.storage import allocation
-from footfall_rl.training.placement import place_learner
+from footfall_rl.machine import memory
+from footfall_rl.machine.placement import place_learner
 
 # What one subject's process may take, on the host and on the card.
 _HOST_BYTES = 3e9
@@ -38,7 +38,7 @@ def examine_host(
     def examine(subject: str, plan: _Plan) -> Findings:
         command = "there is no usable GPU" if device is None else plan(device)
         if isinstance(command, str):
-            return Findings(subject, [Outcome(subjects.EVERY_CHECK, "not run", command)])
+            return Findings(subject, [CheckResult(subjects.EVERY_CHECK, "not run", command)])
         on_finished(findings := subjects.examine(subject, command, limit))
         return findings
 
@@ -54,7 +54,7 @@ def _host_findings(requested: str) -> tuple[Findings, torch.device | None]:
     try:
         device = place_learner("cuda" if requested == "auto" else requested).device
     except InputError as error:
-        return Findings("host", [*outcomes, Outcome("torch", "failed", str(error))]), None
+        return Findings("host", [*outcomes, CheckResult("torch", "failed", str(error))]), None
     outcomes.append(attempt("torch", partial(host.build, device)))
     return Findings("host", [*outcomes, attempt("NVML", partial(host.nvml, device))]), device
 
@@ -79,5 +79,5 @@ def _engine(name: str, num_envs: int, device: torch.device) -> list[str] | str:
 def _processes(device: torch.device | None) -> int:
     limits = [available_cpus(), available_memory_bytes() // _HOST_BYTES]
     if device is not None and device.type == "cuda":
-        limits.append(allocation.free_bytes(device) // _CARD_BYTES)
+        limits.append(memory.free_bytes(device) // _CARD_BYTES)
     return max(1, int(min(limits)))

@@ -12,10 +12,10 @@ from footfall_env_core.vec_env import EnvSpec, Mirror
 from footfall_rl.algorithms import load_algorithm, load_preset
 from footfall_rl.algorithms.base import BaseLearner, Problem
 from footfall_rl.algorithms.distill.settings import TEACHER_GROUP
+from footfall_rl.distributed import ProcessGroup
 from footfall_rl.nn.gaussian import Gaussian
 from footfall_rl.nn.memory import mean_action
 from footfall_rl.storage.transitions import RowLayout, Transitions
-from footfall_rl.training.distributed import ProcessGroup
 
 NUM_ENVS = 128
 _WIDTHS = {"actor": 48, "critic": 60, TEACHER_GROUP: 60, "action": 12}  # like a quadruped's

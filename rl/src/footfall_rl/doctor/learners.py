@@ -10,11 +10,11 @@ from torch import Tensor
 
 import footfall_rl
 from footfall_rl.algorithms import load_preset
+from footfall_rl.distributed import ProcessGroup
 from footfall_rl.doctor.exercise import Exercise, HostRandomness
 from footfall_rl.doctor.outcomes import CheckFailedError, NotRunError
 from footfall_rl.runs.checkpoints import load_newest, save_checkpoint
 from footfall_rl.runs.included import INCLUDED
-from footfall_rl.training.distributed import ProcessGroup
 
 _CPU = torch.device("cpu")
 _FEW_UPDATES = 6

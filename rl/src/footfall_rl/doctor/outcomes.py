@@ -18,15 +18,15 @@ class NotRunError(Exception):
 
 
 @dataclass
-class Outcome:
+class CheckResult:
     check: str
     status: Literal["passed", "failed", "not run"]
     detail: str
     seconds: float = 0.0
 
 
-def attempt(name: str, check: Callable[[], str]) -> Outcome:
-    started, outcome = time.perf_counter(), Outcome(name, "failed", "")
+def attempt(name: str, check: Callable[[], str]) -> CheckResult:
+    started, outcome = time.perf_counter(), CheckResult(name, "failed", "")
     try:
         outcome.detail, outcome.status = check(), "passed"
     except NotRunError as reason:

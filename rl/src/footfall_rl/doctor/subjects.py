@@ -12,7 +12,7 @@ from typing import IO, NamedTuple
 import msgspec
 import psutil
 
-from footfall_rl.doctor.outcomes import Outcome
+from footfall_rl.doctor.outcomes import CheckResult
 
 LEARNERS = ("ppo", "fast_sac", "fast_td3", "flash_sac", "distill")
 RANKS = "two ranks"
@@ -28,7 +28,7 @@ _OUT_OF_TIME = "out of time. Raise --minutes"
 @dataclass
 class Findings:
     subject: str
-    outcomes: list[Outcome] = field(default_factory=list)
+    outcomes: list[CheckResult] = field(default_factory=list)
     log: str = ""  # the end of what its process printed, if a check failed
     is_finished: bool = True
 
@@ -63,7 +63,9 @@ def engine_command(backend: str, device: str, num_envs: int) -> list[str]:
 
 def examine(subject: str, command: Sequence[str], limit: TimeLimit) -> Findings:
     if cut_short := limit.why_stop():
-        return Findings(subject, [Outcome(EVERY_CHECK, "not run", cut_short)], is_finished=False)
+        return Findings(
+            subject, [CheckResult(EVERY_CHECK, "not run", cut_short)], is_finished=False
+        )
     with _text_file() as output, _text_file() as errors:
         process = psutil.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=errors)
         # Ctrl-C reaches the process too, and that is no failure of its own.
@@ -76,26 +78,26 @@ def examine(subject: str, command: Sequence[str], limit: TimeLimit) -> Findings:
         lines, log = output.readlines(), errors.read()
     outcomes, unfinished = _parse(lines)
     if cut_short:
-        outcomes += [Outcome(name, "not run", cut_short) for name in unfinished]
+        outcomes += [CheckResult(name, "not run", cut_short) for name in unfinished]
     elif unfinished or (status and all(each.status != "failed" for each in outcomes)):
         last_words = log.strip().rpartition("\n")[2]
         ending = f"its process ended with status {status}. {last_words}".strip()
         running, *rest = unfinished or ["exit"]
-        outcomes.append(Outcome(running, "failed", ending))
-        outcomes += [Outcome(name, "not run", "its process had ended") for name in rest]
+        outcomes.append(CheckResult(running, "failed", ending))
+        outcomes += [CheckResult(name, "not run", "its process had ended") for name in rest]
     has_failed = any(each.status == "failed" for each in outcomes)
     log = log[-_LOG_CHARACTERS:] if has_failed else ""
     return Findings(subject, outcomes, log, is_finished=not (cut_short and unfinished))
 
 
-def _parse(lines: list[str]) -> tuple[list[Outcome], list[str]]:
+def _parse(lines: list[str]) -> tuple[list[CheckResult], list[str]]:
     """The outcomes, and the checks that have none."""
     names, outcomes = [EVERY_CHECK], []
     for line in lines:  # A native library may print lines of its own among them.
         with suppress(msgspec.DecodeError):
             names = msgspec.json.decode(line, type=_Announcement).checks
         with suppress(msgspec.DecodeError):
-            outcomes.append(msgspec.json.decode(line, type=Outcome))
+            outcomes.append(msgspec.json.decode(line, type=CheckResult))
     finished = {outcome.check for outcome in outcomes}
     return outcomes, [name for name in names if name not in finished]
 

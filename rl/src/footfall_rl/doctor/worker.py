@@ -13,7 +13,8 @@ import msgspec
 
 from footfall_rl.doctor.outcomes import attempt
 from footfall_rl.doctor.subjects import LEARNERS, RANKS
-from footfall_rl.training.hardware import is_leader, load_torch
+from footfall_rl.machine.ranks import is_leader
+from footfall_rl.machine.torch_loading import load_torch
 
 _RANK_TIMEOUT_S = 90.0
 
@@ -22,9 +23,9 @@ def main(subject: str, requested: str) -> None:
     load_torch()
     import torch
 
+    from footfall_rl.distributed import join_group
     from footfall_rl.doctor import learners
-    from footfall_rl.training.distributed import join_group
-    from footfall_rl.training.placement import place_learner
+    from footfall_rl.machine.placement import place_learner
 
     torch.set_num_threads(1)
     if subject == RANKS:

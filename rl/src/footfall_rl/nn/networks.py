@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from footfall_env_core.vec_env import Mirror
-from footfall_rl.training.distributed import ProcessGroup
+from footfall_rl.distributed import ProcessGroup
 
 _ACTIVATIONS = {"relu": nn.ReLU, "elu": nn.ELU, "silu": nn.SiLU}
 

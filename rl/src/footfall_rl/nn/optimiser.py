@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 import torch
 from torch import Tensor, nn
 
-from footfall_rl.training.distributed import ProcessGroup
+from footfall_rl.distributed import ProcessGroup
 
 EPSILON = 1e-8
 _FP16_SCALE_GROWTH = 2 ** (1 / 2000)

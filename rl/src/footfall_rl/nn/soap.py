@@ -12,9 +12,9 @@ import torch
 from torch import Tensor, nn
 
 from footfall_env_core.env.transfers import Download, upload
+from footfall_rl.distributed import ProcessGroup
 from footfall_rl.nn.graphs import on_host
 from footfall_rl.nn.optimiser import EPSILON, Adam
-from footfall_rl.training.distributed import ProcessGroup
 
 # A policy's objective changes with every rollout, so momentum is short.
 _BETAS = (0.6, 0.99)

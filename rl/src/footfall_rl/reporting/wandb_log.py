@@ -10,7 +10,7 @@ from typing import Any
 
 from footfall_env_core import registry, settings
 from footfall_env_core.errors import InputError
-from footfall_rl.config import RunConfig
+from footfall_rl.spec import RunSpec
 
 
 def log_in() -> None:
@@ -28,7 +28,7 @@ def log_in() -> None:
 
 
 class WandbLog:
-    def __init__(self, folder: Path, config: RunConfig) -> None:
+    def __init__(self, folder: Path, config: RunSpec) -> None:
         self._run: Any = None
         with self._tolerated():
             import wandb

@@ -14,10 +14,10 @@ from footfall_env_core.task import Evaluation, Task
 from footfall_env_core.task.new_tasks import check_deadlines
 from footfall_env_core.tasks.rough import course
 from footfall_env_core.vec_env import EnvSpec
-from footfall_rl.config import RunConfig
 from footfall_rl.nn.memory import Actor
 from footfall_rl.runs.outcomes import ClipProgress, Failures, Flags
 from footfall_rl.runs.policy import Policy
+from footfall_rl.spec import RunSpec
 
 _SEED = 2024
 
@@ -26,7 +26,7 @@ AfterStep = Callable[[int, Flags], None]
 
 
 def score_policy(
-    config: RunConfig, backend: str, build_actor: Callable[[EnvSpec], Actor]
+    config: RunSpec, backend: str, build_actor: Callable[[EnvSpec], Actor]
 ) -> dict[str, Any]:
     task = config.env.for_evaluation()
     with make_scoring_env(task, config, backend) as env, phase(f"Evaluating on {backend}"):
@@ -95,7 +95,7 @@ def _earns_verdict(rules: Evaluation, scores: Mapping[str, Any]) -> bool:
     )
 
 
-def make_scoring_env(task: Task, config: RunConfig, backend: str) -> ArrayEnv:
+def make_scoring_env(task: Task, config: RunSpec, backend: str) -> ArrayEnv:
     """With more envs if there are more clips, whose number is known only once they are read."""
     assert task.evaluation is not None
     engine, num_envs = config.engine_options(backend), task.evaluation.num_envs

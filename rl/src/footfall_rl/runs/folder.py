@@ -20,20 +20,20 @@ from footfall_env_core import registry
 from footfall_env_core.errors import InputError, RunError
 from footfall_env_core.system.files import atomic_write, check_format_version
 from footfall_env_core.system.text_files import read_toml
-from footfall_rl.config import (
-    RunConfig,
+from footfall_rl.runs.lock import LOCK, FolderLock
+from footfall_rl.runs.snapshot import stored
+from footfall_rl.runs.snapshot.stored import MANIFEST, read_manifest, snapshot_paths
+from footfall_rl.runs.snapshot.stored import MOTIONS as MOTIONS
+from footfall_rl.runs.snapshot.user_files import Files
+from footfall_rl.runs.trust import require_trusted, trust_code
+from footfall_rl.spec import (
+    RunSpec,
     as_tables,
     build_config,
     from_tables,
     later_settings,
     stored_values,
 )
-from footfall_rl.runs.lock import LOCK, FolderLock
-from footfall_rl.runs.snapshot import stored
-from footfall_rl.runs.snapshot.stored import MANIFEST, own_copies, read_manifest
-from footfall_rl.runs.snapshot.stored import MOTIONS as MOTIONS
-from footfall_rl.runs.snapshot.user_files import Files
-from footfall_rl.runs.trust import require_trusted, trust_code
 
 FORMAT_VERSION = 2
 _SUMMARY_VERSION = 1
@@ -78,7 +78,7 @@ class RunFolder:
         return self.path / "config.toml"
 
     @classmethod
-    def named_for(cls, config: RunConfig) -> "RunFolder":
+    def named_for(cls, config: RunSpec) -> "RunFolder":
         task, algo = (name.rpartition(":")[2] for name in (config.task, config.algo))
         name = f"{task}-{algo}-{time.strftime('%Y%m%d-%H%M%S')}"
         path = Path("runs", name)
@@ -93,7 +93,7 @@ class RunFolder:
         is_run = (folder.path / MANIFEST).exists() or folder.checkpoints.is_dir()
         return folder if is_run and config_file == folder._config else None
 
-    def load_config(self) -> RunConfig:
+    def load_config(self) -> RunSpec:
         """The run's settings, with the task that it trained on. This needs no torch."""
         # The GPU that it trained on may be another machine's.
         return build_config(self.stored_settings() | {"device": "auto"}, "cpu")
@@ -128,7 +128,7 @@ class RunFolder:
         """The settings that open the run, from its own copies."""
         values = self.trusted_settings()
         values.pop("minutes", None)  # It bounded one invocation only.
-        values |= own_copies(self.path, values)
+        values |= snapshot_paths(self.path, values)
         return values | later_settings(values)
 
     def experiment(self) -> str:
@@ -248,7 +248,7 @@ class RunFolder:
         (self.path / _LAUNCHING).unlink(missing_ok=True)
 
     def write_config(
-        self, config: RunConfig, sources: Mapping[str, Any], facts: Mapping[str, str]
+        self, config: RunSpec, sources: Mapping[str, Any], facts: Mapping[str, str]
     ) -> None:
         """`sources` are the settings that named the user's files, before they were copied."""
         version = self._format_version() if self._config.exists() else FORMAT_VERSION

@@ -8,9 +8,9 @@ from footfall_env_core import registry
 from footfall_env_core.errors import InputError, unknown_name
 from footfall_env_core.physics import Terrain
 from footfall_env_core.tasks.rough import course
-from footfall_rl.config import RunConfig
+from footfall_rl.machine.torch_loading import torch_state_kept
 from footfall_rl.runs.folder import RunFolder
-from footfall_rl.training.torch_state import torch_state_kept
+from footfall_rl.spec import RunSpec
 
 if TYPE_CHECKING:
     from footfall_rl.runs.policy import TrainedPolicy
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _TERRAINS = {"flat": Terrain, "rough": course}
 
 
-def choose_terrain(config: RunConfig, terrain: str | None) -> None:
+def choose_terrain(config: RunSpec, terrain: str | None) -> None:
     if terrain is None:
         return
     if terrain not in _TERRAINS:
@@ -30,7 +30,7 @@ def choose_terrain(config: RunConfig, terrain: str | None) -> None:
         config.env.evaluation.terrain = config.env.terrain
 
 
-def choose_scoring_backend(config: RunConfig, backend: str | None, *, robust: bool = False) -> str:
+def choose_scoring_backend(config: RunSpec, backend: str | None, *, robust: bool = False) -> str:
     chosen = backend or ("mujoco" if robust else config.scoring_backend)
     registry.require_backend(chosen, config.engine_options(chosen))
     return chosen
@@ -38,7 +38,7 @@ def choose_scoring_backend(config: RunConfig, backend: str | None, *, robust: bo
 
 @contextmanager
 def open_policy(
-    folder: RunFolder, config: RunConfig, checkpoint: int | None = None
+    folder: RunFolder, config: RunSpec, checkpoint: int | None = None
 ) -> Iterator["TrainedPolicy"]:
     """That of the checkpoint at this many env steps, or else the newest."""
     with torch_state_kept():

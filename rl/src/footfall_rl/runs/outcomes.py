@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from footfall_env_core.clips.clip import describe_reference
 from footfall_env_core.env.array_env import ArrayEnv
-from footfall_env_core.motion.clip import describe_reference
 from footfall_env_core.term import enabled, with_role
 
 Flags = NDArray[np.bool_]

@@ -22,11 +22,11 @@ from footfall_env_core.errors import InputError
 from footfall_env_core.task import Task
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.algorithms import load_algorithm
-from footfall_rl.config import RunConfig
 from footfall_rl.nn.memory import Actor, mean_action, memory_size
 from footfall_rl.runs.checkpoints import check_owner, load_newest, load_step
 from footfall_rl.runs.folder import RunFolder
 from footfall_rl.runs.included import find_run
+from footfall_rl.spec import RunSpec
 
 ACTOR_PREFIX = "actor."
 
@@ -102,7 +102,7 @@ class Policy:
 
 @dataclass(frozen=True)
 class TrainedPolicy:
-    config: RunConfig
+    config: RunSpec
     checkpoint: Path
     env_steps: int
     learner_state: dict[str, Any]
@@ -110,12 +110,12 @@ class TrainedPolicy:
     reached: dict[str, Any] = field(default_factory=dict)  # as `reached_settings` gives them
 
     @classmethod
-    def newest(cls, folder: RunFolder, config: RunConfig) -> "TrainedPolicy":
+    def newest(cls, folder: RunFolder, config: RunSpec) -> "TrainedPolicy":
         return cls.of_checkpoint(folder, config, None)
 
     @classmethod
     def of_checkpoint(
-        cls, folder: RunFolder, config: RunConfig, env_steps: int | None
+        cls, folder: RunFolder, config: RunSpec, env_steps: int | None
     ) -> "TrainedPolicy":
         """Load the checkpoint at `env_steps`, or the newest."""
         if env_steps is None:

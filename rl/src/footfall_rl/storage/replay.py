@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from footfall_rl.storage.allocation import require_memory
+from footfall_rl.machine.memory import require_memory
 from footfall_rl.storage.transitions import RowLayout
 
 _STEPS_PER_END = 8  # Episodes this long on average leave every step usable.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from footfall_env_core.motion.clip import Clip
+from footfall_env_core.clips.clip import Clip
 
 _WALKING_JOINT_SPEED = 0.6  # rad/s, the mean over a humanoid's joints
 _LEAPING_SPEED = 1.0  # m/s, of the root, up or down

@@ -14,8 +14,8 @@ from footfall_env_core.perf import Perf
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.algorithms import load_algorithm
 from footfall_rl.algorithms.base import Choice, row_layout
-from footfall_rl.config import RunConfig
 from footfall_rl.runs.folder import MOTIONS
+from footfall_rl.spec import RunSpec
 from footfall_rl.storage.transitions import RowLayout, Transitions
 from footfall_rl.training.clip_budget import seconds_to_learn
 from footfall_rl.training.distillation.observations import task_with_teacher
@@ -63,7 +63,7 @@ class LocalCollector:
 
     def __init__(
         self,
-        config: RunConfig,
+        config: RunSpec,
         *,
         seed: int,
         threads: int,

@@ -11,14 +11,14 @@ from footfall_env_core.errors import InputError
 from footfall_env_core.settings import flatten
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.algorithms.base import BaseLearner
-from footfall_rl.config import RunConfig
 from footfall_rl.nn.optimiser import Adam
 from footfall_rl.runs.policy import ACTOR_PREFIX, TrainedPolicy
+from footfall_rl.spec import RunSpec
 
 Weights = Mapping[str, Tensor]
 
 
-def initialise_from(learner: BaseLearner, config: RunConfig, spec: EnvSpec, source: Path) -> None:
+def initialise_from(learner: BaseLearner, config: RunSpec, spec: EnvSpec, source: Path) -> None:
     """Give `learner` the newest weights and normalisers of the run in `source`.
 
     Optimisers, counters and experience start afresh. An actor that does not fit is refused, and a

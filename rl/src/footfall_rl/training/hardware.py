@@ -1,12 +1,10 @@
 """Choices that follow from the machine: mode and threads."""
 
-import gc
-import os
-import sys
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from footfall_env_core.system.threads import shorten_openmp_spin, thread_budget
-from footfall_rl.config import RunConfig
+from footfall_env_core.system.threads import thread_budget
+from footfall_rl.machine import ranks
+from footfall_rl.spec import RunSpec
 
 if TYPE_CHECKING:
     import torch
@@ -17,25 +15,7 @@ class Threads(NamedTuple):
     collector: int
 
 
-def load_torch() -> None:
-    if "torch" in sys.modules:
-        return
-    shorten_openmp_spin()
-    # The import makes many long-lived objects, and scanning them for garbage doubles its time.
-    gc.disable()
-    try:
-        import torch  # noqa: F401
-    finally:
-        gc.freeze()
-        gc.enable()
-
-
-def is_leader() -> bool:
-    """Whether this is the only process, or rank 0 of a `torchrun` job."""
-    return os.environ.get("RANK", "0") == "0"
-
-
-def default_mode(config: RunConfig, device: "torch.device") -> Literal["sync", "async"]:
+def default_mode(config: RunSpec, device: "torch.device") -> Literal["sync", "async"]:
     """Async if the algorithm prefers it, unless it would leave a CPU learner a single thread.
 
     A GPU's updates overlap with collection in one process, so it needs no second.
@@ -44,7 +24,7 @@ def default_mode(config: RunConfig, device: "torch.device") -> Literal["sync", "
     return "async" if config.learner.prefers_async and gains else "sync"
 
 
-def divide_threads(config: RunConfig, device: "torch.device") -> Threads:
+def divide_threads(config: RunSpec, device: "torch.device") -> Threads:
     budget = threads_per_rank(config)
     if config.mode == "sync":  # The two sides take turns.
         return Threads(budget, budget)
@@ -53,5 +33,5 @@ def divide_threads(config: RunConfig, device: "torch.device") -> Threads:
     return Threads(max(1, budget - collector), collector)
 
 
-def threads_per_rank(config: RunConfig) -> int:
-    return max(1, thread_budget(config.threads) // int(os.environ.get("LOCAL_WORLD_SIZE", "1")))
+def threads_per_rank(config: RunSpec) -> int:
+    return max(1, thread_budget(config.threads) // ranks.on_this_host())

@@ -22,32 +22,32 @@ from footfall_rl.algorithms.base import BaseLearner, Problem
 from footfall_rl.algorithms.checks import check_learner
 from footfall_rl.algorithms.definition import GradientSettings
 from footfall_rl.algorithms.window_learner import WindowLearner
-from footfall_rl.config import RunConfig, build_config
-from footfall_rl.reporting.reporter import Reporter
+from footfall_rl.distributed import ProcessGroup, join_group
 from footfall_rl.runs.checkpoints import check_owner, load_newest
 from footfall_rl.runs.folder import RunFolder
 from footfall_rl.runs.loading import score_run
 from footfall_rl.runs.policy import TrainedPolicy
 from footfall_rl.runs.snapshot.capture import Snapshot, changed_terms
-from footfall_rl.runs.snapshot.stored import SOURCE_SETTINGS, own_copies, write_files
+from footfall_rl.runs.snapshot.stored import SOURCE_SETTINGS, snapshot_paths, write_files
 from footfall_rl.runs.snapshot.user_files import recording_reads
+from footfall_rl.spec import RunSpec, build_config
 from footfall_rl.training import hardware
 from footfall_rl.training.async_mode.collector import AsyncCollector
 from footfall_rl.training.async_mode.worker import Assignment
 from footfall_rl.training.collector import Collector, LocalCollector
 from footfall_rl.training.distillation.checks import warn_of_teacher
 from footfall_rl.training.distillation.stored_teacher import load_teacher, teacher_files
-from footfall_rl.training.distributed import ProcessGroup, join_group
 from footfall_rl.training.fine_tuning import initialise_from
 from footfall_rl.training.new_runs import check_new_run, rehearse_evaluation
 from footfall_rl.training.overlap import OverlappingCollector, overlap_steps
 from footfall_rl.training.plan import Plan
 from footfall_rl.training.preflight import check_run
 from footfall_rl.training.progress import Progress
+from footfall_rl.training.reporter import Reporter
 from footfall_rl.training.saving import Saver
 from footfall_rl.training.signals import StopRequest
 from footfall_rl.training.sizing import fit_replay
-from footfall_rl.training.trainer import Outcome, Trainer, restore_random_state
+from footfall_rl.training.trainer import Decision, Trainer, restore_random_state
 from footfall_rl.training.window_collector import WindowCollector
 
 # Each rank has its own machine. All other settings are the leader's.
@@ -55,7 +55,7 @@ _PER_RANK = ("device", "threads")
 
 
 def launch(
-    plan: Plan, config: RunConfig, folder: RunFolder, display: Display, stop: StopRequest
+    plan: Plan, config: RunSpec, folder: RunFolder, display: Display, stop: StopRequest
 ) -> dict[str, Any]:
     """Train, then evaluate. Returns the run's summary."""
     assert plan.placement is not None, "resolve the plan first"
@@ -95,7 +95,7 @@ def launch(
     return run.saver.summarise(summary)
 
 
-def _score(saver: Saver, config: RunConfig, summary: Mapping[str, Any]) -> None:
+def _score(saver: Saver, config: RunSpec, summary: Mapping[str, Any]) -> None:
     try:
         saver.follow()
         policy = TrainedPolicy.of_checkpoint(saver.folder, config, summary["env_steps"])
@@ -123,16 +123,16 @@ def _connect(collector: WindowCollector, learner: BaseLearner, display: Display)
         )
 
 
-def _wants_scores(config: RunConfig) -> bool:
+def _wants_scores(config: RunSpec) -> bool:
     return config.runner.evaluate and config.env.evaluation is not None
 
 
 def _config_from_snapshot(
     values: Mapping[str, Any], snapshot: Snapshot, staged: Path, original: Task
-) -> RunConfig:
+) -> RunSpec:
     """A new run starts the way it will resume, so anything that it failed to keep shows now."""
     with recording_reads() as reads:
-        config = build_config({**values, **own_copies(staged, values)}, values["preset"])
+        config = build_config({**values, **snapshot_paths(staged, values)}, values["preset"])
     found = [
         f"{path} is opened by a path that does not start from `__file__`, so the run goes on "
         "reading that file, and not its own copy."
@@ -154,7 +154,7 @@ def _config_from_snapshot(
 class _Run:
     def __init__(
         self,
-        config: RunConfig,
+        config: RunSpec,
         folder: RunFolder,
         snapshot: Snapshot | None,
         sources: Mapping[str, Any],
@@ -247,8 +247,8 @@ class _Run:
             trainer = Trainer(config, self.saver, learner, collector, progress, reporter)
             summary: dict[str, Any] = {"status": "failed"}
             try:
-                outcome = trainer.run(self._stop.is_set)
-                summary["status"] = "completed" if outcome == Outcome.COMPLETED else "interrupted"
+                decision = trainer.run(self._stop.is_set)
+                summary["status"] = "completed" if decision == Decision.COMPLETED else "interrupted"
             except KeyboardInterrupt:
                 summary["status"] = "interrupted"
                 raise
@@ -274,7 +274,7 @@ class _Run:
         else:  # Another node may not see the run folder.
             home = Path(str(config.snapshot))
         write_files(home, files)
-        settings.override(config, own_copies(home, settings.flatten(config)))
+        settings.override(config, snapshot_paths(home, settings.flatten(config)))
 
     @contextmanager
     def _refusing_another_runs_checkpoint(self) -> Iterator[None]:

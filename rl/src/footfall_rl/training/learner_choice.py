@@ -6,12 +6,12 @@ from footfall_env_core import registry
 from footfall_env_core.built_in import is_built_in
 from footfall_env_core.compiler import terms_are_compiled
 from footfall_env_core.task import Task
-from footfall_rl.config import RunConfig
+from footfall_rl.spec import RunSpec
 
 FALLBACK = "ppo"
 
 
-def obstacle_in_settings(config: RunConfig, backend: str, why_backend: str) -> str | None:
+def obstacle_in_settings(config: RunSpec, backend: str, why_backend: str) -> str | None:
     """A sentence on why these settings rule gradients out, if they do."""
     if not (engine := registry.backend_capabilities(backend)).differentiable:
         return f"{engine.engine} has no backward pass. {why_backend}".strip()
@@ -24,7 +24,7 @@ def obstacle_in_settings(config: RunConfig, backend: str, why_backend: str) -> s
     return None
 
 
-def reason_against_default(config: RunConfig) -> str | None:
+def reason_against_default(config: RunSpec) -> str | None:
     """A sentence on what else keeps gradients from being the default, if anything does."""
     if config.preset == "workstation":
         return "The workstation preset is for a GPU."

@@ -13,8 +13,8 @@ from footfall_env_core.settings import flatten
 from footfall_env_core.task import Task
 from footfall_env_core.task.description import describe
 from footfall_env_core.term import Term, enabled
-from footfall_rl.config import RunConfig
 from footfall_rl.runs.folder import RunFolder
+from footfall_rl.spec import RunSpec
 
 if TYPE_CHECKING:
     from footfall_env_core.scene import Scene
@@ -24,7 +24,7 @@ _TOLERANCE = 1e-4  # A run's copy of its robot's model has rounded numbers.
 _ACTION_SETTINGS = ("actions.scale", "actions.per_motor", "physics.control_dt")
 
 
-def check_source(config: RunConfig) -> None:
+def check_source(config: RunSpec) -> None:
     """Refuse an `init` run whose weights would load, and then act differently, unless asked."""
     if config.init is None:
         if config.allow_mismatch:

@@ -14,11 +14,11 @@ from footfall_env_core.system.progress import phase, reporting_to
 from footfall_env_core.task import Task
 from footfall_env_core.task.new_tasks import warn_of_idle_settings
 from footfall_env_core.term import with_role
-from footfall_rl.config import RunConfig
+from footfall_rl.spec import RunSpec
 from footfall_rl.training.mismatches import scene_of
 
 
-def check_new_run(config: RunConfig) -> None:
+def check_new_run(config: RunSpec) -> None:
     task = config.env
     if getattr(config.learner, "symmetry", False):
         _check_gait_is_symmetric(task)
@@ -33,7 +33,7 @@ def check_new_run(config: RunConfig) -> None:
         )
 
 
-def rehearse_evaluation(config: RunConfig) -> None:
+def rehearse_evaluation(config: RunSpec) -> None:
     """Take one step of the evaluation. Its terms are then compiled for the scoring, too."""
     try:
         with (

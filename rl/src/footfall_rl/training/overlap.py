@@ -14,12 +14,12 @@ from typing import Any, NamedTuple
 import torch
 from torch import nn
 
-from footfall_rl.config import RunConfig
 from footfall_rl.nn.memory import actor_tensors
+from footfall_rl.spec import RunSpec
 from footfall_rl.training.collector import LocalCollector, Step
 
 
-def overlap_steps(config: RunConfig, device: torch.device, collector: LocalCollector) -> int:
+def overlap_steps(config: RunSpec, device: torch.device, collector: LocalCollector) -> int:
     lag = config.runner.max_policy_lag
     if device.type == "cpu":  # Nothing overlaps there, but a run learns as it would on a GPU.
         return lag or 0

@@ -15,12 +15,18 @@ from footfall_env_core.task.checks import check_fit
 from footfall_env_core.task.new_tasks import mark_inherited_dt
 from footfall_rl.algorithms import load_algorithm, load_preset
 from footfall_rl.algorithms.definition import GradientSettings
-from footfall_rl.config import RunConfig, build_config, check_task_recipes, later_settings
+from footfall_rl.machine.torch_loading import load_torch
 from footfall_rl.recipes import recipe_defaults
 from footfall_rl.runs.folder import RunFolder, read_config_file
 from footfall_rl.runs.included import find_run
 from footfall_rl.runs.snapshot.capture import Snapshot, capture_run, capture_task
-from footfall_rl.runs.snapshot.stored import READING, SOURCE_SETTINGS, load_stored_task, own_copies
+from footfall_rl.runs.snapshot.stored import (
+    COPIED_CLIP_OPTIONS,
+    SOURCE_SETTINGS,
+    load_stored_task,
+    snapshot_paths,
+)
+from footfall_rl.spec import RunSpec, build_config, check_task_recipes, later_settings
 from footfall_rl.training import hardware
 from footfall_rl.training.distillation.checks import check_teacher, inherited_settings
 from footfall_rl.training.learner_choice import (
@@ -31,7 +37,7 @@ from footfall_rl.training.learner_choice import (
 from footfall_rl.training.mismatches import check_source
 
 if TYPE_CHECKING:
-    from footfall_rl.training.placement import Placement
+    from footfall_rl.machine.placement import Placement
 
 _TASK_OBJECT_NAME = "custom"
 # What a resumed run may change without becoming another run.
@@ -72,7 +78,7 @@ class Plan:
             registry.TASKS
         )
 
-    def draft(self) -> RunConfig:
+    def draft(self) -> RunSpec:
         """The config as far as it is known without torch."""
         # The CPU's recipes serve a workstation too, so "auto" needs no device yet.
         preset = self.values.get("preset") if self.values.get("preset") != "auto" else None
@@ -86,17 +92,17 @@ class Plan:
             registry.require_backend(config.backend, config.engine)
         return config
 
-    def backend_for(self, config: RunConfig) -> tuple[str, str]:
+    def backend_for(self, config: RunSpec) -> tuple[str, str]:
         """The engine, with `auto` settled, and a sentence if that has to be MuJoCo."""
         if config.backend != AUTO:
             return config.backend, ""
         self._automatic_backend = self._automatic_backend or choose_backend(config.env)
         return self._automatic_backend
 
-    def resolve(self, draft: RunConfig) -> RunConfig:
+    def resolve(self, draft: RunSpec) -> RunSpec:
         """Settle what the settings leave to the hardware, or to the run that it starts from."""
-        hardware.load_torch()
-        from footfall_rl.training.placement import place_learner
+        load_torch()
+        from footfall_rl.machine.placement import place_learner
 
         cpu_only = isinstance(draft.learner, GradientSettings)
         self.placement = self.placement or place_learner(draft.device, cpu_only=cpu_only)
@@ -238,11 +244,14 @@ def _plan_resume(values: dict[str, Any], folder: RunFolder) -> Plan:
 
 def _plan_repeat(values: dict[str, Any], given: Mapping[str, Any], folder: RunFolder) -> Plan:
     """A new run from another's own copies, except for those that `given` replaces."""
-    copies = own_copies(folder.path, folder.launch_settings())
+    copies = snapshot_paths(folder.path, folder.launch_settings())
     replaced = {"snapshot", *given}
     # The copies are trimmed and converted, so another way to read the clips needs the originals.
-    if given.keys() & {"env.motion.files", *READING} - {"env.motion.fps", "env.motion.ground"}:
-        replaced |= {"env.motion.files", *READING}
+    if given.keys() & {"env.motion.files", *COPIED_CLIP_OPTIONS} - {
+        "env.motion.fps",
+        "env.motion.ground",
+    }:
+        replaced |= {"env.motion.files", *COPIED_CLIP_OPTIONS}
     copies = {name: value for name, value in copies.items() if name not in replaced}
     sources = {name: values[name] for name in copies if name in values}
     # A resumed run has outgrown the `steps` that its schedules were laid over.
@@ -264,7 +273,7 @@ def _plan_repeat(values: dict[str, Any], given: Mapping[str, Any], folder: RunFo
     return Plan(values | copies, task, snapshot, sources)
 
 
-def _network_settings(config: RunConfig, source: RunFolder) -> dict[str, Any]:
+def _network_settings(config: RunSpec, source: RunFolder) -> dict[str, Any]:
     """The source's values of the settings that shape this learner's networks."""
     learner: Any = load_algorithm(config.algo).Learner
     names = {f"learner.{name}" for name in (*learner.actor_settings, *learner.critic_settings)}

@@ -14,8 +14,8 @@ from footfall_rl.algorithms import OnPolicySettings, find_algorithm
 from footfall_rl.algorithms.definition import GradientSettings
 from footfall_rl.algorithms.flash_sac.settings import FlashSacSettings
 from footfall_rl.algorithms.off_policy.settings import OffPolicySettings
-from footfall_rl.config import RunConfig
-from footfall_rl.storage.allocation import require_memory
+from footfall_rl.machine.memory import require_memory
+from footfall_rl.spec import RunSpec
 from footfall_rl.storage.replay import replay_bytes
 from footfall_rl.storage.transitions import RowLayout
 from footfall_rl.training.mismatches import scene_of
@@ -26,7 +26,7 @@ _BYTES_PER_ACTIVATION = 2  # in half precision
 _UPDATE_SIZES = ("batch_size", "rollout_steps", "window_steps")  # Each learner has one of these.
 
 
-def check_run(config: RunConfig, device: torch.device, keeps_replay_size: bool) -> None:
+def check_run(config: RunSpec, device: torch.device, keeps_replay_size: bool) -> None:
     """Its sizes are lower bounds. Storage is checked again, exactly, as it is allocated."""
     scene = scene_of(config.env)
     layout = _row_layout(config, scene)
@@ -37,7 +37,7 @@ def check_run(config: RunConfig, device: torch.device, keeps_replay_size: bool) 
         _check_mirror(config, scene)
 
 
-def _row_layout(config: RunConfig, scene: Scene) -> RowLayout:
+def _row_layout(config: RunSpec, scene: Scene) -> RowLayout:
     widths = observation_widths(config.env, scene)
     groups = {
         name: {term: widths[term] for term in group.terms}
@@ -47,7 +47,7 @@ def _row_layout(config: RunConfig, scene: Scene) -> RowLayout:
 
 
 def _check_storage(
-    config: RunConfig, layout: RowLayout, device: torch.device, keeps_replay_size: bool
+    config: RunSpec, layout: RowLayout, device: torch.device, keeps_replay_size: bool
 ) -> None:
     learner, envs = config.learner, config.num_envs
     if isinstance(learner, OnPolicySettings):
@@ -66,7 +66,7 @@ def _check_storage(
         require_memory(needed, device, "replay", f"learner.{name}", steps)
 
 
-def _check_networks(config: RunConfig, layout: RowLayout, device: torch.device) -> None:
+def _check_networks(config: RunSpec, layout: RowLayout, device: torch.device) -> None:
     learner, activations = config.learner, [layout.width]
     for name, widths in _layer_widths(config).items():
         needed = _BYTES_PER_WEIGHT * sum(a * b for a, b in pairwise(widths))
@@ -80,7 +80,7 @@ def _check_networks(config: RunConfig, layout: RowLayout, device: torch.device) 
     require_memory(needed, device, "an update", f"learner.{name}", getattr(learner, name))
 
 
-def _layer_widths(config: RunConfig) -> dict[str, tuple[int, ...]]:
+def _layer_widths(config: RunSpec) -> dict[str, tuple[int, ...]]:
     """Of each network, by the setting that sizes it."""
     learner = config.learner
     if isinstance(learner, FlashSacSettings):
@@ -91,7 +91,7 @@ def _layer_widths(config: RunConfig) -> dict[str, tuple[int, ...]]:
     return {name: layers for name, layers in widths.items() if any(layers)}
 
 
-def _check_mirror(config: RunConfig, scene: Scene) -> None:
+def _check_mirror(config: RunSpec, scene: Scene) -> None:
     if not getattr(config.learner, "symmetry", False):
         return
     lacking = [name for name, term in enabled(config.env.observations).items() if not term.mirror]

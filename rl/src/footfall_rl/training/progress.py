@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from footfall_rl.config import RunConfig
+from footfall_rl.spec import RunSpec
 from footfall_rl.training.collector import Step
 
 _COUNTERS = (
@@ -19,7 +19,7 @@ _MEMORY_STEPS, _SEVERAL_STEPS, _RARE_SHARE = 500, 9.5, 1e-3
 
 
 class Progress:
-    def __init__(self, config: RunConfig, ranks: int, saved: Mapping[str, Any]) -> None:
+    def __init__(self, config: RunSpec, ranks: int, saved: Mapping[str, Any]) -> None:
         self._config, self._envs = config, config.num_envs * ranks
         self.vector_steps: int = saved.get("vector_steps", 0)
         self.env_steps: int = saved.get("env_steps", 0)

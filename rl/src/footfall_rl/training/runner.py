@@ -10,14 +10,14 @@ from footfall_env_core import registry
 from footfall_env_core.env.factory import AUTO
 from footfall_env_core.errors import InputError
 from footfall_rl.algorithms.definition import GradientSettings
+from footfall_rl.machine import ranks
+from footfall_rl.machine.torch_loading import torch_state_kept
 from footfall_rl.recipes import recipe_defaults
 from footfall_rl.reporting import wandb_log
 from footfall_rl.reporting.display import shown_on
 from footfall_rl.runs.folder import RunFolder
-from footfall_rl.training import hardware
 from footfall_rl.training.plan import Plan
 from footfall_rl.training.signals import StopRequest
-from footfall_rl.training.torch_state import torch_state_kept
 
 
 def run_training(
@@ -31,7 +31,7 @@ def run_training(
         draft.backend, remark = plan.backend_for(draft)
         plan.values["backend"] = draft.backend
     folder = plan.resumed or (RunFolder(run_dir) if run_dir else RunFolder.named_for(draft))
-    leads = hardware.is_leader()
+    leads = ranks.is_leader()
     if leads and draft.runner.wandb_project:
         wandb_log.log_in()
     title = RunTitle(draft.task, plan.sources.get("algo", draft.algo), draft.backend)

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from footfall_env_core import settings
-from footfall_rl.config import RunConfig
 from footfall_rl.runs.checkpoints import (
     list_checkpoints,
     prune_checkpoints,
@@ -14,12 +13,13 @@ from footfall_rl.runs.checkpoints import (
 )
 from footfall_rl.runs.folder import RunFolder
 from footfall_rl.runs.snapshot import stored
+from footfall_rl.spec import RunSpec
 
 
 class Saver:
     """Writes to the run's folder, wherever that goes. A write may raise `OSError`."""
 
-    def __init__(self, folder: RunFolder, config: RunConfig) -> None:
+    def __init__(self, folder: RunFolder, config: RunSpec) -> None:
         self.folder, self._config, self._run_id = folder, config, folder.run_id
         # If the folder is deleted, these are all that is left of it.
         files = stored.read_files(folder.path, *stored.DEFINITION, stored.TEACHER, "scene.xml")
@@ -40,7 +40,7 @@ class Saver:
             self.folder.claim_again(self._run_id, self._definition)
         if self.folder.path != before:
             values = settings.flatten(self._config)
-            settings.override(self._config, stored.own_copies(self.folder.path, values))
+            settings.override(self._config, stored.snapshot_paths(self.folder.path, values))
 
     def save(
         self,

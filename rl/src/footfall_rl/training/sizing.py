@@ -11,11 +11,11 @@ from footfall_env_core.errors import listed
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.algorithms.off_policy.settings import OffPolicySettings
 from footfall_rl.algorithms.ppo.settings import PpoActorSettings, PpoSettings
-from footfall_rl.config import RunConfig
-from footfall_rl.storage import allocation
+from footfall_rl.distributed import ProcessGroup
+from footfall_rl.machine import memory
+from footfall_rl.spec import RunSpec
 from footfall_rl.storage.replay import replay_bytes
 from footfall_rl.storage.transitions import RowLayout
-from footfall_rl.training.distributed import ProcessGroup
 from footfall_rl.training.hardware import threads_per_rank
 
 _MANY_THREADS = 32
@@ -26,7 +26,7 @@ _WORKING_BYTES = 4e9
 _WORKING_SHARE = 0.6
 
 
-def fit_envs(config: RunConfig, given: Collection[str]) -> str:
+def fit_envs(config: RunSpec, given: Collection[str]) -> str:
     """Multiply the envs, the batches and the budget alike.
 
     Envs take under half of a CPU's training time, so a GPU should save more than doubling costs.
@@ -55,7 +55,7 @@ def fit_envs(config: RunConfig, given: Collection[str]) -> str:
 
 
 def fit_replay(
-    config: RunConfig, spec: EnvSpec, device: torch.device, process_group: ProcessGroup
+    config: RunSpec, spec: EnvSpec, device: torch.device, process_group: ProcessGroup
 ) -> str:
     """Shrink replay to what is free beside the envs, and say so if it had to."""
     learner = config.learner
@@ -66,7 +66,7 @@ def fit_replay(
     def size(steps: int) -> int:
         return replay_bytes(layout, steps, config.num_envs, learner.n_step)
 
-    free = allocation.free_bytes(device)
+    free = memory.free_bytes(device)
     room = free - min(_WORKING_BYTES, _WORKING_SHARE * free)
     most = bisect.bisect(range(1, wanted + 1), room, key=size)
     learner.replay_steps = steps = max(learner.warmup_steps, process_group.lowest(most))

@@ -16,10 +16,10 @@ from footfall_env_core.errors import InputError, RunError
 from footfall_env_core.perf import Perf
 from footfall_env_core.system.contention import spin_control
 from footfall_rl.algorithms.base import BaseLearner
-from footfall_rl.config import RunConfig
-from footfall_rl.reporting.reporter import Reporter
+from footfall_rl.spec import RunSpec
 from footfall_rl.training.collector import Collector, Step
 from footfall_rl.training.progress import Progress
+from footfall_rl.training.reporter import Reporter
 from footfall_rl.training.saving import Saver
 
 
@@ -27,7 +27,7 @@ class _NonFiniteLearnerError(RunError):
     """The learner's state is spoilt, so it must not be saved."""
 
 
-class Outcome(IntEnum):
+class Decision(IntEnum):
     """Ranks agree on the highest."""
 
     CONTINUE = 0
@@ -40,7 +40,7 @@ class Outcome(IntEnum):
 class Trainer:
     def __init__(
         self,
-        config: RunConfig,
+        config: RunSpec,
         saver: Saver | None,
         learner: BaseLearner,
         collector: Collector,
@@ -57,61 +57,61 @@ class Trainer:
         self._failure: Exception = RunError("another rank failed.")
         self._first_step = progress.vector_steps
 
-    def run(self, should_stop: Callable[[], bool]) -> Outcome:
+    def run(self, should_stop: Callable[[], bool]) -> Decision:
         """Train until done or interrupted, and save. A failure is raised once the run is saved."""
         if self._progress.env_steps == 0:
-            self._save(Outcome.SAVE)  # so that even a run killed at once can be resumed
+            self._save(Decision.SAVE)  # so that even a run killed at once can be resumed
         elif self._saver is not None:
             with suppress(OSError):  # The next checkpoint reports a full disk.
                 self._saver.write_summary({"status": "running", **self._progress.state_dict()})
-        outcome = self._train(should_stop)
-        if outcome == Outcome.FAILED:
+        decision = self._train(should_stop)
+        if decision == Decision.FAILED:
             self._save_after_failure()
             raise self._failure
-        is_saved = self._save_at_stop(outcome)
+        is_saved = self._save_at_stop(decision)
         self._report()
         if not is_saved:
             raise RunError(
                 f"the final checkpoint could not be saved. {self._last_good_checkpoint()}"
             )
-        return outcome
+        return decision
 
-    def _train(self, should_stop: Callable[[], bool]) -> Outcome:
+    def _train(self, should_stop: Callable[[], bool]) -> Decision:
         try:
-            while (outcome := self._advance(should_stop)) <= Outcome.SAVE:
-                if outcome == Outcome.SAVE:
-                    self._save(outcome)
+            while (decision := self._advance(should_stop)) <= Decision.SAVE:
+                if decision == Decision.SAVE:
+                    self._save(decision)
                 if self._reporter.is_due:
                     self._report()
         except Exception as error:
             # The other ranks are within an update, and would never come to save.
             if isinstance(error, _NonFiniteLearnerError) or self._process_group.size > 1:
                 raise
-            outcome, self._failure = Outcome.FAILED, error
-        return outcome
+            decision, self._failure = Decision.FAILED, error
+        return decision
 
-    def _advance(self, should_stop: Callable[[], bool]) -> Outcome:
+    def _advance(self, should_stop: Callable[[], bool]) -> Decision:
         spin_control.adapt()  # In async mode, no env does it for this process.
         # Between updates, ranks run at their own pace. One that must stop meets the others as they
         # come to their next update.
-        meets = self._process_group.size == 1 or self._learner.learns_from_next_step
-        outcome, step = self._local_outcome(should_stop, meets), None
-        if outcome <= Outcome.SAVE:
+        syncs_ranks = self._process_group.size == 1 or self._learner.learns_from_next_step
+        decision, step = self._local_decision(should_stop, syncs_ranks), None
+        if decision <= Decision.SAVE:
             try:
                 step = self._wait_for_step()
-                outcome = Outcome.INTERRUPTED if step is None else outcome
+                decision = Decision.INTERRUPTED if step is None else decision
             except Exception as error:
                 self._read_metrics()  # The env refuses the actions of weights that are not finite.
-                outcome, self._failure = Outcome.FAILED, error
-        if meets or outcome > Outcome.SAVE:
-            outcome = Outcome(self._process_group.highest(outcome))
-        if step is not None and outcome <= Outcome.SAVE:
+                decision, self._failure = Decision.FAILED, error
+        if syncs_ranks or decision > Decision.SAVE:
+            decision = Decision(self._process_group.highest(decision))
+        if step is not None and decision <= Decision.SAVE:
             self._learn_from(step)
         elif step is not None:
             self._learner.truncate_episodes()  # Another rank is stopping, so this step goes unused.
-        return outcome
+        return decision
 
-    def _local_outcome(self, should_stop: Callable[[], bool], meets: bool) -> Outcome:
+    def _local_decision(self, should_stop: Callable[[], bool], syncs_ranks: bool) -> Decision:
         config, progress = self._config, self._progress
         is_done = progress.env_steps >= (config.steps or math.inf)
         if progress.keeps_diverging(is_done=is_done or progress.seconds_left == 0):
@@ -120,17 +120,17 @@ class Trainer:
                 "steps were reset for that, so the policy would learn another task. The warning "
                 "above names the term or the physics: check its weight and settings."
             )
-            return Outcome.FAILED
+            return Decision.FAILED
         if is_done:
-            return Outcome.COMPLETED
-        if not meets:
-            return Outcome.CONTINUE
+            return Decision.COMPLETED
+        if not syncs_ranks:
+            return Decision.CONTINUE
         if progress.seconds_left == 0:
-            return Outcome.COMPLETED
+            return Decision.COMPLETED
         if should_stop():
-            return Outcome.INTERRUPTED
+            return Decision.INTERRUPTED
         is_due = time.monotonic() - self._saved_at >= config.runner.checkpoint_interval_s
-        return Outcome.SAVE if is_due else Outcome.CONTINUE
+        return Decision.SAVE if is_due else Decision.CONTINUE
 
     def _wait_for_step(self) -> Step | None:
         if self._config.mode == "sync":
@@ -204,7 +204,7 @@ class Trainer:
         has_learned = self._progress.vector_steps > self._first_step
         if not is_alone or (has_learned and self._learner.has_finite_weights()):
             with suppress(Exception):  # What failed may fail again, and the first cause is told.
-                self._save_at_stop(Outcome.FAILED)
+                self._save_at_stop(Decision.FAILED)
                 self._report()
         failure = self._failure
         if isinstance(failure, InputError | RunError):
@@ -212,13 +212,13 @@ class Trainer:
         else:
             warnings.warn(self._last_good_checkpoint(), stacklevel=2)
 
-    def _save_at_stop(self, outcome: Outcome) -> bool:
+    def _save_at_stop(self, decision: Decision) -> bool:
         """With all of the learner's experience or, if the disk has no room for that, the usual."""
-        is_saved = self._save(outcome, self._learner.experience_at_stop)
-        return self._process_group.broadcast(is_saved) or self._save(outcome)
+        is_saved = self._save(decision, self._learner.experience_at_stop)
+        return self._process_group.broadcast(is_saved) or self._save(decision)
 
     def _save(
-        self, outcome: Outcome, experience: Callable[[], dict[str, Any]] | None = None
+        self, decision: Decision, experience: Callable[[], dict[str, Any]] | None = None
     ) -> bool:
         """False if it failed. That does not end the run, since a full disk may be cleared."""
         with self._perf.scope("checkpoint"):
@@ -234,7 +234,7 @@ class Trainer:
                 self._saved_at = time.monotonic()
                 return True
             try:
-                self._write(self._saver, ranks, outcome)
+                self._write(self._saver, ranks, decision)
             except OSError as error:
                 folder = self._saver.folder.checkpoints
                 cause = f"cannot save a checkpoint in {folder}: {error.strerror}."
@@ -244,14 +244,14 @@ class Trainer:
                 self._saved_at = time.monotonic()
         return True
 
-    def _write(self, saver: Saver, ranks: list[dict[str, Any]], outcome: Outcome) -> None:
+    def _write(self, saver: Saver, ranks: list[dict[str, Any]], decision: Decision) -> None:
         spec = msgspec.to_builtins(self._learner.problem.spec)
         state = {"learner": self._learner.state_dict(), "spec": spec, "ranks": ranks}
         self._reporter.checkpoint = saver.save(
             state,
             self._progress.state_dict(),
             self._reporter.episode_return,
-            is_completed=outcome == Outcome.COMPLETED,
+            is_completed=decision == Decision.COMPLETED,
         )
 
 

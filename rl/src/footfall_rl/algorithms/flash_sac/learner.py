@@ -13,13 +13,13 @@ from footfall_rl.algorithms.base import BaseExplorer, Choice, Problem
 from footfall_rl.algorithms.flash_sac.settings import FlashSacSettings
 from footfall_rl.algorithms.off_policy.actions import ActionBounds, MovedJoints
 from footfall_rl.algorithms.off_policy.learner import OffPolicyLearner, TwinCritics
+from footfall_rl.distributed import ProcessGroup
 from footfall_rl.nn import squashed_gaussian
 from footfall_rl.nn.categorical import cross_entropy
 from footfall_rl.nn.networks import Normaliser
 from footfall_rl.nn.optimiser import Adam
 from footfall_rl.nn.residual import ResidualNetwork, rescale_weights
 from footfall_rl.storage.replay import Batch
-from footfall_rl.training.distributed import ProcessGroup
 
 _LOG_STD_BOUNDS = (-10.0, 2.0)
 # Weights of fixed norm cannot start small. Free to reach the joints' limits, such an actor earns

@@ -15,15 +15,15 @@ from footfall_env_core.perf import scope
 from footfall_rl.algorithms.base import BaseLearner, Problem, check_paired, reflection
 from footfall_rl.algorithms.off_policy.actions import MovedJoints
 from footfall_rl.algorithms.off_policy.settings import OffPolicySettings
+from footfall_rl.distributed import ProcessGroup
+from footfall_rl.machine.memory import free_bytes
 from footfall_rl.nn.acceleration import Accelerator
 from footfall_rl.nn.categorical import Support
 from footfall_rl.nn.graphs import UpdateGraphs
 from footfall_rl.nn.networks import Normaliser
 from footfall_rl.nn.optimiser import Adam, flatten_parameters
 from footfall_rl.nn.soap import Soap
-from footfall_rl.storage.allocation import free_bytes
 from footfall_rl.storage.replay import Batch, Replay
-from footfall_rl.training.distributed import ProcessGroup
 
 _AUTO_SAVE_REPLAY_BYTES = 256_000_000
 

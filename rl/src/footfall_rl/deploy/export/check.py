@@ -7,8 +7,8 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
+from footfall_env_core.clips.from_standing import standing_under
 from footfall_env_core.errors import RunError, listed
-from footfall_env_core.motion.from_standing import standing_under
 from footfall_env_core.state import Values
 from footfall_env_core.task.description import describe
 from footfall_rl.deploy.export.clocks import PHASE_OFFSET

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from footfall_env_core.clips.from_standing import blend_with_standing
+from footfall_env_core.clips.poser import Poser
 from footfall_env_core.errors import InputError, RunError, unknown_name
-from footfall_env_core.motion.from_standing import blend_with_standing
-from footfall_env_core.motion.poser import Poser
-from footfall_env_core.motion.reading import Reading
+from footfall_env_core.motion.clip_options import ClipOptions
 from footfall_env_core.settings import flatten, override
 from footfall_env_core.system.outputs import write_output, write_output_folder
 from footfall_env_core.system.progress import phase
@@ -107,7 +107,7 @@ def _replay_from_standing(task: Task, scratch: Path) -> tuple[Replay, list[str]]
     replay.env.close()
     write_files(scratch, {f"{i:05d}-{c.name}.npz": c.to_npz() for i, c in enumerate(clips)})
     task = copy.deepcopy(task)
-    override(task.motion, flatten(Reading()) | {"files": [str(scratch)], "repair": False})
+    override(task.motion, flatten(ClipOptions()) | {"files": [str(scratch)], "repair": False})
     with warnings.catch_warnings(action="ignore"):  # The first replay has given them.
         return Replay(task), blends
 

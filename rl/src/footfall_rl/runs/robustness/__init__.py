@@ -9,18 +9,18 @@ from footfall_env_core.system.progress import phase, reporting_to
 from footfall_env_core.task import Task
 from footfall_env_core.term import enabled
 from footfall_env_core.vec_env import EnvSpec
-from footfall_rl.config import RunConfig
 from footfall_rl.nn.memory import Actor
 from footfall_rl.runs.evaluation import make_scoring_env, score_episodes
 from footfall_rl.runs.policy import Policy
 from footfall_rl.runs.robustness.conditions import NOMINAL, conditions_for, limits_speed
 from footfall_rl.runs.robustness.effort import Effort
+from footfall_rl.spec import RunSpec
 
 MOST_FALLS = 0.05  # for tasks whose own limits allow more
 
 
 def score_robustness(
-    config: RunConfig, backend: str, build_actor: Callable[[EnvSpec], Actor]
+    config: RunSpec, backend: str, build_actor: Callable[[EnvSpec], Actor]
 ) -> dict[str, Any]:
     """The scores under each condition, the effort under the nominal one, and a verdict."""
     if (rules := config.env.evaluation) is None:

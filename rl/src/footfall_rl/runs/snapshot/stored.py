@@ -12,7 +12,7 @@ import msgspec
 
 from footfall_env_core import leniency, registry, settings
 from footfall_env_core.errors import InputError
-from footfall_env_core.motion.reading import Reading
+from footfall_env_core.motion.clip_options import ClipOptions
 from footfall_env_core.system.text_files import read_text
 from footfall_env_core.task import Task, first_release
 from footfall_env_core.task.description import describe, rebuild
@@ -22,9 +22,9 @@ MANIFEST, PICKLED_CODE = "snapshot.json", "task.pkl"
 TASK, ALGORITHM, ROBOT, MOTIONS = "task", "algorithm", "robot", "motions"
 TEACHER = "teacher"  # a student's copy of its teacher, which is a run folder itself
 # How a run reads its copies of its clips, which are converted, trimmed and grounded already.
-READING = settings.flatten(Reading(), "env.motion.")
+COPIED_CLIP_OPTIONS = settings.flatten(ClipOptions(), "env.motion.")
 # The settings that `own_copies` replaces.
-SOURCE_SETTINGS = ("algo", "teacher", "env.robot", "env.motion.files", *READING)
+SOURCE_SETTINGS = ("algo", "teacher", "env.robot", "env.motion.files", *COPIED_CLIP_OPTIONS)
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 # All that a run needs besides its checkpoints and its teacher.
 DEFINITION = ("config.toml", MANIFEST, PICKLED_CODE, TASK, ALGORITHM, ROBOT, MOTIONS)
@@ -74,7 +74,7 @@ def write_files(folder: Path, files: Mapping[str, bytes | Path]) -> None:
             path.write_bytes(content)
 
 
-def own_copies(folder: Path, values: Mapping[str, Any]) -> dict[str, Any]:
+def snapshot_paths(folder: Path, values: Mapping[str, Any]) -> dict[str, Any]:
     """The settings that point a run at the snapshot in `folder`."""
     folder = folder.absolute()
     own: dict[str, Any] = {"snapshot": str(folder)}
@@ -88,7 +88,7 @@ def own_copies(folder: Path, values: Mapping[str, Any]) -> dict[str, Any]:
         own["env.robot"] = str(built_in)
     if "env.motion.files" in values and (folder / MOTIONS).is_dir():
         own["env.motion.files"] = [str(folder / MOTIONS)]
-        own |= READING
+        own |= COPIED_CLIP_OPTIONS
     if values.get("teacher") not in (None, "none"):
         own["teacher"] = str(folder / TEACHER)
     return own

@@ -23,8 +23,8 @@ from footfall_env_core.settings import flatten
 from footfall_env_core.system.processes import ChildEndedError, ChildProcess
 from footfall_env_core.system.progress import phase
 from footfall_rl.algorithms.base import row_layout
-from footfall_rl.config import RunConfig
 from footfall_rl.nn.memory import actor_tensors
+from footfall_rl.spec import RunSpec
 from footfall_rl.training.async_mode import messages
 from footfall_rl.training.async_mode.shared_memory import Exchange, Shapes
 from footfall_rl.training.async_mode.worker import Assignment
@@ -49,7 +49,7 @@ class AsyncCollector:
 
     def __init__(
         self,
-        config: RunConfig,
+        config: RunSpec,
         assignment: Assignment,
         device: torch.device,
         should_stop: Callable[[], bool],

@@ -14,7 +14,7 @@ import torch
 from footfall_env_core.errors import InputError
 from footfall_env_core.system.progress import reporting_to
 from footfall_rl.algorithms import load_algorithm
-from footfall_rl.config import build_config
+from footfall_rl.spec import build_config
 from footfall_rl.training.async_mode import messages
 from footfall_rl.training.async_mode.shared_memory import Exchange
 from footfall_rl.training.collector import LocalCollector

@@ -3,7 +3,7 @@
 import pickle
 from typing import Any
 
-from footfall_rl.training.hardware import load_torch
+from footfall_rl.machine.torch_loading import load_torch
 
 
 def main(connection: Any) -> None:

@@ -11,7 +11,7 @@ from footfall_env_core.settings import flatten
 from footfall_env_core.task import Task
 from footfall_env_core.term import enabled
 from footfall_rl.algorithms.distill.settings import TEACHER_GROUP
-from footfall_rl.config import RunConfig
+from footfall_rl.spec import RunSpec
 from footfall_rl.training.distillation.observations import (
     events_behind,
     teacher_config,
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from footfall_env_core.scene import Scene
 
 
-def check_teacher(config: RunConfig) -> None:
+def check_teacher(config: RunSpec) -> None:
     if config.teacher is None:
         if config.learner.needs_teacher:
             advice = " To fine-tune a student, pass --algo ppo." if config.init else ""
@@ -47,7 +47,7 @@ def check_teacher(config: RunConfig) -> None:
     with_teacher_group(config.env, theirs)  # It refuses observations that cannot be given.
 
 
-def warn_of_teacher(config: RunConfig) -> None:
+def warn_of_teacher(config: RunSpec) -> None:
     from footfall_env_core.env.observations import groups_of
 
     theirs, ours = teacher_config(config).env, config.env
@@ -68,7 +68,7 @@ def warn_of_teacher(config: RunConfig) -> None:
         )
 
 
-def inherited_settings(config: RunConfig) -> dict[str, Any]:
+def inherited_settings(config: RunSpec) -> dict[str, Any]:
     """A student moves its teacher's joints, and is symmetric only if its teacher is."""
     if config.teacher is None:
         return {}

@@ -8,12 +8,12 @@ from footfall_env_core.errors import InputError, listed
 from footfall_env_core.task import ObservationGroup, Task
 from footfall_env_core.term import Observation, enabled
 from footfall_rl.algorithms.distill.settings import TEACHER_GROUP
-from footfall_rl.config import RunConfig
 from footfall_rl.runs.folder import RunFolder
+from footfall_rl.spec import RunSpec
 from footfall_rl.training.mismatches import differences
 
 
-def teacher_config(config: RunConfig) -> RunConfig:
+def teacher_config(config: RunSpec) -> RunSpec:
     assert config.teacher is not None
     try:
         return RunFolder(Path(config.teacher)).load_config()
@@ -21,7 +21,7 @@ def teacher_config(config: RunConfig) -> RunConfig:
         raise InputError(f"cannot open the teacher: {error}") from None
 
 
-def task_with_teacher(config: RunConfig) -> Task:
+def task_with_teacher(config: RunSpec) -> Task:
     """Only training uses it, so a student is scored and exported without its teacher."""
     return with_teacher_group(config.env, teacher_config(config).env)
 

@@ -28,14 +28,14 @@ _OFF_CENTRE = vector(3e-5, 5e-5, 7e-5)  # keeps the ray off any symmetry of the 
 def overlap(first: Solid, second: Solid, lanes: Mask) -> tuple[Vector, Vector, Lanes]:
     """The first's deepest point, the normal from it, and the gap, which is 0 if they are apart."""
     centre = first.centre - second.centre + _OFF_CENTRE
-    meets = Variable(lanes)
+    intersects = Variable(lanes)
 
     def corner(direction: Vector, asks: Mask) -> Vector:
         """The difference's farthest point, and then the first solid's."""
         direction = unit(direction)
         own = first.support(direction)
         point = own - second.support(-direction)
-        meets.value &= ~asks | (dot(point, direction) > 0)
+        intersects.value &= ~asks | (dot(point, direction) > 0)
         return vector(point, own)
 
     a = corner(-centre, lanes)
@@ -43,7 +43,7 @@ def overlap(first: Solid, second: Solid, lanes: Mask) -> tuple[Vector, Vector, L
     portal = Variable(np.array([a, b, b]))
     is_through, is_done, rounds = Variable(~lanes), Variable(~lanes), Variable(Index(0))
     with repeat() as only_while:
-        asks = meets.value & ~is_done.value
+        asks = intersects.value & ~is_done.value
         only_while(asks.any() & (rounds.value < _MOST_ROUNDS))
         a, b, c = portal.value
         # Until the ray passes through the portal, its third corner is still to be found.
@@ -63,5 +63,5 @@ def overlap(first: Solid, second: Solid, lanes: Mask) -> tuple[Vector, Vector, L
     (a, b, c), on_first = portal.value[:, :3], portal.value[:, 3:]
     normal = unit(cross(a - c, b - c))
     weights = vector(*(dot(cross(*edge), centre) for edge in ((b, c), (c, a), (a, b))))
-    gap = where(meets.value & is_through.value, -dot(a, normal), 0.0)
+    gap = where(intersects.value & is_through.value, -dot(a, normal), 0.0)
     return (weights @ on_first) / weights.sum(), normal, gap

@@ -1,0 +1,131 @@
+"""Loads a motion file of any supported format."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from footfall_env_core.clips import checks
+from footfall_env_core.clips.clip import Clip, Doubt, Repair
+from footfall_env_core.clips.formats import conventions, foreign
+from footfall_env_core.clips.formats.csv_file import read_csv
+from footfall_env_core.clips.formats.npz_file import read_npz
+from footfall_env_core.clips.formats.pickle_file import is_pickle, read_pickle
+from footfall_env_core.clips.formats.recording import Recording, check_size
+from footfall_env_core.clips.formats.units import convert_units
+from footfall_env_core.clips.poser import Poser
+from footfall_env_core.errors import InputError, unknown_name
+from footfall_env_core.motion.clip_options import CONVENTIONS, ClipOptions
+from footfall_env_core.scene import Scene
+
+_LONGEST_NAME = 150
+
+
+def load_file(
+    path: Path, poser: Poser, options: ClipOptions, as_recorded: bool = False
+) -> list[Clip]:
+    """Its clips, each at its own rate. `FILE.pkl:NAME` is one clip of a file of several.
+
+    `as_recorded` takes from a repaired file the clip that was repaired.
+    """
+    file, wanted = path, None
+    if not path.exists() and (match := re.fullmatch(r"(.*?\.pkl):(.+)", str(path))):
+        file, wanted = Path(match[1]), match[2]
+    label, clips = str(file), []
+    try:
+        for recording in _chosen(_read(file, poser.scene), wanted):
+            name = file.stem
+            if recording.name is not None:
+                label, name = f"{file}:{recording.name}", _as_file_name(recording.name)
+            clips.append(_clip_of(recording, name, poser, options))
+    except InputError as error:
+        raise InputError(f"cannot load {label}: {error}") from None
+    except OSError as error:
+        raise InputError(f"cannot read {file}: {error.strerror}.") from None
+    return [_finished(clip, poser, options, as_recorded) for clip in clips]
+
+
+def _read(path: Path, scene: Scene) -> list[Recording]:
+    """Choose the reader by the file's content, since its suffix may be wrong."""
+    check_size(path.stat().st_size)
+    with path.open("rb") as file:
+        start = file.read(1024)
+    if not start:
+        raise InputError("it is empty.")
+    foreign.check_start(start)
+    if start.startswith(b"PK"):
+        return [read_npz(path, scene.joint_names, scene.body_names[0])]
+    if is_pickle(start):
+        return read_pickle(path, scene)
+    if path.suffix.lower() in (".npz", ".pkl", ".npy"):
+        raise InputError(f"it starts with {start[:12]!r}, as no npz archive or binary pickle does.")
+    return [read_csv(path, scene.joint_names)]
+
+
+def _chosen(recordings: list[Recording], wanted: str | None) -> list[Recording]:
+    if wanted is None:
+        return recordings
+    by_name = {each.name: each for each in recordings if each.name is not None}
+    if not by_name:
+        raise InputError(f"it holds one clip, so leave out ':{wanted}'.")
+    by_name = {_as_file_name(name): each for name, each in by_name.items()} | by_name
+    if wanted not in by_name:
+        raise unknown_name("clip", wanted, by_name)
+    return [by_name[wanted]]
+
+
+def _as_file_name(name: str) -> str:
+    """A run stores each clip under its name."""
+    return re.sub(r"[^\w.-]+", "_", name, flags=re.ASCII)[-_LONGEST_NAME:]
+
+
+def _clip_of(recording: Recording, name: str, poser: Poser, options: ClipOptions) -> Clip:
+    if recording.is_converted:
+        if unused := options.flags(*CONVENTIONS):
+            recording.warnings.append(f"Footfall wrote it, so it did not need {', '.join(unused)}.")
+        options = ClipOptions(fps=options.fps)
+    convert_units(recording, options)
+    checks.check_recording(recording, poser.scene.joint_names, options.up or "z")
+    rate = _frame_rate(recording, options.fps)
+    trial = conventions.choose_convention(recording, poser, rate, options)
+    is_beyondmimic = recording.format == "mjlab" and trial.convention.joint_order == "isaac"
+    layout = "beyondmimic" if is_beyondmimic else recording.format
+    qpos = trial.qpos()
+    clip = Clip(name, layout, rate, poser.scene.joint_names, qpos, tuple(recording.warnings))
+    if not (recording.is_converted or options.units) and checks.fits_feet(clip, poser):
+        cause = "its feet are far from the ground, and would be on it if positions were in feet"
+        recording.doubts.append(Doubt(cause, recording.units, f"--units ft or {recording.units}"))
+    clip = replace(clip, doubts=tuple(recording.doubts))
+    if recording.repairs is None:
+        return clip
+    recorded = (
+        _clip_of(recording.recorded, name, poser, ClipOptions()) if recording.recorded else None
+    )
+    return replace(clip, repair=Repair(recording.repairs, recorded))
+
+
+def _frame_rate(recording: Recording, given: float | None) -> float:
+    rate = next(value for value in (recording.fps, given, recording.usual_fps) if value is not None)
+    if not 1 <= rate <= 10_000:
+        raise InputError(f"its frame rate must lie between 1 and 10,000, and is {rate}.")
+    if recording.fps is None and given is None:
+        recording.doubts.append(Doubt("it stores no frame rate", f"{rate:g} fps", "--fps"))
+    elif given is not None and abs(given - rate) > 1e-3:
+        recording.warnings.append(f"it stores its own rate of {rate:g} fps, so --fps was not used.")
+    return float(rate)
+
+
+def _finished(clip: Clip, poser: Poser, options: ClipOptions, as_recorded: bool) -> Clip:
+    if as_recorded and clip.repair and clip.repair.recorded:
+        clip = clip.repair.recorded
+    first_frame = clip.frame_at(options.start or 0)
+    clip = clip.trimmed(options.start, options.end)
+    if options.ground:
+        note = "its repair has grounded it, so --ground was not used."
+        if not clip.changes:
+            height = checks.sole_height(clip, poser)
+            moved = "lowered" if height > 0 else "raised"
+            note = f"--ground {moved} it by {100 * abs(height):.1f} cm."
+            note += checks.question_offset(height)
+            clip.qpos[:, 2] -= height
+        clip = replace(clip, file_warnings=(*clip.file_warnings, note))
+    return replace(clip, flaws=tuple(checks.find_flaws(clip, poser, first_frame)))

@@ -1,0 +1,28 @@
+"""Shows a clip in the browser, with no physics and no policy."""
+
+from typing import Any
+
+from footfall_env_core.clips.clip import Clip
+from footfall_env_core.scene import Scene
+from footfall_rl.playback.stage import Stage
+
+
+class ClipViewer(Stage):
+    """It loops. `ghost` has the same frames as the clip."""
+
+    def __init__(
+        self, clip: Clip, ghost: Clip | None, scene: Scene, model: Any, host: str, port: int
+    ) -> None:
+        super().__init__(scene, model, host, port, 1 / clip.fps, has_ghost=ghost is not None)
+        self._clip, self._ghost_clip = clip, ghost
+        gui = self.server.gui
+        self.time = gui.add_slider("time (s)", 0.0, clip.duration_s, 1 / clip.fps, 0.0)
+        self.paused = gui.add_checkbox("paused", False)
+
+    def advance(self) -> None:
+        clip, ghost = self._clip, self._ghost_clip
+        frame = round(self.time.value * clip.fps) % clip.frames
+        if not self.paused.value:
+            frame = (frame + 1) % clip.frames
+            self.time.value = frame / clip.fps
+        self.show(clip.qpos[frame], None if ghost is None else ghost.qpos[frame], ground=0.0)

@@ -1,0 +1,60 @@
+"""Shows a policy in the browser."""
+
+import queue
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from footfall_rl.playback.instruments import Instruments
+from footfall_rl.playback.stage import Stage
+
+if TYPE_CHECKING:
+    from footfall_rl.playback.player import Player
+
+_AXES = ("forward (m/s)", "sideways (m/s)", "turn (rad/s)")
+
+
+class Viewer(Stage):
+    """A policy, with controls for its commands, and what it measures."""
+
+    def __init__(self, player: "Player", model: Any, host: str, port: int) -> None:
+        env, has_ghost = player.env, player.reference_qpos is not None
+        super().__init__(env.scene, model, host, port, env.spec.control_dt, has_ghost=has_ghost)
+        self._player = player
+        # The browser's events arrive on other threads, and the env belongs to this one.
+        self._requests: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._add_controls()
+        self.instruments = Instruments(self.server, player)
+
+    def advance(self) -> None:
+        player = self._player
+        while not self._requests.empty():
+            self._requests.get()()
+        player.command[: len(self.sliders)] = [slider.value for slider in self.sliders]
+        if not self.paused.value:
+            player.step()
+            self.instruments.record()
+        ground = player.qpos[2] - player.env.records["base_height"][0]
+        with self.server.atomic():
+            self.show(player.qpos, player.reference_qpos, ground)
+            self.instruments.draw()
+        self._falls.value = player.falls
+
+    def _add_controls(self) -> None:
+        gui, player = self.server.gui, self._player
+        self.sliders = [
+            gui.add_slider(axis, -limit, limit, 0.05, float(np.clip(start, -limit, limit)))
+            for axis, limit, start in zip(
+                _AXES, player.command_limits or (), player.command, strict=False
+            )
+        ]
+        self._falls = gui.add_number("falls", 0, disabled=True)
+        self.paused = gui.add_checkbox("paused", False)
+        actions = {"Push": player.push, "Reset": player.reset}
+        for label, action in (({"Stop": self._stop} if self.sliders else {}) | actions).items():
+            gui.add_button(label).on_click(lambda _, act=action: self._requests.put(act))
+
+    def _stop(self) -> None:
+        for slider in self.sliders:
+            slider.value = 0.0

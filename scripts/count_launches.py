@@ -124,10 +124,10 @@ def simulated_card(free_bytes: float) -> Iterator[MetaDevice]:
         run(graphs, recorded, key)
 
     replaced = {
-        "training.placement.place_learner": lambda _, cpu_only=False: Placement(
+        "machine.placement.place_learner": lambda _, cpu_only=False: Placement(
             torch.device("cpu") if cpu_only else META
         ),
-        "storage.memory.free_bytes": lambda _: free_bytes - device.live_bytes,
+        "machine.memory.free_bytes": lambda _: free_bytes - device.live_bytes,
         "nn.graphs.UpdateGraphs.run": run_as_graph,
         "training.trainer.Trainer._save": lambda *_: True,  # There are no values to save.
     }

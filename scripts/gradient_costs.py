@@ -16,7 +16,7 @@ from footfall_env_core.gradients.window import Window
 from footfall_rl.algorithms.apg.learner import ApgLearner
 from footfall_rl.algorithms.base import Problem
 from footfall_rl.distributed import ProcessGroup
-from footfall_rl.spec import build_config
+from footfall_rl.resolve import Request, read_settings
 
 WARM_UP_WINDOWS, ROUNDS, WINDOWS_IN_A_ROUND, MANY_ENVS = 120, 15, 5, 1024
 
@@ -28,7 +28,7 @@ def timed(function) -> float:
 
 
 def measure(task: str) -> None:
-    config = build_config({"task": task, "algo": "apg"}, "cpu")
+    config = read_settings(Request(task, {"algo": "apg"}))
     envs, steps = config.num_envs, config.learner.window_steps
     env = make(config.env, "lockstep", envs)
     env.reset()

@@ -64,7 +64,7 @@ def test_a_stored_policy_acts_as_it_did(path):
     folder = run_folder.RunFolder(path)
     config = folder.load_config()
     with make(config.env, num_envs=1) as env:
-        actor = TrainedPolicy.newest(folder, config).actor(env.spec)
+        actor = TrainedPolicy.of_checkpoint(folder, config).actor(env.spec)
         obs = torch.linspace(-1, 1, env.spec.width("actor"))[None]
     expected = json.loads((path.parents[1] / "actions.json").read_text())[path.name]
     actions, _ = mean_action(actor, obs, torch.zeros(1, memory_size(actor)))

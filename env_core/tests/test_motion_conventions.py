@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose
 from footfall_env_core import InputError, vectors
 from footfall_env_core.clips import generated
 from footfall_env_core.clips.formats.joint_orders import isaac_columns
-from footfall_env_core.clips.library import load_clips, refuse_doubts
+from footfall_env_core.clips.loading import load_clips, refuse_doubts
 from footfall_env_core.clips.poser import Poser
 from footfall_env_core.motion.clip_options import METRES, ClipOptions
 from footfall_env_core.physics import Physics

@@ -18,7 +18,7 @@ from footfall_env_core.clips import generated
 from footfall_env_core.clips.clip import Clip
 from footfall_env_core.clips.files import load_file
 from footfall_env_core.clips.folders import find_motion_files
-from footfall_env_core.clips.library import load_clips
+from footfall_env_core.clips.loading import load_clips
 from footfall_env_core.clips.poser import Poser
 from footfall_env_core.motion.clip_options import ClipOptions
 from footfall_env_core.physics import Physics

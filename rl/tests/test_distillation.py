@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from footfall_rl.training.plan import plan_run
 from torch import nn
 from torch.testing import assert_close
 
@@ -16,12 +17,11 @@ from footfall_env_core.term import Event
 from footfall_rl.algorithms.base import Problem, row_layout
 from footfall_rl.algorithms.distill.learner import DistillLearner
 from footfall_rl.algorithms.distill.settings import TEACHER_GROUP, DistillSettings
+from footfall_rl.distillation.observations import with_teacher_group
 from footfall_rl.distributed import ProcessGroup
 from footfall_rl.doctor.exercise import NUM_ENVS, SPEC, Exercise
 from footfall_rl.runs.included import INCLUDED
 from footfall_rl.runs.policy import TrainedPolicy
-from footfall_rl.training.distillation.observations import with_teacher_group
-from footfall_rl.training.plan import plan_run
 
 BLIND = ("--env.observations.joint-vel.privileged", "true")
 STUDENT = (*BLIND, "--learner.rollout-steps", 6, "--learner.actor-hidden", 16)

@@ -38,7 +38,7 @@ def test_every_algorithm_exports_with_its_normaliser_and_symmetry(algo, run):
     folder = RunFolder(run.folder)
     config = build_config(folder.stored_settings(), "cpu")
     with make(config.env, num_envs=1) as env:
-        actor = TrainedPolicy.newest(folder, config).actor(env.spec)
+        actor = TrainedPolicy.of_checkpoint(folder, config).actor(env.spec)
     session = onnxruntime.InferenceSession(run.folder / "policy.onnx")
     for batch in (1, 7):
         obs = torch.randn(batch, 47, generator=torch.Generator().manual_seed(batch))

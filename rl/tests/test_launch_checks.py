@@ -5,6 +5,7 @@ import tomllib
 
 import numpy as np
 import pytest
+from footfall_rl.resolve.checks.task import check_new_run
 
 import footfall_rl
 from footfall_console.cli import main
@@ -16,7 +17,6 @@ from footfall_rl.runs.evaluation import score_policy
 from footfall_rl.runs.folder import RunFolder
 from footfall_rl.runs.policy import TrainedPolicy
 from footfall_rl.spec import build_config
-from footfall_rl.training.new_runs import check_new_run
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from unittest import mock
 
 import pytest
 import torch
+from footfall_rl.training.plan import plan_run
 from torch.utils._pytree import tree_leaves
 
 import footfall_rl
@@ -20,8 +21,7 @@ from footfall_rl.algorithms.base import Problem
 from footfall_rl.algorithms.ppo.learner import PpoLearner
 from footfall_rl.distributed import ProcessGroup
 from footfall_rl.doctor.exercise import Exercise
-from footfall_rl.training.plan import plan_run
-from footfall_rl.training.sizing import fit_replay
+from footfall_rl.resolve.sizing import fit_replay
 from footfall_rl.training.trainer import Trainer
 
 script = SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "scripts/count_launches.py"))
@@ -144,7 +144,7 @@ def test_ranks_send_their_checkpoints_from_the_cpu(tmp_path, monkeypatch):
 
 
 def test_the_choice_of_preset_is_printed_with_its_reason(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("footfall_rl.training.sizing.threads_per_rank", lambda _: 16)
+    monkeypatch.setattr("footfall_rl.resolve.sizing.threads_per_rank", lambda _: 16)
     with script.simulated_card(8e9):
         footfall_rl.train(
             "go2-walk",

@@ -9,7 +9,7 @@ import pytest
 import footfall_rl
 from footfall_console.cli import main
 from footfall_env_core.clips.clip import Clip
-from footfall_env_core.clips.library import load_clips
+from footfall_env_core.clips.loading import load_clips
 from footfall_env_core.clips.poser import Poser
 from footfall_env_core.motion.clip_options import ClipOptions
 from footfall_env_core.physics import Physics
@@ -17,10 +17,10 @@ from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
 from footfall_env_core.term import Termination
 from footfall_rl.commands.score_tables import scores_table
+from footfall_rl.resolve.clip_budget import seconds_to_learn
 from footfall_rl.runs.evaluation import score_policy
 from footfall_rl.runs.folder import RunFolder
 from footfall_rl.spec import build_config
-from footfall_rl.training.clip_budget import seconds_to_learn
 
 SETTLED = ("--fps", "30", "--quaternions", "xyzw")  # what the `csv` clip leaves in doubt
 

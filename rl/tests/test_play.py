@@ -47,7 +47,9 @@ def no_downloads(tmp_path, monkeypatch):
 
 def test_the_included_policy_follows_a_command_from_outside():
     folder, config = read_run(SimpleNamespace(run=None, threads=None))
-    with closing(Player(TrainedPolicy.newest(folder, config), config.env, "mujoco", 0)) as player:
+    with closing(
+        Player(TrainedPolicy.of_checkpoint(folder, config), config.env, "mujoco", 0)
+    ) as player:
         player.command[:] = (-0.5, 0.2, 0.4)
         velocities = [player.step() or player.velocity for _ in range(600)]
     np.testing.assert_allclose(np.mean(velocities[50:], axis=0), player.command, atol=0.12)
@@ -56,7 +58,9 @@ def test_the_included_policy_follows_a_command_from_outside():
 
 def test_the_included_g1_walks_with_lifted_feet_and_stands_still():
     folder, config = read_run(SimpleNamespace(run=Path("g1-walk"), threads=None))
-    with closing(Player(TrainedPolicy.newest(folder, config), config.env, "mujoco", 0)) as player:
+    with closing(
+        Player(TrainedPolicy.of_checkpoint(folder, config), config.env, "mujoco", 0)
+    ) as player:
 
         def hold(command):
             player.command[:] = command

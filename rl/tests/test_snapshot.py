@@ -13,11 +13,11 @@ from footfall_env_core.scene import build_scene
 from footfall_env_core.tasks import walk
 from footfall_env_core.term import Reward
 from footfall_env_core.terms import costs, terminations
+from footfall_rl.machine import threads as hardware
 from footfall_rl.runs.folder import RunFolder
 from footfall_rl.runs.snapshot import user_files
 from footfall_rl.runs.snapshot.capture import capture_task
 from footfall_rl.runs.snapshot.stored import load_stored_task
-from footfall_rl.training import hardware
 
 TASK = """
 import json

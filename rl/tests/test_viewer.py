@@ -32,7 +32,7 @@ def watch(monkeypatch):
         policy = SimpleNamespace(actor=holding)
         if task is None:
             folder, config = read_run(SimpleNamespace(run=None, threads=None))
-            policy, task = TrainedPolicy.newest(folder, config), config.env
+            policy, task = TrainedPolicy.of_checkpoint(folder, config), config.env
         player = stack.enter_context(closing(Player(policy, task, backend, 0)))
         player.command[:] = (0.6, 0.2, -0.5)
         viewer = Viewer(player, player.env.scene.model, "127.0.0.1", 0)

@@ -8,10 +8,12 @@ each. Arrays may be strided views, and an adapter keeps no reference to any of t
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
+
+from footfall_env_core.limits import Limit
 
 if TYPE_CHECKING:
     from footfall_env_core.scene import Scene
@@ -103,6 +105,9 @@ MOTOR_FEATURES = {
 }
 
 
+_CONTACTS = Limit(4096, "it is for each env, and a robot has dozens")
+
+
 @dataclass
 class EngineOptions:
     """How an engine runs. None of this changes the task."""
@@ -111,7 +116,7 @@ class EngineOptions:
     # Replay each step as a captured graph. With `on`, failing to is an error.
     graph: Literal["auto", "on", "off"] = "auto"
     # Contacts per env to allocate for. By default, enough for a fallen robot.
-    contact_capacity: int | None = None
+    contact_capacity: Annotated[int, _CONTACTS] | None = None
     worker: bool = False  # run the engine in a process of its own
     worker_python: str | None = None  # that process's interpreter; implies `worker`
 

@@ -1,151 +1,87 @@
-"""Every limit on a size, in one place. docs/limits.md shows this table.
+"""Limits on sizes. docs/limits.md lists them.
 
-Fixed limits lie far beyond real use, and catch a slip before it costs minutes or all memory. Within
-them, what fits follows from the machine's memory.
+A setting's limit sits on its field, as in `Annotated[int, Limit(...)]`, and the others are here.
+They lie far beyond real use, and catch a slip before it costs minutes or all memory. Within them,
+what fits follows from the machine's memory.
 """
 
+import dataclasses
 import math
-from collections.abc import Mapping
-from fnmatch import fnmatchcase
-from functools import cache
+from collections.abc import Iterator
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Annotated, Any, get_args, get_origin
 
 from footfall_env_core.errors import InputError
+from footfall_env_core.settings import field_kinds
 from footfall_env_core.system.memory import total_memory_bytes
 
-MOST_HISTORY_STEPS = 250
-MOST_TERRAIN_LEVELS = 20
-SMALLEST_TILE_M, LARGEST_TILE_M = 2, 20
-# An hour in the bulkiest layout, with 51 bodies in float64, is about 1 GB.
-LARGEST_CLIP_FILE_BYTES = 4_000_000_000
 
-# Sizes that follow from several settings.
-SUBSTEPS = "physics.control_dt / physics.dt"
-TERRAIN_CELLS = "the number of terrain cells"
-LAYERS = "the number of hidden layers"
-CLIP_FRAMES = "the number of frames in a clip"
-CLIP_FILE_BYTES = "the bytes in a clip's file"
-VIDEO_SIDES = {".mp4": "a side of an MP4's --size", ".gif": "a side of a GIF's --size"}
+@dataclasses.dataclass(frozen=True)
+class Limit:
+    """Bounds on a number, or on the length of a tuple."""
 
-
-class Limit(NamedTuple):
-    names: tuple[str, ...]  # dotted settings, without a run's "env.". A `*` stands for any name.
-    lowest: float | None  # None leaves it to the setting's type
     highest: float
     why: str
+    lowest: float = -math.inf
 
     @property
     def text(self) -> str:
-        lowest = "" if self.lowest is None else f"{_number(self.lowest)} to "
+        lowest = "" if self.lowest == -math.inf else f"{_number(self.lowest)} to "
         return lowest + _number(self.highest)
 
-
-_WIDTHS = ("actor_hidden", "critic_hidden", "actor_width", "critic_width", "memory_size")
-LIMITS = (
-    Limit(("num_envs", "evaluation.num_envs"), 1, 2**20, "16 times a large GPU's 65,536"),
-    Limit(
-        ("physics.dt", "physics.control_dt"),
-        1e-6,
-        1,
-        "in seconds; a shorter step is lost to float32 rounding, and no robot stands a longer one",
-    ),
-    Limit((SUBSTEPS,), None, 10_000, "one step of the envs would take minutes"),
-    Limit(("physics.iterations",), None, 10_000, "solvers converge within about 100"),
-    Limit(
-        ("episode_s", "evaluation.duration_s", "evaluation.settle_s"),
-        0,
-        1e12,
-        "in seconds; an episode's steps must fit a 64-bit integer",
-    ),
-    Limit(("engine.contact_capacity",), None, 4096, "it is for each env, and a robot has dozens"),
-    Limit(
-        ("observations.*.history", "observations.*.delay"),
-        None,
-        MOST_HISTORY_STEPS,
-        "in control steps; every env keeps each frame",
-    ),
-    Limit(("terrain.levels",), None, MOST_TERRAIN_LEVELS, "each adds a row of tiles"),
-    Limit(
-        ("terrain.tile_size",),
-        SMALLEST_TILE_M,
-        LARGEST_TILE_M,
-        "in metres; a tile holds its start platform, and is crossed in an episode",
-    ),
-    Limit(("terrain.cell_size",), 1e-3, 1000, "in metres; it sets the number of cells"),
-    Limit((TERRAIN_CELLS,), None, 50_000_000, "engines get the heights as text in the model"),
-    Limit(("terrain.slope",), None, 10, "it is rise over run, so 10 is a wall of 84 degrees"),
-    Limit(
-        ("terrain.step_height", "terrain.noise_height"),
-        None,
-        10,
-        "in metres; no robot climbs more",
-    ),
-    Limit(("terrain.friction",), None, 1000, "rubber on concrete has about 1"),
-    Limit(
-        tuple(f"learner.{name}" for name in (*_WIDTHS, "atoms")),
-        None,
-        2**16,
-        "two layers this wide have 17 GB of weights between them",
-    ),
-    Limit((LAYERS, "learner.blocks"), None, 1024, "each is a step of its own in every update"),
-    Limit(("learner.batch_size",), None, 2**24, "512 times the largest preset's"),
-    Limit(
-        ("learner.epochs", "learner.updates_per_step"),
-        None,
-        10_000,
-        "a run cannot save or stop until a step's updates are done",
-    ),
-    Limit(
-        ("learner.longest_noise_hold", "motion.look_ahead_bins"),
-        None,
-        2**16,
-        "each is the length of a table of weights",
-    ),
-    Limit(("--output-fps",), 1, 10_000, "no controller or engine samples a clip faster"),
-    Limit((CLIP_FRAMES,), None, 5_000_000, "over a day at 50 fps, and several GB to resample"),
-    Limit((CLIP_FILE_BYTES,), None, LARGEST_CLIP_FILE_BYTES, "it is unpacked whole, in memory"),
-    Limit((VIDEO_SIDES[".mp4"],), 16, 4096, "in pixels; each frame is drawn whole, in memory"),
-    Limit((VIDEO_SIDES[".gif"],), 16, 1920, "in pixels; a GIF takes many times an MP4's bytes"),
-    Limit(
-        ("bench --steps", "bench --repeats"),
-        None,
-        100_000,
-        "a benchmark keeps every sample, and reports only at its end",
-    ),
-)
-
-# The least that an env takes on the host, for each body and each degree of freedom. Go2 takes
-# 170 bytes on Lockstep and 340 on MuJoCo.
-_ENV_BYTES, _ENV_BYTES_ON = 128, {"mujoco": 300}
+    def check(self, name: str, *values: object) -> None:
+        for value in values:
+            # Other types are the business of `settings`. NaN fails both comparisons.
+            if isinstance(value, Real) and not self.lowest <= float(value) <= self.highest:
+                raise InputError(
+                    f"{name} cannot be {_number(value)}: the limit is {self.text} ({self.why})."
+                )
 
 
-def check(values: Mapping[str, Any], prefix: str = "") -> None:
-    """Refuse a value past its limit. Messages put `prefix` before the names of settings."""
-    for name, value in values.items():
-        if limit := _limit_on(name):
-            _check_value(prefix + name, value, limit)
+NUM_ENVS = Limit(2**20, "16 times a large GPU's 65,536", lowest=1)
+ITERATIONS = Limit(10_000, "solvers converge within about 100")
+SUBSTEPS = Limit(10_000, "one step of the envs would take minutes")
+TERRAIN_CELLS = Limit(50_000_000, "engines get the heights as text in the model")
+OUTPUT_FPS = Limit(10_000, "no controller or engine samples a clip faster", lowest=1)
+CLIP_FRAMES = Limit(5_000_000, "over a day at 50 fps, and several GB to resample")
+# An hour in the bulkiest layout, with 51 bodies in float64, is about 1 GB.
+LARGEST_CLIP_FILE_BYTES = 4_000_000_000
+MP4_SIDE = Limit(4096, "in pixels; each frame is drawn whole, in memory", lowest=16)
+GIF_SIDE = Limit(1920, "in pixels; a GIF takes many times an MP4's bytes", lowest=16)
+BENCH_SAMPLES = Limit(100_000, "a benchmark keeps every sample, and reports only at its end")
 
 
-@cache
-def _limit_on(name: str) -> Limit | None:
-    matches = (each for each in LIMITS if any(fnmatchcase(name, known) for known in each.names))
-    return next(matches, None)
+def check_fields(node: object, prefix: str = "") -> None:
+    """Refuse a field that is past its limit, in a dataclass or in any that it holds."""
+    for name, value, limit in limited_fields(node, prefix):
+        limit.check(name, value)
 
 
-def _check_value(name: str, value: Any, limit: Limit) -> None:
-    lowest = -math.inf if limit.lowest is None else limit.lowest
-    for number in value if isinstance(value, tuple | list) else [value]:
-        # Other types are the business of `settings`. NaN fails both comparisons.
-        if isinstance(number, Real) and not lowest <= float(number) <= limit.highest:
-            raise InputError(
-                f"{name} cannot be {_number(number)}: the limit is {limit.text} ({limit.why})."
-            )
+def limited_fields(node: Any, prefix: str = "") -> Iterator[tuple[str, Any, Limit]]:
+    """The dotted name, the value and the limit of each number that has one."""
+    if isinstance(node, dict):
+        for name, child in node.items():
+            yield from limited_fields(child, f"{prefix}{name}.")
+    elif dataclasses.is_dataclass(node):
+        owner: Any = type(node)
+        for field in dataclasses.fields(node):
+            name, value = prefix + field.name, getattr(node, field.name)
+            yield from _limited(name, value, field_kinds(owner)[field.name])
+            yield from limited_fields(value, f"{name}.")
 
 
-def env_bytes(backend: str, bodies: int, dofs: int, observed: int) -> int:
-    """The least memory for one env that keeps `observed` numbers."""
-    return _ENV_BYTES_ON.get(backend, _ENV_BYTES) * (bodies + dofs) + 4 * observed
+def _limited(name: str, value: Any, kind: Any) -> Iterator[tuple[str, Any, Limit]]:
+    for part in get_args(kind):
+        if isinstance(part, Limit) and get_origin(kind.__origin__) is tuple:
+            yield f"the length of {name}", len(value), part
+        elif isinstance(part, Limit):
+            yield from ((name, each, part) for each in _items(value))
+        elif get_origin(part) in (Annotated, tuple):
+            yield from _limited(name, value, part)
+
+
+def _items(value: Any) -> Any:
+    return value if isinstance(value, tuple | list) else [value]
 
 
 def check_memory(needed: int, what: str, advice: str) -> None:

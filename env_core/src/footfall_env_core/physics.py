@@ -4,13 +4,11 @@ import math
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, Self
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from footfall_env_core.errors import InputError
-from footfall_env_core.leniency import is_checked
-from footfall_env_core.limits import LARGEST_TILE_M, MOST_TERRAIN_LEVELS, SMALLEST_TILE_M
+from footfall_env_core.limits import ITERATIONS, Limit
 from footfall_env_core.settings import (
     FIXED,
     Count,
@@ -30,16 +28,25 @@ _STANDARD_DT = 0.005
 # The fields of `Terrain` that only shape the tiles of its `kinds`.
 TILE_SETTINGS = ("seed", "levels", "tile_size", "easiest", "slope", "step_height", "noise_height")
 
+_TIME_STEP = Limit(
+    1,
+    "in seconds; a shorter step is lost to float32 rounding, and no robot stands a longer one",
+    1e-6,
+)
+_HEIGHT = Limit(10, "in metres; no robot climbs more")
+_TILE = Limit(20, "in metres; a tile holds its start platform, and is crossed in an episode", 2)
+_CELL = Limit(1000, "in metres; it sets the number of cells", lowest=1e-3)
+
 
 @dataclass
 class Physics(Strict):
     """How the world is simulated."""
 
-    dt: Positive = 0.005
+    dt: Annotated[Positive, _TIME_STEP] = 0.005
     """Seconds for each physics step. It must divide `control_dt`."""
-    control_dt: Positive = 0.02
+    control_dt: Annotated[Positive, _TIME_STEP] = 0.02
     """Seconds between actions."""
-    iterations: Count = 10
+    iterations: Annotated[Count, ITERATIONS] = 10
     """The most iterations of the engine's contact solver in a step."""
     collisions: Literal["feet", "ground", "all"] = "ground"
     """What collides: the feet with the ground, every shape with it, or also with each other."""
@@ -86,27 +93,29 @@ class Terrain(Strict):
     for each level of difficulty.
     """
 
-    friction: Positive = 1.0
+    friction: Annotated[Positive, Limit(1000, "rubber on concrete has about 1")] = 1.0
     """The ground's sliding coefficient, unless an event sets `env.friction`."""
     kinds: tuple[Literal["noise", "slopes", "stairs", "obstacles"], ...] = ()
     """The kinds of tile. Giving any makes the ground rough."""
     seed: Natural = 0
     """The seed of the noise and the obstacles."""
-    levels: Annotated[int, msgspec.Meta(ge=1, le=MOST_TERRAIN_LEVELS)] = 6
+    levels: Annotated[Count, Limit(20, "each adds a row of tiles")] = 6
     """The rows of tiles, from easy to hard."""
-    tile_size: Annotated[float, msgspec.Meta(ge=SMALLEST_TILE_M, le=LARGEST_TILE_M)] = 5.0
+    tile_size: Annotated[Positive, _TILE] = 5.0
     """A tile's side, in m."""
     easiest: Fraction = 0.15
     """The first level has this share of the next three figures, and the last has all of them."""
-    slope: Positive = 0.35
+    slope: Annotated[Positive, Limit(10, "it is rise over run, so 10 is a wall of 84 degrees")] = (
+        0.35
+    )
     """Rise over run."""
-    step_height: Positive = 0.10
+    step_height: Annotated[Positive, _HEIGHT] = 0.10
     """The height of stairs and obstacles, in m."""
-    noise_height: Positive = 0.06
+    noise_height: Annotated[Positive, _HEIGHT] = 0.06
     """The height of the noise, in m."""
     heights: NDArray[np.float32] | None = field(default=None, metadata=FIXED)
     """A grid of your own, indexed by x and then y, in m."""
-    cell_size: Positive = field(default=0.1, metadata=FIXED)
+    cell_size: Annotated[Positive, _CELL] = field(default=0.1, metadata=FIXED)
     """The distance between the grid's points, in m."""
 
     def __new__(cls, *_: Any, **given: Any) -> Self:
@@ -114,7 +123,7 @@ class Terrain(Strict):
         # made field by field, which gives `kinds` too, has not asked for any.
         is_own_grid = given.get("heights") is not None and "kinds" not in given
         asked = [name for name in TILE_SETTINGS if name in given]
-        if is_own_grid and asked and is_checked(cls):
+        if is_own_grid and asked:
             raise unused_tile_setting(asked[0])
         return super().__new__(cls)
 

@@ -54,7 +54,7 @@ def task_file(name: str) -> tuple[Path, str] | None:
 
 
 def load_named(group: str, kind: str, name: str) -> Any:
-    """What an entry point of `group`, `path/to/file.py:name` or `package.module:name` names."""
+    """Load an entry point of `group`, `path/to/file.py:name` or `package.module:name`."""
     if located := task_file(name):
         return _load_function(kind, *located)
     return _import_function(kind, name) if ":" in name else find(group, kind, name).load()
@@ -105,7 +105,7 @@ def backend_capabilities(name: str) -> "Capabilities":
 
 
 def package_versions(packages: tuple[str, ...]) -> dict[str, str]:
-    """The versions of those of these distributions that are installed."""
+    """The version of each of these distributions that is installed."""
     versions = {}
     for package in packages:
         with suppress(PackageNotFoundError):
@@ -186,7 +186,7 @@ def load_bare_step(name: str) -> "BareStepFactory":
 
 
 def _entries(group: str) -> EntryPoints:
-    """A scan reads every package's metadata, so it is repeated only after an install."""
+    """A group's entry points. The scan is slow, so it is repeated only after an install."""
     folders = [Path(folder) for folder in sys.path if folder]
     stamps = tuple((folder, folder.stat().st_mtime_ns) for folder in folders if folder.exists())
     return _scan(group, stamps)
@@ -199,9 +199,10 @@ def _scan(group: str, stamps: object) -> EntryPoints:
 
 def _build_task(name: str) -> "Task":
     from footfall_env_core.task import Task
-    from footfall_env_core.task.checks import check_task, mark_fit
-    from footfall_env_core.task.new_tasks import mark_inherited_dt
+    from footfall_env_core.task.checks import mark_fit
+    from footfall_env_core.task.overrides import mark_inherited_dt
     from footfall_env_core.task.recipe import merge_recipes
+    from footfall_env_core.task.structure import check_structure
 
     build = load_named(TASKS, "task", name)
     robot = _chosen_robot.get() if getattr(build, "fits_robot", False) else None
@@ -212,7 +213,7 @@ def _build_task(name: str) -> "Task":
     if is_built_in(build):
         mark_fit(task)
         mark_inherited_dt(task)
-    check_task(task)
+    check_structure(task)
     task.training = merge_recipes(task.training)
     return task
 

@@ -12,7 +12,6 @@ import msgspec
 import numpy as np
 
 from footfall_env_core.errors import InputError, unknown_name
-from footfall_env_core.leniency import is_checked
 
 Positive = Annotated[float, msgspec.Meta(gt=0)]
 NonNegative = Annotated[float, msgspec.Meta(ge=0)]
@@ -26,8 +25,6 @@ Spread = tuple[NonNegative, NonNegative, NonNegative]  # plus or minus, on each 
 
 # Field metadata that keeps a field out of the settings.
 FIXED = {"setting": False}
-# A key of field metadata: the value for stored tasks that lack the field, if not its default.
-WHEN_NOT_STORED = "when_not_stored"
 
 
 class Setting(NamedTuple):
@@ -48,7 +45,7 @@ class Strict:
 
         def __setattr__(self, name: str, value: Any) -> None:
             is_known = name in self.__dataclass_fields__ or hasattr(type(self), name)
-            if not is_known and not name.startswith("_") and is_checked(self):
+            if not is_known and not name.startswith("_"):
                 raise self._unknown_attribute(name)
             super().__setattr__(name, value)
 
@@ -62,7 +59,7 @@ def by_path(config: object, prefix: str = "") -> dict[str, Setting]:
 
 
 def find_path(path: str, paths: Collection[str]) -> str:
-    """The one of `paths` that is meant. Flags do not tell hyphens from underscores."""
+    """Find `path` among `paths`. Flags do not tell hyphens from underscores."""
     if path in paths:
         return path
     spellings = {known.replace("-", "_"): known for known in paths}
@@ -103,7 +100,7 @@ def _to_python(value: Any) -> Any:
 
 
 @functools.cache
-def _field_kinds(owner: Any) -> dict[str, Any]:
+def field_kinds(owner: Any) -> dict[str, Any]:
     return typing.get_type_hints(owner, include_extras=True)
 
 
@@ -113,7 +110,7 @@ def _walk(node: Any, prefix: str) -> Iterator[tuple[str, Setting]]:
             yield from _walk(child, f"{prefix}{name}.")
     elif dataclasses.is_dataclass(node):
         owner: Any = type(node)
-        kinds = _field_kinds(owner)
+        kinds = field_kinds(owner)
         for field in dataclasses.fields(node):
             value = getattr(node, field.name)
             if not field.metadata.get("setting", True):

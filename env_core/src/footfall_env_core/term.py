@@ -13,16 +13,15 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, TypeVar
 
-import msgspec
 import numpy as np
 
 from footfall_env_core.backend import MOTOR_FEATURES, MotorParameters
 from footfall_env_core.errors import InputError, unknown_name
-from footfall_env_core.limits import MOST_HISTORY_STEPS
+from footfall_env_core.limits import Limit
 from footfall_env_core.mirror import MirrorRule
 from footfall_env_core.robots import match_names
 from footfall_env_core.roles import ROLES
-from footfall_env_core.settings import FIXED, NonNegative, Setting, Strict, is_plain
+from footfall_env_core.settings import FIXED, Count, Natural, NonNegative, Setting, Strict, is_plain
 from footfall_env_core.state import Field, Size, Values
 
 if TYPE_CHECKING:
@@ -30,8 +29,8 @@ if TYPE_CHECKING:
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 AnyTerm = TypeVar("AnyTerm", bound="Term")
-_Frames = Annotated[int, msgspec.Meta(ge=1, le=MOST_HISTORY_STEPS)]
-_Lag = Annotated[int, msgspec.Meta(ge=0, le=MOST_HISTORY_STEPS)]
+_KEPT_FRAMES = Limit(250, "in control steps; every env keeps each frame")
+_Lag = Annotated[Natural, _KEPT_FRAMES]
 
 
 def state(
@@ -80,9 +79,9 @@ def contact_sensor(function: Function) -> Function:
 
 
 def motor_state(*written: str) -> Callable[[Function], Function]:
-    """Declare `env.latency_s` and the fields of `MotorParameters`, and name those that it writes.
+    """Declare `env.latency_s` and the fields of `MotorParameters`, and name the ones written.
 
-    An engine that lacks one of those refuses the task, unless the term is disabled.
+    An engine that lacks a written one refuses the task, unless the term is disabled.
     """
     for name in written:
         if name not in MOTOR_FEATURES:
@@ -144,8 +143,6 @@ class Term(Strict):
     """What every kind of term has."""
 
     _SUPPLIED: ClassVar[tuple[str, ...]] = ("env", "robot", "motion", "ground", "dt", "out")
-    # Fields whose names a function may also give its own parameters, which then come first.
-    _SHARED: ClassVar[tuple[str, ...]] = ()
 
     function: Callable[..., Any] = field(metadata=FIXED)
     """A plain function, whose arguments are filled by name."""
@@ -161,18 +158,23 @@ class Term(Strict):
         if not inspect.isfunction(self.function):
             raise InputError(f"a term must be a plain function, got {function!r}.")
         self.enabled = enabled
-        self.parameters = self._defaults() | parameters
+        self.parameters = self.default_parameters() | parameters
+        self._check_definition()
+
+    def _check_definition(self) -> None:
+        for name in self._field_names():
+            if name in self.default_parameters():
+                raise InputError(f"rename the parameter {name!r} of {self.location}: it is taken.")
         self.check_parameters()
 
     def check_parameters(self) -> None:
-        accepted = self._defaults()
+        """Refuse a parameter that the function lacks, or one of its own that has no value."""
+        accepted = self.default_parameters()
         if unknown := [name for name in self.parameters if name not in accepted]:
             raise unknown_name(f"parameter of {self.location}:", unknown[0], accepted)
         for name in accepted:
             if self.parameters.get(name, inspect.Parameter.empty) is inspect.Parameter.empty:
                 raise InputError(f"{self.location} needs a value for {name!r}.")
-            if name in self._field_names() and name not in self._SHARED:
-                raise InputError(f"rename the parameter {name!r} of {self.location}: it is taken.")
 
     @property
     def arguments(self) -> tuple[str, ...]:
@@ -180,7 +182,7 @@ class Term(Strict):
 
     @property
     def location(self) -> str:
-        code = self.function.__code__
+        code = inspect.unwrap(self.function).__code__
         return f"{code.co_name} ({code.co_filename}:{code.co_firstlineno})"
 
     @property
@@ -189,12 +191,12 @@ class Term(Strict):
 
     @property
     def role(self) -> str | None:
-        """The one that its function declares with `@role`."""
+        """The role that the function declares with `@role`."""
         return getattr(self.function, "role", None)
 
     @property
     def motor_fields(self) -> tuple[str, ...] | None:
-        """Those that it writes, or None without `@motor_state`."""
+        """The motor fields that the function writes, or None without `@motor_state`."""
         return getattr(self.function, "motor_fields", None)
 
     def extra_settings(self) -> Iterator[Setting]:
@@ -208,7 +210,7 @@ class Term(Strict):
                     )
                 yield Setting(self.parameters, name, kind)
 
-    def _defaults(self) -> dict[str, Any]:
+    def default_parameters(self) -> dict[str, Any]:
         arguments = inspect.signature(self.function).parameters
         return {name: arguments[name].default for name in arguments if name not in self._SUPPLIED}
 
@@ -258,13 +260,11 @@ class Metric(Term):
 class Observation(Term):
     """Fills `out`, or returns its values. The critic sees them without noise."""
 
-    _SHARED = ("history", "delay", "width", "mirror")
-
     noise: NonNegative = 0.0
     """The half-width of the uniform noise that the actor gets."""
     privileged: bool = False
     """Whether it is hidden from the actor, and shown only to the critic."""
-    history: _Frames = 1
+    history: Annotated[Count, _KEPT_FRAMES] = 1
     """How many frames are shown, oldest first."""
     delay: _Lag | tuple[_Lag, _Lag] = 0
     """How many control steps late they are, or a range from which each episode draws that."""
@@ -282,16 +282,12 @@ class Observation(Term):
         width: Size | None = None,
         mirror: MirrorRule | None = None,
         *,
-        history: int | None = None,
-        delay: int | tuple[int, int] | None = None,
+        history: int = 1,
+        delay: int | tuple[int, int] = 0,
         **parameters: Any,
     ) -> None:
-        own = inspect.signature(function).parameters if callable(function) else ()
-        self.history, self.delay = 1, 0
-        for name, value in (("history", history), ("delay", delay)):
-            if value is not None:
-                (parameters if name in own else vars(self))[name] = value
         super().__init__(function, **parameters)
+        self.history, self.delay = history, delay
         width = width or getattr(self.function, "width", None)
         if width is None:
             raise InputError(f"declare the width of {self.location} with @observation(width).")

@@ -9,9 +9,9 @@ from typing import Any
 
 from footfall_env_core.errors import InputError
 from footfall_env_core.task import Task
+from footfall_rl.resolve import Request
 from footfall_rl.runs import loading
 from footfall_rl.runs.folder import RunFolder
-from footfall_rl.training.plan import plan_run
 from footfall_rl.training.runner import run_training
 
 StrPath = str | os.PathLike[str]
@@ -51,8 +51,7 @@ class Run:
     ) -> dict[str, Any]:
         """A checkpoint's scores on one engine, as `footfall eval --json` prints them."""
         folder = RunFolder(self.path)
-        config = folder.load_config()
-        loading.choose_terrain(config, terrain)
+        config = loading.on_terrain(folder.load_config(), terrain)
         backend = loading.choose_scoring_backend(config, backend, robust=robust)
         with loading.open_policy(folder, config, checkpoint) as policy:
             return loading.score_run(policy, backend, robust=robust)
@@ -118,12 +117,15 @@ def train(
     if twice := sorted(values.keys() & (overrides or {}).keys()):
         raise InputError(f"{twice[0]} is given both as an argument and in overrides.")
     values = {name: _as_setting(value) for name, value in {**values, **(overrides or {})}.items()}
-    resumed = None if resume is None else RunFolder(Path(resume))
-    plan = plan_run(task, values, None if config is None else Path(config), resumed, trust=trust)
-    folder, summary = run_training(plan, None if run_dir is None else Path(run_dir), sys.stdout)
+    request = Request(task, values, _as_path(config), _as_path(resume), trust)
+    folder, summary = run_training(request, _as_path(run_dir), sys.stdout)
     if summary["status"] == "interrupted":
         raise KeyboardInterrupt(f"the run is saved. Continue it with resume={str(folder.path)!r}.")
     return Run(folder.path)
+
+
+def _as_path(path: StrPath | None) -> Path | None:
+    return None if path is None else Path(path)
 
 
 def _as_setting(value: Any) -> Any:

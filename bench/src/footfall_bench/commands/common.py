@@ -24,11 +24,11 @@ if TYPE_CHECKING:
 _SWEEPS = "Flags that take several values measure every combination, in turns."
 # The limit that each flag is held to. `bench training` passes its --steps on as text, unchecked.
 _LIMITED = {
-    "num_envs": "num_envs",
-    "iterations": "physics.iterations",
+    "num_envs": limits.NUM_ENVS,
+    "iterations": limits.ITERATIONS,
     "substeps": limits.SUBSTEPS,
-    "steps": "bench --steps",
-    "repeats": "bench --repeats",
+    "steps": limits.BENCH_SAMPLES,
+    "repeats": limits.BENCH_SAMPLES,
 }
 
 
@@ -76,7 +76,11 @@ class BenchParser(Parser):
             if not name.startswith(self._dotted):
                 self.error(f"unrecognized arguments: --{name}")
         arguments = self.parse_args(plain)
-        limits.check({name: getattr(arguments, flag, None) for flag, name in _LIMITED.items()})
+        for name, limit in _LIMITED.items():
+            given = getattr(arguments, name, None)
+            limit.check(
+                f"--{name.replace('_', '-')}", *(given if isinstance(given, list) else [given])
+            )
         return Session(f"{self.prog} {shlex.join(argv)}".strip(), arguments, dotted)
 
 
@@ -121,8 +125,8 @@ class Session:
         """The task's overrides and the engine's options, both checked."""
         from footfall_env_core import settings
         from footfall_env_core.backend import EngineOptions
-        from footfall_env_core.task.added_gains import add_gains
-        from footfall_env_core.task.sizes import check_sizes
+        from footfall_env_core.task.checks import check_sizes
+        from footfall_env_core.task.overrides import add_gains
 
         def under(prefix: str) -> dict[str, str]:
             return {name: value for name, value in self.dotted.items() if name.startswith(prefix)}
@@ -133,7 +137,7 @@ class Session:
         settings.override(loaded, under("env."), "env.")
         settings.override(engine := EngineOptions(), under("engine."), "engine.")
         check_sizes(loaded, "env.")
-        limits.check(settings.flatten(engine, "engine."))
+        limits.check_fields(engine, "engine.")
         return {name.removeprefix("env."): v for name, v in under("env.").items()}, engine
 
     def finish(self, bundles: Sequence["Bundle"], *, always_list: bool = False) -> int:

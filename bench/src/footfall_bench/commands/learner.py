@@ -54,7 +54,7 @@ def _run(argv: Sequence[str]) -> int:
     from footfall_bench.measurements.interleaving import interleave
     from footfall_rl.algorithms import algorithm_names, load_preset
     from footfall_rl.algorithms.definition import GradientSettings
-    from footfall_rl.spec import build_config
+    from footfall_rl.resolve import Request, read_settings
 
     learners = {
         name: load_preset(name, "cpu").learner for name in arguments.algo or algorithm_names()
@@ -77,7 +77,7 @@ def _run(argv: Sequence[str]) -> int:
     for case in sweep(choices):
         values = case | session.dotted | {"device": arguments.device}
         trial = _TRIALS[values.pop("library", "footfall")]
-        build_config(values, case.get("preset", "cpu"))  # A mistake is refused before any timing.
+        read_settings(Request(flags=values))  # A mistake is refused before any timing.
         contenders.append(
             Hosted(
                 session.measured(case, threads=arguments.threads),

@@ -28,13 +28,13 @@ def _run(argv: Sequence[str]) -> int:
     from footfall_bench.core.bundles import PlayBundle
     from footfall_bench.measurements.hosting import Hosted
     from footfall_bench.measurements.interleaving import interleave
+    from footfall_rl.resolve.checks import check_device_name
     from footfall_rl.runs.folder import RunFolder
-    from footfall_rl.spec import build_config
 
     if arguments.trust:
         RunFolder(arguments.run).trust()
-    stored = RunFolder(arguments.run).stored_settings()
-    config = build_config(stored | {"device": arguments.device}, "cpu")
+    config = RunFolder(arguments.run).load_config()
+    check_device_name(arguments.device)
     shared = {name: getattr(arguments, name) for name in ("run", "steps", "threads", "device")}
     choices = {"backend": session.backends([config.backend]), "num_envs": arguments.num_envs}
     policy = {"task": Path(config.task).name, "algo": config.algo}

@@ -58,7 +58,7 @@ def _train(session: Session) -> list["Bundle"]:
     require_rl()
     from footfall_bench.measurements.interleaving import interleave
     from footfall_bench.measurements.training import Training
-    from footfall_rl.spec import build_config
+    from footfall_rl.resolve import Request, read_settings
 
     arguments = session.arguments
     given = vars(arguments)
@@ -69,7 +69,7 @@ def _train(session: Session) -> list["Bundle"]:
     benchmarks = []
     for index, case in enumerate(sweep(choices | {"backend": session.backends(())})):
         values = {_SETTINGS.get(k, k): v for k, v in case.items()}
-        build_config(values, "cpu")  # A mistyped name is refused before anything trains.
+        read_settings(Request(flags=values))  # A mistyped name is refused before anything trains.
         task = values.pop("task")
         flags = [f"--{k.replace('_', '-')}={v}" for k, v in (values | shared).items()]
         folder = root / "-".join([str(index), *(Path(str(v)).name for v in values.values())])

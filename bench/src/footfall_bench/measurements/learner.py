@@ -1,7 +1,7 @@
 """Times an algorithm's updates alone, on transitions that its own explorer collected."""
 
 import itertools
-from contextlib import closing
+from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Any
 
 from footfall_bench.core.capture import as_scalars
@@ -12,7 +12,8 @@ from footfall_env_core.env.factory import AUTO, choose_backend
 from footfall_env_core.perf import Perf
 from footfall_env_core.system.progress import phase
 from footfall_rl.machine.torch_loading import load_torch
-from footfall_rl.spec import RunSpec, build_config
+from footfall_rl.resolve import Request, resolve
+from footfall_rl.spec import RunSpec
 
 if TYPE_CHECKING:
     import torch
@@ -30,7 +31,8 @@ class LearnerTrial:
         from footfall_rl.distributed import ProcessGroup
         from footfall_rl.training.collector import LocalCollector
 
-        self._config, self._device = config, device = resolve(values, threads)
+        self._stack = ExitStack()
+        self._config, self._device = config, device = open_run(values, threads, self._stack)
         collector = LocalCollector(
             config, seed=0, threads=threads, device=device, first_step=0, state=None
         )
@@ -68,28 +70,20 @@ class LearnerTrial:
         return Description(as_scalars(facts), stages, {})
 
     def close(self) -> None:
-        pass
+        self._stack.close()
 
     def _total_ms(self) -> float:
         return self._perf.totals_ms().get("update", 0.0)
 
 
-def resolve(values: dict[str, Any], threads: int) -> tuple[RunSpec, "torch.device"]:
+def open_run(values: dict[str, Any], threads: int, stack: ExitStack) -> tuple[RunSpec, "torch.device"]:
+    """Resolve a run as `footfall train` would. It lasts until `stack` closes."""
     import torch
 
-    from footfall_rl.machine.placement import place_learner
-    from footfall_rl.training.sizing import fit_envs
-
+    config = stack.enter_context(resolve(Request(flags=values)))
     torch.set_num_threads(threads)
     torch.manual_seed(0)
-    device = place_learner(values["device"]).device
-    preset = values.get("preset") or ("workstation" if device.type == "cuda" else "cpu")
-    config = build_config(values, preset)
-    if config.backend == AUTO:
-        config.backend, _ = choose_backend(config.env)
-    if preset == "workstation":
-        fit_envs(config, values)
-    return config, device
+    return config, torch.device(config.placed_on)
 
 
 def update_rates(config: RunSpec, update_ms: float) -> dict[str, float]:

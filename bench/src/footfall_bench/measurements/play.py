@@ -8,7 +8,6 @@ import numpy as np
 from footfall_bench.core.capture import env_settings
 from footfall_bench.core.stepping import synchronise_devices
 from footfall_bench.measurements.hosting import Description
-from footfall_env_core.env.factory import make
 from footfall_rl.machine.torch_loading import load_torch
 from footfall_rl.runs.folder import RunFolder
 
@@ -31,9 +30,9 @@ class PlayTrial:
         torch.set_num_threads(threads)
         folder = RunFolder(run)
         config = folder.load_config()
-        policy = TrainedPolicy.newest(folder, config)
+        policy = TrainedPolicy.of_checkpoint(folder, config)
         engine = config.engine_options(backend)
-        env = make(config.env, backend, num_envs, threads=threads, engine=engine)
+        env = config.make_env(config.env, backend, num_envs, 0, threads, engine)
         self._env = TorchEnv(env, place_learner(device).device)
         self._actor = policy.actor(env.spec).to(self._env.device)
         self._facts = {"checkpoint": policy.checkpoint.name, "device": str(self._env.device)}

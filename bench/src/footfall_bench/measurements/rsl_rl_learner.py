@@ -1,12 +1,13 @@
 """Times rsl_rl's PPO update, with the networks, batch and losses of a Footfall config."""
 
 from time import perf_counter
+from contextlib import ExitStack
 from typing import Any
 
 from footfall_bench.core.capture import as_scalars
 from footfall_bench.core.stepping import synchronise_devices
 from footfall_bench.measurements.hosting import Description
-from footfall_bench.measurements.learner import UPDATES_PER_REPEAT, resolve, update_rates
+from footfall_bench.measurements.learner import UPDATES_PER_REPEAT, open_run, update_rates
 from footfall_env_core import registry, settings
 from footfall_env_core.env.factory import make
 from footfall_rl.algorithms.ppo import PpoSettings
@@ -23,7 +24,8 @@ class RslRlTrial:
 
         from footfall_rl.rsl_rl_env import RslRlEnv
 
-        self._config, self._device = config, device = resolve(values, threads)
+        self._stack = ExitStack()
+        self._config, self._device = config, device = open_run(values, threads, self._stack)
         assert isinstance(config.learner, PpoSettings)
         self._updates = config.learner.epochs * config.learner.minibatches
         env = RslRlEnv(make(config.env, "mujoco", config.num_envs, threads=threads), device)
@@ -49,7 +51,7 @@ class RslRlTrial:
         return Description(as_scalars(facts | registry.package_versions(("rsl-rl-lib",))), {}, {})
 
     def close(self) -> None:
-        pass
+        self._stack.close()
 
     def _learn(self) -> float:
         import torch

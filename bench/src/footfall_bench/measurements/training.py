@@ -112,7 +112,7 @@ def _stages(log: TrainingLog) -> dict[str, float]:
 
 
 def _settings(folder: Path) -> dict[str, Scalar]:
-    from footfall_rl.runs.folder import read_config_file
+    from footfall_rl.runs.config_files import read_config_file
 
     values = read_config_file(folder / "config.toml")
     # A task's terms have hundreds of numbers, which the run folder keeps.

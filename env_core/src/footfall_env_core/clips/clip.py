@@ -148,7 +148,7 @@ class Clip:
         what = f"{self.name} at {fps:g} fps"
         advice = "Trim it with --start and --end, or lower the rate."
         try:
-            limits.check({limits.CLIP_FRAMES: frames})
+            limits.CLIP_FRAMES.check("the number of frames in a clip", frames)
         except InputError as error:
             raise InputError(f"{what} is too long: {error} {advice}") from None
         limits.check_memory(_RESAMPLING_COPIES * frames * self.qpos[0].nbytes, what, advice)

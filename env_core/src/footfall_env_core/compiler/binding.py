@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from footfall_env_core.compiler import sources
 from footfall_env_core.compiler.results import store
 from footfall_env_core.errors import InputError
-from footfall_env_core.leniency import is_checked
 from footfall_env_core.motion.reference import Reference
 from footfall_env_core.physics import Terrain
 from footfall_env_core.scene.heightfields import tile_grid
@@ -42,16 +41,10 @@ class BoundTerm:
         self.function: Callable[..., Any] = term.function
         self.location, self.arguments = term.location, term.arguments
         self.returns_value = columns.stop > columns.start and "out" not in self.arguments
-        # A term that a first-release run trained on may write anything, and is not held to `out`.
-        self.is_guarded = is_checked(term)
-        self.stores_values = self.is_guarded and isinstance(term, Observation)
+        self.stores_values = isinstance(term, Observation)
         self.fills_out = sources.uses_argument(term.function, "out")
         # The env's fields that it may not write.
-        self.read_only = (
-            PHYSICS if self.is_guarded and isinstance(term, _MEASURING) else frozenset()
-        )
-        if self.is_guarded:
-            sources.refuse_global_randomness(term.function)
+        self.read_only = PHYSICS if isinstance(term, _MEASURING) else frozenset()
         given: dict[str, Any] = {"dt": scene.physics.control_dt} if "dt" in self.arguments else {}
         if "motion" in self.arguments and motion is None:
             raise InputError(f"{self.location} takes `motion`, and the task has none.")
@@ -79,7 +72,7 @@ class BoundTerm:
         out = row[self.columns]
         available = {
             "env": Fields(env, self.read_only),
-            "robot": Fields(robot, robot if self.is_guarded else ()),
+            "robot": Fields(robot, robot),
             "out": out,
             **{name: table._make(map(self._lock, table)) for name, table in self.tables.items()},
             **{name: self._lock(value) for name, value in self.values.items()},
@@ -91,7 +84,7 @@ class BoundTerm:
             out[0] = result
 
     def _lock(self, value: Any) -> Any:
-        return locked(value) if self.is_guarded and isinstance(value, np.ndarray) else value
+        return locked(value) if isinstance(value, np.ndarray) else value
 
     def _as_data(self, key: str, value: Any) -> Any:
         array = np.asarray(value)

@@ -50,7 +50,7 @@ class Entry:
     def __init__(self, term: BoundTerm, env: np.dtype[Any], robot: np.dtype[Any]) -> None:
         self._term = term
         self._records = (env, robot, term.record.dtype)
-        self._constants = (robot.names or ()) if term.is_guarded else ()
+        self._constants = robot.names or ()
         read_only = (sorted(term.read_only), self._constants)
         self._layout = _digest(_toolchain(), env.descr, robot.descr, read_only)
         self._call = _call_source(term)
@@ -119,8 +119,7 @@ def _call_source(term: BoundTerm) -> dict[str, str]:
             return field
         shape = "".join(f"{field}[{axis + 1}], " for axis in range(value.ndim))
         kind = value.dtype.type.__name__
-        array = f"numba.carray(as_pointer({field}[0]), ({shape}), np.{kind})"
-        return f"read_only({array})" if term.is_guarded else array
+        return f"read_only(numba.carray(as_pointer({field}[0]), ({shape}), np.{kind}))"
 
     arguments = "".join(f"{argument(name)}, " for name in term.arguments)
     call = "term(*arguments)"

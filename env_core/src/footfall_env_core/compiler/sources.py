@@ -48,7 +48,7 @@ def uses_argument(function: Callable[..., Any], name: str) -> bool:
 
 
 def attributes_read(function: Callable[..., Any]) -> set[str]:
-    """By the function and its helpers, of any object."""
+    """The attributes, of any object, that the function and its helpers read."""
     return {name for each in _with_helpers(function) for name in _attribute_names(each)}
 
 

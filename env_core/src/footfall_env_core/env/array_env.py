@@ -22,6 +22,7 @@ from footfall_env_core.backend import (
     PhysicsState,
     Publisher,
 )
+from footfall_env_core.clips.clip import Clip
 from footfall_env_core.compiler import terms_are_compiled
 from footfall_env_core.compiler.binding import BoundTerm
 from footfall_env_core.compiler.program import Program
@@ -31,9 +32,8 @@ from footfall_env_core.env.hooks import Hooks
 from footfall_env_core.env.motors import MotorLink, refuse_unsupported_motors
 from footfall_env_core.env.plan import Plan
 from footfall_env_core.env.reward_floor import FloorWatch
-from footfall_env_core.env.saved_state import STATE_VERSION, current_fields
 from footfall_env_core.errors import InputError, RunError, UnsupportedError
-from footfall_env_core.leniency import is_stored
+from footfall_env_core.migrations.env_states import STATE_VERSION, upgrade_env_state
 from footfall_env_core.scene import Scene
 from footfall_env_core.state import EnvRecords
 from footfall_env_core.system import forks
@@ -62,12 +62,22 @@ class ArrayEnv:
     """Envs reset themselves when their episodes end. Build one with `make`."""
 
     def __init__(
-        self, task: Task, scene: Scene, backend: Backend, num_envs: int, seed: int, threads: int
+        self,
+        task: Task,
+        scene: Scene,
+        backend: Backend,
+        num_envs: int,
+        seed: int,
+        threads: int,
+        *,
+        clips: list[Clip] | None = None,
+        is_new: bool = True,
     ) -> None:
-        self.task, self.scene, self.backend = task, scene, backend
+        """`clips` saves loading the task's. A new task's observations are checked at its reset."""
+        self.task, self.scene, self.backend, self._is_new = task, scene, backend, is_new
         refuse_unsupported_motors(task, backend)
         self._must_read = not isinstance(backend, Publisher)
-        self._plan = plan = Plan(task, scene, bodies_are_published=not self._must_read)
+        self._plan = plan = Plan(task, scene, clips, bodies_are_published=not self._must_read)
         self.spec, self.motion, self.action_scale = plan.spec, plan.motion, plan.action_scale
         self.action_bounds = plan.action_bounds
         self.num_envs, self.num_actions = num_envs, plan.spec.num_actions
@@ -111,7 +121,7 @@ class ArrayEnv:
         if self.motion is not None and "frame" in self.records.names:
             for spare in self.motion.envs_to_redraw(self.records["frame"]):
                 self._restart(spare)
-        if not (self._started or is_stored(self.task)):
+        if self._is_new and not self._started:
             self.check_observations_are_filled()
         self._observe_new_episodes(self._all)
         self._started = True
@@ -119,7 +129,7 @@ class ArrayEnv:
 
     def check_observations_are_filled(self) -> None:
         """Refuse an observation that leaves a column unwritten. The envs stay as they are."""
-        terms = [term for term in self._plan.observations.terms if term.is_guarded]
+        terms = self._plan.observations.terms
         records, table = self.records.bytes.copy(), self._table.copy()
         try:
             for term in terms:
@@ -195,9 +205,16 @@ class ArrayEnv:
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self._check_usable()
-        self._check_state(state)
-        saved = current_fields(state, self._plan, self._hooks.live_state())
-        live = self._live_state()
+        if not (isinstance(state, Mapping) and state.keys() >= _STATE_KEYS):
+            raise InputError("this is not an env's state. Pass what state_dict() returned.")
+        own = {
+            "bodies": self._bodies(),
+            "step_limits": self.spec.max_episode_steps,
+            "fields": self._hooks.live_state(),
+        }
+        state = upgrade_env_state(state, own, self.scene.default_pose, self.action_scale)
+        self._check_robot(state["bodies"])
+        saved, live = state["fields"], self._live_state()
         for name, array in live.items():
             if name not in saved or saved[name].shape != array.shape:
                 found = saved[name].shape if name in saved else "missing"
@@ -207,9 +224,9 @@ class ArrayEnv:
                 )
         for name, array in live.items():
             array[...] = saved[name]
-        self._step_limits[:] = state.get("step_limits", self.spec.max_episode_steps)
+        self._step_limits[:] = state["step_limits"]
         if self._hooks.settings is not None:
-            self._hooks.settings.load_state_dict(state.get("settings", {}))
+            self._hooks.settings.load_state_dict(state["settings"])
         self.program.run("watch_parameters", self._all)
         self._apply_parameters()
         self._started = False  # If the engine refuses, the env needs a reset.
@@ -223,7 +240,7 @@ class ArrayEnv:
         self.nonfinite_resets, self._started = state["nonfinite_resets"], state["started"]
 
     def close(self) -> None:
-        """It may be called more than once. A forked child leaves the engine to its parent."""
+        """Free the engine, if that is still to do. A forked child leaves it to its parent."""
         if not (self._is_closed or self._is_inherited):
             self._is_closed = True
             _open_envs.discard(self)
@@ -247,14 +264,8 @@ class ArrayEnv:
         # The root's offset is only where the model happens to place it.
         return np.concatenate([model.body_mass[1:], model.body_pos[2:].ravel()], dtype=np.float32)
 
-    def _check_state(self, state: Mapping[str, Any]) -> None:
-        is_mapping = isinstance(state, Mapping)
-        if is_mapping and state.get("version", 0) > STATE_VERSION:
-            raise InputError("this env state comes from a newer Footfall. Upgrade to load it.")
-        if not (is_mapping and state.keys() >= _STATE_KEYS):
-            raise InputError("this is not an env's state. Pass what state_dict() returned.")
+    def _check_robot(self, saved: Floats) -> None:
         own = self._bodies()
-        saved = state.get("bodies", own)  # Earlier states do not have them.
         if saved.shape != own.shape or not np.allclose(saved, own, rtol=1e-3, atol=1e-5):
             raise InputError(
                 "the saved state is of another robot: the masses or positions of its bodies are "

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from footfall_env_core.backend import MotorParameters, Parameters
+from footfall_env_core.clips.clip import Clip
 from footfall_env_core.clips.library import MotionLibrary
 from footfall_env_core.compiler.binding import BoundTerm
 from footfall_env_core.env import builtin_terms
@@ -23,10 +24,17 @@ from footfall_env_core.vec_env import EnvSpec
 class Plan:
     """Terms write to one table, with a row for each env. Names that end in `_at` are columns."""
 
-    def __init__(self, task: Task, scene: Scene, *, bodies_are_published: bool = False) -> None:
+    def __init__(
+        self,
+        task: Task,
+        scene: Scene,
+        clips: list[Clip] | None = None,
+        *,
+        bodies_are_published: bool = False,
+    ) -> None:
         self._task, self._scene = task, scene
         self.robot = robot_constants(scene)
-        self.motion = None if task.motion is None else MotionLibrary(task.motion, scene)
+        self.motion = None if task.motion is None else MotionLibrary(task.motion, scene, clips)
         self.table = table = TableLayout(scene, self.motion.reference if self.motion else None)
         self.action_scale = action_scale(task, scene)
         self.action_bounds = action_bounds(task, scene)

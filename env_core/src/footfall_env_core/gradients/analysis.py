@@ -8,6 +8,7 @@ import numpy as np
 from footfall_env_core.backend import MOTOR_FEATURES, BodyMotion, Parameters, PhysicsState
 from footfall_env_core.compiler.binding import BoundTerm
 from footfall_env_core.compiler.sources import names_mentioned
+from footfall_env_core.env.assets import Assets
 from footfall_env_core.env.plan import Plan
 from footfall_env_core.errors import UnsupportedError
 from footfall_env_core.gradients.pullbacks import RULES
@@ -15,8 +16,6 @@ from footfall_env_core.gradients.tracing.graph import UntraceableError
 from footfall_env_core.gradients.tracing.memory import RECORD, TABLE, Place
 from footfall_env_core.gradients.tracing.terms import Trace, Tracer
 from footfall_env_core.lanes.reverse import dependents
-from footfall_env_core.robots import load_robot
-from footfall_env_core.scene import build_scene
 from footfall_env_core.state import PHYSICS, SENSOR_FIELDS, EnvRecords
 from footfall_env_core.task import Task
 from footfall_env_core.term import Metric, Reward, Termination, enabled
@@ -99,9 +98,9 @@ class Analysis:
                 yield Place(RECORD, offset)
 
 
-def analyse(task: Task) -> Analysis:
+def analyse(task: Task, assets: Assets) -> Analysis:
     """Analyse a task without making an env or compiling anything."""
-    scene = build_scene(load_robot(task.robot), task.physics, task.terrain, task.gains)
-    plan = Plan(task, scene, bodies_are_published=True)
+    scene = assets.scene(task)
+    plan = Plan(task, scene, assets.clips(task), bodies_are_published=True)
     layout = EnvRecords(scene, 1, plan.state).array.dtype
     return Analysis(plan, layout, parameters_vary=bool(enabled(task.hooks)))

@@ -1,8 +1,9 @@
 """What a tracking task says about its clips, and what its terms see of them."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
+from footfall_env_core.limits import Limit
 from footfall_env_core.motion.clip_options import ClipOptions
 from footfall_env_core.settings import FIXED, Count, Fraction, Positive
 from footfall_env_core.state import Values
@@ -24,7 +25,7 @@ class Motion(ClipOptions):
     """How fast starts move to where episodes have failed. At 0 they stay uniform."""
     uniform_weight: Positive = 0.1
     """The weight of uniform starts, beside the average failures in a step."""
-    look_ahead_bins: Count = 1
+    look_ahead_bins: Annotated[Count, Limit(2**16, "it is the length of a table of weights")] = 1
     """Above 1, starts also move to the one-second bins just before those that fail."""
     every_clip: bool = field(default=False, metadata=FIXED)
     """Put an env on every clip at `reset`, as evaluation does."""

@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from footfall_env_core.errors import InputError
-from footfall_env_core.leniency import is_checked
+from footfall_env_core.limits import NUM_ENVS, Limit
 from footfall_env_core.motion.reference import Motion
 from footfall_env_core.physics import Gains, Physics, Terrain
-from footfall_env_core.settings import FIXED, WHEN_NOT_STORED, NonNegative, Positive, Strict
+from footfall_env_core.settings import FIXED, NonNegative, Positive, Strict
 from footfall_env_core.task.clip_sampler import clip_sampler
 from footfall_env_core.task.recipe import Recipe
 from footfall_env_core.term import (
@@ -28,6 +28,7 @@ from footfall_env_core.term import (
 __all__ = ["Actions", "Evaluation", "Gains", "ObservationGroup", "Recipe", "Task"]
 
 LONGEST_DELAY_STEPS = 3
+_DURATION = Limit(1e12, "in seconds; an episode's steps must fit a 64-bit integer", lowest=0)
 
 
 @dataclass
@@ -40,7 +41,7 @@ class Actions(Strict):
     """Multiply each joint's scale by its motor's torque limit over its kp."""
     max_delay_steps: Annotated[int, msgspec.Meta(ge=0, le=LONGEST_DELAY_STEPS)] = 0
     """Each episode draws how late its joint targets arrive, from 0 to this many control steps."""
-    clip_targets: bool = field(default=True, metadata={WHEN_NOT_STORED: False})
+    clip_targets: bool = True
     """Keep targets within the joints' limits, so that no servo drives a joint into its stop."""
 
 
@@ -68,11 +69,11 @@ class Evaluation(Strict):
     """An env that meets this has succeeded, and counts no further."""
     terrain: Terrain | None = None
     """The ground. By default, it is the task's own."""
-    num_envs: int = 256
+    num_envs: Annotated[int, NUM_ENVS] = 256
     """How many episodes are scored."""
-    duration_s: float = 10.0
+    duration_s: Annotated[float, _DURATION] = 10.0
     """Their length."""
-    settle_s: float = 1.0
+    settle_s: Annotated[float, _DURATION] = 1.0
     """Metrics count after this."""
     verdict: str = "passes"
     """The name of the score that says whether a policy is good enough."""
@@ -100,7 +101,7 @@ class Task(Strict):
     """The ground. By default, it is a plane."""
     physics: Physics = field(default_factory=Physics)
     """The time steps, and what collides."""
-    episode_s: Positive = 20.0
+    episode_s: Annotated[Positive, _DURATION] = 20.0
     """An episode is cut off after this many seconds."""
     actions: Actions = field(default_factory=Actions)
     """How actions become joint targets."""
@@ -134,7 +135,7 @@ class Task(Strict):
 
     def __post_init__(self) -> None:
         # Tracking is scored on the ground and with the collisions that its task was built with.
-        if self.motion and isinstance(rules := self.evaluation, Evaluation) and is_checked(self):
+        if self.motion and isinstance(rules := self.evaluation, Evaluation):
             rules.terrain = rules.terrain or copy.deepcopy(self.terrain)
             rules.collisions = rules.collisions or self.physics.collisions
 
@@ -144,7 +145,7 @@ class Task(Strict):
         yield from (*self.terminations.values(), *self.metrics.values(), *self.hooks.values())
 
     def enabled_hooks(self) -> dict[str, Hook]:
-        """The task's own, after the one that chooses where on its clips an episode starts."""
+        """The task's enabled hooks, after one that chooses where on its clips episodes start."""
         sampler = {"clip_sampler": clip_sampler(self.motion)} if self.motion else {}
         return enabled(sampler | self.hooks)
 

@@ -1,62 +1,66 @@
-"""Refuses a task in which something that its author wrote would have no effect."""
+"""Refuses a new task in which something that its author wrote would be ignored or wrong.
+
+`make` and a new run call `check_new_task`, so a check of a task's settings belongs there. A stored
+run's task never comes here, so that it opens and scores as it did.
+"""
 
 import warnings
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
-from footfall_env_core.errors import InputError, unknown_name
-from footfall_env_core.leniency import is_checked
+from footfall_env_core import limits
+from footfall_env_core.errors import InputError
+from footfall_env_core.physics import TILE_SETTINGS, Terrain, unused_tile_setting
 from footfall_env_core.robots import load_robot
 from footfall_env_core.task import (
     LONGEST_DELAY_STEPS,
     Evaluation,
-    Gains,
-    ObservationGroup,
-    Recipe,
     Task,
 )
 from footfall_env_core.term import (
-    Event,
     Hook,
-    Metric,
-    Observation,
-    Reward,
     Term,
-    Termination,
     enabled,
     with_role,
 )
 
-# What each dictionary holds. The first kind is the usual one.
-_KINDS: dict[str, tuple[type, ...]] = {
-    "gains": (Gains,),
-    "events": (Event,),
-    "randomisation": (Event,),
-    "observations": (Observation,),
-    "groups": (ObservationGroup,),
-    "rewards": (Reward,),
-    "terminations": (Termination, Metric, Reward),
-    "metrics": (Metric, Termination, Reward),
-    "hooks": (Hook,),
-    "training": (Mapping,),
-}
 # With any other `physics.collisions`, terms in these roles are always zero.
 _COLLISIONS = {"self_contact": ("all",), "ground_contact": ("ground", "all")}
 _LIKELY_PERCENTAGE = 10
+_HIGHER_IS_BETTER = ("completion_rate", "success_rate", "mean_return")
 
 
-def check_task(task: Task) -> None:
-    """Check the task's structure. `settings.override` checks its values."""
-    if not is_checked(task):
-        return
-    if isinstance(task.training, Recipe):
-        raise InputError('put the Recipe in a section, as in task.training["all"] = Recipe(...).')
-    for name in _KINDS:
-        _check_members(name, getattr(task, name), _KINDS[name])
+def check_new_task(task: Task, prefix: str = "") -> None:
+    """Run every check that needs no scene. Messages put `prefix` before the names of settings."""
+    check_sizes(task, prefix)
+    _ = task.physics.substeps  # It refuses a step that does not divide the control step.
+    _check_terrain(task.terrain)
     if task.evaluation is not None:
-        _check_evaluation(task.evaluation)
+        _check_terrain(task.evaluation.terrain or Terrain())
+        _check_bounds(task.evaluation)
+        check_deadlines(task.evaluation)
+    check_terms(task)
+    _warn_of_conflicts(task)
+    _warn_of_another_robots_sizes(task)
+
+
+def check_terms(task: Task) -> None:
+    """Refuse a term that cannot work with the task's physics, motors or ground."""
+    _check_collisions(task)
+    _check_motors(task)
+    _check_tracking(task)
+
+
+def check_sizes(task: Task, prefix: str = "") -> None:
+    limits.check_fields(task, prefix)
+    substeps = round(task.physics.control_dt / task.physics.dt)
+    limits.SUBSTEPS.check("physics.control_dt / physics.dt", substeps)
+    for terrain in filter(None, (task.terrain, getattr(task.evaluation, "terrain", None))):
+        tiles = terrain.levels * len(terrain.kinds)  # Some kinds have a second column.
+        cells = tiles * round(terrain.tile_size / terrain.cell_size) ** 2
+        cells = cells if terrain.heights is None else np.size(terrain.heights)
+        limits.TERRAIN_CELLS.check("the number of terrain cells", cells)
 
 
 def mark_fit(task: Task) -> None:
@@ -64,9 +68,9 @@ def mark_fit(task: Task) -> None:
     vars(task)["_fitted_to"] = task.robot
 
 
-def check_fit(task: Task) -> None:
+def _warn_of_another_robots_sizes(task: Task) -> None:
     fitted_to = getattr(task, "_fitted_to", task.robot)
-    if fitted_to != task.robot and is_checked(task):
+    if fitted_to != task.robot:
         load_robot(task.robot)  # A mistaken name gets its error, and no warning.
         warnings.warn(
             f"the task was fitted to {fitted_to}, and keeps those sizes for {task.robot}. "
@@ -76,7 +80,7 @@ def check_fit(task: Task) -> None:
         )
 
 
-def check_collisions(task: Task) -> None:
+def _check_collisions(task: Task) -> None:
     for term in task.terms():
         needed = _COLLISIONS.get(term.role or "")
         if term.enabled and needed and task.physics.collisions not in needed:
@@ -86,7 +90,7 @@ def check_collisions(task: Task) -> None:
             )
 
 
-def check_motors(task: Task) -> None:
+def _check_motors(task: Task) -> None:
     for section in ("events", "randomisation"):
         for name, event in enabled(getattr(task, section)).items():
             bounds = {key: v for key, v in event.parameters.items() if not callable(v)}
@@ -121,9 +125,9 @@ def warn_of_unfinished_ramps(hooks: Mapping[str, Hook], control_steps: int) -> N
             )
 
 
-def check_tracking(task: Task) -> None:
+def _check_tracking(task: Task) -> None:
     """Terms that read the clips need flat ground, and events that choose and move a frame."""
-    if task.motion is None or not is_checked(task) or not any(map(_reads_clips, task.terms())):
+    if task.motion is None or not any(map(_reads_clips, task.terms())):
         return
     if task.terrain.is_rough:
         raise InputError(
@@ -152,37 +156,54 @@ def _declares_frame(term: Term) -> bool:
     return term.enabled and "frame" in term.state
 
 
-def _check_evaluation(rules: Evaluation) -> None:
-    for name in ("events", "terminations", "metrics"):
-        _check_members(f"evaluation.{name}", getattr(rules, name), _KINDS[name])
-    scores = ["mean_return", "fall_rate", *rules.metrics]
-    if rules.completion is not None:
-        _check_member("evaluation.completion", rules.completion, _KINDS["metrics"])
-        scores.append("completion_rate")
-    if rules.success_rate:
-        scores.append("success_rate")
-    for bounds in ("limits", "minimums"):
-        if unknown := [name for name in getattr(rules, bounds) if name not in scores]:
-            raise unknown_name(f"score in evaluation.{bounds}:", unknown[0], scores)
-
-
-def _check_members(path: str, members: Any, kinds: tuple[type, ...]) -> None:
-    if not isinstance(members, Mapping) or not all(isinstance(name, str) for name in members):
-        raise InputError(f"the task's {path} must be a dictionary, with names as its keys.")
-    flags: dict[str, str] = {}
-    for name, member in members.items():
-        _check_member(f"{path}[{name!r}]", member, kinds)
-        if (twin := flags.setdefault(name.replace("-", "_"), name)) != name:
-            raise InputError(f"{twin!r} and {name!r} in {path} would share a flag. Rename one.")
-
-
-def _check_member(path: str, member: Any, kinds: tuple[type, ...]) -> None:
-    if not isinstance(member, kinds):
-        wanted = "dict" if kinds[0] is Mapping else kinds[0].__name__
-        raise InputError(
-            f"the task's {path} is of type {type(member).__name__}. Make it with {wanted}(...)."
+def _warn_of_conflicts(task: Task) -> None:
+    """Name settings that another one undoes or spoils."""
+    events = task.events | task.randomisation
+    if not task.terrain.is_rough and (name := _tile_setting(task.terrain)):
+        warnings.warn(str(unused_tile_setting(name)), stacklevel=2)
+    if task.terrain.is_rough and task.physics.dt > task.physics.standard_dt * 1.001:
+        warnings.warn(
+            f"physics.dt of {task.physics.dt:g} s is obeyed, though rough ground takes "
+            f"{task.physics.standard_dt:g} s: in longer steps, feet catch on the grid's cells.",
+            stacklevel=2,
         )
-    if isinstance(member, Reward) and kinds[0] is not Reward:
-        warnings.warn(f"{path} is not among the rewards, so its weight is unused.", stacklevel=2)
-    if isinstance(member, Term):
-        member.check_parameters()
+    if task.terrain.friction != Terrain.friction:
+        for name in with_role(events, "sets_friction"):
+            warnings.warn(
+                f"the event {name!r} replaces terrain.friction. Set its bounds, or disable it.",
+                stacklevel=2,
+            )
+
+
+def check_deadlines(rules: Evaluation) -> None:
+    """Refuse an evaluation that ends before its deadline, since every robot would pass."""
+    for name, term in with_role(rules.terminations, "deadline").items():
+        if (after_s := term.parameters["after_s"]) >= rules.duration_s:
+            raise InputError(
+                f"the evaluation lasts {rules.duration_s:g} s, and {name!r} is judged only after "
+                f"{after_s:g} s. Raise evaluation.duration_s."
+            )
+
+
+def _check_terrain(terrain: Terrain) -> None:
+    if terrain.heights is not None and not terrain.kinds and (name := _tile_setting(terrain)):
+        raise unused_tile_setting(name)
+
+
+def _tile_setting(terrain: Terrain) -> str | None:
+    """The first setting for tiles that has been changed, if any has."""
+    return next((n for n in TILE_SETTINGS if getattr(terrain, n) != getattr(Terrain, n)), None)
+
+
+def _check_bounds(rules: Evaluation) -> None:
+    for name, given, other in (
+        *((name, "limits", "minimums") for name in _HIGHER_IS_BETTER),
+        ("fall_rate", "minimums", "limits"),
+    ):
+        if name in getattr(rules, given) and name not in rules.metrics:
+            raise InputError(
+                f"evaluation.{given} would pass the worst {name}, since limits are the most that a "
+                f"score may be, and minimums the least. Write "
+                f"{other}={{{name!r}: {getattr(rules, given)[name]:g}}} in the task. To repeat a "
+                "run, name the mended task beside --config."
+            )

@@ -22,7 +22,6 @@ import numpy as np
 from footfall_env_core import task as task_module
 from footfall_env_core import term as term_module
 from footfall_env_core.errors import InputError
-from footfall_env_core.settings import WHEN_NOT_STORED
 from footfall_env_core.task import Task
 from footfall_env_core.term import Term
 
@@ -43,7 +42,7 @@ def describe(task: object) -> tuple[Any, dict[str, Any]]:
 
 
 def rebuild(description: Any, code: Mapping[str, Any] | None = None) -> Task:
-    """A fresh task. Fields and parameters that were added since behave as it did without them."""
+    """Build a task from its description. Missing fields and parameters take their defaults."""
     task: Task = _decode(description, code or {})
     return task
 
@@ -138,19 +137,17 @@ def _construct(kind: Any, fields: dict[str, Any]) -> Any:
             raise InputError(
                 f"the stored task sets {kind.__name__}.{min(unknown)}, which this Footfall lacks."
             )
-        for name, field in declared.items():
-            if WHEN_NOT_STORED in field.metadata:
-                fields.setdefault(name, field.metadata[WHEN_NOT_STORED])
         return kind(**fields)
     # Each kind of term has a constructor of its own, and they all only set attributes.
     term = object.__new__(kind)
-    Term.__init__(term, fields.pop("function"), **fields.pop("parameters"))
     for name, field in declared.items():
         if field.default_factory is not dataclasses.MISSING:
             fields.setdefault(name, field.default_factory())
         elif field.default is not dataclasses.MISSING:
             fields.setdefault(name, field.default)
     vars(term).update(fields)
+    term.parameters = term.default_parameters() | term.parameters
+    term.check_parameters()
     return term
 
 

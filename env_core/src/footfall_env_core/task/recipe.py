@@ -41,7 +41,7 @@ class Recipe(dict[str, Any]):
 
 
 def merge_recipes(training: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
-    """A copy in which a value set since `load_task` replaces those that it inherited.
+    """Copy the sections, dropping each inherited value that an edit since `load_task` replaces.
 
     A narrow section wins over a broad one, so an inherited "cpu.ppo" would undo an edit to "all".
     """
@@ -49,7 +49,7 @@ def merge_recipes(training: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[s
         section: {key for key in values if not _is_inherited(values, key)}
         for section, values in training.items()
     }
-    settled: dict[str, dict[str, Any]] = {}
+    merged: dict[str, dict[str, Any]] = {}
     for section, values in training.items():
         broader = edited.get("all", set()) | edited.get(section.partition(".")[0], set())
         if "steps" in broader | edited[section]:
@@ -61,10 +61,10 @@ def merge_recipes(training: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[s
         ):
             broader |= {"algo"}  # What was tuned for PPO would go unused under another default.
         replaced = broader - edited[section]
-        settled[section] = recipe = Recipe()
+        merged[section] = recipe = Recipe()
         recipe.inherited = {key: value for key, value in values.items() if key not in replaced}
         recipe.update(recipe.inherited)
-    return settled
+    return merged
 
 
 def _is_inherited(values: Mapping[str, Any], key: str) -> bool:

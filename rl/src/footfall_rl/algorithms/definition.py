@@ -3,11 +3,30 @@
 import copy
 import inspect
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
 
 from footfall_env_core.backend import Kernel
 from footfall_env_core.errors import InputError
+from footfall_env_core.limits import Limit
 from footfall_env_core.settings import Count
+
+if TYPE_CHECKING:
+    from footfall_rl.storage.transitions import RowLayout
+
+WIDTH = Limit(2**16, "two layers this wide have 17 GB of weights between them")
+DEPTH = Limit(1024, "each layer is a step of its own in every update")
+REPEATS = Limit(10_000, "a run cannot save or stop until a step's updates are done")
+Hidden = Annotated[tuple[Annotated[Count, WIDTH], ...], DEPTH]
+
+_TAPE_BYTES = 2000  # for a step of one env of the smallest robots
+
+
+class MemoryNeed(NamedTuple):
+    """The least memory that a part of a learner takes, and the setting that sizes it."""
+
+    what: str
+    nbytes: int
+    setting: str
 
 
 @dataclass(kw_only=True)
@@ -22,6 +41,8 @@ class LearnerSettings:
     extra_groups: ClassVar[tuple[str, ...]] = ()
     # Whether it learns from the run that `--teacher` names.
     needs_teacher: ClassVar[bool] = False
+    # The setting that `samples_per_update` grows with.
+    update_setting: ClassVar[str | None] = None
 
     @property
     def default_policy_lag(self) -> int:
@@ -32,13 +53,23 @@ class LearnerSettings:
         """Raise `InputError` if the settings do not fit together."""
 
     def samples_per_update(self, num_envs: int) -> float | None:
-        """For benchmarks, if it is known."""
+        """How many samples one update takes, if that is known."""
         return None
+
+    def storage(self, row: "RowLayout", num_envs: int) -> MemoryNeed | None:
+        """What the learner's experience takes, if that is known."""
+        return None
+
+    def layer_widths(self) -> dict[str, tuple[int, ...]]:
+        """The widths of each network's layers, by the setting that sizes it."""
+        return {}
 
 
 @dataclass(kw_only=True)
 class OnPolicySettings(LearnerSettings):
     """The base of an `OnPolicyLearner`'s settings."""
+
+    update_setting: ClassVar[str | None] = "rollout_steps"
 
     rollout_steps: Count = 24
 
@@ -46,14 +77,24 @@ class OnPolicySettings(LearnerSettings):
     def default_policy_lag(self) -> int:
         return self.rollout_steps
 
+    def storage(self, row: "RowLayout", num_envs: int) -> MemoryNeed:
+        return MemoryNeed(
+            "the rollout", 4 * self.rollout_steps * num_envs * row.width, "rollout_steps"
+        )
+
 
 @dataclass(kw_only=True)
 class GradientSettings(LearnerSettings):
     """The base of the settings of a learner that takes the env's own gradients."""
 
     kernels: ClassVar[tuple[Kernel, ...]] = ()  # of its own, which a launch may compile ahead
+    update_setting: ClassVar[str | None] = "window_steps"
 
     window_steps: Count = 32  # how far back a gradient reaches
+
+    def storage(self, row: "RowLayout", num_envs: int) -> MemoryNeed:
+        nbytes = self.window_steps * num_envs * (4 * row.width + _TAPE_BYTES)
+        return MemoryNeed("the window", nbytes, "window_steps")
 
 
 class Preset(NamedTuple):

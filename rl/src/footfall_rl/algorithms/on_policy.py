@@ -1,6 +1,5 @@
 """What on-policy algorithms share: the rollout, Gaussian exploration and advantages."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -11,7 +10,6 @@ from torch import Tensor
 from footfall_env_core.errors import InputError
 from footfall_rl.algorithms.base import BaseExplorer, BaseLearner, Choice, Problem
 from footfall_rl.algorithms.definition import OnPolicySettings, check_settings_class
-from footfall_rl.machine.memory import require_memory
 from footfall_rl.nn.gaussian import Gaussian
 from footfall_rl.nn.memory import mean_action
 from footfall_rl.storage.transitions import Transitions
@@ -39,8 +37,6 @@ class OnPolicyLearner(BaseLearner):
         check_settings_class(type(settings), OnPolicySettings)
         super().__init__(settings, problem)
         shape = (settings.rollout_steps, problem.num_envs, self.layout.width)
-        needed = 4 * math.prod(shape)
-        require_memory(needed, problem.device, "the rollout", "learner.rollout_steps", shape[0])
         self._rollout = torch.empty(shape, device=problem.device)
         self._filled = 0
 

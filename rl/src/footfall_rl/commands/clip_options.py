@@ -25,6 +25,6 @@ def add_flags(parser: Parser) -> None:
 
 
 def given(arguments: Namespace) -> dict[str, Any]:
-    """The values of those that were given, by their names in `ClipOptions`."""
+    """The values of the flags that were given, by their names in `ClipOptions`."""
     names = ("ground", *(flag.replace("-", "_") for flag in _FLAGS))
     return {name: value for name in names if (value := getattr(arguments, name)) is not None}

@@ -21,7 +21,7 @@ from footfall_env_core.system.threads import available_cpus
 from footfall_rl.doctor.outcomes import CheckResult
 from footfall_rl.doctor.subjects import Findings, TimeLimit
 from footfall_rl.machine.torch_loading import torch_state_kept
-from footfall_rl.spec import check_device_name
+from footfall_rl.resolve.checks import check_device_name
 from footfall_rl.training.signals import StopRequest
 
 _PACKAGES = ("footfall-rl", "torch", "triton", "numba", "tbb", "nvidia-ml-py")
@@ -41,7 +41,7 @@ def prove_host(
     check_device_name(device)
     convert("num_envs", num_envs, Count)
     convert("minutes", minutes, Positive)
-    limits.check({"num_envs": num_envs})
+    limits.NUM_ENVS.check("num_envs", num_envs)
     require_replaceable(output)
     if backend is not None:
         registry.require_backend(backend)

@@ -47,7 +47,7 @@ def _parse(argv: Sequence[str]) -> Namespace:
         if output.resolve() == Path(arguments.file).resolve():
             raise InputError(f"{output} is the clip that is read. Name another file.")
         require_replaceable(output)
-    limits.check({"--output-fps": arguments.output_fps})
+    limits.OUTPUT_FPS.check("--output-fps", arguments.output_fps)
     if Path(arguments.file).is_dir():
         raise InputError(f"{arguments.file} is a folder. Name one file.")
     return arguments
@@ -60,7 +60,7 @@ def _run(argv: Sequence[str]) -> int:
     loaded, poser = _load(arguments)
 
     from footfall_env_core.clips.from_standing import blend_with_standing
-    from footfall_env_core.clips.library import prepare_clips, refuse_doubts
+    from footfall_env_core.clips.loading import prepare_clips, refuse_doubts
 
     if arguments.action == "convert":
         refuse_doubts([loaded])
@@ -86,7 +86,7 @@ def _run(argv: Sequence[str]) -> int:
 
 def _load(arguments: Namespace) -> tuple["Clip", "Poser"]:
     from footfall_env_core import settings
-    from footfall_env_core.clips.library import load_clips
+    from footfall_env_core.clips.loading import load_clips
     from footfall_env_core.clips.poser import Poser
     from footfall_env_core.motion.clip_options import ClipOptions
     from footfall_env_core.physics import Physics

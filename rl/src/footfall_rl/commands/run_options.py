@@ -48,19 +48,19 @@ def add_run(parser: Parser, *, with_terrain: bool = True) -> None:
 
 
 def read_run(arguments: argparse.Namespace) -> tuple["RunFolder", "RunSpec"]:
-    """This needs no torch, so a mistake is answered at once."""
+    """Open the run that the arguments name, without torch, so that a mistake shows at once."""
     from footfall_env_core.system.threads import thread_budget
     from footfall_rl.runs.folder import RunFolder
-    from footfall_rl.runs.loading import choose_terrain
+    from footfall_rl.runs.loading import on_terrain
+    from footfall_rl.spec import Layer
 
     folder = RunFolder(find_run(arguments.run) if arguments.run else INCLUDED / _DEFAULT)
     if getattr(arguments, "trust", False):
         folder.trust()
     config = folder.load_config()
     if arguments.threads is not None:
-        config.threads = thread_budget(arguments.threads)
-    choose_terrain(config, getattr(arguments, "terrain", None))
-    return folder, config
+        config = config.changed(Layer("a flag", {"threads": thread_budget(arguments.threads)}))
+    return folder, on_terrain(config, getattr(arguments, "terrain", None))
 
 
 @contextmanager

@@ -18,7 +18,7 @@ _SUMMARY = "train a policy, or resume a run"
 _EPILOG = """\
 Any other setting has a dotted flag, which --print-config lists:
   --env.rewards.gait.weight 2  --learner.actor-hidden 256,128  --runner.tick-timeout-s 60
-Flags win over --config, which wins over the preset."""
+Flags win over --config, which wins over the task's recipe and the preset."""
 
 _FLAGS = {
     "algo": "a name from `footfall list`, file.py:name or module:name (default: the task's own)",
@@ -59,15 +59,18 @@ def _run(argv: Sequence[str]) -> int:
         help="let --init go ahead where actions or observations mean something else here",
     )
     parser.add_argument("--trust", action="store_true", help=TRUST_HELP)
-    parser.add_argument("--print-config", action="store_true", help="print every setting, and exit")
+    parser.add_argument(
+        "--print-config",
+        action="store_true",
+        help="print every setting as it would run, with its origin, and exit",
+    )
     parser.add_argument("--json", action="store_true", help="print only the summary, as JSON")
     plain, dotted = split_dotted_flags(argv)
     arguments = parser.parse_args(plain)
 
     from footfall_rl.machine import ranks
-    from footfall_rl.runs.folder import RunFolder
-    from footfall_rl.spec import as_tables, stored_values
-    from footfall_rl.training.plan import plan_run
+    from footfall_rl.resolve import Request, resolve
+    from footfall_rl.runs.config_files import with_origins
     from footfall_rl.training.runner import run_training
 
     names = ("init", "teacher", "allow_mismatch", *(flag.replace("-", "_") for flag in _FLAGS))
@@ -77,16 +80,13 @@ def _run(argv: Sequence[str]) -> int:
         **{f"env.motion.{name}": value for name, value in clip_options.given(arguments).items()},
     }
     values = {name: value for name, value in flags.items() if value is not None} | dotted
-    resumed = RunFolder(arguments.resume) if arguments.resume else None
-    plan = plan_run(arguments.task, values, arguments.config, resumed, trust=arguments.trust)
+    request = Request(arguments.task, values, arguments.config, arguments.resume, arguments.trust)
     if arguments.print_config:
-        import tomli_w
-
-        config = plan.resolve(plan.draft())
-        print(tomli_w.dumps(as_tables(stored_values(config) | plan.sources)), end="")
+        with resolve(request) as config:
+            print(with_origins(config), end="")
         return 0
     stream = sys.stderr if arguments.json else sys.stdout
-    folder, summary = run_training(plan, arguments.run_dir, stream)
+    folder, summary = run_training(request, arguments.run_dir, stream)
     if ranks.is_leader():
         as_json = json.dumps({"run": str(folder.path), **summary})
         if arguments.json:

@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from footfall_env_core.batch import Batch
-from footfall_env_core.env.factory import make
 from footfall_env_core.task import Task
 from footfall_env_core.term import Hook, with_role
-from footfall_rl.playback.readings import ClipOptions, Sensors
+from footfall_rl.playback.readings import Reading, Sensors
 from footfall_rl.runs.policy import Policy, TrainedPolicy
 
 _ENDLESS_S = 1e6
@@ -28,14 +27,14 @@ class Player:
         task = task.for_evaluation() if task.evaluation else copy.deepcopy(task)
         task.episode_s = _ENDLESS_S
         self._sensors: Sensors | None = None
-        self.reading: ClipOptions | None = None  # of the last step, once the sensors have started
+        self.reading: Reading | None = None  # of the last step, once the sensors have started
 
         def read_sensors(batch: Batch) -> None:
             if self._sensors is not None:
                 self.reading = self._sensors.read(ends=batch.terminated[0] or batch.truncated[0])
 
         task.hooks["footfall_play"] = Hook(read_sensors)
-        self.env = make(task, backend, 1, seed, threads=1)
+        self.env = policy.config.make_env(task, backend, seed=seed)
         self.policy = Policy(policy.actor(self.env.spec), self.env.spec)
         self._data = mujoco.MjData(self.env.scene.model)
         self.falls, self.time_s = 0, 0.0

@@ -54,7 +54,8 @@ def parse_size(text: str | None, suffix: str) -> tuple[int, int]:
         width, height = map(int, text.lower().split("x"))
     except ValueError:
         raise InputError(f"--size takes WIDTHxHEIGHT, as in 1280x720, got {text!r}.") from None
-    limits.check({limits.VIDEO_SIDES[suffix]: (width, height)})
+    limit, video = (limits.MP4_SIDE, "an MP4") if suffix == ".mp4" else (limits.GIF_SIDE, "a GIF")
+    limit.check(f"a side of {video}'s --size", width, height)
     if suffix == ".mp4" and (width % 2 or height % 2):
         raise InputError(f"an .mp4 needs an even width and height, got --size {text}.")
     return width, height

@@ -14,6 +14,7 @@ import numpy as np
 import torch
 
 from footfall_env_core.errors import InputError, first_line
+from footfall_env_core.migrations.runs import upgrade_checkpoint
 from footfall_env_core.system.files import DRAFT_SUFFIX, atomic_write, check_format_version
 
 FORMAT_VERSION = 1
@@ -25,13 +26,13 @@ class _DamagedError(InputError):
 
 
 def list_checkpoints(folder: Path) -> list[Path]:
-    """Oldest first."""
+    """The folder's checkpoints, oldest first."""
     steps = {path: re.fullmatch(r"step_(\d+)\.pt", path.name) for path in folder.glob("*.pt")}
     return [path for _, path in sorted((int(m[1]), path) for path, m in steps.items() if m)]
 
 
 def save_checkpoint(folder: Path, state: dict[str, Any]) -> Path:
-    """Raises `OSError` if the disk refuses."""
+    """Write a checkpoint atomically. Raises `OSError` if the disk refuses."""
     folder.mkdir(exist_ok=True)
     for draft in folder.glob(f"*{DRAFT_SUFFIX}"):
         draft.unlink()
@@ -60,13 +61,21 @@ def step_of(checkpoint: Path) -> int:
     return int(checkpoint.stem.removeprefix("step_"))
 
 
-def check_owner(path: Path, state: dict[str, Any], run_id: str | None) -> None:
-    """Refuse a checkpoint that another run saved. One from 0.2 or earlier does not say."""
-    if state.get("run_id", run_id) != run_id:
+def load_checkpoint(
+    folder: Path, run_id: str | None, env_steps: int | None = None
+) -> tuple[Path, dict[str, Any]]:
+    """Load a run's checkpoint at `env_steps`, or its newest. Another run's is refused."""
+    if env_steps is None:
+        path, state = load_newest(folder)
+    else:
+        state = _load(path := find_step(folder, env_steps))
+    state = upgrade_checkpoint(state, run_id)
+    if state["run_id"] != run_id:
         raise InputError(
             f"{path} was saved by another run, whose task and settings may differ. Move it out of "
             "the folder."
         )
+    return path, state
 
 
 def checkpoint_bytes(state: dict[str, Any]) -> bytes:
@@ -96,11 +105,6 @@ def find_step(folder: Path, env_steps: int) -> Path:
             f"It has: {', '.join(map(str, paths)) or 'none'}."
         )
     return paths[env_steps]
-
-
-def load_step(folder: Path, env_steps: int) -> tuple[Path, dict[str, Any]]:
-    path = find_step(folder, env_steps)
-    return path, _load(path)
 
 
 def _load(path: Path) -> dict[str, Any]:
@@ -138,7 +142,7 @@ def _as_stored(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def _wrap_arrays(value: Any) -> Any:
-    """The safe loader takes tensors, and not NumPy's arrays."""
+    """Turn arrays into tagged tensors, since the safe loader takes no NumPy."""
     if isinstance(value, np.ndarray):
         return {_NUMPY_TAG: torch.from_numpy(np.array(value, order="C"))}
     if isinstance(value, dict):

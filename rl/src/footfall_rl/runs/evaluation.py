@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from footfall_env_core.env.array_env import ArrayEnv
-from footfall_env_core.env.factory import make
 from footfall_env_core.physics import Terrain
 from footfall_env_core.system.progress import phase
 from footfall_env_core.task import Evaluation, Task
-from footfall_env_core.task.new_tasks import check_deadlines
+from footfall_env_core.task.checks import check_deadlines
 from footfall_env_core.tasks.rough import course
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.nn.memory import Actor
@@ -37,7 +36,7 @@ def score_policy(
 def score_episodes(
     env: ArrayEnv, policy: Policy, after_step: AfterStep = lambda *_: None
 ) -> dict[str, Any]:
-    """Each env runs one episode. Its errors count up to the step at which it falls."""
+    """Run one episode in each env, counting its errors up to the step at which it falls."""
     rules = env.task.evaluation
     assert rules is not None
     check_deadlines(rules)
@@ -81,7 +80,7 @@ def score_episodes(
 
 
 def name_ground(terrain: Terrain) -> str:
-    """One of: flat, rough for the fixed course, a task's own kinds of tile, or own heights."""
+    """Name the ground: flat, rough for the fixed course, its kinds of tile, or own heights."""
     if terrain.heights is not None:
         return "own heights"
     return "rough" if terrain == course() else ",".join(terrain.kinds) or "flat"
@@ -96,12 +95,8 @@ def _earns_verdict(rules: Evaluation, scores: Mapping[str, Any]) -> bool:
 
 
 def make_scoring_env(task: Task, config: RunSpec, backend: str) -> ArrayEnv:
-    """With more envs if there are more clips, whose number is known only once they are read."""
+    """Build the evaluation's envs, and at least one for each clip."""
     assert task.evaluation is not None
-    engine, num_envs = config.engine_options(backend), task.evaluation.num_envs
-    env = make(task, backend, num_envs, _SEED, threads=config.threads, engine=engine)
-    if env.motion is None or len(env.motion.clips) <= num_envs:
-        return env
-    clips = len(env.motion.clips)
-    env.close()
-    return make(task, backend, clips, _SEED, threads=config.threads, engine=engine)
+    num_envs = max(task.evaluation.num_envs, len(config.assets.clips(task)))
+    engine = config.engine_options(backend)
+    return config.make_env(task, backend, num_envs, _SEED, config.threads, engine)

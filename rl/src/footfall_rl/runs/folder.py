@@ -18,45 +18,38 @@ import tomli_w
 
 from footfall_env_core import registry
 from footfall_env_core.errors import InputError, RunError
-from footfall_env_core.system.files import atomic_write, check_format_version
+from footfall_env_core.migrations.runs import RUN_VERSION, upgrade_summary
+from footfall_env_core.system.files import atomic_write
 from footfall_env_core.system.text_files import read_toml
+from footfall_rl.runs.config_files import CONFIG, as_tables, from_tables, read_config_file
 from footfall_rl.runs.lock import LOCK, FolderLock
 from footfall_rl.runs.snapshot import stored
-from footfall_rl.runs.snapshot.stored import MANIFEST, read_manifest, snapshot_paths
-from footfall_rl.runs.snapshot.stored import MOTIONS as MOTIONS
+from footfall_rl.runs.snapshot.stored import MANIFEST, read_manifest
 from footfall_rl.runs.snapshot.user_files import Files
 from footfall_rl.runs.trust import require_trusted, trust_code
-from footfall_rl.spec import (
-    RunSpec,
-    as_tables,
-    build_config,
-    from_tables,
-    later_settings,
-    stored_values,
-)
+from footfall_rl.spec import RunSpec
 
-FORMAT_VERSION = 2
 _SUMMARY_VERSION = 1
 _LOCK_PATIENCE_S = 1.0  # Reading a status takes the lock for a moment.
 # Present from a launch's first write until its first checkpoint. Such a folder holds no progress.
 _LAUNCHING = ".launching"
 # What a launch writes before that checkpoint. The config is first, since it makes a folder a run.
 _LAUNCH_FILES = (
-    *("config.toml*", "summary.json*", "scene.xml", "events.out.*", "checkpoints", MANIFEST),
-    *(stored.PICKLED_CODE, stored.TASK, stored.ALGORITHM, stored.ROBOT, MOTIONS, stored.TEACHER),
+    *("config.toml*", "summary.json*", stored.SCENE, "events.out.*", "checkpoints", MANIFEST),
+    *(
+        stored.PICKLED_CODE,
+        stored.TASK,
+        stored.ALGORITHM,
+        stored.ROBOT,
+        stored.MOTIONS,
+        stored.TEACHER,
+    ),
 )
 _INCIDENTAL = ("seed", "threads", "device", "runner.", "engine.")
 _RECORDED_PACKAGES = (
     *("footfall-env-core", "footfall-env-backends", "footfall-rl", "footfall-console"),
     *("mujoco", "numba", "numpy", "tbb", "torch"),
 )
-
-
-def read_config_file(path: Path) -> dict[str, Any]:
-    """The settings in a user's file or a run's, without what a run only records."""
-    values = from_tables(read_toml(path))
-    check_format_version(path, values.pop("format_version", FORMAT_VERSION), FORMAT_VERSION)
-    return {key: value for key, value in values.items() if not key.startswith("record.")}
 
 
 class RunFolder:
@@ -70,12 +63,12 @@ class RunFolder:
 
     @property
     def run_id(self) -> str | None:
-        """What the run's checkpoints know it by. A run that only 0.2 or earlier wrote has none."""
+        """The name that the run's checkpoints know it by, if it has recorded one."""
         return from_tables(read_toml(self._config)).get("record.run_id")
 
     @property
     def _config(self) -> Path:
-        return self.path / "config.toml"
+        return self.path / CONFIG
 
     @classmethod
     def named_for(cls, config: RunSpec) -> "RunFolder":
@@ -94,9 +87,12 @@ class RunFolder:
         return folder if is_run and config_file == folder._config else None
 
     def load_config(self) -> RunSpec:
-        """The run's settings, with the task that it trained on. This needs no torch."""
-        # The GPU that it trained on may be another machine's.
-        return build_config(self.stored_settings() | {"device": "auto"}, "cpu")
+        """The run as it trained, from its own copies of its files. This needs no torch."""
+        values = self.trusted_settings()
+        values.pop("minutes", None)  # It bounded one invocation only.
+        values["device"] = "auto"  # The GPU that it trained on may be another machine's.
+        config = stored.open_snapshot(self.path, values, origin=str(self._config))
+        return config.with_copies(stored.clip_paths(self.path) if config.env.motion else {})
 
     def launch_settings(self) -> dict[str, Any]:
         """config.toml as it stands, with the user's files under the names they were given by."""
@@ -109,8 +105,7 @@ class RunFolder:
             why = "it has no config.toml" if self.path.exists() else "it does not exist"
             raise InputError(f"{self.path} is not a run folder: {why}.")
         values = read_config_file(self._config)
-        if self._format_version() > 1 and not (self.path / MANIFEST).is_file():
-            raise InputError(f"{self.path} has lost its {MANIFEST}. Copy the whole run folder.")
+        read_manifest(self.path)  # It refuses a folder that has lost it.
         return values
 
     def trusted_settings(self) -> dict[str, Any]:
@@ -124,22 +119,14 @@ class RunFolder:
         if (teacher := RunFolder(self.path / stored.TEACHER))._config.is_file():
             teacher.trust()
 
-    def stored_settings(self) -> dict[str, Any]:
-        """The settings that open the run, from its own copies."""
-        values = self.trusted_settings()
-        values.pop("minutes", None)  # It bounded one invocation only.
-        values |= snapshot_paths(self.path, values)
-        return values | later_settings(values)
-
     def experiment(self) -> str:
-        """The same for runs that differ only in their seeds, and in where they ran."""
+        """A key shared by runs that differ only in their seeds, and in where they ran."""
         values = self.launch_settings()
         kept = {name: values[name] for name in values if not name.startswith(_INCIDENTAL)}
-        manifest = read_manifest(self.path)
-        return json.dumps([kept, manifest and manifest.task], sort_keys=True)
+        return json.dumps([kept, read_manifest(self.path).task], sort_keys=True)
 
     def read_summary(self) -> dict[str, Any]:
-        """Empty if there is none, or if it is damaged. A killed run's status is put right."""
+        """The summary, or nothing if it is missing or damaged. A killed run's status is mended."""
         summary = self._stored_summary()
         if summary.get("status") != "running" or self._lock is not None:
             return summary
@@ -229,7 +216,7 @@ class RunFolder:
 
     @contextmanager
     def launching(self) -> Iterator[None]:
-        """Around a new run's first writes. They replace those of a launch that saved nothing."""
+        """Wrap a new run's first writes, which replace those of a launch that saved nothing."""
         marker = self.path / _LAUNCHING
         try:
             if marker.exists():
@@ -244,18 +231,17 @@ class RunFolder:
             raise
 
     def mark_resumable(self) -> None:
-        """Call it once a checkpoint is whole."""
+        """Record that the run has a whole checkpoint."""
         (self.path / _LAUNCHING).unlink(missing_ok=True)
 
-    def write_config(
-        self, config: RunSpec, sources: Mapping[str, Any], facts: Mapping[str, str]
-    ) -> None:
-        """`sources` are the settings that named the user's files, before they were copied."""
-        version = self._format_version() if self._config.exists() else FORMAT_VERSION
-        values = stored_values(config) | dict(sources)
+    def write_config(self, config: RunSpec, facts: Mapping[str, str]) -> None:
+        """Write the settings, and record `facts` and the packages' versions beside them."""
+        earlier = read_toml(self._config) if self._config.exists() else {}
+        # A resumed run's folder keeps the layout that it has.
+        version, values = earlier.get("format_version", RUN_VERSION), config.stored_values()
         versions = registry.package_versions(_RECORDED_PACKAGES)
         versions |= registry.engine_versions(config.backend)
-        run_id = (self._config.exists() and self.run_id) or secrets.token_hex(8)
+        run_id = (earlier and self.run_id) or secrets.token_hex(8)
         record = {
             "run_id": run_id,
             "python": platform.python_version(),
@@ -284,11 +270,8 @@ class RunFolder:
 
     def _stored_summary(self) -> dict[str, Any]:
         with suppress(OSError, ValueError, TypeError):
-            return dict(json.loads((self.path / "summary.json").read_bytes()))
+            return upgrade_summary(dict(json.loads((self.path / "summary.json").read_bytes())))
         return {}
-
-    def _format_version(self) -> int:
-        return int(read_toml(self._config).get("format_version", 1))
 
     def _cannot_write(self, error: OSError) -> RunError:
         return RunError(f"cannot write to the run folder {self.path}: {error.strerror}.")

@@ -1,7 +1,9 @@
 """Loads a trained run for scoring, playing or exporting. Choosing how needs no torch."""
 
+import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from footfall_env_core import registry
@@ -18,16 +20,19 @@ if TYPE_CHECKING:
 _TERRAINS = {"flat": Terrain, "rough": course}
 
 
-def choose_terrain(config: RunSpec, terrain: str | None) -> None:
+def on_terrain(config: RunSpec, terrain: str | None) -> RunSpec:
+    """The run, played and scored on "flat" or "rough" ground in place of its own."""
     if terrain is None:
-        return
+        return config
     if terrain not in _TERRAINS:
         raise unknown_name("terrain", terrain, _TERRAINS)
     if config.env.motion is not None:
         raise InputError("clips are recorded on flat ground, so leave out --terrain.")
-    config.env.terrain = _TERRAINS[terrain]()
-    if config.env.evaluation is not None:
-        config.env.evaluation.terrain = config.env.terrain
+    task = copy.deepcopy(config.env)
+    task.terrain = _TERRAINS[terrain]()
+    if task.evaluation is not None:
+        task.evaluation.terrain = task.terrain
+    return replace(config, env=task)
 
 
 def choose_scoring_backend(config: RunSpec, backend: str | None, *, robust: bool = False) -> str:
@@ -40,7 +45,7 @@ def choose_scoring_backend(config: RunSpec, backend: str | None, *, robust: bool
 def open_policy(
     folder: RunFolder, config: RunSpec, checkpoint: int | None = None
 ) -> Iterator["TrainedPolicy"]:
-    """That of the checkpoint at this many env steps, or else the newest."""
+    """Load the policy of the checkpoint at this many env steps, or of the newest."""
     with torch_state_kept():
         import torch
 

@@ -17,13 +17,12 @@ from numpy.typing import ArrayLike, NDArray
 from torch import nn
 
 from footfall_env_core import settings
-from footfall_env_core.env.factory import make
 from footfall_env_core.errors import InputError
 from footfall_env_core.task import Task
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.algorithms import load_algorithm
 from footfall_rl.nn.memory import Actor, mean_action, memory_size
-from footfall_rl.runs.checkpoints import check_owner, load_newest, load_step
+from footfall_rl.runs.checkpoints import load_checkpoint
 from footfall_rl.runs.folder import RunFolder
 from footfall_rl.runs.included import find_run
 from footfall_rl.spec import RunSpec
@@ -53,7 +52,7 @@ class Policy:
 
     @torch.no_grad()
     def __call__(self, obs: Mapping[str, ArrayLike] | ArrayLike) -> NDArray[np.float32]:
-        """`obs` is what `env.reset()` returns, its "actor" array, or one row of that."""
+        """Act on what `env.reset()` returns, its "actor" array, or one row of that."""
         values = self._actor_observations(obs)
         rows = torch.from_numpy(np.atleast_2d(values))
         if self._memory is None or not self.memory_size:
@@ -110,27 +109,19 @@ class TrainedPolicy:
     reached: dict[str, Any] = field(default_factory=dict)  # as `reached_settings` gives them
 
     @classmethod
-    def newest(cls, folder: RunFolder, config: RunSpec) -> "TrainedPolicy":
-        return cls.of_checkpoint(folder, config, None)
-
-    @classmethod
     def of_checkpoint(
-        cls, folder: RunFolder, config: RunSpec, env_steps: int | None
+        cls, folder: RunFolder, config: RunSpec, env_steps: int | None = None
     ) -> "TrainedPolicy":
         """Load the checkpoint at `env_steps`, or the newest."""
-        if env_steps is None:
-            path, state = load_newest(folder.checkpoints)
-        else:
-            path, state = load_step(folder.checkpoints, env_steps)
-        check_owner(path, state, folder.run_id)
+        path, state = load_checkpoint(folder.checkpoints, folder.run_id, env_steps)
         _warn_if_failed(folder, path, state["env_steps"])
         reached = reached_settings(state)
-        return cls(config, path, state["env_steps"], state["learner"], state.get("spec"), reached)
+        return cls(config, path, state["env_steps"], state["learner"], state["spec"], reached)
 
     @classmethod
     def of_run(cls, path: Path) -> "TrainedPolicy":
         folder = RunFolder(path)
-        return cls.newest(folder, folder.load_config())
+        return cls.of_checkpoint(folder, folder.load_config())
 
     @cached_property
     def task(self) -> Task:
@@ -142,16 +133,15 @@ class TrainedPolicy:
 
     @cached_property
     def spec(self) -> EnvSpec:
-        """That of the env which it was trained in."""
+        """The spec of the env that trained the policy, as stored or else as its task gives it."""
         if self.stored_spec is not None:
             return msgspec.convert(self.stored_spec, EnvSpec)
-        # The first release's checkpoints hold none.
-        with make(self.config.env, num_envs=1, threads=1) as env:
+        with self.config.make_env(self.config.env) as env:
             return env.spec
 
     @property
     def weights(self) -> dict[str, Any]:
-        """The actor's."""
+        """The actor's weights."""
         return {
             name.removeprefix(ACTOR_PREFIX): value
             for name, value in self.learner_state.items()
@@ -159,7 +149,7 @@ class TrainedPolicy:
         }
 
     def actor(self, spec: EnvSpec) -> nn.Module:
-        """It maps the actor's raw observations to mean actions."""
+        """Build the trained actor, which maps raw observations to mean actions."""
         with torch.random.fork_rng(devices=[]):  # Loading leaves the caller's random stream alone.
             actor = load_algorithm(self.config.algo).Actor(self.config.learner, spec)
         try:

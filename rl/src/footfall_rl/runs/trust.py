@@ -33,12 +33,9 @@ def require_trusted(folder: Path, values: Mapping[str, Any]) -> None:
 def _named_code(folder: Path, values: Mapping[str, Any]) -> list[str]:
     """Every file, module and program that opening or repeating the run may execute."""
     manifest, named = stored.read_manifest(folder), []
-    if manifest is None and ":" in str(values.get("task")):
-        named.append(values["task"])
-    if manifest is not None:
-        if manifest.has_code:
-            named += [manifest.builder, manifest.pickled_by and stored.PICKLED_CODE]
-        named.append(manifest.algorithm)
+    if manifest.has_code:
+        named += [manifest.builder, manifest.pickled_by and stored.PICKLED_CODE]
+    named.append(manifest.algorithm)
     if ":" in str(values.get("algo")):
         named.append(values["algo"])
     # A setting's name may be spelt with hyphens.

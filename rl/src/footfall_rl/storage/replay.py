@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from footfall_rl.machine.memory import require_memory
 from footfall_rl.storage.transitions import RowLayout
 
 _STEPS_PER_END = 8  # Episodes this long on average leave every step usable.
@@ -41,8 +40,6 @@ class Replay:
     def __init__(
         self, layout: RowLayout, steps: int, num_envs: int, device: torch.device, n_step: int = 1
     ) -> None:
-        needed = replay_bytes(layout, steps, num_envs, n_step)
-        require_memory(needed, device, "replay", "learner.replay_steps", steps)
         self._layout, self._capacity, self._num_envs = layout, steps, num_envs
         # A ring of steps + 1 observations for each env, and then the ring of ends.
         self._first_end = (steps + 1) * num_envs

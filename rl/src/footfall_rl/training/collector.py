@@ -7,18 +7,15 @@ from typing import Any, NamedTuple, Protocol
 import torch
 from torch import Tensor, nn
 
-from footfall_env_core.env.factory import make
 from footfall_env_core.env.torch_env import TorchEnv
 from footfall_env_core.errors import InputError
 from footfall_env_core.perf import Perf
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.algorithms import load_algorithm
 from footfall_rl.algorithms.base import Choice, row_layout
-from footfall_rl.runs.folder import MOTIONS
+from footfall_rl.distillation.observations import task_with_teacher
 from footfall_rl.spec import RunSpec
 from footfall_rl.storage.transitions import RowLayout, Transitions
-from footfall_rl.training.clip_budget import seconds_to_learn
-from footfall_rl.training.distillation.observations import task_with_teacher
 
 
 @dataclass(frozen=True)
@@ -26,9 +23,7 @@ class Handshake:
     """What a collector knows once its env is built and reset."""
 
     spec: EnvSpec
-    files: dict[str, bytes]  # for the run folder to keep, by path within it
     diagnostics: dict[str, str]
-    clips_s: float  # a tracking task's clips together, as `seconds_to_learn` counts them
 
 
 class Step(NamedTuple):
@@ -73,8 +68,8 @@ class LocalCollector:
     ) -> None:
         engine = config.engine_options(config.backend)
         task = config.env if config.teacher is None else task_with_teacher(config)
-        self._env = env = make(
-            task, config.backend, config.num_envs, seed, threads=threads, engine=engine
+        self._env = env = config.make_env(
+            task, config.backend, config.num_envs, seed, threads, engine
         )
         self._tensors = TorchEnv(env, device)
         self._step, self.perf = first_step, Perf()
@@ -99,12 +94,7 @@ class LocalCollector:
         self._obs = self._tensors.observations()
         # An async collector, which alone saves "rng", may have been ahead of its learner.
         self._follows_on = first_step == 0 or not (starts_afresh or "rng" in (state or ()))
-        files = {"scene.xml": env.scene.xml.encode()}
-        clips = env.motion.clips if env.motion else []
-        for index, clip in enumerate(clips):
-            files[f"{MOTIONS}/{index:05d}-{clip.name}.npz"] = clip.to_npz()
-        clips_s = sum(map(seconds_to_learn, clips))
-        self.handshake = Handshake(env.spec, files, env.diagnostics(), clips_s)
+        self.handshake = Handshake(env.spec, env.diagnostics())
 
     def publish(self, actor: nn.Module, changed: bool) -> None:
         self._actor = actor

@@ -1,10 +1,10 @@
 """Puts a run together, from the start or from a checkpoint, and sees it through."""
 
-import math
+import tempfile
 import textwrap
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,41 +12,33 @@ import numpy as np
 import torch
 
 from footfall_console.display import Display
-from footfall_env_core import settings
+from footfall_env_core import registry, settings
 from footfall_env_core.errors import InputError, RunError
 from footfall_env_core.gradients.analysis import NoGradientError
-from footfall_env_core.task import Task
-from footfall_env_core.task.checks import warn_of_unfinished_ramps
 from footfall_rl.algorithms import load_algorithm
 from footfall_rl.algorithms.base import BaseLearner, Problem
 from footfall_rl.algorithms.checks import check_learner
 from footfall_rl.algorithms.definition import GradientSettings
 from footfall_rl.algorithms.window_learner import WindowLearner
+from footfall_rl.distillation.stored_teacher import load_teacher
 from footfall_rl.distributed import ProcessGroup, join_group
-from footfall_rl.runs.checkpoints import check_owner, load_newest
+from footfall_rl.machine.threads import divide_threads
+from footfall_rl.resolve.checks.evaluation import rehearse_evaluation
+from footfall_rl.runs.checkpoints import load_checkpoint
 from footfall_rl.runs.folder import RunFolder
 from footfall_rl.runs.loading import score_run
 from footfall_rl.runs.policy import TrainedPolicy
-from footfall_rl.runs.snapshot.capture import Snapshot, changed_terms
-from footfall_rl.runs.snapshot.stored import SOURCE_SETTINGS, snapshot_paths, write_files
-from footfall_rl.runs.snapshot.user_files import recording_reads
-from footfall_rl.spec import RunSpec, build_config
-from footfall_rl.training import hardware
+from footfall_rl.runs.snapshot import stored
+from footfall_rl.spec import Layer, RunSpec
 from footfall_rl.training.async_mode.collector import AsyncCollector
 from footfall_rl.training.async_mode.worker import Assignment
 from footfall_rl.training.collector import Collector, LocalCollector
-from footfall_rl.training.distillation.checks import warn_of_teacher
-from footfall_rl.training.distillation.stored_teacher import load_teacher, teacher_files
 from footfall_rl.training.fine_tuning import initialise_from
-from footfall_rl.training.new_runs import check_new_run, rehearse_evaluation
 from footfall_rl.training.overlap import OverlappingCollector, overlap_steps
-from footfall_rl.training.plan import Plan
-from footfall_rl.training.preflight import check_run
 from footfall_rl.training.progress import Progress
 from footfall_rl.training.reporter import Reporter
 from footfall_rl.training.saving import Saver
 from footfall_rl.training.signals import StopRequest
-from footfall_rl.training.sizing import fit_replay
 from footfall_rl.training.trainer import Decision, Trainer, restore_random_state
 from footfall_rl.training.window_collector import WindowCollector
 
@@ -55,49 +47,46 @@ _PER_RANK = ("device", "threads")
 
 
 def launch(
-    plan: Plan, config: RunSpec, folder: RunFolder, display: Display, stop: StopRequest
+    config: RunSpec, folder: RunFolder, display: Display, stop: StopRequest, *, is_new: bool
 ) -> dict[str, Any]:
     """Train, then evaluate. Returns the run's summary."""
-    assert plan.placement is not None, "resolve the plan first"
-    device = plan.placement.device
-    values = settings.flatten(config)
-    sources = {name: values[name] for name in SOURCE_SETTINGS if name in values} | plan.sources
-    snapshot = plan.snapshot
-    with ExitStack() as stack:
-        with join_group(device, config.runner.rank_timeout_s) as process_group:
-            if snapshot is not None:
-                snapshot.add_algorithm(config.algo)
-                snapshot.add_robot(config.env.robot, sources["env.robot"])
-                if config.teacher is not None:
-                    warn_of_teacher(config)
-                    snapshot.files |= teacher_files(RunFolder(Path(config.teacher)))
-                if config.steps is not None:
-                    envs = config.num_envs * process_group.size
-                    warn_of_unfinished_ramps(config.env.hooks, math.ceil(config.steps / envs))
-                own = {name: values[name] for name in _PER_RANK}
-                snapshot, values = process_group.broadcast((snapshot, values))
-                staged = stack.enter_context(snapshot.staged())
-                config = _config_from_snapshot(values | own, snapshot, staged, plan.task)
-            keeps_replay_size = "learner.replay_steps" in plan.chosen
-            check_run(config, device, keeps_replay_size)
-            if snapshot is not None:
-                check_new_run(config)
-            run = _Run(config, folder, snapshot, sources, process_group, device, stop)
-            if snapshot is None:
-                run.load_checkpoint()
-            summary = run.train(display, keeps_replay_size, plan.has_own_task)
-        if run.saver is None:
-            return summary
-        if summary["status"] == "completed" and _wants_scores(config):
-            stop.defer(False)
-            torch.set_num_threads(1)  # These batches are small, and the physics needs the cores.
-            _score(run.saver, config, summary)
+    device = torch.device(config.placed_on)
+    with join_group(device, config.runner.rank_timeout_s) as group, ExitStack() as stack:
+        if group.size > 1:
+            config = _agree_with_leader(config, group, stack, is_new=is_new)
+        run = _Run(config, folder, group, device, stop)
+        if not is_new:
+            run.load_checkpoint()
+        summary = run.train(display)
+    if run.saver is None:
+        return summary
+    if summary["status"] == "completed" and config.is_scored:
+        stop.defer(False)
+        torch.set_num_threads(1)  # These batches are small, and the physics needs the cores.
+        _score(run.saver, config, summary)
     return run.saver.summarise(summary)
+
+
+def _agree_with_leader(
+    config: RunSpec, group: ProcessGroup, stack: ExitStack, *, is_new: bool
+) -> RunSpec:
+    """Every rank has resolved the run, and takes the leader's, with the shortest replay of any."""
+    replay_steps = group.lowest(getattr(config.learner, "replay_steps", 0))
+    if is_new:
+        files = stored.read_files(config.snapshot, *stored.DEFINITION, stored.TEACHER)
+        files, values, assets = group.broadcast((files, settings.flatten(config), config.assets))
+    if is_new and not group.is_leader:  # Another node may not see the leader's files.
+        home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="footfall-")))
+        stored.write_files(home, files)
+        own = {name: getattr(config, name) for name in _PER_RANK}
+        config = replace(stored.open_snapshot(home, values | own), assets=assets)
+    return config.changed(Layer("", {"learner.replay_steps": replay_steps} if replay_steps else {}))
 
 
 def _score(saver: Saver, config: RunSpec, summary: Mapping[str, Any]) -> None:
     try:
         saver.follow()
+        config = stored.with_snapshot_at(config, saver.folder.path)
         policy = TrainedPolicy.of_checkpoint(saver.folder, config, summary["env_steps"])
         saver.add_scores(policy.env_steps, score_run(policy, config.scoring_backend))
         saver.write_summary(summary)
@@ -123,47 +112,16 @@ def _connect(collector: WindowCollector, learner: BaseLearner, display: Display)
         )
 
 
-def _wants_scores(config: RunSpec) -> bool:
-    return config.runner.evaluate and config.env.evaluation is not None
-
-
-def _config_from_snapshot(
-    values: Mapping[str, Any], snapshot: Snapshot, staged: Path, original: Task
-) -> RunSpec:
-    """A new run starts the way it will resume, so anything that it failed to keep shows now."""
-    with recording_reads() as reads:
-        config = build_config({**values, **snapshot_paths(staged, values)}, values["preset"])
-    found = [
-        f"{path} is opened by a path that does not start from `__file__`, so the run goes on "
-        "reading that file, and not its own copy."
-        for path in sorted(reads)
-        if not path.is_relative_to(staged)
-    ]
-    is_rebuilt = snapshot.manifest.has_code and snapshot.manifest.pickled_by is None
-    if is_rebuilt and (changed := changed_terms(original, config.env)):
-        raise InputError(
-            f"{', '.join(changed)} came out differently from the run's copy of the task, which is "
-            "what would train. Its file has just changed, or depends on chance or on something "
-            "that was not copied."
-        )
-    for text in (*snapshot.warnings, *found):
-        warnings.warn(text, stacklevel=2)
-    return config
-
-
 class _Run:
     def __init__(
         self,
         config: RunSpec,
         folder: RunFolder,
-        snapshot: Snapshot | None,
-        sources: Mapping[str, Any],
         process_group: ProcessGroup,
         device: torch.device,
         stop: StopRequest,
     ) -> None:
         self._config, self._folder, self._process_group = config, folder, process_group
-        self._snapshot, self._sources = snapshot, sources
         self._device, self._stop = device, stop
         self.saver: Saver | None = None  # the leader's
         self._checkpoint: Path | None = None
@@ -171,8 +129,9 @@ class _Run:
         self._own: dict[str, Any] = {}  # this rank's share of the checkpoint
 
     def load_checkpoint(self) -> None:
-        self._checkpoint, self._saved = load_newest(self._folder.checkpoints)
-        check_owner(self._checkpoint, self._saved, self._folder.run_id)
+        self._checkpoint, self._saved = load_checkpoint(
+            self._folder.checkpoints, self._folder.run_id
+        )
         if "ranks" not in self._saved:
             raise InputError(
                 f"{self._checkpoint} holds only a policy. Start a new run from it with --init."
@@ -183,31 +142,25 @@ class _Run:
                 f"{self._folder.path} was trained on {len(ranks)} rank(s), and this job has "
                 f"{self._process_group.size}. Resume it on the same number."
             )
-        if self._config.steps is None and self._config.minutes is None:
-            self._config.steps = self._saved["horizon"]
-        if self._config.steps is not None and done >= self._config.steps:
-            if self._config.minutes is not None:
-                self._config.steps = None
-            elif not self._stopped_while_finishing(done - self._config.steps):
-                raise InputError(
-                    f"{self._folder.path} has already run {done:,} steps. To go on, give more "
-                    "--steps (they count the whole run) or --minutes."
-                )
+        steps = self._config.steps
+        if steps is not None and done >= steps and not self._stopped_while_finishing(done - steps):
+            raise InputError(
+                f"{self._folder.path} has already run {done:,} steps. To go on, give more "
+                "--steps (they count the whole run) or --minutes."
+            )
         self._own = ranks[self._process_group.rank]
 
     def _stopped_while_finishing(self, extra_steps: int) -> bool:
-        """Whether it has taken its last step, and lacks only its summary or its scores."""
+        """Whether the run has taken its last step, and lacks only its summary or its scores."""
         summary = self._folder.read_summary()
-        lacks_scores = _wants_scores(self._config) and "evaluation" not in summary
+        lacks_scores = self._config.is_scored and "evaluation" not in summary
         at_once = getattr(self._config.learner, "window_steps", 1)
         is_at_end = extra_steps < at_once * self._config.num_envs * self._process_group.size
         status = summary.get("status")
         unfinished = is_at_end and status != "failed" and (status != "completed" or lacks_scores)
         return bool(self._process_group.broadcast(unfinished))
 
-    def train(
-        self, display: Display, keeps_replay_size: bool, has_own_task: bool
-    ) -> dict[str, Any]:
+    def train(self, display: Display) -> dict[str, Any]:
         config, folder, process_group = self._config, self._folder, self._process_group
         progress = Progress(config, process_group.size, self._saved)
         if progress.outlasts_schedule:
@@ -218,14 +171,9 @@ class _Run:
         with self._refusing_another_runs_checkpoint():
             collector = self._start_collector(progress.vector_steps)
         with closing(collector):
-            if has_own_task and _wants_scores(config):
+            is_new = self._checkpoint is None
+            if is_new and config.is_scored and config.task not in registry.names(registry.TASKS):
                 rehearse_evaluation(config)
-            if note := config.fit_budget_to(collector.handshake.clips_s):
-                display.note(note)
-            if not keeps_replay_size and (
-                note := fit_replay(config, collector.handshake.spec, self._device, process_group)
-            ):
-                display.note(note)
             learner = self._build_learner(collector)
             if isinstance(collector, WindowCollector):
                 _connect(collector, learner, display)
@@ -233,15 +181,8 @@ class _Run:
             # This can still refuse the settings, so the run folder is written after it.
             collector.publish(learner.actor, changed=True)
             self._stop.defer()
-            if process_group.is_leader and not folder.follow():
-                raise RunError(f"the run folder {folder.path} was deleted as the run started.")
-            is_new = self._snapshot is not None and process_group.is_leader
-            with folder.launching() if is_new else nullcontext():
-                if self._snapshot is not None:
-                    self._keep_snapshot(self._snapshot, collector.handshake.files)
-                if process_group.is_leader:
-                    folder.write_config(config, self._sources, facts)
-                    self.saver = Saver(folder, config)
+            if process_group.is_leader:
+                self.saver = self._write_folder(facts, is_new=is_new)
             reporter = Reporter(config, progress, display, folder if self.saver else None)
             reporter.checkpoint = self._checkpoint
             trainer = Trainer(config, self.saver, learner, collector, progress, reporter)
@@ -265,16 +206,16 @@ class _Run:
                         self.saver.write_summary(summary)
         return summary
 
-    def _keep_snapshot(self, snapshot: Snapshot, files: Mapping[str, bytes]) -> None:
-        """From here on, a collector that restarts reads the run's own clips too."""
-        config = self._config
-        if self._process_group.is_leader:
-            home = self._folder.path
-            snapshot.write(home)
-        else:  # Another node may not see the run folder.
-            home = Path(str(config.snapshot))
-        write_files(home, files)
-        settings.override(config, snapshot_paths(home, settings.flatten(config)))
+    def _write_folder(self, facts: Mapping[str, str], *, is_new: bool) -> Saver:
+        config, folder = self._config, self._folder
+        if not folder.follow():
+            raise RunError(f"the run folder {folder.path} was deleted as the run started.")
+        with folder.launching() if is_new else nullcontext():
+            if is_new:
+                files = stored.read_files(config.snapshot, *stored.DEFINITION, stored.TEACHER)
+                stored.write_files(folder.path, files | stored.asset_files(config))
+            folder.write_config(config, facts)
+            return Saver(folder, config.runner.keep_checkpoints)
 
     @contextmanager
     def _refusing_another_runs_checkpoint(self) -> Iterator[None]:
@@ -297,7 +238,7 @@ class _Run:
 
     def _start_collector(self, first_step: int) -> Collector:
         config = self._config
-        threads = hardware.divide_threads(config, self._device)
+        threads = divide_threads(config, self._device)
         torch.set_num_threads(threads.learner)
         seed, state = self._seed(0), self._own.pop("collector", None)
         torch.manual_seed(seed)
@@ -316,8 +257,16 @@ class _Run:
                 return local
             return OverlappingCollector(local, self._device, lag)
         values = settings.flatten(config)
-        assignment = Assignment(values, seed, threads.collector, first_step, state)
-        return AsyncCollector(config, assignment, self._device, self._stop.is_set)
+        assignment = Assignment(
+            values, config.snapshot, config.assets, seed, threads.collector, first_step, state
+        )
+        return AsyncCollector(
+            config, assignment, self._device, self._stop.is_set, self._find_snapshot
+        )
+
+    def _find_snapshot(self) -> Path:
+        """Where a collector that restarts can rebuild the task from. A run's folder may move."""
+        return self._folder.path if self.saver else self._config.snapshot
 
     def _build_learner(self, collector: Collector) -> BaseLearner:
         config = self._config

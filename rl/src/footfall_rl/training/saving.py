@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from footfall_env_core import settings
 from footfall_rl.runs.checkpoints import (
     list_checkpoints,
     prune_checkpoints,
@@ -13,34 +12,27 @@ from footfall_rl.runs.checkpoints import (
 )
 from footfall_rl.runs.folder import RunFolder
 from footfall_rl.runs.snapshot import stored
-from footfall_rl.spec import RunSpec
 
 
 class Saver:
     """Writes to the run's folder, wherever that goes. A write may raise `OSError`."""
 
-    def __init__(self, folder: RunFolder, config: RunSpec) -> None:
-        self.folder, self._config, self._run_id = folder, config, folder.run_id
+    def __init__(self, folder: RunFolder, keep_checkpoints: int) -> None:
+        self.folder, self._keep, self._run_id = folder, keep_checkpoints, folder.run_id
         # If the folder is deleted, these are all that is left of it.
-        files = stored.read_files(folder.path, *stored.DEFINITION, stored.TEACHER, "scene.xml")
-        self._definition = {k: v.resolve() if isinstance(v, Path) else v for k, v in files.items()}
+        names = (*stored.DEFINITION, stored.TEACHER, stored.SCENE)
+        self._definition = stored.read_files(folder.path, *names)
         earlier = folder.read_summary()
         self._best: dict[str, Any] | None = earlier.get("best")
         # The scores of each policy at which the run was completed, by its step.
         self._completed: dict[int, dict[str, Any] | None] = {
             each["checkpoint"]: each.get("evaluation") for each in earlier.get("completed", ())
         }
-        if earlier.get("status") == "completed":  # 0.2 kept no list.
-            self._completed[earlier["env_steps"]] = earlier.get("evaluation")
 
     def follow(self) -> None:
         """Find the run's folder if it has moved, or make another if it has gone."""
-        before = self.folder.path
         if not self.folder.follow():
             self.folder.claim_again(self._run_id, self._definition)
-        if self.folder.path != before:
-            values = settings.flatten(self._config)
-            settings.override(self._config, stored.snapshot_paths(self.folder.path, values))
 
     def save(
         self,
@@ -50,7 +42,7 @@ class Saver:
         *,
         is_completed: bool,
     ) -> Path:
-        """Older checkpoints go only once this one is whole, and the summary says which stay."""
+        """Write a checkpoint and the summary, and only then prune older checkpoints."""
         self.follow()
         path = save_checkpoint(
             self.folder.checkpoints, {**counters, **state, "run_id": self._run_id}
@@ -64,7 +56,7 @@ class Saver:
         spared = {*self._completed, *([self._best["checkpoint"]] if self._best else ())}
         newest = self.folder.checkpoints / path.name
         if newest.exists():  # The folder may have gone meanwhile.
-            prune_checkpoints(newest, self._config.runner.keep_checkpoints, spared)
+            prune_checkpoints(newest, self._keep, spared)
         return path
 
     def add_scores(self, env_steps: int, scores: dict[str, Any]) -> None:

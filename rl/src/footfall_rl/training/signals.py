@@ -3,7 +3,8 @@
 import signal
 import threading
 import time
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any, Self
 
 from footfall_console.interrupts import interrupts_kept
@@ -33,6 +34,13 @@ class StopRequest:
         self._deferring = deferring
         if not deferring and self.is_set():
             raise KeyboardInterrupt
+
+    @contextmanager
+    def deferred(self) -> Iterator[None]:
+        """Put off a stop until the block has ended."""
+        self.defer()
+        yield
+        self.defer(False)
 
     def __enter__(self) -> Self:
         on_main_thread = threading.current_thread() is threading.main_thread()

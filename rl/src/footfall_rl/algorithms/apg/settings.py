@@ -7,7 +7,12 @@ from footfall_env_core.backend import Kernel
 from footfall_env_core.errors import InputError
 from footfall_env_core.settings import Count, Fraction, NonNegative, Positive
 from footfall_rl.algorithms.apg.kernel import NETWORKS
-from footfall_rl.algorithms.definition import Algorithm, GradientSettings, Preset
+from footfall_rl.algorithms.definition import (
+    Algorithm,
+    GradientSettings,
+    Hidden,
+    Preset,
+)
 
 
 @dataclass(kw_only=True)
@@ -15,8 +20,8 @@ class ApgSettings(GradientSettings):
     kernels: ClassVar[tuple[Kernel, ...]] = (NETWORKS,)
     memory_size: ClassVar[int] = 0  # Its actor is PPO's, without memory.
 
-    actor_hidden: tuple[Count, ...] = (128, 128)
-    critic_hidden: tuple[Count, ...] = (64, 64)
+    actor_hidden: Hidden = (128, 128)
+    critic_hidden: Hidden = (64, 64)
     activation: Literal["relu", "elu", "silu"] = "relu"
     symmetry: bool = True
     joints: str = ".*"  # those that the policy moves; its other actions are zero
@@ -43,6 +48,9 @@ class ApgSettings(GradientSettings):
 
     def samples_per_update(self, num_envs: int) -> float:
         return num_envs * self.window_steps / self.minibatches
+
+    def layer_widths(self) -> dict[str, tuple[int, ...]]:
+        return {"actor_hidden": self.actor_hidden, "critic_hidden": self.critic_hidden}
 
     def check(self, num_envs: int) -> None:
         if num_envs * self.window_steps < self.minibatches:

@@ -3,21 +3,25 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-import msgspec
-
 from footfall_env_core.settings import Count, Fraction, NonNegative, Positive, Range
-from footfall_rl.algorithms.definition import Algorithm, Preset
+from footfall_rl.algorithms.definition import (
+    REPEATS,
+    Algorithm,
+    Hidden,
+    Preset,
+)
 from footfall_rl.algorithms.off_policy.settings import (
     SMALL_NETWORKS,
+    BatchSize,
     FastSettings,
 )
 
 
 @dataclass(kw_only=True)
 class FastSacSettings(FastSettings):
-    critic_hidden: tuple[Count, ...] = (768, 384, 192)
-    batch_size: Annotated[int, msgspec.Meta(ge=2)] = 8192
-    updates_per_step: Positive = 8.0
+    critic_hidden: Hidden = (768, 384, 192)
+    batch_size: BatchSize = 8192
+    updates_per_step: Annotated[Positive, REPEATS] = 8.0
     actor_interval: Count = 4
     replay_steps: Count = 1024
     tau: Fraction = 0.125

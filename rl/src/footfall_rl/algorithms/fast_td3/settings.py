@@ -3,21 +3,25 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-import msgspec
-
 from footfall_env_core.settings import Count, Fraction, NonNegative, Positive, Range
-from footfall_rl.algorithms.definition import Algorithm, Preset
+from footfall_rl.algorithms.definition import (
+    REPEATS,
+    Algorithm,
+    Hidden,
+    Preset,
+)
 from footfall_rl.algorithms.off_policy.settings import (
     SMALL_NETWORKS,
+    BatchSize,
     FastSettings,
 )
 
 
 @dataclass(kw_only=True)
 class FastTd3Settings(FastSettings):
-    critic_hidden: tuple[Count, ...] = (1024, 512, 256)
-    batch_size: Annotated[int, msgspec.Meta(ge=2)] = 32768
-    updates_per_step: Positive = 2.0
+    critic_hidden: Hidden = (1024, 512, 256)
+    batch_size: BatchSize = 32768
+    updates_per_step: Annotated[Positive, REPEATS] = 2.0
     actor_interval: Count = 2
     replay_steps: Count = 10240
     tau: Fraction = 0.1

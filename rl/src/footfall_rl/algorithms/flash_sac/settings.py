@@ -3,24 +3,30 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-import msgspec
-
 from footfall_env_core.errors import InputError
+from footfall_env_core.limits import Limit
 from footfall_env_core.settings import Count, Fraction, NonNegative, Positive, Range
-from footfall_rl.algorithms.definition import Algorithm, Preset
+from footfall_rl.algorithms.definition import (
+    DEPTH,
+    REPEATS,
+    WIDTH,
+    Algorithm,
+    Preset,
+)
 from footfall_rl.algorithms.off_policy.settings import (
     SMALL_UPDATES,
+    BatchSize,
     OffPolicySettings,
 )
 
 
 @dataclass(kw_only=True)
 class FlashSacSettings(OffPolicySettings):
-    actor_width: Count = 128
-    critic_width: Count = 256
-    blocks: Count = 2
-    batch_size: Annotated[int, msgspec.Meta(ge=2)] = 2048
-    updates_per_step: Positive = 2.0
+    actor_width: Annotated[Count, WIDTH] = 128
+    critic_width: Annotated[Count, WIDTH] = 256
+    blocks: Annotated[Count, DEPTH] = 2
+    batch_size: BatchSize = 2048
+    updates_per_step: Annotated[Positive, REPEATS] = 2.0
     actor_interval: Count = 2
     replay_steps: Count = 9766  # 10 million transitions over 1,024 envs
     warmup_steps: Count = 98
@@ -32,7 +38,13 @@ class FlashSacSettings(OffPolicySettings):
     final_learning_rate: NonNegative | None = 1.5e-4
     initial_alpha: Positive = 0.01
     target_std: Positive = 0.15  # the target entropy is that of a Gaussian this wide
-    longest_noise_hold: Count = 16
+    longest_noise_hold: Annotated[Count, Limit(2**16, "it is the length of a table of weights")] = (
+        16
+    )
+
+    def layer_widths(self) -> dict[str, tuple[int, ...]]:
+        sizes = {"actor_width": self.actor_width, "critic_width": self.critic_width}
+        return {name: (size, *(4 * size, size) * self.blocks) for name, size in sizes.items()}
 
     def check(self, num_envs: int) -> None:
         super().check(num_envs)

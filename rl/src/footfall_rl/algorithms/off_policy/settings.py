@@ -1,28 +1,43 @@
 """The settings that the off-policy algorithms share."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 import msgspec
 
 from footfall_env_core.errors import InputError
+from footfall_env_core.limits import Limit
 from footfall_env_core.settings import Count, Fraction, NonNegative, Positive, Range
-from footfall_rl.algorithms.definition import LearnerSettings
+from footfall_rl.algorithms.definition import (
+    REPEATS,
+    WIDTH,
+    Hidden,
+    LearnerSettings,
+    MemoryNeed,
+)
+
+if TYPE_CHECKING:
+    from footfall_rl.storage.transitions import RowLayout
+
+BatchSize = Annotated[int, msgspec.Meta(ge=2), Limit(2**24, "512 times the largest preset's")]
 
 
 @dataclass(kw_only=True)
 class OffPolicySettings(LearnerSettings):
     overlap_steps: ClassVar[int] = 1
+    update_setting: ClassVar[str | None] = "batch_size"
 
-    batch_size: Annotated[int, msgspec.Meta(ge=2)]
-    updates_per_step: Positive  # critic updates per vector step. It may be a fraction.
+    batch_size: BatchSize
+    updates_per_step: Annotated[
+        Positive, REPEATS
+    ]  # critic updates per vector step. It may be a fraction.
     actor_interval: Count  # critic updates per actor update
     replay_steps: Count  # per env
     warmup_steps: Count  # vector steps
     gamma: Fraction
     n_step: Count = 1
     tau: Fraction
-    atoms: Annotated[int, msgspec.Meta(ge=2)] = 101
+    atoms: Annotated[int, msgspec.Meta(ge=2), WIDTH] = 101
     value_range: Range
     optimiser: Literal["adam", "soap"] = "adam"  # of the actor and the critics
     learning_rate: Positive = 3e-4
@@ -38,6 +53,13 @@ class OffPolicySettings(LearnerSettings):
 
     def samples_per_update(self, num_envs: int) -> float:
         return self.batch_size
+
+    def storage(self, row: "RowLayout", num_envs: int) -> MemoryNeed:
+        from footfall_rl.storage.replay import replay_bytes
+
+        nbytes = replay_bytes(row, self.replay_steps, num_envs, self.n_step)
+        is_least = self.replay_steps == self.warmup_steps
+        return MemoryNeed("replay", nbytes, "warmup_steps" if is_least else "replay_steps")
 
     def check(self, num_envs: int) -> None:
         if not self.n_step <= self.warmup_steps <= self.replay_steps:
@@ -58,12 +80,15 @@ class OffPolicySettings(LearnerSettings):
 class FastSettings(OffPolicySettings):
     """What FastSAC and FastTD3 have in common."""
 
-    actor_hidden: tuple[Count, ...] = (512, 256, 128)
-    critic_hidden: tuple[Count, ...]
+    actor_hidden: Hidden = (512, 256, 128)
+    critic_hidden: Hidden
     weight_decay: NonNegative
     warmup_steps: Count = 10
     gamma: Fraction = 0.97
     precision: Literal["fp32", "bf16", "fp16"] = "bf16"
+
+    def layer_widths(self) -> dict[str, tuple[int, ...]]:
+        return {"actor_hidden": self.actor_hidden, "critic_hidden": self.critic_hidden}
 
 
 # On a CPU, many cheap updates with a short horizon learn sooner than a few large ones.

@@ -7,24 +7,34 @@ import msgspec
 
 from footfall_env_core.errors import InputError
 from footfall_env_core.settings import Count, Fraction, Natural, NonNegative, Positive
-from footfall_rl.algorithms.definition import Algorithm, OnPolicySettings, Preset
+from footfall_rl.algorithms.definition import (
+    REPEATS,
+    WIDTH,
+    Algorithm,
+    Hidden,
+    OnPolicySettings,
+    Preset,
+)
 
 
 @dataclass(kw_only=True)
 class PpoActorSettings(OnPolicySettings):
-    """Those of any learner that trains a `PpoActor` in minibatches."""
+    """The settings of any learner that trains a `PpoActor` in minibatches."""
 
-    actor_hidden: tuple[Count, ...] = (512, 256, 128)
-    memory_size: Natural = 0  # of the actor's GRU; with 0 it has none
+    actor_hidden: Hidden = (512, 256, 128)
+    memory_size: Annotated[Natural, WIDTH] = 0  # of the actor's GRU; with 0 it has none
     activation: Literal["relu", "elu", "silu"] = "elu"
     initial_std: Positive = 1.0
     symmetry: bool = True
     joints: str = ".*"  # those that the policy moves; its other actions are zero
-    epochs: Count = 5
+    epochs: Annotated[Count, REPEATS] = 5
     minibatches: Count = 4
 
     def samples_per_update(self, num_envs: int) -> float:
         return num_envs * self.rollout_steps / self.minibatches
+
+    def layer_widths(self) -> dict[str, tuple[int, ...]]:
+        return {"actor_hidden": self.actor_hidden, "memory_size": (self.memory_size,) * 2}
 
     def check(self, num_envs: int) -> None:
         if num_envs * self.rollout_steps < 2 * self.minibatches:
@@ -45,7 +55,7 @@ class PpoActorSettings(OnPolicySettings):
 
 @dataclass(kw_only=True)
 class PpoSettings(PpoActorSettings):
-    critic_hidden: tuple[Count, ...] = (512, 256, 128)
+    critic_hidden: Hidden = (512, 256, 128)
     gamma: Fraction = 0.99
     gae_lambda: Fraction = 0.95
     clip: Positive = 0.2
@@ -65,6 +75,9 @@ class PpoSettings(PpoActorSettings):
     target_kl: Positive = 0.01
     final_learning_rate: NonNegative = 1e-4
     max_kl: Positive | None = None  # "linear" stays below its line while the KL is above this
+
+    def layer_widths(self) -> dict[str, tuple[int, ...]]:
+        return super().layer_widths() | {"critic_hidden": self.critic_hidden}
 
 
 PPO = Algorithm(

@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from footfall_env_core.env.factory import make
 from footfall_env_core.errors import RunError
 from footfall_env_core.physics import Terrain
 from footfall_env_core.settings import is_plain
@@ -62,7 +61,7 @@ def export_policy(
     Returns the model's largest error, and notes for the user.
     """
     task = policy.task.for_evaluation() if policy.task.evaluation else policy.task
-    with make(task, num_envs=_CHECKED_ENVS, threads=1) as env, phase("Exporting"):
+    with policy.config.make_env(task, num_envs=_CHECKED_ENVS) as env, phase("Exporting"):
         interface = Interface(policy, env)
         actor = interface.actor
         if interface.clips_targets:
@@ -113,7 +112,7 @@ def _check_own_clock(interface: Interface) -> None:
     task.episode_s, task.noise_scale, task.terrain, task.reward_floor = 1e6, 0.0, Terrain(), None
     cycle = math.ceil(1 / (interface.clock.frequency_hz * interface.spec.control_dt))
     speeds = np.repeat([0.5, 0.0], [cycle, (interface.clock.braking_cycles + 1) * cycle])
-    with make(task, num_envs=1, threads=1) as env:
+    with interface.policy.config.make_env(task) as env:
         env.reset()
         memory = torch.zeros(1, clock.memory_size)
         # Both start at rest, and from one phase.

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from footfall_env_core.env.factory import make
 from footfall_env_core.physics import Terrain
 from footfall_env_core.state import Values
 from footfall_env_core.task import Task
@@ -63,7 +62,7 @@ class Replay:
             self._set("teleport", False)
 
         task.hooks["show_frame"] = Hook(show_frame)
-        self.env = make(task, num_envs=1, threads=1)
+        self.env = policy.config.make_env(task)
         for method in ("step", "step_late"):
             setattr(self.env.backend, method, self._jump_to_next)
 

@@ -15,10 +15,11 @@ import tomli_w
 
 from footfall_env_core import registry
 from footfall_env_core.errors import InputError, RunError
+from footfall_env_core.migrations import first_release
 from footfall_env_core.robots import load_robot, robot_names
-from footfall_env_core.task import Task, first_release
-from footfall_env_core.task.checks import check_task
+from footfall_env_core.task import Task
 from footfall_env_core.task.description import describe
+from footfall_env_core.task.structure import check_structure
 from footfall_rl.algorithms import load_preset
 from footfall_rl.runs.snapshot import stored, user_files
 from footfall_rl.runs.snapshot.stored import Manifest, read_files, write_files
@@ -43,7 +44,7 @@ class Snapshot:
             self.manifest.algorithm = self.add_user_files(stored.ALGORITHM, *located, reads)
 
     def add_robot(self, source: str, name: str) -> None:
-        """Its physics. Meshes that are only looked at stay where they are."""
+        """Copy the robot's description and model. Meshes that are only looked at stay behind."""
         from footfall_env_core.scene.model_files import load_robot_model, self_contained_mjcf
 
         robot = load_robot(source)
@@ -58,26 +59,20 @@ class Snapshot:
         self.files[f"{stored.ROBOT}/{stem}.xml"] = self_contained_mjcf(Path(robot.model)).encode()
 
     def add_user_files(self, folder: str, path: Path, name: str, reads: set[Path]) -> str:
-        """Returns `file.py:name` for the copy."""
+        """Copy a Python file and what it needs. Returns `file.py:name` for the copy."""
         found = user_files.collect(path, reads)
         self.files |= {f"{folder}/{file}": content for file, content in found.files.items()}
         self.origins[folder] = found.root
         self.warnings += found.warnings
         return f"{folder}/{found.entry}:{name}"
 
-    def write(self, folder: Path) -> None:
-        manifest = json.dumps(msgspec.to_builtins(self.manifest), separators=(",", ":"))
-        write_files(folder, self.files | {stored.MANIFEST: manifest.encode()})
-
     @contextmanager
     def staged(self) -> Iterator[Path]:
         """A temporary folder for a launch to start from, before its run exists."""
         with tempfile.TemporaryDirectory(prefix="footfall-") as name:
             folder = Path(name).resolve()
-            try:
-                self.write(folder)
-            except OSError as error:
-                raise RunError(f"cannot write to {folder}: {error.strerror}.") from None
+            manifest = json.dumps(msgspec.to_builtins(self.manifest), separators=(",", ":"))
+            stage_files(folder, self.files | {stored.MANIFEST: manifest.encode()})
             try:
                 yield folder
             # The folder is about to go, and the user will mend the original.
@@ -97,10 +92,17 @@ class Snapshot:
         return text
 
 
+def stage_files(folder: Path, files: Files) -> None:
+    try:
+        write_files(folder, files)
+    except OSError as error:
+        raise RunError(f"cannot write to {folder}: {error.strerror}.") from None
+
+
 def capture_task(source: str | Task, robot: str | None = None) -> tuple[Task, Snapshot]:
     """Build the task, and take what rebuilds it."""
     if isinstance(source, Task):
-        check_task(source)
+        check_structure(source)
         snapshot, code = _described(source)
         if code:
             _add_pickle(snapshot, code)
@@ -136,20 +138,19 @@ def capture_task(source: str | Task, robot: str | None = None) -> tuple[Task, Sn
     return task, snapshot
 
 
-def capture_run(folder: Path, name: str) -> tuple[Task, Snapshot]:
+def capture_run(folder: Path) -> tuple[Task, Snapshot]:
     """The task of a stored run, for a new run that repeats it."""
     manifest = stored.read_manifest(folder)
-    if manifest is None:
-        with stored.first_release_tasks():
-            task, snapshot = capture_task(stored.first_release_builder(folder, name))
-        task.training = {}
+    if manifest.task is None:
+        with stored.serving_stored_tasks(manifest):
+            task, snapshot = capture_task(stored.builder_in(folder, manifest))
         first_release.restore_defaults(task)
         snapshot.describe_again(task)
         return task, snapshot
     manifest.algorithm = None
     files = read_files(folder, stored.TASK, stored.PICKLED_CODE)
     snapshot = Snapshot(manifest, files, {stored.TASK: folder / stored.TASK})
-    return stored.load_stored_task(folder, name), snapshot
+    return stored.load_stored_task(folder), snapshot
 
 
 def changed_terms(original: Task, copied: Task) -> list[str]:

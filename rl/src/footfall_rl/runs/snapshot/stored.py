@@ -1,39 +1,41 @@
-"""The layout of a snapshot on disk, and how its task is rebuilt."""
+"""The layout of a snapshot on disk, and how a run's task and settings are rebuilt from it."""
 
 import json
 import pickle
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from footfall_env_core import leniency, registry, settings
+from footfall_env_core import registry, settings
 from footfall_env_core.errors import InputError
+from footfall_env_core.migrations import first_release
+from footfall_env_core.migrations.runs import missing_manifest, upgrade_settings
+from footfall_env_core.migrations.tasks import run_stored_file, upgrade_description
 from footfall_env_core.motion.clip_options import ClipOptions
-from footfall_env_core.system.text_files import read_text
-from footfall_env_core.task import Task, first_release
+from footfall_env_core.system.text_files import read_text, read_toml
+from footfall_env_core.task import Task
 from footfall_env_core.task.description import describe, rebuild
+from footfall_rl.runs.config_files import CONFIG, from_tables
 from footfall_rl.runs.snapshot.user_files import Files
+from footfall_rl.spec import Layer, RunSpec
 
-MANIFEST, PICKLED_CODE = "snapshot.json", "task.pkl"
+MANIFEST, PICKLED_CODE, SCENE = "snapshot.json", "task.pkl", "scene.xml"
 TASK, ALGORITHM, ROBOT, MOTIONS = "task", "algorithm", "robot", "motions"
 TEACHER = "teacher"  # a student's copy of its teacher, which is a run folder itself
-# How a run reads its copies of its clips, which are converted, trimmed and grounded already.
-COPIED_CLIP_OPTIONS = settings.flatten(ClipOptions(), "env.motion.")
-# The settings that `own_copies` replaces.
-SOURCE_SETTINGS = ("algo", "teacher", "env.robot", "env.motion.files", *COPIED_CLIP_OPTIONS)
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 # All that a run needs besides its checkpoints and its teacher.
-DEFINITION = ("config.toml", MANIFEST, PICKLED_CODE, TASK, ALGORITHM, ROBOT, MOTIONS)
+DEFINITION = (CONFIG, MANIFEST, PICKLED_CODE, TASK, ALGORITHM, ROBOT, MOTIONS)
 
 
 class Manifest(msgspec.Struct, kw_only=True, omit_defaults=True):
     """Paths are relative to the snapshot."""
 
-    task: Any  # its description
+    task: Any  # its description, or None if the task is whatever `builder` returns
     has_code: bool = False  # whether the description points to functions of the user's
     builder: str | None = None  # what returns a task with those functions
     loaded_tasks: dict[str, Any] = {}  # descriptions of what `load_task` gave the builder
@@ -42,11 +44,10 @@ class Manifest(msgspec.Struct, kw_only=True, omit_defaults=True):
     algorithm: str | None = None
 
 
-def read_manifest(folder: Path) -> Manifest | None:
-    """None for a run of the first release."""
+def read_manifest(folder: Path) -> Manifest:
     path = folder / MANIFEST
     if not path.exists():
-        return None
+        return Manifest(**missing_manifest(folder, from_tables(read_toml(folder / CONFIG))))
     try:
         # Not msgspec's parser, which refuses an infinite parameter.
         return msgspec.convert(json.loads(read_text(path)), Manifest)
@@ -55,9 +56,11 @@ def read_manifest(folder: Path) -> Manifest | None:
 
 
 def read_files(folder: Path, *names: str) -> Files:
-    """Those of these files and folders that a run has. Links stay links."""
+    """Read whichever of these files and folders a run has. Links stay links."""
     return {
-        path.relative_to(folder).as_posix(): path if path.is_symlink() else path.read_bytes()
+        path.relative_to(folder).as_posix(): path.resolve()
+        if path.is_symlink()
+        else path.read_bytes()
         for name in names
         for path in (folder / name, *(folder / name).rglob("*"))
         if path.is_file()
@@ -74,51 +77,72 @@ def write_files(folder: Path, files: Mapping[str, bytes | Path]) -> None:
             path.write_bytes(content)
 
 
-def snapshot_paths(folder: Path, values: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings that point a run at the snapshot in `folder`."""
-    folder = folder.absolute()
-    own: dict[str, Any] = {"snapshot": str(folder)}
-    if manifest := read_manifest(folder):
-        own["env.robot"] = str(folder / manifest.robot)
-        if manifest.algorithm:
-            own["algo"] = str(folder / manifest.algorithm)
-    elif (robot := folder / ROBOT / "robot.toml").exists():
-        own["env.robot"] = str(robot)
-    elif built_in := first_release.robot_file(str(values.get("env.robot"))):
-        own["env.robot"] = str(built_in)
-    if "env.motion.files" in values and (folder / MOTIONS).is_dir():
-        own["env.motion.files"] = [str(folder / MOTIONS)]
-        own |= COPIED_CLIP_OPTIONS
-    if values.get("teacher") not in (None, "none"):
-        own["teacher"] = str(folder / TEACHER)
-    return own
+def asset_files(config: RunSpec) -> Files:
+    """The scene and the clips, as a run keeps them."""
+    clips = enumerate(config.assets.clips(config.env))
+    files: Files = {
+        f"{MOTIONS}/{index:05d}-{clip.name}.npz": clip.to_npz() for index, clip in clips
+    }
+    return files | {SCENE: config.assets.scene(config.env).xml.encode()}
 
 
-def load_stored_task(folder: Path, name: str) -> Task:
+def snapshot_paths(folder: Path, has_teacher: bool) -> dict[str, Any]:
+    """The settings that name the snapshot's copies of the robot, the algorithm and the teacher."""
+    manifest = read_manifest(folder)
+    names = {
+        "env.robot": manifest.robot,
+        "algo": manifest.algorithm,
+        "teacher": has_teacher and TEACHER,
+    }
+    return {setting: str(folder.absolute() / name) for setting, name in names.items() if name}
+
+
+def clip_paths(folder: Path) -> dict[str, Any]:
+    """The settings that read a run's copies of its clips, which are converted and trimmed."""
+    if not (folder / MOTIONS).is_dir():
+        return {}
+    files = [str(folder.absolute() / MOTIONS)]
+    return {"env.motion.files": files} | settings.flatten(ClipOptions(), "env.motion.")
+
+
+def with_snapshot_at(config: RunSpec, folder: Path) -> RunSpec:
+    """The same run, reading its files from this copy of its snapshot. Its clips stay loaded."""
+    paths = snapshot_paths(folder, has_teacher=config.teacher is not None)
+    return replace(config.with_copies(paths), snapshot=folder.absolute())
+
+
+def open_snapshot(folder: Path, values: Mapping[str, Any], origin: str = "") -> RunSpec:
+    """Rebuild a run from its snapshot and its settings. No check for new runs applies."""
+    algo = snapshot_paths(folder, has_teacher=False).get("algo", values["algo"])
+    config = RunSpec.from_preset(load_stored_task(folder), algo, "cpu")
+    config = config.changed(Layer(origin, upgrade_settings(values, config.learner)))
+    return with_snapshot_at(config, folder)
+
+
+def load_stored_task(folder: Path) -> Task:
     """The task before config.toml's settings. It has no recipe, since those are all stored."""
-    if manifest := read_manifest(folder):
-        task = rebuild(manifest.task, _load_code(folder, manifest) if manifest.has_code else {})
-    else:
-        builder = first_release_builder(folder, name)
-        with first_release_tasks():
-            task = first_release.build_as_released(lambda: _run_builder(builder))
-        task.training = {}
-    leniency.mark_stored(task)
-    return task
+    manifest = read_manifest(folder)
+    if manifest.task is None:
+        task = _build(folder, manifest)
+        first_release.restore_defaults(task)
+        first_release.restore_terms(task)
+        return task
+    code = _load_code(folder, manifest) if manifest.has_code else {}
+    return rebuild(upgrade_description(manifest.task), code)
 
 
-def first_release_tasks() -> AbstractContextManager[None]:
-    return _serving(first_release.task_descriptions())
+def builder_in(folder: Path, manifest: Manifest) -> str:
+    """The name by which `load_task` finds the run's copy of the task's function."""
+    builder = str(manifest.builder)
+    return str(folder / builder) if ".py:" in builder else builder
 
 
-def first_release_builder(folder: Path, name: str) -> str:
-    located = registry.task_file(name)
-    return f"{folder / TASK / located[0].name}:{located[1]}" if located else name
+def serving_stored_tasks(manifest: Manifest) -> AbstractContextManager[None]:
+    """Have `load_task` give the built-in tasks as they were when the run's file loaded them."""
 
-
-def _serving(descriptions: Mapping[str, Any]) -> AbstractContextManager[None]:
     def load(name: str, otherwise: Callable[[], Task]) -> Task:
-        return rebuild(descriptions[name]) if name in descriptions else otherwise()
+        stored = manifest.loaded_tasks.get(name)
+        return otherwise() if stored is None else rebuild(upgrade_description(stored))
 
     return registry.intercepting_tasks(load)
 
@@ -131,15 +155,13 @@ def _load_code(folder: Path, manifest: Manifest) -> dict[str, Any]:
             f"{folder} was trained on a Task object whose functions only Python "
             f"{manifest.pickled_by} can load, and this is Python {PYTHON}."
         )
-    builder = manifest.builder
-    # Only the functions are taken from it, so a check that came after the run must not stop it.
-    with _serving(manifest.loaded_tasks), leniency.exempting_all():
-        return describe(_run_builder(str(folder / builder) if ".py:" in builder else builder))[1]
+    return describe(_build(folder, manifest))[1]
 
 
-def _run_builder(name: str) -> Task:
+def _build(folder: Path, manifest: Manifest) -> Task:
     try:
-        return registry.load_task(name)
+        with serving_stored_tasks(manifest):
+            return run_stored_file(lambda: registry.load_task(builder_in(folder, manifest)))
     except (OSError, ImportError) as error:
         raise InputError(
             f"the run's copy of the task needs something that it does not hold: {error}. Keep "

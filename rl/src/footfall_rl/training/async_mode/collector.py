@@ -12,6 +12,7 @@ import warnings
 from collections import Counter, deque
 from collections.abc import Callable
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -19,7 +20,6 @@ from torch import nn
 
 from footfall_env_core.env.transfers import upload
 from footfall_env_core.errors import InputError, RunError
-from footfall_env_core.settings import flatten
 from footfall_env_core.system.processes import ChildEndedError, ChildProcess
 from footfall_env_core.system.progress import phase
 from footfall_rl.algorithms.base import row_layout
@@ -53,8 +53,9 @@ class AsyncCollector:
         assignment: Assignment,
         device: torch.device,
         should_stop: Callable[[], bool],
+        find_snapshot: Callable[[], Path],
     ) -> None:
-        self._device = device
+        self._device, self._find_snapshot = device, find_snapshot
         self._config, self._settings, self._num_envs = config, config.runner, config.num_envs
         lag = config.runner.max_policy_lag
         self._max_lag = config.learner.default_policy_lag if lag is None else lag
@@ -141,7 +142,7 @@ class AsyncCollector:
             self._process.send(
                 dataclasses.replace(
                     self._assignment,
-                    settings=flatten(self._config),
+                    snapshot=self._find_snapshot(),
                     seed=seed,
                     first_step=self._step,
                     state=self._state,

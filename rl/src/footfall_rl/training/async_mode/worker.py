@@ -5,16 +5,18 @@ import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from time import perf_counter
 from typing import Any
 
 import torch
 
+from footfall_env_core.env.assets import Assets
 from footfall_env_core.errors import InputError
 from footfall_env_core.system.progress import reporting_to
 from footfall_rl.algorithms import load_algorithm
-from footfall_rl.spec import build_config
+from footfall_rl.runs.snapshot.stored import open_snapshot
 from footfall_rl.training.async_mode import messages
 from footfall_rl.training.async_mode.shared_memory import Exchange
 from footfall_rl.training.collector import LocalCollector
@@ -22,7 +24,10 @@ from footfall_rl.training.collector import LocalCollector
 
 @dataclass(frozen=True)
 class Assignment:
-    settings: dict[str, Any]  # a task's terms are rebuilt from these, since they need not pickle
+    # The task is rebuilt from these two, since its terms need not pickle.
+    settings: dict[str, Any]
+    snapshot: Path
+    assets: Assets
     seed: int
     threads: int
     first_step: int
@@ -56,7 +61,8 @@ def serve(connection: Any, assignment: Assignment) -> None:
 
 
 def _collect(connection: Any, send: Any, assignment: Assignment) -> None:
-    config = build_config(assignment.settings, assignment.settings["preset"])
+    config = open_snapshot(assignment.snapshot, assignment.settings)
+    config = replace(config, assets=assignment.assets)
     # It acts on the CPU. A second process on the GPU would only take turns with the learner.
     device, step = torch.device("cpu"), assignment.first_step
     torch.set_num_threads(assignment.threads)

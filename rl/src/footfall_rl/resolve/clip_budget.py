@@ -10,7 +10,7 @@ _LEAP_COST = 12.0  # A take-off takes this many times as long to learn as a stri
 
 
 def seconds_to_learn(clip: Clip) -> float:
-    """Its length, less if it is calmer than a walk, and more for each leap."""
+    """The clip's length, less if it is calmer than a walk, and more for each leap."""
     moves = np.abs(np.diff(clip.qpos, axis=0))
     walking_s = moves[:, 7:].sum(axis=0).mean() / _WALKING_JOINT_SPEED
     leaping_s = np.sum(moves[:, 2] * clip.fps > _LEAPING_SPEED) / clip.fps

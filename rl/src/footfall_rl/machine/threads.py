@@ -1,6 +1,6 @@
-"""Choices that follow from the machine: mode and threads."""
+"""Shares a run's threads between its ranks, and between each one's learner and collector."""
 
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from footfall_env_core.system.threads import thread_budget
 from footfall_rl.machine import ranks
@@ -13,15 +13,6 @@ if TYPE_CHECKING:
 class Threads(NamedTuple):
     learner: int
     collector: int
-
-
-def default_mode(config: RunSpec, device: "torch.device") -> Literal["sync", "async"]:
-    """Async if the algorithm prefers it, unless it would leave a CPU learner a single thread.
-
-    A GPU's updates overlap with collection in one process, so it needs no second.
-    """
-    gains = device.type == "cpu" and threads_per_rank(config) >= 4
-    return "async" if config.learner.prefers_async and gains else "sync"
 
 
 def divide_threads(config: RunSpec, device: "torch.device") -> Threads:

@@ -1,47 +1,23 @@
-"""Whether another run's policy means the same in this task. Nothing here needs torch."""
+"""Finds where two runs' tasks give the same action or observation another meaning."""
 
-import warnings
+import inspect
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from footfall_env_core.errors import InputError, listed
-from footfall_env_core.robots import load_robot
 from footfall_env_core.settings import flatten
 from footfall_env_core.task import Task
 from footfall_env_core.task.description import describe
 from footfall_env_core.term import Term, enabled
-from footfall_rl.runs.folder import RunFolder
-from footfall_rl.spec import RunSpec
 
 if TYPE_CHECKING:
     from footfall_env_core.scene import Scene
 
 _TOLERANCE = 1e-4  # A run's copy of its robot's model has rounded numbers.
-# Of a task. They change what an action does, though not its shape.
+# A task's settings that change what an action does, though not its shape.
 _ACTION_SETTINGS = ("actions.scale", "actions.per_motor", "physics.control_dt")
-
-
-def check_source(config: RunSpec) -> None:
-    """Refuse an `init` run whose weights would load, and then act differently, unless asked."""
-    if config.init is None:
-        if config.allow_mismatch:
-            raise InputError("--allow-mismatch is for --init. Leave it out.")
-        return
-    if config.allow_mismatch:
-        return
-    theirs, ours = RunFolder(Path(config.init)).load_config().env, config.env
-    there, here = scene_of(theirs), scene_of(ours)
-    if there.joint_names != here.joint_names:
-        return  # The weights do not load at all, which is explained then.
-    found = [*action_mismatches(theirs, there, ours, here), *_observation_mismatches(theirs, ours)]
-    if found:
-        raise InputError(
-            f"cannot start from {config.init}, whose policy would act differently here: "
-            f"{'; '.join(found)}. Make them the same, or pass --allow-mismatch."
-        )
 
 
 def action_mismatches(theirs: Task, there: "Scene", ours: Task, here: "Scene") -> Iterator[str]:
@@ -73,13 +49,6 @@ def changed_events(theirs: Task, ours: Task, names: Iterable[str]) -> list[str]:
     ]
 
 
-def scene_of(task: Task) -> "Scene":
-    from footfall_env_core.scene import build_scene
-
-    with warnings.catch_warnings(action="ignore"):  # They come again when the env is made.
-        return build_scene(load_robot(task.robot), task.physics, gains=task.gains)
-
-
 def first_difference(names: tuple[str, ...], theirs: Any, ours: Any) -> str:
     for name, there, here in zip(names, theirs, ours, strict=True):
         if not np.isclose(there, here, rtol=_TOLERANCE, atol=1e-6):
@@ -94,7 +63,7 @@ def differences(theirs: Term, ours: Term) -> list[str]:
 
 
 def _comparable(term: Term) -> dict[str, Any]:
-    """Each run loads its own copy of a user's function, so that is compared by what it computes."""
+    """A term's values, with a user's function as its fingerprint, since each run has a copy."""
     from footfall_env_core.compiler.sources import fingerprint
 
     values = {key: value for key, value in vars(term).items() if not key.startswith("_")}
@@ -103,7 +72,10 @@ def _comparable(term: Term) -> dict[str, Any]:
     for key, value in values.items():
         description, code = describe(value)
         try:
-            comparable[key] = description, [fingerprint(each) for each in code.values()]
+            comparable[key] = (
+                description,
+                [fingerprint(inspect.unwrap(each)) for each in code.values()],
+            )
         except InputError:  # It holds something that has no fingerprint.
             comparable[key] = description, list(map(id, code.values()))
     return comparable
@@ -121,8 +93,8 @@ def _servos(task: Task, scene: "Scene") -> dict[str, Any]:
     }
 
 
-def _observation_mismatches(theirs: Task, ours: Task) -> Iterator[str]:
-    """Noise and delay only disturb what is observed, and a policy is fine-tuned to bear them."""
+def observation_mismatches(theirs: Task, ours: Task) -> Iterator[str]:
+    """How the actor's observations differ, but for noise and delay, which fine-tuning bears."""
     from footfall_env_core.env.observations import groups_of
 
     for name in groups_of(ours)["actor"].terms:

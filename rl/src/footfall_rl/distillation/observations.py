@@ -8,9 +8,9 @@ from footfall_env_core.errors import InputError, listed
 from footfall_env_core.task import ObservationGroup, Task
 from footfall_env_core.term import Observation, enabled
 from footfall_rl.algorithms.distill.settings import TEACHER_GROUP
+from footfall_rl.runs.differences import differences
 from footfall_rl.runs.folder import RunFolder
 from footfall_rl.spec import RunSpec
-from footfall_rl.training.mismatches import differences
 
 
 def teacher_config(config: RunSpec) -> RunSpec:
@@ -22,7 +22,7 @@ def teacher_config(config: RunSpec) -> RunSpec:
 
 
 def task_with_teacher(config: RunSpec) -> Task:
-    """Only training uses it, so a student is scored and exported without its teacher."""
+    """The task that a student trains on. It is scored and exported without its teacher."""
     return with_teacher_group(config.env, teacher_config(config).env)
 
 
@@ -54,7 +54,7 @@ def with_teacher_group(student: Task, teacher: Task) -> Task:
 
 
 def events_behind(teacher: Task) -> dict[str, str]:
-    """The events whose state its actor observes, such as the command, each with one observer."""
+    """The events, such as the command, whose state the teacher observes, each with one observer."""
     from footfall_env_core.compiler.sources import attributes_read
     from footfall_env_core.env.observations import groups_of
 

@@ -1,32 +1,56 @@
-"""Whether a teacher's actions mean the same in its student's task. Nothing here needs torch."""
+"""Refuses an --init or --teacher run whose policy would mean something else in this task."""
 
 import warnings
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from footfall_env_core.errors import InputError
-from footfall_env_core.settings import flatten
+from footfall_env_core.physics import Terrain
 from footfall_env_core.task import Task
 from footfall_env_core.term import enabled
 from footfall_rl.algorithms.distill.settings import TEACHER_GROUP
-from footfall_rl.spec import RunSpec
-from footfall_rl.training.distillation.observations import (
-    events_behind,
-    teacher_config,
-    with_teacher_group,
-)
-from footfall_rl.training.mismatches import (
+from footfall_rl.distillation.observations import events_behind, teacher_config, with_teacher_group
+from footfall_rl.runs.differences import (
     action_mismatches,
     changed_events,
     differences,
     first_difference,
-    scene_of,
+    observation_mismatches,
 )
+from footfall_rl.runs.folder import RunFolder
+from footfall_rl.spec import RunSpec
 
 if TYPE_CHECKING:
     from footfall_env_core.scene import Scene
+
+
+def check_init(config: RunSpec) -> None:
+    """Refuse an `init` run whose weights would load, and then act differently, unless asked."""
+    if config.init is None:
+        if config.allow_mismatch:
+            raise InputError("--allow-mismatch is for --init. Leave it out.")
+        return
+    if config.allow_mismatch:
+        return
+    source = RunFolder(Path(config.init)).load_config()
+    theirs, ours, there, here = (
+        source.env,
+        config.env,
+        _scene_of(source),
+        config.assets.scene(config.env),
+    )
+    if there.joint_names != here.joint_names:
+        return  # The weights do not load at all, which is explained then.
+    found = [*action_mismatches(theirs, there, ours, here), *observation_mismatches(theirs, ours)]
+    if found:
+        raise InputError(
+            f"cannot start from {config.init}, whose policy would act differently here: "
+            f"{'; '.join(found)}. Make them the same, or pass --allow-mismatch."
+        )
 
 
 def check_teacher(config: RunSpec) -> None:
@@ -41,21 +65,25 @@ def check_teacher(config: RunSpec) -> None:
         raise InputError(
             f"{config.algo} learns from no teacher. Pass --algo distill, or leave out --teacher."
         )
-    theirs = teacher_config(config).env
-    if found := list(_mismatches(theirs, config.env)):
+    teacher, here = teacher_config(config), config.assets.scene(config.env)
+    if found := list(_mismatches(teacher.env, _scene_of(teacher), config.env, here)):
         raise InputError(f"cannot learn from {config.teacher}: {'; '.join(found)}.")
-    with_teacher_group(config.env, theirs)  # It refuses observations that cannot be given.
+    _warn_of_teacher(teacher.env, config.env)
 
 
-def warn_of_teacher(config: RunSpec) -> None:
+def _scene_of(other: RunSpec) -> "Scene":
+    with warnings.catch_warnings(action="ignore"):  # They were given when that run trained.
+        return other.assets.scene(replace(other.env, terrain=Terrain()))
+
+
+def _warn_of_teacher(theirs: Task, ours: Task) -> None:
     from footfall_env_core.env.observations import groups_of
 
-    theirs, ours = teacher_config(config).env, config.env
+    task = with_teacher_group(ours, theirs)  # It refuses observations that cannot be given.
     if changed := changed_events(theirs, ours, events_behind(theirs)):
         warnings.warn(
             f"the teacher may observe what it never trained on: {'; '.join(changed)}.", stacklevel=2
         )
-    task = with_teacher_group(ours, theirs)
     groups = groups_of(task)
     if all(
         any(_shows_all_of(task, own, name) for own in groups["actor"].terms)
@@ -68,22 +96,13 @@ def warn_of_teacher(config: RunSpec) -> None:
         )
 
 
-def inherited_settings(config: RunSpec) -> dict[str, Any]:
-    """A student moves its teacher's joints, and is symmetric only if its teacher is."""
-    if config.teacher is None:
-        return {}
-    theirs = {"symmetry": False, "joints": ".*"} | flatten(teacher_config(config).learner)
-    return {f"learner.{name}": theirs[name] for name in ("symmetry", "joints")}
-
-
 def _shows_all_of(task: Task, own: str, name: str) -> bool:
     ours, theirs = task.observations[own], task.observations[name]
     is_alike = set(differences(theirs, ours)) <= {"history", "noise"}
     return is_alike and ours.history >= theirs.history and ours.noise <= theirs.noise
 
 
-def _mismatches(theirs: Task, ours: Task) -> Iterator[str]:
-    there, here = scene_of(theirs), scene_of(ours)
+def _mismatches(theirs: Task, there: "Scene", ours: Task, here: "Scene") -> Iterator[str]:
     if difference := _robot_difference(there, here):
         yield f"it trained on another robot, {difference}"
         return

@@ -1,44 +1,43 @@
 """Checks a task's recipes, and picks its defaults for a preset and an algorithm."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
-from footfall_env_core import settings
 from footfall_env_core.errors import InputError, unknown_name
 from footfall_env_core.task import Task
 from footfall_env_core.task.recipe import merge_recipes
 from footfall_rl.algorithms import algorithm_names, find_algorithm
+from footfall_rl.spec import Layer, RunSpec
 
 _PRESETS = ("cpu", "gpu")
 
 
-class Defaults(NamedTuple):
+class Recipes(NamedTuple):
     algo: str
-    values: dict[str, Any]  # dotted settings
+    layers: list[Layer]  # from the broadest section to the narrowest
     note: str
 
 
-def recipe_defaults(task: Task, preset: str, algo: str | None) -> Defaults:
-    """`algo` is the user's choice, if there is one. A workstation takes the CPU's recipes."""
-    recipes, preset = merge_recipes(task.training), "gpu" if preset == "gpu" else "cpu"
-    values = {"algo": "ppo"} | recipes.get("all", {}) | recipes.get(preset, {})
-    algo = str(algo or values["algo"])
-    # A variant of PPO starts from what was tuned for PPO.
-    values |= recipes.get(f"{preset}.{find_algorithm(algo).recipe}", {})
-    # A run keeps its own copy of an algorithm's file, so only the file's name counts.
-    values |= recipes.get(f"{preset}.{PurePath(algo).name}", {})
-    note = values.pop("note", "")
-    return Defaults(algo, values | {"algo": algo}, str(note))
+def find_recipes(task: Task, preset: str, algo: str | None) -> Recipes:
+    """The sections that apply on "cpu" or "gpu". `algo` is the user's choice, if there is one."""
+    recipes = merge_recipes(task.training)
+    algo = str(algo or (recipes.get("all", {}) | recipes.get(preset, {})).get("algo", "ppo"))
+    # A variant of PPO starts from what was tuned for PPO. A run keeps its own copy of an
+    # algorithm's file, so only the file's name counts.
+    narrow = (f"{preset}.{name}" for name in (find_algorithm(algo).recipe, PurePath(algo).name))
+    note, layers = "", []
+    for section in filter(recipes.__contains__, dict.fromkeys(("all", preset, *narrow))):
+        note = recipes[section].pop("note", note)
+        layers.append(Layer(f"the task's recipe {section!r}", recipes[section]))
+    return Recipes(algo, layers, str(note))
 
 
-def check_recipes(task: Task, algo: str, new_config: Callable[[str, str], object]) -> None:
-    """Check every section, so that a mistake does not wait for another machine to show it.
-
-    `algo` is the one in use. `new_config` gives a fresh config for an algorithm and a preset.
-    """
-    settings.override(new_config(algo, "cpu"), {})  # A mistake in the task itself is no recipe's.
+def check_recipes(task: Task, algo: str | None) -> None:
+    """Check every section, so that a mistake does not wait for another machine to show it."""
+    algo = find_recipes(task, "cpu", algo).algo
+    RunSpec.from_preset(task, algo, "cpu").changed()  # A mistake in the task itself is no recipe's.
     algorithms = {name: name for name in algorithm_names()} | {PurePath(algo).name: algo}
     sections = ["all", *_PRESETS, *(f"{p}.{name}" for p in _PRESETS for name in algorithms)]
     for section, values in task.training.items():
@@ -54,7 +53,7 @@ def check_recipes(task: Task, algo: str, new_config: Callable[[str, str], object
         _warn_of_task_changes(section, values)
         # A broad section may hold the settings of any one algorithm.
         candidates = [algorithms[name]] if name else [algo, *algorithms.values()]
-        _check_section(section, values, candidates, new_config)
+        _check_section(task, section, values, candidates)
 
 
 def _warn_of_task_changes(section: str, values: Mapping[str, Any]) -> None:
@@ -67,10 +66,7 @@ def _warn_of_task_changes(section: str, values: Mapping[str, Any]) -> None:
 
 
 def _check_section(
-    section: str,
-    values: Mapping[str, Any],
-    candidates: list[str],
-    new_config: Callable[[str, str], object],
+    task: Task, section: str, values: Mapping[str, Any], candidates: list[str]
 ) -> None:
     chosen = values.get("algo")
     if chosen is not None and ":" not in str(chosen) and chosen not in algorithm_names():
@@ -79,7 +75,8 @@ def _check_section(
     for algo in candidates:
         try:
             given = {key: value for key, value in values.items() if key != "note"}
-            return settings.override(new_config(algo, preset), given)
+            RunSpec.from_preset(task, algo, preset).changed(Layer(section, given))
+            return
         except InputError as error:
             errors.append(error)
     raise InputError(f"in task.training[{section!r}]: {errors[0]}")

@@ -28,7 +28,7 @@ def teacher_files(folder: RunFolder) -> Files:
 
 
 def load_teacher(path: Path, spec: EnvSpec) -> nn.Module:
-    """Its actor, which reads the teacher's group of an env with this `spec`."""
+    """Load the teacher's actor, which reads the teacher's group of an env with this `spec`."""
     trained = TrainedPolicy.of_run(path)
     columns = zip(
         trained.spec.observations["actor"].items(),

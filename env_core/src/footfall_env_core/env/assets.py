@@ -1,0 +1,46 @@
+"""Loads a task's scene and clips, which all of a run's envs then share."""
+
+import json
+from typing import TYPE_CHECKING
+
+from footfall_env_core.robots import load_robot
+from footfall_env_core.task import Task
+from footfall_env_core.task.description import describe
+
+if TYPE_CHECKING:
+    from footfall_env_core.clips.clip import Clip
+    from footfall_env_core.scene import Scene
+
+
+class Assets:
+    """The scenes and clips of one robot, each loaded on first use. It pickles, for other processes.
+
+    A variant of a task, such as its evaluation, gets another only where its settings differ.
+    """
+
+    def __init__(self) -> None:
+        self._scenes: dict[str, Scene] = {}
+        self._clips: dict[str, list[Clip]] = {}
+
+    def scene(self, task: Task) -> "Scene":
+        from footfall_env_core.scene import build_scene
+
+        parts = (task.physics, task.terrain, task.gains)
+        if (key := _key(parts)) not in self._scenes:
+            self._scenes[key] = build_scene(load_robot(task.robot), *parts)
+        return self._scenes[key]
+
+    def clips(self, task: Task) -> list["Clip"]:
+        """The clips as the task tracks them, or none if it tracks no motion."""
+        from footfall_env_core.clips.loading import clips_to_track
+
+        if task.motion is None:
+            return []
+        read = {name: value for name, value in vars(task.motion).items() if name != "every_clip"}
+        if (key := _key((read, task.physics.control_dt))) not in self._clips:
+            self._clips[key] = clips_to_track(task.motion, self.scene(task))
+        return self._clips[key]
+
+
+def _key(settings: object) -> str:
+    return json.dumps(describe(settings)[0])

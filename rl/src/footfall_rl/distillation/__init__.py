@@ -1,0 +1,1 @@
+"""Gives a student run its teacher: the observations, and the stored copy."""

@@ -1,0 +1,169 @@
+"""Layers a new run's settings, and takes the snapshot that it starts from."""
+
+import warnings
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from footfall_env_core import registry, settings
+from footfall_env_core.env.assets import Assets
+from footfall_env_core.errors import InputError, listed
+from footfall_env_core.migrations.runs import upgrade_settings
+from footfall_env_core.task.overrides import implied_settings, mark_inherited_dt
+from footfall_rl.algorithms import algorithm_names, load_preset
+from footfall_rl.resolve.recipes import check_recipes, find_recipes
+from footfall_rl.resolve.request import Request, is_set, merged
+from footfall_rl.runs.folder import RunFolder
+from footfall_rl.runs.snapshot import stored
+from footfall_rl.runs.snapshot.capture import capture_run, capture_task, changed_terms, stage_files
+from footfall_rl.runs.snapshot.user_files import recording_reads
+from footfall_rl.spec import Layer, RunSpec
+
+# A run's copies of its clips can be read at another rate, or grounded. Other options cannot apply.
+_OPTIONS_FOR_COPIES = {"env.motion.fps", "env.motion.ground"}
+
+
+class NewRun(ExitStack):
+    """A new run's task, snapshot and layers. Closing it removes the temporary snapshot."""
+
+    def __init__(self, request: Request) -> None:
+        super().__init__()
+        in_file, flags = request.read()
+        self.layers, self._copies = [in_file, flags], dict[str, Any]()
+        self._assets: dict[str, Assets] = {}  # by robot
+        values = merged(self.layers)
+        if "task" not in values:
+            tasks = ", ".join(registry.names(registry.TASKS))
+            raise InputError(f"name a task to train, or a run to --resume. Tasks: {tasks}.")
+        if request.repeated and request.task is None:
+            self._task, self._snapshot = capture_run(request.repeated.path.absolute())
+            self._repeat(request.repeated, in_file, flags)
+        else:
+            named = request.task or str(values["task"])
+            self._task, self._snapshot = capture_task(named, values.get("env.robot"))
+        if is_set(values, "init") and "algo" not in values:
+            self._inherit_algorithm(RunFolder(Path(values["init"])))
+        check_recipes(self._task, self._algo())
+
+    def layered(self) -> RunSpec:
+        """The preset, the recipes and `layers`, less the user's settings for the learner.
+
+        Those wait for `with_learner_settings`, since a default learner may yet be replaced.
+        """
+        values = merged(self.layers)
+        preset = "gpu" if values.get("preset") == "gpu" else "cpu"
+        algo, recipes, note = find_recipes(self._task, preset, self._algo())
+        config = RunSpec.from_preset(self._task, algo, preset)
+        if config.env.motion is None and any(name.startswith("env.motion.") for name in values):
+            raise InputError(
+                f"{values['task']} tracks no motion, so leave out --motion and the flags for clips."
+            )
+        if lacking := _unknown_to_learner(config, recipes):
+            raise InputError(
+                f"task.training sets {lacking[0]}, which {algo} lacks. Put it in the section of "
+                "the algorithm that it is for, such as 'cpu.ppo', or choose that one with --algo."
+            )
+        if values.keys() & {"steps", "schedule_steps"}:
+            recipes.append(Layer("unused, as the budget is set", {"steps_per_clip_s": None}))
+        if is_set(values, "minutes") and "steps" not in values:
+            budget = {"schedule_steps": merged(recipes).get("steps", config.steps), "steps": None}
+            recipes.append(Layer("--minutes, all of which the run uses", budget))
+        layers = [*recipes, *(_part_of(layer, for_learner=False) for layer in self.layers)]
+        config = config.changed(*layers, note=note).with_copies(self._copies)
+        implied = implied_settings(config.env, merged(layers), "env.")
+        return config.changed(Layer("the task's ground and episodes", implied))
+
+    def with_learner_settings(self, config: RunSpec) -> RunSpec:
+        layers = [_part_of(layer, for_learner=True) for layer in self.layers]
+        for name in _unknown_to_learner(config, layers):
+            _refuse_other_algorithms_setting(name, config.algo)
+        return config.changed(*layers)
+
+    def staged(self, config: RunSpec) -> RunSpec:
+        """Write the snapshot to a temporary folder, whose robot the scene is then built from."""
+        assets = self._assets.setdefault(config.env.robot, Assets())
+        self._snapshot.add_algorithm(config.algo)
+        self._snapshot.add_robot(config.env.robot, config.stored_values()["env.robot"])
+        folder = self.enter_context(self._snapshot.staged())
+        config = config.with_copies({"env.robot": str(folder / self._snapshot.manifest.robot)})
+        return replace(config, snapshot=folder, assets=assets)
+
+    def reopened(self, config: RunSpec) -> RunSpec:
+        """Rebuild the run from its snapshot, as a resume will, so that what it lacks shows now."""
+        folder, manifest = config.snapshot, self._snapshot.manifest
+        if config.teacher is not None:
+            from footfall_rl.distillation.stored_teacher import teacher_files
+
+            stage_files(folder, teacher_files(RunFolder(Path(config.teacher))))
+        config = stored.with_snapshot_at(config, folder)
+        with recording_reads() as reads:
+            rebuilt = stored.open_snapshot(folder, settings.flatten(config))
+        is_from_file = manifest.has_code and manifest.pickled_by is None
+        if is_from_file and (changed := changed_terms(self._task, rebuilt.env)):
+            raise InputError(
+                f"{', '.join(changed)} came out differently from the run's copy of the task, which "
+                "is what would train. Its file has just changed, or depends on chance or on "
+                "something that was not copied."
+            )
+        outside = [
+            f"{path} is opened by a path that does not start from `__file__`, so the run goes on "
+            "reading that file, and not its own copy."
+            for path in sorted(reads)
+            if not path.is_relative_to(folder)
+        ]
+        for text in (*self._snapshot.warnings, *outside):
+            warnings.warn(text, stacklevel=2)
+        return replace(config, env=rebuilt.env, learner=rebuilt.learner)
+
+    def _algo(self) -> str | None:
+        return self._copies.get("algo", merged(self.layers).get("algo"))
+
+    def _inherit_algorithm(self, source: RunFolder) -> None:
+        self.layers.insert(0, Layer("the --init run", {"algo": source.trusted_settings()["algo"]}))
+        if copy := stored.snapshot_paths(source.path, has_teacher=False).get("algo"):
+            self._copies["algo"] = copy
+
+    def _repeat(self, folder: RunFolder, in_file: Layer, flags: Layer) -> None:
+        """Use another run's own copies, except for those that the flags replace."""
+        earlier, given = dict(in_file.values), flags.values.keys()
+        copies = stored.snapshot_paths(folder.path, is_set(earlier, "teacher"))
+        clips = stored.clip_paths(folder.path) if "env.motion.files" in earlier else {}
+        copies |= {} if given & clips.keys() - _OPTIONS_FOR_COPIES else clips
+        self._copies = {name: path for name, path in copies.items() if name not in given}
+        # A resumed run has outgrown the `steps` that its schedules were laid over.
+        horizon = folder.read_summary().get("horizon")
+        if not given & {"steps", "schedule_steps"} and horizon not in (None, earlier["steps"]):
+            earlier["schedule_steps"] = horizon
+        if "algo" not in given:
+            earlier = upgrade_settings(earlier, load_preset(str(self._algo()), "cpu").learner)
+        if flags.values.get("env.terrain.kinds") and not earlier.get("env.terrain.kinds"):
+            # The run was on a plane, and its step and its evaluation were for that.
+            self._task.physics.dt = earlier.pop("env.physics.dt", self._task.physics.dt)
+            mark_inherited_dt(self._task)
+            if (rules := self._task.evaluation) and not (rules.terrain and rules.terrain.is_rough):
+                rules.own_rough_ground = True
+                self._snapshot.describe_again(self._task)
+        self.layers[0] = in_file._replace(values=earlier)
+
+
+def _part_of(layer: Layer, *, for_learner: bool) -> Layer:
+    values = {k: v for k, v in layer.values.items() if k.startswith("learner.") == for_learner}
+    return layer._replace(values=values)
+
+
+def _unknown_to_learner(config: RunSpec, layers: list[Layer]) -> list[str]:
+    known = settings.by_path(config.learner, "learner.")
+    named = merged(_part_of(layer, for_learner=True) for layer in layers)
+    return [name for name in named if name.replace("-", "_") not in known]
+
+
+def _refuse_other_algorithms_setting(name: str, algo: str) -> None:
+    field_name = name.removeprefix("learner.").replace("-", "_")
+    presets = {other: load_preset(other, "cpu") for other in algorithm_names()}
+    if owners := [other for other, preset in presets.items() if field_name in vars(preset.learner)]:
+        raise InputError(
+            f"unknown setting {name!r} for {algo}: it belongs to {listed(owners)}. Pass --algo "
+            f"{owners[0]}, or leave it out. If it comes from --config, use a copy without the "
+            "[learner] table."
+        )

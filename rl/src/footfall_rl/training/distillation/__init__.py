@@ -1,1 +1,0 @@
-"""Gives a student run its teacher: the checks, the observations and the stored copy."""

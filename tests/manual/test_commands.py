@@ -1,7 +1,11 @@
+"""The commands' flags, settings, exit statuses and JSON."""
+
 import argparse
 import json
 import tomllib
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 RESULTS = "--repeats 2 --format json,summary --output out.json --json"
@@ -12,14 +16,17 @@ COMMAND_LINES = [
     "--motion a.csv b.csv --fps 30 --ground --run-dir run --config my.toml --print-config --json",
     "train --resume run",
     "eval",
-    "eval run --terrain flat --backend all --json",
+    "train go2-walk --init run --allow-mismatch --teacher run --trust",
+    "eval run other --terrain flat --backend all --checkpoint 96 --robust --trust --json",
     "play",
     "play run --terrain rough --backend mujoco --command 0.5 0 -0.2 --meshes meshes --seed 1 "
-    "--host 127.0.0.1 --port 8081 --video out.mp4 --seconds 1.5",
+    "--host 127.0.0.1 --port 8081 --video out.mp4 --seconds 1.5 --size 640x360 --camera side",
     "export",
-    "export run --output policy.onnx --json",
+    "export run --output policy.onnx --format unitree --allow-falls --external-clock --json",
     "motion inspect a.csv",
-    "motion convert a.csv --fps 30 b.npz --ground --output-fps 60 --json",
+    "motion convert a.csv --fps 30 b.npz --ground --output-fps 60 --repair --json",
+    "motion preview a.csv --robot g1 --start 4 --end 12 --quaternions xyzw --joint-order isaac "
+    "--up y --units cm --angles degrees",
     "list --json",
     "doctor --json --warm --task go2-walk --backend mujoco --num-envs 8 --device cpu",
     "bench compare a.json b.json --tolerance 0.1 --fail-on-regression --json",
@@ -85,14 +92,13 @@ class Parsed(BaseException):
 
 
 @pytest.mark.parametrize("line", COMMAND_LINES, ids=lambda line: line[:24])
-def test_flags_are_accepted(footfall, line, monkeypatch, tmp_path):
+def test_flags_are_accepted(footfall, line, monkeypatch):
     def stopping(parse):
         def parse_and_stop(*arguments, **options):
             raise Parsed(parse(*arguments, **options))
 
         return parse_and_stop
 
-    monkeypatch.chdir(tmp_path)
     for name in ("parse_args", "parse_intermixed_args"):
         parse = getattr(argparse.ArgumentParser, name)
         monkeypatch.setattr(argparse.ArgumentParser, name, stopping(parse))
@@ -133,8 +139,43 @@ def test_exit_statuses(footfall, line, status):
     assert footfall(line.split()) == status
 
 
-def test_commands_from_outside(footfall, install):
-    entry = "count = outside_package:count"
-    install(f"[footfall.commands]\n{entry}\n[footfall.benchmarks]\n{entry}\n")
-    assert footfall(["count", "a", "b", "c"]) == 3
-    assert footfall(["bench", "count", "a", "b", "c", "d"]) == 4
+def test_a_clip_is_converted_and_inspected(footfall, capsys):
+    assert footfall(["motion", "convert", "squat", "clip.npz", "--start", "1", "--end", "3"]) == 0
+    capsys.readouterr()
+    assert footfall(["motion", "inspect", "clip.npz", "--json"]) == 0
+    expected = {"format": "footfall", "fps": 50, "frames": 101, "duration_s": 2, "warnings": []}
+    assert (expected | {"changes": []}).items() <= json.loads(capsys.readouterr().out).items()
+    with np.load("clip.npz") as clip:
+        shapes = [clip[key].shape for key in ("joint_names", "joint_pos", "root_pos", "root_quat")]
+    assert shapes == [(29,), (101, 29), (101, 3), (101, 4)]
+
+
+def test_flags_override_a_file_which_overrides_a_recipe(footfall, capsys):
+    Path("mine.toml").write_text('task = "go2-walk"\nalgo = "ppo"\nsteps = 7680\nseed = 1\n')
+    assert footfall(["train", "--config", "mine.toml", "--seed", "2", "--print-config"]) == 0
+    config = tomllib.loads(capsys.readouterr().out)
+    assert (config["task"], config["steps"], config["seed"]) == ("go2-walk", 7680, 2)
+
+
+@pytest.mark.parametrize(
+    "recipes",
+    [
+        '{"all": Recipe(steps=7680, learner={"gamma": 0.5})}',
+        '{"all": Recipe(steps=1), "cpu.ppo": Recipe(steps=7680, learner={"gamma": 0.5})}',
+        '{"cpu": {"steps": 7680, "learner.gamma": 0.5}}',
+    ],
+)
+def test_a_recipe_of_one_s_own_wins_over_an_inherited_one(footfall, capsys, tmp_path, recipes):
+    (tmp_path / "patient.py").write_text(
+        "from footfall_env_core import load_task\n"
+        "from footfall_env_core.task import Recipe\n"
+        "def patient():\n"
+        "    task = load_task('go2-walk')\n"
+        f"    for key, recipe in {recipes}.items():\n"
+        "        task.training[key] = recipe\n"
+        "    return task\n"
+    )
+    flags = ["--algo", "ppo", "--preset", "cpu", "--print-config"]
+    assert footfall(["train", f"{tmp_path}/patient.py:patient", *flags]) == 0
+    config = tomllib.loads(capsys.readouterr().out)
+    assert (config["steps"], config["learner"]["gamma"]) == (7680, 0.5)

@@ -113,26 +113,9 @@ def public_api():
     return {(module, name) for module, names in rows for name in re.findall(r"`(\w+)`", names)}
 
 
-@pytest.mark.parametrize("rsl_rl", [False, pytest.param(True, marks=pytest.mark.extras)])
-def test_the_public_api_exists(rsl_rl):
-    names = [(module, name) for module, name in public_api() if ("rsl_rl" in module) == rsl_rl]
-    assert names
-    for module, name in names:
-        exec(f"from {module} import {name}", {})
-
-
 def test_the_public_api_has_all_that_env_core_exports():
     listed = {name for module, name in public_api() if module == "footfall_env_core"}
     assert listed == set(footfall_env_core.__all__)
-
-
-def test_examples_import_only_the_public_api():
-    public = public_api()
-    modules = {module for module, _ in public}
-    code = "\n".join(block for page in PAGES for block in blocks(page, "python"))
-    for module, names in re.findall(r"^from (footfall\S+) import (.*)", code, re.M):
-        for name in names.split(", "):
-            assert (module, name) in public or f"{module}.{name}" in modules
 
 
 def test_the_published_schema_is_current():

@@ -2,7 +2,6 @@
 
 import math
 import re
-from fnmatch import filter as matching
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +9,13 @@ import pytest
 
 import footfall_rl
 from footfall_console.cli import main
-from footfall_env_core import limits, load_task, make, registry, settings
+from footfall_env_core import limits, load_task, make, registry
 from footfall_env_core.backend import EngineOptions
 from footfall_env_core.clips.clip import Clip
 from footfall_env_core.errors import InputError
 from footfall_rl.algorithms import algorithm_names
-from footfall_rl.spec import build_config
+from footfall_rl.resolve import Request, read_settings
+from footfall_rl.spec import RunSpec
 
 PAGE = Path(__file__).parents[1] / "docs" / "limits.md"
 
@@ -29,29 +29,23 @@ def no_engine(monkeypatch, tmp_path):
 
 def test_the_page_agrees_with_the_code():
     table = PAGE.read_text().partition("## Fixed limits")[2].partition("\n## ")[0]
-    rows = re.findall(r"^\| (.*) \| (.*) \| (.*) \|$", table.replace("`", ""), re.M)
-    assert rows[2:] == [(", ".join(each.names), each.text, each.why) for each in limits.LIMITS]
-
-
-def test_every_limit_names_a_real_setting():
-    known = {
-        "terrain.cell_size",
-        *(f"evaluation.{n}" for n in vars(load_task("go2-walk").evaluation)),
-    }
+    rows = re.findall(r"^\| (.*) \| (.*) \| (.*) \|$", table.replace("`", ""), re.M)[2:]
+    found = {("", each) for each in vars(limits).values() if isinstance(each, limits.Limit)}
     for algo in algorithm_names():
-        config = build_config({"task": "g1-track", "algo": algo}, "gpu")
-        known |= {name.removeprefix("env.") for name in settings.flatten(config)}
-    names = [
-        name for each in limits.LIMITS for name in each.names if re.fullmatch(r"[\w.*]+", name)
-    ]
-    assert [name for name in names if not matching(known, name)] == []
+        config = RunSpec.from_preset(load_task("g1-track"), algo, "gpu")
+        found |= {(name, limit) for name, _, limit in limits.limited_fields(config)}
+    for name, limit in found:
+        named = [row[0] for row in rows if row[1:] == (limit.text, limit.why)]
+        assert name.rpartition(".")[2] in "".join(named), name
+    file_size = (f"{limits.LARGEST_CLIP_FILE_BYTES:,}", "it is unpacked whole, in memory")
+    assert {row[1:] for row in rows} == {(each.text, each.why) for _, each in found} | {file_size}
 
 
 @pytest.mark.parametrize("task", ["go2-walk-rough", "g1-track"])
 def test_large_real_workloads_are_within_the_limits(task):
     for algo in algorithm_names():
         values = {"task": task, "algo": algo, "num_envs": 65_536, "env.episode_s": 1e9}
-        assert build_config(values, "gpu").num_envs == 65_536
+        assert read_settings(Request(flags=values | {"preset": "gpu"})).num_envs == 65_536
 
 
 @pytest.mark.parametrize(
@@ -62,7 +56,10 @@ def test_large_real_workloads_are_within_the_limits(task):
             "--learner.actor-hidden 8,1000000",
             "actor_hidden cannot be 1,000,000: the limit is 65,536",
         ),
-        (f"--learner.critic-hidden {'8,' * 2000}", "hidden layers cannot be 2,000"),
+        (
+            f"--learner.critic-hidden {'8,' * 2000}",
+            "length of learner.critic_hidden cannot be 2,000",
+        ),
         ("--algo fast_sac --learner.batch-size 1000000000", "batch_size cannot be 1,000,000,000"),
         ("--env.physics.dt 1e-12", "env.physics.dt cannot be 1e-12"),
         ("--env.physics.dt 1e-6", "physics.dt cannot be 20,000: the limit is 10,000"),
@@ -70,7 +67,7 @@ def test_large_real_workloads_are_within_the_limits(task):
         ("--env.physics.iterations 1000000000", "iterations cannot be 1,000,000,000"),
         ("--env.terrain.slope 1e30", "env.terrain.slope cannot be 1e+30: the limit is 10"),
         ("--env.episode-s 1e300", "env.episode_s cannot be 1e+300"),
-        ("--env.observations.ang-vel.history 251", "history cannot be '251': expected int <= 250"),
+        ("--env.observations.ang-vel.history 251", "history cannot be 251: the limit is 250"),
         ("--engine.contact-capacity 1000000000", "contact_capacity cannot be 1,000,000,000"),
         (f"--learner.actor-hidden {'65536,' * 500}", "Lower --learner.actor-hidden"),
         ("--algo ppo --learner.rollout-steps 100000000000", "rollout-steps, which is 100000000000"),

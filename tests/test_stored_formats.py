@@ -11,8 +11,8 @@ import torch
 
 from footfall_bench.core import result_files
 from footfall_console.cli import main
-from footfall_env_core import make
 from footfall_env_core.clips import clip
+from footfall_env_core.migrations.runs import RUN_VERSION
 from footfall_rl.nn.memory import mean_action, memory_size
 from footfall_rl.runs import checkpoints
 from footfall_rl.runs import folder as run_folder
@@ -48,7 +48,7 @@ def assert_kept(stored, read):
 @pytest.mark.parametrize(
     ("version", "sample"),
     [
-        (run_folder.FORMAT_VERSION, "runs/*/config.toml"),
+        (RUN_VERSION, "runs/*/config.toml"),
         (checkpoints.FORMAT_VERSION, "runs/*/checkpoints/*.pt"),
         (clip.FORMAT_VERSION, "clip.npz"),
         (result_files.SCHEMA_VERSION, "bundles.json"),
@@ -63,7 +63,7 @@ def test_every_version_has_a_sample(version, sample):
 def test_a_stored_policy_acts_as_it_did(path):
     folder = run_folder.RunFolder(path)
     config = folder.load_config()
-    with make(config.env, num_envs=1) as env:
+    with config.make_env(config.env) as env:
         actor = TrainedPolicy.of_checkpoint(folder, config).actor(env.spec)
         obs = torch.linspace(-1, 1, env.spec.width("actor"))[None]
     expected = json.loads((path.parents[1] / "actions.json").read_text())[path.name]

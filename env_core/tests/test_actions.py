@@ -6,10 +6,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from footfall_env_core import load_task
 from footfall_env_core.env.actions import action_scale
+from footfall_env_core.migrations import first_release
 from footfall_env_core.physics import Physics
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
-from footfall_env_core.task import first_release
 from footfall_env_core.task.description import describe, rebuild
 from footfall_env_core.term import Event
 from footfall_env_core.terms import motors

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from footfall_env_core import InputError, load_task, registry, settings
+from footfall_env_core.migrations import first_release
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
-from footfall_env_core.task import first_release
 from footfall_env_core.task.description import describe, rebuild
 from footfall_env_core.term import Reward
 

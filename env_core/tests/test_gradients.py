@@ -9,6 +9,7 @@ import torch
 
 from footfall_env_core import DifferentiableEnv, InputError, load_task
 from footfall_env_core.draws import within
+from footfall_env_core.env.assets import Assets
 from footfall_env_core.errors import RunError
 from footfall_env_core.gradients.analysis import NoGradientError, analyse
 from footfall_env_core.gradients.window import Window
@@ -334,7 +335,7 @@ def test_a_term_that_cannot_be_traced_is_named_with_its_line(function, line, cau
     with pytest.raises(
         NoGradientError, match=rf"'reward/own', at .*test_gradients.py:{line}, .*{cause}"
     ):
-        analyse(task)
+        analyse(task, Assets())
 
 
 def waits(env):
@@ -350,10 +351,10 @@ def test_only_what_the_gradient_passes_through_must_be_traced():
     task = load_task("go2-walk")
     task.events["waits"] = Event(waits, on="step")
     task.rewards["touches"] = Reward(costs.contacts, -1.0, bodies=np.arange(3))
-    assert analyse(task).constant_rewards() == ["touches"]
+    assert analyse(task, Assets()).constant_rewards() == ["touches"]
     task.events["stiffens"] = Event(stiffens, on="action")
     with pytest.raises(NoGradientError, match=r"sets env\.kp_scale from the state or the action"):
-        analyse(task)
+        analyse(task, Assets())
 
 
 @pytest.mark.parametrize("name", ["g1-track", "g1-walk-rough", "go2-getup", "go2-walk-robust"])
@@ -369,5 +370,5 @@ def test_every_built_in_term_can_be_traced(name):
             "itself": Reward(contacts.self_collisions, 1.0),
         }
         task.observations["feet"] = Observation(contacts.feet_on_ground)
-    analysis = analyse(task)
+    analysis = analyse(task, Assets())
     assert len(analysis.constant_rewards()) < len(task.rewards) / 2

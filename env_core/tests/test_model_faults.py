@@ -10,14 +10,15 @@ import pytest
 from msgspec.structs import replace
 from numpy.testing import assert_allclose
 
-from footfall_env_core import InputError, load_task, make, mirror
+from footfall_env_core import EngineOptions, InputError, load_task, make, mirror
+from footfall_env_core.env.assets import Assets
+from footfall_env_core.env.factory import build_env
 from footfall_env_core.errors import UnsupportedError
 from footfall_env_core.physics import Physics, Terrain
 from footfall_env_core.robot_checks import check_robot
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
 from footfall_env_core.scene.model_files import load_robot_model, self_contained_mjcf
-from footfall_env_core.task import first_release
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -290,10 +291,10 @@ def test_a_mirror_map_must_be_a_reflection(describe):
         make("walk", overrides={"robot": describe(mjcf(), crossed)})
 
 
-def test_a_run_of_the_first_release_opens_despite_its_mirror_map(describe):
-    task = first_release.build_as_released(lambda: load_task("walk"))
+def test_a_stored_task_opens_despite_its_mirror_map(describe):
+    task = load_task("walk")
     task.robot = describe(mjcf(), DESCRIPTION.replace('"FL_", "FR_"', '"left_", "right_"'))
-    with make(task, num_envs=1) as env:
+    with build_env(task, Assets(), "mujoco", 1, 0, 1, EngineOptions()) as env:
         assert env.spec.mirrors["action"].source[:3] == (0, 1, 2)
 
 

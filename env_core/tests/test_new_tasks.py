@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from footfall_env_core import load_task, make
+from footfall_env_core import EngineOptions, load_task, make
+from footfall_env_core.env.assets import Assets
+from footfall_env_core.env.factory import build_env
 from footfall_env_core.errors import InputError
-from footfall_env_core.leniency import mark_stored
 from footfall_env_core.physics import Terrain
 from footfall_env_core.task.description import describe, rebuild
 from footfall_env_core.term import Event, Observation, observation, role, state
@@ -112,15 +113,21 @@ def test_an_observation_must_fill_every_column(is_compiled, monkeypatch, make_en
     task.observations["short"] = Observation(three_of_four)
     with pytest.raises(InputError, match=r"declares 4 columns, and leaves out\[3\] unwritten"):
         make_env(task)
-    mark_stored(task)
-    assert not make_env(task).observations()["actor"][:, -1].any()
+    assert not as_stored(task, 1).observations()["actor"][:, -1].any()
 
 
 def test_checking_the_observations_changes_no_episode(make_env, roll):
     checked, task = make_env(), load_task("go2-walk")
-    mark_stored(task)
-    ours, theirs = (roll(env, 3)[-1].obs["actor"] for env in (checked, make_env(task)))
+    ours, theirs = (
+        roll(env, 3)[-1].obs["actor"] for env in (checked, as_stored(task, checked.num_envs))
+    )
     np.testing.assert_array_equal(ours, theirs)
+
+
+def as_stored(task, num_envs):
+    env = build_env(task, Assets(), "mujoco", num_envs, 0, 1, EngineOptions())
+    env.reset()
+    return env
 
 
 def test_a_floor_that_clips_every_step_is_named_and_logged(make_env, roll):

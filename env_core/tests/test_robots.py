@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from footfall_env_core import InputError, mirror
+from footfall_env_core.migrations import first_release
 from footfall_env_core.physics import Physics
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
-from footfall_env_core.task import first_release
 
 REFERENCES = Path(__file__).parents[3] / "shared" / "robots"
 

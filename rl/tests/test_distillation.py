@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from footfall_rl.training.plan import plan_run
 from torch import nn
 from torch.testing import assert_close
 
@@ -20,6 +19,7 @@ from footfall_rl.algorithms.distill.settings import TEACHER_GROUP, DistillSettin
 from footfall_rl.distillation.observations import with_teacher_group
 from footfall_rl.distributed import ProcessGroup
 from footfall_rl.doctor.exercise import NUM_ENVS, SPEC, Exercise
+from footfall_rl.resolve import Request, resolve
 from footfall_rl.runs.included import INCLUDED
 from footfall_rl.runs.policy import TrainedPolicy
 
@@ -52,8 +52,9 @@ def distil(run, teacher, *flags, task="go2-walk"):
 
 
 def planned(task="go2-walk", **values):
-    plan = plan_run(task, {"algo": "distill", "teacher": "go2-walk", "device": "cpu"} | values)
-    return plan.resolve(plan.draft())
+    flags = {"algo": "distill", "teacher": "go2-walk", "device": "cpu"} | values
+    with resolve(Request(task, flags)) as config:
+        return config
 
 
 def write_task(folder, value, declaration=""):

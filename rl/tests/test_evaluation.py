@@ -5,11 +5,12 @@ import pytest
 import torch
 
 from footfall_console.cli import main
-from footfall_env_core import InputError, make
+from footfall_env_core import InputError
+from footfall_env_core.env.factory import build_env
 from footfall_env_core.term import Metric
 from footfall_rl.commands.score_tables import scores_table
+from footfall_rl.resolve import Request, read_settings
 from footfall_rl.runs.evaluation import score_policy
-from footfall_rl.spec import build_config
 
 SHORT_TASK = """
 from footfall_env_core import load_task
@@ -27,7 +28,7 @@ def constant(action):
 
 
 def test_standing_still_scores_about_the_mean_command():
-    config = build_config({"task": "go2-walk"}, "cpu")
+    config = read_settings(Request("go2-walk"))
     config.env.evaluation.duration_s = 2.0
     scores = score_policy(config, "mujoco", constant(0.0))
     assert scores["velocity_error"] == pytest.approx(0.57, abs=0.04)
@@ -36,13 +37,15 @@ def test_standing_still_scores_about_the_mean_command():
 
 
 def test_robots_that_collapse_at_once_have_no_errors_to_report():
-    config = build_config({"task": "go2-walk", "env.terminations.fell.enabled": False}, "cpu")
+    config = read_settings(
+        Request(flags={"task": "go2-walk", "env.terminations.fell.enabled": False})
+    )
     scores = score_policy(config, "mujoco", constant([0.0, 1.5, -3.0] * 4))
     assert (scores["fall_rate"], scores["velocity_error"], scores["walks"]) == (1, None, False)
 
 
 def test_an_evaluation_that_ends_before_its_deadline_passes_nobody():
-    config = build_config({"task": "go2-getup"}, "cpu")
+    config = read_settings(Request("go2-getup"))
     config.env.evaluation.num_envs, config.env.evaluation.duration_s = 4, 3.0
     with pytest.raises(InputError, match="lasts 3 s, and 'down' is judged only after 3 s"):
         score_policy(config, "mujoco", constant(0.0))
@@ -50,7 +53,7 @@ def test_an_evaluation_that_ends_before_its_deadline_passes_nobody():
 
 def test_evaluation_uses_standard_physics_whatever_training_used():
     values = {"env.physics.dt": 0.02, "env.physics.collisions": "feet", "env.physics.iterations": 1}
-    task = build_config({"task": "go2-walk", **values}, "cpu").env.for_evaluation()
+    task = read_settings(Request(flags={"task": "go2-walk", **values})).env.for_evaluation()
     assert (task.physics.dt, task.physics.collisions, task.physics.iterations) == (
         0.005,
         "ground",
@@ -77,12 +80,12 @@ def test_eval_repeats_the_final_evaluation_after_the_task_file_has_gone(
 def test_eval_keeps_to_the_threads_that_it_is_given(monkeypatch, capsys):
     budgets = []
 
-    def spy(task, backend, num_envs, *arguments, **options):
+    def spy(task, assets, backend, num_envs, seed, threads, engine):
         task.episode_s = 0.1
-        budgets.append(options["threads"])
-        return make(task, backend, 2, *arguments, **options)
+        budgets.append(threads)
+        return build_env(task, assets, backend, 2, seed, threads, engine)
 
-    monkeypatch.setattr("footfall_rl.runs.evaluation.make", spy)
+    monkeypatch.setattr("footfall_rl.spec.build_env", spy)
     assert main(["eval", "go2-walk", "--threads", "1"]) == 0
     assert budgets == [1]
     assert main(["eval", "go2-walk", "--threads", "0"]) == 2
@@ -90,7 +93,7 @@ def test_eval_keeps_to_the_threads_that_it_is_given(monkeypatch, capsys):
 
 
 def test_a_walking_evaluation_says_when_and_why_envs_fell():
-    config = build_config({"task": "go2-walk"}, "cpu")
+    config = read_settings(Request("go2-walk"))
     config.env.evaluation.num_envs, config.env.evaluation.duration_s = 8, 1.2
     scores = score_policy(config, "mujoco", constant([0.0, 1.5, -3.0] * 4))
     fell = scores["failures"]["fell"]
@@ -108,7 +111,7 @@ def test_divergence_is_named_as_the_failure():
     def breaks(env) -> float:
         return math.nan if env.step >= 5 else 0.0
 
-    config = build_config({"task": "go2-walk"}, "cpu")
+    config = read_settings(Request("go2-walk"))
     config.env.evaluation.num_envs = 2
     config.env.evaluation.metrics["breaks"] = Metric(breaks)
     failures = score_policy(config, "mujoco", constant(0.0))["failures"]

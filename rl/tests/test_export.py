@@ -17,7 +17,6 @@ from footfall_rl.nn.memory import memory_size
 from footfall_rl.runs.folder import RunFolder
 from footfall_rl.runs.included import INCLUDED
 from footfall_rl.runs.policy import TrainedPolicy
-from footfall_rl.spec import build_config
 
 pytestmark = pytest.mark.extras
 EXAMPLE = Path(__file__).parents[2] / "examples" / "walk_in_mujoco.py"
@@ -36,7 +35,7 @@ def test_every_algorithm_exports_with_its_normaliser_and_symmetry(algo, run):
     assert run.train("--steps", 192, algo=algo) == 0
     assert main(["export", str(run.folder)]) == 0
     folder = RunFolder(run.folder)
-    config = build_config(folder.stored_settings(), "cpu")
+    config = folder.load_config()
     with make(config.env, num_envs=1) as env:
         actor = TrainedPolicy.of_checkpoint(folder, config).actor(env.spec)
     session = onnxruntime.InferenceSession(run.folder / "policy.onnx")

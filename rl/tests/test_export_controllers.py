@@ -79,7 +79,7 @@ def built(policy, form, clip=None):
     from footfall_rl.deploy.export.interface import Interface
     from footfall_rl.deploy.export.replay import Replay
 
-    replay = Replay(policy.config.env)
+    replay = Replay(policy.config, policy.config.env)
     with replay.env:
         interface = Interface(policy, replay.env)
 

@@ -14,10 +14,9 @@ from footfall_rl import load_policy
 from footfall_rl.algorithms import load_algorithm
 from footfall_rl.algorithms.base import Problem
 from footfall_rl.distributed import ProcessGroup
+from footfall_rl.resolve import Request, read_settings
 from footfall_rl.runs.policy import TrainedPolicy
-from footfall_rl.spec import build_config
 from footfall_rl.training.fine_tuning import initialise_from
-from footfall_rl.training.plan import plan_run
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -98,7 +97,7 @@ def test_an_actor_that_does_not_fit_is_refused_by_name(run):
         "trained with ppo, whose actor is not that of fast_td3": (
             {"learner.replay_steps": 16},
             spec,
-            build_config({"task": "go2-walk", "algo": "fast_td3"}, "cpu"),
+            read_settings(Request(flags={"task": "go2-walk", "algo": "fast_td3"})),
         ),
     }
     for message, arguments in cases.items():
@@ -142,14 +141,14 @@ def test_actions_that_mean_something_else_are_refused_unless_asked_for(flags, me
 def test_an_observation_may_be_later_and_noisier_but_not_another():
     task = load_task("go2-walk")
     task.observations["ang_vel"].delay, task.observations["ang_vel"].noise = 1, 0.5
-    plan_run(task, {"init": "go2-walk"}).draft()
+    read_settings(Request(task, {"init": "go2-walk"}))
     task.observations["ang_vel"] = task.observations["gravity"]
     with pytest.raises(InputError, match="the observation ang_vel differs in function"):
-        plan_run(task, {"init": "go2-walk"}).draft()
+        read_settings(Request(task, {"init": "go2-walk"}))
 
 
 def test_the_included_g1_starts_todays_task():
-    assert plan_run("g1-walk", {"init": "g1-walk"}).draft().env.actions.clip_targets
+    assert read_settings(Request("g1-walk", {"init": "g1-walk"})).env.actions.clip_targets
 
 
 def test_an_included_policy_can_be_loaded_and_fine_tuned_by_its_name(tmp_path, capsys):

@@ -5,7 +5,6 @@ import tomllib
 
 import numpy as np
 import pytest
-from footfall_rl.resolve.checks.task import check_new_run
 
 import footfall_rl
 from footfall_console.cli import main
@@ -13,10 +12,11 @@ from footfall_env_core import load_task, mirror
 from footfall_env_core.errors import InputError
 from footfall_env_core.term import Event, Hook, Metric, Reward, state
 from footfall_env_core.terms import curricula
+from footfall_rl.resolve import Request, read_settings
+from footfall_rl.resolve.checks.symmetry import check_symmetry
 from footfall_rl.runs.evaluation import score_policy
 from footfall_rl.runs.folder import RunFolder
 from footfall_rl.runs.policy import TrainedPolicy
-from footfall_rl.spec import build_config
 
 
 @pytest.fixture
@@ -54,7 +54,7 @@ def test_a_run_on_stairs_steps_finely_and_is_scored_on_them(task, new_run, capsy
 @pytest.mark.parametrize(("least", "passes"), [(0.0, True), (1e6, False)])
 def test_a_score_can_have_a_minimum(task, least, passes):
     task.evaluation.limits, task.evaluation.minimums = {"fall_rate": 0.0}, {"mean_return": least}
-    config = build_config({"task": "custom"}, "cpu", task)
+    config = read_settings(Request(task))
     assert score_policy(config, "mujoco", lambda _: lambda obs: 0 * obs[:, :12])["walks"] is passes
 
 
@@ -87,7 +87,7 @@ def test_an_evaluation_that_cannot_run_is_refused_before_training(run):
 def test_a_gait_that_symmetry_forbids_is_refused_with_what_would_work(task, run):
     def check(offsets, **values):
         task.rewards["gait"].parameters["offsets"] = np.array(offsets)
-        check_new_run(build_config({"task": "custom", **values}, "cpu", task))
+        check_symmetry(read_settings(Request(task, values)))
 
     pronk, pace, gallop = (0, 0, 0, 0), (0, 0.5, 0, 0.5), (0, 0.1, 0.5, 0.6)
     check(pace)

@@ -8,7 +8,6 @@ from unittest import mock
 
 import pytest
 import torch
-from footfall_rl.training.plan import plan_run
 from torch.utils._pytree import tree_leaves
 
 import footfall_rl
@@ -21,7 +20,7 @@ from footfall_rl.algorithms.base import Problem
 from footfall_rl.algorithms.ppo.learner import PpoLearner
 from footfall_rl.distributed import ProcessGroup
 from footfall_rl.doctor.exercise import Exercise
-from footfall_rl.resolve.sizing import fit_replay
+from footfall_rl.resolve import Request, resolve
 from footfall_rl.training.trainer import Trainer
 
 script = SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "scripts/count_launches.py"))
@@ -101,10 +100,8 @@ def test_every_default_fits_cards_of_8_12_and_24_gb(task, algo, preset, monkeypa
     monkeypatch.setattr("footfall_env_core.system.threads.available_cpus", lambda: 64)
     spec, group = spec_of(task), ProcessGroup()
     for card in (8e9, 12e9, 24e9):
-        with script.simulated_card(card - UNAVAILABLE_BYTES) as device:
-            plan = plan_run(task, {"algo": algo, "preset": preset, "backend": "lockstep"})
-            config = plan.resolve(plan.draft())
-            fit_replay(config, spec, META, group)
+        request = Request(task, {"algo": algo, "preset": preset, "backend": "lockstep"})
+        with script.simulated_card(card - UNAVAILABLE_BYTES) as device, resolve(request) as config:
             problem = Problem(spec, config.num_envs, META, group)
             learner = load_algorithm(algo).Learner(config.learner, problem)
             stored = device.live_bytes

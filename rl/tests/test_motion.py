@@ -17,10 +17,10 @@ from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
 from footfall_env_core.term import Termination
 from footfall_rl.commands.score_tables import scores_table
+from footfall_rl.resolve import Request, read_settings
 from footfall_rl.resolve.clip_budget import seconds_to_learn
 from footfall_rl.runs.evaluation import score_policy
 from footfall_rl.runs.folder import RunFolder
-from footfall_rl.spec import build_config
 
 SETTLED = ("--fps", "30", "--quaternions", "xyzw")  # what the `csv` clip leaves in doubt
 
@@ -194,7 +194,9 @@ def test_a_preview_loops_and_can_be_paused_at_any_time(monkeypatch):
 def test_every_clip_is_scored(num_envs, tmp_path):
     whole = tmp_path / "whole.npz"
     assert main(["motion", "convert", "squat", str(whole), "--end", "0.1"]) == 0
-    config = build_config({"task": "g1-track", "env.motion.files": [str(whole)] * 12}, "cpu")
+    config = read_settings(
+        Request(flags={"task": "g1-track", "env.motion.files": [str(whole)] * 12})
+    )
     config.env.evaluation.num_envs = num_envs
     scores = score_policy(config, "mujoco", lambda spec: lambda obs: 0 * obs[:, :29])
     assert [clip["coverage"] for clip in scores["clips"]] == [1] * 12
@@ -203,7 +205,7 @@ def test_every_clip_is_scored(num_envs, tmp_path):
 @pytest.mark.parametrize("task", ["g1-track", "g1-mimic"])
 def test_tracking_is_scored_by_the_same_rules_whatever_it_trained_with(task):
     flags = {"env.terrain.friction": 0.05, "env.physics.collisions": "feet"}
-    scored = build_config({"task": task, **flags}, "cpu").env.for_evaluation()
+    scored = read_settings(Request(flags={"task": task, **flags})).env.for_evaluation()
     assert (scored.terrain.friction, scored.physics.collisions) == (1, "all")
 
 
@@ -263,16 +265,16 @@ def test_a_leap_adds_to_a_clips_budget(climb, seconds):
 
 
 def test_a_robot_that_does_nothing_completes_no_clip():
-    config = build_config({"task": "g1-mimic"}, "cpu")
+    config = read_settings(Request("g1-mimic"))
     config.env.evaluation.num_envs = 8
     scores = score_policy(config, "mujoco", lambda spec: lambda obs: 0 * obs[:, :29])
     assert (scores["completion_rate"], scores["fall_rate"]) == (0, 1)
 
 
 def test_the_task_chooses_its_defaults_and_flags_win():
-    assert build_config({"task": "g1-track"}, "gpu").algo == "flash_sac"
-    tuned = build_config(
-        {"task": "g1-track", "algo": "fast_sac", "learner.tau": 0.5}, "gpu"
+    assert read_settings(Request(flags={"task": "g1-track", "preset": "gpu"})).algo == "flash_sac"
+    tuned = read_settings(
+        Request(flags={"task": "g1-track", "algo": "fast_sac", "learner.tau": 0.5, "preset": "gpu"})
     ).learner
     assert (tuned.atoms, tuned.tau) == (501, 0.5)
 
@@ -336,7 +338,7 @@ def test_a_run_repairs_its_clip_once(floating, new_run, capsys):
 def test_scores_say_how_far_each_clip_was_followed(floating):
     values = {"env.motion.files": [str(floating), "stepping"], "env.motion.repair": True}
     values |= {"env.motion.fps": 30, "env.motion.quaternions": "xyzw"}
-    config = build_config({"task": "g1-track", **values}, "cpu")
+    config = read_settings(Request(flags={"task": "g1-track", **values}))
     rules = config.env.evaluation
     rules.num_envs, rules.terminations = 16, {"late": Termination(after, steps=60)}
     scores = score_policy(config, "mujoco", lambda spec: lambda obs: 0 * obs[:, :29])

@@ -15,7 +15,7 @@ from footfall_env_core.scene import build_scene
 from footfall_rl.algorithms import load_algorithm
 from footfall_rl.algorithms.base import Problem
 from footfall_rl.distributed import ProcessGroup
-from footfall_rl.spec import build_config
+from footfall_rl.resolve import Request, read_settings
 from footfall_rl.storage.replay import Batch
 
 off_policy = pytest.mark.parametrize("algo", ["fast_sac", "flash_sac", "fast_td3"])
@@ -28,7 +28,7 @@ def plan():
 
 
 def tracking_settings(algo, preset="gpu", **changes):
-    config = build_config({"task": "g1-track", "algo": algo}, preset)
+    config = read_settings(Request(flags={"task": "g1-track", "algo": algo, "preset": preset}))
     return dataclasses.replace(config.learner, replay_steps=1, **changes)
 
 

@@ -10,7 +10,7 @@ import footfall_rl
 from footfall_env_core import TorchEnv, make
 from footfall_env_core.env.transfers import Download, upload
 from footfall_rl.algorithms import load_algorithm
-from footfall_rl.spec import build_config
+from footfall_rl.resolve import Request, read_settings
 from footfall_rl.storage.transitions import RowLayout
 from footfall_rl.training.collector import LocalCollector
 from footfall_rl.training.overlap import OverlappingCollector, overlap_steps
@@ -24,7 +24,9 @@ DEVICES = [
 
 
 def collector_for(device, **values):
-    config = build_config({"task": "go2-walk", "backend": "mujoco", "num_envs": 2} | values, "cpu")
+    config = read_settings(
+        Request(flags={"task": "go2-walk", "backend": "mujoco", "num_envs": 2} | values)
+    )
     return config, LocalCollector(
         config, seed=0, threads=1, device=device, first_step=0, state=None
     )

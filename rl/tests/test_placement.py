@@ -12,7 +12,7 @@ from footfall_env_core.system.cuda_support import Driver
 from footfall_rl.machine import placement
 from footfall_rl.machine.placement import place_learner
 from footfall_rl.machine.torch_loading import torch_state_kept
-from footfall_rl.spec import build_config
+from footfall_rl.resolve import Request, read_settings
 
 NEW, OLD = Driver((13, 0)), Driver((12, 4))
 
@@ -106,9 +106,9 @@ def test_tf32_is_on_for_the_run_and_off_again_after_it(machine):
     ],
 )
 def test_the_engine_follows_the_learner_to_its_card(backend, values, expected):
-    config = build_config({"task": "go2-walk", "backend": backend, **values}, "cpu")
+    config = read_settings(Request(flags={"task": "go2-walk", "backend": backend, **values}))
     assert config.engine_options(backend).device == expected
-    assert config.engine_options("motrix") is None
+    assert config.engine_options("motrix").device == "auto"
 
 
 def printed_config(capsys, *flags):

@@ -2,8 +2,7 @@ import pytest
 
 from footfall_env_core import InputError, load_task, registry, settings
 from footfall_rl.algorithms import algorithm_names
-from footfall_rl.spec import build_config
-from footfall_rl.training.plan import plan_run
+from footfall_rl.resolve import Request, read_settings
 
 
 @pytest.fixture
@@ -12,7 +11,7 @@ def edited(tmp_path):
         lines = ["from footfall_env_core import load_task", "def mine():"]
         lines += [f" task = load_task({task!r})", f" {edit}", " return task"]
         (tmp_path / "task.py").write_text("\n".join(lines))
-        return plan_run(f"{tmp_path / 'task.py'}:mine", {"preset": "cpu"}).draft()
+        return read_settings(Request(f"{tmp_path / 'task.py'}:mine", {"preset": "cpu"}))
 
     return build
 
@@ -22,7 +21,12 @@ def test_the_machine_and_the_algorithm_never_change_a_task(task):
     own = settings.flatten(load_task(task))
     for preset in ("cpu", "gpu"):
         for algo in algorithm_names():
-            assert settings.flatten(build_config({"task": task, "algo": algo}, preset).env) == own
+            assert (
+                settings.flatten(
+                    read_settings(Request(flags={"task": task, "algo": algo, "preset": preset})).env
+                )
+                == own
+            )
 
 
 def test_g1_mimic_differs_from_g1_track_by_what_makes_it_easier():

@@ -7,7 +7,7 @@ import pytest
 import footfall_rl
 from footfall_console.cli import main
 from footfall_env_core import load_task, make
-from footfall_env_core.task import first_release
+from footfall_env_core.migrations import first_release
 from footfall_env_core.term import Event, state
 from footfall_rl.commands.score_tables import scores_table, side_by_side
 from footfall_rl.runs.folder import RunFolder

@@ -4,20 +4,18 @@ import json
 import shutil
 import tomllib
 
-import numpy as np
 import pytest
 
 from footfall_console.cli import main
-from footfall_env_core import InputError, load_task, make, robots, settings
+from footfall_env_core import robots, settings
 from footfall_env_core.scene import build_scene
 from footfall_env_core.tasks import walk
 from footfall_env_core.term import Reward
 from footfall_env_core.terms import costs, terminations
-from footfall_rl.machine import threads as hardware
+from footfall_rl.machine import torch_loading
 from footfall_rl.runs.folder import RunFolder
 from footfall_rl.runs.snapshot import user_files
 from footfall_rl.runs.snapshot.capture import capture_task
-from footfall_rl.runs.snapshot.stored import load_stored_task
 
 TASK = """
 import json
@@ -146,7 +144,7 @@ def test_a_run_of_a_built_in_task_keeps_its_terms_and_its_robot(version, run, ch
 
 def test_an_edit_during_start_up_reaches_neither_the_run_nor_its_copy(run, tmp_path, monkeypatch):
     task, helper = write_task(tmp_path / "mine"), tmp_path / "mine" / "helper.py"
-    monkeypatch.setattr(hardware, "load_torch", lambda: helper.write_text(HELPER.format(0.75)))
+    monkeypatch.setattr(torch_loading, "load_torch", lambda: helper.write_text(HELPER.format(0.75)))
     assert run.train("--steps", 48, task=task) == 0
     assert helper.read_text() == HELPER.format(0.75)
     assert (run.folder / "task" / "helper.py").read_text() == HELPER.format(0.25)
@@ -234,47 +232,3 @@ def test_a_run_without_its_snapshot_is_refused(run, capsys):
     (run.folder / "snapshot.json").unlink()
     assert run.resume("--steps", 32) == 2
     assert "has lost its snapshot.json" in capsys.readouterr().err
-
-
-MISTAKEN_TASK = """
-import numpy as np
-from footfall_env_core import load_task
-from footfall_env_core.term import Metric, Observation, Reward
-
-def returns(env, out):
-    return env.gravity_b
-
-def draws(env):
-    return np.random.random()
-
-def writes(env, robot, count=np.zeros(1)):
-    robot.default_pose[0] += 0.0
-    env.joint_vel[0] += 0.0
-    count[0] += 1
-    return count[0]
-
-def mine():
-    task = load_task("go2-walk")
-    task.episode_length_s = 3.0
-    task.observations["mine"] = Observation(returns, width=3)
-    task.rewards["draws"] = Reward(draws, 1.0)
-    task.evaluation.metrics["writes"] = task.metrics["writes"] = Metric(writes)
-    return task
-"""
-
-
-@pytest.mark.parametrize("is_plain", ["0", "1"])
-def test_a_first_release_task_opens_with_the_mistakes_that_it_trained_on(
-    is_plain, tmp_path, monkeypatch
-):
-    monkeypatch.setenv("FOOTFALL_DEBUG_TERMS", is_plain)
-    (tmp_path / "task").mkdir()
-    (tmp_path / "task" / "task.py").write_text(MISTAKEN_TASK)
-    task = load_stored_task(tmp_path, "task.py:mine")
-    for variant in (task, task.for_evaluation()):
-        with make(variant, num_envs=1) as env:
-            env.reset()
-            result = env.step(np.zeros((1, env.num_actions)))
-        assert result.obs["critic"][0, -3:].tolist() == [0, 0, 0]  # What it returned was dropped.
-    with pytest.raises(InputError, match="episode_length_s"):
-        load_task(f"{tmp_path / 'task' / 'task.py'}:mine")

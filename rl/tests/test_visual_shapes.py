@@ -6,10 +6,10 @@ import mujoco
 import numpy as np
 import pytest
 
+from footfall_env_core.migrations.first_release import robot_file
 from footfall_env_core.physics import Physics
 from footfall_env_core.robots import load_robot, robot_names
 from footfall_env_core.scene import build_scene
-from footfall_env_core.task.first_release import robot_file
 from footfall_rl.commands.run_options import read_run
 from footfall_rl.playback import visuals
 from footfall_rl.playback.visual_shapes import is_built_in, visual_shapes

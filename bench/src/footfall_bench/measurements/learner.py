@@ -8,7 +8,6 @@ from footfall_bench.core.capture import as_scalars
 from footfall_bench.core.stepping import synchronise_devices
 from footfall_bench.measurements.hosting import Description
 from footfall_env_core import settings
-from footfall_env_core.env.factory import AUTO, choose_backend
 from footfall_env_core.perf import Perf
 from footfall_env_core.system.progress import phase
 from footfall_rl.machine.torch_loading import load_torch
@@ -76,7 +75,9 @@ class LearnerTrial:
         return self._perf.totals_ms().get("update", 0.0)
 
 
-def open_run(values: dict[str, Any], threads: int, stack: ExitStack) -> tuple[RunSpec, "torch.device"]:
+def open_run(
+    values: dict[str, Any], threads: int, stack: ExitStack
+) -> tuple[RunSpec, "torch.device"]:
     """Resolve a run as `footfall train` would. It lasts until `stack` closes."""
     import torch
 

@@ -1,7 +1,7 @@
 """Times rsl_rl's PPO update, with the networks, batch and losses of a Footfall config."""
 
-from time import perf_counter
 from contextlib import ExitStack
+from time import perf_counter
 from typing import Any
 
 from footfall_bench.core.capture import as_scalars

@@ -16,7 +16,6 @@ from footfall_env_core.motion.clip_options import ClipOptions
 from footfall_env_core.settings import flatten, override
 from footfall_env_core.system.outputs import write_output, write_output_folder
 from footfall_env_core.system.progress import phase
-from footfall_env_core.task import Task
 from footfall_env_core.term import with_role
 from footfall_rl.deploy.export import beyondmimic, unitree
 from footfall_rl.deploy.export.check import Releases, Trial, release_stick, run_trial
@@ -50,7 +49,7 @@ def export_for_controller(
     full_stick: Sequence[float] | None = None,
 ) -> Export:
     with TemporaryDirectory() as scratch:
-        replay, blends = _replay_from_standing(policy.task, Path(scratch, "clips"))
+        replay, blends = _replay_from_standing(policy, Path(scratch, "clips"))
         with replay.env:
             interface = Interface(policy, replay.env)
             clips, stick = _choose_clips(interface, clip), choose_stick(interface, full_stick)
@@ -94,9 +93,9 @@ def choose_stick(interface: Interface, full_stick: Sequence[float] | None) -> St
     return None
 
 
-def _replay_from_standing(task: Task, scratch: Path) -> tuple[Replay, list[str]]:
+def _replay_from_standing(policy: TrainedPolicy, scratch: Path) -> tuple[Replay, list[str]]:
     """A replay whose clips begin and end standing, and what was added to each, if anything."""
-    replay = Replay(task)
+    replay = Replay(policy.config, policy.task)
     if replay.env.motion is None:
         return replay, []
     trained, poser = replay.env.motion.clips, Poser(replay.env.scene)
@@ -106,10 +105,10 @@ def _replay_from_standing(task: Task, scratch: Path) -> tuple[Replay, list[str]]
         return replay, blends
     replay.env.close()
     write_files(scratch, {f"{i:05d}-{c.name}.npz": c.to_npz() for i, c in enumerate(clips)})
-    task = copy.deepcopy(task)
+    task = copy.deepcopy(policy.task)
     override(task.motion, flatten(ClipOptions()) | {"files": [str(scratch)], "repair": False})
     with warnings.catch_warnings(action="ignore"):  # The first replay has given them.
-        return Replay(task), blends
+        return Replay(policy.config, task), blends
 
 
 def _check(

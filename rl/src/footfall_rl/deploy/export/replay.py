@@ -11,6 +11,7 @@ from footfall_env_core.state import Values
 from footfall_env_core.task import Task
 from footfall_env_core.term import Hook, Metric, enabled
 from footfall_rl.runs.policy import Policy
+from footfall_rl.spec import RunSpec
 
 
 class Moment(NamedTuple):
@@ -39,7 +40,7 @@ class Replay:
     _applied: Values  # the one that the controller did
     _next: Moment
 
-    def __init__(self, trained: Task) -> None:
+    def __init__(self, config: RunSpec, trained: Task) -> None:
         task = trained.for_evaluation()
         assert task.evaluation is not None
         task.terrain, task.episode_s = Terrain(), 1e6
@@ -62,7 +63,7 @@ class Replay:
             self._set("teleport", False)
 
         task.hooks["show_frame"] = Hook(show_frame)
-        self.env = policy.config.make_env(task)
+        self.env = config.make_env(task)
         for method in ("step", "step_late"):
             setattr(self.env.backend, method, self._jump_to_next)
 

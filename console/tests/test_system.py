@@ -6,7 +6,7 @@ import pytest
 
 from footfall_console.gpu import Gpu, GpuSampler
 from footfall_console.limits import Memory
-from footfall_console.system import CpuSampler, available_memory_bytes, host_memory
+from footfall_console.system import CpuSampler, host_memory
 
 
 def test_the_limit_with_the_least_to_spare_counts():
@@ -17,7 +17,7 @@ def test_the_limit_with_the_least_to_spare_counts():
 def test_without_limits_the_machine_counts():
     total = psutil.virtual_memory().total
     assert host_memory([]).total_bytes == total
-    assert 0 < available_memory_bytes() < total
+    assert 0 < host_memory([]).available_bytes < total
 
 
 def test_cpu_load_is_measured_against_the_tightest_quota_whose_use_is_known():

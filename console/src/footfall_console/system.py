@@ -15,11 +15,6 @@ class Health:
     gpus: tuple[Gpu, ...] = ()
 
 
-def available_memory_bytes() -> int:
-    """How much more can be allocated before the host, or this container, runs out."""
-    return host_memory(installed_limits()).available_bytes
-
-
 def host_memory(limits: Sequence[Limits]) -> Memory:
     """The machine's memory or a container's limit, whichever has less to spare."""
     import psutil

@@ -10,13 +10,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import psutil
-
 from footfall_bench.core.bundles import Context, GpuDevice, Hardware, Scalar
 from footfall_console.gpu import GpuSampler
-from footfall_console.limits import installed_limits
-from footfall_console.system import host_memory
 from footfall_env_core import registry, settings
+from footfall_env_core.system.memory import total_memory_bytes
 from footfall_env_core.system.threads import available_cpus
 
 if TYPE_CHECKING:
@@ -52,14 +49,11 @@ def capture_hardware() -> Hardware:
             )
             for gpu in sampler.sample()
         ]
-    memory_mb = None
-    with suppress(OSError, psutil.Error):
-        memory_mb = round(host_memory(installed_limits()).total_bytes / 1e6)
     return Hardware(
         system=f"{platform.system()} {platform.machine()}",
         cpu=_cpu_name(),
         usable_cpus=available_cpus(),
-        memory_mb=memory_mb,
+        memory_mb=round(total_memory_bytes() / 1e6),
         gpus=tuple(sorted(gpus, key=lambda gpu: gpu.index or 0)),
     )
 

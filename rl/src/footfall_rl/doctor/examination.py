@@ -6,10 +6,10 @@ from functools import partial
 
 import torch
 
-from footfall_console.system import available_memory_bytes
 from footfall_env_core import registry
 from footfall_env_core.errors import InputError
 from footfall_env_core.system.cuda_support import count_gpus
+from footfall_env_core.system.memory import available_memory_bytes
 from footfall_env_core.system.threads import available_cpus
 from footfall_rl.doctor import host, subjects
 from footfall_rl.doctor.outcomes import CheckResult, attempt

@@ -2,8 +2,8 @@
 
 import torch
 
-from footfall_console.system import available_memory_bytes
 from footfall_env_core.errors import InputError
+from footfall_env_core.system.memory import available_memory_bytes
 from footfall_rl.machine import ranks
 
 _USABLE_SHARE = 0.9
@@ -19,7 +19,7 @@ def free_bytes(device: torch.device) -> int:
 def require_memory(
     needed: int, device: torch.device, what: str, setting: str, value: object
 ) -> None:
-    """Linux overcommits, and would kill the run only as the buffer fills."""
+    """Raise InputError if `needed` bytes do not fit. Linux would kill the run as they filled."""
     if needed > _USABLE_SHARE * (free := free_bytes(device)):
         others = ", or --num-envs" if setting.endswith("_steps") else ""
         raise InputError(

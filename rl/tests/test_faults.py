@@ -132,7 +132,7 @@ def test_a_signal_to_the_whole_group_saves_and_stops(run, number, mode):
     assert run.checkpoint["env_steps"] == run.summary["env_steps"] > 0
     assert run.checkpoint["ranks"][0]["collector"]["env"]["started"]
     assert f"--resume {run.folder}" in run.output
-    assert not re.search("Traceback|Restarting|resource_tracker|\x1b", run.output)
+    assert not re.search("Traceback|Restarting|\x1b", run.output)
     run.wait_until(lambda: all(map(has_ended, children)), timeout_s=10)
 
 
@@ -163,7 +163,7 @@ def test_a_hangup_leaves_the_trainers_children_to_the_trainer(run):
     process = run.start(*ASYNC, "--runner.checkpoint-interval-s", 0.2)
     wait_for_new_checkpoint(run)
     children = process.children()
-    assert any("resource_tracker" in " ".join(child.cmdline()) for child in children)
+    assert children == [run.collector()]
     for child in children:
         child.send_signal(signal.SIGHUP)
     for _ in range(2):
@@ -215,9 +215,9 @@ def test_a_signal_during_startup_leaves_nothing(run):
 def test_an_interrupt_as_the_collector_starts_leaves_no_child(run, monkeypatch, has_started):
     start, before = ChildProcess.start, psutil.Process().children()
 
-    def interrupted(process):
+    def interrupted(process, shared):
         if has_started:
-            start(process)
+            start(process, shared)
         raise KeyboardInterrupt
 
     monkeypatch.setattr(ChildProcess, "start", interrupted)

@@ -2,12 +2,10 @@
 
 import dataclasses
 import functools
-import mmap
-import os
 import pickle
-import tempfile
 from collections.abc import Mapping
-from typing import IO, Any
+from contextlib import closing
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,10 +24,10 @@ from footfall_env_core.backend import (
     Parameters,
     PhysicsState,
 )
-from footfall_env_core.errors import RunError
 from footfall_env_core.scene import Scene
 from footfall_env_core.system.processes import PICKLE_PROTOCOL
 from footfall_env_core.system.progress import phase
+from footfall_env_core.system.shared_memory import SharedMemory
 
 _RECORDS = (PhysicsState, ContactForces, Parameters, MotorParameters)
 
@@ -40,13 +38,13 @@ class WorkerBackend:
     ) -> None:
         self._name = name
         layout, size = _layout(scene, num_envs)
-        with _shared_file(size) as memory:
-            self._arrays = host.map_arrays(mmap.mmap(memory.fileno(), 0), layout)
-            descriptor = memory.fileno()
-            self._worker = WorkerProcess(name, options.worker_python, [descriptor])
+        with closing(SharedMemory()) as memory:
+            mapped = memory.allocate(size, f"the {name} worker", "Lower --num-envs.")
+            self._arrays = host.map_arrays(mapped, layout)
+            self._worker = WorkerProcess(name, options.worker_python, [memory.handle])
         setup = {
             "factory": registry.find(registry.BACKENDS, "backend", name).value,
-            "memory": descriptor,
+            "memory": memory.handle,
             "layout": layout,
             "fields": {kind.__name__: kind._fields for kind in _RECORDS},
             "pickled": pickle.dumps((scene, options), PICKLE_PROTOCOL),
@@ -136,22 +134,6 @@ def _layout(scene: Scene, num_envs: int) -> tuple[dict[str, Any], int]:
         layout[name] = (example.dtype.str, (num_envs, *example.shape[1:]), size)
         size += num_envs * example.nbytes
     return layout, size
-
-
-def _shared_file(size: int) -> IO[bytes]:
-    """Memory without a name, so that nothing is left behind however the processes end."""
-    file: IO[bytes] = (
-        os.fdopen(os.memfd_create("footfall-worker"), "r+b")
-        if hasattr(os, "memfd_create")
-        else tempfile.TemporaryFile()  # noqa: SIM115
-    )
-    try:
-        # Written now, since running out of room later would be a SIGBUS.
-        file.write(bytes(size))
-        file.flush()
-    except OSError as error:
-        raise RunError(f"cannot share {size:,} bytes with the worker: {error}.") from None
-    return file
 
 
 def _plain_scene(scene: Scene) -> dict[str, Any]:

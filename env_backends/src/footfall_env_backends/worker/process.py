@@ -21,7 +21,7 @@ class WorkerProcess:
     def __init__(
         self, name: str, python: str | None, shared: Sequence[int] = (), server: Path | None = None
     ) -> None:
-        """It inherits the `shared` files. `server` is a file with a `Server` of an engine's own."""
+        """Start a worker that inherits `shared`. `server` is a file with another `Server`."""
         if os.name != "posix":
             raise UnsupportedError("a worker process needs Linux or macOS.")
         self._name, self._python = name, python or sys.executable
@@ -30,9 +30,7 @@ class WorkerProcess:
         self._process = ChildProcess(f"{host.__file__}:main", _EXIT_TIMEOUT_S, python)
         try:
             # In a session of its own, since an engine or its launch script may handle signals.
-            self._process.start(
-                pass_fds=shared, stdout=self._log, stderr=self._log, start_new_session=True
-            )
+            self._process.start(shared, stdout=self._log, stderr=self._log, start_new_session=True)
         except OSError as error:
             self._log.close()
             raise InputError(

@@ -63,12 +63,13 @@ class ChildProcess:
     def pid(self) -> int:
         return self._started.pid
 
-    def start(self, pass_fds: Sequence[int] = (), **popen_options: Any) -> None:
+    def start(self, shared: Sequence[int] = (), **popen_options: Any) -> None:
+        """Start the child, which inherits the `shared` handles."""
         self._channel, channel = Pipe()
         lifeline, self._lifeline = Pipe()  # Nothing is sent. The child exits when our end closes.
         handles = (channel.fileno(), lifeline.fileno())
         command = [self._python or sys.executable, str(_SCRIPT), self._target, *map(str, handles)]
-        options = _inheriting((*handles, *pass_fds)) | popen_options
+        options = _inheriting((*handles, *shared)) | popen_options
         try:
             with deferred_interrupts(), channel, lifeline:
                 self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, **options)

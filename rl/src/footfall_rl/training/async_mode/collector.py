@@ -22,6 +22,7 @@ from footfall_env_core.errors import InputError, RunError
 from footfall_env_core.settings import flatten
 from footfall_env_core.system.processes import ChildEndedError, ChildProcess
 from footfall_env_core.system.progress import phase
+from footfall_env_core.system.shared_memory import SharedMemory
 from footfall_rl.algorithms.base import row_layout
 from footfall_rl.nn.memory import actor_tensors
 from footfall_rl.spec import RunSpec
@@ -34,6 +35,7 @@ _TARGET = "footfall_rl.training.async_mode.worker_main:main"
 _POLL_S = 0.1
 _STATE_TIMEOUT_S = 3.0
 _EXIT_TIMEOUT_S = 2.0
+_LESS_MEMORY = "Lower --num-envs or --runner.max-policy-lag, or pass --mode sync."
 
 
 class CollectorGaveUpError(RunError):
@@ -136,8 +138,9 @@ class AsyncCollector:
             self._free_buffers, self._weights_are_stale, self._offered = {0, 1}, True, -1
             self._is_up, self._follows_on, self._failure = False, False, ""
             seed = self._assignment.seed + self._restarts
+            self._memory = SharedMemory()
             self._process = ChildProcess(_TARGET, _EXIT_TIMEOUT_S)
-            self._process.start()
+            self._process.start([self._memory.handle])
             self._process.send(
                 dataclasses.replace(
                     self._assignment,
@@ -172,8 +175,7 @@ class AsyncCollector:
     def _kill(self) -> None:
         if self._process is not None:
             self._process.kill()
-        if self._exchange is not None:
-            self._exchange.drop_name()
+            self._memory.close()
         self._process, self._exchange, self._is_up = None, None, False
 
     def _wait(self, is_done: Callable[[], bool], timeout_s: float, kind: str) -> bool:
@@ -210,8 +212,6 @@ class AsyncCollector:
                 self._offer()
             case Handshake():
                 self.handshake, self._is_up = message, True
-            case messages.Attached() if self._exchange is not None:
-                self._exchange.drop_name()
             case messages.State(state):
                 self._state = state
             case messages.PhaseChanged(text) if not self._is_up:
@@ -234,8 +234,10 @@ class AsyncCollector:
         if self._exchange is None:
             weights = sum(tensor.numel() for tensor in actor_tensors(self._actor))
             row_width = row_layout(self._config.learner, self.handshake.spec, self._actor).width
-            self._exchange = Exchange(Shapes(self._max_lag + 1, self._num_envs, row_width, weights))
-            self._process.send(messages.Attach(self._exchange.name, self._exchange.shapes))
+            shapes = Shapes(self._max_lag + 1, self._num_envs, row_width, weights)
+            memory = self._memory.allocate(shapes.nbytes, "async mode", _LESS_MEMORY)
+            self._exchange = Exchange(shapes, memory)
+            self._process.send(messages.Attach(self._memory.handle, shapes))
         buffer = None
         if self._weights_are_stale:
             if not self._free_buffers:

@@ -10,9 +10,9 @@ from footfall_rl.training.async_mode.shared_memory import Shapes
 
 @dataclass(frozen=True)
 class Attach:
-    """Open this shared memory."""
+    """Map the shared memory that was inherited as `handle`."""
 
-    name: str
+    handle: int
     shapes: Shapes
 
 
@@ -43,10 +43,6 @@ class PhaseChanged:
 @dataclass(frozen=True)
 class Warned:
     text: str
-
-
-class Attached:
-    """The shared memory is open, so its name can be unlinked."""
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ import torch
 
 from footfall_env_core.errors import InputError
 from footfall_env_core.system.progress import reporting_to
+from footfall_env_core.system.shared_memory import attach
 from footfall_rl.algorithms import load_algorithm
 from footfall_rl.spec import build_config
 from footfall_rl.training.async_mode import messages
@@ -83,9 +84,8 @@ def _collect(connection: Any, send: Any, assignment: Assignment) -> None:
                 with collector.perf.scope("wait"):
                     message = connection.recv()
                 match message:
-                    case messages.Attach(name, shapes):
-                        exchange, last_step_at = Exchange(shapes, name), perf_counter()
-                        send(messages.Attached())
+                    case messages.Attach(handle, shapes):
+                        exchange, last_step_at = Exchange(shapes, attach(handle)), perf_counter()
                         collector.take_timings()
                     case messages.Learned(learned, buffer) if exchange is not None:
                         allowed = learned + exchange.shapes.slots

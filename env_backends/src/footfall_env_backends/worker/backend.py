@@ -29,7 +29,10 @@ from footfall_env_core.system.processes import PICKLE_PROTOCOL
 from footfall_env_core.system.progress import phase
 from footfall_env_core.system.shared_memory import SharedMemory
 
-_RECORDS = (PhysicsState, ContactForces, Parameters, MotorParameters)
+_RECORDS = {
+    kind.__name__: kind._fields
+    for kind in (PhysicsState, ContactForces, Parameters, MotorParameters)
+}
 
 
 class WorkerBackend:
@@ -46,7 +49,7 @@ class WorkerBackend:
             "factory": registry.find(registry.BACKENDS, "backend", name).value,
             "memory": memory.handle,
             "layout": layout,
-            "fields": {kind.__name__: kind._fields for kind in _RECORDS},
+            "records": _RECORDS,
             "pickled": pickle.dumps((scene, options), PICKLE_PROTOCOL),
             "plain": (_plain_scene(scene), dataclasses.asdict(options)),
             "num_envs": num_envs,
@@ -65,20 +68,19 @@ class WorkerBackend:
             self.set_motors, self.step_late = self._set_motors, self._step_late
 
     def step(self, targets: Floats) -> None:
-        self._arrays["targets"][:] = targets
-        self._worker.call("step")
+        self._forward("step", targets=targets)
 
     def read(self, out: PhysicsState) -> None:
         self._read("read", out)
 
     def reset(self, ids: Ids, qpos: Floats, qvel: Floats) -> None:
-        self._call_with_rows("reset", ids=ids, qpos=qpos, qvel=qvel)
+        self._forward("reset", ids=ids, qpos=qpos, qvel=qvel)
 
     def set_parameters(self, ids: Ids, parameters: Parameters) -> None:
-        self._call_with_rows("set_parameters", ids=ids, **parameters._asdict())
+        self._forward("set_parameters", ids=ids, Parameters=parameters)
 
     def push(self, ids: Ids, velocity_w: Floats) -> None:
-        self._call_with_rows("push", ids=ids, velocity_w=velocity_w)
+        self._forward("push", ids=ids, velocity_w=velocity_w)
 
     def state_dict(self) -> dict[str, NDArray[Any]]:
         return host.decode_arrays(self._worker.call("state_dict"))
@@ -98,23 +100,24 @@ class WorkerBackend:
         self._worker.stop()
 
     def _set_motors(self, ids: Ids, motors: MotorParameters) -> None:
-        self._call_with_rows("set_motors", ids=ids, **motors._asdict())
+        self._forward("set_motors", ids=ids, MotorParameters=motors)
 
     def _step_late(self, targets: Floats, earlier: Floats, delay_s: Floats) -> None:
-        arrays = self._arrays
-        arrays["targets"][:], arrays["earlier"][:], arrays["delay_s"][:] = targets, earlier, delay_s
-        self._worker.call("step_late")
+        self._forward("step_late", targets=targets, earlier=earlier, delay_s=delay_s)
 
     def _read(self, method: str, out: PhysicsState | ContactForces) -> None:
         # The worker is always asked, since a reset or a push may have changed the state.
-        self._worker.call(method)
+        self._worker.call("forward", method, None, [type(out).__name__])
         for name, array in out._asdict().items():
             array[:] = self._arrays[name]
 
-    def _call_with_rows(self, method: str, **rows: NDArray[Any]) -> None:
-        for name, values in rows.items():
-            self._arrays[name][: len(values)] = values
-        self._worker.call(method, len(rows["ids"]))
+    def _forward(self, method: str, **arguments: Any) -> None:
+        """Call the engine's method. Each keyword names a shared array, or a record of them."""
+        count = len(next(iter(arguments.values())))
+        for name, value in arguments.items():
+            for field, rows in value._asdict().items() if name in _RECORDS else [(name, value)]:
+                self._arrays[field][:count] = rows
+        self._worker.call("forward", method, count, list(arguments))
 
 
 def _layout(scene: Scene, num_envs: int) -> tuple[dict[str, Any], int]:

@@ -31,7 +31,7 @@ def map_arrays(memory: mmap.mmap, layout: dict[str, Any]) -> dict[str, Any]:
 
 
 def encode_arrays(arrays: Any) -> dict[str, Any]:
-    """One major version of NumPy cannot unpickle another's arrays."""
+    """Turn arrays into built-in types, since NumPy 1 cannot unpickle those of NumPy 2."""
     return {name: (a.dtype.str, a.shape, a.tobytes()) for name, a in arrays.items()}
 
 
@@ -46,9 +46,9 @@ class Server:
     """Each public method answers the parent's call of that name. Arrays are in shared memory."""
 
     def build(self, setup: dict[str, Any]) -> list[str]:
-        """Returns the optional methods that the backend has."""
+        """Build the backend, and return the names of the optional methods that it has."""
         self._arrays = map_arrays(mmap.mmap(setup["memory"], 0), setup["layout"])
-        self._fields = setup["fields"]
+        self._records = {kind: namedtuple(kind, names) for kind, names in setup["records"].items()}
         if importlib.util.find_spec("footfall_env_core"):
             scene, options = pickle.loads(setup["pickled"])
         else:
@@ -56,33 +56,12 @@ class Server:
         module, _, name = setup["factory"].partition(":")
         factory = getattr(importlib.import_module(module), name)
         self._backend = factory(scene, setup["num_envs"], setup["threads"], options)
-        self._kinds = {kind: namedtuple(kind, names) for kind, names in self._fields.items()}
         optional = ("read_contacts", "set_motors", "step_late")
         return [method for method in optional if hasattr(self._backend, method)]
 
-    def step(self) -> None:
-        self._backend.step(self._arrays["targets"])
-
-    def step_late(self) -> None:
-        self._backend.step_late(*self._rows(None, "targets", "earlier", "delay_s"))
-
-    def read(self) -> None:
-        self._backend.read(self._record("PhysicsState", None))
-
-    def read_contacts(self) -> None:
-        self._backend.read_contacts(self._record("ContactForces", None))
-
-    def reset(self, count: int) -> None:
-        self._backend.reset(*self._rows(count, "ids", "qpos", "qvel"))
-
-    def set_parameters(self, count: int) -> None:
-        self._backend.set_parameters(*self._rows(count, "ids"), self._record("Parameters", count))
-
-    def set_motors(self, count: int) -> None:
-        self._backend.set_motors(*self._rows(count, "ids"), self._record("MotorParameters", count))
-
-    def push(self, count: int) -> None:
-        self._backend.push(*self._rows(count, "ids", "velocity_w"))
+    def forward(self, method: str, count: int | None, names: list[str]) -> None:
+        """Call the backend's method on the first `count` rows of these arrays or records."""
+        getattr(self._backend, method)(*(self._rows(name, count) for name in names))
 
     def state_dict(self) -> dict[str, Any]:
         return encode_arrays(self._backend.state_dict())
@@ -97,11 +76,10 @@ class Server:
     def close(self) -> None:
         self._backend.close()
 
-    def _rows(self, count: int | None, *names: str) -> list[Any]:
-        return [self._arrays[name][:count] for name in names]
-
-    def _record(self, kind: str, count: int | None) -> Any:
-        return self._kinds[kind](*self._rows(count, *self._fields[kind]))
+    def _rows(self, name: str, count: int | None) -> Any:
+        if record := self._records.get(name):
+            return record(*(self._arrays[field][:count] for field in record._fields))
+        return self._arrays[name][:count]
 
 
 def _server(path: str | None) -> Any:

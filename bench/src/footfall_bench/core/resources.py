@@ -11,6 +11,7 @@ import psutil
 from footfall_bench.core.bundles import Resources
 from footfall_bench.core.metrics import moments
 from footfall_console.gpu import GpuSampler
+from footfall_env_core.system.commands import process_tree
 
 # The kernel counts CPU time in ticks of 10 ms, so a shorter span gives noise.
 _SHORTEST_CPU_SPAN_S = 0.1
@@ -30,7 +31,7 @@ class ResourceMonitor:
         """Sample at every interval, and at the end of the block."""
         done = threading.Event()
         self._cpu_mark = None
-        self._sample_cpu(_tree(pid))
+        self._sample_cpu(process_tree(pid))
 
         def sample_until_done() -> None:
             with closing(GpuSampler()) as gpus:
@@ -57,7 +58,7 @@ class ResourceMonitor:
         )
 
     def _sample(self, pid: int, gpus: GpuSampler) -> None:
-        if not (tree := _tree(pid)):
+        if not (tree := process_tree(pid)):
             return
         self._sample_cpu(tree)
         readings = [reading for member in tree if (reading := _memory(member))]
@@ -78,15 +79,6 @@ class ResourceMonitor:
         mark, self._cpu_mark = self._cpu_mark, (now, busy_s)
         if mark and now - mark[0] >= _SHORTEST_CPU_SPAN_S and busy_s >= mark[1]:
             self._series["cpu"].append(100 * (busy_s - mark[1]) / (now - mark[0]))
-
-
-def _tree(pid: int) -> list[psutil.Process]:
-    try:
-        root = psutil.Process(pid)
-        ended = root.status() == psutil.STATUS_ZOMBIE
-        return [] if ended else [root, *root.children(recursive=True)]
-    except (psutil.Error, OSError):
-        return []
 
 
 def _memory(process: psutil.Process) -> dict[str, int]:

@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
@@ -12,6 +11,7 @@ from typing import Any
 
 from footfall_bench.core.resources import ResourceMonitor
 from footfall_env_core.errors import InputError, RunError
+from footfall_env_core.system.commands import run_command
 from footfall_env_core.system.processes import describe_exit
 
 PYTHON = (sys.executable, "-P")  # which keeps the working folder off the import path
@@ -27,27 +27,20 @@ def launch(
     *,
     on_terminal: bool = False,
 ) -> float:
-    """The seconds from launch to exit. A failure raises the command's own message."""
+    """Run `command`, and return the seconds that it took. A failure raises its own message."""
     variables = {**os.environ, **(environment or {})}
     if on_terminal:
         variables["TERM"] = "xterm-256color"
-    with (
-        tempfile.TemporaryFile() as errors,
-        _pseudo_terminal() if on_terminal else nullcontext(subprocess.DEVNULL) as screen,
-    ):
+    with _pseudo_terminal() if on_terminal else nullcontext(subprocess.DEVNULL) as screen:
         started = perf_counter()
-        process = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=screen, stderr=errors, env=variables
-        )
-        try:
-            with monitor.watching(process.pid) if monitor else nullcontext():
-                status = process.wait()
-                seconds = perf_counter() - started
-        finally:
-            process.terminate()
-            process.wait()
-        errors.seek(0)
-        output = errors.read().decode(errors="replace").strip()
+        with (
+            # An interrupted run may take as long as it needs to save.
+            run_command(command, exit_timeout_s=None, stdout=screen, env=variables) as running,
+            monitor.watching(running.process.pid) if monitor else nullcontext(),
+        ):
+            status = running.process.wait()
+            seconds = perf_counter() - started
+    output = running.errors.strip()
     if status == 0:
         print(output, end="\n" if output else "", file=sys.stderr)
         return seconds

@@ -1,5 +1,6 @@
 """Decides what this host can be checked for, and runs that side by side within a time limit."""
 
+import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -12,7 +13,7 @@ from footfall_env_core.system.cuda_support import count_gpus
 from footfall_env_core.system.memory import available_memory_bytes
 from footfall_env_core.system.threads import available_cpus
 from footfall_rl.doctor import host, subjects
-from footfall_rl.doctor.outcomes import CheckResult, attempt
+from footfall_rl.doctor.outcomes import CheckResult, NotRunError, attempt
 from footfall_rl.doctor.subjects import Findings
 from footfall_rl.machine import memory
 from footfall_rl.machine.placement import place_learner
@@ -21,8 +22,9 @@ from footfall_rl.machine.placement import place_learner
 _HOST_BYTES = 3e9
 _CARD_BYTES = 3e9
 
-# Gives a command, or the reason why there is none.
-_Plan = Callable[[torch.device], list[str] | str]
+_WORKER = ("-m", "footfall_rl.doctor.worker")
+_TORCHRUN = ("-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1")
+_CONFORMANCE = ("-m", "footfall_env_backends.conformance")
 
 
 def examine_host(
@@ -35,18 +37,16 @@ def examine_host(
     own, device = _host_findings(requested)
     on_finished(own)
 
-    def examine(subject: str, plan: _Plan) -> Findings:
-        command = "there is no usable GPU" if device is None else plan(device)
-        if isinstance(command, str):
-            return Findings(subject, [CheckResult(subjects.EVERY_CHECK, "not run", command)])
+    def examine(subject: str) -> Findings:
+        try:
+            command = [sys.executable, *_python_arguments(subject, device, num_envs)]
+        except NotRunError as reason:
+            return Findings(subject, [CheckResult(subjects.EVERY_CHECK, "not run", str(reason))])
         on_finished(findings := subjects.examine(subject, command, limit))
         return findings
 
-    plans: dict[str, _Plan] = {algo: partial(_learner, algo) for algo in subjects.LEARNERS}
-    plans[subjects.RANKS] = _ranks
-    plans |= {name: partial(_engine, name, num_envs) for name in backends}
     with ThreadPoolExecutor(_processes(device)) as pool:
-        return [own, *pool.map(examine, plans, plans.values())]
+        return [own, *pool.map(examine, [*subjects.LEARNERS, subjects.RANKS, *backends])]
 
 
 def _host_findings(requested: str) -> tuple[Findings, torch.device | None]:
@@ -59,21 +59,20 @@ def _host_findings(requested: str) -> tuple[Findings, torch.device | None]:
     return Findings("host", [*outcomes, attempt("NVML", partial(host.nvml, device))]), device
 
 
-def _learner(algo: str, device: torch.device) -> list[str]:
-    return subjects.learner_command(algo, str(device))
-
-
-def _ranks(device: torch.device) -> list[str] | str:
-    if device.type == "cuda" and count_gpus(torch) < 2:
-        return "NCCL needs two cards"
-    return subjects.ranks_command(device.type)
-
-
-def _engine(name: str, num_envs: int, device: torch.device) -> list[str] | str:
-    if name not in registry.installed_backends():
-        return f"not installed. To install it: {registry.install_command(name)}"
-    where = str(device) if registry.backend_capabilities(name).cuda else "cpu"
-    return subjects.engine_command(name, where, num_envs)
+def _python_arguments(subject: str, device: torch.device | None, num_envs: int) -> list[str]:
+    """What Python runs to check a learner, the ranks or an engine."""
+    if device is None:
+        raise NotRunError("there is no usable GPU")
+    if subject in subjects.LEARNERS:
+        return [*_WORKER, subject, str(device)]
+    if subject == subjects.RANKS:
+        if device.type == "cuda" and count_gpus(torch) < 2:
+            raise NotRunError("NCCL needs two cards")
+        return [*_TORCHRUN, "--nproc-per-node=2", *_WORKER, subject, device.type]
+    if subject not in registry.installed_backends():
+        raise NotRunError(f"not installed. To install it: {registry.install_command(subject)}")
+    where = device if registry.backend_capabilities(subject).cuda else "cpu"
+    return [*_CONFORMANCE, subject, f"--device={where}", f"--num-envs={num_envs}"]
 
 
 def _processes(device: torch.device | None) -> int:

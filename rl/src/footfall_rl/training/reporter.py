@@ -1,5 +1,6 @@
 """Gathers a run's metrics into windows, for the display and TensorBoard."""
 
+import os
 import statistics
 import time
 from collections import defaultdict, deque
@@ -12,6 +13,7 @@ import psutil
 from footfall_console.display import Display
 from footfall_console.pace import Pace
 from footfall_console.stats import Stats
+from footfall_env_core.system.commands import process_tree
 from footfall_rl.algorithms.window_learner import GRADIENT_SHARE
 from footfall_rl.reporting.tensorboard_log import EventLog
 from footfall_rl.reporting.timings import Timings
@@ -187,8 +189,8 @@ class Reporter:
 
 def _memory_mb() -> float:
     """Resident memory of this process and its children."""
-    process, total = psutil.Process(), 0
-    for member in (process, *process.children(recursive=True)):
+    total = 0
+    for member in process_tree(os.getpid()):
         with suppress(psutil.Error):
             total += member.memory_info().rss
     return total / 1e6

@@ -114,12 +114,16 @@ def _cached(kernel: Kernel, target: Target) -> bytes | None:
 
 def _place(kernel: Kernel, target: Target) -> tuple[bytes, Path]:
     """The key of a kernel's machine code, and its file."""
-    digest = hashlib.sha256(repr((kernel, target, llvmlite.__version__)).encode())
-    package: Any = importlib.util.find_spec(kernel.package)
-    for folder in (Path(__file__).parent, Path(package.origin).parent):
-        for source in sorted(folder.rglob("*.py")):
-            digest.update(source.read_bytes())
-    return digest.digest(), cache_folder() / "kernels" / f"{digest.hexdigest()[:24]}.bin"
+    sources = _hash_sources(__package__) + _hash_sources(kernel.package)
+    key = hashlib.sha256(repr((kernel, target, llvmlite.__version__)).encode() + sources).digest()
+    return key, cache_folder() / "kernels" / f"{key.hex()[:24]}.bin"
+
+
+@cache
+def _hash_sources(package: str) -> bytes:
+    spec: Any = importlib.util.find_spec(package)
+    files = sorted(Path(spec.origin).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
 
 
 def _compile(kernel: Kernel, target: Target) -> bytes:

@@ -105,6 +105,31 @@ def test_a_child_that_does_not_exit_in_time_is_killed(child_of):
         os.kill(child.pid, 0)
 
 
+def interrupt_asking(child, monkeypatch):
+    def interrupt():
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(child, "receive", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            child.ask("first")
+
+
+def test_the_reply_to_an_interrupted_request_is_dropped(child_of, monkeypatch):
+    (child := child_of("echo")).start()
+    interrupt_asking(child, monkeypatch)
+    assert child.ask("second") == "second"
+
+
+def test_a_child_that_owes_a_reply_is_killed_at_once(child_of, monkeypatch):
+    (child := child_of("hang", exit_timeout_s=60)).start()
+    child.receive()
+    interrupt_asking(child, monkeypatch)
+    child.stop("please")
+    with pytest.raises(ChildEndedError, match="was killed by SIGKILL"):
+        child.receive()
+
+
 def test_a_death_is_noticed_though_a_fork_holds_the_connection(child_of):
     (child := child_of("leave_a_fork")).start()
     assert child.receive() == "last words"

@@ -53,7 +53,6 @@ class Hosted:
         self._trial, self._arguments, self._environment = trial, arguments, environment or {}
         self._monitor = ResourceMonitor()
         self._process = ChildProcess(f"{__name__}:serve", _EXIT_TIMEOUT_S)
-        self._is_busy = False
 
     def start(self) -> None:
         announce(self.measured, "starting")
@@ -72,19 +71,13 @@ class Hosted:
         return self._build(self.measured, **description.fields)
 
     def close(self) -> None:
-        if self._is_busy:
-            self._process.kill()
-        else:
-            self._process.stop(None)
+        self._process.stop(None)
 
     def _ask(self, request: object) -> Any:
-        self._is_busy = True
-        self._process.send(request)
         try:
-            reply = self._process.receive()
+            reply = self._process.ask(request)
         except ChildEndedError as ended:
             raise RunError(f"its process {ended}.") from None
-        self._is_busy = False
         if isinstance(reply, Exception):
             raise reply
         return reply

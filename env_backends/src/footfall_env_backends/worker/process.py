@@ -26,7 +26,6 @@ class WorkerProcess:
             raise UnsupportedError("a worker process needs Linux or macOS.")
         self._name, self._python = name, python or sys.executable
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        self._awaiting_reply = False
         self._process = ChildProcess(f"{host.__file__}:main", _EXIT_TIMEOUT_S, python)
         try:
             # In a session of its own, since an engine or its launch script may handle signals.
@@ -39,10 +38,10 @@ class WorkerProcess:
         self._process.send(server and str(server))
 
     def call(self, method: str, *arguments: Any) -> Any:
-        if self._awaiting_reply:  # to a call that was interrupted
-            self._receive()
-        self._process.send((method, arguments))
-        result, failure, messages = self._receive()
+        try:
+            result, failure, messages = self._process.ask((method, arguments))
+        except ChildEndedError as ended:
+            raise self._explain_death(ended) from None
         for message in messages:
             warnings.warn(message, RuntimeWarning, stacklevel=3)
         if failure:
@@ -50,22 +49,12 @@ class WorkerProcess:
         return result
 
     def stop(self) -> None:
-        if not self._awaiting_reply:
-            self._process.stop(("close", ()))
-        self.kill()
+        self._process.stop(("close", ()))
+        self._log.close()
 
     def kill(self) -> None:
         self._process.kill()
         self._log.close()
-
-    def _receive(self) -> Any:
-        self._awaiting_reply = True
-        try:
-            reply = self._process.receive()
-        except ChildEndedError as ended:
-            raise self._explain_death(ended) from None
-        self._awaiting_reply = False
-        return reply
 
     def _explain(self, kind: str, message: str, trace: str) -> Exception:
         if kind in _USER_ERRORS:

@@ -55,6 +55,7 @@ class ChildProcess:
     def __init__(self, target: str, exit_timeout_s: float, python: str | None = None) -> None:
         self._target, self._exit_timeout_s, self._python = target, exit_timeout_s, python
         self._process: subprocess.Popen[bytes] | None = None
+        self._owes_reply = False
         self._inbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         # A thread reads, so that a child frozen half-way through a message cannot block us.
         self._reader = threading.Thread(target=self._read, daemon=True)
@@ -103,10 +104,20 @@ class ChildProcess:
                     raise ChildEndedError(self._wait())
                 return pickle.loads(data)
 
+    def ask(self, request: object) -> Any:
+        """Send a request, and wait for its reply."""
+        if self._owes_reply:  # to a request that was interrupted
+            self.receive()
+        self.send(request)
+        self._owes_reply = True
+        reply = self.receive()
+        self._owes_reply = False
+        return reply
+
     def stop(self, last_message: object) -> None:
-        """Send the message that makes it exit, and kill it if it does not do so in time."""
+        """Send the message that makes the child exit. Kill it if it is busy, or takes too long."""
         try:
-            if self._process is not None:
+            if self._process is not None and not self._owes_reply:
                 self.send(last_message)
                 self._wait()
         finally:

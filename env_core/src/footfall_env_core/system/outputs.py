@@ -5,10 +5,9 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from footfall_env_core.errors import InputError, RunError, first_line, listed
-from footfall_env_core.system.files import atomic_write
+from footfall_env_core.system.files import atomic_folder, atomic_write
 from footfall_env_core.system.ledger import Ledger
 
 # By content, so that it serves every format, and still holds after a folder has moved.
@@ -65,19 +64,8 @@ def write_outputs(files: Mapping[Path, bytes]) -> None:
 def write_output_folder(folder: Path, files: Mapping[str, bytes]) -> None:
     """Swap the folder whole, so that none of its files ever meets an earlier output's."""
     require_replaceable_folder(folder)
-    real = folder.resolve()
-    with _explained(folder):
-        real.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".", dir=real.parent) as scratch:
-            new, old = Path(scratch, "new"), Path(scratch, "old")
-            write_outputs({new / name: content for name, content in files.items()})
-            try:
-                if real.exists():
-                    real.rename(old)
-                new.rename(real)
-            finally:
-                if old.exists() and not real.exists():
-                    old.rename(real)
+    with _explained(folder), atomic_folder(folder.resolve()) as new:
+        write_outputs({new / name: content for name, content in files.items()})
 
 
 def _is_disposable(path: Path) -> bool:

@@ -3,12 +3,12 @@
 import shutil
 import subprocess
 import sys
-import tempfile
 from dataclasses import dataclass
 from importlib.metadata import distributions
 from pathlib import Path
 
 from footfall_env_core.errors import RunError
+from footfall_env_core.system.files import atomic_folder
 from footfall_env_core.system.ledger import data_folder
 
 
@@ -34,29 +34,24 @@ class OwnEnvironment:
     def create(self) -> None:
         """It is made beside its folder and then moved, so that a failure changes nothing."""
         try:
-            self._create()
+            with atomic_folder(self.folder) as new:
+                self._install(new)
         except OSError as error:
             raise RunError(
                 f"cannot make {self.folder}: {error.strerror}. FOOTFALL_DATA_DIR sets the place."
             ) from None
 
-    def _create(self) -> None:
-        self.folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=self.folder.parent, prefix=".unfinished-") as scratch:
-            new = Path(scratch, "new")
-            # Debian's Python has no pip to give a new environment, and a pip user has no uv.
-            if uv := shutil.which("uv"):
-                _run(uv, "venv", "--quiet", "--python", sys.executable, new, cwd=scratch)
-                _run(uv, "pip", "install", "--python", new, *self.requirements, cwd=scratch)
-            else:
-                _run(sys.executable, "-m", "venv", new, cwd=scratch)
-                _run(new / "bin/python", "-m", "pip", "install", *self.requirements, cwd=scratch)
-            if self.folder.exists():
-                self.folder.rename(Path(scratch, "old"))
-            new.rename(self.folder)
+    def _install(self, new: Path) -> None:
+        away = new.parent  # from the user's project, whose pins uv would apply
+        # Debian's Python has no pip to give a new environment, and a pip user has no uv.
+        if uv := shutil.which("uv"):
+            _run(uv, "venv", "--quiet", "--python", sys.executable, new, cwd=away)
+            _run(uv, "pip", "install", "--python", new, *self.requirements, cwd=away)
+        else:
+            _run(sys.executable, "-m", "venv", new, cwd=away)
+            _run(new / "bin/python", "-m", "pip", "install", *self.requirements, cwd=away)
 
 
-def _run(*command: str | Path, cwd: str) -> None:
-    """Away from the user's project, whose pins uv would apply."""
+def _run(*command: str | Path, cwd: Path) -> None:
     if status := subprocess.run(command, cwd=cwd, stdout=2).returncode:
         raise RunError(f"the installer exited with status {status}, for the reason above.")

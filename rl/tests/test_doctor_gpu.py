@@ -55,6 +55,7 @@ def test_a_host_without_a_gpu_is_not_proved(tmp_path, capfd, monkeypatch):
     [
         ("--gpu --warm", "not both"),
         ("--gpu --task g1-walk", "--task applies only with --warm"),
+        ("--task go2-walk", "--task applies only with --warm"),
         ("--minutes 5", "--minutes applies only with --gpu"),
         ("--gpu --minutes 0", "minutes cannot be 0"),
         ("--gpu --device gpu", "choose auto, cpu, cuda"),

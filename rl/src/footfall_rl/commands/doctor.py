@@ -63,10 +63,9 @@ def _chosen(arguments: Namespace) -> dict[str, Any]:
         raise UsageError("give --warm or --gpu, and not both.")
     defaults = _GPU if arguments.gpu else _WARM if arguments.warm else {}
     given = {name: value for name in _WARM | _GPU if (value := vars(arguments)[name]) is not None}
-    for name in sorted(given.keys() - defaults.keys()):
+    if name := min(given.keys() - defaults.keys(), default=None):
         modes = [flag for flag, own in (("--warm", _WARM), ("--gpu", _GPU)) if name in own]
-        if arguments.gpu or given[name] != _WARM.get(name):
-            raise UsageError(f"--{name.replace('_', '-')} applies only with {' or '.join(modes)}.")
+        raise UsageError(f"--{name.replace('_', '-')} applies only with {' or '.join(modes)}.")
     return defaults | given
 
 
@@ -79,10 +78,8 @@ def _threads() -> dict[str, Any]:
 
 
 def _engine(name: str) -> dict[str, Any]:
-    capabilities, installed = (
-        registry.backend_capabilities(name),
-        name in registry.installed_backends(),
-    )
+    installed = name in registry.installed_backends()
+    capabilities = registry.backend_capabilities(name)
     entry = {
         "backend": name,
         "installed": installed,

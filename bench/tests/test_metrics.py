@@ -15,9 +15,7 @@ def test_spread_and_moments_skip_what_is_absent():
 
 
 def test_ema():
-    assert metrics.ema([8, 0, 0, 10], weight=0.5) == [8, 4, 2, 6]
-    with pytest.raises(ValueError, match="above 0"):
-        metrics.ema([1], weight=0)
+    assert metrics.ema([10, 0, 3, 12]) == [10, 8, 7, 8]
 
 
 def test_a_plateau_converges_and_a_climb_does_not():

@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 
 from footfall_console.formatting import number
-from footfall_console.gpu import Gpu
-from footfall_console.limits import Memory
+from footfall_console.gpu import Gpu, Memory
 from footfall_console.panel.board import Board, Kind, Series
 from footfall_console.panel.frame import View, draw_frame
 from footfall_console.stats import RunTitle, Stage, Stats

@@ -4,8 +4,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from footfall_console.gpu import Gpu, GpuSampler
-from footfall_console.limits import Memory
+from footfall_console.gpu import Gpu, GpuSampler, Memory
 from footfall_console.system import CpuSampler, host_memory
 
 

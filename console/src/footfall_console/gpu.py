@@ -6,9 +6,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from footfall_console.limits import Memory
-
 T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Memory:
+    used_bytes: int
+    total_bytes: int
+
+    @property
+    def available_bytes(self) -> int:
+        return max(0, self.total_bytes - self.used_bytes)
 
 
 @dataclass(frozen=True)

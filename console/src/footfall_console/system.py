@@ -1,11 +1,22 @@
 """CPU load, host memory and GPUs, as far as this process may use them."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from importlib.metadata import entry_points
+from typing import Protocol
 
-from footfall_console.gpu import Gpu, GpuSampler
-from footfall_console.limits import Limits, Memory, installed_limits
+from footfall_console.gpu import Gpu, GpuSampler, Memory
+
+
+class Limits(Protocol):
+    """A container's limits. footfall-env-core gives Linux's as a `footfall.limits` entry point."""
+
+    def memory_limits(self) -> Iterable[tuple[int, int]]:
+        """The bytes in use, and the bytes allowed."""
+
+    def cpu_quotas(self) -> Iterable[tuple[float, float]]:
+        """The cores allowed, and the CPU seconds used so far, or 0 where those are unknown."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +74,7 @@ class CpuSampler:
 
 class HealthSampler:
     def __init__(self) -> None:
-        self._limits = installed_limits()
+        self._limits = [entry.load()() for entry in entry_points(group="footfall.limits")]
         self._cpu = CpuSampler(self._limits)
         self._gpus = GpuSampler()
 

@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 
 import numpy as np
 
 from footfall_bench.core.bundles import Moments, Spread
+
+_EMA_WEIGHT = 0.2  # of the newest value
 
 
 def spread(samples: Iterable[float | None]) -> Spread | None:
@@ -28,14 +31,9 @@ def rates(amounts: Iterable[float], seconds: Iterable[float]) -> list[float]:
     return [amount / span for amount, span in zip(amounts, seconds, strict=True) if span > 0]
 
 
-def ema(values: Iterable[float], weight: float = 0.2) -> list[float]:
-    """An exponential moving average that starts at the first value. `weight` is the newest's."""
-    if not 0 < weight <= 1:
-        raise ValueError(f"the weight must be above 0 and at most 1, got {weight}")
-    smoothed: list[float] = []
-    for value in values:
-        smoothed.append(smoothed[-1] + weight * (value - smoothed[-1]) if smoothed else value)
-    return smoothed
+def ema(values: Iterable[float]) -> list[float]:
+    """An exponential moving average that starts at the first value."""
+    return list(accumulate(values, lambda mean, value: mean + _EMA_WEIGHT * (value - mean)))
 
 
 def convergence_index(

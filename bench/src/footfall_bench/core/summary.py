@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from footfall_bench.core.bundles import (
     Bundle,
     FailureBundle,
-    Hardware,
     PhysicsBundle,
     Spread,
     StartupBundle,
@@ -45,10 +44,12 @@ def heading(bundles: Sequence[Bundle]) -> list[str]:
     """What the bundles have in common."""
     settings = shared([bundle.settings for bundle in bundles])
     facts = [f"{name} {settings[name]}" for name in _HEADLINE_SETTINGS if name in settings]
+    hardware = bundles[0].context.hardware
+    gpus = [gpu.name or "a GPU" for gpu in hardware.gpus]
     repeats = max(len(f.samples) for bundle in bundles for f in bundle.metrics().values())
     return [
         f"{bundles[0].kind} {label_of(shared([bundle.case for bundle in bundles]))}",
-        ", ".join([describe_hardware(bundles[0].context.hardware), *facts]),
+        ", ".join([f"{hardware.usable_cpus} CPUs ({hardware.cpu})", *gpus, *facts]),
         f"The median (and quartiles) of {repeats} repeats." if repeats > 1 else "One repeat.",
     ]
 
@@ -77,11 +78,6 @@ def short_labels(bundles: Sequence[Bundle]) -> list[str]:
 
 def shared(mappings: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     return {k: v for k, v in mappings[0].items() if all(m.get(k) == v for m in mappings)}
-
-
-def describe_hardware(hardware: Hardware) -> str:
-    gpus = [gpu.name or "a GPU" for gpu in hardware.gpus]
-    return ", ".join([f"{hardware.usable_cpus} CPUs ({hardware.cpu})", *gpus])
 
 
 def _cells(bundle: Bundle) -> dict[str, str]:

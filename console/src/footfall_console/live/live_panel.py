@@ -38,7 +38,7 @@ class LivePanel:
         self._board = Board(title)
         self._inbox: queue.SimpleQueue[Stats | Message] = queue.SimpleQueue()
         self._phases = Phases()
-        self._log = PlainLog(self._log_line)
+        self._log = PlainLog(lambda line: self._journal.add(line))  # which `shown_on` opens
         self._view = View.OVERVIEW
         self._colours = None if os.environ.get("NO_COLOR") else ColorSystem.STANDARD
         self._screen_lock = threading.RLock()
@@ -53,7 +53,7 @@ class LivePanel:
     @contextmanager
     def phase(self, text: str) -> Iterator[None]:
         if not self._terminal.is_taken:
-            self._log_line(f"{printable(text)} ...")
+            self._journal.add(f"{printable(text)} ...")
         with self._phases.track(text, self.note):
             self._redraw_due = 0.0
             yield
@@ -181,9 +181,6 @@ class LivePanel:
         if self._terminal.is_taken:
             self._terminal.release()
             self._watchdog.released()
-
-    def _log_line(self, line: str) -> None:
-        self._journal.add(line)
 
     def _fall_back_to_log(self) -> None:
         if not self._broken:

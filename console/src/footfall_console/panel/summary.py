@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import astuple
 
 from footfall_console.formatting import MISSING, count, duration, milliseconds, number, percent
-from footfall_console.limits import Memory
+from footfall_console.gpu import Memory
 from footfall_console.panel.board import Board
 from footfall_console.panel.cards import Band, Card, inner_width
 from footfall_console.panel.charts import bar, sparkline

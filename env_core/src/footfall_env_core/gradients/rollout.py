@@ -15,10 +15,8 @@ class Rollout:
         def zeros(width: int, dtype: type = np.float32, length: int = steps) -> Values:
             return np.zeros((length, num_envs, width), dtype)
 
-        self._plan, widths = (
-            plan,
-            {name: plan.spec.width(name) for name in plan.spec.observations},
-        )
+        self._plan = plan
+        widths = {name: plan.spec.width(name) for name in plan.spec.observations}
         # There is one more of these, since each step has one before it and one after.
         self.obs = {name: zeros(width, length=steps + 1) for name, width in widths.items()}
         # The table's columns from the first reward to whether the floor applied.

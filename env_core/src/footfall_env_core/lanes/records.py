@@ -145,9 +145,6 @@ class Address(Field[Index]):
     def __get__(self, record: Record, owner: type[Record]) -> Index:
         return Index(self.load(record, INT64))
 
-    def __set__(self, record: Record, index: Index | int) -> None:
-        builder().store(Index.of(index).value, self.address(record))
-
 
 class Span(Field[tuple[Index, Index]]):
     """A start and a stop in some table."""

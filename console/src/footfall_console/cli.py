@@ -117,7 +117,7 @@ def _run(argv: Sequence[str]) -> int:
 
 
 def _check_streams() -> None:
-    """Python sets a stream to None if its descriptor was closed."""
+    """Replace a closed stderr, and refuse a closed stdout. Python sets those to None."""
     if sys.stderr is None:
         sys.stderr = Path(os.devnull).open("w")  # noqa: SIM115
     if sys.stdout is None:
@@ -131,7 +131,7 @@ def _print_error(text: str) -> None:
 
 
 def _drop_unwritable_output() -> None:
-    """Python flushes both streams at exit, which would fail again."""
+    """Send a stream that cannot be flushed to the null device, or it would fail again at exit."""
     for stream in filter(None, (sys.stdout, sys.stderr)):
         try:
             stream.flush()
@@ -141,7 +141,7 @@ def _drop_unwritable_output() -> None:
 
 @contextmanager
 def _plain_warnings() -> Iterator[None]:
-    """Each once, as a sentence without Python's file and line."""
+    """Print each warning once, as a sentence without Python's file and line."""
     said: set[str] = set()
 
     def warn(message: Warning | str, *_: object, **__: object) -> None:

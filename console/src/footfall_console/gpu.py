@@ -36,7 +36,7 @@ class GpuSampler:
         self._follows_cuda = False
 
     def driver_version(self) -> str | None:
-        """None unless a GPU is visible."""
+        """The NVIDIA driver's version, or None if no GPU is visible."""
         return _attempt(self._nvml.nvmlSystemGetDriverVersion) if self._handles else None
 
     def sample(self) -> tuple[Gpu, ...]:
@@ -50,7 +50,7 @@ class GpuSampler:
         self._nvml, self._handles = None, []
 
     def _follow_cuda(self) -> None:
-        """CUDA numbers cards by speed, and NVML by slot. Once CUDA has started, ask it."""
+        """Once CUDA has started, take its order of the cards: by speed, where NVML's is by slot."""
         cuda = sys.modules["torch"].cuda
         if cuda.is_initialized():
             self._follows_cuda = True

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 @contextmanager
 def interrupts_kept(was_interrupted: Callable[[], bool]) -> Iterator[None]:
-    """Once a handler has raised `KeyboardInterrupt`, that is what leaves the block.
+    """Turn any error that follows an interrupt back into `KeyboardInterrupt`.
 
     An extension module that is interrupted as it loads raises `ImportError` in its place, and a
     destructor or a callback prints it as a traceback.

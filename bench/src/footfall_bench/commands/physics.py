@@ -104,7 +104,7 @@ def _benchmark(session: Session, case: dict[str, Any]) -> "Hosted":
 
 
 def _with_ratios(bundles: list["Bundle"]) -> list["Bundle"]:
-    """Each ratio is taken round by round, so that drift cancels."""
+    """Add each engine's ratios to the baselines. Round by round, so that drift cancels."""
     from footfall_bench.core.bundles import PhysicsBundle
     from footfall_bench.core.metrics import rates, spread
 

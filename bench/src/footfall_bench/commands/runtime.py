@@ -59,7 +59,7 @@ def _run_runtime(argv: Sequence[str]) -> int:
 
 
 def _with_ratios(bundles: list["Bundle"]) -> list["Bundle"]:
-    """Each engine over MuJoCo in the same case. Round by round, so that drift cancels."""
+    """Add each engine's ratio to MuJoCo in the same case. Round by round, so that drift cancels."""
     from footfall_bench.core.bundles import RuntimeBundle, Spread
     from footfall_bench.core.metrics import rates, spread
 

@@ -52,7 +52,7 @@ def build(kind: type[B], measured: Measured, **fields: Any) -> B:
 def build_runtime(
     measured: Measured, steps_per_iteration: int, iteration_s: Sequence[float]
 ) -> RuntimeBundle:
-    """An iteration of no length counts as completed, and stays out of the rate."""
+    """Bundle an env's rates. An iteration of no length is counted, and has no rate."""
     rates = metrics.rates([steps_per_iteration] * len(iteration_s), iteration_s)
     return build(
         RuntimeBundle, measured, iterations=len(iteration_s), env_steps_per_s=metrics.spread(rates)
@@ -60,7 +60,7 @@ def build_runtime(
 
 
 def build_training_run(log: TrainingLog, threshold: float | None = None) -> TrainingRun:
-    """Rates leave out iterations of no length, and the first, which includes warming up."""
+    """Summarise a log. Rates leave out iterations of no length, and the first, which warms up."""
     steps, seconds = np.diff(log.env_steps), np.diff(log.seconds)
     timed = seconds > 0
     run = TrainingRun(
@@ -98,7 +98,7 @@ def _spreads(samples: Sequence[Mapping[str, float]]) -> dict[str, Any]:
 
 
 def _thinned(curve: Curve) -> Curve:
-    """Each point that remains is the mean of a stretch, placed at the stretch's end."""
+    """Shorten a curve to the means of its stretches, each placed at its stretch's end."""
     count = len(curve.values)
     stretches = np.array_split(np.arange(count), min(count, _MOST_CURVE_POINTS))
     values = np.array(curve.values)

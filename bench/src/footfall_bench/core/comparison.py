@@ -38,7 +38,7 @@ class Comparison:
 
 
 def compare(before: Sequence[Bundle], after: Sequence[Bundle], tolerance: float) -> Comparison:
-    """A metric has changed if it moved by more than `tolerance` and by more than its noise."""
+    """Judge each metric: it has changed if it moved by more than `tolerance` and its noise."""
     result = Comparison()
     missing = []
     for old, new in _pairs(before, after, result.warnings):

@@ -93,7 +93,7 @@ def find_runs(path: Path) -> dict[Path, Path]:
 
 
 def read_training_log(folder: Path, num_envs: int | None = None) -> TrainingLog:
-    """`num_envs` is needed only for a library that logs vector steps."""
+    """Read any known library's log. `num_envs` is needed only for one that logs vector steps."""
     series = read_scalars(folder)
     descriptor = next((each for each in DESCRIPTORS if each.heartbeat in series), None)
     if descriptor is None:
@@ -137,7 +137,7 @@ def _durations(descriptor: Descriptor, series: Series) -> list[float]:
 
 
 def _iteration_size(descriptor: Descriptor, series: Series) -> int:
-    """Each rate was rounded down, so the largest product is the nearest."""
+    """The env steps in an iteration: the largest rate times seconds, as rates are rounded down."""
     rates = {point.step: point.value for point in series.get(descriptor.rate or "", ())}
     spans = zip(series[descriptor.heartbeat], _durations(descriptor, series), strict=True)
     return round(max(rates.get(point.step, 0.0) * seconds for point, seconds in spans))

@@ -12,7 +12,7 @@ _EMA_WEIGHT = 0.2  # of the newest value
 
 
 def spread(samples: Iterable[float | None]) -> Spread | None:
-    """None if there is no finite sample."""
+    """The median and quartiles of the finite samples, or None if there are none."""
     if not (values := _finite(samples)):
         return None
     low, median, high = np.quantile(values, (0.25, 0.5, 0.75)).tolist()
@@ -20,7 +20,7 @@ def spread(samples: Iterable[float | None]) -> Spread | None:
 
 
 def moments(samples: Iterable[float | None]) -> Moments | None:
-    """None if there is no finite sample."""
+    """The mean, standard deviation and peak of the finite samples, or None if there are none."""
     if not (values := _finite(samples)):
         return None
     return Moments(mean=float(np.mean(values)), std=float(np.std(values)), peak=max(values))

@@ -76,6 +76,6 @@ def _table(table: Table) -> str:
 
 
 def _element(tag: str, text: str, style: str | None = None) -> str:
-    """The only way by which text enters the page."""
+    """An HTML element with its text escaped. All text enters the page through this."""
     start_tag = f'{tag} class="{style}"' if style else tag
     return f"<{start_tag}>{escape(printable(text))}</{tag}>"

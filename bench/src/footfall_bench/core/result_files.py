@@ -23,7 +23,7 @@ class Results(msgspec.Struct):
 
 
 def encode(bundles: Sequence[Bundle]) -> bytes:
-    """One bundle to a line, so that files compare well under version control."""
+    """Encode one bundle to a line, so that files compare well under version control."""
     lines = b",\n".join(map(msgspec.json.encode, bundles))
     return b'{"schema_version":%d,"bundles":[\n%b\n]}\n' % (SCHEMA_VERSION, lines)
 

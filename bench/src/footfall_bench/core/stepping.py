@@ -9,7 +9,7 @@ import numpy as np
 
 
 class RandomStepper:
-    """For a `VecEnv`, a Gymnasium vector env, or one with `possible_agents` and a space for each.
+    """Steps a `VecEnv`, a Gymnasium vector env or one with `possible_agents`, at random.
 
     An env that has a `device` gets torch tensors there.
     """
@@ -22,7 +22,7 @@ class RandomStepper:
             space.seed(seed + index)
 
     def step(self) -> tuple[Any, float]:
-        """The env's result, and its seconds. Drawing the actions is not timed."""
+        """Step once, and return the result and its seconds. Drawing the actions is not timed."""
         actions = self._on_device(self._draw())
         synchronise_devices()
         started = perf_counter()

@@ -28,7 +28,7 @@ class Description(NamedTuple):
 
 
 class Trial(Protocol):
-    """Its constructor builds and warms up whatever it times."""
+    """A measurement that runs in a child process. Its constructor builds and warms it up."""
 
     def measure(self) -> dict[str, float]:
         """The metrics of one repeat."""
@@ -39,7 +39,7 @@ class Trial(Protocol):
 
 
 class Hosted:
-    """`trial` names a class as `module:Class`, so that only the child imports it."""
+    """A benchmark whose `trial`, named as `module:Class`, only a child process imports."""
 
     def __init__(
         self,

@@ -25,7 +25,7 @@ class Benchmark(Protocol):
 
 
 def interleave(benchmarks: Sequence[Benchmark], repeats: int) -> list[Bundle]:
-    """Every other round runs backwards. A case that fails is recorded, and the rest go on."""
+    """Run the cases in rounds, every other one backwards. A failure ends only its own case."""
     results: dict[Benchmark, Bundle] = {}
 
     def for_each(order: Sequence[Benchmark], action: Callable[[Benchmark], None]) -> None:

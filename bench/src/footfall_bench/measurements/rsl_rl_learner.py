@@ -13,7 +13,7 @@ from footfall_rl.algorithms.ppo import PpoSettings
 
 
 class RslRlTrial:
-    """It times what rsl_rl's runner reports as learning: the returns, then the epochs."""
+    """Times what rsl_rl's runner reports as learning: the returns, then the epochs."""
 
     def __init__(self, values: dict[str, Any], threads: int) -> None:
         registry.require_extra("rsl-rl", "timing rsl_rl", "rsl-rl-lib")

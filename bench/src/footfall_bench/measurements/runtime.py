@@ -103,7 +103,7 @@ def build(measured: Measured, steps: int) -> RuntimeBundle:
 
 
 def _seconds_per_scope() -> float:
-    """Timed alone, since the cost is far below the noise between whole steps."""
+    """Time an empty `Perf` scope, whose cost is far below the noise between whole steps."""
     perf = Perf()
 
     def open_scope() -> None:

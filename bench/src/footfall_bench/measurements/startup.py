@@ -20,7 +20,7 @@ _CACHES = ("FOOTFALL_CACHE_DIR", "WARP_CACHE_PATH", "GS_CACHE_FILE_PATH", "XDG_C
 
 
 class Startup:
-    """`profile` holds the patterns of the functions to list, or is None for no profile."""
+    """Times launches. `profile` has the patterns of the functions to list, or None for none."""
 
     def __init__(
         self,

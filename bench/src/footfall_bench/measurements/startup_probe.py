@@ -10,7 +10,7 @@ from pathlib import Path
 
 
 def probe(env_arguments: str, result: Path, started: float) -> None:
-    """In the order that `footfall train` does it."""
+    """Start an env in the order that `footfall train` does, and write when each stage ends."""
     ends = {"python_s": started}
     if find_spec("footfall_rl"):
         from footfall_rl.machine.torch_loading import load_torch

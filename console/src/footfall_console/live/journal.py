@@ -17,7 +17,7 @@ _ESCAPE_SEQUENCE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1
 
 
 class Journal:
-    """A temporary file rather than a pipe: a writer that holds the GIL can never block on it."""
+    """Captured output, in a file: on a pipe, a writer that holds the GIL could block."""
 
     def __init__(self, cleanup: ExitStack) -> None:
         descriptor, name = tempfile.mkstemp(prefix="footfall-")
@@ -93,7 +93,7 @@ def _flush_streams() -> None:
 
 
 def _keep_line_buffering(cleanup: ExitStack) -> None:
-    """C's stdout and Python children buffer in blocks once they find themselves on a file."""
+    """Keep C's stdout and Python children from buffering in blocks, as they would on a file."""
     if "PYTHONUNBUFFERED" not in os.environ:
         cleanup.callback(os.environ.pop, "PYTHONUNBUFFERED", None)
         os.environ["PYTHONUNBUFFERED"] = "1"

@@ -32,7 +32,7 @@ _FUNCTION_KEY = re.compile(r"\x1b[\[O][0-?]*[@-~]")  # these contain digits too
 
 
 class LivePanel:
-    """Its methods only queue updates and take no lock, so a signal handler may call them."""
+    """The live display. Its methods only queue updates, so a signal handler may call them."""
 
     def __init__(self, title: RunTitle) -> None:
         self._board = Board(title)
@@ -71,7 +71,7 @@ class LivePanel:
 
     @contextmanager
     def shown_on(self, stream: TextIO) -> Iterator["LivePanel"]:
-        """Each step registers its clean-up first, so a failure half-way leaves nothing behind."""
+        """Take over the terminal. Each step registers its clean-up first, in case it fails."""
         with self._cleanup as cleanup:
             # SIGQUIT is left to the watchdog: a Python handler could not end a hung C call.
             around_default_action("SIGTERM", self._closed, cleanup)

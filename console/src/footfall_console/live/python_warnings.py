@@ -11,7 +11,7 @@ from typing import TextIO
 def route_warnings(
     warn: Callable[[str], None], captured: Collection[int], cleanup: ExitStack
 ) -> None:
-    """`captured` names the descriptors whose text reaches the panel anyway."""
+    """Send warnings and log records to `warn`. Text on `captured` reaches the panel anyway."""
     original = warnings.showwarning
 
     def show(

@@ -22,7 +22,7 @@ _LOCAL_MODES, _CONTROL_CHARACTERS = 3, 6
 
 
 class Terminal:
-    """Holds its own descriptor, so it keeps working while standard output is captured."""
+    """A terminal with a descriptor of its own, which works while standard output is captured."""
 
     def __init__(self, descriptor: int, cleanup: ExitStack) -> None:
         self.file = cleanup.enter_context(os.fdopen(os.dup(descriptor), "wb", buffering=0))
@@ -89,7 +89,7 @@ class Terminal:
         return ""
 
     def write(self, text: str | bytes) -> None:
-        """Write errors are ignored, so that a terminal that hangs up does not end the run."""
+        """Write, and ignore errors, so that a terminal that hangs up does not end the run."""
         data = text.encode(errors="replace") if isinstance(text, str) else text
         with suppress(OSError):
             while data:

@@ -12,7 +12,7 @@ _BLOCKS = " ▁▂▃▄▅▆▇█"
 
 
 def bar(fraction: float | None, width: int, style: Style, track: str = "─") -> Line:
-    """The track differs in weight as well as colour, for terminals without colour."""
+    """A horizontal bar. Its track is lighter too, for terminals without colour."""
     if fraction is None or math.isnan(fraction):
         fraction = 0.0
     halves = round(2 * max(0, width) * min(1.0, max(0.0, fraction)))

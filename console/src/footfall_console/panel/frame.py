@@ -28,7 +28,7 @@ _TALL = 32
 
 
 class View(Enum):
-    """The values are the keys that choose them."""
+    """The panel's views. Their values are the keys that choose them."""
 
     OVERVIEW = "1"
     TIMING = "2"
@@ -36,7 +36,7 @@ class View(Enum):
 
 
 def draw_frame(board: Board, view: View, width: int, height: int, *, keys: bool) -> list[Line]:
-    """At most `height` lines, each exactly `width` cells wide."""
+    """Draw a view in at most `height` lines, each exactly `width` cells wide."""
     stats = board.stats
     if width < _SMALLEST_WIDTH or height < _SMALLEST_HEIGHT:
         essentials = summary_line(stats) if stats and not board.phase else span(board.phase)

@@ -42,7 +42,7 @@ class _Grid:
 
 
 def metric_bands(board: Board, stats: Stats, width: int, height: int) -> list[Band]:
-    """At most `height` lines, borders included. A card says how many values it has to hide."""
+    """The metrics' cards in at most `height` lines, borders included. Each counts what it hides."""
     candidates = (
         _Grid("Training", stats.training, _trend(board.training)),
         _Grid("Rewards", stats.rewards, _contribution(stats.rewards)),

@@ -48,7 +48,7 @@ class _Entry:
 
 
 class Status:
-    """Entries compete for rows: the essential ones first, then the latest messages."""
+    """The status entries, which compete for rows: the essential first, then the latest."""
 
     def __init__(self, board: Board, width: int, *, bottleneck_matters: bool) -> None:
         self._width = inner_width(width)
@@ -80,7 +80,7 @@ class Status:
         return rows and rows + 1
 
     def card(self, height: int, *, every_message: bool = False) -> Card:
-        """At most `height` lines, the border included."""
+        """The status card, in at most `height` lines, the border included."""
         newest_first = self._messages[::-1]
         if not every_message:
             newest_first.sort(key=lambda e: (not e.essential, e.label != "warning"))

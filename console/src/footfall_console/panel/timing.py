@@ -34,7 +34,7 @@ _NARROWEST_DIAGNOSTIC = 36
 
 
 def timing_bands(stats: Stats, width: int, height: int) -> list[Band]:
-    """At most `height` lines, borders included. Trees stand side by side where they fit."""
+    """The timing view in at most `height` lines, with trees side by side where they fit."""
     if height < 2:
         return []
     roots, abreast = stats.timings, max(1, (width - 1) // (_NARROWEST_TREE + 3))
@@ -104,7 +104,7 @@ def _guides(rows: Sequence[TimingRow]) -> list[str]:
 
 
 def _diagnostics(diagnostics: Mapping[str, str], width: int, height: int) -> Card:
-    """One entry a line if they all fit so, and else flowed into columns."""
+    """The diagnostics' card: an entry to a line if they all fit so, and else in columns."""
     entries = [(printable(name), printable(value)) for name, value in diagnostics.items()]
     name_width = min(width // 2, max((cell_len(name) for name, _ in entries), default=0)) + 2
     blocks = [

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class DifferentiableEnv:
-    """Rewards and observations carry gradients to the actions of all steps since `detach`.
+    """An env whose rewards and observations have gradients to all actions since `detach`.
 
     There may be at most `window` such steps. Tensors are on the CPU. No gradient crosses a reset,
     so `final_obs` has none where an episode ended.

@@ -16,7 +16,7 @@ from footfall_env_core.term import enabled
 
 
 class HookWatch:
-    """Hooks are plain Python, and cannot be traced."""
+    """Checks what hooks have written, since they are plain Python and cannot be traced."""
 
     def __init__(self, task: Task, analysis: Analysis, records: EnvRecords) -> None:
         self._records = records

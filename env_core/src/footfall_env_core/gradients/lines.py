@@ -36,7 +36,7 @@ class StepLines:
         self.weights = np.zeros((maker.steps, len(self._plan.reward_weights)), np.float32)
 
     def advance(self) -> list[Line]:
-        """From the actions in the table to the scores. Hooks come next."""
+        """The lines that go from the actions in the table to the scores. Hooks come next."""
         pushed = self._table[:, self._plan.pushed_at]
         return [
             *self._stage("apply_action", is_taped=True),
@@ -48,7 +48,7 @@ class StepLines:
         ]
 
     def conclude(self) -> list[Line]:
-        """From the scores to the next observations, with any resets."""
+        """The lines that go from the scores to the next observations, with any resets."""
         maker, rollout, flags = self._maker, self._rollout, self._rollout.flags
         is_bad = self._column(self._plan.observations.nonfinite_at)
         keep_if_bad = self._keep_row_if(self._plan.observations.nonfinite_at)
@@ -76,7 +76,7 @@ class StepLines:
         ]
 
     def pull_back(self) -> list[Line]:
-        """From the adjoints of the next observations to those of the actions."""
+        """The lines that go from the adjoints of the next observations to those of the actions."""
         maker, flags, stages = self._maker, self._rollout.flags, self._plan.stages
         start = self._plan.values.start
         rewards = self.adjoints.of_columns(slice(start, start + self.weights.shape[1]))

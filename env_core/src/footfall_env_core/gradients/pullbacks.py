@@ -52,7 +52,7 @@ RULES: dict[str, reverse.Rule] = {
 
 
 class Pullback(NamedTuple):
-    """It clears the adjoints of what its term wrote, and adds to those of what the term read."""
+    """A term's reverse: it clears the adjoints of its outputs, and adds to those of its inputs."""
 
     operations: Values
     saved: list[Place]  # what the tape must hold, in order, with each source's together
@@ -63,7 +63,7 @@ class Pullback(NamedTuple):
 def differentiate(
     trace: Trace, active: Collection[Place], cell: Callable[[Place], int]
 ) -> Pullback:
-    """`cell` says where among an env's adjoints that of a place is."""
+    """Build a term's pullback. `cell` gives the index of a place's adjoint among an env's."""
     make = trace.graph.make
     seeds = [
         (value, make("take", float, detail=cell(place)))

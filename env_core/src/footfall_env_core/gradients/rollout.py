@@ -9,7 +9,7 @@ from footfall_env_core.state import Values
 
 
 class Rollout:
-    """Its arrays have the axes (steps, envs, ...). The next window overwrites them."""
+    """A window's results, with the axes (steps, envs, ...). The next window overwrites them."""
 
     def __init__(self, plan: Plan, steps: int, num_envs: int) -> None:
         def zeros(width: int, dtype: type = np.float32, length: int = steps) -> Values:

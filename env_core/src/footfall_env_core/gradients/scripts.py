@@ -40,7 +40,7 @@ class Scripts:
         return Line(Routine(self.library[name], Arguments(kind, envs=self.num_envs, **fields)))
 
     def copy(self, source: Values, target: Values) -> Line:
-        """Both have the axes (steps, envs, columns), or as many of the last as differ."""
+        """A line that copies. Both arrays broadcast to the axes (steps, envs, columns)."""
         source, target = (each.view(np.uint8) for each in (source, target))
         shape = (self.steps, self.num_envs, target.shape[-1])
         source, target = np.broadcast_to(source, shape), np.broadcast_to(target, shape)
@@ -50,7 +50,7 @@ class Scripts:
         return self.copy(np.full(target.shape[-1], value, target.dtype), target)
 
     def where(self, flags: Values, lines: Sequence[Line]) -> list[Line]:
-        """`flags` are floats, for each env or for each step and env. Lines keep their own."""
+        """Run unflagged lines only where `flags`, by env or by step and env, are not zero."""
         every_step = np.broadcast_to(flags, (self.steps, self.num_envs))
         return [
             line if line.flags is not None else Line(line.routine, every_step) for line in lines
@@ -83,6 +83,6 @@ class Script:
         self._start = self._arguments.record[["next_group", "groups", "first_step"]]
 
     def run(self, first_step: int = 0, groups: int | None = None) -> None:
-        """Run it from this step, on all groups or on the first few."""
+        """Run the script from this step, on all groups or on the first few."""
         self._start[0] = (0, groups or self._maker.groups, first_step)
         self._maker.launcher.run(self._code, self._arguments.address)

@@ -58,7 +58,7 @@ class Tape:
         self._registers = maker.cells(maker.launcher.threads, most)
 
     def save(self, term: BoundTerm) -> list[Line]:
-        """What runs before the term."""
+        """The lines that save what a term's pullback reads. They run before the term."""
         places, lines, first = self._pullbacks[term].saved if term in self._tapes else [], [], 0
         for source, own in itertools.groupby(places, key=lambda place: place.source):
             offsets = np.array([(place.offset,) for place in own], Offset.dtype())
@@ -68,7 +68,7 @@ class Tape:
         return lines
 
     def pull_back(self, terms: list[BoundTerm]) -> list[Line]:
-        """The reverse of running these in order."""
+        """The lines that reverse these terms, the last one first."""
         return [
             self._maker.line(
                 "interpret",

@@ -31,7 +31,7 @@ class Agent(NamedTuple):
 
 
 class Window:
-    """It steps `env` itself, so the two can take turns. Memory grows as envs times `steps`.
+    """Steps `env` itself, so the two can take turns. Memory grows as envs times `steps`.
 
     Adjoints have the axes (groups, columns, lanes). A reset or a teleport cuts the gradient.
     """
@@ -99,7 +99,7 @@ class Window:
         self._back.run()
 
     def pull_back_reward(self, reward: int) -> int:
-        """Repeat it for one reward alone, on a group for each thread. Returns those envs' count."""
+        """Pull back one reward alone, on a group for each thread. Returns the count of envs."""
         weights, kept = self._lines.weights, self._lines.weights.copy()
         weights[:, np.arange(weights.shape[1]) != reward] = 0
         self._back_from_zero.run(groups=self.threads)

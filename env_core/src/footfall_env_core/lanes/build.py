@@ -70,7 +70,7 @@ def machine_code(kernel: Kernel, target: Target) -> bytes:
 
 
 def compile_in_background(kernels: Iterable[Kernel], *others: Callable[[], object]) -> None:
-    """Have another process fill the cache with these, in order, while this one does other work.
+    """Have another process compile these kernels, in order, while this one does other work.
 
     If any kernel is missing, it then calls `others`, which fill caches of their own.
     """

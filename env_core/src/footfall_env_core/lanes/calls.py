@@ -52,7 +52,7 @@ class Reference(Field[Loaded]):
         self._by_step = by_step
 
     def describe(self, array: NDArray[Any]) -> tuple[int, int, int, int]:
-        """Its address, the bytes from row to row, a row's length, and the bytes of a step."""
+        """An array's address, the bytes from row to row, a row's length and a step's bytes."""
         rows = array[0] if self._by_step else array
         return array.ctypes.data, *self._rows(rows), array.strides[0]
 

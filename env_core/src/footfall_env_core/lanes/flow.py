@@ -25,7 +25,7 @@ Case = TypeVar("Case")
 
 
 class Variable(Generic[Held]):
-    """Its `value` may be set inside a branch or a loop, and read afterwards."""
+    """A mutable value, which may be set inside a branch or a loop and read afterwards."""
 
     def __init__(self, initial: Held) -> None:
         self._shape: tuple[int, ...] | None = getattr(initial, "shape", None)
@@ -79,7 +79,7 @@ def repeat() -> Iterator[Callable[[Mask], None]]:
 
 @contextmanager
 def loop(start: Index | int, stop: Index | int, *, backwards: bool = False) -> Iterator[Index]:
-    """Over `range(start, stop)`."""
+    """Loop over `range(start, stop)` in the running code."""
     start, stop = Index.of(start), Index.of(stop)
     counter = Variable(stop if backwards else start)
     with repeat() as only_while:
@@ -91,7 +91,7 @@ def loop(start: Index | int, stop: Index | int, *, backwards: bool = False) -> I
 
 @contextmanager
 def each(table: "Table[Item]", span: tuple[Index | int, Index] | None = None) -> Iterator[Item]:
-    """Over a table's items, or those from `span`'s start to its stop."""
+    """Loop over a table's items, or over those from `span`'s start to its stop."""
     with loop(*(span or (0, table.length))) as index:
         yield table[index]
 

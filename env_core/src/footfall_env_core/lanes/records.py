@@ -32,7 +32,7 @@ _CACHE_LINE = 64
 
 
 class Record:
-    """Its numbers have a value for each lane, and its integers one for all."""
+    """A struct whose numbers have a value for each lane, and whose integers one for all."""
 
     is_shared: ClassVar[bool] = False
 
@@ -58,7 +58,7 @@ class Record:
 
     @classmethod
     def zeros(cls, *shape: int, lanes: int = 1) -> NDArray[Any]:
-        """Aligned to a cache line. Pages that are never written take no memory."""
+        """An array of zeroed records, aligned to a cache line. Unwritten pages take no memory."""
         size = math.prod(shape) * cls.dtype(lanes).itemsize
         room = np.zeros(size + _CACHE_LINE, np.uint8)
         return room[-room.ctypes.data % _CACHE_LINE :][:size].view(cls.dtype(lanes)).reshape(shape)

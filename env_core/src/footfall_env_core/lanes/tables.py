@@ -73,11 +73,11 @@ class Rows:
         return Lanes(self._gather(column, FLOAT))
 
     def read_integer(self, column: Index | int) -> Lanes:
-        """From rows of int32, as a float."""
+        """Read a column from rows of int32, as floats."""
         return Lanes(builder().sitofp(self._gather(column, INT32), register()))
 
     def read_flag(self) -> Mask:
-        """From rows of one bool."""
+        """Read rows of one bool each."""
         return Mask(builder().trunc(self._gather(0, ir.IntType(8)), register(ir.IntType(1))))
 
     def start_of(self, lane: Index) -> Any:

@@ -218,17 +218,17 @@ def where(mask: Mask, then: Any, otherwise: Any) -> Any:
 
 
 def minimum(first: Number, second: Number) -> Lanes:
-    """`second` where either is NaN."""
+    """The smaller number, or `second` where either is NaN."""
     return where(constant(first) < second, first, second)
 
 
 def maximum(first: Number, second: Number) -> Lanes:
-    """`second` where either is NaN."""
+    """The larger number, or `second` where either is NaN."""
     return where(constant(first) > second, first, second)
 
 
 def clip(value: Number, low: Number, high: Number) -> Lanes:
-    """`low` for NaN."""
+    """Limit `value` to a range. NaN becomes `low`."""
     return minimum(maximum(value, low), high)
 
 
@@ -246,7 +246,7 @@ def floor(value: Lanes) -> Lanes:
 
 
 def exp(value: Lanes) -> Lanes:
-    """To float32's precision, between -80 and 80. Beyond those it stays level."""
+    """The exponential, to float32's precision between -80 and 80, and level beyond them."""
     value = clip(value, -80.0, 80.0)
     octaves = nearest_integer(value * (1 / math.log(2)))
     rest, series = value - octaves * math.log(2), constant(1 / math.factorial(6))

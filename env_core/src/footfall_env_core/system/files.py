@@ -15,7 +15,7 @@ DRAFT_SUFFIX = ".partial"
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
-    """It writes through a link. Renaming would destroy a device or a pipe, so those are refused."""
+    """Write a file, through any link. A device or a pipe, which renaming destroys, is refused."""
     if path.exists() and not (path.is_file() or path.is_dir()):
         raise OSError(errno.EINVAL, "it is not a regular file", str(path))
     path = Path(os.path.realpath(path))

@@ -16,7 +16,7 @@ def mark_started(name: str) -> None:
 
 
 def is_inherited(name: str) -> bool:
-    """Whether it was started in a process that this one was forked from."""
+    """Whether this library was started in a process that this one was forked from."""
     return name in _started_by and _started_by[name] != os.getpid()
 
 
@@ -32,5 +32,5 @@ def inherited_env_error() -> RunError:
 
 
 def never_free(engine: object) -> None:
-    """An inherited engine's destructor would wait for threads that the child does not have."""
+    """Leak an inherited engine, whose destructor would wait for threads that the child lacks."""
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(engine))

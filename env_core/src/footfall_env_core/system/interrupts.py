@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 
 @contextmanager
 def deferred_interrupts() -> Iterator[None]:
-    """SIGINT arrives when the block ends. A process that it starts is born with SIGINT blocked."""
+    """Hold SIGINT back until the block ends. A process started in it has SIGINT blocked."""
     caught: list[int] = []
     with ExitStack() as restore:
         # Another thread can still take the signal, and Python then runs the handler in this one.

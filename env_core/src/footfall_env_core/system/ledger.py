@@ -22,7 +22,7 @@ class Ledger:
         return checksum in self._unsaved or os.access(self._entry(checksum), os.F_OK)
 
     def add(self, checksum: str) -> None:
-        """Where the folder cannot be written, the entry lasts as long as this process."""
+        """Record a checksum. If the folder cannot be written, it lasts as long as this process."""
         try:
             self._entry(checksum).parent.mkdir(parents=True, exist_ok=True)
             self._entry(checksum).touch()

@@ -19,7 +19,7 @@ class OwnEnvironment:
 
     @property
     def folder(self) -> Path:
-        """Named for the engine's version, so that no Footfall finds one meant for another."""
+        """The environment's folder, named so that no other version of the engine uses it."""
         return data_folder() / self.requirements[0].replace("==", "-")
 
     @property
@@ -27,12 +27,12 @@ class OwnEnvironment:
         return self.folder / "bin/python"
 
     def versions(self) -> dict[str, str]:
-        """Of its distributions. None count if the Python that it was made from has gone."""
+        """The installed distributions' versions, or none if the environment's Python has gone."""
         libraries = self.folder.glob("lib/python*/site-packages") if self.python.exists() else ()
         return {each.name: each.version for each in distributions(path=[*map(str, libraries)])}
 
     def create(self) -> None:
-        """It is made beside its folder and then moved, so that a failure changes nothing."""
+        """Make the environment, or make it anew. A failure changes nothing."""
         try:
             with atomic_folder(self.folder) as new:
                 self._install(new)

@@ -29,7 +29,7 @@ _POLL_S = 0.5
 
 
 class ChildEndedError(Exception):
-    """Its text completes "the process ...". `status` is None if the process still runs."""
+    """A child has gone. The text completes "the process ...". `status` is None if it runs on."""
 
     def __init__(self, status: int | None) -> None:
         super().__init__("closed its connection" if status is None else describe_exit(status))
@@ -124,7 +124,7 @@ class ChildProcess:
             self.kill()
 
     def kill(self) -> None:
-        """It may be called before `start`, and more than once."""
+        """Kill the child, and wait for it. This is safe before `start`, and more than once."""
         if self._process is None:
             return
         self._process.kill()

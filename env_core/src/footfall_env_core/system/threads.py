@@ -92,7 +92,7 @@ def threading_layer() -> str:
 
 
 def lost_to_fork() -> bool:
-    """GNU OpenMP ends a forked process that asks it for threads. The other layers start anew."""
+    """Whether OpenMP started before a fork, and so would end this process if asked for threads."""
     return forks.is_inherited("omp")
 
 

@@ -61,7 +61,7 @@ class Exercise:
         self._first_actions = self.actions()
 
     def run(self, updates: int) -> dict[str, float]:
-        """At least this many more, under a falling schedule. Returns their mean metrics."""
+        """Make at least this many updates, under a falling schedule. Returns their mean metrics."""
         learner, first = self.learner, self.learner.updates
         while learner.updates < first + updates:
             learner.ingest(next(self._steps).to(learner.problem.device))

@@ -24,7 +24,7 @@ def driver() -> str:
 
 
 def build(device: torch.device) -> str:
-    """A matrix product, against the CPU's in double precision."""
+    """Check torch's build by a matrix product, against the CPU's in double precision."""
     first, second = torch.randn(2, _SIZE, _SIZE, generator=torch.Generator())
     expected = first.double() @ second.double()
     error = float(
@@ -40,7 +40,7 @@ def build(device: torch.device) -> str:
 
 
 def nvml(device: torch.device) -> str:
-    """The panel's gauges must read the card that the learner is on."""
+    """Check that the panel's gauges read the card that the learner is on."""
     if device.type != "cuda":
         raise NotRunError("the device is no GPU")
     with closing(GpuSampler()) as sampler:

@@ -71,7 +71,7 @@ def checkpoint_between_devices(algo: str, device: torch.device) -> str:
 
 
 def short_run(algo: str, device: torch.device) -> str:
-    """Through the real loop, with its streams and copies."""
+    """Train briefly through the real loop, with its streams and copies."""
     num_envs, _, settings = load_preset(algo, "cpu")
     quiet = {"runner.evaluate": False, "runner.display": "off"}
     taught = {"teacher": INCLUDED / "go2-walk", "env.observations.joint_vel.privileged": True}
@@ -92,7 +92,7 @@ def short_run(algo: str, device: torch.device) -> str:
 
 
 def published_sizes(algo: str, device: torch.device) -> str:
-    """With their mixed precision and compiled losses."""
+    """Update the gpu preset's networks, with their mixed precision and compiled losses."""
     if device.type != "cuda":
         raise NotRunError("they are too slow on a CPU")
     exercise = Exercise(algo, "gpu", device)

@@ -10,7 +10,7 @@ from footfall_env_core.errors import first_line
 
 
 class CheckFailedError(Exception):
-    """Its message is all that needs saying."""
+    """A check has failed, for a reason that needs no traceback."""
 
 
 class NotRunError(Exception):

@@ -13,7 +13,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 
 
 class EventLog:
-    """Synchronous, unlike TensorBoard's own writer, whose thread dies on a full disk."""
+    """Writes events synchronously. The thread of TensorBoard's own writer dies on a full disk."""
 
     def __init__(self, find_folder: Callable[[], Path | None], first_step: int) -> None:
         """The folder is found at each write, since a live run's may move. None skips a write."""

@@ -14,7 +14,7 @@ from footfall_rl.spec import RunSpec
 
 
 def log_in() -> None:
-    """Before the panel takes the terminal, since it may ask for a key."""
+    """Log in to W&B. Call this before the panel takes the terminal, since it may ask for a key."""
     registry.require_extra("wandb", "logging to Weights & Biases", "wandb")
     import wandb
 

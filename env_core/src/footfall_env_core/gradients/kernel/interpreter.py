@@ -14,7 +14,7 @@ from footfall_env_core.lanes.tracing import FLOAT, INT32, INT64, broadcast, buil
 
 
 class Operation(Constants):
-    """`result` is a register. The other three are registers, or as the operation reads them."""
+    """One instruction. `result` is a register, and its code says what the other three are."""
 
     code, result = Integer(), Integer()
     first, second, third = Integer(), Integer(), Integer()

@@ -40,7 +40,7 @@ class Save(Call):
 
 
 class Copy(Call):
-    """Its rows are of bytes."""
+    """The arguments of `copy`: two arrays with a row of bytes for each step and env."""
 
     source, target = PerEnv(by_step=True), PerEnv(by_step=True)
 

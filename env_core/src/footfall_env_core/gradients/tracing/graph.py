@@ -10,7 +10,7 @@ MOST_NODES = 300_000
 
 
 class UntraceableError(Exception):
-    """Its text completes "the term ...". `place` is the file and line, once they are known."""
+    """A term cannot be traced. The text completes "the term ...", and `place` is its line."""
 
     place = ""
 
@@ -104,7 +104,7 @@ def widest(*values: Any) -> type:
 
 
 def convert(value: Any, kind: type) -> Any:
-    """As `kind(value)`."""
+    """Convert a plain or symbolic number, as `kind(value)` would."""
     if not isinstance(value, Node):
         return int(value) if kind is Word else kind(value)
     if value.kind is kind:

@@ -201,7 +201,7 @@ def _condition(path: Path) -> Any:
 
 
 def _merged(first: _State, second: _State) -> _State:
-    """One state for the envs of both."""
+    """Merge two paths that meet, choosing each variable by the path that an env took."""
     shared = 0
     for (ours, our_side), (theirs, their_side) in zip(first.path, second.path, strict=False):
         if ours is not theirs or our_side != their_side:

@@ -67,7 +67,7 @@ _MUTATORS = {
 
 
 def operate(function: Callable[..., Any], *operands: Any) -> Any:
-    """One of Python's operators."""
+    """Apply one of Python's operators to plain or symbolic operands."""
     if function is operator.contains:
         return _reduce("logical_or", ufunc("equal", _array(operands[0]), operands[1]))
     is_symbolic = any(isinstance(each, Node | np.ndarray) for each in operands)

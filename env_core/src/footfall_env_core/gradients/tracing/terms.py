@@ -21,7 +21,7 @@ class Trace(NamedTuple):
 
 
 class Tracer:
-    """`layout` is that of the env's record, and `robot` the robot's constants."""
+    """Traces the terms of an env whose record has this `layout`, and robot these constants."""
 
     def __init__(self, layout: np.dtype[Any], robot: Values) -> None:
         self._layout, self._interpreter = layout, Interpreter()
@@ -29,7 +29,7 @@ class Tracer:
         self._robot = Fields(constants, constants)
 
     def trace(self, term: BoundTerm, *, parameters_vary: bool) -> Trace:
-        """With `parameters_vary`, its float parameters are inputs. Raises `UntraceableError`."""
+        """Trace a term, or raise `UntraceableError`. Float parameters that vary become inputs."""
         memory, width = Memory(), term.columns.stop - term.columns.start
         out = memory.view(Place(TABLE, 4 * term.columns.start), np.dtype((np.float32, (width,))))
         given = {

@@ -195,7 +195,7 @@ class AsyncCollector:
         return True
 
     def _listen(self, timeout_s: float) -> bool:
-        """Handle one message, if one comes."""
+        """Handle the collector's next message, and say whether one came in time."""
         assert self._process is not None
         if self._failure:
             raise _CollectorFailedError(self._failure)

@@ -48,7 +48,8 @@ class Server:
     def build(self, setup: dict[str, Any]) -> list[str]:
         """Build the backend, and return the names of the optional methods that it has."""
         self._arrays = map_arrays(mmap.mmap(setup["memory"], 0), setup["layout"])
-        self._records = {kind: namedtuple(kind, names) for kind, names in setup["records"].items()}
+        self._fields = setup["records"]
+        self._records = {kind: namedtuple(kind, names) for kind, names in self._fields.items()}
         if importlib.util.find_spec("footfall_env_core"):
             scene, options = pickle.loads(setup["pickled"])
         else:
@@ -77,8 +78,8 @@ class Server:
         self._backend.close()
 
     def _rows(self, name: str, count: int | None) -> Any:
-        if record := self._records.get(name):
-            return record(*(self._arrays[field][:count] for field in record._fields))
+        if name in self._records:
+            return self._records[name](*(self._rows(each, count) for each in self._fields[name]))
         return self._arrays[name][:count]
 
 

@@ -28,8 +28,8 @@ def run_command(
 ) -> Iterator[Running]:
     """Start `command`. If it outlasts the block it gets SIGTERM, and that long to exit."""
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-        streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": errors}
-        running = Running(subprocess.Popen(command, **streams | popen_options))
+        popen_options = {"stdout": output, "stderr": errors, **popen_options}
+        running = Running(subprocess.Popen(command, stdin=subprocess.DEVNULL, **popen_options))
         try:
             yield running
         finally:

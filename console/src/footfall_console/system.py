@@ -1,11 +1,22 @@
 """CPU load, host memory and GPUs, as far as this process may use them."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from importlib.metadata import entry_points
+from typing import Protocol
 
-from footfall_console.gpu import Gpu, GpuSampler
-from footfall_console.limits import Limits, Memory, installed_limits
+from footfall_console.gpu import Gpu, GpuSampler, Memory
+
+
+class Limits(Protocol):
+    """A container's limits. footfall-env-core gives Linux's as a `footfall.limits` entry point."""
+
+    def memory_limits(self) -> Iterable[tuple[int, int]]:
+        """The bytes in use, and the bytes allowed."""
+
+    def cpu_quotas(self) -> Iterable[tuple[float, float]]:
+        """The cores allowed, and the CPU seconds used so far, or 0 where those are unknown."""
 
 
 @dataclass(frozen=True)
@@ -13,11 +24,6 @@ class Health:
     cpu_load: float | None = None  # 0 to 1, of the cores that this process may use
     memory: Memory | None = None
     gpus: tuple[Gpu, ...] = ()
-
-
-def available_memory_bytes() -> int:
-    """How much more can be allocated before the host, or this container, runs out."""
-    return host_memory(installed_limits()).available_bytes
 
 
 def host_memory(limits: Sequence[Limits]) -> Memory:
@@ -68,7 +74,7 @@ class CpuSampler:
 
 class HealthSampler:
     def __init__(self) -> None:
-        self._limits = installed_limits()
+        self._limits = [entry.load()() for entry in entry_points(group="footfall.limits")]
         self._cpu = CpuSampler(self._limits)
         self._gpus = GpuSampler()
 

@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 
 import numpy as np
 
 from footfall_bench.core.bundles import Moments, Spread
 
+_EMA_WEIGHT = 0.2  # of the newest value
+
 
 def spread(samples: Iterable[float | None]) -> Spread | None:
-    """None if there is no finite sample."""
+    """The median and quartiles of the finite samples, or None if there are none."""
     if not (values := _finite(samples)):
         return None
     low, median, high = np.quantile(values, (0.25, 0.5, 0.75)).tolist()
@@ -17,7 +20,7 @@ def spread(samples: Iterable[float | None]) -> Spread | None:
 
 
 def moments(samples: Iterable[float | None]) -> Moments | None:
-    """None if there is no finite sample."""
+    """The mean, standard deviation and peak of the finite samples, or None if there are none."""
     if not (values := _finite(samples)):
         return None
     return Moments(mean=float(np.mean(values)), std=float(np.std(values)), peak=max(values))
@@ -28,14 +31,9 @@ def rates(amounts: Iterable[float], seconds: Iterable[float]) -> list[float]:
     return [amount / span for amount, span in zip(amounts, seconds, strict=True) if span > 0]
 
 
-def ema(values: Iterable[float], weight: float = 0.2) -> list[float]:
-    """An exponential moving average that starts at the first value. `weight` is the newest's."""
-    if not 0 < weight <= 1:
-        raise ValueError(f"the weight must be above 0 and at most 1, got {weight}")
-    smoothed: list[float] = []
-    for value in values:
-        smoothed.append(smoothed[-1] + weight * (value - smoothed[-1]) if smoothed else value)
-    return smoothed
+def ema(values: Iterable[float]) -> list[float]:
+    """An exponential moving average that starts at the first value."""
+    return list(accumulate(values, lambda mean, value: mean + _EMA_WEIGHT * (value - mean)))
 
 
 def convergence_index(

@@ -32,13 +32,13 @@ _FUNCTION_KEY = re.compile(r"\x1b[\[O][0-?]*[@-~]")  # these contain digits too
 
 
 class LivePanel:
-    """Its methods only queue updates and take no lock, so a signal handler may call them."""
+    """The live display. Its methods only queue updates, so a signal handler may call them."""
 
     def __init__(self, title: RunTitle) -> None:
         self._board = Board(title)
         self._inbox: queue.SimpleQueue[Stats | Message] = queue.SimpleQueue()
         self._phases = Phases()
-        self._log = PlainLog(self._log_line)
+        self._log = PlainLog(lambda line: self._journal.add(line))  # which `shown_on` opens
         self._view = View.OVERVIEW
         self._colours = None if os.environ.get("NO_COLOR") else ColorSystem.STANDARD
         self._screen_lock = threading.RLock()
@@ -53,7 +53,7 @@ class LivePanel:
     @contextmanager
     def phase(self, text: str) -> Iterator[None]:
         if not self._terminal.is_taken:
-            self._log_line(f"{printable(text)} ...")
+            self._journal.add(f"{printable(text)} ...")
         with self._phases.track(text, self.note):
             self._redraw_due = 0.0
             yield
@@ -71,7 +71,7 @@ class LivePanel:
 
     @contextmanager
     def shown_on(self, stream: TextIO) -> Iterator["LivePanel"]:
-        """Each step registers its clean-up first, so a failure half-way leaves nothing behind."""
+        """Take over the terminal. Each step registers its clean-up first, in case it fails."""
         with self._cleanup as cleanup:
             # SIGQUIT is left to the watchdog: a Python handler could not end a hung C call.
             around_default_action("SIGTERM", self._closed, cleanup)
@@ -181,9 +181,6 @@ class LivePanel:
         if self._terminal.is_taken:
             self._terminal.release()
             self._watchdog.released()
-
-    def _log_line(self, line: str) -> None:
-        self._journal.add(line)
 
     def _fall_back_to_log(self) -> None:
         if not self._broken:

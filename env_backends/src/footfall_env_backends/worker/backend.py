@@ -2,12 +2,10 @@
 
 import dataclasses
 import functools
-import mmap
-import os
 import pickle
-import tempfile
 from collections.abc import Mapping
-from typing import IO, Any
+from contextlib import closing
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,12 +24,15 @@ from footfall_env_core.backend import (
     Parameters,
     PhysicsState,
 )
-from footfall_env_core.errors import RunError
 from footfall_env_core.scene import Scene
 from footfall_env_core.system.processes import PICKLE_PROTOCOL
 from footfall_env_core.system.progress import phase
+from footfall_env_core.system.shared_memory import SharedMemory
 
-_RECORDS = (PhysicsState, ContactForces, Parameters, MotorParameters)
+_RECORDS = {
+    kind.__name__: kind._fields
+    for kind in (PhysicsState, ContactForces, Parameters, MotorParameters)
+}
 
 
 class WorkerBackend:
@@ -40,15 +41,15 @@ class WorkerBackend:
     ) -> None:
         self._name = name
         layout, size = _layout(scene, num_envs)
-        with _shared_file(size) as memory:
-            self._arrays = host.map_arrays(mmap.mmap(memory.fileno(), 0), layout)
-            descriptor = memory.fileno()
-            self._worker = WorkerProcess(name, options.worker_python, [descriptor])
+        with closing(SharedMemory()) as memory:
+            mapped = memory.allocate(size, f"the {name} worker", "Lower --num-envs.")
+            self._arrays = host.map_arrays(mapped, layout)
+            self._worker = WorkerProcess(name, options.worker_python, [memory.handle])
         setup = {
             "factory": registry.find(registry.BACKENDS, "backend", name).value,
-            "memory": descriptor,
+            "memory": memory.handle,
             "layout": layout,
-            "fields": {kind.__name__: kind._fields for kind in _RECORDS},
+            "records": _RECORDS,
             "pickled": pickle.dumps((scene, options), PICKLE_PROTOCOL),
             "plain": (_plain_scene(scene), dataclasses.asdict(options)),
             "num_envs": num_envs,
@@ -67,20 +68,19 @@ class WorkerBackend:
             self.set_motors, self.step_late = self._set_motors, self._step_late
 
     def step(self, targets: Floats) -> None:
-        self._arrays["targets"][:] = targets
-        self._worker.call("step")
+        self._forward("step", targets=targets)
 
     def read(self, out: PhysicsState) -> None:
         self._read("read", out)
 
     def reset(self, ids: Ids, qpos: Floats, qvel: Floats) -> None:
-        self._call_with_rows("reset", ids=ids, qpos=qpos, qvel=qvel)
+        self._forward("reset", ids=ids, qpos=qpos, qvel=qvel)
 
     def set_parameters(self, ids: Ids, parameters: Parameters) -> None:
-        self._call_with_rows("set_parameters", ids=ids, **parameters._asdict())
+        self._forward("set_parameters", ids=ids, Parameters=parameters)
 
     def push(self, ids: Ids, velocity_w: Floats) -> None:
-        self._call_with_rows("push", ids=ids, velocity_w=velocity_w)
+        self._forward("push", ids=ids, velocity_w=velocity_w)
 
     def state_dict(self) -> dict[str, NDArray[Any]]:
         return host.decode_arrays(self._worker.call("state_dict"))
@@ -100,23 +100,24 @@ class WorkerBackend:
         self._worker.stop()
 
     def _set_motors(self, ids: Ids, motors: MotorParameters) -> None:
-        self._call_with_rows("set_motors", ids=ids, **motors._asdict())
+        self._forward("set_motors", ids=ids, MotorParameters=motors)
 
     def _step_late(self, targets: Floats, earlier: Floats, delay_s: Floats) -> None:
-        arrays = self._arrays
-        arrays["targets"][:], arrays["earlier"][:], arrays["delay_s"][:] = targets, earlier, delay_s
-        self._worker.call("step_late")
+        self._forward("step_late", targets=targets, earlier=earlier, delay_s=delay_s)
 
     def _read(self, method: str, out: PhysicsState | ContactForces) -> None:
         # The worker is always asked, since a reset or a push may have changed the state.
-        self._worker.call(method)
+        self._worker.call("forward", method, None, [type(out).__name__])
         for name, array in out._asdict().items():
             array[:] = self._arrays[name]
 
-    def _call_with_rows(self, method: str, **rows: NDArray[Any]) -> None:
-        for name, values in rows.items():
-            self._arrays[name][: len(values)] = values
-        self._worker.call(method, len(rows["ids"]))
+    def _forward(self, method: str, **arguments: Any) -> None:
+        """Call the engine's method. Each keyword names a shared array, or a record of them."""
+        count = len(next(iter(arguments.values())))
+        for name, value in arguments.items():
+            for field, rows in value._asdict().items() if name in _RECORDS else [(name, value)]:
+                self._arrays[field][:count] = rows
+        self._worker.call("forward", method, count, list(arguments))
 
 
 def _layout(scene: Scene, num_envs: int) -> tuple[dict[str, Any], int]:
@@ -136,22 +137,6 @@ def _layout(scene: Scene, num_envs: int) -> tuple[dict[str, Any], int]:
         layout[name] = (example.dtype.str, (num_envs, *example.shape[1:]), size)
         size += num_envs * example.nbytes
     return layout, size
-
-
-def _shared_file(size: int) -> IO[bytes]:
-    """Memory without a name, so that nothing is left behind however the processes end."""
-    file: IO[bytes] = (
-        os.fdopen(os.memfd_create("footfall-worker"), "r+b")
-        if hasattr(os, "memfd_create")
-        else tempfile.TemporaryFile()  # noqa: SIM115
-    )
-    try:
-        # Written now, since running out of room later would be a SIGBUS.
-        file.write(bytes(size))
-        file.flush()
-    except OSError as error:
-        raise RunError(f"cannot share {size:,} bytes with the worker: {error}.") from None
-    return file
 
 
 def _plain_scene(scene: Scene) -> dict[str, Any]:

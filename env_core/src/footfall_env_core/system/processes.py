@@ -29,7 +29,7 @@ _POLL_S = 0.5
 
 
 class ChildEndedError(Exception):
-    """Its text completes "the process ...". `status` is None if the process still runs."""
+    """A child has gone. The text completes "the process ...". `status` is None if it runs on."""
 
     def __init__(self, status: int | None) -> None:
         super().__init__("closed its connection" if status is None else describe_exit(status))
@@ -55,6 +55,7 @@ class ChildProcess:
     def __init__(self, target: str, exit_timeout_s: float, python: str | None = None) -> None:
         self._target, self._exit_timeout_s, self._python = target, exit_timeout_s, python
         self._process: subprocess.Popen[bytes] | None = None
+        self._owes_reply = False
         self._inbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         # A thread reads, so that a child frozen half-way through a message cannot block us.
         self._reader = threading.Thread(target=self._read, daemon=True)
@@ -63,12 +64,13 @@ class ChildProcess:
     def pid(self) -> int:
         return self._started.pid
 
-    def start(self, pass_fds: Sequence[int] = (), **popen_options: Any) -> None:
+    def start(self, shared: Sequence[int] = (), **popen_options: Any) -> None:
+        """Start the child, which inherits the `shared` handles."""
         self._channel, channel = Pipe()
         lifeline, self._lifeline = Pipe()  # Nothing is sent. The child exits when our end closes.
         handles = (channel.fileno(), lifeline.fileno())
         command = [self._python or sys.executable, str(_SCRIPT), self._target, *map(str, handles)]
-        options = _inheriting((*handles, *pass_fds)) | popen_options
+        options = _inheriting((*handles, *shared)) | popen_options
         try:
             with deferred_interrupts(), channel, lifeline:
                 self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, **options)
@@ -102,17 +104,27 @@ class ChildProcess:
                     raise ChildEndedError(self._wait())
                 return pickle.loads(data)
 
+    def ask(self, request: object) -> Any:
+        """Send a request, and wait for its reply."""
+        if self._owes_reply:  # to a request that was interrupted
+            self.receive()
+        self.send(request)
+        self._owes_reply = True
+        reply = self.receive()
+        self._owes_reply = False
+        return reply
+
     def stop(self, last_message: object) -> None:
-        """Send the message that makes it exit, and kill it if it does not do so in time."""
+        """Send the message that makes the child exit. Kill it if it is busy, or takes too long."""
         try:
-            if self._process is not None:
+            if self._process is not None and not self._owes_reply:
                 self.send(last_message)
                 self._wait()
         finally:
             self.kill()
 
     def kill(self) -> None:
-        """It may be called before `start`, and more than once."""
+        """Kill the child, and wait for it. This is safe before `start`, and more than once."""
         if self._process is None:
             return
         self._process.kill()

@@ -28,7 +28,7 @@ import numpy as np
 import psutil
 import torch
 
-from footfall_rl.runs.checkpoints import list_checkpoints, load_step, step_of
+from footfall_rl.runs.checkpoints import list_checkpoints, load_checkpoint, step_of
 from footfall_rl.runs.folder import RunFolder
 
 SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
@@ -101,8 +101,12 @@ class Run:
         paths = list_checkpoints(self.folder / "checkpoints")
         return step_of(paths[-1]) if paths else -1
 
+    def _load(self, env_steps: int) -> dict[str, Any]:
+        folder = RunFolder(self.folder)
+        return load_checkpoint(folder.checkpoints, folder.run_id, env_steps)[1]
+
     def final_state(self) -> dict[str, Any]:
-        state = load_step(self.folder / "checkpoints", self._steps)[1]
+        state = self._load(self._steps)
         del state["wall_time_s"], state["run_id"]
         return state | {"evaluation": self.summary["evaluation"]}
 
@@ -235,7 +239,7 @@ class Run:
         if newest < max(self._saved_steps, summary.get("env_steps", -1)):
             raise self._fault(f"saved progress has gone after {kill}: the newest step is {newest}")
         if newest >= 0:
-            load_step(self.folder / "checkpoints", newest)  # It verifies the checksums.
+            self._load(newest)  # It verifies the checksums.
         if RunFolder(self.folder).read_summary().get("status") == "running":
             raise self._fault(f"it still counts as running after {kill}")
         can_save = kill is not None and kill.number != signal.SIGKILL

@@ -70,6 +70,9 @@ def test_commands_have_only_real_flags(line, monkeypatch):
         model = Path(load_robot("g1").model)
         shutil.copy(model, ".")
         shutil.copy(model.with_suffix(".toml"), "robot.toml")
+        Path("clips").mkdir()
+        assert main(["motion", "convert", "squat", "clips/squat.npz", "--end", "0.2"]) == 0
+        shutil.copy("clips/squat.npz", "dance.csv")  # A clip is read by its content.
         monkeypatch.setattr(registry, "require_backend", lambda *_: None)  # It may be an extra.
         assert main([*words, "--print-config"]) == 0
     else:

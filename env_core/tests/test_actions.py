@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from footfall_env_core import load_task
 from footfall_env_core.env.actions import action_scale
 from footfall_env_core.migrations import first_release
+from footfall_env_core.migrations.tasks import upgrade_description
 from footfall_env_core.physics import Physics
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
@@ -96,7 +97,7 @@ def test_a_task_stored_before_targets_were_clipped_stays_unclipped(make_env):
     description, _ = describe(load_task("go2-walk"))
     assert rebuild(description).actions.clip_targets
     del description["fields"]["actions"]["fields"]["clip_targets"]
-    env = make_env(rebuild(description))
+    env = make_env(rebuild(upgrade_description(description)))
     env.step(np.full((4, 12), -100.0))
     assert env.records["target"][0, 1] < env.scene.model.jnt_range[2, 0] - 0.05
 

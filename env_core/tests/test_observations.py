@@ -148,7 +148,6 @@ def has_own_delay(env, out, delay=0.5):
     out[0] = delay
 
 
-def test_a_functions_own_parameter_named_delay_stays_its_own(make_env, quiet_task, column):
-    quiet_task.observations["mine"] = Observation(has_own_delay, width=1, delay=1.5)
-    env = make_env(quiet_task, overrides={"observations.mine.delay": 2.5})
-    assert (column(env, env.observations(), "mine") == 2.5).all()
+def test_a_parameter_may_not_take_the_name_of_an_observations_field():
+    with pytest.raises(InputError, match="rename the parameter 'delay' of has_own_delay"):
+        Observation(has_own_delay, width=1, delay=1)

@@ -14,7 +14,7 @@ from footfall_rl import load_policy
 from footfall_rl.algorithms import load_algorithm
 from footfall_rl.algorithms.base import Problem
 from footfall_rl.distributed import ProcessGroup
-from footfall_rl.resolve import Request, read_settings
+from footfall_rl.resolve import Request, read_settings, resolve
 from footfall_rl.runs.policy import TrainedPolicy
 from footfall_rl.training.fine_tuning import initialise_from
 
@@ -120,6 +120,7 @@ def test_what_cannot_be_kept_as_it_was_is_said(run):
     assert torch.equal(learner.actor.network[0].weight, source.weights["network.0.weight"])
 
 
+@pytest.mark.filterwarnings("ignore:gains.all replaces")
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
@@ -138,17 +139,22 @@ def test_actions_that_mean_something_else_are_refused_unless_asked_for(flags, me
     assert main([*words, "--allow-mismatch"]) == 0
 
 
+def resolved(request):
+    with resolve(request) as config:
+        return config
+
+
 def test_an_observation_may_be_later_and_noisier_but_not_another():
     task = load_task("go2-walk")
     task.observations["ang_vel"].delay, task.observations["ang_vel"].noise = 1, 0.5
-    read_settings(Request(task, {"init": "go2-walk"}))
+    resolved(Request(task, {"init": "go2-walk"}))
     task.observations["ang_vel"] = task.observations["gravity"]
     with pytest.raises(InputError, match="the observation ang_vel differs in function"):
-        read_settings(Request(task, {"init": "go2-walk"}))
+        resolved(Request(task, {"init": "go2-walk"}))
 
 
 def test_the_included_g1_starts_todays_task():
-    assert read_settings(Request("g1-walk", {"init": "g1-walk"})).env.actions.clip_targets
+    assert resolved(Request("g1-walk", {"init": "g1-walk"})).env.actions.clip_targets
 
 
 def test_an_included_policy_can_be_loaded_and_fine_tuned_by_its_name(tmp_path, capsys):

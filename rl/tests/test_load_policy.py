@@ -51,7 +51,7 @@ def test_wrong_observations_are_named(policy, obs, message):
 
 def test_loading_builds_no_env_and_draws_no_random_numbers(algo, run, monkeypatch):
     assert run.train("--steps", 48, algo=algo) == 0
-    monkeypatch.delattr("footfall_rl.runs.policy.make")
+    monkeypatch.delattr("footfall_rl.spec.build_env")
     before = torch.get_rng_state()
     assert load_policy(run.folder)(np.ones((2, 47))).any()
     assert torch.equal(torch.get_rng_state(), before)

@@ -96,7 +96,7 @@ def test_evaluation_and_play_carry_memory(trained):
     assert score_policy(policy.config, "mujoco", policy.actor)["mean_return"] > 0
 
     counter = Counter()
-    counting = SimpleNamespace(actor=lambda spec: counter)
+    counting = SimpleNamespace(actor=lambda spec: counter, config=policy.config)
     with closing(Player(counting, policy.config.env, "mujoco", 0)) as player:
         for command in (player.step, player.step, player.reset, player.step):
             command()

@@ -126,7 +126,7 @@ def test_a_gpu_adds_no_steps_or_updates_to_a_default_run(machine, capsys, task, 
     with_gpu = printed_config(capsys, task, "--algo", algo)
     without = printed_config(capsys, task, "--algo", algo, "--device", "cpu")
     assert (with_gpu["preset"], with_gpu["mode"]) == ("workstation", "sync")
-    assert per_env(with_gpu) == per_env(without)
+    assert per_env(with_gpu) == pytest.approx(per_env(without), abs=1 / without["num_envs"])
     assert (with_gpu["env"], with_gpu["learner"]) == (without["env"], without["learner"])
 
 

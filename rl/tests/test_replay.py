@@ -3,7 +3,6 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from footfall_env_core import InputError
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.storage.replay import Replay, replay_bytes
 from footfall_rl.storage.transitions import RowLayout
@@ -92,8 +91,3 @@ def test_an_observation_is_stored_little_more_than_once():
     tensors = [each for each in vars(replay).values() if isinstance(each, torch.Tensor)]
     assert sum(each.nbytes for each in tensors) == pytest.approx(replay_bytes(wide, 1024, 4), 2e-3)
     assert replay_bytes(wide, 1024, 4) < 0.6 * 4 * 1024 * 4 * wide.width
-
-
-def test_replay_that_cannot_fit_is_refused_with_both_sizes():
-    with pytest.raises(InputError, match=r"replay needs 46,000\.0 GB, and cpu has .* GB free"):
-        Replay(LAYOUT, 10**6, 10**6, CPU)

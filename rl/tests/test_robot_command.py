@@ -193,8 +193,8 @@ def test_a_runs_copy_keeps_the_whole_description(tmp_path):
     robot = drafted(spec_of("g1")).robot
     snapshot = Snapshot(Manifest(task=None))
     snapshot.add_robot("robot.toml", "robot.toml")
-    snapshot.write(tmp_path / "run")
-    copy = load_robot("run/robot/robot.toml")
+    with snapshot.staged() as folder:
+        copy = load_robot(str(folder / "robot/robot.toml"))
     assert (copy.tracking, copy.motors) == (robot.tracking, robot.motors)
     assert copy.foot_contact == "shapes"
 

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import mujoco
 import numpy as np
@@ -26,8 +27,7 @@ def env_under(condition, num_envs=4):
 @pytest.fixture(scope="module")
 def included_scores():
     folder = RunFolder(INCLUDED / "go2-walk")
-    config = folder.load_config()
-    config.threads = 1
+    config = replace(folder.load_config(), threads=1)
     config.env.evaluation.num_envs, config.env.evaluation.duration_s = 8, 2.6
     with open_policy(folder, config) as policy:
         return score_run(policy, "mujoco", robust=True)

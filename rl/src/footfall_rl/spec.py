@@ -4,7 +4,7 @@ Nothing here needs torch.
 """
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
@@ -31,6 +31,9 @@ class Layer(NamedTuple):
     origin: str
     values: Mapping[str, Any]
     is_users: bool = False  # What the user has set is never replaced by what is worked out.
+
+    def without(self, names: Container[str]) -> "Layer":
+        return self._replace(values={k: v for k, v in self.values.items() if k not in names})
 
 
 @dataclass(frozen=True)

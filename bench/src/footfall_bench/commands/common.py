@@ -78,9 +78,7 @@ class BenchParser(Parser):
         arguments = self.parse_args(plain)
         for name, limit in _LIMITED.items():
             given = getattr(arguments, name, None)
-            limit.check(
-                f"--{name.replace('_', '-')}", *(given if isinstance(given, list) else [given])
-            )
+            limit.check(name, *(given if isinstance(given, list) else [given]))
         return Session(f"{self.prog} {shlex.join(argv)}".strip(), arguments, dotted)
 
 

@@ -65,7 +65,8 @@ def read_settings(request: Request) -> RunSpec:
     """A new run's settings as they are given, and checked, with nothing loaded or chosen."""
     with NewRun(request) as new:
         checks.check_settings(config := new.layered())
-        checks.check_learner_settings(config := new.with_learner_settings(config))
+        new.refuse_unused(config)
+        config.learner.check(config.num_envs)
         return config
 
 
@@ -80,5 +81,6 @@ def _draft_new_run(new: NewRun) -> RunSpec:
     if fallback := choices.replace_learner(config):
         new.layers.append(fallback)  # Its preset and recipes lie below every other layer.
         config = up_to_the_engine().changed(note=fallback.origin)
-    checks.check_learner_settings(config := new.with_learner_settings(config))
+    new.refuse_unused(config)
+    checks.check_learner(config)
     return config

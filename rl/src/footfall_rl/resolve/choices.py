@@ -14,12 +14,13 @@ from footfall_rl.distillation.observations import teacher_config
 from footfall_rl.runs.folder import RunFolder
 from footfall_rl.spec import Layer, RunSpec
 
-_FALLBACK = "ppo"
+FALLBACK = "ppo"
 
 
 def choose_engine(config: RunSpec) -> RunSpec:
     """`auto` is Lockstep if it supports the scene, and otherwise MuJoCo."""
     if config.backend != "auto":
+        registry.require_backend(config.backend, config.engine)
         return config
     if refused := registry.backend_capabilities("lockstep").refuses(
         config.assets.scene(config.env)
@@ -34,13 +35,13 @@ def replace_learner(config: RunSpec) -> Layer | None:
     obstacle = obstacle_to_gradients(config)
     if obstacle and config.is_given("algo"):
         raise InputError(
-            f"cannot train with {config.algo}. {obstacle} Change that, or pass --algo {_FALLBACK}."
+            f"cannot train with {config.algo}. {obstacle} Change that, or pass --algo {FALLBACK}."
         )
     if config.is_given("algo") or not isinstance(config.learner, GradientSettings):
         return None
     if reason := obstacle or _reason_against_default(config):
-        note = f"Training with {_FALLBACK}, and not {config.algo}. {reason}"
-        return Layer(note, {"algo": _FALLBACK})
+        note = f"Training with {FALLBACK}, and not {config.algo}. {reason}"
+        return Layer(note, {"algo": FALLBACK})
     return None
 
 
@@ -76,10 +77,8 @@ def inherit_networks(config: RunSpec) -> RunSpec:
         theirs = settings.flatten(source.learner)
         layers.append(("the --init run", {name: theirs[name] for name in names & theirs.keys()}))
     for origin, values in layers:
-        paths = {f"learner.{name}": value for name, value in values.items()}
-        config = config.changed(
-            Layer(origin, {k: v for k, v in paths.items() if not config.is_given(k)})
-        )
+        layer = Layer(origin, {f"learner.{name}": value for name, value in values.items()})
+        config = config.changed(layer.without(list(filter(config.is_given, layer.values))))
     return config
 
 

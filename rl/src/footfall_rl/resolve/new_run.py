@@ -8,10 +8,12 @@ from typing import Any
 
 from footfall_env_core import registry, settings
 from footfall_env_core.env.assets import Assets
-from footfall_env_core.errors import InputError, listed
+from footfall_env_core.errors import InputError, listed, unknown_name
 from footfall_env_core.migrations.runs import upgrade_settings
 from footfall_env_core.task.overrides import implied_settings, mark_inherited_dt
 from footfall_rl.algorithms import algorithm_names, load_preset
+from footfall_rl.algorithms.definition import GradientSettings
+from footfall_rl.resolve.choices import FALLBACK
 from footfall_rl.resolve.recipes import check_recipes, find_recipes
 from footfall_rl.resolve.request import Request, is_set, merged
 from footfall_rl.runs.folder import RunFolder
@@ -47,9 +49,10 @@ class NewRun(ExitStack):
         check_recipes(self._task, self._algo())
 
     def layered(self) -> RunSpec:
-        """The preset, the recipes and `layers`, less the user's settings for the learner.
+        """Set the recipes and `layers` over the preset.
 
-        Those wait for `with_learner_settings`, since a default learner may yet be replaced.
+        While a default learner may yet be replaced, the settings that only its stand-in has are
+        left out. `refuse_unused` refuses them if it stays.
         """
         values = merged(self.layers)
         preset = "gpu" if values.get("preset") == "gpu" else "cpu"
@@ -69,16 +72,21 @@ class NewRun(ExitStack):
         if is_set(values, "minutes") and "steps" not in values:
             budget = {"schedule_steps": merged(recipes).get("steps", config.steps), "steps": None}
             recipes.append(Layer("--minutes, all of which the run uses", budget))
-        layers = [*recipes, *(_part_of(layer, for_learner=False) for layer in self.layers)]
+        unknown = _unknown_to_learner(config, self.layers)
+        is_default = isinstance(config.learner, GradientSettings) and "algo" not in merged(
+            each for each in self.layers if each.is_users
+        )
+        for name in unknown:
+            if not (is_default and FALLBACK in _owners(name)):
+                raise _unknown_setting(name, config, is_default)
+        layers = [*recipes, *(layer.without(unknown) for layer in self.layers)]
         config = config.changed(*layers, note=note).with_copies(self._copies)
         implied = implied_settings(config.env, merged(layers), "env.")
         return config.changed(Layer("the task's ground and episodes", implied))
 
-    def with_learner_settings(self, config: RunSpec) -> RunSpec:
-        layers = [_part_of(layer, for_learner=True) for layer in self.layers]
-        for name in _unknown_to_learner(config, layers):
-            _refuse_other_algorithms_setting(name, config.algo)
-        return config.changed(*layers)
+    def refuse_unused(self, config: RunSpec) -> None:
+        for name in _unknown_to_learner(config, self.layers):
+            raise _unknown_setting(name, config, may_be_replaced=False)
 
     def staged(self, config: RunSpec) -> RunSpec:
         """Write the snapshot to a temporary folder, whose robot the scene is then built from."""
@@ -147,23 +155,26 @@ class NewRun(ExitStack):
         self.layers[0] = in_file._replace(values=earlier)
 
 
-def _part_of(layer: Layer, *, for_learner: bool) -> Layer:
-    values = {k: v for k, v in layer.values.items() if k.startswith("learner.") == for_learner}
-    return layer._replace(values=values)
-
-
 def _unknown_to_learner(config: RunSpec, layers: list[Layer]) -> list[str]:
     known = settings.by_path(config.learner, "learner.")
-    named = merged(_part_of(layer, for_learner=True) for layer in layers)
+    named = (name for name in merged(layers) if name.startswith("learner."))
     return [name for name in named if name.replace("-", "_") not in known]
 
 
-def _refuse_other_algorithms_setting(name: str, algo: str) -> None:
-    field_name = name.removeprefix("learner.").replace("-", "_")
-    presets = {other: load_preset(other, "cpu") for other in algorithm_names()}
-    if owners := [other for other, preset in presets.items() if field_name in vars(preset.learner)]:
-        raise InputError(
-            f"unknown setting {name!r} for {algo}: it belongs to {listed(owners)}. Pass --algo "
-            f"{owners[0]}, or leave it out. If it comes from --config, use a copy without the "
-            "[learner] table."
+def _settings_of(algo: str) -> dict[str, Any]:
+    return settings.by_path(load_preset(algo, "cpu").learner, "learner.")
+
+
+def _owners(name: str) -> list[str]:
+    return [algo for algo in algorithm_names() if name.replace("-", "_") in _settings_of(algo)]
+
+
+def _unknown_setting(name: str, config: RunSpec, may_be_replaced: bool) -> InputError:
+    if owners := _owners(name):
+        return InputError(
+            f"unknown setting {name!r} for {config.algo}: it belongs to {listed(owners)}. Pass "
+            f"--algo {owners[0]}, or leave it out. If it comes from --config, use a copy without "
+            "the [learner] table."
         )
+    others = _settings_of(FALLBACK) if may_be_replaced else {}
+    return unknown_name("setting", name, settings.by_path(config) | others)

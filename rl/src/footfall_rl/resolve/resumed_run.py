@@ -25,7 +25,9 @@ def draft(request: Request) -> RunSpec:
     device = {"device": folder.launch_settings()["device"]}
     config = config.changed(config.origins["device"]._replace(values=device))
     _refuse_another_run(config, layers, folder)
-    config = config.changed(*map(_changeable_part, layers))
+    config = config.changed(
+        *(layer.without(list(filter(_is_kept, layer.values))) for layer in layers)
+    )
     for name, value, limit in limits.limited_fields(config):
         if config.is_given(name):
             limit.check(name, value)
@@ -51,9 +53,8 @@ def fit_remaining_steps(config: RunSpec) -> RunSpec:
     return config
 
 
-def _changeable_part(layer: Layer) -> Layer:
-    values = {k: v for k, v in layer.values.items() if k.replace("-", "_").startswith(_CHANGEABLE)}
-    return layer._replace(values=values)
+def _is_kept(name: str) -> bool:
+    return not name.replace("-", "_").startswith(_CHANGEABLE)
 
 
 def _refuse_another_run(config: RunSpec, layers: tuple[Layer, ...], folder: RunFolder) -> None:
@@ -61,8 +62,7 @@ def _refuse_another_run(config: RunSpec, layers: tuple[Layer, ...], folder: RunF
     before = config.stored_values()
     after = settings.flatten(config.changed(Layer("", before), *layers))
     for name, value in after.items():
-        is_open = name.startswith(_CHANGEABLE) or (name, value) == ("backend", "auto")
-        if value != before.get(name) and not is_open:
+        if value != before.get(name) and _is_kept(name) and (name, value) != ("backend", "auto"):
             raise InputError(
                 f"a resumed run keeps its {name} ({before.get(name, 'none')}). To change it, start "
                 f"a new run with --config {folder.path / 'config.toml'}, and --init {folder.path} "

@@ -23,19 +23,15 @@ from footfall_rl.spec import RunSpec
 
 def check_settings(config: RunSpec) -> None:
     """Check what needs only the settings. The learner may yet be replaced."""
-    limits.NUM_ENVS.check("num_envs", config.num_envs)
-    limits.check_fields(config.engine, "engine.")
+    limits.check_fields(config)
     check_new_task(config.env, "env.")
     check_device_name(config.device)
     if config.steps_per_clip_s is not None and config.env.motion is None:
         raise InputError(f"{config.task} tracks no motion, so leave out steps_per_clip_s.")
-    if config.backend != "auto":
-        registry.require_backend(config.backend, config.engine)
 
 
-def check_learner_settings(config: RunSpec) -> None:
-    """Check the chosen learner's settings, and the runs that it starts or learns from."""
-    limits.check_fields(config.learner, "learner.")
+def check_learner(config: RunSpec) -> None:
+    """Check the chosen learner's settings together, and the runs that it starts or learns from."""
     config.learner.check(config.num_envs)
     check_teacher(config)
     check_init(config)

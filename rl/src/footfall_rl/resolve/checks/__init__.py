@@ -9,7 +9,7 @@ for their memory.
 import math
 import re
 
-from footfall_env_core import limits, registry
+from footfall_env_core import limits
 from footfall_env_core.env.factory import check_env_memory, check_new_scene
 from footfall_env_core.errors import InputError
 from footfall_env_core.task.checks import check_new_task, warn_of_unfinished_ramps

@@ -120,7 +120,6 @@ def test_what_cannot_be_kept_as_it_was_is_said(run):
     assert torch.equal(learner.actor.network[0].weight, source.weights["network.0.weight"])
 
 
-@pytest.mark.filterwarnings("ignore:gains.all replaces")
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
@@ -133,6 +132,7 @@ def test_what_cannot_be_kept_as_it_was_is_said(run):
     ],
 )
 def test_actions_that_mean_something_else_are_refused_unless_asked_for(flags, message, capsys):
+    warnings.filterwarnings("ignore", "gains.all replaces")
     words = ["train", "go2-walk", "--init", "go2-walk", *flags.split(), "--print-config"]
     assert main(words) == 2
     assert re.search(f"{message}.*--allow-mismatch", capsys.readouterr().err)

@@ -13,6 +13,7 @@ from footfall_rl.machine import placement
 from footfall_rl.machine.placement import place_learner
 from footfall_rl.machine.torch_loading import torch_state_kept
 from footfall_rl.resolve import Request, read_settings
+from footfall_rl.spec import Layer
 
 NEW, OLD = Driver((13, 0)), Driver((12, 4))
 
@@ -106,7 +107,7 @@ def test_tf32_is_on_for_the_run_and_off_again_after_it(machine):
     ],
 )
 def test_the_engine_follows_the_learner_to_its_card(backend, values, expected):
-    config = read_settings(Request(flags={"task": "go2-walk", "backend": backend, **values}))
+    config = read_settings(Request("go2-walk")).changed(Layer("", {"backend": backend, **values}))
     assert config.engine_options(backend).device == expected
     assert config.engine_options("motrix").device == "auto"
 

@@ -25,10 +25,10 @@ _SWEEPS = "Flags that take several values measure every combination, in turns."
 # The limit that each flag is held to. `bench training` passes its --steps on as text, unchecked.
 _LIMITED = {
     "num_envs": limits.NUM_ENVS,
-    "iterations": limits.ITERATIONS,
-    "substeps": limits.SUBSTEPS,
-    "steps": limits.BENCH_SAMPLES,
-    "repeats": limits.BENCH_SAMPLES,
+    "--iterations": limits.ITERATIONS,
+    "--substeps": limits.SUBSTEPS,
+    "--steps": limits.BENCH_SAMPLES,
+    "--repeats": limits.BENCH_SAMPLES,
 }
 
 
@@ -77,7 +77,7 @@ class BenchParser(Parser):
                 self.error(f"unrecognized arguments: --{name}")
         arguments = self.parse_args(plain)
         for name, limit in _LIMITED.items():
-            given = getattr(arguments, name, None)
+            given = getattr(arguments, name.lstrip("-"), None)
             limit.check(name, *(given if isinstance(given, list) else [given]))
         return Session(f"{self.prog} {shlex.join(argv)}".strip(), arguments, dotted)
 

@@ -20,7 +20,6 @@ FALLBACK = "ppo"
 def choose_engine(config: RunSpec) -> RunSpec:
     """`auto` is Lockstep if it supports the scene, and otherwise MuJoCo."""
     if config.backend != "auto":
-        registry.require_backend(config.backend, config.engine)
         return config
     if refused := registry.backend_capabilities("lockstep").refuses(
         config.assets.scene(config.env)

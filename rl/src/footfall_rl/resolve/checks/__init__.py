@@ -9,7 +9,7 @@ for their memory.
 import math
 import re
 
-from footfall_env_core import limits
+from footfall_env_core import limits, registry
 from footfall_env_core.env.factory import check_env_memory, check_new_scene
 from footfall_env_core.errors import InputError
 from footfall_env_core.task.checks import check_new_task, warn_of_unfinished_ramps
@@ -28,6 +28,8 @@ def check_settings(config: RunSpec) -> None:
     check_device_name(config.device)
     if config.steps_per_clip_s is not None and config.env.motion is None:
         raise InputError(f"{config.task} tracks no motion, so leave out steps_per_clip_s.")
+    if config.backend != "auto":
+        registry.require_backend(config.backend, config.engine)
 
 
 def check_learner(config: RunSpec) -> None:

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import msgspec
@@ -9,8 +11,10 @@ import numpy as np
 import pytest
 import torch
 
+import footfall_rl
 from footfall_bench.core import result_files
 from footfall_console.cli import main
+from footfall_env_core import InputError, load_task
 from footfall_env_core.clips import clip
 from footfall_env_core.migrations.runs import RUN_VERSION
 from footfall_rl.nn.memory import mean_action, memory_size
@@ -97,3 +101,38 @@ def test_a_stored_clip_opens_whole(path, tmp_path):
     assert main(["motion", "convert", str(path), str(again), "--output-fps", fps]) == 0
     for name in ("root_pos", "root_quat", "joint_pos"):
         np.testing.assert_allclose(np.load(again)[name], stored[name], atol=1e-9)
+
+
+@pytest.fixture(params=["v1", "v2"])
+def refused_today(request, tmp_path):
+    """A copy of a run whose own task file breaks checks that came after its release."""
+    run = shutil.copytree(STORED / "past-todays-checks" / request.param, tmp_path / "run")
+    run_folder.RunFolder(run).trust()
+    return run
+
+
+@pytest.mark.parametrize("is_plain", [pytest.param("0", marks=pytest.mark.slow), "1"])
+def test_a_task_that_breaks_todays_checks_scores_as_it_did(refused_today, is_plain, monkeypatch):
+    monkeypatch.setenv("FOOTFALL_DEBUG_TERMS", is_plain)
+    run = footfall_rl.Run(refused_today)
+    stored, scores = run.summary["evaluation"], run.evaluate()
+    for name, value in stored.items():
+        expected = pytest.approx(value, rel=1e-3) if isinstance(value, float) else value
+        assert scores[name] == expected, name
+    # The checks are back for everything else, and a repeat is a new run.
+    with pytest.raises(InputError, match=r"episode_length_s|terrain\.levels"):
+        load_task(f"{refused_today / 'task' / 'task.py'}:mine")
+    with pytest.raises(InputError):
+        footfall_rl.train(config=refused_today / "config.toml", run_dir=refused_today / "again")
+
+
+@pytest.mark.slow
+@pytest.mark.extras
+def test_a_task_that_breaks_todays_checks_plays_exports_and_resumes(refused_today):
+    video = refused_today / "a.gif"
+    play = ["play", refused_today, "--video", video, "--seconds", "0.1"]
+    subprocess.run([sys.executable, "-m", "footfall_console", *play], check=True)
+    assert main(["export", str(refused_today)]) == 0
+    assert video.exists()
+    assert (refused_today / "policy.onnx").exists()
+    assert footfall_rl.train(resume=refused_today, steps=96).summary["env_steps"] == 96

@@ -2,7 +2,7 @@ import dataclasses
 
 import pytest
 
-from footfall_env_backends.engines.warp.graph import DeviceFacts, GraphRunner, decide
+from footfall_env_backends.common.warp_graph import DeviceFacts, GraphRunner, decide
 from footfall_env_core.errors import RunError
 
 GOOD_GPU = DeviceFacts(

@@ -9,11 +9,11 @@ import mujoco
 import numpy as np
 import pytest
 
-from footfall_env_backends.catalogue import PHYSX_ENVIRONMENT
 from footfall_env_backends.conformance import reference, scenes
 from footfall_env_backends.conformance.rig import ALL, NUM_ENVS, Rig, assert_near, weight
 from footfall_env_backends.engines.physx import paths, stage
 from footfall_env_backends.engines.physx.support import unsupported
+from footfall_env_backends.physx_process import ENVIRONMENT
 from footfall_env_core import make, registry
 from footfall_env_core.backend import EngineOptions, MotorParameters, PhysicsState
 from footfall_env_core.errors import InputError, RunError
@@ -276,7 +276,7 @@ def test_an_error_that_the_engine_only_logs_stops_the_run(build, monkeypatch):
 
 @engines
 def test_worker_python_names_another_environment(build, monkeypatch, tmp_path):
-    python = str(PHYSX_ENVIRONMENT.python)
+    python = str(ENVIRONMENT.python)
     monkeypatch.setenv("FOOTFALL_DATA_DIR", str(tmp_path))
     build(scenes.flat("go2"), worker_python=python).tumble().assert_flies_as_expected(1)
 

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING, Literal
 
+from footfall_env_backends import physx_process
 from footfall_env_backends.common import devices
 from footfall_env_core.backend import MOTOR_FEATURES, TORQUE_SPEED_LIMIT, Capabilities, Kernel
-from footfall_env_core.system.own_environment import OwnEnvironment
 
 if TYPE_CHECKING:
     from footfall_env_core.scene import Scene
@@ -26,7 +26,6 @@ _MUJOCO_MODEL = (
 MOTORS = (TORQUE_SPEED_LIMIT, *MOTOR_FEATURES.values())
 # The adapter of an engine that has no such thing rewrites the servos before each substep.
 _BY_SUBSTEP = (TORQUE_SPEED_LIMIT, MOTOR_FEATURES["latency_s"])
-_NVIDIA_TERMS = "https://www.nvidia.com/en-us/agreements/enterprise-software"
 
 
 def _features(
@@ -36,15 +35,9 @@ def _features(
 
 
 def _lockstep_refuses(scene: "Scene") -> list[str]:
-    from footfall_env_backends.engines.lockstep.support import unsupported
+    from footfall_env_backends.common.plain_scenes import unsupported_features  # imports MuJoCo
 
-    return unsupported(scene)
-
-
-def _physx_devices() -> dict[str, str]:
-    from footfall_env_backends.engines.physx import process
-
-    return process.devices()
+    return unsupported_features(scene, LOCKSTEP)
 
 
 MUJOCO = Capabilities(
@@ -115,20 +108,6 @@ GENESIS = Capabilities(
     survives_fork=False,
     devices=devices.genesis_devices,
 )
-PHYSX_ENVIRONMENT = OwnEnvironment(
-    # Exact, since the worker uses the engine's own declarations of its C API.
-    (
-        *("ovphysx==0.7.0.74035321", "physx-usd-schemas==25.11.2.72696984"),
-        *("newton-usd-schemas==0.6.0", "numpy"),
-    ),
-    notice=(
-        "PhysX comes from NVIDIA as the packages ovphysx, ovstage and physx-usd-schemas (1.1 GB).\n"
-        "They are not open source. To download or use them is to agree to the\n"
-        "NVIDIA Software License Agreement and the Product Specific Terms for Omniverse:\n"
-        f"  {_NVIDIA_TERMS}/nvidia-software-license-agreement/\n"
-        f"  {_NVIDIA_TERMS}/product-specific-terms-for-omniverse"
-    ),
-)
 PHYSX = Capabilities(
     "PhysX",
     ("ovphysx", "ovstage", "physx-usd-schemas"),
@@ -141,9 +120,9 @@ PHYSX = Capabilities(
     ),
     cuda=True,
     exact_restore=False,
-    devices=_physx_devices,
+    devices=physx_process.devices,
     skip_if_unsupported=True,
     contact_sensor=True,
-    environment=PHYSX_ENVIRONMENT,
+    environment=physx_process.ENVIRONMENT,
     reports_torques=False,
 )

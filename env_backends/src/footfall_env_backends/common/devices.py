@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from footfall_env_backends.common.quiet import captured_output
-from footfall_env_backends.engines.warp import graph
+from footfall_env_backends.common.warp_graph import DeviceFacts, decide
 from footfall_env_core.backend import Capabilities, EngineOptions
 from footfall_env_core.errors import InputError, UnsupportedError
 from footfall_env_core.system import cuda_support
@@ -76,7 +76,7 @@ def warp_devices() -> Devices:
     warp = start_warp()
     support, remarks = cuda_support.of_warp(warp), {}
     for name in ("cpu", *support.usable):
-        eligible, reason = graph.decide(graph.DeviceFacts.of(warp.get_device(name)))
+        eligible, reason = decide(DeviceFacts.of(warp.get_device(name)))
         remarks[name] = ("graph: " if eligible else EAGER) + reason
     return Devices(remarks, support.problem)
 

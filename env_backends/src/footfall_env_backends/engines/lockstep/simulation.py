@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from footfall_env_backends.catalogue import LOCKSTEP, LOCKSTEP_STEP
 from footfall_env_backends.common import capacity
 from footfall_env_backends.common.devices import check_options
-from footfall_env_backends.engines.lockstep import support
 from footfall_env_backends.engines.lockstep.ground import heightfield_fields, most_contacts
 from footfall_env_backends.engines.lockstep.layout import EDGES, ROOT_DOFS, Job, Queue
 from footfall_env_backends.engines.lockstep.shapes import Shapes
@@ -34,7 +33,7 @@ class Simulation:
 
     def __init__(self, scene: Scene, num_envs: int, threads: int, options: EngineOptions) -> None:
         check_options(options, LOCKSTEP)
-        refuse(support.unsupported(scene), LOCKSTEP)
+        refuse(LOCKSTEP.refuses(scene), LOCKSTEP)
         self.num_envs, self._capacity = num_envs, options.contact_capacity or _SELF_CONTACTS
         self.job = Arguments(Job)
         self._arrays = self.job.values

@@ -11,11 +11,11 @@ from footfall_env_backends.common.devices import check_options
 from footfall_env_backends.common.model_fields import randomised_fields
 from footfall_env_backends.engines.physx import paths, stage
 from footfall_env_backends.engines.physx.articulation import LEAST_INERTIA, LEAST_MASS
-from footfall_env_backends.engines.physx.process import Process
 from footfall_env_backends.engines.physx.servos import Columns, Servos
 from footfall_env_backends.engines.physx.shapes import ground_friction
 from footfall_env_backends.engines.physx.support import unsupported
 from footfall_env_backends.features import refuse
+from footfall_env_backends.physx_process import Process
 from footfall_env_core import perf
 from footfall_env_core.backend import EngineOptions, Floats, Ids, MotorParameters, Parameters
 from footfall_env_core.scene import Scene

@@ -10,8 +10,8 @@ from mujoco_warp import OverflowType
 from numpy.typing import NDArray
 
 from footfall_env_backends.common import capacity
+from footfall_env_backends.common.warp_graph import DeviceFacts, GraphRunner
 from footfall_env_backends.engines.warp import kernels
-from footfall_env_backends.engines.warp.graph import DeviceFacts, GraphRunner
 from footfall_env_backends.engines.warp.worlds import OUT_OF_ROOM, WarpWorlds
 from footfall_env_backends.staging import PacketLayout, StagedBackend
 from footfall_env_core import perf

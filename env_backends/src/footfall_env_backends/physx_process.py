@@ -1,17 +1,36 @@
-"""Starts PhysX's worker on a device, and acts on what the engine logs."""
+"""Starts PhysX's worker on a device, and acts on what the engine logs.
+
+It is below the catalogue, whose entry for PhysX starts the worker to list its devices.
+"""
 
 import warnings
 from pathlib import Path
 from typing import Any
 
-from footfall_env_backends.catalogue import PHYSX, PHYSX_ENVIRONMENT
 from footfall_env_backends.common.devices import choose_device
 from footfall_env_backends.worker.process import WorkerProcess
 from footfall_env_core import registry
 from footfall_env_core.backend import EngineOptions
 from footfall_env_core.errors import InputError, RunError
 from footfall_env_core.system import cuda_support
+from footfall_env_core.system.own_environment import OwnEnvironment
 
+_NVIDIA_TERMS = "https://www.nvidia.com/en-us/agreements/enterprise-software"
+ENVIRONMENT = OwnEnvironment(
+    # Exact, since the worker uses the engine's own declarations of its C API.
+    (
+        *("ovphysx==0.7.0.74035321", "physx-usd-schemas==25.11.2.72696984"),
+        *("newton-usd-schemas==0.6.0", "numpy"),
+    ),
+    notice=(
+        "PhysX comes from NVIDIA as the packages ovphysx, ovstage and physx-usd-schemas (1.1 GB).\n"
+        "They are not open source. To download or use them is to agree to the\n"
+        "NVIDIA Software License Agreement and the Product Specific Terms for Omniverse:\n"
+        f"  {_NVIDIA_TERMS}/nvidia-software-license-agreement/\n"
+        f"  {_NVIDIA_TERMS}/product-specific-terms-for-omniverse"
+    ),
+)
+_SERVER = Path(__file__).parent / "engines" / "physx" / "worker.py"
 _NO_CUDA = "requires a CUDA context manager"
 _ON_THE_CPU = (_NO_CUDA, "EnvIds requested")  # Collision groups do the work of env ids.
 _GPU_PROBLEM = (
@@ -24,7 +43,7 @@ def listed_devices() -> list[str]:
 
 
 def devices() -> dict[str, str]:
-    """This starts the engine, so that a broken environment shows."""
+    """The usable devices. The engine is started once, so that a broken environment shows."""
     Process(EngineOptions("cpu"), threads=1).close()
     return dict.fromkeys(listed_devices(), "in a worker")
 
@@ -32,16 +51,15 @@ def devices() -> dict[str, str]:
 class Process:
     def __init__(self, options: EngineOptions, threads: int) -> None:
         self._may_fall_back = options.device == "auto"
-        self._python = options.worker_python
         self.device = choose_device(options.device, listed_devices())
-        python = options.worker_python or str(PHYSX_ENVIRONMENT.python)
-        self._worker = WorkerProcess("physx", python, server=Path(__file__).with_name("worker.py"))
+        python = options.worker_python or str(ENVIRONMENT.python)
+        self._worker = WorkerProcess("physx", python, server=_SERVER)
         gpu = None if self.device == "cpu" else int(self.device.removeprefix("cuda:"))
         try:
-            self.versions = self.call("start", PHYSX_ENVIRONMENT.requirements[0], threads, gpu)
+            self.versions = self.call("start", ENVIRONMENT.requirements[0], threads, gpu)
         except BaseException as error:
             self.close()
-            if self._python is None and isinstance(error, InputError | RunError):
+            if options.worker_python is None and isinstance(error, InputError | RunError):
                 repair = f"{registry.install_command('physx')} --force"
                 raise RunError(f"{error}\nTo repair PhysX's environment: {repair}") from None
             raise
@@ -50,7 +68,7 @@ class Process:
         return self._worker.call(method, *arguments)
 
     def step(self, dt: float, substeps: int) -> None:
-        """PhysX goes on after an error, such as a full buffer, and only logs it."""
+        """Step, and raise the errors that PhysX only logs, such as a full buffer."""
         for message, is_error in self.call("step", dt, substeps).items():
             if self.device != "cpu" and _NO_CUDA in message:
                 self._fall_back()
@@ -58,9 +76,9 @@ class Process:
                 hint = (
                     "" if self.device == "cpu" else " For more room, raise engine.contact_capacity."
                 )
-                raise RunError(f"{PHYSX.engine} reports: {message}{hint}")
+                raise RunError(f"PhysX reports: {message}{hint}")
             elif not any(expected in message for expected in _ON_THE_CPU):
-                warnings.warn(f"{PHYSX.engine} reports: {message}", RuntimeWarning, stacklevel=2)
+                warnings.warn(f"PhysX reports: {message}", RuntimeWarning, stacklevel=2)
 
     def close(self) -> None:
         self._worker.stop()

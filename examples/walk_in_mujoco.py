@@ -24,8 +24,8 @@ def stack(term: dict, sensed: dict, readings: dict) -> np.ndarray:
 def tick(rule: dict, phase: float, command: list[float], dt: float) -> tuple[float, np.ndarray]:
     """The gait's next phase, and its clock. Below zero, the phase counts cycles left to brake."""
     phase += rule["frequency_hz"] * dt
-    if np.linalg.norm(command) >= rule.get("rest_below", 0.05):
-        phase = phase % 1 - rule.get("braking_cycles", 0)
+    if np.linalg.norm(command) >= rule["rest_below"]:
+        phase = phase % 1 - rule["braking_cycles"]
     elif phase >= 0:
         return phase % 1, np.zeros(2)
     return phase, np.array([np.sin(2 * np.pi * phase), np.cos(2 * np.pi * phase)])
@@ -38,7 +38,6 @@ def walk(policy: Path, command: list[float], seconds: float = 5.0) -> mujoco.MjD
     data = mujoco.MjData(model)
     default_pose, limit = np.array(meta["default_pose"]), np.array(meta["action_limit"])
     data.qpos[:] = [0, 0, meta["standing_height"], 1, 0, 0, 0, *default_pose]
-    rule = meta.get("clock") or meta["events"]["clock"]["parameters"]  # as older exports have it
     action, rotation, phase = np.zeros(model.nu), np.zeros(9), 0.0
     readings: dict[str, list[np.ndarray]] = {}
     inputs = {}
@@ -48,7 +47,7 @@ def walk(policy: Path, command: list[float], seconds: float = 5.0) -> mujoco.MjD
     while data.time < seconds:
         mujoco.mju_quat2Mat(rotation, data.qpos[3:7])
         # A biped's model keeps its own clock, and ignores this one.
-        phase, clock = tick(rule, phase, command, meta["control_dt"])
+        phase, clock = tick(meta["clock"], phase, command, meta["control_dt"])
         sensed = {
             "ang_vel": data.qvel[3:6],  # a gyroscope
             "gravity": -rotation[6:],  # straight down, in the base's frame

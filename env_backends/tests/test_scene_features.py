@@ -9,6 +9,7 @@ from footfall_env_backends import features, support_matrix
 from footfall_env_backends.catalogue import MOTORS, MUJOCO
 from footfall_env_backends.common.mjcf import physical_spec
 from footfall_env_backends.conformance import scenes
+from footfall_env_core.errors import UnsupportedError
 from footfall_env_core.physics import Physics
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene.building import scene_of_mjcf
@@ -33,12 +34,10 @@ def test_frictionless_self_contacts_are_found_only_where_the_robot_can_touch_its
     assert features.refused_features(scenes.flat("g1"), NOTHING) == []
 
 
-def test_an_adapter_from_before_frictionless_self_contacts_is_warned_and_not_refused():
-    earlier = {k: v for k, v in MUJOCO.features.items() if k != "frictionless self-contacts"}
-    with pytest.warns(UserWarning, match="may keep their friction"):
-        features.refuse_unsupported(
-            scenes.slippery(), dataclasses.replace(MUJOCO, features=earlier)
-        )
+def test_undeclared_frictionless_self_contacts_are_refused_by_name():
+    others = {k: v for k, v in MUJOCO.features.items() if k != "frictionless self-contacts"}
+    with pytest.raises(UnsupportedError, match="does not support frictionless self-contacts"):
+        features.refuse_unsupported(scenes.slippery(), dataclasses.replace(MUJOCO, features=others))
 
 
 def test_mujoco_declares_every_feature():

@@ -1,6 +1,5 @@
 """Names what a scene uses beyond plain hinged bodies, so that nothing is dropped silently."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +11,6 @@ from footfall_env_core.errors import UnsupportedError
 from footfall_env_core.scene import Scene
 
 _SOLREF, _SOLIMP = (0.02, 1.0), (0.9, 0.95, 0.001, 0.5, 2.0)
-_FRICTIONLESS = "frictionless self-contacts"
 
 
 def colliding(model: Any) -> Any:
@@ -56,7 +54,7 @@ FEATURES: dict[str, Callable[[Any], object]] = {
     "cylinder shapes": _has_shape(mujoco.mjtGeom.mjGEOM_CYLINDER),
     "ellipsoid shapes": _has_shape(mujoco.mjtGeom.mjGEOM_ELLIPSOID),
     "self-collision": has_self_collision,
-    _FRICTIONLESS: has_frictionless_self_contacts,
+    "frictionless self-contacts": has_frictionless_self_contacts,
     "explicit contact pairs": lambda model: model.npair,
     "custom solref or solimp": _has_custom_softness,
     "contact margins": lambda model: (
@@ -91,16 +89,8 @@ def refused_features(scene: Scene, capabilities: Capabilities) -> list[str]:
 
 
 def refuse_unsupported(scene: Scene, capabilities: Capabilities) -> None:
-    refused = refused_features(scene, capabilities)
-    if refused == [_FRICTIONLESS]:
-        # An adapter written before G1 had these must go on running it.
-        warnings.warn(
-            f"{capabilities.engine} does not declare {_FRICTIONLESS}, which this scene uses, so "
-            "the robot's contacts with itself may keep their friction.",
-            stacklevel=2,
-        )
-    else:
-        refuse(refused, capabilities)
+    """Raise UnsupportedError if the scene uses a feature that `capabilities` does not declare."""
+    refuse(refused_features(scene, capabilities), capabilities)
 
 
 def refuse(refused: list[str], capabilities: Capabilities) -> None:

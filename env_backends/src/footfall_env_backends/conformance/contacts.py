@@ -90,8 +90,8 @@ def check_self_collision_and_exclusions(subject: Subject) -> None:
 
 def check_frictionless_self_contacts(subject: Subject) -> None:
     """In the air, one thigh rubs along the other. On the ground, the same shapes still grip."""
-    scene, features = scenes.slippery(), subject.capabilities.features
-    if not {"self-collision", "frictionless self-contacts"} <= set(features):
+    scene = scenes.slippery()
+    if any(refuses(subject, scene, n) for n in ("self-collision", "frictionless self-contacts")):
         return
     rig = subject.rig(scene).stand(height=8.0)
     for joint, push in (("roll", -0.6), ("pitch", 0.25)):

@@ -4,17 +4,15 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+import webencodings
+
 from footfall_env_core.errors import InputError
 
 
-def encoding_of(first_bytes: bytes) -> str:
-    return "utf-16" if first_bytes[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-
-
-def read_text(path: Path) -> str:
+def read_text(path: Path, errors: str = "strict") -> str:
+    """Decode a file as UTF-8, or as UTF-16 if its byte-order mark says so."""
     try:
-        raw = path.read_bytes()
-        return raw.decode(encoding_of(raw))
+        return str(webencodings.decode(path.read_bytes(), "utf-8", errors)[0])
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:

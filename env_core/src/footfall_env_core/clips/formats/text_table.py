@@ -10,13 +10,13 @@ import numpy as np
 
 from footfall_env_core.clips.clip import Doubles
 from footfall_env_core.errors import InputError
-from footfall_env_core.system.text_files import encoding_of
+from footfall_env_core.system.text_files import read_text
 
 FEWEST_DATA_CELLS = 7
 
 
 class Table:
-    """A cell that is no number is an error only once its column is taken."""
+    """A file's rows of numbers. A cell of text is an error only once its column is taken."""
 
     def __init__(self, path: Path) -> None:
         self.headings: list[list[str]] = []  # the rows of text above the data
@@ -68,25 +68,23 @@ class Table:
 
 
 def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
-    with path.open("rb") as file:
-        encoding = encoding_of(file.read(2))
+    """The line number and the cells of each row that is neither blank nor a comment."""
     # A title in another encoding does no harm, and numbers are ASCII in all of them.
-    with path.open(encoding=encoding, errors="replace", newline="") as file:
-        delimiter = _find_delimiter(file.read(100_000).splitlines())
-        file.seek(0)
-        reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
-        try:
-            for cells in reader:
-                while cells and not cells[-1].strip():
-                    cells.pop()
-                if cells and not (cells[0].startswith("#") and len(cells) < FEWEST_DATA_CELLS):
-                    yield reader.line_num, cells
-        except csv.Error as error:
-            raise InputError(f"row {reader.line_num} is not CSV: {error}.") from None
+    text = read_text(path, errors="replace")
+    delimiter = _find_delimiter(text[:100_000].splitlines())
+    reader = csv.reader(text.splitlines(keepends=True), delimiter=delimiter, skipinitialspace=True)
+    try:
+        for cells in reader:
+            while cells and not cells[-1].strip():
+                cells.pop()
+            if cells and not (cells[0].startswith("#") and len(cells) < FEWEST_DATA_CELLS):
+                yield reader.line_num, cells
+    except csv.Error as error:
+        raise InputError(f"row {reader.line_num} is not CSV: {error}.") from None
 
 
 def _find_delimiter(sample: Sequence[str]) -> str:
-    """The one that yields the most numbers. `csv.Sniffer` takes decimal commas for delimiters."""
+    """The delimiter that yields the most numbers. Sniffers take decimal commas for delimiters."""
     data = [line for line in sample if sum(map(str.isdigit, line)) > sum(map(str.isalpha, line))]
 
     def numbers_found(delimiter: str) -> int:

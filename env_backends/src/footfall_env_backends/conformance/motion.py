@@ -6,6 +6,7 @@ import numpy as np
 
 from footfall_env_backends.conformance import scenes
 from footfall_env_backends.conformance.rig import ONE_SECOND, Subject, assert_near
+from footfall_env_core.rotations import to_matrix
 
 _YAWED_LEFT = (math.sqrt(0.5), 0, 0, math.sqrt(0.5))
 
@@ -22,8 +23,7 @@ def check_velocity_frames(subject: Subject) -> None:
     rig = subject.rig(scenes.flat("go2")).stand(height=2.0)
     rig.qpos[:, 3:7], rig.qvel[:, :6] = _YAWED_LEFT, (1, 0, 0, 0, -2, 0)
     state = rig.assert_flies_as_expected(steps=1)
-    w, x, y, z = state.qpos[0, 3:7]
-    nose_w = (1 - 2 * (y * y + z * z), 2 * (x * y + w * z), 2 * (x * z - w * y))
+    nose_w = to_matrix(state.qpos[0, 3:7])[:, 0]
     assert_near(nose_w, (0, math.cos(0.04), math.sin(0.04)), 1e-3, "heading")
     assert_near(state.qpos[0, :2], (0.02, 0), 1e-3, "travel")
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from footfall_env_core import limits, vectors
+from footfall_env_core import limits, rotations
 from footfall_env_core.errors import InputError
 
 Doubles = NDArray[np.float64]
@@ -113,17 +113,17 @@ class Clip:
         share = (position - before)[:, None]
         first, second = self.qpos[before], self.qpos[before + 1]
         qpos = first + share * (second - first)
-        turn = share * _rotation_between(first[:, 3:7], second[:, 3:7])
-        half_angle = np.linalg.norm(turn, axis=1) / 2
-        step = (np.cos(half_angle), *(turn.T / 2 * np.sinc(half_angle / np.pi)))
-        qpos[:, 3:7] = np.transpose(vectors.multiply(first[:, 3:7].T, step))
+        turn = rotations.to_rotation_vector(rotations.between(first[:, 3:7], second[:, 3:7]))
+        step = rotations.from_rotation_vector(share * turn)
+        qpos[:, 3:7] = rotations.multiply(first[:, 3:7], step)
         return replace(self, fps=fps, qpos=qpos)
 
     def qvel(self) -> Doubles:
         """Central differences, one-sided at the ends. Velocities in files are unreliable."""
         rates = np.gradient(self.qpos, 1 / self.fps, axis=0)
         # A turn has the same axis in the frames before and after it, so neighbours can be averaged.
-        spin = self.fps * _rotation_between(self.qpos[:-1, 3:7], self.qpos[1:, 3:7])
+        turns = rotations.between(self.qpos[:-1, 3:7], self.qpos[1:, 3:7])
+        spin = self.fps * rotations.to_rotation_vector(turns)
         spin = np.concatenate([spin[:1], (spin[:-1] + spin[1:]) / 2, spin[-1:]])
         return np.concatenate([rates[:, :3], spin, rates[:, 7:]], axis=1)
 
@@ -169,11 +169,3 @@ def describe_reference(clips: Sequence[Clip]) -> str:
     return (
         "repaired" if repaired == len(clips) else "partly repaired" if repaired else "as recorded"
     )
-
-
-def _rotation_between(first: Doubles, second: Doubles) -> Doubles:
-    """The shortest rotation vectors from `first` to `second`, in the body's frame."""
-    w, *axis = np.array(vectors.multiply((first * (1, -1, -1, -1)).T, second.T))
-    half_angle = np.arctan2(np.linalg.norm(axis, axis=0), np.abs(w))
-    by_axis: Doubles = axis * np.copysign(2, w) / np.sinc(half_angle / np.pi)
-    return by_axis.T

@@ -6,7 +6,7 @@ solves for the legs. So both can really be performed.
 
 import numpy as np
 
-from footfall_env_core import vectors
+from footfall_env_core import rotations, vectors
 from footfall_env_core.clips.clip import Clip, Doubles
 from footfall_env_core.clips.poser import Poser
 from footfall_env_core.errors import InputError
@@ -78,7 +78,7 @@ def _balance(poser: Poser, qpos: Doubles) -> tuple[Doubles, Doubles, Doubles]:
     """The feet's positions and rotations, and the centre of mass."""
     model, feet = poser.scene.model, poser.robot[0]["foot_body"]
     pos, quat = poser.derive(["body_pos_w", "body_quat_w"], qpos)
-    centres = pos + np.transpose(vectors.rotate(quat.T, model.body_ipos[1:].T[..., None]))
+    centres = pos + rotations.rotate(quat, model.body_ipos[1:])
     centre = np.average(centres, axis=1, weights=model.body_mass[1:])
     return pos[:, feet].astype(float), quat[:, feet].astype(float), centre
 
@@ -100,7 +100,7 @@ def _solve_legs(
 
     def miss(candidate: Doubles) -> Doubles:
         positions, turns, mass = _balance(poser, candidate)
-        tilts = np.transpose(vectors.multiply(turns.T, vectors.inverse(level.T))[1:])
+        tilts = rotations.multiply(turns, level * (1, -1, -1, -1))[..., 1:]
         parts = (positions - wanted_feet, 0.1 * length * tilts, mass[:, :2] - wanted_centre)
         return np.concatenate([part.reshape(len(qpos), -1) for part in parts], axis=1)
 

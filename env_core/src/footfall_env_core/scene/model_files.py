@@ -11,6 +11,7 @@ import mujoco
 import numpy as np
 
 from footfall_env_core.errors import InputError
+from footfall_env_core.rotations import to_matrix
 from footfall_env_core.scene import trimming, urdf
 from footfall_env_core.system.text_files import read_text
 
@@ -163,9 +164,8 @@ def _embed_assets(spec: Any, model: Any, *, as_hulls: bool) -> None:
             spec.delete(mesh)
             mesh = spec.add_mesh(name=compiled.name)
         # The compiler has scaled the vertices, and moved them to their principal frame.
-        rotation = np.empty(9)
-        mujoco.mju_quat2Mat(rotation, model.mesh_quat[compiled.id])
-        mesh.uservert = (vertices @ rotation.reshape(3, 3).T + model.mesh_pos[compiled.id]).ravel()
+        turned = vertices @ to_matrix(model.mesh_quat[compiled.id]).T
+        mesh.uservert = (turned + model.mesh_pos[compiled.id]).ravel()
         mesh.userface = faces.ravel()
         mesh.file, mesh.content_type = "", ""
         mesh.scale, mesh.refpos, mesh.refquat = (1, 1, 1), (0, 0, 0), (1, 0, 0, 0)

@@ -6,6 +6,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from footfall_env_core.rotations import to_matrix
 from footfall_env_core.scene import Scene
 from footfall_rl.playback.video_options import VideoOptions
 
@@ -33,7 +34,9 @@ class FollowCamera:
 
     def follow(self, qpos: Any) -> None:
         target = qpos[:3] + np.array((0, 0, self._rise))
-        heading, certainty = _heading_of(qpos[3:7])
+        east, north, _ = to_matrix(qpos[3:7])[:, 0]
+        # If the base points straight up or down, its heading means nothing.
+        heading, certainty = math.atan2(north, east), east**2 + north**2
         cuts = self._last is None or np.linalg.norm(target - self._last) > _JUMP * 2 * self.radius
         if cuts:
             self._smooth, self._smoother, self._heading = target.copy(), target.copy(), heading
@@ -59,13 +62,6 @@ class FollowCamera:
         cells = np.clip(np.round(points / self._terrain.cell_size + last / 2), 0, last).astype(int)
         rise = heights[cells[:, 0], cells[:, 1]] + 0.3 * self.radius - view.lookat[2]
         return math.degrees(np.arctan2(rise, away).max())
-
-
-def _heading_of(quat: Any) -> tuple[float, float]:
-    """Where the base points, and how level that axis is: at 0 the heading means nothing."""
-    w, x, y, z = map(float, quat)
-    east, north = 1 - 2 * (y * y + z * z), 2 * (x * y + w * z)
-    return math.atan2(north, east), east**2 + north**2
 
 
 def bounding_sphere(scene: Scene) -> tuple[Any, float]:

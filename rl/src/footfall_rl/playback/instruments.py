@@ -3,9 +3,9 @@
 import html
 from typing import TYPE_CHECKING, Any
 
-import mujoco
 import numpy as np
 
+from footfall_env_core.rotations import to_matrix
 from footfall_rl.playback.arrows import Arrows
 from footfall_rl.playback.camera import bounding_sphere
 from footfall_rl.playback.plots import LivePlot
@@ -66,8 +66,7 @@ class Instruments:
     def _draw_arrows(self, forces: Any) -> None:
         player, shown = self._player, self.show_arrows.value
         start = player.qpos[:3] + np.array((0, 0, self._above))
-        to_world = np.zeros((3, 3))
-        mujoco.mju_quat2Mat(to_world.ravel(), player.qpos[3:7].astype(np.float64))
+        to_world = to_matrix(player.qpos[3:7])
         left = to_world[:, 1]
         # Side by side, so that neither hides the other when they agree.
         apart = 0.03 * self._size * to_world @ (0, 1, 1)

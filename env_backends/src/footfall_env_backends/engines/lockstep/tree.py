@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from footfall_env_backends.engines.lockstep import layout
 from footfall_env_backends.engines.lockstep.softness import Softnesses
+from footfall_env_core.rotations import to_matrix
 
 _UNLIMITED = (-np.inf, np.inf)
 
@@ -112,10 +113,9 @@ class Tree:
         return Pose(self.rest.xpos[body], self.rest.xmat[body].reshape(3, 3))
 
     def _hinge_pose(self, joint: int) -> Pose:
-        quat, rotation = np.empty(4), np.empty(9)
+        quat = np.empty(4)
         mujoco.mju_quatZ2Vec(quat, self.rest.xaxis[joint])
-        mujoco.mju_quat2Mat(rotation, quat)
-        return Pose(self.rest.xanchor[joint], rotation.reshape(3, 3))
+        return Pose(self.rest.xanchor[joint], to_matrix(quat))
 
 
 def _ranges(is_limited: NDArray[Any], ranges: NDArray[np.float64]) -> NDArray[np.float64]:

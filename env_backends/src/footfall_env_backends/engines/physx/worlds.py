@@ -1,7 +1,6 @@
 """Every env's robot in a PhysX worker, in Footfall's units and conventions."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from footfall_env_backends.features import refuse
 from footfall_env_backends.physx_process import Process
 from footfall_env_core import perf
 from footfall_env_core.backend import EngineOptions, Floats, Ids, MotorParameters, Parameters
+from footfall_env_core.rotations import from_rotation_vector, to_rotation_vector
 from footfall_env_core.scene import Scene
 
 # PhysX also keeps the contacts that are about to happen.
@@ -79,7 +79,7 @@ class Worlds:
     def write_state(self, ids: Ids, qpos: Floats, qvel: Floats) -> None:
         for table, position, velocity in (
             ("slides", qpos[:, :3], qvel[:, :3]),
-            ("ball", np.degrees(_rotation_vectors(qpos[:, 3:7])), np.degrees(qvel[:, 3:6])),
+            ("ball", np.degrees(to_rotation_vector(qpos[:, 3:7])), np.degrees(qvel[:, 3:6])),
             ("hinges", np.degrees(qpos[:, 7:]), np.degrees(qvel[:, 6:])),
         ):
             self.write(table, {"jointPosition": position, "jointVelocity": velocity}, ids)
@@ -88,7 +88,8 @@ class Worlds:
         position, velocity = self.read("slides", "jointPosition", "jointVelocity")
         turn, spin = map(np.radians, self.read("ball", "jointPosition", "jointVelocity"))
         angles, rates = self.read_joints()
-        return np.hstack((position, _quaternions(turn), angles)), np.hstack((velocity, spin, rates))
+        quats = from_rotation_vector(turn)
+        return np.hstack((position, quats, angles)), np.hstack((velocity, spin, rates))
 
     def read_joints(self) -> tuple[Floats, Floats]:
         angles, rates = self.read("hinges", "jointPosition", "jointVelocity")
@@ -121,14 +122,3 @@ class Worlds:
 
     def close(self) -> None:
         self.process.close()
-
-
-def _rotation_vectors(quats: Floats) -> Any:
-    short = quats * np.where(quats[:, :1] < 0, -1.0, 1.0)  # of half a turn at most
-    sines = np.linalg.norm(short[:, 1:], axis=1, keepdims=True)
-    return short[:, 1:] * 2 * np.arctan2(sines, short[:, :1]) / np.maximum(sines, 1e-30)
-
-
-def _quaternions(rotation_vectors: Floats) -> Any:
-    half = np.linalg.norm(rotation_vectors, axis=1, keepdims=True) / 2
-    return np.hstack((np.cos(half), rotation_vectors * np.sinc(half / np.pi) / 2))

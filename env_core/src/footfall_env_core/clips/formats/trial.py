@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from footfall_env_core import vectors
+from footfall_env_core import rotations
 from footfall_env_core.clips.clip import Doubles
 from footfall_env_core.clips.formats.joint_orders import isaac_columns
 from footfall_env_core.clips.formats.recording import Recording
@@ -43,7 +43,7 @@ class Trial:
         qpos = np.concatenate(parts, axis=1, dtype=np.float64)
         if up == "y":
             qpos[:, :3] = qpos[:, [0, 2, 1]] * (1, -1, 1)
-            qpos[:, 3:7] = np.transpose(vectors.multiply(_Y_TO_Z, qpos[:, 3:7].T))
+            qpos[:, 3:7] = rotations.multiply(_Y_TO_Z, qpos[:, 3:7])
         norm = np.linalg.norm(qpos[:, 3:7], axis=1, keepdims=True)
         # A unit quaternion is not normalised again, so that a saved clip reloads bit for bit.
         qpos[:, 3:7] /= np.where(np.abs(norm - 1) < 1e-9, 1, norm)

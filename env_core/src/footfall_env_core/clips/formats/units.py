@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from footfall_env_core import vectors
+from footfall_env_core import rotations
 from footfall_env_core.clips.clip import Doubt
 from footfall_env_core.clips.formats.recording import Recording
 from footfall_env_core.motion.clip_options import METRES, ClipOptions
@@ -23,8 +23,7 @@ def convert_units(recording: Recording, options: ClipOptions) -> None:
     if is_degrees:
         recording.joint_pos = np.radians(recording.joint_pos)
     if recording.root_quat.shape[1] == 3:  # about the world's x, then y, then z
-        half = (np.radians(recording.root_quat) if is_degrees else recording.root_quat).T / 2
+        angles = np.radians(recording.root_quat) if is_degrees else recording.root_quat
         with np.errstate(invalid="ignore"):  # An infinite angle is refused later, with its row.
-            (cx, cy, cz), (sx, sy, sz) = np.cos(half), np.sin(half)
-        tilt = vectors.multiply((cy, 0, sy, 0), (cx, sx, 0, 0))
-        recording.root_quat = np.transpose(vectors.multiply((cz, 0, 0, sz), tilt))
+            x, y, z = (rotations.from_rotation_vector(angles * axis) for axis in np.eye(3))
+        recording.root_quat = rotations.multiply(z, rotations.multiply(y, x))

@@ -10,6 +10,7 @@ from footfall_env_core.clips.repair import filters
 from footfall_env_core.clips.repair.contacts import Contacts
 from footfall_env_core.clips.repair.filters import Flags
 from footfall_env_core.clips.repair.skeleton import Pose, Skeleton
+from footfall_env_core.rotations import from_rotation_vector, to_matrix
 
 _BLEND_S = 0.04
 # A foot that tilts further, or faster, is really on its toes or rolling over them.
@@ -18,7 +19,6 @@ _FASTEST_ROLL = 0.8  # rad/s
 _LONGEST_ROLL_S, _SHORTEST_REST_S = 0.2, 0.08
 _LONGEST_SLIP = 0.06  # m: a foot that goes further is meant to slide
 _CLEARANCE, _CLEARANCE_SPEED = 0.02, 1.0  # m, for a foot that swings at this many m/s
-_UP = np.array([0.0, 0.0, 1.0])
 
 
 def plan_feet(
@@ -66,17 +66,8 @@ def _levelled(rot: Doubles, normal: Doubles, planted: Flags, fps: float) -> Doub
     resting = planted & (angle < _STEEPEST_SOLE) & (is_mid_stance | (roll < _FASTEST_ROLL))
     resting = filters.without_short_spans(resting, _SHORTEST_REST_S * fps)
     bias = filters.blur(filters.bridge(tilt, resting), _BLEND_S * fps)
-    return rot @ _rotations(bias + _share(resting, fps)[:, None] * (tilt - bias))
-
-
-def _rotations(vectors: Doubles) -> Doubles:
-    """Rodrigues' formula."""
-    skew = np.cross(np.eye(3), vectors[:, None])
-    turns = np.linalg.norm(vectors, axis=1)[:, None, None] / np.pi
-    matrices: Doubles = (
-        np.eye(3) + np.sinc(turns) * skew + np.sinc(turns / 2) ** 2 / 2 * skew @ skew
-    )
-    return matrices
+    turn = bias + _share(resting, fps)[:, None] * (tilt - bias)
+    return rot @ to_matrix(from_rotation_vector(turn))
 
 
 def _slip(points: Doubles, planted: Flags, fps: float) -> Doubles:

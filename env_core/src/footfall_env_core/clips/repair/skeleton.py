@@ -8,8 +8,10 @@ import mujoco
 import numpy as np
 
 from footfall_env_core.clips.clip import Doubles
+from footfall_env_core.rotations import to_matrix
 from footfall_env_core.scene import Scene, build_scene
 from footfall_env_core.scene.joint_tree import joint_above, joint_parents, path_to
+from footfall_env_core.scene.model_files import mesh_arrays
 
 _SOLE_THICKNESS = 0.005  # m: points this near the ground in the default pose make up a sole
 
@@ -107,9 +109,7 @@ def _hull(model: Any, geoms: list[int]) -> Hull:
     points, radii = [], []
     for geom in geoms:
         local, radius = _balls(model, geom)
-        rotation = np.empty(9)
-        mujoco.mju_quat2Mat(rotation, model.geom_quat[geom])
-        points.append(model.geom_pos[geom] + local @ rotation.reshape(3, 3).T)
+        points.append(model.geom_pos[geom] + local @ to_matrix(model.geom_quat[geom]).T)
         radii += [radius] * len(local)
     return Hull(int(model.geom_bodyid[geoms[0]]), np.concatenate(points), np.array(radii))
 
@@ -134,8 +134,7 @@ def _balls(model: Any, geom: int) -> tuple[Doubles, float]:
         case mujoco.mjtGeom.mjGEOM_ELLIPSOID:
             points = size**2 * grid / np.linalg.norm(size * grid, axis=1, keepdims=True)
         case _:
-            mesh = model.geom_dataid[geom]
-            vertices = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
+            vertices, _ = mesh_arrays(model, model.geom_dataid[geom])
             points = vertices[np.argmax(vertices @ grid.T, axis=0)].astype(float)
     return np.unique(points, axis=0), 0.0
 

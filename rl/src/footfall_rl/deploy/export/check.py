@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import mujoco
 import numpy as np
 
+from footfall_env_core import rotations
 from footfall_env_core.clips.from_standing import standing_under
 from footfall_env_core.errors import RunError, listed
 from footfall_env_core.state import Values
@@ -15,7 +15,7 @@ from footfall_rl.deploy.export.clocks import PHASE_OFFSET
 from footfall_rl.deploy.export.interface import Interface
 from footfall_rl.deploy.export.replay import Moment, Replay
 from footfall_rl.deploy.export.stick import Stick
-from footfall_rl.deploy.readers.robot import Controller, Reader, Robot, about
+from footfall_rl.deploy.readers.robot import Controller, Reader, Robot
 from footfall_rl.runs.policy import Policy
 
 _LARGEST_ERROR = 1e-3  # rad, in a joint's target
@@ -165,10 +165,10 @@ def _drive(
 
 def _turned(qpos: Values, qvel: Values, angle: float) -> tuple[Values, Values]:
     """A copy of the state, turned about the world's vertical axis."""
-    qpos, qvel, turn = qpos.astype(float), qvel.astype(float), about("z", angle)
-    qpos[:3], qvel[:3] = turn @ qpos[:3], turn @ qvel[:3]
-    quat = np.array([math.cos(angle / 2), 0, 0, math.sin(angle / 2)])
-    mujoco.mju_mulQuat(qpos[3:7], quat, qpos[3:7].copy())
+    qpos, qvel = qpos.astype(float), qvel.astype(float)
+    turn = rotations.from_rotation_vector(np.array((0, 0, angle)))
+    qpos[:3], qvel[:3] = rotations.rotate(turn, (qpos[:3], qvel[:3]))
+    qpos[3:7] = rotations.multiply(turn, qpos[3:7])
     return qpos, qvel
 
 

@@ -176,3 +176,16 @@ def test_bf16_products_give_nearly_the_same_gradients():
     for role in ("actor_gradients", "critic_gradients"):
         a, b = (torch.cat([g.flatten() for g in getattr(u, role)]) for u in (exact, rounded))
         assert 0 < (a - b).norm() < 0.03 * a.norm()
+
+
+def test_a_subclass_updates_faster_only_on_its_own_promise():
+    class Promising(PpoLearner):
+        independent_losses = capturable = True
+
+    class Heir(Promising):
+        pass
+
+    promises = [
+        (kind.independent_losses, kind.capturable) for kind in (PpoLearner, Promising, Heir)
+    ]
+    assert promises == [(True, True), (True, True), (False, False)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial, reduce
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -32,9 +32,19 @@ class PpoLearner(OnPolicyLearner):
     actor_settings = ("actor_hidden", "memory_size", "activation", "symmetry", "joints")
     critic_settings = ("critic_hidden", "activation", "normalise_values")
     initial_values: ClassVar[Mapping[str, str]] = {"initial_std": "actor.log_std"}
+    # Promises that allow a faster update. They are not inherited: a subclass makes them anew.
+    # Neither network's losses read or change the other, so the two may update side by side.
+    independent_losses: ClassVar[bool] = True
+    # The update reads no Python value that changes, so a CUDA graph may replay it.
+    capturable: ClassVar[bool] = True
 
     settings: PpoSettings
     actor: PpoActor
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.independent_losses = vars(cls).get("independent_losses", False)
+        cls.capturable = vars(cls).get("capturable", False)
 
     def __init__(self, settings: PpoSettings, problem: Problem) -> None:
         super().__init__(settings, problem)
@@ -53,7 +63,7 @@ class PpoLearner(OnPolicyLearner):
         # Where the linear schedule stands.
         self._highest_rate = torch.tensor(settings.learning_rate, device=problem.device)
         self._graphs = UpdateGraphs(problem.device, settings.cuda_graph, self.process_group.size)
-        if type(self) is not PpoLearner:
+        if not self.capturable:
             self._graphs.prefer_eager(
                 f"a graph would freeze the Python values that {type(self).__name__} reads"
             )
@@ -110,8 +120,8 @@ class PpoLearner(OnPolicyLearner):
             rate, highest = self.actor_optimiser.rate, self._highest_rate
             rate.copy_(highest if settings.max_kl is None else rate.minimum(highest))
         # The networks update side by side only where the result cannot depend on timing. Ranks
-        # must average gradients in one order, and a subclass's losses may read either network.
-        independent = self.process_group.size == 1 and type(self) is PpoLearner
+        # must average gradients in one order.
+        independent = self.process_group.size == 1 and self.independent_losses
         with side_thread(self.problem.device.type == "cpu" and independent) as start:
             self._run_epochs(rollout, samples, start)
             # After the epochs, so that they began from the policy that acted.
@@ -221,6 +231,6 @@ class PpoLearner(OnPolicyLearner):
                         "from batch.policy, batch.value or the networks, or log it with report()."
                     )
             self.report(**terms)
-            if not self.updates and type(self) is not PpoLearner:
+            if not self.updates:
                 check_losses(self, terms, role, batch.leaves(self.get_submodule(role)))
             return reduce(torch.add, terms.values())

@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-import webencodings
+import webencodings  # type: ignore[import-untyped]
 
 from footfall_env_core.errors import InputError
 

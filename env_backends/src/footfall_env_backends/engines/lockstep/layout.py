@@ -5,6 +5,20 @@ along the axis. A *chain* is a run of links without a branch. A *group* is the e
 
 Positions are in world axes, from the root's origin. Spatial vectors are (angular, linear) about
 that origin, so inertias and wrenches add with no transform, and float32 is enough.
+
+The solver's fields, as Featherstone (Rigid Body Dynamics Algorithms, ch. 7) and MuJoCo write them:
+
+    Dynamics.axis     S
+    Dynamics.gain     U / D, where U = Iᴬ S and D = S' U + armature
+    Pivot.inverse     1 / D
+    Pivot.free        u / D, where u = τ - S' pᴬ
+    Pivot.coupled     what self-contacts add to u / D, so that q̈ = free + coupled - gain · a_parent
+    Subtree           Iᵃ as `inertia`, and -pᵃ as `wrench`
+    Row.weight        efc_D, which is 1 / R
+    Row.reference     efc_aref
+    Row.trial         J qacc - aref, which MuJoCo calls jar
+    Row.stiffness     efc_D while the row is in its quadratic zone, and otherwise 0
+    Row.held          efc_force outside that zone (0 or ±frictionloss), and otherwise 0
 """
 
 import enum
@@ -222,6 +236,10 @@ class Queue(Constants):
 
     next_group, stop = Counter(), Integer()
     padding = Array(14)  # to a cache line of its own
+
+    def claim_group(self) -> Index:
+        """Take the next group by an atomic increment, so that no other thread gets it."""
+        return self.next_group  # Reading a `Counter` increments it.
 
 
 class Job(Call):

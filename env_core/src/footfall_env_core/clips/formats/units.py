@@ -24,6 +24,6 @@ def convert_units(recording: Recording, options: ClipOptions) -> None:
         recording.joint_pos = np.radians(recording.joint_pos)
     if recording.root_quat.shape[1] == 3:  # about the world's x, then y, then z
         angles = np.radians(recording.root_quat) if is_degrees else recording.root_quat
-        with np.errstate(invalid="ignore"):  # An infinite angle is refused later, with its row.
+        with np.errstate(all="ignore"):  # An infinite angle is refused later, with its row.
             x, y, z = (rotations.from_rotation_vector(angles * axis) for axis in np.eye(3))
         recording.root_quat = rotations.multiply(z, rotations.multiply(y, x))

@@ -2,6 +2,7 @@
 
 A contact with the ground only adds inertia to one link, and a joint's limit only adds to its
 armature. So the Hessian of the constraint problem is a tree too, and the same two sweeps solve it.
+`layout` maps `gain`, `free`, `coupled` and `held` to the textbook's symbols.
 """
 
 from collections.abc import Callable

@@ -41,10 +41,10 @@ def _best_share(job: Job) -> Lanes:
     with loop(0, _ITERATIONS):
         derivatives = Variable(zeros(2))
         with each(job.rows, (0, job.workspace.rows)) as row:
-            move, gain = row.trial - row.residual, linear_force(row) - row.force
+            move, rise = row.trial - row.residual, linear_force(row) - row.force
             residual = row.residual + share.value * move
-            excess = row.force + share.value * gain - row_force(row, residual)
-            terms = move * vector(excess, gain + linearise(row, residual)[0] * move)
+            excess = row.force + share.value * rise - row_force(row, residual)
+            terms = move * vector(excess, rise + linearise(row, residual)[0] * move)
             derivatives.value += where(row.weight > 0, terms, 0.0)
         slope, curvature = derivatives.value
         low, high = bracket.value

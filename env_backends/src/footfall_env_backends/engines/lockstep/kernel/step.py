@@ -33,7 +33,7 @@ def run_thread(pointer: Any, thread: Any) -> None:
     # A thread steps its own groups first, which are in its core's cache. Then it steals work.
     with loop(job.thread, job.thread + threads) as turn, repeat() as only_while:
         queue = job.queues[where(turn < threads, turn, turn - threads)]
-        job.group = queue.next_group
+        job.group = queue.claim_group()
         only_while(job.group < queue.stop)
         control_step(job, lambda _: substep(job))
 

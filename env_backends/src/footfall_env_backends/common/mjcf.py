@@ -11,6 +11,7 @@ from footfall_env_core import vectors
 from footfall_env_core.errors import UnsupportedError
 from footfall_env_core.scene import GROUND, Scene
 from footfall_env_core.scene.model_files import pin_inertias
+from footfall_env_core.scene.trimming import drop_unused_meshes
 
 _GROUND_BIT, _ROBOT_BIT = 1, 2
 _CONTACT_SETTINGS = ("friction", "solref", "solimp", "condim", "priority", "margin", "gap")
@@ -39,15 +40,13 @@ def physical_spec(scene: Scene) -> Any:
         body.name = labels[body.id - 1]
     pin_inertias(spec, model)
     for actuator in spec.actuators:
-        _fold_joint_force_limit(spec, model, actuator)
+        _fold_joint_force_limit(model, actuator)
     solid = colliding(model)
     solid[model.wrap_objid[model.wrap_type >= int(mujoco.mjtWrap.mjWRAP_SPHERE)]] = True
     unseen = [geom for geom in spec.geoms if not solid[geom.id]]
     for element in (*spec.keys, *spec.sensors, *unseen):
         spec.delete(element)
-    used = {geom.meshname for geom in spec.geoms}
-    for mesh in [mesh for mesh in spec.meshes if mesh.name not in used]:
-        spec.delete(mesh)
+    drop_unused_meshes(spec)
     return spec
 
 
@@ -76,7 +75,7 @@ def tip_capsules_with_spheres(spec: Any, on_plane: bool) -> None:
             geom.contype = geom.conaffinity
 
 
-def _fold_joint_force_limit(spec: Any, model: Any, actuator: Any) -> None:
+def _fold_joint_force_limit(model: Any, actuator: Any) -> None:
     """Move a joint's `actuatorfrcrange`, which some engines ignore, to the joint's actuator."""
     joint = model.actuator_trnid[actuator.id, 0]
     if actuator.trntype != mujoco.mjtTrn.mjTRN_JOINT or not model.jnt_actfrclimited[joint]:

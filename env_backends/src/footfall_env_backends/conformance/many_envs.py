@@ -8,7 +8,7 @@ import dataclasses
 import math
 from contextlib import closing
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,6 +36,7 @@ _STEPS = 3  # before the subset's reset, and again after it
 _SPREAD = 128  # envs compared with MuJoCo, besides the first and last few
 # In a few envs in a thousand, rounding decides the substep at which a contact starts or ends.
 _MOST_APART = 0.05
+_Arrays = TypeVar("_Arrays", Parameters, PhysicsState)
 
 
 class Rollout(NamedTuple):
@@ -55,7 +56,7 @@ class ManyEnvs:
         self._flying, self._restarted = from_end % 2 == 1, from_end % 3 == 0
 
     def check_many_envs(self) -> str:
-        rig, state, touched, _ = self._outcome
+        rig, state, touched, _ = self._rollout
         assert all(np.isfinite(array).all() for array in state), "some envs diverged"
         wrong = np.flatnonzero(touched == self._flying)
         assert not wrong.size, f"{wrong.size} envs lost or gained contact, from env {wrong[0]}"
@@ -67,12 +68,12 @@ class ManyEnvs:
         for restarted, steps in ((False, 2 * _STEPS), (True, _STEPS)):
             ids = envs[self._restarted[envs] == restarted]
             start = (rig.qpos[ids], rig.qvel[ids], rig.targets[ids])
-            result = reference.simulate(rig.scene, *start, steps, _parameters(rig, ids))
+            result = reference.simulate(rig.scene, *start, steps, _rows(rig.parameters, ids))
             expected.qpos[ids], expected.qvel[ids] = result.qpos, result.qvel
         return self._compare(state, expected, envs, self._subject.mujoco_contacts)
 
     def check_graph_equals_eager(self) -> str:
-        graph = self._outcome
+        graph = self._rollout
         eager = self._run(dataclasses.replace(self._subject.options, graph="off"))
         modes = (graph.execution.mode, eager.execution.mode)
         assert modes == ("graph", "eager"), f"the two runs' modes are {modes}"
@@ -95,7 +96,7 @@ class ManyEnvs:
         return f"{len(flying)} envs in flight are within {error[flying].max():.1e}; {contact}"
 
     @cached_property
-    def _outcome(self) -> Rollout:
+    def _rollout(self) -> Rollout:
         return self._run(self._subject.options)
 
     def _run(self, options: EngineOptions) -> Rollout:
@@ -106,7 +107,7 @@ class ManyEnvs:
             rig.start().run(_STEPS)
             ids = np.flatnonzero(self._restarted)
             self._draw_starts(rig, ids, random)
-            backend.set_parameters(ids, _parameters(rig, ids))
+            backend.set_parameters(ids, _rows(rig.parameters, ids))
             backend.reset(ids, rig.qpos[ids], rig.qvel[ids])
             states = [rig.run(1) for _ in range(_STEPS)]
             # At any one step, a robot that has just landed may be bouncing.
@@ -136,9 +137,5 @@ class ManyEnvs:
         draw(rig.parameters.kd_scale, 0.8, 1.2)
 
 
-def _parameters(rig: Rig, ids: Ids) -> Parameters:
-    return Parameters(*(values[ids] for values in rig.parameters))
-
-
-def _rows(state: PhysicsState, ids: Ids) -> PhysicsState:
-    return PhysicsState(*(array[ids] for array in state))
+def _rows(arrays: _Arrays, ids: Ids) -> _Arrays:
+    return type(arrays)(*(array[ids] for array in arrays))

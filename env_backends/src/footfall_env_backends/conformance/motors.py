@@ -4,6 +4,7 @@ Most checks swing one calf of a falling Go2. Its other bodies are so heavy that 
 are, which leaves a flywheel with a known inertia.
 """
 
+import functools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -42,10 +43,27 @@ _BOUNDS = {
     "torque_scale": (0.02, 0.2),
 }
 
+Check = Callable[[Subject], None]
+CHECKED_FEATURES: dict[Check, tuple[str, ...]] = {}  # the features that each check is about
 
+
+def _needs(*features: str) -> Callable[[Check], Check]:
+    """Make a check pass on a backend that declares none of these features."""
+
+    def register(check: Check) -> Check:
+        @functools.wraps(check)
+        def if_declared(subject: Subject) -> None:
+            if any(name in subject.capabilities.features for name in features):
+                check(subject)
+
+        CHECKED_FEATURES[if_declared] = features
+        return if_declared
+
+    return register
+
+
+@_needs(MOTOR_FEATURES["joint_friction"])
 def check_joint_friction_brakes_evenly(subject: Subject) -> None:
-    if not _offers(subject, "joint_friction"):
-        return
     rig, friction = _flywheel(subject), np.array([0, 0.2, 0.5, 1.0])
     rig.qvel[:, 6 + _JOINT] = _LAUNCH
     lost = friction / _inertia(rig) * _STEPS * rig.scene.physics.control_dt
@@ -53,9 +71,8 @@ def check_joint_friction_brakes_evenly(subject: Subject) -> None:
         _assert_speed(rig.start(), _STEPS, _LAUNCH - lost)
 
 
+@_needs(MOTOR_FEATURES["joint_damping"])
 def check_joint_damping_brakes_exponentially(subject: Subject) -> None:
-    if not _offers(subject, "joint_damping"):
-        return
     rig, damping = _flywheel(subject), np.array([0, 0.03, 0.08, 0.15])
     rig.qvel[:, 6 + _JOINT] = _LAUNCH
     decay = damping / _inertia(rig) * _STEPS * rig.scene.physics.control_dt
@@ -63,18 +80,16 @@ def check_joint_damping_brakes_exponentially(subject: Subject) -> None:
         _assert_speed(rig.start(), _STEPS, _LAUNCH * np.exp(-decay))
 
 
+@_needs(MOTOR_FEATURES["armature_scale"])
 def check_armature_adds_inertia(subject: Subject) -> None:
-    if not _offers(subject, "armature_scale"):
-        return
     rig, scale = _flywheel(subject, pull=_FAR), np.array([0.5, 1, 2, 4])
     inertia = _inertia(rig) + (scale - 1) * rig.scene.model.dof_armature[6 + _JOINT]
     with _motors(rig, armature_scale=scale[:, None]):
         _assert_speed(rig.start(), 1, _torque(rig) / inertia * rig.scene.physics.control_dt)
 
 
+@_needs(MOTOR_FEATURES["torque_scale"])
 def check_torque_limit_sets_the_acceleration(subject: Subject) -> None:
-    if not _offers(subject, "torque_scale"):
-        return
     rig, scale = _flywheel(subject, pull=_FAR), np.array([0.1, 0.5, 1, 1.3])
     torque = scale * _torque(rig)
     with _motors(rig, torque_scale=scale[:, None]):
@@ -82,10 +97,9 @@ def check_torque_limit_sets_the_acceleration(subject: Subject) -> None:
         assert_near(rig.run(0).joint_torque[:, _JOINT], torque, 1e-3, "the saturated torque")
 
 
+@_needs(MOTOR_FEATURES["latency_s"])
 def check_latency_withholds_an_impulse(subject: Subject) -> None:
     """A weak servo with a far target gives a steady torque, from when that target arrives."""
-    if not _offers(subject, "latency_s"):
-        return
     rig, weakness = _flywheel(subject, pull=_FAR), 0.01
     rig.parameters.kp_scale[:, _JOINT] = weakness
     acceleration = weakness * rig.scene.model.actuator_gainprm[_JOINT, 0] * _FAR / _inertia(rig)
@@ -96,9 +110,8 @@ def check_latency_withholds_an_impulse(subject: Subject) -> None:
     _assert_speed(rig, 1, acceleration * (2 * control_dt - delay_s))  # which is on time
 
 
+@_needs(TORQUE_SPEED_LIMIT)
 def check_torque_falls_with_speed(subject: Subject) -> None:
-    if TORQUE_SPEED_LIMIT not in subject.capabilities.features:
-        return
     scene = scenes.speed_limited()
     assert scene.no_load_speed is not None
     top, way = scene.no_load_speed[_JOINT], np.array([1, 1, -1, -1])
@@ -121,10 +134,10 @@ def check_torque_falls_with_speed(subject: Subject) -> None:
     assert_near(state.joint_torque[:, _JOINT], share * torque, 0.03 * torque, "torque at speed")
 
 
+@_needs(*(MOTOR_FEATURES[name] for name in MotorParameters._fields))
 def check_motors_are_absolute_local_and_lasting(subject: Subject) -> None:
     """Each joint of two envs gets a motor of its own, in mid-flight. A new start keeps them."""
-    if not (offered := [name for name in _BOUNDS if _offers(subject, name)]):
-        return
+    offered = [name for name in _BOUNDS if _offers(subject, name)]
     rig, chosen = subject.rig(scenes.flat("go2")).tumble(), np.array([1, 2])
     first_start, nominal = (rig.qpos, rig.qvel), rig.start().run(_STEPS)
     motors, rng = MotorParameters.nominal(rig.scene, NUM_ENVS), np.random.default_rng(2)
@@ -148,20 +161,6 @@ def check_motors_are_absolute_local_and_lasting(subject: Subject) -> None:
         rig.qpos, rig.qvel = first_start
         rig.start()
         assert_unchanged(rig, assert_flies_as_expected(), nominal, [0, 3])
-
-
-# The features that each check is about. Without any of them, it has nothing to check.
-CHECKED_FEATURES: dict[Callable[[Subject], None], list[str]] = {
-    check_joint_friction_brakes_evenly: [MOTOR_FEATURES["joint_friction"]],
-    check_joint_damping_brakes_exponentially: [MOTOR_FEATURES["joint_damping"]],
-    check_armature_adds_inertia: [MOTOR_FEATURES["armature_scale"]],
-    check_torque_limit_sets_the_acceleration: [MOTOR_FEATURES["torque_scale"]],
-    check_latency_withholds_an_impulse: [MOTOR_FEATURES["latency_s"]],
-    check_torque_falls_with_speed: [TORQUE_SPEED_LIMIT],
-    check_motors_are_absolute_local_and_lasting: [
-        MOTOR_FEATURES[name] for name in MotorParameters._fields
-    ],
-}
 
 
 def _offers(subject: Subject, field: str) -> bool:

@@ -48,15 +48,15 @@ def mirror_map(model: Any, data: Any, partners: list[int], bodies: list[int]) ->
     return swaps
 
 
-def _shared(a: str, b: str) -> int:
+def _common_start(a: str, b: str) -> int:
     """How many characters they start with in common."""
     return max(count for count in range(len(a) + 1) if b.startswith(a[:count]))
 
 
 def _fragments(name: str, other: str) -> Iterator[Swap]:
     """The words in which two names differ, with ever more of what follows and precedes them."""
-    same_start = _shared(name, other)
-    same_end = _shared(name[same_start:][::-1], other[same_start:][::-1])
+    same_start = _common_start(name, other)
+    same_end = _common_start(name[same_start:][::-1], other[same_start:][::-1])
     edges = [0, *(found.end() for found in re.finditer(r"[\W_]", name)), len(name)]
     for start in sorted((edge for edge in edges if edge <= same_start), reverse=True):
         for end in (edge for edge in edges if edge >= len(name) - same_end):

@@ -1,6 +1,5 @@
 """Generates heightfields as a grid of tiles."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -10,13 +9,13 @@ from footfall_env_core.errors import InputError
 from footfall_env_core.physics import Terrain
 
 Heights = NDArray[np.floating]
-# From each point's distance to the tile's edge, the difficulty, the settings and a random stream.
-_Tile = Callable[[Heights, float, Terrain, np.random.Generator], Heights]
 
 _BORDER = 2.0
 _PLATFORM = 0.5  # half the width of the level patch in a tile's middle
 _TREAD = 0.4
 _OBSTACLES_PER_M2 = 0.8
+# Slopes and stairs come as a hill and as a hollow.
+_SIGNS = {"noise": (1,), "slopes": (1, -1), "stairs": (1, -1), "obstacles": (1,)}
 
 
 def tile_grid(terrain: Terrain) -> tuple[float, int, int]:
@@ -36,34 +35,23 @@ def with_heights(terrain: Terrain) -> Terrain:
     inwards = terrain.cell_size * np.minimum(np.arange(cells), cells - np.arange(cells))
     from_edge = np.minimum.outer(inwards, inwards).clip(max=terrain.tile_size / 2 - _PLATFORM)
     tiles = [
-        [sign * shape(from_edge, difficulty, terrain, rng) for shape, sign in _columns(terrain)]
-        for difficulty in np.linspace(1.0, terrain.easiest, terrain.levels)[::-1]
+        [sign * _tile(kind, from_edge, level, terrain, rng) for kind, sign in _columns(terrain)]
+        for level in np.linspace(1.0, terrain.easiest, terrain.levels)[::-1]
     ]
     border = round(_BORDER / terrain.cell_size)
     return replace(terrain, heights=np.pad(np.block(tiles), (border, border + 1)).astype("f4"))
 
 
-def _noise(
-    from_edge: Heights, difficulty: float, terrain: Terrain, rng: np.random.Generator
+def _tile(
+    kind: str, from_edge: Heights, difficulty: float, terrain: Terrain, rng: np.random.Generator
 ) -> Heights:
-    return difficulty * terrain.noise_height * rng.uniform(-0.5, 0.5, from_edge.shape)
-
-
-def _slope(
-    from_edge: Heights, difficulty: float, terrain: Terrain, rng: np.random.Generator
-) -> Heights:
-    return difficulty * terrain.slope * from_edge
-
-
-def _stairs(
-    from_edge: Heights, difficulty: float, terrain: Terrain, rng: np.random.Generator
-) -> Heights:
-    return difficulty * terrain.step_height * np.floor(from_edge / _TREAD + 1e-6)
-
-
-def _obstacles(
-    from_edge: Heights, difficulty: float, terrain: Terrain, rng: np.random.Generator
-) -> Heights:
+    """One tile's heights, from each point's distance to the tile's edge."""
+    if kind == "noise":
+        return difficulty * terrain.noise_height * rng.uniform(-0.5, 0.5, from_edge.shape)
+    if kind == "slopes":
+        return difficulty * terrain.slope * from_edge
+    if kind == "stairs":
+        return difficulty * terrain.step_height * np.floor(from_edge / _TREAD + 1e-6)
     heights = np.zeros_like(from_edge)
     for _ in range(round(_OBSTACLES_PER_M2 * terrain.tile_size**2)):
         x, y = rng.integers(len(heights), size=2)
@@ -73,15 +61,9 @@ def _obstacles(
     return difficulty * terrain.step_height * heights
 
 
-def _columns(terrain: Terrain) -> list[tuple[_Tile, int]]:
-    """Slopes and stairs come as a hill and as a hollow."""
-    by_kind: dict[str, list[tuple[_Tile, int]]] = {
-        "noise": [(_noise, 1)],
-        "slopes": [(_slope, 1), (_slope, -1)],
-        "stairs": [(_stairs, 1), (_stairs, -1)],
-        "obstacles": [(_obstacles, 1)],
-    }
-    return [column for kind in terrain.kinds for column in by_kind[kind]]
+def _columns(terrain: Terrain) -> list[tuple[str, int]]:
+    """The kind and the sign of each column of tiles."""
+    return [(kind, sign) for kind in terrain.kinds for sign in _SIGNS[kind]]
 
 
 def _cells_per_tile(terrain: Terrain) -> int:

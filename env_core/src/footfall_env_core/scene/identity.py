@@ -1,7 +1,5 @@
 """Tells whether two scenes, or a scene and a saved state, have the same robot."""
 
-from collections.abc import Iterable
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -40,9 +38,6 @@ def signature_difference(
         parts, np.split(signature, edges), np.split(own, edges), strict=True
     ):
         if not np.allclose(there, here, rtol=tolerance, atol=tolerance / 100):
-            return f"since the {part} is {_numbers(there)} there and {_numbers(here)} here"
+            theirs, ours = (" ".join(f"{value:g}" for value in each) for each in (there, here))
+            return f"since the {part} is {theirs} there and {ours} here"
     return ""
-
-
-def _numbers(values: Iterable[float]) -> str:
-    return " ".join(f"{value:g}" for value in values)

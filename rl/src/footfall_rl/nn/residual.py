@@ -53,8 +53,7 @@ def rescale_weights(network: nn.Module) -> None:
             layer.weight /= torch.linalg.vector_norm(layer.weight, dim=1, keepdim=True) + 1e-8
         elif isinstance(layer, nn.BatchNorm1d | nn.RMSNorm):
             parameters = list(layer.parameters())
-            factor = math.sqrt(len(layer.weight)) / torch.linalg.vector_norm(
-                torch.cat([*parameters])
-            )
+            norm = torch.linalg.vector_norm(torch.cat([*parameters]))
+            factor = math.sqrt(len(layer.weight)) / norm
             for parameter in parameters:
                 parameter.mul_(factor)

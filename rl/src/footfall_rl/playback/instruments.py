@@ -1,17 +1,15 @@
 """The viewer's measurements: velocities, contact forces, rewards and torques."""
 
 import html
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from footfall_env_core.rotations import to_matrix
 from footfall_rl.playback.arrows import Arrows
 from footfall_rl.playback.camera import bounding_sphere
+from footfall_rl.playback.player import Player
 from footfall_rl.playback.plots import LivePlot
-
-if TYPE_CHECKING:
-    from footfall_rl.playback.player import Player
 
 _COMMANDED_RGB, _ACTUAL_RGB, _FORCE_RGB = (30, 170, 70), (30, 110, 240), (240, 90, 20)
 _UNMEASURED = "not measured"
@@ -22,7 +20,7 @@ _PLOTS_WIDTH = 380  # in pixels
 class Instruments:
     """Names from the user's task and robot go only into labels, which the browser shows as text."""
 
-    def __init__(self, server: Any, player: "Player") -> None:
+    def __init__(self, server: Any, player: Player) -> None:
         self._player, self._sensors = player, player.start_sensors()
         scene = player.env.scene
         centre, self._size = bounding_sphere(scene)

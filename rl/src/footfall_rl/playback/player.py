@@ -10,7 +10,7 @@ from footfall_env_core.batch import Batch
 from footfall_env_core.env.factory import make
 from footfall_env_core.task import Task
 from footfall_env_core.term import Hook, with_role
-from footfall_rl.playback.readings import ClipOptions, Sensors
+from footfall_rl.playback.readings import Sensors, StepReading
 from footfall_rl.runs.policy import Policy, TrainedPolicy
 
 _ENDLESS_S = 1e6
@@ -28,7 +28,7 @@ class Player:
         task = task.for_evaluation() if task.evaluation else copy.deepcopy(task)
         task.episode_s = _ENDLESS_S
         self._sensors: Sensors | None = None
-        self.reading: ClipOptions | None = None  # of the last step, once the sensors have started
+        self.reading: StepReading | None = None  # of the last step, once the sensors have started
 
         def read_sensors(batch: Batch) -> None:
             if self._sensors is not None:

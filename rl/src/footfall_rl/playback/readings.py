@@ -9,7 +9,7 @@ from footfall_env_core.backend import ContactForces, ContactSensor
 from footfall_env_core.env.array_env import ArrayEnv
 
 
-class ClipOptions(NamedTuple):
+class StepReading(NamedTuple):
     rewards: NDArray[np.float32]  # each term times its weight, per second
     torques: NDArray[np.float32]  # in N m
     foot_forces_w: NDArray[np.float32]  # (feet, 3), in N
@@ -36,7 +36,7 @@ class Sensors:
         if self.contact_sensor is not None:
             self.contact_sensor.read_contacts(self._contacts)  # The first call starts the sensing.
 
-    def read(self, *, ends: bool) -> ClipOptions | None:
+    def read(self, *, ends: bool) -> StepReading | None:
         """None if the physics or a term went non-finite, which leaves nothing true to show."""
         env, records = self._env, self._env.records
         if env.diverged[0]:
@@ -50,4 +50,4 @@ class Sensors:
         rewards = np.array([values[f"reward/{name}"][0] for name in self.reward_names], np.float32)
         rewards /= env.spec.control_dt
         restarts = ends or bool(records["teleport"][0])
-        return ClipOptions(rewards, records["joint_torque"][0].copy(), forces, restarts)
+        return StepReading(rewards, records["joint_torque"][0].copy(), forces, restarts)

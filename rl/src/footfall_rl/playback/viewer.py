@@ -2,15 +2,13 @@
 
 import queue
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from footfall_rl.playback.instruments import Instruments
+from footfall_rl.playback.player import Player
 from footfall_rl.playback.stage import Stage
-
-if TYPE_CHECKING:
-    from footfall_rl.playback.player import Player
 
 _AXES = ("forward (m/s)", "sideways (m/s)", "turn (rad/s)")
 
@@ -18,7 +16,7 @@ _AXES = ("forward (m/s)", "sideways (m/s)", "turn (rad/s)")
 class Viewer(Stage):
     """A policy, with controls for its commands, and what it measures."""
 
-    def __init__(self, player: "Player", model: Any, host: str, port: int) -> None:
+    def __init__(self, player: Player, model: Any, host: str, port: int) -> None:
         env, has_ghost = player.env, player.reference_qpos is not None
         super().__init__(env.scene, model, host, port, env.spec.control_dt, has_ghost=has_ghost)
         self._player = player

@@ -27,7 +27,9 @@ class Shapes:
         self._tree, model = tree, tree.model
         ground, touching = model.geom(GROUND).id, colliding_pairs(model)
         links = tree.link_of_body[model.geom_bodyid]
-        grounded = [geom for geom in np.argsort(links, kind="stable") if _meet(model, geom, ground)]
+        grounded = [
+            geom for geom in np.argsort(links, kind="stable") if _masks_match(model, geom, ground)
+        ]
         geoms = [*grounded, *sorted({geom for pair in touching for geom in pair} - set(grounded))]
         self.of_links = tree.spans(links[grounded])
         parts = [(f, s) for f, foot in enumerate(feet) for s, g in enumerate(grounded) if g in foot]
@@ -41,15 +43,11 @@ class Shapes:
             shape["softness"] = softnesses.between(geom, ground)
         self.vertices = np.array([(vertex,) for vertex in self._vertices], layout.Vertex.dtype())
         self.faces = np.array(self._faces, layout.Face.dtype())
-        rows = [
-            (
-                *map(geoms.index, pair),
-                softnesses.between(*pair),
-                model.geom_rbound[list(pair)].sum(),
-            )
-            for pair in touching
-        ]
-        self.pairs = np.array(rows, layout.Pair.dtype())
+        self.pairs = layout.Pair.zeros(len(touching))
+        for row, pair in zip(self.pairs, touching, strict=True):
+            row["first"], row["second"] = map(geoms.index, pair)
+            row["softness"] = softnesses.between(*pair)
+            row["reach"] = model.geom_rbound[list(pair)].sum()
 
     def _describe(self, shape: Any, geom: int) -> None:
         tree, model = self._tree, self._tree.model
@@ -89,10 +87,10 @@ def colliding_pairs(model: Any) -> list[tuple[int, int]]:
     return [
         pair
         for pair in pairs
-        if _meet(model, *pair) and bodies_can_touch(model, *model.geom_bodyid[list(pair)])
+        if _masks_match(model, *pair) and bodies_can_touch(model, *model.geom_bodyid[list(pair)])
     ]
 
 
-def _meet(model: Any, first: int, second: int) -> bool:
+def _masks_match(model: Any, first: int, second: int) -> bool:
     types, affinities = model.geom_contype, model.geom_conaffinity
     return bool(types[first] & affinities[second] or types[second] & affinities[first])

@@ -52,7 +52,7 @@ class Simulation:
             self.set_state(everyone, scene.model.qpos0[None], np.zeros((1, scene.model.nv)))
 
     def step(self) -> None:
-        self._next_groups[:] = self._first_groups
+        self._arrays["queues"]["next_group"] = self._first_groups
         self._launcher.run(self._kernel, self.job.address)
         self.check_overflows(self.job)
 
@@ -175,9 +175,5 @@ class Simulation:
         self.job.set(earlier_targets=self._earlier_targets, delays=self._delays)
         queues = Queue.zeros(threads := self._launcher.threads)
         edges = np.arange(threads + 1) * self.groups // threads
-        self._next_groups, self._first_groups, queues["stop"] = (
-            queues["next_group"],
-            edges[:-1],
-            edges[1:],
-        )
+        self._first_groups, queues["stop"] = edges[:-1], edges[1:]
         self.job.set(targets=self.targets, queues=queues)

@@ -59,10 +59,8 @@ class Tree:
         links["parent"] = self.parents
         links["bodies"] = self.spans(np.sort(self.link_of_body[1:]))
         hinges["reference_angle"], hinges["spring_angle"] = model.qpos0[7:], model.qpos_spring[7:]
-        hinges["armature"], hinges["friction"] = (
-            model.dof_armature[dofs],
-            model.dof_frictionloss[dofs],
-        )
+        hinges["armature"] = model.dof_armature[dofs]
+        hinges["friction"] = model.dof_frictionloss[dofs]
         hinges["kp"], hinges["kd"] = model.actuator_gainprm[:, 0], -model.actuator_biasprm[:, 2]
         hinges["motor_range"] = _ranges(model.actuator_forcelimited, model.actuator_forcerange)
         links["joint_force_range"] = _ranges(model.jnt_actfrclimited, model.jnt_actfrcrange)
@@ -92,9 +90,8 @@ class Tree:
         for body, index in zip(bodies, order, strict=True):
             frame = self.poses[self.link_of_body[index]]
             pose = self._body_pose(index).within(frame)
-            com, axes = Pose(self.rest.xipos[index], self.rest.ximat[index].reshape(3, 3)).within(
-                frame
-            )
+            inertial = Pose(self.rest.xipos[index], self.rest.ximat[index].reshape(3, 3))
+            com, axes = inertial.within(frame)
             body["position"], body["rotation"], body["quat"] = *pose, pose.quat
             body["com"], body["inertia"] = com, axes * model.body_inertia[index] @ axes.T
         bodies["index"], bodies["link"] = order - 1, self.link_of_body[order]

@@ -35,9 +35,9 @@ def read_npz(path: Path, joint_names: Sequence[str], root_name: str) -> Recordin
     width = joints.shape[1]
     order: list[int] | slice = slice(None)
     if named is not None:
-        if len(named) != joints.shape[1]:
+        if len(named) != width:
             raise InputError(
-                f"it names {len(named)} joints, and {joints_key!r} has {joints.shape[1]} columns."
+                f"it names {len(named)} joints, and {joints_key!r} has {width} columns."
             )
         order = columns_by_name(named, joint_names)
     joints = joints[:, order]

@@ -5,16 +5,14 @@ import re
 from collections import Counter
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from footfall_env_core.env.array_env import ArrayEnv
 from footfall_env_core.state import Values, robot_constants
 from footfall_env_core.term import enabled, with_role
 from footfall_rl.runs.policy import TrainedPolicy
-
-if TYPE_CHECKING:
-    from footfall_env_core.env.array_env import ArrayEnv
 
 SIGNATURE = "Written by footfall export"
 
@@ -28,7 +26,7 @@ class Clock(NamedTuple):
 
 
 class Interface:
-    def __init__(self, policy: TrainedPolicy, env: "ArrayEnv") -> None:
+    def __init__(self, policy: TrainedPolicy, env: ArrayEnv) -> None:
         """`env` runs the policy's task, or its evaluation."""
         self.policy, self.scene, self.spec = policy, env.scene, env.spec
         self.actor = policy.actor(env.spec)

@@ -4,12 +4,13 @@ import copy
 import json
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from footfall_env_core.env.array_env import ArrayEnv
 from footfall_env_core.env.factory import make
 from footfall_env_core.errors import RunError
 from footfall_env_core.physics import Terrain
@@ -25,9 +26,6 @@ from footfall_rl.deploy.export.stops import overshoot_notes
 from footfall_rl.deploy.readers.robot import open_model
 from footfall_rl.nn.memory import mean_action, memory_size
 from footfall_rl.runs.policy import TrainedPolicy
-
-if TYPE_CHECKING:
-    from footfall_env_core.env.array_env import ArrayEnv
 
 FORMAT_VERSION = 1
 METADATA_KEY = "footfall"
@@ -84,9 +82,7 @@ def export_policy(
     return error, overshoot_notes(interface, targets)
 
 
-def _roll_out(
-    actor: nn.Module, exported: nn.Module, env: "ArrayEnv"
-) -> tuple[list[Inputs], Values]:
+def _roll_out(actor: nn.Module, exported: nn.Module, env: ArrayEnv) -> tuple[list[Inputs], Values]:
     """What `exported` is given at each step as `actor` drives the envs, and the joint targets."""
     obs, seen, targets = env.reset(), list[Inputs](), []
     memory, kept = (torch.zeros(env.num_envs, memory_size(each)) for each in (actor, exported))
@@ -139,6 +135,7 @@ def largest_error(model: bytes, actor: nn.Module, batches: list[Inputs]) -> floa
 
 def _describe(interface: Interface, model: nn.Module, files: dict[str, Path]) -> dict[str, Any]:
     policy, scene, spec = interface.policy, interface.scene, interface.spec
+    joints = map(scene.model.joint, scene.joint_names)
     described = {
         "format_version": FORMAT_VERSION,
         "task": Path(policy.config.task).name,
@@ -147,12 +144,7 @@ def _describe(interface: Interface, model: nn.Module, files: dict[str, Path]) ->
         "scene": files["scene"].name,
         "control_dt": spec.control_dt,
         "joint_names": spec.joint_names,
-        "joint_limits": [
-            model_range.tolist() if is_limited else None
-            for model_range, is_limited in zip(
-                scene.model.jnt_range[1:], scene.model.jnt_limited[1:], strict=True
-            )
-        ],
+        "joint_limits": [j.range.tolist() if j.limited[0] else None for j in joints],
         "imu_body": scene.body_names[0],
         "default_pose": scene.default_pose.tolist(),
         "standing_height": float(scene.standing_qpos[2]),

@@ -15,7 +15,7 @@ from footfall_rl.deploy.export.interface import SIGNATURE, Interface, to_npz
 from footfall_rl.deploy.export.onnx_model import to_onnx
 from footfall_rl.deploy.export.stick import Stick, as_words
 from footfall_rl.deploy.readers.robot import Reader
-from footfall_rl.deploy.readers.unitree import RULES, Rules, UnitreeController
+from footfall_rl.deploy.readers.unitree import BLANKS_BELOW, UnitreeController
 
 _MODEL, _CONFIG = "exported/policy.onnx", "params/deploy.yaml"
 _SENSED = {
@@ -63,14 +63,10 @@ def build(interface: Interface, clips: Sequence[str], stick: Stick | None) -> di
 
 def readers(path: Path, clip: str | None) -> dict[str, Reader]:
     """By the controllers whose rules each follows."""
+    read = partial(UnitreeController, folder=path)
     if clip is not None:
-        motion_file = path / _clip_path(clip)
-        return {
-            "unitree_rl_mjlab": partial(
-                UnitreeController, folder=path, rules=Rules(), motion_file=motion_file
-            )
-        }
-    return {name: partial(UnitreeController, folder=path, rules=RULES[name]) for name in RULES}
+        return {"unitree_rl_mjlab": partial(read, motion_file=path / _clip_path(clip))}
+    return {name: partial(read, blanks_below=norm) for name, norm in BLANKS_BELOW.items()}
 
 
 def stick_notes(interface: Interface, stick: Stick | None) -> list[str]:

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import yaml
@@ -33,26 +33,19 @@ _G1 = """
     right_wrist_roll right_wrist_pitch right_wrist_yaw
 """
 _CLIP_DT = np.float32(1 / 50)
-
-
-class Rules(NamedTuple):
-    """What differs between the versions of the controller."""
-
-    blanks_below: float = 0.0  # the norm of the clamped stick under which `gait_phase` is (0, 0)
-
-
-# By the controllers that have them. All read a clip alike, where they read these clips at all.
-RULES = {
-    "unitree_rl_mjlab since March 2026": Rules(blanks_below=0.1),
-    "unitree_rl_mjlab of February 2026, and unitree_rl_lab": Rules(),
+# All that differs between the controllers: the norm of the clamped stick under which `gait_phase`
+# is (0, 0). All read a clip alike, where they read these clips at all.
+BLANKS_BELOW = {
+    "unitree_rl_mjlab since March 2026": 0.1,
+    "unitree_rl_mjlab of February 2026, and unitree_rl_lab": 0.0,
 }
 
 
 class UnitreeController(Controller):
     def __init__(
-        self, robot: Robot, folder: Path, rules: Rules, motion_file: Path | None = None
+        self, robot: Robot, folder: Path, blanks_below: float = 0.0, motion_file: Path | None = None
     ) -> None:
-        self._robot, self._rules = robot, rules
+        self._robot, self._blanks_below = robot, blanks_below
         self._config = config = yaml.safe_load((folder / "params" / "deploy.yaml").read_bytes())
         self._model = open_model((folder / "exported" / "policy.onnx").read_bytes())
         self.dt = config["step_dt"]
@@ -116,7 +109,7 @@ class UnitreeController(Controller):
         """Every reading advances the clock, the one that fills the history included."""
         gain = np.float32(self.dt) * (1 / np.float32(period))
         self.phase = float((np.float32(self.phase) + gain) % 1)
-        if np.linalg.norm(self._command()) < self._rules.blanks_below:
+        if np.linalg.norm(self._command()) < self._blanks_below:
             return np.zeros(2)
         return np.array([np.sin(2 * np.pi * self.phase), np.cos(2 * np.pi * self.phase)])
 

@@ -52,10 +52,8 @@ def couple_self_contacts(job: Job) -> None:
 
 def _respond(job: Job, s: Index) -> None:
     """Carry a unit force along each of a contact's edges in to the root."""
-    contact, (first, second) = (
-        job.contacts[job.workspace.ground_contacts + s],
-        job.self_contacts[s].links,
-    )
+    contact = job.contacts[job.workspace.ground_contacts + s]
+    first, second = job.self_contacts[s].links
     lines = np.array([wrench_of(edge, contact.point) for edge in contact.edges])
 
     def from_children(c: Index) -> Variable[Vector]:

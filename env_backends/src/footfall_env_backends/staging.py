@@ -31,7 +31,7 @@ class Packet(NamedTuple):
 
 
 class PacketLayout:
-    """What goes to the engine comes first and what comes back last. The state is in both."""
+    """A packet's offsets: first what is sent, last what comes back, and the state is in both."""
 
     def __init__(self, scene: Scene, num_envs: int) -> None:
         joints = len(scene.joint_names)
@@ -122,7 +122,7 @@ class StagedBackend(ABC):
 
 
 class ScheduledBackend(StagedBackend):
-    """For an engine that takes NumPy's arrays, and whose warm starts cannot be saved."""
+    """The base for an engine that takes NumPy's arrays, and whose warm starts cannot be saved."""
 
     def __init__(self, scene: Scene, num_envs: int) -> None:
         self._late: tuple[Floats, Floats] | None = None

@@ -4,7 +4,7 @@ from typing import Any
 
 
 def bodies_can_touch(model: Any, first: int, second: int) -> bool:
-    """Not if they are welded together, parent and child, or excluded by the model."""
+    """Whether two bodies may collide: not if welded, parent and child, or excluded by the model."""
     low, high = sorted((int(first), int(second)))
     welds = model.body_weldid[[low, high]]
     parents = model.body_weldid[model.body_parentid[welds]]

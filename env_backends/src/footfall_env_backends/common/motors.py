@@ -59,7 +59,7 @@ class SpeedLimit:
         self.slope[ids] = self.stall[ids] / self._speed
 
     def servos(self, targets: Floats, angles: Values, rates: Values) -> tuple[Values, Values]:
-        """For one substep: a torque to add to each servo's, and the kd that it should have."""
+        """The torque to add to each servo's in one substep, and the kd that it should have."""
         with np.errstate(all="ignore"):  # An env may have diverged.
             spring = self.kp * (targets - angles)
             return limit_speed(spring, rates, self.kd, self.stall, self.slope)

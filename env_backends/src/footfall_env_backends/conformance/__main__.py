@@ -71,7 +71,7 @@ def main() -> int:
 
 
 def _reserve_stdout() -> TextIO:
-    """From here on, whatever an engine prints goes to standard error, even from native code."""
+    """Return standard output, and send all else that is printed, even natively, to stderr."""
     results = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     return results

@@ -64,7 +64,7 @@ class Rig:
         )
 
     def assert_flies_as_expected(self, steps: int) -> PhysicsState:
-        """Without contact, engines differ only by rounding."""
+        """Run, and compare with MuJoCo. Without contact, engines differ only by rounding."""
         state, expected = self.start().run(steps), self.expected(steps)
         assert_near(state.qpos, expected.qpos, 1e-4, "qpos")
         assert_near(state.qvel, expected.qvel, 1e-3, "qvel")

@@ -11,7 +11,7 @@ _STEPS = 5
 
 
 def _declared(subject: Subject) -> tuple[str, ...]:
-    """All in one scene, so that an engine compiles once."""
+    """The features that the backend declares. One scene holds them all, so it compiles once."""
     return tuple(name for name in _FEATURES if name in subject.capabilities.features)
 
 
@@ -34,7 +34,7 @@ def check_declared_features_act_in_flight(subject: Subject) -> None:
 
 
 def check_importer_traps(subject: Subject) -> None:
-    """Among them, the calves get their armature of 0.0002 from a default class."""
+    """Fly a model that importers tend to misread, as in an armature from a default class."""
     # This scene has the traps too, and is compiled already.
     colliding = "self-collision" in subject.capabilities.features
     scene = scenes.self_colliding() if colliding else scenes.featured(())

@@ -299,7 +299,7 @@ def _joint_view(field: Any) -> torch.Tensor:
 
 
 def _start(name: str) -> torch.device:
-    """Genesis starts once in a process, on one device."""
+    """Start Genesis, which a process can do only once, on one device."""
     device = torch.device(name)
     if not gs._initialized:
         if device.type == "cuda":

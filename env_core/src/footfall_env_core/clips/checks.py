@@ -86,7 +86,7 @@ def sole_height(clip: Clip, poser: Poser) -> float:
 
 
 def fits_feet(clip: Clip, poser: Poser) -> bool:
-    """Whether it floats far above the ground, and would stand on it if its metres were feet."""
+    """Whether a clip floats far above the ground, and would stand if its metres were feet."""
     height, root = sole_height(clip, poser), float(np.median(clip.qpos[:, 2]))
     standing = root - height
     return height > _LARGEST_OFFSET and abs(root * METRES["ft"] - standing) < 0.2 * standing
@@ -113,7 +113,7 @@ def _root_jumps(clip: Clip, first_frame: int) -> Iterator[str]:
 
 
 def find_flaws(clip: Clip, poser: Poser, first_frame: int = 0) -> list[str]:
-    """`first_frame` is where a trimmed clip starts in its file."""
+    """Warnings about the motion. `first_frame` is where a trimmed clip starts in its file."""
     flaws, joints = list(_root_jumps(clip, first_frame)), clip.qpos[:, 7:]
     jumps = np.abs(np.diff(joints, axis=0))
     if count := int((jumps > max(_SMALLEST_JUMP, _SLOWEST_JUMP / clip.fps)).sum()):

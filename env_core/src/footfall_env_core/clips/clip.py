@@ -58,7 +58,7 @@ class Clip:
 
     @property
     def changes(self) -> tuple[str, ...]:
-        """What repair did to it. A clip without changes is as recorded."""
+        """What repair did to the clip. A clip without changes is as recorded."""
         return self.repair.changes if self.repair else ()
 
     @property
@@ -99,7 +99,7 @@ class Clip:
         return replace(self, qpos=qpos, file_warnings=notes, repair=repair)
 
     def resampled(self, fps: float) -> "Clip":
-        """Linear in positions and joints, and along the shorter arc in rotation."""
+        """The clip at `fps`: linear in positions and joints, and by the shorter arc in rotation."""
         if math.isclose(fps, self.fps):
             return self
         frames = math.floor(self.duration_s * fps + 1e-6) + 1
@@ -119,7 +119,7 @@ class Clip:
         return replace(self, fps=fps, qpos=qpos)
 
     def qvel(self) -> Doubles:
-        """Central differences, one-sided at the ends. Velocities in files are unreliable."""
+        """Velocities by central differences, one-sided at the ends, since files hold poor ones."""
         rates = np.gradient(self.qpos, 1 / self.fps, axis=0)
         # A turn has the same axis in the frames before and after it, so neighbours can be averaged.
         turns = rotations.between(self.qpos[:-1, 3:7], self.qpos[1:, 3:7])

@@ -23,7 +23,7 @@ _LONGEST_NAME = 150
 def load_file(
     path: Path, poser: Poser, options: ClipOptions, as_recorded: bool = False
 ) -> list[Clip]:
-    """Its clips, each at its own rate. `FILE.pkl:NAME` is one clip of a file of several.
+    """Load a file's clips, each at its own rate. `FILE.pkl:NAME` is one clip of several.
 
     `as_recorded` takes from a repaired file the clip that was repaired.
     """
@@ -74,7 +74,7 @@ def _chosen(recordings: list[Recording], wanted: str | None) -> list[Recording]:
 
 
 def _as_file_name(name: str) -> str:
-    """A run stores each clip under its name."""
+    """Make a clip's name safe for a file, since a run stores the clip under it."""
     return re.sub(r"[^\w.-]+", "_", name, flags=re.ASCII)[-_LONGEST_NAME:]
 
 

@@ -69,7 +69,7 @@ def _quiet_scene(spec: Any, robot: Robot) -> Scene:
 
 
 def _keyframes(model: Any) -> dict[str, pose.Angles]:
-    """The likeliest to be a standing pose comes first."""
+    """The keyframes' joint angles by name, with the likeliest standing pose first."""
     keys = sorted(
         map(model.key, range(model.nkey)),
         key=lambda key: not re.search("home|stand|default|init|bent", key.name.lower()),

@@ -17,7 +17,7 @@ _NARROWEST_BAND = 0.25  # rad: the least error at which a servo may reach its to
 
 
 def stated_torques(model: Any, efforts: dict[str, float]) -> dict[int, float]:
-    """By joint, the lowest of the limits that the joint and its actuator set."""
+    """Each joint's torque limit: the lowest that the joint and its actuator set."""
     limits: dict[int, list[float]] = {joint: [] for joint in range(1, model.njnt)}
     for joint, found in limits.items():
         found.append(efforts.get(model.joint(joint).name, 0.0))

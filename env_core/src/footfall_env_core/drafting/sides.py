@@ -49,7 +49,7 @@ def mirror_map(model: Any, data: Any, partners: list[int], bodies: list[int]) ->
 
 
 def _common_start(a: str, b: str) -> int:
-    """How many characters they start with in common."""
+    """The length of the prefix that two names share."""
     return max(count for count in range(len(a) + 1) if b.startswith(a[:count]))
 
 

@@ -22,7 +22,7 @@ class Knee(NamedTuple):
 
 
 class Anatomy:
-    """Read from the geometry of the default pose, so names need follow no convention."""
+    """A robot's size and parts, from its default pose. Names need follow no convention."""
 
     def __init__(self, scene: Scene) -> None:
         self.scene, self._model = scene, scene.model
@@ -47,14 +47,14 @@ class Anatomy:
 
     @property
     def swing_joints(self) -> tuple[str, ...]:
-        """Those that swing a leg forwards."""
+        """The joints that swing a leg forwards."""
         return self._joint_names(
             j for leg in self._legs for j in limbs.pitch_joints(self._data, leg.joints)
         )
 
     @property
     def knees(self) -> list[Knee]:
-        """In the order of the joints."""
+        """The legs' knees, in the order of the joints."""
         found = {}
         for foot, leg in enumerate(self._legs):
             if knee := limbs.knee_of(self._data, leg):
@@ -67,7 +67,7 @@ class Anatomy:
 
     @property
     def waist_joints(self) -> tuple[str, ...]:
-        """Those between the legs and the arms."""
+        """The joints between the legs and the arms."""
         limbs_ = [*self._arms, *(leg.joints for leg in self._legs if leg.joints)]
         return self._joint_names(j for limb in limbs_ for j in path_to(self._parents, limb[0])[:-1])
 
@@ -82,7 +82,7 @@ class Anatomy:
 
     @property
     def feet(self) -> tuple[str, ...]:
-        """Their bodies, in the description's order."""
+        """The feet's bodies, in the description's order."""
         return tuple(
             self._model.body(self._model.geom_bodyid[leg.shapes[0]]).name for leg in self._legs
         )

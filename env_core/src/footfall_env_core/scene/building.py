@@ -61,7 +61,7 @@ class Scene:
 
     @cached_property
     def no_load_speed(self) -> NDArray[np.float64] | None:
-        """Each motor's, in rad/s. None without `physics.torque_speed_limit`."""
+        """Each motor's speed with no load, in rad/s. None without `physics.torque_speed_limit`."""
         if not self.physics.torque_speed_limit:
             return None
         speeds = np.array(self.robot.speeds(self.joint_names), np.float64)  # None becomes NaN.
@@ -85,7 +85,7 @@ class Scene:
 
     @property
     def foot_radii(self) -> list[float]:
-        """From each foot's centre down to its sole, in the default pose."""
+        """The height of each foot's centre above its sole, in the default pose."""
         return [
             self.standing.geom_xpos[foot, 2].mean()
             - min(lowest_point(self.model, self.standing, geom) for geom in foot)
@@ -110,7 +110,7 @@ class Scene:
         return np.array(self.standing.qpos, np.float32)
 
     def present(self, bodies: Sequence[str]) -> list[str]:
-        """Those of these bodies that the robot has."""
+        """The names in `bodies` that the robot has."""
         return [name for name in bodies if name in self.body_names]
 
     def per_joint(self, values: dict[str, float], default: float) -> NDArray[np.float64]:
@@ -140,7 +140,7 @@ def scene_of_spec(
     terrain: Terrain | None = None,
     gains: Mapping[str, Gains] | None = None,
 ) -> Scene:
-    """From a robot's model that is loaded already, and which this changes."""
+    """Build a scene from a robot's `MjSpec`, which this changes."""
     terrain = with_heights(terrain or Terrain())
     check_structure(spec.compile())
     reset_solver_options(spec)

@@ -93,7 +93,7 @@ def find_arms(model: Any, data: Any, legs: list[Leg]) -> list[list[int]]:
 
 
 def pitch_joints(data: Any, joints: list[int]) -> list[int]:
-    """Those that swing a limb forwards."""
+    """The joints among `joints` that swing a limb forwards."""
     return [joint for joint in joints if abs(data.xaxis[joint, 1]) > 0.7]
 
 
@@ -107,7 +107,7 @@ def knee_of(data: Any, leg: Leg) -> int | None:
 
 
 def leg_length(model: Any, data: Any, leg: Leg) -> float:
-    """From hip to ankle, or to the foot if there is no ankle, with the knee straight."""
+    """A straight leg's length from hip to ankle, or to the foot if there is no ankle."""
     return float(np.linalg.norm(np.diff(leg_points(model, data, leg), axis=0), axis=1).sum())
 
 

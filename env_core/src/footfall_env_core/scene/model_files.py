@@ -106,7 +106,7 @@ def _noting(path: Path) -> Callable[[str], None]:
 
 
 def _markup(path: Path) -> str:
-    """Without comments and the declaration, in which MuJoCo allows more than XML does."""
+    """A file's XML without comments and declaration, in which MuJoCo allows more than XML does."""
     asides = re.compile(r"<!--.*?-->|<\?.*?\?>", re.DOTALL)
     return asides.sub(lambda found: "\n" * found[0].count("\n"), read_text(path))
 
@@ -117,7 +117,7 @@ def _is_urdf(markup: str) -> bool:
 
 
 def _without_materials(mjcf: str) -> str:
-    """MuJoCo's writer drops a `material=""`, and so revives the one that it overrode."""
+    """Strip materials: MuJoCo's writer drops a `material=""`, reviving the one it overrode."""
     return re.sub(r"""[ \t]*\bmaterial\s*=\s*("[^"]*"|'[^']*')""", "", mjcf)
 
 

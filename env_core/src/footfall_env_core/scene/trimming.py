@@ -42,7 +42,7 @@ def drop_surroundings(spec: Any, note: Callable[[str], None]) -> None:
 
 
 def drop_looks(spec: Any, path: Path, note: Callable[[str], None]) -> None:
-    """Before compiling, so that files which are only looked at need not exist."""
+    """Drop materials and visual shapes before compiling, so that their files need not exist."""
     for element in (*spec.geoms, *spec.sites, *spec.tendons, *spec.meshes):
         element.material = ""
     for element in (*spec.skins, *spec.materials, *spec.textures):

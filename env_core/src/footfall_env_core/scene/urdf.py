@@ -69,7 +69,7 @@ def efforts(text: str) -> dict[str, float]:
 
 
 def find_mesh(model: Path, name: str, meshdir: str) -> Path | None:
-    """A `package://` address is looked for from each folder above the model, and as ROS would."""
+    """Find a mesh's file. `package://` is tried in each folder above the model, and as ROS does."""
     folder, name = model.absolute().parent, name.removeprefix("file://").replace("\\", "/")
     candidates = [folder / meshdir / name, folder / name]
     if name.startswith("package://"):
@@ -129,7 +129,7 @@ def _repair_inertias(root: Element, note: Callable[[str], None]) -> None:
 
 
 def _repair_limits(root: Element, note: Callable[[str], None]) -> None:
-    """MuJoCo takes all of these joints to be unlimited."""
+    """Mend, refuse or report the joint limits that MuJoCo would silently take for none."""
     backwards, one_sided, unlimited = [], [], []
     for joint in root.findall("joint[@type='revolute']"):
         name, limit = joint.get("name", ""), joint.find("limit")

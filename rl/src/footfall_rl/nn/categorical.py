@@ -19,7 +19,7 @@ class Support(nn.Module):
         return self.expectation(logits.float().softmax(-1))
 
     def lower_of(self, probabilities: Tensor) -> Tensor:
-        """From (2, batch, atoms), each sample's distribution with the lower expectation."""
+        """Each sample's distribution with the lower expectation, from (2, batch, atoms)."""
         first, second = self.expectation(probabilities)
         return torch.where((first <= second)[:, None], probabilities[0], probabilities[1])
 
@@ -40,5 +40,5 @@ class Support(nn.Module):
 
 
 def cross_entropy(logits: Tensor, target: Tensor) -> Tensor:
-    """From (critics, batch, atoms), each critic's mean loss."""
+    """Each critic's mean loss, from logits of shape (critics, batch, atoms)."""
     return -(target * logits.float().log_softmax(-1)).sum(-1).mean(-1)

@@ -36,7 +36,7 @@ class Gaussian(NamedTuple):
         return self._sum(other.log_std - self.log_std + spread / (2 * variance) - 0.5)
 
     def _log_density(self, noise: Tensor) -> Tensor:
-        """That of the action which lies `noise` deviations from the mean."""
+        """The log-density of the action that lies `noise` deviations from the mean."""
         return -0.5 * self._sum(noise * noise) - self._sum(self.log_std + _HALF_LOG_2PI)
 
     def _sum(self, values: Tensor) -> Tensor:

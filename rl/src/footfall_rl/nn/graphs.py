@@ -55,12 +55,12 @@ class UpdateGraphs:
         return "captured" if self._graphs else "eager (warming up)"
 
     def prefer_eager(self, reason: str) -> None:
-        """Unless the user has asked for graphs."""
+        """Run eagerly for this reason, unless the user has asked for graphs."""
         if self._setting == "auto" and self._why_eager is None:
             self._why_eager = reason
 
     def run(self, update: Job, key: Hashable = None) -> None:
-        """Updates that launch different kernels need different keys."""
+        """Run or replay `update`. Updates that launch different kernels need different keys."""
         self._calls[key] += 1
         if self._why_eager is None and self._calls[key] == _EAGER_CALLS + 1:
             self._capture(update, key)

@@ -56,7 +56,7 @@ def unroll(step: Actor, inputs: Tensor, recorded: Tensor, ended: Tensor) -> tupl
 
 @torch.no_grad()
 def check_actor(actor: nn.Module, spec: EnvSpec, device: torch.device) -> None:
-    """Try it once, so that a mistake shows now and not when the trained policy is first used."""
+    """Call an actor once, so that a mistake shows now and not when the trained policy is used."""
     name, size = type(actor).__name__, memory_size(actor)
     arguments = ("obs", "memory") if size else ("obs",)
     try:

@@ -21,7 +21,7 @@ def mlp(
     layer_norm: bool = False,
     head_std: float | None = None,
 ) -> nn.Sequential:
-    """`head_std` draws the last layer's weights at that scale, with zero biases."""
+    """A perceptron. `head_std` draws the last layer's weights at that scale, with zero biases."""
     widths = [inputs, *hidden]
     layers = nn.Sequential()
     for before, after in pairwise(widths):

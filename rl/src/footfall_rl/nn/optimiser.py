@@ -24,7 +24,7 @@ def flatten_parameters(parameters: Iterable[nn.Parameter]) -> Tensor:
 
 
 class Adam(nn.Module):
-    """Build it once its parameters are on their device."""
+    """AdamW with optional clipping. Build it once the parameters are on their device."""
 
     rate: Tensor
     steps: Tensor
@@ -58,7 +58,7 @@ class Adam(nn.Module):
         self.register_buffer("loss_scale", self.weights.new_tensor(2.0**16))
 
     def gradients(self, loss: Tensor) -> Sequence[Tensor]:
-        """Those of its own parameters, and zero for any that `loss` does not depend on."""
+        """The gradients of the trained parameters, with zeros for any that `loss` ignores."""
         scaled = loss * self.loss_scale if self._fp16 else loss
         return torch.autograd.grad(scaled, self.trained, materialize_grads=True)
 

@@ -29,7 +29,7 @@ _BACKGROUND_THREADS = 4
 
 
 class _Eigenbasis(nn.Module):
-    """That of a running average of G Gᵀ on the left, and of Gᵀ G on the right."""
+    """The eigenvectors of running averages of G Gᵀ on the left, and of Gᵀ G on the right."""
 
     left: Tensor
     right: Tensor
@@ -51,18 +51,18 @@ class _Eigenbasis(nn.Module):
         self.right_covariance.addmm_(gradient.T, gradient, beta=_COVARIANCE_DECAY)
 
     def gradient_rms(self, weight: float | Tensor) -> Tensor:
-        """`weight` is the sum of the running average's weights."""
+        """The gradient's running RMS. `weight` is the sum of the running average's weights."""
         return (self.left_covariance.trace() / (weight * len(self.left) * len(self.right))).sqrt()
 
     def replace(self, vectors: Sequence[Tensor], momentum: Tensor) -> None:
-        """Eigenvectors come sorted, so Adam's second moments stay with those of like size."""
+        """Switch to new eigenvectors. They come sorted, so Adam's second moments still fit."""
         unrotated = self.left @ momentum @ self.right.T
         torch._foreach_copy_([self.left, self.right], upload(vectors, momentum.device))
         torch.mm(self.left.T @ unrotated, self.right, out=momentum)
 
 
 class Soap(Adam):
-    """Parameters that are not matrices get plain Adam.
+    """Adam in each weight matrix's eigenbasis. Other parameters get plain Adam.
 
     On a GPU, `eigh` makes the host wait, and cannot be captured. So there the host's threads
     find them in the background, and they arrive a fixed number of steps late.

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 
 class Arrows:
-    """A set of one colour. `radius` is the shaft's, in m."""
+    """A set of arrows of one colour. `radius` is the shaft's, in m."""
 
     def __init__(self, scene: Any, name: str, rgb: tuple[int, int, int], radius: float) -> None:
         self.handle = scene.add_arrows(
@@ -22,7 +22,7 @@ class Arrows:
         self._shortest = 4 * radius
 
     def show(self, starts: ArrayLike, vectors: ArrayLike) -> None:
-        """Those that are shorter than their own heads are left out."""
+        """Draw these arrows, but for any that are shorter than their own heads."""
         starts, vectors = np.broadcast_arrays(starts, vectors)
         points = np.stack([starts, starts + vectors], axis=1, dtype=np.float32)
         points = points[np.linalg.norm(vectors, axis=1) > self._shortest]

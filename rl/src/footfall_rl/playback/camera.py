@@ -52,7 +52,7 @@ class FollowCamera:
         self.view.elevation += (1 if cuts else self._travel[0]) * (wanted - self.view.elevation)
 
     def _elevation_over_ground(self) -> float:
-        """The least, in degrees, from which no hill hides the robot."""
+        """The least elevation, in degrees, from which no hill hides the robot."""
         heights, view = self._terrain.heights, self.view
         if heights is None:
             return 0.0

@@ -8,7 +8,7 @@ from footfall_rl.playback.stage import Stage
 
 
 class ClipViewer(Stage):
-    """It loops. `ghost` has the same frames as the clip."""
+    """Plays a clip in a loop. `ghost` has the same frames as the clip."""
 
     def __init__(
         self, clip: Clip, ghost: Clip | None, scene: Scene, model: Any, host: str, port: int

@@ -25,7 +25,7 @@ def encode(
     *,
     colours: int = 64,
 ) -> None:
-    """The suffix chooses the format, and `colours` is for a GIF. The file appears when whole."""
+    """Write a video in its suffix's format. `colours` is for a GIF. The file appears when whole."""
     raw = f"-f rawvideo -pix_fmt rgb24 -s {size[0]}x{size[1]} -r {fps} -i -"
     try:
         with tempfile.TemporaryDirectory(prefix="footfall-") as folder:

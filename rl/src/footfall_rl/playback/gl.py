@@ -14,7 +14,7 @@ with mujoco.Renderer(mujoco.MjModel.from_xml_string("<mujoco/>"), 8, 8) as rende
 
 
 def choose_gl() -> None:
-    """Each candidate is tried in a process of its own, since a failure can be a crash."""
+    """Set MUJOCO_GL to a renderer that works. Each is tried in a child, since it may crash."""
     asked = os.environ.get("MUJOCO_GL")
     usual = {"linux": ["egl", "osmesa", "glfw"], "darwin": ["cgl"]}.get(sys.platform, ["glfw"])
     candidates = [asked] if asked else usual

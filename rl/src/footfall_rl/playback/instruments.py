@@ -38,7 +38,7 @@ class Instruments:
         self._add_plots(server.gui)
 
     def record(self) -> None:
-        """Call it after each of the player's steps."""
+        """Add the player's last step to the plots. Call this after each step."""
         if (reading := self._player.reading) is not None:
             self.rewards.add(self._player.time_s, reading.rewards)
             self.torques.add(self._player.time_s, reading.torques)

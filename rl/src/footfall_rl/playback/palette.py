@@ -26,7 +26,7 @@ class Histogram:
             sums += np.bincount(bins, channel, len(sums))
 
     def palette(self, size: int) -> NDArray[np.uint8]:
-        """(size, 3), by k-means. A colour's weight is only the square root of its area."""
+        """`size` RGB colours, by k-means. A colour's weight is only the square root of its area."""
         seen = np.flatnonzero(self._counts)
         colours = (self._sums[:, seen] / self._counts[seen]).T
         weights = np.sqrt(self._counts[seen])

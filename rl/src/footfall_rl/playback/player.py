@@ -18,7 +18,7 @@ _PUSH_SPEED = 1.0
 
 
 class Player:
-    """It runs as evaluation does, but without a time limit."""
+    """Runs a policy in one env as evaluation does, but without a time limit."""
 
     def __init__(self, policy: TrainedPolicy, task: Task, backend: str, seed: int) -> None:
         commands = list(with_role(task.events, "draws_command").values())
@@ -54,13 +54,13 @@ class Player:
 
     @property
     def velocity(self) -> tuple[float, float, float]:
-        """In the terms of a command."""
+        """The base's velocity as a command states it: forward, sideways and yaw rate."""
         forward, sideways, _ = self.env.records["lin_vel_b"][0].tolist()
         return forward, sideways, float(self.env.records["ang_vel_b"][0, 2])
 
     @property
     def commanded_velocity(self) -> NDArray[np.float64] | None:
-        """Ours, or the task's own if it cannot be steered. None if it commands no velocity."""
+        """`command`, or the task's own if it cannot be steered. None if it commands no velocity."""
         if self.command_limits is not None:
             return self.command
         records = self.env.records

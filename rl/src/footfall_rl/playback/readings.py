@@ -37,7 +37,7 @@ class Sensors:
             self.contact_sensor.read_contacts(self._contacts)  # The first call starts the sensing.
 
     def read(self, *, ends: bool) -> StepReading | None:
-        """None if the physics or a term went non-finite, which leaves nothing true to show."""
+        """This step's measurements, or None if the physics or a term went non-finite."""
         env, records = self._env, self._env.records
         if env.diverged[0]:
             return None

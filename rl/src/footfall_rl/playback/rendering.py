@@ -44,7 +44,7 @@ def render(
 
 
 def _staged(spec: Any, scene: Scene, camera: FollowCamera, options: VideoOptions) -> Any:
-    """With a light, and a tiled floor that shows movement and fades into the sky."""
+    """Add a light, and a tiled floor that shows movement and fades into the sky."""
     tile_m = 2.0 ** math.ceil(math.log2(camera.radius))  # 0.5 m for Go2, and 1 m for G1
     # On rough ground, strong tiles would hide the relief.
     _tile_ground(spec, tile_m, contrast=0.03 if scene.terrain.heights is None else 0.008)
@@ -87,7 +87,7 @@ def _tile_ground(spec: Any, tile_m: float, contrast: float) -> None:
 
 
 def _move_sun(model: Any, camera: FollowCamera, target: Any) -> None:
-    """It lights the side that the camera sees. Shadows fall only near its axis."""
+    """Aim the sun at the side that the camera sees. Shadows fall only near its axis."""
     azimuth, elevation = np.radians((camera.view.azimuth + _SUN_AZIMUTH, _SUN_ELEVATION))
     direction = np.array((math.cos(azimuth), math.sin(azimuth), -math.tan(elevation)))
     model.light_dir[0] = direction * math.cos(elevation)

@@ -43,7 +43,7 @@ def drawn_spec(scene: Scene, robot: str, meshes: Path | None) -> Any:
 
 
 def _in_menagerie(robot: str) -> Path | None:
-    """From a checkout, or else from what the optional package has downloaded already."""
+    """A robot's Menagerie model: from a checkout, or else one that is downloaded already."""
     if checkout := os.environ.get("MENAGERIE_ROOT"):
         return _model_in(Path(checkout), robot)
     name = f"{PREFIX}unitree_{robot}"

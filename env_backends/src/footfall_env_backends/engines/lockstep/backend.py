@@ -73,7 +73,7 @@ class LockstepBackend:
         roots["qvel"][group, :, lane] = qvel
 
     def state_dict(self) -> dict[str, NDArray[Any]]:
-        """One row for each env, so that a CPU with another lane width can resume it."""
+        """The state by env, so that a CPU with another lane width can resume it."""
         state = self._state()
         return {"qpos": state.qpos, "qvel": state.qvel}
 

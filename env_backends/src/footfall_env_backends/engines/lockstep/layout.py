@@ -182,7 +182,7 @@ class Contact(Record):
 
 
 class SelfContact(Record):
-    """The rest of a contact within the robot. Each lane may hold another pair."""
+    """What a contact within the robot adds to its `Contact`. Each lane may hold another pair."""
 
     links, bodies = Array(2), Array(2)
     weight, spring, damper = Scalar(), Scalar(), Array(3)

@@ -21,7 +21,7 @@ _CORNERS = np.array(list(itertools.product((-1, 1), repeat=3)))
 
 
 class Shapes:
-    """The shapes that can touch the ground come first, in the order of their links."""
+    """The kernel's tables of shapes and pairs. Shapes that meet the ground come first, by link."""
 
     def __init__(self, tree: Tree, softnesses: Softnesses, feet: list[list[int]]) -> None:
         self._tree, model = tree, tree.model

@@ -29,7 +29,7 @@ _GROUPS_PER_THREAD = 2  # With fewer, waking a thread costs more than it saves.
 
 
 class Simulation:
-    """Each field of `roots`, `joints` and `bodies` has the axes (groups, ..., lanes)."""
+    """All envs. Each field of `roots`, `joints` and `bodies` has the axes (groups, ..., lanes)."""
 
     def __init__(self, scene: Scene, num_envs: int, threads: int, options: EngineOptions) -> None:
         check_options(options, LOCKSTEP)
@@ -100,7 +100,7 @@ class Simulation:
         self.roots["is_stale"][group] = 1
 
     def ground_forces(self) -> Floats:
-        """(envs, bodies + feet, 3). The kernel computes them only once they have been asked for."""
+        """The ground's forces, as (envs, bodies + feet, 3). The first call starts the sensing."""
         if self._ground_force_w is None:
             count = self._arrays["ground_forces"].shape[1]
             self._ground_force_w = np.zeros((self.num_envs, count, 3), np.float32)

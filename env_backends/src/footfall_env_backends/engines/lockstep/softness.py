@@ -1,4 +1,4 @@
-"""MuJoCo's `solref` and `solimp`, as the kernel's table of softnesses."""
+"""Converts MuJoCo's `solref` and `solimp` to the kernel's table of constraint parameters."""
 
 from typing import Any
 
@@ -12,12 +12,14 @@ Floats = NDArray[np.float64]
 
 
 class Softnesses:
+    """Collects the distinct rows of `layout.Softness` that joints and contacts need."""
+
     def __init__(self, model: Any) -> None:
         self._model = model
         self._indices: dict[tuple[Any, ...], int] = {}
 
     def add(self, solref: Floats, solimp: Floats) -> int:
-        """Add a `solref` and `solimp` pair, and return its index in the table."""
+        """The table index of this `solref` and `solimp`. Equal settings share a row."""
         least, most, midpoint = np.clip(solimp[[0, 1, 3]], mujoco.mjMINIMP, mujoco.mjMAXIMP)
         width, power = solimp[2], max(solimp[4], 1.0)
         if solref[0] > 0:
@@ -34,7 +36,7 @@ class Softnesses:
         return self._indices.setdefault(row, len(self._indices))
 
     def between(self, first: int, second: int) -> int:
-        """The index of the softness of a contact between two shapes."""
+        """The table index for a contact of two shapes, whose settings mix as in MuJoCo."""
         solrefs, solimps = self._model.geom_solref[[first, second]], self._model.geom_solimp
         solref = solrefs.mean(axis=0) if (solrefs[:, 0] > 0).all() else solrefs.min(axis=0)
         return self.add(solref, (solimps[first] + solimps[second]) / 2)

@@ -29,7 +29,7 @@ class Pose(NamedTuple):
 
 
 class Tree:
-    """Link i is moved by joint i. Frames come from MuJoCo's kinematics at the reference angles."""
+    """A model's links: joint i moves link i. Frames are MuJoCo's at the reference angles."""
 
     def __init__(self, model: Any) -> None:
         self.model, self.rest = model, mujoco.MjData(model)
@@ -73,7 +73,7 @@ class Tree:
         return links
 
     def chains(self) -> NDArray[Any]:
-        """Breadth first, so that a chain's children stand together. The root is a chain alone."""
+        """The table of chains, breadth first so that siblings adjoin. The root is a chain alone."""
         found, children = [(0, 1, 0)], []
         for index, (_, stop, _) in enumerate(found):  # Children are appended as it goes.
             start = len(found)

@@ -85,7 +85,7 @@ def _excluded(model: Any, body: int) -> list[int]:
 
 
 def _joints(model: Any, body: int) -> list[str]:
-    """What joins a body to its parent. Between two hinges of one body is a link of their own."""
+    """The prims that join a body to its parent, with a link between each two of its hinges."""
     if body == 1:
         return []
     parent, child = paths.body(model.body_parentid[body]), paths.body(body)
@@ -150,7 +150,7 @@ def _mass(mass: float = 0.0, inertia: Any = ORIGIN, frame: Frame = _SAME) -> dic
 
 
 def _link(name: str, schemas: Schemas | None = None, children: Any = ()) -> str:
-    """It needs no pose, since the joints give it one."""
+    """A rigid body's prim. It needs no pose, since the joints give it one."""
     settings = {
         # By default, PhysX damps and caps every link's spin.
         "float physxRigidBody:angularDamping": 0,

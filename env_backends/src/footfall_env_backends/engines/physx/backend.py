@@ -73,7 +73,7 @@ class PhysxBackend(ScheduledBackend):
             self._contacts.fetch(host.contact_force_w)
 
     def _solve(self) -> Floats:
-        """Returns the targets of the last substep."""
+        """Run a control step's substeps, and return the last one's targets."""
         worlds, host, substeps = self._worlds, self._host, self._scene.physics.substeps
         servos, schedule = worlds.servos, list(map(np.nan_to_num, self._schedule()))
         if servos.need_state:

@@ -34,5 +34,5 @@ def robot_geoms(model: Any) -> list[int]:
 
 
 def solid_bodies(model: Any) -> Ids:
-    """Those that have such shapes."""
+    """The robot's bodies that have a shape which can touch something."""
     return np.unique(model.geom_bodyid[robot_geoms(model)])

@@ -15,7 +15,7 @@ _PER_DEGREE = math.radians(1)
 
 
 def drive_columns(kp: Any, kd: Any, dt: float) -> Columns:
-    """A drive's spring acts at the end of a substep and ours at the start: dt * kp of damping."""
+    """A drive's gains. Its spring acts at a substep's end, which adds dt * kp of damping."""
     return {"jointStiffness": kp * _PER_DEGREE, "jointDamping": (kd - dt * kp) * _PER_DEGREE}
 
 
@@ -58,7 +58,10 @@ class Servos:
         }
 
     def for_substep(self, targets: Floats, angles: Floats, rates: Floats) -> Columns:
-        """PhysX has no joint springs, and its own torque-speed envelope also weakens braking."""
+        """One substep's joint columns, with springs and the torque-speed limit emulated.
+
+        PhysX has no joint springs, and its own torque-speed envelope also weakens braking.
+        """
         columns = {"jointPositionTarget": np.degrees(targets)}
         if self._limit is not None:
             self._line = added, kd = self._limit.servos(targets, angles, rates)
@@ -70,7 +73,7 @@ class Servos:
         return columns
 
     def torques(self, targets: Floats, angles: Floats, rates: Floats) -> Any:
-        """PhysX reports no drive's torque. These are from the state after the last substep."""
+        """The servo law's torques after the last substep, since PhysX reports none."""
         added, kd = self._line
         wanted = added + servo_torques(self._kp, kd, targets, angles, rates, self._dt)
         return np.clip(wanted, -self._torque, self._torque)

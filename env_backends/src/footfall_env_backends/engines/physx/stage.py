@@ -20,7 +20,7 @@ _FEWEST_GPU_PAIRS = 2**19  # PhysX's own room for contacts
 
 
 def usd_text(scene: Scene, num_envs: int, gpu_contacts: int | None) -> str:
-    """`gpu_contacts` is the room for each env's contacts on a GPU, and None on the CPU."""
+    """The stage as text. `gpu_contacts` is the room for each env's contacts, or None on the CPU."""
     model = scene.model
     children = [
         _solver(model, None if gpu_contacts is None else gpu_contacts * num_envs),

@@ -18,7 +18,7 @@ def prim(
     schemas: Schemas | None = None,
     children: Iterable[str] = (),
 ) -> str:
-    """A `str` value is written as it is, a list as an array, and any other sequence as a tuple."""
+    """Define a prim. A `str` value is written as is, a list as an array, a sequence as a tuple."""
     values = dict(properties or {})
     for applied in (schemas or {}).values():
         values |= applied

@@ -47,7 +47,7 @@ class Selection:
         self._token = self.query.dictionary.intern_token
 
     def read(self, attributes: list[str]) -> list[bytes]:
-        """In one session, since each gathers from the whole stage."""
+        """Read these attributes in one session, since each session gathers from the whole stage."""
         found = {}
         with self._session("read", attributes) as session:
             for _ in attributes:
@@ -58,7 +58,7 @@ class Selection:
         return [found[self._token(attribute)] for attribute in attributes]
 
     def write(self, attribute: str, data: bytes) -> None:
-        """One number for an object fills its whole row."""
+        """Write one attribute. A single number for an object fills its whole row."""
         values = np.frombuffer(data, np.float32).reshape(len(self._handles), -1)
         with self._session("write", [attribute]) as session:
             fetched = native.ovphysx_fetched_write_group_t()
@@ -185,6 +185,6 @@ class Server:
         return logged
 
     def close(self) -> None:
-        """As the process exits, the engine ends itself and removes its files, all but these."""
+        """Remove the only files that the engine leaves behind when the process exits."""
         for leftover in Path("/dev/shm").glob(f"*carb-RStringInternals-{os.getpid()}"):
             leftover.unlink()

@@ -30,7 +30,7 @@ from footfall_env_core.system.progress import phase
 
 
 class WarpBackend(StagedBackend):
-    """On the CPU, Warp runs one thread."""
+    """The adapter of an engine built on MuJoCo Warp. On the CPU, Warp runs one thread."""
 
     worlds_type: ClassVar[type[WarpWorlds]]
 

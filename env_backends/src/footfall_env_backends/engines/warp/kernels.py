@@ -71,7 +71,7 @@ def limit_speed(
 
 @wp.kernel
 def root_to_newton(com: wp.array2d[wp.vec3], q: wp.array2d[float], qd: wp.array2d[float]):
-    """In place: to xyzw, the centre of mass's velocity, and spin in the world frame."""
+    """Convert the root in place to xyzw, the centre of mass's velocity, and world-frame spin."""
     env = wp.tid()
     turn = wp.quat(q[env, 4], q[env, 5], q[env, 6], q[env, 3])
     spin = wp.quat_rotate(turn, wp.vec3(qd[env, 3], qd[env, 4], qd[env, 5]))

@@ -11,7 +11,7 @@ from footfall_env_core.scene import Scene
 
 
 class Servos:
-    """It launches nothing for a task that has neither latency nor a torque-speed limit."""
+    """Applies latency and the torque-speed limit. A task with neither launches nothing."""
 
     def __init__(self, scene: Scene, num_envs: int) -> None:
         shape = (num_envs, len(scene.joint_names))

@@ -26,7 +26,7 @@ OUT_OF_ROOM = int(
 
 
 class WarpWorlds(ABC):
-    """`write`, `advance` and `read` only launch work, so they can be captured."""
+    """All envs on a device. `write`, `advance` and `read` only launch work, for graph capture."""
 
     capabilities: ClassVar[Capabilities]
     model: Any  # MuJoCo Warp's

@@ -40,7 +40,7 @@ def _signs(one: Trial, other: Trial) -> list[bool]:
 
 
 def _stands_better(one: Trial, other: Trial) -> bool:
-    """Height alone never decides, since clips often have an offset."""
+    """Whether the signs favour `one`. Height alone never decides: clips often have an offset."""
     signs = _signs(one, other)
     return any(signs[:2]) and sum(signs) > sum(_signs(other, one))
 
@@ -115,7 +115,7 @@ def _match_bodies(trial: Trial, orders: list[str], quats: list[str]) -> Trial:
 
 
 def _answer(question: _Question, trial: Trial, choices: list[str], options: ClipOptions) -> Trial:
-    """`choices` has the usual one first, and no other if the file has settled the question."""
+    """Choose by flag or by fit. `choices` has the usual one first, alone if the file settles it."""
     name, warn = question.setting, trial.recording.warnings.append
     given, flags = getattr(options, name), options.flags(name)
     if len(choices) == 1:

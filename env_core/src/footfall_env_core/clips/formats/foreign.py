@@ -27,7 +27,7 @@ def check_start(start: bytes) -> None:
 
 
 def check_keys(keys: Collection[str]) -> None:
-    """`keys` are a dictionary's, or the names in an archive."""
+    """Refuse a PyTorch or SMPL file, by a dictionary's keys or the names in an archive."""
     if any(str(key).endswith("/data.pkl") for key in keys):
         raise InputError(
             f"it is a PyTorch file, like ProtoMotions' .motion, and may run code. {_EXPORT}"

@@ -96,7 +96,7 @@ def _recording(data: dict[Any, Any], scene: Scene, name: str | None) -> Recordin
 
 
 def _add_wrists(found: Recording, scene: Scene) -> None:
-    """ASAP and GMT leave out the wrists, and keep the other joints in order."""
+    """Insert zeros for the wrists, which ASAP and GMT leave out. Other joints keep their order."""
     wrists, count = joint_orders.wrists(scene), len(scene.joint_names)
     frames, width = found.joint_pos.shape
     if wrists and width == count - len(wrists):

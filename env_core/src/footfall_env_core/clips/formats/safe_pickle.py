@@ -45,7 +45,7 @@ def _from_buffer(data: Any, dtype: _Dtype, shape: Any, order: Any = "C", axes: A
 
 
 def _read_inline(file: IO[bytes], header: dict[str, Any]) -> Any:
-    """joblib writes an array's bytes into the file, straight after their pickled description."""
+    """Read an array's bytes, which joblib writes straight after their pickled description."""
     dtype, shape = header["dtype"], header["shape"]
     if dtype.code.startswith("O"):
         return _restored(_Unpickler(file).load())

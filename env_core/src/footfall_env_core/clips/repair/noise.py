@@ -43,7 +43,7 @@ def smooth(qpos: Doubles, fps: float) -> Doubles:
 
 
 def _with_continuous_quaternions(qpos: Doubles) -> Doubles:
-    """q and -q are one rotation, and a filter must not average them."""
+    """A copy without sign flips: q and -q are one rotation, and a filter must not average them."""
     flips = np.sum(qpos[1:, 3:7] * qpos[:-1, 3:7], axis=1) < 0
     qpos = qpos.copy()
     qpos[1:, 3:7] *= np.cumprod(np.where(flips, -1, 1))[:, None]

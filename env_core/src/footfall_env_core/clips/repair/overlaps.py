@@ -19,7 +19,7 @@ _HEAVIEST_LIMB = 0.2
 
 
 def separate(qpos: Doubles, fps: float, skeleton: Skeleton) -> Doubles:
-    """The legs and the waist stay as they are, so the feet do too."""
+    """Turn the arms out of overlaps. The legs and the waist stay as they are, so the feet do."""
     model = skeleton.model
     share = model.body_subtreemass[model.jnt_bodyid[1:]] / model.body_mass.sum()
     is_free = (share < _HEAVIEST_LIMB) & ~skeleton.legs.any(axis=0)

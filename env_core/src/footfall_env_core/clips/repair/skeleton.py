@@ -17,7 +17,7 @@ _SOLE_THICKNESS = 0.005  # m: points this near the ground in the default pose ma
 
 
 class Pose(NamedTuple):
-    """In the world's frame, with frames on the first axis."""
+    """The feet, joints and centre of mass in the world's frame, with time on the first axis."""
 
     foot_pos: Doubles  # (frames, feet, 3), of each foot's body
     foot_rot: Doubles  # (frames, feet, 3, 3)
@@ -115,7 +115,10 @@ def _hull(model: Any, geoms: list[int]) -> Hull:
 
 
 def _balls(model: Any, geom: int) -> tuple[Doubles, float]:
-    """Exact for spheres, capsules and boxes. Other shapes give their extremes in 290 directions."""
+    """A shape as balls' centres and radius.
+
+    Exact for spheres, capsules and boxes. Other shapes give their extremes in 290 directions.
+    """
     size = model.geom_size[geom]
     grid = np.array(
         [at for at in itertools.product(range(-3, 4), repeat=3) if np.gcd.reduce(at) == 1]

@@ -78,7 +78,7 @@ class PpoLearner(OnPolicyLearner):
         )
 
     def actor_losses(self, batch: Minibatch) -> dict[str, Tensor]:
-        """Their sum trains the actor, and each is logged under its name."""
+        """The actor's losses by name. Their sum trains it, and each is logged."""
         clip, bonus = self.settings.clip, self.settings.entropy_bonus
         ceiling = self.settings.dual_clip
         ratio = batch.ratio if ceiling is None else losses.capped_ratio(batch.log_ratio, ceiling)
@@ -88,7 +88,7 @@ class PpoLearner(OnPolicyLearner):
         return terms
 
     def critic_losses(self, batch: Minibatch) -> dict[str, Tensor]:
-        """Their sum trains the critic, and each is logged under its name."""
+        """The critic's losses by name. Their sum trains it, and each is logged."""
         if self.settings.clip_value_loss:
             clip = self.settings.clip
             loss = losses.clipped_value_loss(batch.value, batch.target, batch.old_value, clip)
@@ -175,7 +175,7 @@ class PpoLearner(OnPolicyLearner):
     def _run_epochs(
         self, rollout: Transitions, samples: Samples, start: Callable[[Job], None]
     ) -> None:
-        """`start` runs each of the critic's updates, which may outlast this call."""
+        """Update on every minibatch. `start` runs the critic's updates, which may outlast this."""
         settings = self.settings
         networks, old_log_std = Networks.of(self.actor, self.critic), self.actor.log_std.clone()
         log_ratios = []
@@ -199,14 +199,17 @@ class PpoLearner(OnPolicyLearner):
             self._limit_rate((log_ratio.expm1() - log_ratio).mean())
 
     def _steer_rate(self, old_policy: Gaussian, batch: Minibatch) -> None:
-        """The rule and its constants are those of rsl_rl's adaptive schedule."""
+        """Steer the rate to `target_kl`, exactly as the adaptive schedule of rsl_rl does."""
         kl = self.process_group.mean(old_policy.kl(batch.policy).mean())
         target, rate = self.settings.target_kl, self.actor_optimiser.rate
         rate.mul_(1.5 ** ((kl < target / 2).int() - (kl > 2 * target).int())).clamp_(1e-5, 1e-2)
         self.report(kl=kl)
 
     def _limit_rate(self, kl: Tensor) -> None:
-        """As the deviations shrink, one rate moves the policy further, and mostly by noise."""
+        """Lower the rate while the KL divergence exceeds `max_kl`.
+
+        As the deviations shrink, one rate moves the policy further, and mostly by noise.
+        """
         if (limit := self.settings.max_kl) is not None:
             factor = (limit / self.process_group.mean(kl)).clamp(0.5, 2) ** 0.25
             self.actor_optimiser.rate.mul_(factor).clamp_(max=self._highest_rate)

@@ -104,7 +104,7 @@ class Minibatch:
 
     @cached_property
     def advantage(self) -> Tensor:
-        """Standardised over the rollout."""
+        """The advantage, standardised over the rollout."""
         return self._select(self._samples.advantage)
 
     @cached_property

@@ -77,7 +77,7 @@ def build(interface: Interface, clips: Sequence[str]) -> bytes:
 
 
 def readers(path: Path, clip: str | None) -> dict[str, Reader]:
-    """By the controller whose rules it follows."""
+    """The reader of this model, by the name of the controller whose rules it follows."""
     return {"motion_tracking_controller": partial(BeyondMimicController, path=path)}
 
 

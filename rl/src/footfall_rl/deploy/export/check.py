@@ -124,7 +124,7 @@ def release_stick(interface: Interface, replay: Replay, read: Reader, stick: Sti
 
 
 def _start(interface: Interface, replay: Replay, frames: range | None) -> tuple[Values, Values]:
-    """A controller takes over a robot that stands, whatever its clip begins with."""
+    """The first qpos and qvel. A controller takes over a standing robot, whatever its clip."""
     if frames is None or interface.motion is None:
         replay.env.reset()
         return replay.env.records["qpos"][0], replay.env.records["qvel"][0]

@@ -85,7 +85,7 @@ def export_for_controller(
 
 
 def choose_stick(interface: Interface, full_stick: Sequence[float] | None) -> Stick | None:
-    """None for a policy that no stick steers."""
+    """The stick's range of commands, or None for a policy that no stick steers."""
     is_steered = any(with_role(interface.observations, role) for role in ("command", "clock"))
     if is_steered and (limits := interface.command_limits) is not None:
         return Stick.within(limits, full_stick)

@@ -34,7 +34,7 @@ class Input(NamedTuple):
 
 
 class ControllerGraph(nn.Module):
-    """From a controller's observation to an output: target = default pose + scale * output.
+    """Maps a controller's observation to an output: target = default pose + scale * output.
 
     `terms` has the controller's name for each signal that it offers, in the order to take them.
     """
@@ -91,7 +91,7 @@ class ControllerGraph(nn.Module):
         return output if self._output_bounds is None else torch.clamp(output, *self._output_bounds)
 
     def _readings(self, term: Observation, signals: Mapping[str, Tensor]) -> Tensor:
-        """One row for each step, oldest first."""
+        """An observation's values, with one row for each step, oldest first."""
         readings = signals[_signal(term)]
         match term.role:
             case "clock":

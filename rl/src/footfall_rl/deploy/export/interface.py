@@ -43,7 +43,7 @@ class Interface:
 
     @property
     def origin(self) -> str:
-        """Which policy it is, for someone who has only the exported files."""
+        """The policy's task, run and step, for someone who has only the exported files."""
         run, task = self.policy.checkpoint.resolve().parents[1].name, self.policy.config.task
         return f"{Path(task).name}, from the run {run} at step {self.policy.env_steps}"
 
@@ -62,7 +62,7 @@ class Interface:
 
     @property
     def lead_s(self) -> float | None:
-        """That of `aim_at_reference`, if actions are residuals on the reference."""
+        """The lead of `aim_at_reference`, or None unless actions are residuals on the reference."""
         return self._parameters("aims_at_reference").get("lead_s")
 
     @cached_property

@@ -19,7 +19,7 @@ def to_onnx(
     *,
     for_controller: bool = False,
 ) -> bytes:
-    """`inputs` are examples. A controller's model keeps their shapes, and others take any batch."""
+    """Export `module` on example `inputs`. Only a controller's model has a fixed batch size."""
     # The exporter has remarks on its own internals, and none that a user could act on.
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):

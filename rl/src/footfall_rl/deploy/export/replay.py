@@ -26,7 +26,7 @@ class Moment(NamedTuple):
 
 
 class Replayed(NamedTuple):
-    """One row for each step."""
+    """The results of a replay, with one row for each step."""
 
     targets: Values  # the trained policy's
     fallen: Values  # whether a termination of the task's evaluation holds

@@ -62,7 +62,7 @@ def build(interface: Interface, clips: Sequence[str], stick: Stick | None) -> di
 
 
 def readers(path: Path, clip: str | None) -> dict[str, Reader]:
-    """By the controllers whose rules each follows."""
+    """The readers of this folder, by the names of the controllers whose rules each follows."""
     read = partial(UnitreeController, folder=path)
     if clip is not None:
         return {"unitree_rl_mjlab": partial(read, motion_file=path / _clip_path(clip))}
@@ -142,7 +142,7 @@ def _clip_path(name: str) -> str:
 
 
 def _clip_file(interface: Interface, name: str) -> bytes:
-    """The controller reads only the first body, and takes it for the pelvis."""
+    """A clip's npz. The controller reads only the first body, and takes it for the pelvis."""
     clip = interface.reference(interface.clips[name])
     pelvis = {"body_pos_w": clip["root_pos"][:, None], "body_quat_w": clip["root_quat"][:, None]}
     return to_npz({"joint_pos": clip["joint_pos"], "joint_vel": clip["joint_vel"]} | pelvis)

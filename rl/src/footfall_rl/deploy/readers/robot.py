@@ -12,7 +12,7 @@ Array = NDArray[Any]
 
 
 class Robot:
-    """Its motors are limp until a controller gives them gains. The IMU is in the first body."""
+    """A robot with an IMU in its first body. Its motors are limp until they are given gains."""
 
     def __init__(self, xml: str, qpos: Array, qvel: Array) -> None:
         self._model = model = mujoco.MjModel.from_xml_string(xml)
@@ -71,7 +71,7 @@ class Robot:
 
 
 class Controller:
-    """Besides driving its robot, it shows how far it is through its clock and its clip."""
+    """Drives a robot, and shows how far it is through its clock and its clip."""
 
     dt = 0.02  # s between steps
     phase = 0.0  # of the clock, in cycles

@@ -131,7 +131,7 @@ def _through_waist(pelvis: Array, angles: Array) -> Array:
 
 
 def _load_clip(path: Path) -> dict[str, Any]:
-    """It takes each array's bytes for float32 in C order, whatever the header says."""
+    """Load a clip as the controller does: as float32 in C order, whatever the header says."""
     with np.load(path) as file:
         stored = {key: file[key] for key in ("joint_pos", "joint_vel", "body_pos_w", "body_quat_w")}
     return {

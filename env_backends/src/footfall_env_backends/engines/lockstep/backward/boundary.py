@@ -98,5 +98,5 @@ def _of_ground_force(job: TapedJob, shape: Index) -> Vector:
 
 
 def _as_turn(adjoint: Vector, quat: Vector) -> Vector:
-    """From the adjoint of a unit quaternion, that of a small turn about the world's axes."""
+    """Convert a unit quaternion's adjoint to that of a small turn about the world's axes."""
     return multiply(adjoint, vector(quat[0], -quat[1:]))[1:] * 0.5

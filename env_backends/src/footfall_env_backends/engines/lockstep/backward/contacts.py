@@ -65,7 +65,7 @@ def across_contact(
 
 
 def pull_back_ground_contact(job: TapedJob, c: Index, motions: Vector) -> tuple[Vector, Vector]:
-    """The adjoints of its link's `motions`, and of a move of the link that takes those along."""
+    """A ground contact's adjoints: of its link's `motions`, and of a move that takes them along."""
     contact, found = job.contacts[c], _pull_back_forces(job, c, motions, job.root.friction)
     shape, normal, point = job.shapes[contact.shape], contact.normal, contact.point
     # The contact is midway between the ground and a point of the shape's surface.
@@ -82,7 +82,7 @@ def pull_back_ground_contact(job: TapedJob, c: Index, motions: Vector) -> tuple[
 
 
 def pull_back_self_contact(job: TapedJob, s: Index) -> None:
-    """Fill its `ContactAdjoint`. The adjoints of the poses leave the links' motions in place."""
+    """Fill a self-contact's `ContactAdjoint`. Its poses' adjoints hold the links' motions fixed."""
     own, c = job.self_contacts[s], job.workspace.ground_contacts + s
     motions = across_contact(job, s, 18, lambda i: motions_of(job, i).ravel()).reshape(3, 6)
     found = _pull_back_forces(job, c, motions, job.self_grip * job.root.friction)
@@ -126,7 +126,7 @@ def _pull_back_forces(job: TapedJob, c: Index, motions: Vector, friction: Lanes)
 def _pull_back_surface(
     job: TapedJob, shape: Shape, normal: Vector, surface: Vector, adjoint: Vector
 ) -> Vector:
-    """The normal's adjoint, from that of the surface's point which slides as the normal turns."""
+    """Pull a surface point's adjoint back to the normal, since the point slides as that turns."""
     found = Variable(zeros(3))  # A corner stays where it is.
     with when(shape.kind < Kind.BOX):
         found.value = -shape.size[0] * adjoint

@@ -28,7 +28,7 @@ class LinkSample(Record):
 
 
 class RootAdjoint(Record):
-    """In world axes. `rotation` is that of a small turn which leaves the velocity as it is."""
+    """The root's adjoints in world axes. `rotation` is for a small turn that keeps the velocity."""
 
     position, rotation, velocity = Array(3), Array(3), Array(6)
 

@@ -61,7 +61,7 @@ def _hold_rows(job: TapedJob) -> None:
 
 
 def _pull_back_positions(job: TapedJob) -> None:
-    """Positions take the new velocities, which so gain their adjoints."""
+    """Add the positions' adjoints to those of the new velocities, which moved them."""
     root, step, motions = job.root_adjoint, job.timestep, job.motions[0]
     turn = step * (job.frames[0].velocity + step * (motions.actual + motions.correction))[:3]
     # The series of the exponential map's Jacobian. Its next term is under 1e-4 at 60 rad/s.

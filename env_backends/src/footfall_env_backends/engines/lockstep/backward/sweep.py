@@ -99,7 +99,7 @@ def _add_contacts(job: TapedJob, i: Index, sums: Sums) -> None:
 
 
 def _pass_joint(job: TapedJob, i: Index, sums: Sums) -> None:
-    """From the adjoints of a link's motions to its joint's, and those of its parent's motions."""
+    """Carry the adjoints of a link's motions to its joint, and on to its parent's motions."""
     adjoint, axis = job.link_adjoints[i], job.dynamics[i].axis
     inertial = sums[INERTIAL].value
     adjoint.rate += dot(axis, sums[VELOCITY].value)
@@ -126,7 +126,7 @@ def _by_pose(job: TapedJob, above: Index, sums: Vector) -> Vector:
 
 
 def _add_joint_forces(job: TapedJob, i: Index) -> None:
-    """The motor, the spring and the damper, the limit and the friction."""
+    """Add the adjoints from a joint's motor, spring, damper, limit and friction."""
     adjoint, state, motor = job.link_adjoints[i], job.link_states[i], motor_of(job, i)
     virtual = job.dynamics[i].joint_acceleration
     by_torque = adjoint.torque + where(motor.force.equals(motor.torque), virtual, 0.0)

@@ -71,7 +71,7 @@ def make_rows(job: Job) -> None:
 
 
 def edge_inverse_weight(job: Job, inverse_weight: Lanes) -> Lanes:
-    """That of one edge of a friction pyramid, from that of the bodies which touch."""
+    """Inverse weight of a pyramid edge: 2μ²(1 + μ²) times the bodies', as in MuJoCo."""
     friction = maximum(job.root.friction, _LEAST_FRICTION)
     square = friction * friction
     return inverse_weight * (1 + square) * (square + square)
@@ -169,7 +169,7 @@ def _soften(softness: Softness, gap: Lanes, inverse_weight: Lanes) -> Law:
 
 
 def _power(base: Lanes, exponent: Lanes) -> Lanes:
-    """For an exponent of at least 1 that all lanes share, by its binary digits."""
+    """base ** exponent, by the binary digits of an exponent ≥ 1 that all lanes share."""
     result, rest, root = Variable(base), Variable(exponent - 1), Variable(base)
     with repeat() as only_while:
         only_while((rest.value > 0).any())

@@ -91,7 +91,7 @@ def _fill_block(job: Job, s: Index, t: Index) -> None:
 
 
 def _solve(job: Job, size: Index) -> None:
-    """By L D L', on a lower triangle. An extra row holds the right-hand side, then the result."""
+    """Solve `job.matrix`, a lower triangle, by L D L'. An extra row holds b, and then x."""
     with loop(0, size) as k:
         _entry(job, k, k).value = inverse = 1 / _entry(job, k, k).value
         with loop(k + 1, size + 1) as row:

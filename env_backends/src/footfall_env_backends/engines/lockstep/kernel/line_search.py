@@ -27,7 +27,7 @@ _ITERATIONS = 8
 
 
 def step_with_search(job: Job, lanes: Mask, is_first: Mask) -> None:
-    """The first step is a full one, which gives the next a point to start from."""
+    """Take a Newton step with a line search. The first is a full one, to give a starting point."""
     share = _best_share(job)
     with each(job.rows, (0, job.workspace.rows)) as row:
         start, end = vector(row.residual, row.force), vector(row.trial, linear_force(row))

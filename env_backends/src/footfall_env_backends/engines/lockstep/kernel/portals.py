@@ -26,7 +26,7 @@ _OFF_CENTRE = vector(3e-5, 5e-5, 7e-5)  # keeps the ray off any symmetry of the 
 
 
 def overlap(first: Solid, second: Solid, lanes: Mask) -> tuple[Vector, Vector, Lanes]:
-    """The first's deepest point, the normal from it, and the gap, which is 0 if they are apart."""
+    """The first solid's deepest point, the normal from it, and the gap, which is 0 if apart."""
     centre = first.centre - second.centre + _OFF_CENTRE
     intersects = Variable(lanes)
 

@@ -16,7 +16,7 @@ def row_force(row: Row, residual: Lanes) -> Lanes:
 
 
 def linear_force(row: Row) -> Lanes:
-    """The force that the last pass gave it."""
+    """The row's force under the linear model that the last pass used."""
     return row.held - row.stiffness * row.trial
 
 
@@ -25,7 +25,7 @@ def is_wrong(job: Job, row: Row) -> Mask:
 
 
 def linearise(row: Row, residual: Lanes) -> tuple[Lanes, Lanes]:
-    """The stiffness and the held force that describe its force near this residual."""
+    """A row's linear model near this residual: the force is held - stiffness * residual."""
     low, high = row.bounds
     force = -row.weight * residual
     inside = (force > low) & (force < high)
@@ -39,6 +39,6 @@ def relinearise(job: Job, row: Row, residual: Lanes, lanes: Mask) -> None:
 
 
 def mark_changed(job: Job, link: Index, lanes: Mask) -> None:
-    """If a link's row has changed in any lane, its chain must be eliminated again."""
+    """Mark a link's chain to be eliminated again, if its row has changed in any lane."""
     subtree = job.subtrees[job.links[link].chain]
     subtree.has_changed = where(lanes.any(), Index(1), subtree.has_changed)

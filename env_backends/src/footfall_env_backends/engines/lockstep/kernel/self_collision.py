@@ -58,7 +58,7 @@ def touch_self(job: Job) -> None:
 
 
 def _contact(job: Job, pair: Pair, lanes: Mask) -> tuple[Vector, Vector, Lanes]:
-    """Its point, its normal from the first shape to the second, and its gap."""
+    """A pair's contact point, the normal from the first shape to the second, and the gap."""
     first, second = job.shapes[pair.first], job.shapes[pair.second]
     own = job.placed_shapes[pair.first]
     start, along, radius = own.centre - own.half_axis, own.half_axis * 2, first.size[0]
@@ -78,7 +78,7 @@ def _contact(job: Job, pair: Pair, lanes: Mask) -> tuple[Vector, Vector, Lanes]:
 
 
 def between_rounded(cores: Vector, radii: Vector) -> Vector:
-    """For two capsules, the first's deepest point, the normal and the gap, end to end.
+    """Collide two capsules: the first's deepest point, the normal and the gap, in one vector.
 
     Each core is a start, and the vector from there to its end.
     """
@@ -90,7 +90,7 @@ def between_rounded(cores: Vector, radii: Vector) -> Vector:
 
 
 def at_midpoint(found: Vector) -> tuple[Vector, Vector, Lanes]:
-    """The point, normal and gap of a contact, from the first shape's deepest point and those."""
+    """Split `found` into point, normal and gap, and move the point midway between the shapes."""
     deepest, normal, gap = found[:3], found[3:6], found[6]
     return deepest + (gap * 0.5) * normal, normal, gap
 
@@ -105,7 +105,7 @@ def _cores(job: Job, pair: Pair) -> tuple[Vector, Vector]:
 def _rounded_likeness(
     job: Job, pair: Pair, point: Vector, normal: Vector, gap: Lanes
 ) -> tuple[Vector, Vector]:
-    """What the backward pass takes a pair for: itself or, with a solid, two balls in its place."""
+    """A pair's cores and radii for the backward pass. With a solid, two balls stand in for it."""
     shapes = job.shapes[pair.first], job.shapes[pair.second]
     radii = vector(*(where(each.kind > Kind.CAPSULE, each.reach, each.size[0]) for each in shapes))
     centres = point - (radii[0] + gap * 0.5) * normal, point + (radii[1] + gap * 0.5) * normal

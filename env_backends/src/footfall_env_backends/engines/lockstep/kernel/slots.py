@@ -17,7 +17,7 @@ from footfall_env_core.lanes import (
 
 
 class Slots:
-    """`clear` readies a slot when some lane first needs it."""
+    """Gives each lane its next free contact slot. `clear` readies a slot on its first use."""
 
     def __init__(self, capacity: Index, clear: Callable[[Index], None]) -> None:
         self._capacity, self._clear = capacity, clear

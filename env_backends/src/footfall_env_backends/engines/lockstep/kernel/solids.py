@@ -28,7 +28,7 @@ class Solid:
         self.centre, self.rotation = shape_pose(job, shape)
 
     def support(self, direction: Vector) -> Vector:
-        """Its farthest point in a direction. This serves spheres and capsules too."""
+        """The shape's farthest point in a direction. This serves spheres and capsules too."""
         kind, size, towards = self._shape.kind, self._shape.size, self.rotation.T @ direction
         point = Variable(_signs(towards) * size)  # a box's
         with when(kind < Kind.BOX):

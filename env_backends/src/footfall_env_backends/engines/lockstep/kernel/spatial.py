@@ -72,7 +72,7 @@ def skew(a: Vector) -> Vector:
 
 
 def cos_sin(angle: Lanes) -> tuple[Lanes, Lanes]:
-    """By Taylor series at half the angle, which is within a quarter turn."""
+    """The cosine and sine, by Taylor series at half the angle, which is within a quarter turn."""
     half = (angle - nearest_integer(angle * (1 / math.tau)) * math.tau) * 0.5
     square = half * half
     cos, sin = (

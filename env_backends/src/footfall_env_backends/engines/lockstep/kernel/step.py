@@ -78,7 +78,7 @@ def substep(job: Job) -> None:
 
 
 def pose_problem(job: Job) -> None:
-    """From the state to the equations of motion and their constraint rows."""
+    """Build the equations of motion and their constraint rows from the state."""
     move_links(job)
     place_inertias(job)
     apply_forces(job)

@@ -53,18 +53,18 @@ class Triangle:
         self.normal = unit(vector(fall * self._per_metre, 1.0))
 
     def distance(self, point: Vector) -> Lanes:
-        """From its plane, and negative below."""
+        """A point's distance from the triangle's plane, which is negative below it."""
         return dot(self.normal, point - self.corners[0])
 
     def covers(self, point: Vector) -> Mask:
-        """Whether a point is straight above or below it."""
+        """Whether a point is straight above or below the triangle."""
         x, y = (point[:2] - self._origin) * self._per_metre
         larger, smaller = where(self._is_upper, vector(y, x), vector(x, y))
         return minimum(minimum(1 - larger, smaller), larger - smaller) >= 0
 
     @contextmanager
     def each_edge(self) -> Iterator[Vector]:
-        """Loop over the edges. It gives an edge's start, its end and the corner opposite."""
+        """Loop over the edges, giving each one's start, its end and the corner opposite."""
         corners = Variable(np.array(self.corners))
         with loop(0, 3):
             yield corners.value
@@ -90,7 +90,7 @@ def rounded(ends: list[Vector], radius: Lanes) -> Callable[[Triangle, Mask, Repo
 
 
 def solid(shape: Solid) -> Callable[[Triangle, Mask, Report], None]:
-    """A solid touches with its lowest point, or else where an edge of the triangle enters it."""
+    """The test of a solid, which touches with its lowest point or where an edge enters it."""
 
     def test(triangle: Triangle, lanes: Mask, report: Report) -> None:
         normal = triangle.normal
@@ -108,7 +108,7 @@ def solid(shape: Solid) -> Callable[[Triangle, Mask, Report], None]:
 
 
 def _from_top(triangle: Triangle, ends: list[Vector]) -> Vector:
-    """For a core that is above the ground, and so nearest to the face or one of its edges."""
+    """Distance, nearest point and normal of a core above the ground, from the face or an edge."""
     best = vector(math.inf, zeros(6))
     for start, stop in itertools.combinations(triangle.corners, 2):
         core, apart = _from_edge(ends, start, stop)
@@ -123,7 +123,7 @@ def _from_top(triangle: Triangle, ends: list[Vector]) -> Vector:
 
 
 def _from_prism(triangle: Triangle, ends: list[Vector]) -> Vector:
-    """For any core: of all the directions in which it could leave, the one that separates most.
+    """Distance, nearest point and normal of any core, along the direction that separates most.
 
     As in MuJoCo, that may be through a side of the prism, so a foot that sinks by more than its
     radius catches between cells. A policy trained without this falls on MuJoCo.

@@ -15,7 +15,7 @@ def quats():
 def test_matrices_are_mujocos(quats):
     for quat, matrix in zip(quats[0], rotations.to_matrix(quats)[0], strict=True):
         mujoco.mju_quat2Mat(expected := np.empty(9), quat)
-        assert_allclose(matrix.ravel(), expected, atol=1e-15)
+        assert matrix.tobytes() == expected.tobytes()
 
 
 def test_products_and_turned_points_agree_with_matrices_and_broadcast(quats):

@@ -28,14 +28,14 @@ def rotate(quats: ArrayLike, points: ArrayLike) -> Array:
 
 
 def to_matrix(quats: ArrayLike) -> Array:
-    """Rotation matrices in float64, by the arithmetic of `mju_quat2Mat`."""
-    w, x, y, z = _components(np.asarray(quats, np.float64))
-    rows = (
-        (w * w + x * x - y * y - z * z, 2 * (x * y - w * z), 2 * (x * z + w * y)),
-        (2 * (x * y + w * z), w * w - x * x + y * y - z * z, 2 * (y * z - w * x)),
-        (2 * (x * z - w * y), 2 * (y * z + w * x), w * w - x * x - y * y + z * z),
-    )
-    return np.stack([np.stack(row, axis=-1) for row in rows], axis=-2)
+    """Rotation matrices in float64, to the bit as MuJoCo has them."""
+    import mujoco  # Clips load before a video's renderer is chosen, and MuJoCo must not.
+
+    flat = np.ascontiguousarray(quats, np.float64).reshape(-1, 4)
+    matrices = np.empty((len(flat), 9))
+    for matrix, quat in zip(matrices, flat, strict=True):
+        mujoco.mju_quat2Mat(matrix, quat)
+    return matrices.reshape(*np.shape(quats)[:-1], 3, 3)
 
 
 def to_rotation_vector(quats: Array) -> Array:

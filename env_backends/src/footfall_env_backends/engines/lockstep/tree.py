@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from footfall_env_backends.engines.lockstep import layout
 from footfall_env_backends.engines.lockstep.softness import Softnesses
 from footfall_env_core.rotations import to_matrix
+from footfall_env_core.scene.joint_tree import children_of, joint_parents
 
 _UNLIMITED = (-np.inf, np.inf)
 
@@ -38,8 +39,7 @@ class Tree:
         self.poses = [self._body_pose(1), *hinges]
         welded = model.body_weldid
         self.link_of_body = model.body_jntadr[welded] + model.body_jntnum[welded] - 1
-        parent_dofs = model.dof_parentid[layout.ROOT_DOFS :]
-        self.parents = np.array([-1, *model.dof_jntid[parent_dofs]])
+        self.parents = joint_parents(model)
 
     def spans(self, sorted_links: NDArray[np.intp]) -> NDArray[np.intp]:
         """Each link's start and stop, in a table that is in the order of its items' links."""
@@ -77,7 +77,8 @@ class Tree:
         found, children = [(0, 1, 0)], []
         for index, (_, stop, _) in enumerate(found):  # Children are appended as it goes.
             start = len(found)
-            found += [(link, self._chain_end(link), index) for link in self._children(stop - 1)]
+            below = children_of(self.parents, stop - 1)
+            found += [(link, self._chain_end(link), index) for link in below]
             children.append((start, len(found)))
         chains, rows = layout.Chain.zeros(len(found)), np.array(found)
         chains["links"], chains["parent"], chains["children"] = rows[:, :2], rows[:, 2], children
@@ -98,11 +99,8 @@ class Tree:
         bodies["mass"] = model.body_mass[order]
         return bodies
 
-    def _children(self, link: int) -> list[int]:
-        return [int(child) for child in np.flatnonzero(self.parents == link)]
-
     def _chain_end(self, link: int) -> int:
-        while len(self._children(link)) == 1:
+        while len(children_of(self.parents, link)) == 1:
             link += 1
         return link + 1
 

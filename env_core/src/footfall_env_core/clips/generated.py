@@ -78,8 +78,8 @@ def _balance(poser: Poser, qpos: Doubles) -> tuple[Doubles, Doubles, Doubles]:
     """The feet's positions and rotations, and the centre of mass."""
     model, feet = poser.scene.model, poser.robot[0]["foot_body"]
     pos, quat = poser.derive(["body_pos_w", "body_quat_w"], qpos)
-    centres = rotations.rotate(quat, model.body_ipos[1:]) + pos
-    centre = np.average(centres, axis=1, weights=model.body_mass[1:])
+    centres = pos + rotations.rotate(quat, model.body_ipos[1:])
+    centre = np.average(centres, axis=1, weights=model.body_mass[1:]).astype(float)
     return pos[:, feet].astype(float), quat[:, feet].astype(float), centre
 
 

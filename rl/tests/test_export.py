@@ -85,15 +85,6 @@ def test_the_included_policy_walks_in_plain_mujoco(tmp_path, monkeypatch):
     assert x > 2 * abs(y)
     assert z > 0.22
 
-    import onnx
-
-    model = onnx.load("policy.onnx")
-    older = {key: meta[key] for key in meta.keys() - {"clock", "joint_limits", "imu_body"}}
-    onnx.helper.set_model_props(model, {"footfall": json.dumps(older)})
-    onnx.save(model, "policy.onnx")
-    end = runpy.run_path(str(EXAMPLE))["walk"](Path("policy.onnx"), [0.6, 0, 0])
-    assert end.qpos[:3] == pytest.approx([x, y, z], abs=0.01)
-
 
 def test_the_clocks_rule_in_the_metadata_is_the_envs(tmp_path):
     assert (

@@ -32,7 +32,9 @@ class Table:
             self.lines.append(line)
             values.extend(self._parse(cells, line))
         if not self.width:
-            raise InputError("it holds no rows of numbers. Is it a motion file?")
+            raise InputError(
+                "it holds no rows of numbers. If it is a motion, save it as UTF-8 CSV."
+            )
         self.values = np.frombuffer(values).reshape(-1, self.width)
 
     def has_numbers(self, column: int) -> bool:

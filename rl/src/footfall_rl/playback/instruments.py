@@ -1,17 +1,15 @@
 """The viewer's measurements: velocities, contact forces, rewards and torques."""
 
 import html
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import mujoco
 import numpy as np
 
+from footfall_env_core.rotations import to_matrix
 from footfall_rl.playback.arrows import Arrows
 from footfall_rl.playback.camera import bounding_sphere
+from footfall_rl.playback.player import Player
 from footfall_rl.playback.plots import LivePlot
-
-if TYPE_CHECKING:
-    from footfall_rl.playback.player import Player
 
 _COMMANDED_RGB, _ACTUAL_RGB, _FORCE_RGB = (30, 170, 70), (30, 110, 240), (240, 90, 20)
 _UNMEASURED = "not measured"
@@ -22,7 +20,7 @@ _PLOTS_WIDTH = 380  # in pixels
 class Instruments:
     """Names from the user's task and robot go only into labels, which the browser shows as text."""
 
-    def __init__(self, server: Any, player: "Player") -> None:
+    def __init__(self, server: Any, player: Player) -> None:
         self._player, self._sensors = player, player.start_sensors()
         scene = player.env.scene
         centre, self._size = bounding_sphere(scene)
@@ -40,7 +38,7 @@ class Instruments:
         self._add_plots(server.gui)
 
     def record(self) -> None:
-        """Call it after each of the player's steps."""
+        """Add the player's last step to the plots. Call this after each step."""
         if (reading := self._player.reading) is not None:
             self.rewards.add(self._player.time_s, reading.rewards)
             self.torques.add(self._player.time_s, reading.torques)
@@ -66,8 +64,7 @@ class Instruments:
     def _draw_arrows(self, forces: Any) -> None:
         player, shown = self._player, self.show_arrows.value
         start = player.qpos[:3] + np.array((0, 0, self._above))
-        to_world = np.zeros((3, 3))
-        mujoco.mju_quat2Mat(to_world.ravel(), player.qpos[3:7].astype(np.float64))
+        to_world = to_matrix(player.qpos[3:7])
         left = to_world[:, 1]
         # Side by side, so that neither hides the other when they agree.
         apart = 0.03 * self._size * to_world @ (0, 1, 1)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from footfall_env_core.batch import Batch
 from footfall_env_core.task import Task
 from footfall_env_core.term import Hook, with_role
-from footfall_rl.playback.readings import Reading, Sensors
+from footfall_rl.playback.readings import Sensors, StepReading
 from footfall_rl.runs.policy import Policy, TrainedPolicy
 
 _ENDLESS_S = 1e6
@@ -17,7 +17,7 @@ _PUSH_SPEED = 1.0
 
 
 class Player:
-    """It runs as evaluation does, but without a time limit."""
+    """Runs a policy in one env as evaluation does, but without a time limit."""
 
     def __init__(self, policy: TrainedPolicy, task: Task, backend: str, seed: int) -> None:
         commands = list(with_role(task.events, "draws_command").values())
@@ -27,7 +27,7 @@ class Player:
         task = task.for_evaluation() if task.evaluation else copy.deepcopy(task)
         task.episode_s = _ENDLESS_S
         self._sensors: Sensors | None = None
-        self.reading: Reading | None = None  # of the last step, once the sensors have started
+        self.reading: StepReading | None = None  # of the last step, once the sensors have started
 
         def read_sensors(batch: Batch) -> None:
             if self._sensors is not None:
@@ -53,13 +53,13 @@ class Player:
 
     @property
     def velocity(self) -> tuple[float, float, float]:
-        """In the terms of a command."""
+        """The base's velocity as a command states it: forward, sideways and yaw rate."""
         forward, sideways, _ = self.env.records["lin_vel_b"][0].tolist()
         return forward, sideways, float(self.env.records["ang_vel_b"][0, 2])
 
     @property
     def commanded_velocity(self) -> NDArray[np.float64] | None:
-        """Ours, or the task's own if it cannot be steered. None if it commands no velocity."""
+        """`command`, or the task's own if it cannot be steered. None if it commands no velocity."""
         if self.command_limits is not None:
             return self.command
         records = self.env.records

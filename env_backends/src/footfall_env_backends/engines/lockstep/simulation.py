@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from footfall_env_backends.catalogue import LOCKSTEP, LOCKSTEP_STEP
 from footfall_env_backends.common import capacity
 from footfall_env_backends.common.devices import check_options
-from footfall_env_backends.engines.lockstep import support
 from footfall_env_backends.engines.lockstep.ground import heightfield_fields, most_contacts
 from footfall_env_backends.engines.lockstep.layout import EDGES, ROOT_DOFS, Job, Queue
 from footfall_env_backends.engines.lockstep.shapes import Shapes
@@ -30,11 +29,11 @@ _GROUPS_PER_THREAD = 2  # With fewer, waking a thread costs more than it saves.
 
 
 class Simulation:
-    """Each field of `roots`, `joints` and `bodies` has the axes (groups, ..., lanes)."""
+    """All envs. Each field of `roots`, `joints` and `bodies` has the axes (groups, ..., lanes)."""
 
     def __init__(self, scene: Scene, num_envs: int, threads: int, options: EngineOptions) -> None:
         check_options(options, LOCKSTEP)
-        refuse(support.unsupported(scene), LOCKSTEP)
+        refuse(LOCKSTEP.refuses(scene), LOCKSTEP)
         self.num_envs, self._capacity = num_envs, options.contact_capacity or _SELF_CONTACTS
         self.job = Arguments(Job)
         self._arrays = self.job.values
@@ -53,7 +52,7 @@ class Simulation:
             self.set_state(everyone, scene.model.qpos0[None], np.zeros((1, scene.model.nv)))
 
     def step(self) -> None:
-        self._next_groups[:] = self._first_groups
+        self._arrays["queues"]["next_group"] = self._first_groups
         self._launcher.run(self._kernel, self.job.address)
         self.check_overflows(self.job)
 
@@ -101,7 +100,7 @@ class Simulation:
         self.roots["is_stale"][group] = 1
 
     def ground_forces(self) -> Floats:
-        """(envs, bodies + feet, 3). The kernel computes them only once they have been asked for."""
+        """The ground's forces, as (envs, bodies + feet, 3). The first call starts the sensing."""
         if self._ground_force_w is None:
             count = self._arrays["ground_forces"].shape[1]
             self._ground_force_w = np.zeros((self.num_envs, count, 3), np.float32)
@@ -176,9 +175,5 @@ class Simulation:
         self.job.set(earlier_targets=self._earlier_targets, delays=self._delays)
         queues = Queue.zeros(threads := self._launcher.threads)
         edges = np.arange(threads + 1) * self.groups // threads
-        self._next_groups, self._first_groups, queues["stop"] = (
-            queues["next_group"],
-            edges[:-1],
-            edges[1:],
-        )
+        self._first_groups, queues["stop"] = edges[:-1], edges[1:]
         self.job.set(targets=self.targets, queues=queues)

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from footfall_env_backends.engines.lockstep import layout
 from footfall_env_backends.engines.lockstep.softness import Softnesses
+from footfall_env_core.rotations import to_matrix
+from footfall_env_core.scene.joint_tree import children_of, joint_parents
 
 _UNLIMITED = (-np.inf, np.inf)
 
@@ -28,7 +30,7 @@ class Pose(NamedTuple):
 
 
 class Tree:
-    """Link i is moved by joint i. Frames come from MuJoCo's kinematics at the reference angles."""
+    """A model's links: joint i moves link i. Frames are MuJoCo's at the reference angles."""
 
     def __init__(self, model: Any) -> None:
         self.model, self.rest = model, mujoco.MjData(model)
@@ -37,8 +39,7 @@ class Tree:
         self.poses = [self._body_pose(1), *hinges]
         welded = model.body_weldid
         self.link_of_body = model.body_jntadr[welded] + model.body_jntnum[welded] - 1
-        parent_dofs = model.dof_parentid[layout.ROOT_DOFS :]
-        self.parents = np.array([-1, *model.dof_jntid[parent_dofs]])
+        self.parents = joint_parents(model)
 
     def spans(self, sorted_links: NDArray[np.intp]) -> NDArray[np.intp]:
         """Each link's start and stop, in a table that is in the order of its items' links."""
@@ -58,10 +59,8 @@ class Tree:
         links["parent"] = self.parents
         links["bodies"] = self.spans(np.sort(self.link_of_body[1:]))
         hinges["reference_angle"], hinges["spring_angle"] = model.qpos0[7:], model.qpos_spring[7:]
-        hinges["armature"], hinges["friction"] = (
-            model.dof_armature[dofs],
-            model.dof_frictionloss[dofs],
-        )
+        hinges["armature"] = model.dof_armature[dofs]
+        hinges["friction"] = model.dof_frictionloss[dofs]
         hinges["kp"], hinges["kd"] = model.actuator_gainprm[:, 0], -model.actuator_biasprm[:, 2]
         hinges["motor_range"] = _ranges(model.actuator_forcelimited, model.actuator_forcerange)
         links["joint_force_range"] = _ranges(model.jnt_actfrclimited, model.jnt_actfrcrange)
@@ -74,11 +73,12 @@ class Tree:
         return links
 
     def chains(self) -> NDArray[Any]:
-        """Breadth first, so that a chain's children stand together. The root is a chain alone."""
+        """The table of chains, breadth first so that siblings adjoin. The root is a chain alone."""
         found, children = [(0, 1, 0)], []
         for index, (_, stop, _) in enumerate(found):  # Children are appended as it goes.
             start = len(found)
-            found += [(link, self._chain_end(link), index) for link in self._children(stop - 1)]
+            below = children_of(self.parents, stop - 1)
+            found += [(link, self._chain_end(link), index) for link in below]
             children.append((start, len(found)))
         chains, rows = layout.Chain.zeros(len(found)), np.array(found)
         chains["links"], chains["parent"], chains["children"] = rows[:, :2], rows[:, 2], children
@@ -91,20 +91,16 @@ class Tree:
         for body, index in zip(bodies, order, strict=True):
             frame = self.poses[self.link_of_body[index]]
             pose = self._body_pose(index).within(frame)
-            com, axes = Pose(self.rest.xipos[index], self.rest.ximat[index].reshape(3, 3)).within(
-                frame
-            )
+            inertial = Pose(self.rest.xipos[index], self.rest.ximat[index].reshape(3, 3))
+            com, axes = inertial.within(frame)
             body["position"], body["rotation"], body["quat"] = *pose, pose.quat
             body["com"], body["inertia"] = com, axes * model.body_inertia[index] @ axes.T
         bodies["index"], bodies["link"] = order - 1, self.link_of_body[order]
         bodies["mass"] = model.body_mass[order]
         return bodies
 
-    def _children(self, link: int) -> list[int]:
-        return [int(child) for child in np.flatnonzero(self.parents == link)]
-
     def _chain_end(self, link: int) -> int:
-        while len(self._children(link)) == 1:
+        while len(children_of(self.parents, link)) == 1:
             link += 1
         return link + 1
 
@@ -112,10 +108,9 @@ class Tree:
         return Pose(self.rest.xpos[body], self.rest.xmat[body].reshape(3, 3))
 
     def _hinge_pose(self, joint: int) -> Pose:
-        quat, rotation = np.empty(4), np.empty(9)
+        quat = np.empty(4)
         mujoco.mju_quatZ2Vec(quat, self.rest.xaxis[joint])
-        mujoco.mju_quat2Mat(rotation, quat)
-        return Pose(self.rest.xanchor[joint], rotation.reshape(3, 3))
+        return Pose(self.rest.xanchor[joint], to_matrix(quat))
 
 
 def _ranges(is_limited: NDArray[Any], ranges: NDArray[np.float64]) -> NDArray[np.float64]:

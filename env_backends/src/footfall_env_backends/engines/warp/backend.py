@@ -10,8 +10,8 @@ from mujoco_warp import OverflowType
 from numpy.typing import NDArray
 
 from footfall_env_backends.common import capacity
+from footfall_env_backends.common.warp_graph import DeviceFacts, GraphRunner
 from footfall_env_backends.engines.warp import kernels
-from footfall_env_backends.engines.warp.graph import DeviceFacts, GraphRunner
 from footfall_env_backends.engines.warp.worlds import OUT_OF_ROOM, WarpWorlds
 from footfall_env_backends.staging import PacketLayout, StagedBackend
 from footfall_env_core import perf
@@ -30,7 +30,7 @@ from footfall_env_core.system.progress import phase
 
 
 class WarpBackend(StagedBackend):
-    """On the CPU, Warp runs one thread."""
+    """The adapter of an engine built on MuJoCo Warp. On the CPU, Warp runs one thread."""
 
     worlds_type: ClassVar[type[WarpWorlds]]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial, reduce
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -32,9 +32,19 @@ class PpoLearner(OnPolicyLearner):
     actor_settings = ("actor_hidden", "memory_size", "activation", "symmetry", "joints")
     critic_settings = ("critic_hidden", "activation", "normalise_values")
     initial_values: ClassVar[Mapping[str, str]] = {"initial_std": "actor.log_std"}
+    # Promises that allow a faster update. They are not inherited: a subclass makes them anew.
+    # Neither network's losses read or change the other, so the two may update side by side.
+    independent_losses: ClassVar[bool] = True
+    # The update reads no Python value that changes, so a CUDA graph may replay it.
+    capturable: ClassVar[bool] = True
 
     settings: PpoSettings
     actor: PpoActor
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.independent_losses = vars(cls).get("independent_losses", False)
+        cls.capturable = vars(cls).get("capturable", False)
 
     def __init__(self, settings: PpoSettings, problem: Problem) -> None:
         super().__init__(settings, problem)
@@ -53,7 +63,7 @@ class PpoLearner(OnPolicyLearner):
         # Where the linear schedule stands.
         self._highest_rate = torch.tensor(settings.learning_rate, device=problem.device)
         self._graphs = UpdateGraphs(problem.device, settings.cuda_graph, self.process_group.size)
-        if type(self) is not PpoLearner:
+        if not self.capturable:
             self._graphs.prefer_eager(
                 f"a graph would freeze the Python values that {type(self).__name__} reads"
             )
@@ -68,7 +78,7 @@ class PpoLearner(OnPolicyLearner):
         )
 
     def actor_losses(self, batch: Minibatch) -> dict[str, Tensor]:
-        """Their sum trains the actor, and each is logged under its name."""
+        """The actor's losses by name. Their sum trains it, and each is logged."""
         clip, bonus = self.settings.clip, self.settings.entropy_bonus
         ceiling = self.settings.dual_clip
         ratio = batch.ratio if ceiling is None else losses.capped_ratio(batch.log_ratio, ceiling)
@@ -78,7 +88,7 @@ class PpoLearner(OnPolicyLearner):
         return terms
 
     def critic_losses(self, batch: Minibatch) -> dict[str, Tensor]:
-        """Their sum trains the critic, and each is logged under its name."""
+        """The critic's losses by name. Their sum trains it, and each is logged."""
         if self.settings.clip_value_loss:
             clip = self.settings.clip
             loss = losses.clipped_value_loss(batch.value, batch.target, batch.old_value, clip)
@@ -110,8 +120,8 @@ class PpoLearner(OnPolicyLearner):
             rate, highest = self.actor_optimiser.rate, self._highest_rate
             rate.copy_(highest if settings.max_kl is None else rate.minimum(highest))
         # The networks update side by side only where the result cannot depend on timing. Ranks
-        # must average gradients in one order, and a subclass's losses may read either network.
-        independent = self.process_group.size == 1 and type(self) is PpoLearner
+        # must average gradients in one order.
+        independent = self.process_group.size == 1 and self.independent_losses
         with side_thread(self.problem.device.type == "cpu" and independent) as start:
             self._run_epochs(rollout, samples, start)
             # After the epochs, so that they began from the policy that acted.
@@ -165,7 +175,7 @@ class PpoLearner(OnPolicyLearner):
     def _run_epochs(
         self, rollout: Transitions, samples: Samples, start: Callable[[Job], None]
     ) -> None:
-        """`start` runs each of the critic's updates, which may outlast this call."""
+        """Update on every minibatch. `start` runs the critic's updates, which may outlast this."""
         settings = self.settings
         networks, old_log_std = Networks.of(self.actor, self.critic), self.actor.log_std.clone()
         log_ratios = []
@@ -189,14 +199,17 @@ class PpoLearner(OnPolicyLearner):
             self._limit_rate((log_ratio.expm1() - log_ratio).mean())
 
     def _steer_rate(self, old_policy: Gaussian, batch: Minibatch) -> None:
-        """The rule and its constants are those of rsl_rl's adaptive schedule."""
+        """Steer the rate to `target_kl`, exactly as the adaptive schedule of rsl_rl does."""
         kl = self.process_group.mean(old_policy.kl(batch.policy).mean())
         target, rate = self.settings.target_kl, self.actor_optimiser.rate
         rate.mul_(1.5 ** ((kl < target / 2).int() - (kl > 2 * target).int())).clamp_(1e-5, 1e-2)
         self.report(kl=kl)
 
     def _limit_rate(self, kl: Tensor) -> None:
-        """As the deviations shrink, one rate moves the policy further, and mostly by noise."""
+        """Lower the rate while the KL divergence exceeds `max_kl`.
+
+        As the deviations shrink, one rate moves the policy further, and mostly by noise.
+        """
         if (limit := self.settings.max_kl) is not None:
             factor = (limit / self.process_group.mean(kl)).clamp(0.5, 2) ** 0.25
             self.actor_optimiser.rate.mul_(factor).clamp_(max=self._highest_rate)
@@ -221,6 +234,6 @@ class PpoLearner(OnPolicyLearner):
                         "from batch.policy, batch.value or the networks, or log it with report()."
                     )
             self.report(**terms)
-            if not self.updates and type(self) is not PpoLearner:
+            if not self.updates:
                 check_losses(self, terms, role, batch.leaves(self.get_submodule(role)))
             return reduce(torch.add, terms.values())

@@ -5,16 +5,14 @@ import re
 from collections import Counter
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from footfall_env_core.env.array_env import ArrayEnv
 from footfall_env_core.state import Values, robot_constants
 from footfall_env_core.term import enabled, with_role
 from footfall_rl.runs.policy import TrainedPolicy
-
-if TYPE_CHECKING:
-    from footfall_env_core.env.array_env import ArrayEnv
 
 SIGNATURE = "Written by footfall export"
 
@@ -28,7 +26,7 @@ class Clock(NamedTuple):
 
 
 class Interface:
-    def __init__(self, policy: TrainedPolicy, env: "ArrayEnv") -> None:
+    def __init__(self, policy: TrainedPolicy, env: ArrayEnv) -> None:
         """`env` runs the policy's task, or its evaluation."""
         self.policy, self.scene, self.spec = policy, env.scene, env.spec
         self.actor = policy.actor(env.spec)
@@ -45,7 +43,7 @@ class Interface:
 
     @property
     def origin(self) -> str:
-        """Which policy it is, for someone who has only the exported files."""
+        """The policy's task, run and step, for someone who has only the exported files."""
         run, task = self.policy.checkpoint.resolve().parents[1].name, self.policy.config.task
         return f"{Path(task).name}, from the run {run} at step {self.policy.env_steps}"
 
@@ -64,7 +62,7 @@ class Interface:
 
     @property
     def lead_s(self) -> float | None:
-        """That of `aim_at_reference`, if actions are residuals on the reference."""
+        """The lead of `aim_at_reference`, or None unless actions are residuals on the reference."""
         return self._parameters("aims_at_reference").get("lead_s")
 
     @cached_property

@@ -52,10 +52,8 @@ def couple_self_contacts(job: Job) -> None:
 
 def _respond(job: Job, s: Index) -> None:
     """Carry a unit force along each of a contact's edges in to the root."""
-    contact, (first, second) = (
-        job.contacts[job.workspace.ground_contacts + s],
-        job.self_contacts[s].links,
-    )
+    contact = job.contacts[job.workspace.ground_contacts + s]
+    first, second = job.self_contacts[s].links
     lines = np.array([wrench_of(edge, contact.point) for edge in contact.edges])
 
     def from_children(c: Index) -> Variable[Vector]:
@@ -93,7 +91,7 @@ def _fill_block(job: Job, s: Index, t: Index) -> None:
 
 
 def _solve(job: Job, size: Index) -> None:
-    """By L D L', on a lower triangle. An extra row holds the right-hand side, then the result."""
+    """Solve `job.matrix`, a lower triangle, by L D L'. An extra row holds b, and then x."""
     with loop(0, size) as k:
         _entry(job, k, k).value = inverse = 1 / _entry(job, k, k).value
         with loop(k + 1, size + 1) as row:

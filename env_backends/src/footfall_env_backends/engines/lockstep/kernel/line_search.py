@@ -27,7 +27,7 @@ _ITERATIONS = 8
 
 
 def step_with_search(job: Job, lanes: Mask, is_first: Mask) -> None:
-    """The first step is a full one, which gives the next a point to start from."""
+    """Take a Newton step with a line search. The first is a full one, to give a starting point."""
     share = _best_share(job)
     with each(job.rows, (0, job.workspace.rows)) as row:
         start, end = vector(row.residual, row.force), vector(row.trial, linear_force(row))
@@ -41,10 +41,10 @@ def _best_share(job: Job) -> Lanes:
     with loop(0, _ITERATIONS):
         derivatives = Variable(zeros(2))
         with each(job.rows, (0, job.workspace.rows)) as row:
-            move, gain = row.trial - row.residual, linear_force(row) - row.force
+            move, rise = row.trial - row.residual, linear_force(row) - row.force
             residual = row.residual + share.value * move
-            excess = row.force + share.value * gain - row_force(row, residual)
-            terms = move * vector(excess, gain + linearise(row, residual)[0] * move)
+            excess = row.force + share.value * rise - row_force(row, residual)
+            terms = move * vector(excess, rise + linearise(row, residual)[0] * move)
             derivatives.value += where(row.weight > 0, terms, 0.0)
         slope, curvature = derivatives.value
         low, high = bracket.value

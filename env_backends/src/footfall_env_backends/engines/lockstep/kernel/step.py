@@ -33,7 +33,7 @@ def run_thread(pointer: Any, thread: Any) -> None:
     # A thread steps its own groups first, which are in its core's cache. Then it steals work.
     with loop(job.thread, job.thread + threads) as turn, repeat() as only_while:
         queue = job.queues[where(turn < threads, turn, turn - threads)]
-        job.group = queue.next_group
+        job.group = queue.claim_group()
         only_while(job.group < queue.stop)
         control_step(job, lambda _: substep(job))
 
@@ -78,7 +78,7 @@ def substep(job: Job) -> None:
 
 
 def pose_problem(job: Job) -> None:
-    """From the state to the equations of motion and their constraint rows."""
+    """Build the equations of motion and their constraint rows from the state."""
     move_links(job)
     place_inertias(job)
     apply_forces(job)

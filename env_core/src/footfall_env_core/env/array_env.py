@@ -35,6 +35,7 @@ from footfall_env_core.env.reward_floor import FloorWatch
 from footfall_env_core.errors import InputError, RunError, UnsupportedError
 from footfall_env_core.migrations.env_states import STATE_VERSION, upgrade_env_state
 from footfall_env_core.scene import Scene
+from footfall_env_core.scene.identity import body_signature, signature_difference
 from footfall_env_core.state import EnvRecords
 from footfall_env_core.system import forks
 from footfall_env_core.system.contention import spin_control
@@ -194,7 +195,7 @@ class ArrayEnv:
         self._check_usable()
         return {
             "version": STATE_VERSION,
-            "bodies": self._bodies(),
+            "bodies": body_signature(self.scene),
             "fields": {name: array.copy() for name, array in self._live_state().items()},
             "backend": self.backend.state_dict(),
             "settings": self._hooks.settings.state_dict() if self._hooks.settings else {},
@@ -208,12 +209,13 @@ class ArrayEnv:
         if not (isinstance(state, Mapping) and state.keys() >= _STATE_KEYS):
             raise InputError("this is not an env's state. Pass what state_dict() returned.")
         own = {
-            "bodies": self._bodies(),
+            "bodies": body_signature(self.scene),
             "step_limits": self.spec.max_episode_steps,
             "fields": self._hooks.live_state(),
         }
         state = upgrade_env_state(state, own, self.scene.default_pose, self.action_scale)
-        self._check_robot(state["bodies"])
+        if difference := signature_difference(state["bodies"], self.scene):
+            raise InputError(f"the saved state is of another robot, {difference}.")
         saved, live = state["fields"], self._live_state()
         for name, array in live.items():
             if name not in saved or saved[name].shape != array.shape:
@@ -257,20 +259,6 @@ class ArrayEnv:
             raise InputError("this env is closed. Make a new one.")
         if self._is_inherited:
             raise forks.inherited_env_error()
-
-    def _bodies(self) -> Floats:
-        """Each body's mass and offset, which tell apart robots that have the same joints."""
-        model = self.scene.model
-        # The root's offset is only where the model happens to place it.
-        return np.concatenate([model.body_mass[1:], model.body_pos[2:].ravel()], dtype=np.float32)
-
-    def _check_robot(self, saved: Floats) -> None:
-        own = self._bodies()
-        if saved.shape != own.shape or not np.allclose(saved, own, rtol=1e-3, atol=1e-5):
-            raise InputError(
-                "the saved state is of another robot: the masses or positions of its bodies are "
-                f"not those of {self.task.robot}."
-            )
 
     def _advance(self, actions: ArrayLike) -> _PartialStep:
         self._check_started()

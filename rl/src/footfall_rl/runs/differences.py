@@ -28,7 +28,7 @@ def action_mismatches(theirs: Task, there: "Scene", ours: Task, here: "Scene") -
         yield f"env.{name} is {before[name]} there and {now[name]} here"
     servos = _servos(theirs, there), _servos(ours, here)
     for name in servos[0]:
-        difference = first_difference(here.joint_names, servos[0][name], servos[1][name])
+        difference = _first_difference(here.joint_names, servos[0][name], servos[1][name])
         if difference and not (changed and name == "action scale"):
             yield f"the {name} of {difference}"
     acting = [
@@ -49,7 +49,7 @@ def changed_events(theirs: Task, ours: Task, names: Iterable[str]) -> list[str]:
     ]
 
 
-def first_difference(names: tuple[str, ...], theirs: Any, ours: Any) -> str:
+def _first_difference(names: tuple[str, ...], theirs: Any, ours: Any) -> str:
     for name, there, here in zip(names, theirs, ours, strict=True):
         if not np.isclose(there, here, rtol=_TOLERANCE, atol=1e-6):
             return f"{name} is {there:g} there and {here:g} here"

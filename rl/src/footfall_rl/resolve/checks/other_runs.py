@@ -6,8 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from footfall_env_core.errors import InputError
 from footfall_env_core.physics import Terrain
 from footfall_env_core.task import Task
@@ -18,7 +16,6 @@ from footfall_rl.runs.differences import (
     action_mismatches,
     changed_events,
     differences,
-    first_difference,
     observation_mismatches,
 )
 from footfall_rl.runs.folder import RunFolder
@@ -103,7 +100,9 @@ def _shows_all_of(task: Task, own: str, name: str) -> bool:
 
 
 def _mismatches(theirs: Task, there: "Scene", ours: Task, here: "Scene") -> Iterator[str]:
-    if difference := _robot_difference(there, here):
+    from footfall_env_core.scene.identity import robot_difference
+
+    if difference := robot_difference(there, here):
         yield f"it trained on another robot, {difference}"
         return
     yield from action_mismatches(theirs, there, ours, here)
@@ -118,17 +117,3 @@ def _mismatches(theirs: Task, there: "Scene", ours: Task, here: "Scene") -> Iter
             tuple(ours.motion.bodies),
         ):
             yield "the motion's anchor or tracked bodies differ"
-
-
-def _robot_difference(there: "Scene", here: "Scene") -> str:
-    if there.joint_names != here.joint_names:
-        return f"with the joints {', '.join(there.joint_names)}"
-    if there.body_names != here.body_names:
-        return f"with the bodies {', '.join(there.body_names)}"
-    masses = (scene.model.body_mass[1:] for scene in (there, here))
-    if found := first_difference(here.body_names, *masses):
-        return f"since the mass of {found}"
-    # The root's offset is only where the model places it.
-    offsets = (np.linalg.norm(scene.model.body_pos[2:], axis=1) for scene in (there, here))
-    found = first_difference(here.body_names[1:], *offsets)
-    return found and f"since the offset of {found}"

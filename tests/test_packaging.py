@@ -45,3 +45,9 @@ def test_every_dependency_is_in_the_notices(project):
     notices = (ROOT / "THIRD_PARTY.md").read_text()
     for needed in requirements(project):
         assert needed.name in SIBLINGS or f"`{needed.name}`" in notices, needed
+
+
+def test_libraries_whose_private_names_we_use_have_an_upper_bound(project):
+    for needed in requirements(project):
+        if needed.name in ("torch", "numba", "llvmlite"):
+            assert any(bound.operator == "<" for bound in needed.specifier), needed

@@ -1,11 +1,12 @@
 import dataclasses
+import runpy
 from pathlib import Path
 
 import mujoco
 import numpy as np
 import pytest
 
-from footfall_env_backends import features, support_matrix
+from footfall_env_backends import features
 from footfall_env_backends.catalogue import MOTORS, MUJOCO
 from footfall_env_backends.common.mjcf import physical_spec
 from footfall_env_backends.conformance import scenes
@@ -46,7 +47,8 @@ def test_mujoco_declares_every_feature():
 
 def test_the_support_matrix_is_current():
     page = Path(__file__).parents[2] / "docs" / "support.md"
-    assert page.read_text() == support_matrix.render(), support_matrix.__doc__
+    script = runpy.run_path(str(page.parents[1] / "scripts" / "write_support.py"))
+    assert page.read_text() == script["render"](), script["__doc__"]
 
 
 def test_a_mesh_file_travels_in_the_scene_and_is_left_out_of_physics_if_it_only_shows(tmp_path):

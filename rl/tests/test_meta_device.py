@@ -141,7 +141,7 @@ def test_ranks_send_their_checkpoints_from_the_cpu(tmp_path, monkeypatch):
 
 
 def test_the_choice_of_preset_is_printed_with_its_reason(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("footfall_rl.resolve.sizing.threads_per_rank", lambda _: 16)
+    monkeypatch.setattr("footfall_rl.machine.ranks.threads_each", lambda _: 16)
     with script.simulated_card(8e9):
         footfall_rl.train(
             "go2-walk",

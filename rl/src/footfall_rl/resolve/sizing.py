@@ -3,13 +3,13 @@
 import bisect
 from dataclasses import replace
 
-from footfall_env_core import settings
+from footfall_env_core import registry, settings
 from footfall_env_core.errors import listed
 from footfall_env_core.task.sizes import env_bytes
 from footfall_rl.algorithms.definition import GradientSettings
 from footfall_rl.algorithms.off_policy.settings import OffPolicySettings
 from footfall_rl.algorithms.ppo.settings import PpoActorSettings, PpoSettings
-from footfall_rl.machine.threads import threads_per_rank
+from footfall_rl.machine import ranks
 from footfall_rl.resolve.checks.memory import row_layout
 from footfall_rl.resolve.clip_budget import seconds_to_learn
 from footfall_rl.spec import Layer, RunSpec
@@ -21,6 +21,7 @@ _SIZES = {"num_envs", "steps", "schedule_steps", "steps_per_clip_s", "learner.ba
 # Replay leaves this much for updates or, of a small memory, this share.
 _WORKING_BYTES = 4e9
 _WORKING_SHARE = 0.6
+_GPU_ENV_BYTES = 500_000  # An allowance for an engine's buffers on the card. It is not measured.
 _WORKSTATION = (
     "The workstation preset is for small, quick updates on a GPU. {} For the large published "
     "budgets, pass --preset gpu."
@@ -38,7 +39,9 @@ def fit_to_machine(config: RunSpec, *, is_new: bool) -> RunSpec:
         chosen["preset"] = "cpu" if is_on_cpu else "workstation"
     if config.mode == "auto":
         # Async must leave a CPU's learner two threads. A GPU overlaps its updates without it.
-        gains = config.learner.prefers_async and is_on_cpu and threads_per_rank(config) >= 4
+        gains = (
+            config.learner.prefers_async and is_on_cpu and ranks.threads_each(config.threads) >= 4
+        )
         chosen["mode"] = "async" if gains else "sync"
     config = replace(config, placed_on=str(device)).changed(Layer(_MACHINE, chosen), note=reason)
     if config.preset == "gpu" and is_on_cpu:
@@ -82,11 +85,10 @@ def fit_replay(config: RunSpec) -> RunSpec:
     def size(steps: int) -> int:
         return replace(learner, replay_steps=steps).storage(row, config.num_envs).nbytes
 
-    free = free_bytes(device)
-    if device.type == "cpu":
-        free -= config.num_envs * env_bytes(
-            config.env, config.assets.scene(config.env), config.backend
-        )
+    each = env_bytes(config.env, config.assets.scene(config.env), config.backend)
+    if device.type != "cpu":
+        each = _GPU_ENV_BYTES if registry.backend_capabilities(config.backend).cuda else 0
+    free = free_bytes(device) - config.num_envs * each
     room = free - min(_WORKING_BYTES, _WORKING_SHARE * free)
     steps = max(learner.warmup_steps, bisect.bisect(range(1, wanted + 1), room, key=size))
     if steps == wanted:
@@ -104,7 +106,7 @@ def _workstation_sizes(config: RunSpec) -> tuple[dict[str, int], str]:
     Envs take under half of a CPU's training time, so a GPU should save more than doubling costs.
     The vector steps and the updates stay as many, so schedules and curricula keep their pace.
     """
-    learner, threads = config.learner, threads_per_rank(config)
+    learner, threads = config.learner, ranks.threads_each(config.threads)
     multiple = 4 if threads >= _MANY_THREADS else 2
     if not isinstance(learner, PpoActorSettings | OffPolicySettings):
         return {}, "It keeps the cpu preset's sizes, since it knows no others for this algorithm."

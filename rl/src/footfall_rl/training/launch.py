@@ -22,7 +22,7 @@ from footfall_rl.algorithms.definition import GradientSettings
 from footfall_rl.algorithms.window_learner import WindowLearner
 from footfall_rl.distillation.stored_teacher import load_teacher
 from footfall_rl.distributed import ProcessGroup, join_group
-from footfall_rl.machine.threads import divide_threads
+from footfall_rl.machine.ranks import threads_each
 from footfall_rl.resolve.checks.evaluation import rehearse_evaluation
 from footfall_rl.runs.checkpoints import load_checkpoint
 from footfall_rl.runs.folder import RunFolder
@@ -110,6 +110,16 @@ def _connect(collector: WindowCollector, learner: BaseLearner, display: Display)
             f"No small change of an action moves these rewards, so they have no gradient, and "
             f"count only through the critic: {', '.join(constant)}."
         )
+
+
+def _divide_threads(config: RunSpec, device: torch.device) -> tuple[int, int]:
+    """The learner's threads, and the collector's."""
+    budget = threads_each(config.threads)
+    if config.mode == "sync":  # The two sides take turns.
+        return budget, budget
+    usual = budget - 1 if device.type == "cuda" else budget // 2
+    collector = max(1, min(config.runner.collector_threads or usual, budget - 1))
+    return max(1, budget - collector), collector
 
 
 class _Run:
@@ -238,8 +248,8 @@ class _Run:
 
     def _start_collector(self, first_step: int) -> Collector:
         config = self._config
-        threads = divide_threads(config, self._device)
-        torch.set_num_threads(threads.learner)
+        learner_threads, threads = _divide_threads(config, self._device)
+        torch.set_num_threads(learner_threads)
         seed, state = self._seed(0), self._own.pop("collector", None)
         torch.manual_seed(seed)
         if config.mode == "sync":
@@ -247,7 +257,7 @@ class _Run:
             local = (WindowCollector if takes_gradients else LocalCollector)(
                 config,
                 seed=seed,
-                threads=threads.collector,
+                threads=threads,
                 device=self._device,
                 first_step=first_step,
                 state=state,
@@ -258,7 +268,7 @@ class _Run:
             return OverlappingCollector(local, self._device, lag)
         values = settings.flatten(config)
         assignment = Assignment(
-            values, config.snapshot, config.assets, seed, threads.collector, first_step, state
+            values, config.snapshot, config.assets, seed, threads, first_step, state
         )
         return AsyncCollector(
             config, assignment, self._device, self._stop.is_set, self._find_snapshot

@@ -1,4 +1,4 @@
-"""Writes docs/support.md: `python -m footfall_env_backends.support_matrix > docs/support.md`."""
+"""Writes docs/support.md: `uv run scripts/write_support.py > docs/support.md`."""
 
 from collections.abc import Callable, Iterable, Sequence
 from importlib.metadata import entry_points
@@ -26,7 +26,7 @@ _TRAITS: dict[str, Callable[[Capabilities], str]] = {
 _PAGE = """\
 # Support matrix
 
-<!-- Generated: python -m footfall_env_backends.support_matrix > docs/support.md -->
+<!-- Generated: uv run scripts/write_support.py > docs/support.md -->
 
 These tables come from what each adapter declares. The [conformance suite](adapters.md#conformance)
 checks the adapters. See also [what has run on a GPU](gpu.md#what-has-run-on-a-gpu).

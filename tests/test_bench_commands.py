@@ -38,6 +38,7 @@ def test_runtime_reports_rates_that_agree_with_its_stages(bench):
     assert (
         result["stages_ms.env_step"] <= step_ms == pytest.approx(64e3 / result["env_steps_per_s"])
     )
+    assert result["iterations"] == 1
     assert result["resets_per_step"] == pytest.approx(64 / 5)
     assert result["settings.env.physics.iterations"] == 10
     assert result["resources.rss_mb.peak"] > 50

@@ -1,9 +1,7 @@
-from functools import partial
-
 import psutil
 import pytest
 
-from footfall_bench.core.builders import Measured, build
+from footfall_bench.core.builders import Measured
 from footfall_bench.core.bundles import LearnerBundle
 from footfall_bench.measurements.hosting import Hosted
 from footfall_bench.measurements.interleaving import interleave
@@ -41,8 +39,9 @@ def run(context, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
 
     def benchmark(name):
-        measured, builder = Measured({"name": name}, context), partial(build, LearnerBundle)
-        return Hosted(measured, builder, "clock_trial:Clock", {"fault": name}, {"LAYER": name})
+        measured = Measured({"name": name}, context)
+        arguments, environment = {"fault": name}, {"LAYER": name}
+        return Hosted(measured, LearnerBundle, "clock_trial:Clock", arguments, environment)
 
     return lambda *names: interleave([benchmark(name) for name in names], repeats=3)
 

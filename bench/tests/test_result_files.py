@@ -5,7 +5,7 @@ import jsonschema
 import pytest
 
 from footfall_bench.core import bundles, result_files
-from footfall_bench.core.builders import Measured, build, build_runtime, build_training
+from footfall_bench.core.builders import Measured, build, build_training
 from footfall_bench.core.outputs import Outputs
 from footfall_env_core.errors import InputError
 
@@ -26,7 +26,7 @@ def every_kind(context):
     )
     start_up = dict.fromkeys(("load_s", "allocate_s", "warm_up_s"), 1)
     return [
-        build_runtime(measured(), 80, [0.5, 0.0, 0.25]),
+        build(bundles.RuntimeBundle, measured("env_steps_per_s"), iterations=2),
         build(
             bundles.StartupBundle,
             measured("total_s python_s imports_s scene_s compile_s first_step_s"),
@@ -46,11 +46,6 @@ def test_every_kind_round_trips_and_fits_the_schema(every_kind, result_file):
     path = Path(result_file("all.json", *every_kind))
     assert result_files.read_bundles(path) == every_kind
     jsonschema.validate(json.loads(path.read_bytes()), result_files.json_schema())
-
-
-def test_an_iteration_of_no_length_counts_but_has_no_rate(every_kind):
-    runtime = every_kind[0]
-    assert (runtime.iterations, runtime.env_steps_per_s.samples) == (3, [160, 320])
 
 
 @pytest.mark.parametrize(
@@ -82,7 +77,7 @@ def test_several_outputs_get_a_suffix_each(every_kind, tmp_path):
     assert result_files.read_bundles(tmp_path / "out_schema.json") == every_kind
     rows = json.loads((tmp_path / "out_json.json").read_text())
     assert not any(isinstance(value, dict | list) for row in rows for value in row.values())
-    assert (rows[0]["env_steps_per_s"], rows[0]["resources.gpu_memory_mb.10.peak"]) == (240, 1)
+    assert (rows[0]["env_steps_per_s"], rows[0]["resources.gpu_memory_mb.10.peak"]) == (1.75, 1)
     kpis = json.loads((tmp_path / "out_omniperf.json").read_text())
     assert kpis["timestamp"] == every_kind[0].context.started
     assert kpis["runtime gö2 num_envs=8"] == rows[0]

@@ -8,18 +8,19 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from footfall_bench.core.builders import Measured
+from footfall_bench.core.bundles import Bundle, Case, FailureBundle, Scalar
+from footfall_bench.core.capture import capture_context
+from footfall_bench.core.outputs import Outputs, flatten
+from footfall_bench.core.summary import summarise
 from footfall_console.cli import Parser, split_dotted_flags
 from footfall_console.text import printable
-from footfall_env_core import limits, registry
+from footfall_env_core import limits, registry, settings
+from footfall_env_core.backend import EngineOptions
 from footfall_env_core.errors import InputError, RunError
 from footfall_env_core.system.threads import available_cpus
-
-if TYPE_CHECKING:
-    from footfall_bench.core.builders import Measured
-    from footfall_bench.core.bundles import Bundle, Case, Scalar
-    from footfall_env_core.backend import EngineOptions
 
 _SWEEPS = "Flags that take several values measure every combination, in turns."
 # The limit that each flag is held to. `bench training` passes its --steps on as text, unchecked.
@@ -49,8 +50,8 @@ class BenchParser(Parser):
 
     def __init__(self, name: str, summary: str, repeats: int, dotted: Sequence[str] = ()) -> None:
         prefixes = " and ".join(f"--{prefix}*" for prefix in dotted)
-        settings = f"\n{prefixes} flags are those of `footfall train`." if dotted else ""
-        super().__init__(f"footfall bench {name}", summary, _SWEEPS + settings)
+        note = f"\n{prefixes} flags are those of `footfall train`." if dotted else ""
+        super().__init__(f"footfall bench {name}", summary, _SWEEPS + note)
         self._dotted = tuple(dotted)
         add = self.add_argument_group("results").add_argument
         add("--repeats", type=count, default=repeats, help="default: %(default)s")
@@ -86,9 +87,6 @@ class Session:
     """One command's arguments, context and outputs."""
 
     def __init__(self, command: str, arguments: argparse.Namespace, dotted: dict[str, str]) -> None:
-        from footfall_bench.core.capture import capture_context
-        from footfall_bench.core.outputs import Outputs
-
         self.arguments, self.dotted = arguments, dotted
         self._dispensable: set[str] = set()  # engines that may refuse a scene without failing
         self.context = capture_context(printable(command))
@@ -98,12 +96,10 @@ class Session:
         if arguments.output and not self._outputs.files:
             raise InputError("the summary goes to the terminal. For --output, add another format.")
 
-    def measured(self, case: "Case", **settings: "Scalar") -> "Measured":
-        from footfall_bench.core.builders import Measured
-
+    def measured(self, case: Case, **facts: Scalar) -> Measured:
         # A file's name may hold bytes that JSON cannot.
         case = {k: printable(v) if isinstance(v, str) else v for k, v in case.items()}
-        return Measured(case, self.context, settings={**self.dotted, **settings})
+        return Measured(case, self.context, settings={**self.dotted, **facts})
 
     def backends(self, default: Iterable[str]) -> list[str]:
         """A mistyped name is refused here. An engine that is not installed fails on its own."""
@@ -119,31 +115,26 @@ class Session:
             registry.find(registry.BACKENDS, "backend", name)
         return names
 
-    def env_options(self, task: str) -> tuple[dict[str, str], "EngineOptions"]:
-        """The task's overrides and the engine's options, both checked."""
-        from footfall_env_core import settings
-        from footfall_env_core.backend import EngineOptions
+    def env_arguments(self, case: Case, threads: int) -> dict[str, Any]:
+        """The arguments of `make` for a case, with the dotted flags checked and applied."""
         from footfall_env_core.task.checks import check_sizes
         from footfall_env_core.task.overrides import add_gains
 
         def under(prefix: str) -> dict[str, str]:
             return {name: value for name, value in self.dotted.items() if name.startswith(prefix)}
 
-        add_gains(
-            loaded := registry.load_task(task, self.dotted.get("env.robot")), self.dotted, "env."
-        )
-        settings.override(loaded, under("env."), "env.")
+        task = registry.load_task(str(case["task"]), self.dotted.get("env.robot"))
+        add_gains(task, self.dotted, "env.")
+        settings.override(task, under("env."), "env.")
         settings.override(engine := EngineOptions(), under("engine."), "engine.")
-        check_sizes(loaded, "env.")
+        check_sizes(task, "env.")
         limits.check_fields(engine, "engine.")
-        return {name.removeprefix("env."): v for name, v in under("env.").items()}, engine
+        overrides = {name.removeprefix("env."): value for name, value in under("env.").items()}
+        chosen = {name: case[name] for name in ("task", "backend", "num_envs")}
+        return chosen | {"threads": threads, "overrides": overrides, "engine": engine}
 
-    def finish(self, bundles: Sequence["Bundle"], *, always_list: bool = False) -> int:
+    def finish(self, bundles: Sequence[Bundle], *, always_list: bool = False) -> int:
         """Print and write the results, and give the exit status."""
-        from footfall_bench.core.bundles import FailureBundle
-        from footfall_bench.core.outputs import flatten
-        from footfall_bench.core.summary import summarise
-
         bundles = [bundle for bundle in bundles if not self._left_out(bundle)]
         failures = [bundle for bundle in bundles if isinstance(bundle, FailureBundle)]
         if len(failures) == len(bundles) and len({failure.error for failure in failures}) == 1:
@@ -160,9 +151,7 @@ class Session:
             print(f"Wrote {printable(str(path))}", file=sys.stderr)
         return int(bool(failures))
 
-    def _left_out(self, bundle: "Bundle") -> bool:
-        from footfall_bench.core.bundles import FailureBundle
-
+    def _left_out(self, bundle: Bundle) -> bool:
         backend = bundle.case.get("backend")
         if isinstance(bundle, FailureBundle) and bundle.bad_input and backend in self._dispensable:
             print(printable(f"Leaving out {backend}: {bundle.error}"), file=sys.stderr)

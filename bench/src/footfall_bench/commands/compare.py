@@ -4,14 +4,12 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from footfall_bench.core.comparison import Change, compare
+from footfall_bench.core.result_files import read_bundles
 from footfall_console.cli import Command, Parser, UsageError
 from footfall_console.formatting import MISSING, number, table
 from footfall_console.text import printable
-
-if TYPE_CHECKING:
-    from footfall_bench.core.comparison import Change
 
 _SUMMARY = "the ratios between two result files, with their noise"
 
@@ -31,10 +29,6 @@ def _run(argv: Sequence[str]) -> int:
     arguments = parser.parse_args(argv)
     if not 0 <= arguments.tolerance < 1:
         raise UsageError(f"--tolerance is a share from 0 up to 1, got {arguments.tolerance}.")
-
-    from footfall_bench.core.comparison import compare
-    from footfall_bench.core.result_files import read_bundles
-
     before, after = read_bundles(arguments.before), read_bundles(arguments.after)
     result = compare(before, after, arguments.tolerance)
     if arguments.json:
@@ -47,7 +41,7 @@ def _run(argv: Sequence[str]) -> int:
     return int(arguments.fail_on_regression and result.has_regressed)
 
 
-def _row(change: "Change") -> list[str]:
+def _row(change: Change) -> list[str]:
     ratio = MISSING if change.ratio is None else f"{change.ratio:.3f}"
     interval = "{:.3f} to {:.3f}".format(*change.interval) if change.interval else MISSING
     values = map(number, (change.before, change.after))

@@ -1,9 +1,11 @@
 """`footfall bench learner`."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from footfall_bench.commands.common import BenchParser, count, require_rl, sweep
+from footfall_bench.core.bundles import LearnerBundle
+from footfall_bench.measurements.hosting import Hosted
+from footfall_bench.measurements.interleaving import interleave
 from footfall_console.cli import Command
 
 _SUMMARY = "the stages of one gradient update, for each algorithm"
@@ -48,24 +50,17 @@ def _run(argv: Sequence[str]) -> int:
     arguments = session.arguments
     require_rl()
 
-    from footfall_bench.core.builders import build
-    from footfall_bench.core.bundles import LearnerBundle
-    from footfall_bench.measurements.hosting import Hosted
-    from footfall_bench.measurements.interleaving import interleave
     from footfall_rl.algorithms import algorithm_names, load_preset
     from footfall_rl.algorithms.definition import GradientSettings
     from footfall_rl.resolve import Request, read_settings
 
-    learners = {
-        name: load_preset(name, "cpu").learner for name in arguments.algo or algorithm_names()
-    }
+    names = arguments.algo or algorithm_names()
+    learners = {name: load_preset(name, "cpu").learner for name in names}
     by_gradients = [name for name, each in learners.items() if isinstance(each, GradientSettings)]
     if arguments.algo and by_gradients:
         parser.error(f"{by_gradients[0]} cannot update apart from its env. Use `bench training`")
-    algos = arguments.algo or [
-        name for name, each in learners.items() if not (each.needs_teacher or name in by_gradients)
-    ]
-    choices = {"task": arguments.task, "algo": algos}
+    alone = [name for name in names if not (learners[name].needs_teacher or name in by_gradients)]
+    choices = {"task": arguments.task, "algo": arguments.algo or alone}
     if "rsl_rl" in (arguments.library or ()):
         if set(arguments.algo or ()) - {"ppo"} or _AS_RSL_RL.keys() & session.dotted:
             fixed = ", ".join(f"{name} {value}" for name, value in _AS_RSL_RL.items())
@@ -73,20 +68,15 @@ def _run(argv: Sequence[str]) -> int:
         choices["algo"] = ["ppo"]
         session.dotted |= _AS_RSL_RL
     choices |= {name: getattr(arguments, name) for name in ("preset", "num_envs", "library")}
-    contenders = []
+    benchmarks = []
     for case in sweep(choices):
         values = case | session.dotted | {"device": arguments.device}
         trial = _TRIALS[values.pop("library", "footfall")]
         read_settings(Request(flags=values))  # A mistake is refused before any timing.
-        contenders.append(
-            Hosted(
-                session.measured(case, threads=arguments.threads),
-                partial(build, LearnerBundle),
-                trial,
-                {"values": values, "threads": arguments.threads},
-            )
-        )
-    return session.finish(interleave(contenders, arguments.repeats))
+        measured = session.measured(case, threads=arguments.threads)
+        given = {"values": values, "threads": arguments.threads}
+        benchmarks.append(Hosted(measured, LearnerBundle, trial, given))
+    return session.finish(interleave(benchmarks, arguments.repeats))
 
 
 command = Command(_SUMMARY, _run)

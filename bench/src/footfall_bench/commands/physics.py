@@ -1,19 +1,22 @@
 """`footfall bench physics`: each engine's stepping rate, beside `mujoco.rollout`."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from footfall_bench.commands.common import BenchParser, Session, count, sweep
+from footfall_bench.core.bundles import Bundle, PhysicsBundle
+from footfall_bench.core.metrics import ratio
+from footfall_bench.measurements.hosting import Hosted
+from footfall_bench.measurements.interleaving import interleave
 from footfall_console.cli import Command
 from footfall_env_core import registry
+from footfall_env_core.backend import EngineOptions
 from footfall_env_core.errors import InputError
-
-if TYPE_CHECKING:
-    from footfall_bench.core.bundles import Bundle
-    from footfall_bench.measurements.hosting import Hosted
+from footfall_env_core.physics import Physics
+from footfall_env_core.robots import load_robot
 
 _SUMMARY = "each engine's physics against mujoco.rollout"
 _ROLLOUT = "mujoco.rollout"
@@ -53,10 +56,6 @@ def _run(argv: Sequence[str]) -> int:
         raise InputError("--airborne and --api adapter need a --robot, not --xml.")
     for backend in session.backends(()):  # The baseline runs first, and may take minutes.
         registry.require_backend(backend)
-
-    from footfall_bench.measurements.interleaving import interleave
-    from footfall_env_core.robots import load_robot
-
     for robot in arguments.robot:
         load_robot(robot)
     models = [arguments.xml] if arguments.xml else arguments.robot
@@ -79,13 +78,7 @@ def _engines(session: Session) -> Iterator[dict[str, Any]]:
         )
 
 
-def _benchmark(session: Session, case: dict[str, Any]) -> "Hosted":
-    from footfall_bench.core.builders import build
-    from footfall_bench.core.bundles import PhysicsBundle
-    from footfall_bench.measurements.hosting import Hosted
-    from footfall_env_core.backend import EngineOptions
-    from footfall_env_core.physics import Physics
-
+def _benchmark(session: Session, case: dict[str, Any]) -> Hosted:
     arguments, backend = session.arguments, case["backend"]
     has_choice = backend != _ROLLOUT and registry.backend_capabilities(backend).cuda
     engine = EngineOptions(arguments.device if has_choice else "auto", case.get("graph", "auto"))
@@ -95,7 +88,7 @@ def _benchmark(session: Session, case: dict[str, Any]) -> "Hosted":
     named = case | {"robot": Path(case["robot"]).stem}
     return Hosted(
         session.measured(named, **shared, dt=physics.dt, requested_device=arguments.device),
-        partial(build, PhysicsBundle),
+        PhysicsBundle,
         "footfall_bench.measurements.physics:PhysicsTrial",
         shared
         | {"model": case["robot"], "physics": physics, "engine": engine}
@@ -103,19 +96,14 @@ def _benchmark(session: Session, case: dict[str, Any]) -> "Hosted":
     )
 
 
-def _with_ratios(bundles: list["Bundle"]) -> list["Bundle"]:
-    """Add each engine's ratios to the baselines. Round by round, so that drift cancels."""
-    from footfall_bench.core.bundles import PhysicsBundle
-    from footfall_bench.core.metrics import rates, spread
-
+def _with_ratios(bundles: list[Bundle]) -> list[Bundle]:
+    """Add each engine's ratios to the baselines."""
     measured = [bundle for bundle in bundles if isinstance(bundle, PhysicsBundle)]
-    for bundle in measured:
-        for other in measured:
-            ratio = spread(rates(bundle.steps_per_s.samples, other.steps_per_s.samples))
-            if other.case["backend"] == _ROLLOUT:
-                bundle.rollout_ratio = ratio
-            elif other.case == bundle.case | {"graph": "off"}:
-                bundle.eager_ratio = ratio
+    for bundle, other in itertools.product(measured, repeat=2):
+        if other.case["backend"] == _ROLLOUT:
+            bundle.rollout_ratio = ratio(bundle.steps_per_s, other.steps_per_s)
+        elif other.case == bundle.case | {"graph": "off"}:
+            bundle.eager_ratio = ratio(bundle.steps_per_s, other.steps_per_s)
     return bundles
 
 

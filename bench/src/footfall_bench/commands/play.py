@@ -1,13 +1,16 @@
 """`footfall bench play`."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 from footfall_bench.commands.common import BenchParser, count, require_rl, sweep
+from footfall_bench.core.bundles import PlayBundle
+from footfall_bench.measurements.hosting import Hosted
+from footfall_bench.measurements.interleaving import interleave
 from footfall_console.cli import Command
 
 _SUMMARY = "a trained policy's inference throughput and return"
+_TRIAL = "footfall_bench.measurements.play:PlayTrial"
 
 
 def _run(argv: Sequence[str]) -> int:
@@ -24,10 +27,6 @@ def _run(argv: Sequence[str]) -> int:
     arguments = session.arguments
     require_rl()
 
-    from footfall_bench.core.builders import build
-    from footfall_bench.core.bundles import PlayBundle
-    from footfall_bench.measurements.hosting import Hosted
-    from footfall_bench.measurements.interleaving import interleave
     from footfall_rl.resolve.checks import check_device_name
     from footfall_rl.runs.folder import RunFolder
 
@@ -38,15 +37,10 @@ def _run(argv: Sequence[str]) -> int:
     shared = {name: getattr(arguments, name) for name in ("run", "steps", "threads", "device")}
     choices = {"backend": session.backends([config.backend]), "num_envs": arguments.num_envs}
     policy = {"task": Path(config.task).name, "algo": config.algo}
-    benchmarks = [
-        Hosted(
-            session.measured(policy | case, threads=arguments.threads),
-            partial(build, PlayBundle),
-            "footfall_bench.measurements.play:PlayTrial",
-            shared | case,
-        )
-        for case in sweep(choices)
-    ]
+    benchmarks = []
+    for case in sweep(choices):
+        measured = session.measured(policy | case, threads=arguments.threads)
+        benchmarks.append(Hosted(measured, PlayBundle, _TRIAL, shared | case))
     return session.finish(interleave(benchmarks, arguments.repeats))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from footfall_bench.core.result_files import read_bundles
 from footfall_console.cli import Command, Parser, UsageError
 from footfall_console.text import printable
 from footfall_env_core.system.outputs import require_replaceable, write_outputs
@@ -20,9 +21,6 @@ def _run(argv: Sequence[str]) -> int:
     files = list(dict.fromkeys(arguments.files))
     if arguments.output.resolve() in [file.resolve() for file in files]:
         raise UsageError(f"--output would replace the results in {arguments.output}.")
-
-    from footfall_bench.core.result_files import read_bundles
-
     require_replaceable(arguments.output)
     stems = [file.stem for file in files]
     sources = {
@@ -32,9 +30,9 @@ def _run(argv: Sequence[str]) -> int:
 
     from footfall_bench.core.report import build_report
 
-    report = build_report(sources)
-    outputs = {arguments.output: report.html.encode()}
-    for (source, plot), svg in report.plots.items() if arguments.plots else ():
+    html, plots = build_report(sources)
+    outputs = {arguments.output: html.encode()}
+    for (source, plot), svg in plots.items() if arguments.plots else ():
         name = "".join(c if c.isalnum() or c == "_" else "-" for c in f"{source}-{plot}")
         outputs[arguments.plots / f"{name}.svg"] = svg.encode()
     write_outputs(outputs)

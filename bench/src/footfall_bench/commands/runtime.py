@@ -2,20 +2,20 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from footfall_bench.commands.common import BenchParser, Session, count, sweep, thread_count
+from footfall_bench.core.bundles import Bundle, Case, RuntimeBundle
+from footfall_bench.core.metrics import ratio
+from footfall_bench.measurements.hosting import Hosted
+from footfall_bench.measurements.interleaving import interleave
 from footfall_console.cli import Command
 from footfall_env_core import registry
 from footfall_env_core.errors import InputError
 from footfall_env_core.system.threads import available_cpus
 
-if TYPE_CHECKING:
-    from footfall_bench.core.bundles import Bundle, Case
-    from footfall_bench.measurements.hosting import Hosted
-
 _RUNTIME = "env steps per second under random actions, against the engine's bare step"
 _THREADS = "numba's threading layers against each other, over thread counts"
+_TRIAL = "footfall_bench.measurements.runtime:RuntimeTrial"
 
 
 def _parser(name: str, summary: str, repeats: int) -> BenchParser:
@@ -26,51 +26,34 @@ def _parser(name: str, summary: str, repeats: int) -> BenchParser:
     return parser
 
 
-def _cases(session: Session, **more: Sequence[str | int]) -> list["Case"]:
+def _cases(session: Session, **more: Sequence[str | int]) -> list[Case]:
     arguments = session.arguments
     choices = {"task": arguments.task, "backend": session.backends(["mujoco"])}
     return sweep(choices | {"num_envs": arguments.num_envs} | more)
 
 
-def _benchmark(session: Session, case: "Case", threads: int, layer: str | None = None) -> "Hosted":
-    from footfall_bench.measurements import runtime
-    from footfall_bench.measurements.hosting import Hosted
-
-    overrides, engine = session.env_options(str(case["task"]))
-    return Hosted(
-        session.measured(case, threads=threads),
-        runtime.build,
-        f"{runtime.__name__}:RuntimeTrial",
-        {name: case[name] for name in ("task", "backend", "num_envs")}
-        | {"threads": threads, "overrides": overrides, "engine": engine},
-        {"NUMBA_THREADING_LAYER": layer} if layer else {},
-    )
+def _benchmark(session: Session, case: Case, threads: int, layer: str | None = None) -> Hosted:
+    measured = session.measured(case, threads=threads)
+    arguments = session.env_arguments(case, threads)
+    environment = {"NUMBA_THREADING_LAYER": layer} if layer else {}
+    return Hosted(measured, RuntimeBundle, _TRIAL, arguments, environment)
 
 
 def _run_runtime(argv: Sequence[str]) -> int:
     parser = _parser("runtime", _RUNTIME, repeats=30)
     parser.add_threads()
     session = parser.begin(argv)
-
-    from footfall_bench.measurements.interleaving import interleave
-
     benchmarks = [_benchmark(session, case, session.arguments.threads) for case in _cases(session)]
     return session.finish(_with_ratios(interleave(benchmarks, session.arguments.repeats)))
 
 
-def _with_ratios(bundles: list["Bundle"]) -> list["Bundle"]:
-    """Add each engine's ratio to MuJoCo in the same case. Round by round, so that drift cancels."""
-    from footfall_bench.core.bundles import RuntimeBundle, Spread
-    from footfall_bench.core.metrics import rates, spread
-
-    def over(own: Spread | None, other: Spread | None) -> Spread | None:
-        return spread(rates(own.samples, other.samples)) if own and other else None
-
+def _with_ratios(bundles: list[Bundle]) -> list[Bundle]:
+    """Add each engine's ratio to MuJoCo in the same case."""
     measured = [bundle for bundle in bundles if isinstance(bundle, RuntimeBundle)]
     for bundle, other in itertools.permutations(measured, 2):
         if other.case == bundle.case | {"backend": "mujoco"}:
-            bundle.mujoco_ratio = over(bundle.env_steps_per_s, other.env_steps_per_s)
-            bundle.bare_mujoco_ratio = over(bundle.bare_steps_per_s, other.bare_steps_per_s)
+            bundle.mujoco_ratio = ratio(bundle.env_steps_per_s, other.env_steps_per_s)
+            bundle.bare_mujoco_ratio = ratio(bundle.bare_steps_per_s, other.bare_steps_per_s)
     return bundles
 
 
@@ -86,13 +69,10 @@ def _run_threads(argv: Sequence[str]) -> int:
     )
     session = parser.begin(argv)
     arguments, layers = session.arguments, session.arguments.layer or ["omp", "tbb"]
-
-    from footfall_bench.measurements.interleaving import failure, interleave
-
     missing = []
     if "tbb" in layers and not registry.package_versions(("tbb",)):
         error = InputError("TBB is not installed. Install it with `uv sync --inexact --extra tbb`.")
-        missing = [failure(session.measured({"layer": "tbb"}), error)]
+        missing = [session.measured({"layer": "tbb"}).failure(error)]
         layers = [layer for layer in layers if layer != "tbb"]
     cases = _cases(session, layer=layers, threads=arguments.threads) if layers else []
     benchmarks = [_benchmark(session, c, int(c["threads"]), str(c["layer"])) for c in cases]

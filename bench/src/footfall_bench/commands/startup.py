@@ -1,9 +1,10 @@
 """`footfall bench startup`."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 
 from footfall_bench.commands.common import BenchParser, count, sweep
+from footfall_bench.measurements.interleaving import interleave
+from footfall_bench.measurements.startup import Startup
 from footfall_console.cli import Command
 
 _SUMMARY = "the time from launch to the first env step, with cold and warm caches"
@@ -27,24 +28,12 @@ def _run(argv: Sequence[str]) -> int:
     parser.add_threads()
     session = parser.begin(argv)
     arguments = session.arguments
-
-    from footfall_bench.measurements.interleaving import interleave
-    from footfall_bench.measurements.startup import Startup
-
     benchmarks = []
     choices = {"task": arguments.task, "backend": session.backends(["mujoco"])}
-    for env in sweep(choices | {"num_envs": arguments.num_envs}):
-        overrides, engine = session.env_options(env["task"])
-        env_arguments = {
-            "threads": arguments.threads,
-            "overrides": overrides,
-            "engine": asdict(engine),
-        }
-        for caches in sweep({"caches": arguments.caches}):
-            measured = session.measured(env | caches, threads=arguments.threads)
-            benchmarks.append(
-                Startup(measured, env | env_arguments, arguments.profile, arguments.top)
-            )
+    for case in sweep(choices | {"num_envs": arguments.num_envs, "caches": arguments.caches}):
+        env_arguments = session.env_arguments(case, arguments.threads)
+        measured = session.measured(case, threads=arguments.threads)
+        benchmarks.append(Startup(measured, env_arguments, arguments.profile, arguments.top))
     return session.finish(interleave(benchmarks, arguments.repeats))
 
 

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from footfall_bench.commands.common import BenchParser, Session, count, require_rl, sweep
+from footfall_bench.core.builders import build_training
+from footfall_bench.core.bundles import Bundle
+from footfall_bench.core.descriptors import find_runs
+from footfall_bench.measurements.interleaving import interleave
+from footfall_bench.measurements.training import Training, read_run
 from footfall_console.cli import Command
 from footfall_env_core import registry
 from footfall_env_core.errors import InputError
-
-if TYPE_CHECKING:
-    from footfall_bench.core.bundles import Bundle
 
 _SUMMARY = "train on several seeds, or read the runs of Footfall and four other libraries"
 _SWEPT = ("robot", "algo", "backend", "num_envs", "mode", "display")
@@ -54,10 +55,8 @@ def _is_task(subject: str) -> bool:
     return registry.task_file(subject) is not None or not is_path
 
 
-def _train(session: Session) -> list["Bundle"]:
+def _train(session: Session) -> list[Bundle]:
     require_rl()
-    from footfall_bench.measurements.interleaving import interleave
-    from footfall_bench.measurements.training import Training
     from footfall_rl.resolve import Request, read_settings
 
     arguments = session.arguments
@@ -79,12 +78,7 @@ def _train(session: Session) -> list["Bundle"]:
     return interleave(benchmarks, arguments.repeats)
 
 
-def _read(session: Session) -> list["Bundle"]:
-    from footfall_bench.core.builders import build_training
-    from footfall_bench.core.descriptors import find_runs
-    from footfall_bench.measurements.interleaving import failure
-    from footfall_bench.measurements.training import read_run
-
+def _read(session: Session) -> list[Bundle]:
     arguments = session.arguments
     for_training = {*_SWEPT, *_PASSED_ON, "motion", "run_dir", "seed"} - {"num_envs"}
     given = (name for name in for_training if getattr(arguments, name) is not None)
@@ -102,7 +96,7 @@ def _read(session: Session) -> list["Bundle"]:
             read = read_run(measured, events, arguments.threshold, num_envs)
             bundles.append(build_training(measured, [read]))
         except InputError as error:
-            bundles.append(failure(measured, error))
+            bundles.append(measured.failure(error))
     return bundles
 
 

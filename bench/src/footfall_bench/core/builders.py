@@ -12,13 +12,14 @@ from footfall_bench.core.bundles import (
     Case,
     Context,
     Curve,
+    FailureBundle,
     Resources,
-    RuntimeBundle,
     Scalar,
     TrainingBundle,
     TrainingRun,
 )
 from footfall_bench.core.descriptors import TrainingLog
+from footfall_env_core.errors import InputError
 
 B = TypeVar("B", bound=Bundle)
 _MOST_CURVE_POINTS = 100
@@ -35,6 +36,10 @@ class Measured:
     stages_ms: dict[str, float] = field(default_factory=dict)
     resources: Resources | None = None
 
+    def failure(self, error: Exception) -> FailureBundle:
+        bad = isinstance(error, InputError)
+        return FailureBundle(case=self.case, context=self.context, error=str(error), bad_input=bad)
+
 
 def build(kind: type[B], measured: Measured, **fields: Any) -> B:
     """A bundle with a `Spread` for each metric in the samples."""
@@ -46,16 +51,6 @@ def build(kind: type[B], measured: Measured, **fields: Any) -> B:
         resources=measured.resources,
         **_spreads(measured.samples),
         **fields,
-    )
-
-
-def build_runtime(
-    measured: Measured, steps_per_iteration: int, iteration_s: Sequence[float]
-) -> RuntimeBundle:
-    """Bundle an env's rates. An iteration of no length is counted, and has no rate."""
-    rates = metrics.rates([steps_per_iteration] * len(iteration_s), iteration_s)
-    return build(
-        RuntimeBundle, measured, iterations=len(iteration_s), env_steps_per_s=metrics.spread(rates)
     )
 
 

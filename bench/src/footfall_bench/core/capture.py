@@ -21,13 +21,13 @@ if TYPE_CHECKING:
 
 _PACKAGES = (
     *(f"footfall-{name}" for name in ("bench", "console", "env-backends", "env-core", "rl")),
-    *("numba", "numpy", "tbb", "torch"),
+    *("numba", "numpy", "tbb", "torch", "mujoco"),
 )
 
 
 def capture_context(command: str) -> Context:
     now = datetime.now(UTC)
-    versions = registry.package_versions((*_PACKAGES, "mujoco"))
+    versions = registry.package_versions(_PACKAGES)
     versions |= registry.engine_versions(*registry.names(registry.BACKENDS))
     return Context(
         run_id=f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}",
@@ -40,21 +40,17 @@ def capture_context(command: str) -> Context:
 
 
 def capture_hardware() -> Hardware:
+    gpus = []
     with closing(GpuSampler()) as sampler:
-        gpus = [
-            GpuDevice(
-                index=gpu.index,
-                name=gpu.name,
-                memory_mb=gpu.memory.total_bytes / 1e6 if gpu.memory else None,
-            )
-            for gpu in sampler.sample()
-        ]
+        for gpu in sorted(sampler.sample(), key=lambda gpu: gpu.index or 0):
+            memory_mb = gpu.memory.total_bytes / 1e6 if gpu.memory else None
+            gpus.append(GpuDevice(index=gpu.index, name=gpu.name, memory_mb=memory_mb))
     return Hardware(
         system=f"{platform.system()} {platform.machine()}",
         cpu=_cpu_name(),
         usable_cpus=available_cpus(),
         memory_mb=round(total_memory_bytes() / 1e6),
-        gpus=tuple(sorted(gpus, key=lambda gpu: gpu.index or 0)),
+        gpus=tuple(gpus),
     )
 
 

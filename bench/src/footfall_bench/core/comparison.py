@@ -59,9 +59,10 @@ def compare(before: Sequence[Bundle], after: Sequence[Bundle], tolerance: float)
             elif name in was:
                 result.lost.append(f"{old.label} no longer has {name}")
     if not (result.changes or result.lost):
+        first, second = (f"{each[0].kind} {each[0].label!r}" for each in (before, after))
         raise InputError(
-            f"the files have no measured case in common: the first has {_example(before)}, "
-            f"and the second {_example(after)}."
+            "the files have no measured case in common: "
+            f"the first has {first}, and the second {second}."
         )
     result.lost += missing
     result.warnings = list(dict.fromkeys(result.warnings))
@@ -121,7 +122,3 @@ def _differences(old: Bundle, new: Bundle) -> Iterator[str]:
             if was.get(name) != now.get(name):
                 first, second = (side.get(name, "absent") for side in (was, now))
                 yield f"different {group}: {name} is {first} against {second}"
-
-
-def _example(bundles: Sequence[Bundle]) -> str:
-    return f"{bundles[0].kind} {bundles[0].label!r}"

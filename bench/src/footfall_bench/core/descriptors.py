@@ -23,7 +23,7 @@ class Descriptor:
     step_unit: Literal["env_steps", "iterations", "vector_steps"] = "env_steps"
     # Tags that add up to an iteration's seconds. Without them, the events' own times serve.
     durations: tuple[str, ...] = ()
-    rate: str | None = None  # whole env steps per second, which tells an iteration's size
+    rate: str = ""  # whole env steps per second, which tells an iteration's size
     subfolder: str | None = None  # of the run's folder, if the events are not at its top
 
 
@@ -102,14 +102,22 @@ def read_training_log(folder: Path, num_envs: int | None = None) -> TrainingLog:
             f"the log in {folder} is from none of {known}. Its tags begin with "
             f"{', '.join(map(repr, sorted(series)[:3]))}."
         )
-    steps = np.array([point.step for point in series[descriptor.heartbeat]])
+    beats = series[descriptor.heartbeat]
+    steps = np.array([point.step for point in beats])
     if (np.diff(steps) < 0).any():
         raise InputError(f"the steps in {folder} go backwards: it seems to hold several runs.")
-    seconds = _seconds(descriptor, series)
+
+    def at_each_step(tag: str) -> NDArray[np.float64]:
+        values = {point.step: point.value for point in series.get(tag, ())}
+        return np.array([values.get(point.step, 0.0) for point in beats])
+
+    durations = sum(map(at_each_step, descriptor.durations))
+    seconds = np.cumsum(durations).tolist() if descriptor.durations else [p.seconds for p in beats]
 
     def to_env_steps(logged: NDArray[np.int64]) -> list[int]:
         if descriptor.step_unit == "iterations":
-            logged = (logged + 1) * _iteration_size(descriptor, series)
+            # Rates are rounded down, so the largest product is nearest to an iteration's size.
+            logged = (logged + 1) * round(max(at_each_step(descriptor.rate) * durations))
         elif descriptor.step_unit == "vector_steps":
             if num_envs is None:
                 raise InputError(f"{descriptor.library} logs no env count. Give --num-envs.")
@@ -122,22 +130,4 @@ def read_training_log(folder: Path, num_envs: int | None = None) -> TrainingLog:
         return Curve(env_steps=to_env_steps(at), seconds=times, values=[p.value for p in points])
 
     curves = {name: curve(series[tag]) for name, tag in descriptor.curves.items() if tag in series}
-    return TrainingLog(descriptor.library, to_env_steps(steps), seconds.tolist(), curves, series)
-
-
-def _seconds(descriptor: Descriptor, series: Series) -> NDArray[np.float64]:
-    if descriptor.durations:
-        return np.cumsum(_durations(descriptor, series))
-    return np.array([point.seconds for point in series[descriptor.heartbeat]])
-
-
-def _durations(descriptor: Descriptor, series: Series) -> list[float]:
-    parts = [{p.step: p.value for p in series.get(tag, ())} for tag in descriptor.durations]
-    return [sum(part.get(p.step, 0.0) for part in parts) for p in series[descriptor.heartbeat]]
-
-
-def _iteration_size(descriptor: Descriptor, series: Series) -> int:
-    """The env steps in an iteration: the largest rate times seconds, as rates are rounded down."""
-    rates = {point.step: point.value for point in series.get(descriptor.rate or "", ())}
-    spans = zip(series[descriptor.heartbeat], _durations(descriptor, series), strict=True)
-    return round(max(rates.get(point.step, 0.0) * seconds for point, seconds in spans))
+    return TrainingLog(descriptor.library, to_env_steps(steps), seconds, curves, series)

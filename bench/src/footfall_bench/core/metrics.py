@@ -31,24 +31,27 @@ def rates(amounts: Iterable[float], seconds: Iterable[float]) -> list[float]:
     return [amount / span for amount, span in zip(amounts, seconds, strict=True) if span > 0]
 
 
+def ratio(own: Spread | None, other: Spread | None) -> Spread | None:
+    """One metric over another, round by round, so that drift cancels."""
+    return spread(rates(own.samples, other.samples)) if own and other else None
+
+
 def ema(values: Iterable[float]) -> list[float]:
     """An exponential moving average that starts at the first value."""
     return list(accumulate(values, lambda mean, value: mean + _EMA_WEIGHT * (value - mean)))
 
 
-def convergence_index(
-    values: Sequence[float], tolerance: float = 0.05, held_share: float = 0.25
-) -> int | None:
-    """Where the smoothed curve settles: within `tolerance` of its range around its last value.
+def convergence_index(values: Sequence[float]) -> int | None:
+    """Where the smoothed curve settles: within 5% of its range around its last value.
 
-    None unless it stays there for `held_share` of the curve, since any curve is near its own end.
+    None unless it stays there for a quarter of the curve, since any curve is near its own end.
     """
     if len(values) < 2:
         return None
     smoothed = np.array(ema(values))
-    outside = np.flatnonzero(np.abs(smoothed - smoothed[-1]) > tolerance * np.ptp(smoothed))
+    outside = np.flatnonzero(np.abs(smoothed - smoothed[-1]) > 0.05 * np.ptp(smoothed))
     index = int(outside[-1]) + 1 if outside.size else 0
-    return index if len(values) - index >= max(2, held_share * len(values)) else None
+    return index if len(values) - index >= max(2, len(values) / 4) else None
 
 
 def time_to_threshold(

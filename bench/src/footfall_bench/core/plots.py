@@ -3,6 +3,7 @@
 import io
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import cycle
 from typing import Any
 
 import matplotlib
@@ -81,11 +82,9 @@ def _stage_shares(bundles: Sequence[Bundle]) -> Axes:
     names = list(dict.fromkeys(name for row in times for name in row))
     axes = _axes(max(0.9 + 0.28 * len(bundles), 0.4 + 0.2 * len(names)))
     colours = matplotlib.color_sequences["tab20"]
-    colours = colours[::2] + colours[1::2]
     handles, left = [], [0.0] * len(bundles)
-    for index, name in enumerate(names):
+    for name, colour in zip(names, cycle(colours[::2] + colours[1::2])):
         shares = [row.get(name, 0.0) / sum(row.values()) for row in times]
-        colour = colours[index % len(colours)]
         handles.append(axes.barh(range(len(bundles)), shares, left=left, color=colour))
         left = [start + share for start, share in zip(left, shares, strict=True)]
     axes.set(xlim=(0, 1), xlabel="share of the time")

@@ -3,9 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from html import escape
-from typing import NamedTuple
 
-from footfall_bench.core.bundles import Bundle, Context, FailureBundle
+from footfall_bench.core.bundles import Bundle, FailureBundle
 from footfall_bench.core.plots import draw_plots
 from footfall_bench.core.summary import Table, heading, metric_table, shared
 from footfall_console.text import printable
@@ -32,38 +31,31 @@ svg { max-width: 100%; height: auto; margin: 1rem 1rem 0 0 }
 """
 
 
-class Report(NamedTuple):
-    html: str
-    plots: dict[tuple[str, str], str]  # SVG, by the source's name and the plot's
-
-
-def build_report(sources: Mapping[str, Sequence[Bundle]]) -> Report:
+def build_report(sources: Mapping[str, Sequence[Bundle]]) -> tuple[str, dict[tuple[str, str], str]]:
+    """The page, and each of its plots as SVG, by the source's name and the plot's."""
     parts = [_HEAD]
     plots: dict[tuple[str, str], str] = {}
     for name, bundles in sources.items():
         parts += ["<section>", _element("h2", name), _element("code", bundles[0].context.command)]
         by_kind = defaultdict(list)
         for bundle in bundles:
-            by_kind[bundle.kind].append(bundle)
-        for failure in by_kind.pop("failure", ()):
-            assert isinstance(failure, FailureBundle)
-            parts.append(_element("p", f"{failure.label} failed: {failure.error}", "failure"))
+            if isinstance(bundle, FailureBundle):
+                parts.append(_element("p", f"{bundle.label} failed: {bundle.error}", "failure"))
+            else:
+                by_kind[bundle.kind].append(bundle)
         for group in by_kind.values():
             drawn = draw_plots(group)
             plots |= {(name, plot): svg for plot, svg in drawn.items()}
-            parts += [*(_element("p", line) for line in heading(group))]
+            parts += [_element("p", line) for line in heading(group)]
             parts += [_table(metric_table(group)), *drawn.values()]
-        parts += [*_record(bundles[0].context, bundles), "</section>"]
-    return Report("\n".join([*parts, "</html>\n"]), plots)
+        parts += [*_record(bundles), "</section>"]
+    return "\n".join([*parts, "</html>\n"]), plots
 
 
-def _record(context: Context, bundles: Sequence[Bundle]) -> Iterator[str]:
-    facts = {
-        "run": context.run_id,
-        "commit": context.git_commit or "unknown",
-        **context.versions,
-        **shared([bundle.settings for bundle in bundles]),
-    }
+def _record(bundles: Sequence[Bundle]) -> Iterator[str]:
+    context = bundles[0].context
+    facts = {"run": context.run_id, "commit": context.git_commit or "unknown"} | context.versions
+    facts |= shared([bundle.settings for bundle in bundles])
     yield "<details><summary>Versions and shared settings</summary>"
     yield _table(Table(["name", "value"], [[name, str(value)] for name, value in facts.items()]))
     yield "</details>"

@@ -32,11 +32,8 @@ def summarise(bundles: Sequence[Bundle]) -> str:
         blocks += ["\n".join(map(printable, heading(measured))), table(*metric_table(measured))]
     for bundle, label in zip(measured, short_labels(measured), strict=True):
         blocks += [f"{printable(label)}\n{detail}" for detail in _details(bundle)]
-    blocks += [
-        printable(f"{bundle.label} failed: {bundle.error}")
-        for bundle in bundles
-        if isinstance(bundle, FailureBundle)
-    ]
+    failures = [bundle for bundle in bundles if isinstance(bundle, FailureBundle)]
+    blocks += [printable(f"{failure.label} failed: {failure.error}") for failure in failures]
     return "\n\n".join(blocks)
 
 

@@ -4,14 +4,14 @@ import os
 import pkgutil
 import sys
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import closing, suppress
-from typing import Any, NamedTuple, Protocol
+from dataclasses import dataclass, field
+from typing import Any
 
-from footfall_bench.core.builders import Measured
+from footfall_bench.core.builders import build
 from footfall_bench.core.bundles import Bundle, Scalar
-from footfall_bench.core.resources import ResourceMonitor
-from footfall_bench.measurements.interleaving import announce
+from footfall_bench.measurements.interleaving import Benchmark
 from footfall_console.plain_log import open_plain_log
 from footfall_env_core.errors import InputError, RunError
 from footfall_env_core.system.processes import ChildEndedError, ChildProcess
@@ -21,54 +21,44 @@ from footfall_env_core.system.progress import reporting_to
 _EXIT_TIMEOUT_S = 120
 
 
-class Description(NamedTuple):
-    settings: dict[str, Scalar]
-    stages_ms: dict[str, float]
-    fields: dict[str, float]  # further arguments for the bundle's builder
+@dataclass
+class Description:
+    settings: dict[str, Scalar] = field(default_factory=dict)
+    stages_ms: dict[str, float] = field(default_factory=dict)
+    fields: dict[str, float] = field(default_factory=dict)  # the bundle's, beside its metrics
 
 
-class Trial(Protocol):
-    """A measurement that runs in a child process. Its constructor builds and warms it up."""
+@dataclass(eq=False)
+class Hosted(Benchmark):
+    """A benchmark whose `trial`, named as `module:Class`, only a child process imports.
 
-    def measure(self) -> dict[str, float]:
-        """The metrics of one repeat."""
+    The trial's constructor takes `arguments`, and builds and warms it up. Its `measure` gives the
+    metrics of one repeat, its `describe` gives a `Description`, and its `close` ends it.
+    """
 
-    def describe(self) -> Description: ...
+    kind: type[Bundle]
+    trial: str
+    arguments: Mapping[str, Any]
+    environment: Mapping[str, str] = field(default_factory=dict)
 
-    def close(self) -> None: ...
-
-
-class Hosted:
-    """A benchmark whose `trial`, named as `module:Class`, only a child process imports."""
-
-    def __init__(
-        self,
-        measured: Measured,
-        build: Callable[..., Bundle],
-        trial: str,
-        arguments: Mapping[str, Any],
-        environment: Mapping[str, str] | None = None,
-    ) -> None:
-        self.measured, self._build = measured, build
-        self._trial, self._arguments, self._environment = trial, arguments, environment or {}
-        self._monitor = ResourceMonitor()
+    def __post_init__(self) -> None:
         self._process = ChildProcess(f"{__name__}:serve", _EXIT_TIMEOUT_S)
 
     def start(self) -> None:
-        announce(self.measured, "starting")
-        self._process.start(env={**os.environ, **self._environment})
-        self._ask((self._trial, self._arguments))
+        self.announce("starting")
+        self._process.start(env={**os.environ, **self.environment})
+        self._ask((self.trial, self.arguments))
 
     def repeat(self, index: int) -> None:
-        with self._monitor.watching(self._process.pid):
+        with self.monitor.watching(self._process.pid):
             self.measured.samples.append(self._ask("measure"))
 
     def finish(self) -> Bundle:
         description = self._ask("describe")
         self.measured.settings |= description.settings
         self.measured.stages_ms = description.stages_ms
-        self.measured.resources = self._monitor.summary()
-        return self._build(self.measured, **description.fields)
+        self.measured.resources = self.monitor.summary()
+        return build(self.kind, self.measured, **description.fields)
 
     def close(self) -> None:
         self._process.stop(None)
@@ -89,7 +79,7 @@ def serve(connection: Any) -> None:
     try:
         trial, arguments = connection.recv()
         with open_plain_log(None, sys.stderr) as log, reporting_to(log.phase):
-            subject: Trial = pkgutil.resolve_name(trial)(**arguments)
+            subject = pkgutil.resolve_name(trial)(**arguments)
         with closing(subject), suppress(EOFError):
             connection.send("ready")
             while request := connection.recv():

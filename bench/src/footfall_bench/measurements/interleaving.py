@@ -3,25 +3,36 @@
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from typing import Protocol
+from dataclasses import dataclass, field
 
 from footfall_bench.core.builders import Measured
-from footfall_bench.core.bundles import Bundle, FailureBundle, label_of
+from footfall_bench.core.bundles import Bundle, label_of
+from footfall_bench.core.resources import ResourceMonitor
 from footfall_console.text import printable
 from footfall_env_core.errors import InputError, RunError
 
 
-class Benchmark(Protocol):
+@dataclass(eq=False)
+class Benchmark:
+    """One case of a sweep, which `interleave` starts, repeats, finishes and closes."""
+
     measured: Measured
+    monitor: ResourceMonitor = field(default_factory=ResourceMonitor, init=False)
 
-    def start(self) -> None: ...
+    def start(self) -> None:
+        """Do what must precede the first repeat."""
 
-    def repeat(self, index: int) -> None: ...
+    def repeat(self, index: int) -> None:
+        raise NotImplementedError
 
-    def finish(self) -> Bundle: ...
+    def finish(self) -> Bundle:
+        raise NotImplementedError
 
     def close(self) -> None:
-        """Release everything. It may be called at any point, and more than once."""
+        """Release everything. This may be called at any point, and more than once."""
+
+    def announce(self, text: str) -> None:
+        print(printable(f"{label_of(self.measured.case)}: {text}"), file=sys.stderr, flush=True)
 
 
 def interleave(benchmarks: Sequence[Benchmark], repeats: int) -> list[Bundle]:
@@ -35,7 +46,7 @@ def interleave(benchmarks: Sequence[Benchmark], repeats: int) -> list[Bundle]:
                     action(benchmark)
             except (InputError, RunError) as error:
                 benchmark.close()
-                results[benchmark] = failure(benchmark.measured, error)
+                results[benchmark] = benchmark.measured.failure(error)
 
     with ExitStack() as stack:
         for benchmark in benchmarks:
@@ -46,16 +57,3 @@ def interleave(benchmarks: Sequence[Benchmark], repeats: int) -> list[Bundle]:
             for_each(order, lambda benchmark: benchmark.repeat(index))  # noqa: B023
         for_each(benchmarks, lambda benchmark: results.update({benchmark: benchmark.finish()}))
     return [results[benchmark] for benchmark in benchmarks]
-
-
-def failure(measured: Measured, error: Exception) -> FailureBundle:
-    return FailureBundle(
-        case=measured.case,
-        context=measured.context,
-        error=str(error),
-        bad_input=isinstance(error, InputError),
-    )
-
-
-def announce(measured: Measured, text: str) -> None:
-    print(printable(f"{label_of(measured.case)}: {text}"), file=sys.stderr, flush=True)

@@ -14,7 +14,7 @@ from footfall_env_core.errors import InputError, RunError
 from footfall_env_core.system.commands import run_command
 from footfall_env_core.system.processes import describe_exit
 
-PYTHON = (sys.executable, "-P")  # which keeps the working folder off the import path
+PYTHON = (sys.executable, "-P")  # -P keeps the working folder off the import path
 FOOTFALL = (*PYTHON, "-m", "footfall_console")
 _ERROR_PREFIX = "footfall: error: "
 _TERMINAL_SIZE = (40, 120)

@@ -2,8 +2,9 @@
 
 import itertools
 from contextlib import ExitStack, closing
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from footfall_bench.core.bundles import Scalar
 from footfall_bench.core.capture import as_scalars
 from footfall_bench.core.stepping import synchronise_devices
 from footfall_bench.measurements.hosting import Description
@@ -12,17 +13,38 @@ from footfall_env_core.perf import Perf
 from footfall_env_core.system.progress import phase
 from footfall_rl.machine.torch_loading import load_torch
 from footfall_rl.resolve import Request, resolve
-from footfall_rl.spec import RunSpec
-
-if TYPE_CHECKING:
-    import torch
 
 _COLLECTED_STEPS = 24
 UPDATES_PER_REPEAT = 24
 _WARM_UP_REPEATS = 2  # A graph is captured only at its third use.
 
 
-class LearnerTrial:
+class UpdateTrial:
+    """A run, resolved as `footfall train` would, whose updates a subclass times."""
+
+    def __init__(self, values: dict[str, Any], threads: int) -> None:
+        import torch
+
+        self._stack = ExitStack()
+        self._config = self._stack.enter_context(resolve(Request(flags=values)))
+        self._device = torch.device(self._config.placed_on)
+        torch.set_num_threads(threads)
+        torch.manual_seed(0)
+
+    def close(self) -> None:
+        self._stack.close()
+
+    def _rates(self, update_ms: float) -> dict[str, float]:
+        samples = self._config.learner.samples_per_update(self._config.num_envs)
+        rate = {} if samples is None else {"samples_per_s": 1e3 * samples / update_ms}
+        return {"update_ms": update_ms, **rate}
+
+    def _settings(self) -> dict[str, Scalar]:
+        facts = {"device": str(self._device), "num_envs": self._config.num_envs}
+        return as_scalars(facts | settings.flatten(self._config.learner, "learner."))
+
+
+class LearnerTrial(UpdateTrial):
     def __init__(self, values: dict[str, Any], threads: int) -> None:
         load_torch()
         from footfall_rl.algorithms import load_algorithm
@@ -30,8 +52,8 @@ class LearnerTrial:
         from footfall_rl.distributed import ProcessGroup
         from footfall_rl.training.collector import LocalCollector
 
-        self._stack = ExitStack()
-        self._config, self._device = config, device = open_run(values, threads, self._stack)
+        super().__init__(values, threads)
+        config, device = self._config, self._device
         collector = LocalCollector(
             config, seed=0, threads=threads, device=device, first_step=0, state=None
         )
@@ -57,37 +79,14 @@ class LearnerTrial:
                 learner.learn(0.0)
                 learner.take_metrics()
                 synchronise_devices()
-        update_ms = (self._total_ms() - earlier_ms) / (learner.updates - first)
-        return update_rates(self._config, update_ms)
+        return self._rates((self._total_ms() - earlier_ms) / (learner.updates - first))
 
     def describe(self) -> Description:
-        config, updates = self._config, self._learner.updates - self._first_update
-        facts = {"device": str(self._device), "num_envs": config.num_envs}
-        facts |= settings.flatten(config.learner, "learner.") | self._learner.diagnostics()
+        updates = self._learner.updates - self._first_update
+        facts = self._settings() | self._learner.diagnostics()
         facts.pop("replay_fill", None)
         stages = {path: ms / updates for path, ms in self._perf.totals_ms().items()}
-        return Description(as_scalars(facts), stages, {})
-
-    def close(self) -> None:
-        self._stack.close()
+        return Description(facts, stages)
 
     def _total_ms(self) -> float:
         return self._perf.totals_ms().get("update", 0.0)
-
-
-def open_run(
-    values: dict[str, Any], threads: int, stack: ExitStack
-) -> tuple[RunSpec, "torch.device"]:
-    """Resolve a run as `footfall train` would. It lasts until `stack` closes."""
-    import torch
-
-    config = stack.enter_context(resolve(Request(flags=values)))
-    torch.set_num_threads(threads)
-    torch.manual_seed(0)
-    return config, torch.device(config.placed_on)
-
-
-def update_rates(config: RunSpec, update_ms: float) -> dict[str, float]:
-    samples = config.learner.samples_per_update(config.num_envs)
-    rate = {} if samples is None else {"samples_per_s": 1e3 * samples / update_ms}
-    return {"update_ms": update_ms, **rate}

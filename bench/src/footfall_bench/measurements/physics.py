@@ -1,7 +1,7 @@
 """Times one engine on one model: loading, allocating, warming up and stepping."""
 
 from time import perf_counter, process_time
-from typing import Any, Protocol
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -10,18 +10,12 @@ from mujoco.rollout import Rollout
 
 from footfall_bench.measurements.hosting import Description
 from footfall_env_core import limits, perf, registry
-from footfall_env_core.backend import Backend, EngineOptions, Floats, PhysicsState
+from footfall_env_core.backend import Backend, BareStep, EngineOptions, Floats, PhysicsState
 from footfall_env_core.physics import Physics
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene.building import Scene, build_scene, scene_of_mjcf
 
 _AIRBORNE_HEIGHT_M = 100.0
-
-
-class _Stepper(Protocol):
-    def load(self, qpos: Floats, qvel: Floats, targets: Floats) -> None: ...
-    def step(self) -> None: ...
-    def close(self) -> None: ...
 
 
 class PhysicsTrial:
@@ -48,19 +42,16 @@ class PhysicsTrial:
             self._start = scene.standing_qpos
             self._start[2] += _AIRBORNE_HEIGHT_M * (start == "airborne")
         # Importing the engine is not timed.
-        loaders: dict[str, Any] = {
-            "bare": registry.load_bare_step,
-            "adapter": registry.load_backend,
-        }
-        factory = loaders[api](backend) if api else None
+        load = registry.load_bare_step if api == "bare" else registry.load_backend
+        factory: Any = load(backend) if api else None
         self._timer = perf.Perf()
+        self._stepper: BareStep | _AdapterStepper | _RolloutStepper
         with self._timer.scope("start"):
-            self._stepper: _Stepper
             if factory is None:
                 self._stepper = _RolloutStepper(scene, num_envs, threads)
             else:
                 built = factory(scene, num_envs, threads, engine)
-                self._stepper = _AdapterStepper(built, scene, num_envs) if api != "bare" else built
+                self._stepper = built if api == "bare" else _AdapterStepper(built, scene, num_envs)
             # When repeats run on from each other, every engine must have come equally far.
             self._run(steps if self._start is None else physics.substeps)
 
@@ -72,7 +63,7 @@ class PhysicsTrial:
         totals = self._timer.totals_ms()
         load, allocate = (totals.get(f"start.{name}", 0.0) / 1e3 for name in ("load", "allocate"))
         warm_up = totals["start"] / 1e3 - load - allocate
-        return Description({}, {}, {"load_s": load, "allocate_s": allocate, "warm_up_s": warm_up})
+        return Description(fields={"load_s": load, "allocate_s": allocate, "warm_up_s": warm_up})
 
     def close(self) -> None:
         self._stepper.close()

@@ -44,7 +44,7 @@ class PlayTrial:
 
     def describe(self) -> Description:
         settings = {**env_settings(self._env.array_env), **self._facts, "steps": self._steps}
-        return Description(settings, {}, {})
+        return Description(settings)
 
     def close(self) -> None:
         self._env.close()

@@ -1,19 +1,17 @@
 """Times rsl_rl's PPO update, with the networks, batch and losses of a Footfall config."""
 
-from contextlib import ExitStack
 from time import perf_counter
 from typing import Any
 
-from footfall_bench.core.capture import as_scalars
 from footfall_bench.core.stepping import synchronise_devices
 from footfall_bench.measurements.hosting import Description
-from footfall_bench.measurements.learner import UPDATES_PER_REPEAT, open_run, update_rates
-from footfall_env_core import registry, settings
+from footfall_bench.measurements.learner import UPDATES_PER_REPEAT, UpdateTrial
+from footfall_env_core import registry
 from footfall_env_core.env.factory import make
 from footfall_rl.algorithms.ppo import PpoSettings
 
 
-class RslRlTrial:
+class RslRlTrial(UpdateTrial):
     """Times what rsl_rl's runner reports as learning: the returns, then the epochs."""
 
     def __init__(self, values: dict[str, Any], threads: int) -> None:
@@ -24,8 +22,8 @@ class RslRlTrial:
 
         from footfall_rl.rsl_rl_env import RslRlEnv
 
-        self._stack = ExitStack()
-        self._config, self._device = config, device = open_run(values, threads, self._stack)
+        super().__init__(values, threads)
+        config, device = self._config, self._device
         assert isinstance(config.learner, PpoSettings)
         self._updates = config.learner.epochs * config.learner.minibatches
         env = RslRlEnv(make(config.env, "mujoco", config.num_envs, threads=threads), device)
@@ -43,15 +41,10 @@ class RslRlTrial:
     def measure(self) -> dict[str, float]:
         rollouts = range(0, UPDATES_PER_REPEAT, self._updates)
         update_ms = 1e3 * sum(self._learn() for _ in rollouts) / (len(rollouts) * self._updates)
-        return update_rates(self._config, update_ms)
+        return self._rates(update_ms)
 
     def describe(self) -> Description:
-        facts = {"device": str(self._device), "num_envs": self._config.num_envs}
-        facts |= settings.flatten(self._config.learner, "learner.")
-        return Description(as_scalars(facts | registry.package_versions(("rsl-rl-lib",))), {}, {})
-
-    def close(self) -> None:
-        self._stack.close()
+        return Description(self._settings() | registry.package_versions(("rsl-rl-lib",)))
 
     def _learn(self) -> float:
         import torch

@@ -2,11 +2,10 @@
 
 import timeit
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 
-from footfall_bench.core.builders import Measured, build_runtime
-from footfall_bench.core.bundles import RuntimeBundle
 from footfall_bench.core.capture import env_settings
 from footfall_bench.core.stepping import RandomStepper
 from footfall_bench.measurements.hosting import Description
@@ -21,20 +20,11 @@ _WARMUP_BLOCKS = 3
 
 
 class RuntimeTrial:
-    def __init__(
-        self,
-        task: str,
-        backend: str,
-        num_envs: int,
-        threads: int,
-        overrides: dict[str, str],
-        engine: EngineOptions,
-    ) -> None:
-        self._env = env = make(
-            task, backend, num_envs, overrides=overrides, threads=threads, engine=engine
-        )
+    def __init__(self, backend: str, threads: int, engine: EngineOptions, **others: Any) -> None:
+        self._env = env = make(backend=backend, threads=threads, engine=engine, **others)
         self._stepper, self._bare = RandomStepper(env), None
-        self._threads = threads
+        self._threads, self._repeats = threads, 0
+        num_envs = env.num_envs
         # An engine that is built for GPUs solves on one thread of a CPU.
         self._is_threaded = not registry.backend_capabilities(backend).cuda
         with phase("Warming up"):
@@ -48,8 +38,10 @@ class RuntimeTrial:
             for _ in range(_WARMUP_BLOCKS):
                 self.measure()
         env.perf.clear()
+        self._repeats = 0
 
     def measure(self) -> dict[str, float]:
+        self._repeats += 1
         env, env_s, resets, recorded = self._env, 0.0, 0.0, []
         physics_ms, parallel_s = self._total_ms("physics"), self._parallel_s()
         for _ in range(_BLOCK_STEPS):
@@ -61,7 +53,7 @@ class RuntimeTrial:
         scopes = len(env.perf.totals_ms())
         physics_ms = self._total_ms("physics") - physics_ms
         metrics = {
-            "seconds": env_s,
+            "env_steps_per_s": _BLOCK_STEPS * env.num_envs / env_s,
             "outside_physics_ms": (1e3 * env_s - physics_ms) / _BLOCK_STEPS,
             "resets_per_step": resets / _BLOCK_STEPS,
             "perf_overhead": scopes * _BLOCK_STEPS * _seconds_per_scope() / env_s,
@@ -82,8 +74,8 @@ class RuntimeTrial:
         return metrics
 
     def describe(self) -> Description:
-        steps = _BLOCK_STEPS * self._env.num_envs
-        return Description(env_settings(self._env), self._env.perf.means_ms(), {"steps": steps})
+        env = self._env
+        return Description(env_settings(env), env.perf.means_ms(), {"iterations": self._repeats})
 
     def close(self) -> None:
         self._env.close()
@@ -96,10 +88,6 @@ class RuntimeTrial:
     def _parallel_s(self) -> float:
         engine_ms = self._total_ms("physics.solve") + self._total_ms("transition.read.copy")
         return engine_ms / 1e3 + self._env.program.parallel_s
-
-
-def build(measured: Measured, steps: int) -> RuntimeBundle:
-    return build_runtime(measured, steps, [sample.pop("seconds") for sample in measured.samples])
 
 
 def _seconds_per_scope() -> float:

@@ -45,26 +45,20 @@ def probe(env_arguments: str, result: Path, started: float) -> None:
         result.write_text(json.dumps({"ends": ends, "settings": env_settings(env)}))
 
 
-@contextmanager
-def profiled(path: str | None = None) -> Iterator[None]:
-    if path is None:
-        yield
-        return
-    from cProfile import Profile
-
-    # Following C calls, Python 3.13.0 loses track of the stack and drops whole functions.
-    with Profile(builtins=False) as profile:
-        yield
-    profile.dump_stats(path)
-
-
 if __name__ == "__main__":
     now = time.time()
 
     from footfall_env_core.errors import InputError, RunError
 
     try:
-        with profiled(*sys.argv[3:]):
+        if sys.argv[3:]:
+            from cProfile import Profile
+
+            # Following C calls, Python 3.13.0 loses track of the stack and drops whole functions.
+            with Profile(builtins=False) as profile:
+                probe(sys.argv[1], Path(sys.argv[2]), now)
+            profile.dump_stats(sys.argv[3])
+        else:
             probe(sys.argv[1], Path(sys.argv[2]), now)
     except (InputError, RunError) as error:
         print(f"footfall: error: {error}", file=sys.stderr)

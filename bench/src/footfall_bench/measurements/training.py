@@ -6,6 +6,8 @@ import statistics
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +15,7 @@ from footfall_bench.core.builders import Measured, build_training, build_trainin
 from footfall_bench.core.bundles import Bundle, Scalar, TrainingRun
 from footfall_bench.core.capture import as_scalars
 from footfall_bench.core.descriptors import TrainingLog, read_training_log
-from footfall_bench.core.resources import ResourceMonitor
-from footfall_bench.measurements.interleaving import announce
+from footfall_bench.measurements.interleaving import Benchmark
 from footfall_bench.measurements.launching import FOOTFALL, launch
 from footfall_env_core.errors import InputError
 
@@ -23,46 +24,32 @@ _STAGE_TAG = re.compile(r"perf/(env_step|collector|learner)(\..+)?")
 _INCIDENTAL = ("seed", "env.motion.files")
 
 
-class Training:
-    def __init__(
-        self,
-        measured: Measured,
-        flags: Sequence[str],
-        folder: Path,
-        threshold: float | None,
-        first_seed: int = 0,
-    ) -> None:
-        self._first_seed = first_seed
-        self.measured, self._flags, self._folder = measured, flags, folder
-        self._threshold, self._monitor = threshold, ResourceMonitor()
-        self._runs: list[TrainingRun] = []
-        self._stage_totals: Counter[str] = Counter()
-
-    def start(self) -> None:
-        pass
+@dataclass(eq=False)
+class Training(Benchmark):
+    flags: Sequence[str]
+    folder: Path
+    threshold: float | None
+    first_seed: int
+    _runs: list[TrainingRun] = field(default_factory=list)
+    _stage_totals: Counter[str] = field(default_factory=Counter)
 
     def repeat(self, index: int) -> None:
-        seed = self._first_seed + index
-        folder = self._folder / f"seed-{seed}"
-        announce(self.measured, f"training in {folder}")
-        seconds = launch(
-            [*FOOTFALL, "train", *self._flags, f"--seed={seed}", f"--run-dir={folder}"],
-            self._monitor,
-            on_terminal=self.measured.case.get("display") == "panel",
-        )
-        run = read_run(self.measured, folder, self._threshold)
+        seed = self.first_seed + index
+        folder = self.folder / f"seed-{seed}"
+        self.announce(f"training in {folder}")
+        command = [*FOOTFALL, "train", *self.flags, f"--seed={seed}", f"--run-dir={folder}"]
+        has_panel = self.measured.case.get("display") == "panel"
+        seconds = launch(command, self.monitor, on_terminal=has_panel)
+        run = read_run(self.measured, folder, self.threshold)
         run.total_time_s = seconds
         self._runs.append(run)
         self._stage_totals.update(self.measured.stages_ms)
 
     def finish(self) -> Bundle:
-        self.measured.resources = self._monitor.summary()
+        self.measured.resources = self.monitor.summary()
         totals = self._stage_totals.items()
         self.measured.stages_ms = {path: ms / len(self._runs) for path, ms in totals}
         return build_training(self.measured, self._runs)
-
-    def close(self) -> None:
-        pass
 
 
 def read_run(
@@ -100,8 +87,7 @@ def _numbers(scores: Mapping[str, Any], prefix: str = "") -> dict[str, float]:
 
 def _stages(log: TrainingLog) -> dict[str, float]:
     """Milliseconds per vector step. A stage is logged only in the windows in which it ran."""
-    steps = dict(zip(log.env_steps, [0, *log.env_steps], strict=False))
-    sizes = {end: end - start for end, start in steps.items()}
+    sizes = {end: end - start for start, end in pairwise([0, *log.env_steps])}
     stages = {}
     for tag, points in log.series.items():
         if _STAGE_TAG.fullmatch(tag):
@@ -116,10 +102,5 @@ def _settings(folder: Path) -> dict[str, Scalar]:
 
     values = read_config_file(folder / "config.toml")
     # A task's terms have hundreds of numbers, which the run folder keeps.
-    return as_scalars(
-        {
-            name: value
-            for name, value in values.items()
-            if name not in _INCIDENTAL and (name.count(".") < 2 or name.startswith("env.physics."))
-        }
-    )
+    kept = [name for name in values if name.count(".") < 2 or name.startswith("env.physics.")]
+    return as_scalars({name: values[name] for name in kept if name not in _INCIDENTAL})

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from footfall_console.interrupts import ctrl_c_kept
-from footfall_console.text import printable
+from footfall_console.text import printable, printable_lines
 
 INTERRUPTED = 130
 # The disk or the terminal refused. That is no bug, so it gets a message in place of a traceback.
@@ -37,13 +37,8 @@ class Parser(argparse.ArgumentParser):
     """Reports bad arguments in one message, with near matches for a mistyped flag."""
 
     def __init__(self, prog: str, description: str, epilog: str | None = None) -> None:
-        super().__init__(
-            prog=prog,
-            description=description,
-            epilog=epilog,
-            allow_abbrev=False,
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-        )
+        super().__init__(prog, description=description, epilog=epilog, allow_abbrev=False)
+        self.formatter_class = argparse.RawDescriptionHelpFormatter
 
     def error(self, message: str) -> NoReturn:
         hint = ""
@@ -86,7 +81,11 @@ def dispatch(prog: str, group: str, argv: Sequence[str]) -> int:
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     try:
-        _check_streams()
+        # Python sets a closed stream to None.
+        if sys.stderr is None:
+            sys.stderr = Path(os.devnull).open("w")  # noqa: SIM115
+        if sys.stdout is None:
+            raise UsageError(f"standard output is closed. To discard it, send it to {os.devnull}.")
         status = _run(argv)
         sys.stdout.flush()  # At exit, a failure could no longer be explained.
         return status
@@ -116,18 +115,9 @@ def _run(argv: Sequence[str]) -> int:
         return dispatch("footfall", "footfall.commands", argv)
 
 
-def _check_streams() -> None:
-    """Replace a closed stderr, and refuse a closed stdout. Python sets those to None."""
-    if sys.stderr is None:
-        sys.stderr = Path(os.devnull).open("w")  # noqa: SIM115
-    if sys.stdout is None:
-        raise UsageError(f"standard output is closed. To discard it, send it to {os.devnull}.")
-
-
 def _print_error(text: str) -> None:
-    lines = "\n".join(map(printable, text.split("\n")))
     with suppress(OSError):
-        print(f"footfall: error: {lines}", file=sys.stderr)
+        print(f"footfall: error: {printable_lines(text)}", file=sys.stderr)
 
 
 def _drop_unwritable_output() -> None:

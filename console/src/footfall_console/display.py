@@ -3,10 +3,10 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Literal, Protocol, TextIO, get_args
 
-from footfall_console.plain_log import open_plain_log, warning_text, write_line
+from footfall_console.plain_log import PlainLog, open_plain_log, warning_text, write_line
 from footfall_console.stats import RunTitle, Stats
 
 DisplayStyle = Literal["auto", "panel", "log", "off"]
@@ -26,16 +26,7 @@ class Display(Protocol):
         """Report something that may need the user's attention."""
 
 
-class _WarningsOnly:
-    def phase(self, text: str) -> AbstractContextManager[None]:
-        return nullcontext()
-
-    def update(self, stats: Stats) -> None:
-        pass
-
-    def note(self, text: str) -> None:
-        pass
-
+class _WarningsOnly(PlainLog):
     def warn(self, text: str) -> None:
         write_line(sys.stderr, warning_text(text))
 
@@ -49,7 +40,7 @@ def open_display(
         raise ValueError(f"unknown display style {style!r}; choose from {get_args(DisplayStyle)}")
     stream = sys.stdout if stream is None else stream
     if style == "off":
-        yield _WarningsOnly()
+        yield _WarningsOnly(write=lambda line: None)
         return
     with ExitStack() as stack:
         failure = None

@@ -11,7 +11,7 @@ from typing import TextIO
 from footfall_console.formatting import count, duration, number, percent, timing_lines
 from footfall_console.phases import Phases
 from footfall_console.stats import RunTitle, Stats
-from footfall_console.text import printable
+from footfall_console.text import printable, printable_lines
 
 PROGRESS_PERIOD_S = 10.0
 DETAIL_PERIOD_S = 120.0
@@ -47,7 +47,7 @@ class PlainLog:
         if self._clock() >= self._progress_due:
             self._log_progress()
         if self._clock() >= self._detail_due:
-            self._log_detail()
+            self.log_detail()
         if stats.checkpoint not in (None, self._checkpoint):
             self._checkpoint = stats.checkpoint
             self.note(f"checkpoint: {stats.checkpoint}")
@@ -64,16 +64,14 @@ class PlainLog:
             self._heartbeat_due = self._clock() + HEARTBEAT_PERIOD_S
             self._write(f"still at it: {phases}")
 
-    def finish(self) -> None:
-        self._log_detail()
-
     def _log_progress(self) -> None:
         if self._latest is not None and self._latest is not self._logged:
             self._logged = self._latest
             self._progress_due = self._clock() + PROGRESS_PERIOD_S
             self._write(_progress_line(self._latest))
 
-    def _log_detail(self) -> None:
+    def log_detail(self) -> None:
+        """Write every metric of the latest snapshot, unless that has been done."""
         self._log_progress()
         if self._latest is not None and self._latest is not self._detailed:
             self._detailed = self._latest
@@ -100,11 +98,7 @@ def open_plain_log(title: RunTitle | None, stream: TextIO) -> Iterator[PlainLog]
     finally:
         closing.set()
         thread.join()
-        log.finish()
-
-
-def printable_lines(text: str) -> str:
-    return "\n".join(map(printable, text.rstrip("\n").split("\n")))
+        log.log_detail()
 
 
 def warning_text(text: str) -> str:
@@ -135,14 +129,11 @@ def _progress_line(stats: Stats) -> str:
         steps += f"/{stats.total_steps:,}"
     if stats.progress is not None:
         steps += f" ({percent(stats.progress)})"
-    fields = (
-        steps,
-        f"{count(stats.env_steps_per_s)} steps/s",
-        f"return {number(stats.episode_return)}",
-        f"length {number(stats.episode_length)}",
-        f"ETA {duration(stats.eta_s)}",
+    return (
+        f"[{duration(stats.elapsed_s):>7}] {steps} | {count(stats.env_steps_per_s)} steps/s | "
+        f"return {number(stats.episode_return)} | length {number(stats.episode_length)} | "
+        f"ETA {duration(stats.eta_s)}"
     )
-    return f"[{duration(stats.elapsed_s):>7}] " + " | ".join(fields)
 
 
 def _detail_lines(stats: Stats) -> Iterator[str]:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from importlib.metadata import entry_points
 from typing import Protocol
 
+import psutil
+
 from footfall_console.gpu import Gpu, GpuSampler, Memory
 
 
@@ -28,8 +30,6 @@ class Health:
 
 def host_memory(limits: Sequence[Limits]) -> Memory:
     """The machine's memory or a container's limit, whichever has less to spare."""
-    import psutil
-
     machine = psutil.virtual_memory()
     candidates = [Memory(machine.total - machine.available, machine.total)]
     candidates += [Memory(*limit) for source in limits for limit in source.memory_limits()]
@@ -54,8 +54,6 @@ class CpuSampler:
         return min(1.0, max(0.0, (busy_s - previous[0]) / (offered_s - previous[1])))
 
     def _busy_and_offered_s(self) -> tuple[float, float]:
-        import psutil
-
         cores = psutil.cpu_times(percpu=True)
         if hasattr(psutil.Process, "cpu_affinity"):  # macOS has none
             allowed = set(psutil.Process().cpu_affinity())
@@ -79,8 +77,6 @@ class HealthSampler:
         self._gpus = GpuSampler()
 
     def sample(self) -> Health:
-        import psutil
-
         try:
             return Health(self._cpu.sample(), host_memory(self._limits), self._gpus.sample())
         except (OSError, psutil.Error):  # a sandbox may hide /proc

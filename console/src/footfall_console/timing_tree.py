@@ -26,12 +26,10 @@ def timing_rows(root: Stage) -> list[TimingRow]:
     def walk(stage: Stage, depth: int) -> Iterator[TimingRow]:
         share = stage.mean_ms / root.mean_ms if root.mean_ms > 0 else None
         yield TimingRow(stage.name, depth, stage.mean_ms, share, is_leaf=not stage.children)
-        if not stage.children:
-            return
         for child in stage.children:
             yield from walk(child, depth + 1)
         remainder = max(0.0, stage.mean_ms - sum(child.mean_ms for child in stage.children))
-        if depth == 0 or remainder > _NEGLIGIBLE_SHARE * root.mean_ms:
+        if stage.children and (depth == 0 or remainder > _NEGLIGIBLE_SHARE * root.mean_ms):
             yield from walk(Stage(UNACCOUNTED, remainder), depth + 1)
 
     return list(walk(root, 0))

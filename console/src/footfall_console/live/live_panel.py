@@ -20,10 +20,10 @@ from footfall_console.live.watchdog import Watchdog
 from footfall_console.panel.board import Board, Kind, Message
 from footfall_console.panel.frame import View, draw_frame
 from footfall_console.phases import Phases
-from footfall_console.plain_log import PlainLog, printable_lines, warning_text
+from footfall_console.plain_log import PlainLog, warning_text
 from footfall_console.stats import RunTitle, Stats
 from footfall_console.system import HealthSampler
-from footfall_console.text import printable
+from footfall_console.text import printable, printable_lines
 
 _POLL_S = 0.2
 _REDRAW_S = 0.9  # for phase clocks and stray output; snapshots, keys and resizes draw at once
@@ -194,7 +194,7 @@ class LivePanel:
             try:
                 self._drain_updates()
                 if self._broken or not terminal.is_taken:
-                    self._log.finish()
+                    self._log.log_detail()
                 elif self._board.stats is not None:
                     width, height = terminal.size()
                     rows = self._rows(width, max(1, height - 1), keys=False)  # one for the prompt

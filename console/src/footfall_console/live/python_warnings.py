@@ -3,7 +3,7 @@
 import logging
 import warnings
 from collections.abc import Callable, Collection
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TextIO
 
@@ -60,9 +60,7 @@ class _Handler(logging.Handler):
         return handlers
 
     def _is_captured(self, handler: logging.Handler) -> bool:
-        try:
-            return isinstance(handler, logging.StreamHandler) and (
-                handler.stream.fileno() in self._captured
-            )
-        except (AttributeError, OSError, ValueError):
-            return False
+        with suppress(AttributeError, OSError, ValueError):
+            if isinstance(handler, logging.StreamHandler):
+                return handler.stream.fileno() in self._captured
+        return False

@@ -60,8 +60,6 @@ class Terminal:
         self.write(TAKE_SCREEN)
 
     def release(self) -> None:
-        if not self.is_taken:
-            return
         # Once we are in the background, the shell has put its own modes in place.
         if self.saved_modes is not None and self.in_foreground():
             with suppress(termios.error):

@@ -1,7 +1,6 @@
 """Everything that a frame is drawn from."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -65,8 +64,10 @@ class Board:
         self.stats = stats
         self.returns.add(stats.episode_return)
         self.throughput.add(stats.env_steps_per_s)
-        _extend(self.training, stats.training)
-        _extend(self.environment, stats.environment)
+        for name, value in stats.training.items():
+            self.training[name].add(value)
+        for name, value in stats.environment.items():
+            self.environment[name].add(value)
 
     def post(self, kind: Kind, text: str) -> None:
         one_line = " ".join(text[:_MAX_MESSAGE_LENGTH].splitlines())
@@ -75,8 +76,3 @@ class Board:
         alike = [other for other in self.messages if other.kind is kind]
         if len(alike) > _MAX_MESSAGES:
             del self.messages[alike[0]]
-
-
-def _extend(histories: defaultdict[str, Series], values: Mapping[str, float]) -> None:
-    for name, value in values.items():
-        histories[name].add(value)

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, zip_longest
 
-from footfall_console.panel.lines import BORDER, FAINT, HEADING, Line, fit, shorten, span, width_of
+from footfall_console.panel.lines import Line, fit, shorten, span, width_of
+from footfall_console.panel.styles import BORDER, FAINT, HEADING
 
 
 @dataclass(frozen=True)
@@ -20,9 +21,18 @@ Band = Sequence[Card]  # side by side
 _JOINTS = {(True, True): "┼", (True, False): "┴", (False, True): "┬"}
 
 
-def inner_width(width: int, cards: int = 1) -> int:
-    """What borders and padding leave to the cards of a band, all together."""
-    return width - 3 * cards - 1
+def inner_width(width: int) -> int:
+    """What borders and padding leave to a card that has its band to itself."""
+    return width - 4
+
+
+def card_widths(width: int, cards: int) -> list[int]:
+    """Even shares of what borders and padding leave to the cards of a band."""
+    return split_evenly(width - 3 * cards - 1, cards)
+
+
+def split_evenly(total: int, parts: int) -> list[int]:
+    return [total // parts + (index < total % parts) for index in range(parts)]
 
 
 def band_height(band: Band) -> int:

@@ -6,7 +6,8 @@ from itertools import pairwise
 
 from rich.style import Style
 
-from footfall_console.panel.lines import BORDER, Line, span
+from footfall_console.panel.lines import Line, span
+from footfall_console.panel.styles import BORDER
 
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 

@@ -4,19 +4,10 @@ from enum import Enum
 
 from footfall_console.panel.board import Board
 from footfall_console.panel.cards import Band, Card, band_height, draw_bands, inner_width
-from footfall_console.panel.lines import (
-    FAINT,
-    HEADING,
-    SELECTED,
-    STRONG,
-    Line,
-    fit,
-    span,
-    spread,
-    width_of,
-)
+from footfall_console.panel.lines import Line, fit, span, spread, width_of
 from footfall_console.panel.metrics import metric_bands
 from footfall_console.panel.status import Status
+from footfall_console.panel.styles import FAINT, HEADING, SELECTED, STRONG
 from footfall_console.panel.summary import summary_band, summary_line
 from footfall_console.panel.timing import timing_bands
 from footfall_console.stats import Stats

@@ -11,18 +11,9 @@ from rich.cells import cell_len, chop_cells, set_cell_size
 from rich.segment import Segment
 from rich.style import Style
 
-Line = list[Segment]
+from footfall_console.panel.styles import FAINT, STRONG
 
-# Only the terminal's own palette, so that the panel suits light and dark themes alike.
-BORDER = Style(color="bright_black")
-HEADING = Style(color="cyan", bold=True)
-ACCENT = Style(color="cyan")
-SELECTED = Style(color="cyan", bold=True, reverse=True)
-STRONG = Style(bold=True)
-FAINT = Style(dim=True)
-GOOD = Style(color="green")
-CAUTION = Style(color="yellow")
-BAD = Style(color="red")
+Line = list[Segment]
 
 
 def span(text: str, style: Style | None = None) -> Line:
@@ -73,10 +64,6 @@ def wrap(text: str, width: int) -> list[str]:
     # textwrap counts characters, some of which are two cells wide.
     rows = textwrap.wrap(text, width, break_on_hyphens=False)
     return [part for row in rows for part in chop_cells(row, width)] or [""]
-
-
-def split_evenly(total: int, parts: int) -> list[int]:
-    return [total // parts + (index < total % parts) for index in range(parts)]
 
 
 def share_out(wanted: Sequence[int], total: int) -> list[int]:

@@ -10,17 +10,8 @@ from footfall_console.formatting import NUMBER_WIDTH, number
 from footfall_console.panel.board import Board, Series
 from footfall_console.panel.cards import Band, Card, inner_width
 from footfall_console.panel.charts import bar, sparkline
-from footfall_console.panel.lines import (
-    BAD,
-    BORDER,
-    GOOD,
-    STRONG,
-    Line,
-    share_out,
-    shorten,
-    span,
-    spread,
-)
+from footfall_console.panel.lines import Line, share_out, shorten, span, spread
+from footfall_console.panel.styles import BAD, BORDER, GOOD, STRONG
 from footfall_console.stats import Stats
 from footfall_console.text import printable
 

@@ -1,28 +1,18 @@
 """The lines under every view: phase, warnings, checkpoint, bottleneck and other messages."""
 
 from dataclasses import dataclass
-from itertools import chain
+from itertools import zip_longest
 
 from rich.style import Style
 
-from footfall_console.panel.board import Board, Kind, Message
+from footfall_console.panel.board import Board, Kind
 from footfall_console.panel.cards import Card, inner_width
-from footfall_console.panel.lines import (
-    ACCENT,
-    CAUTION,
-    FAINT,
-    GOOD,
-    HEADING,
-    Line,
-    shorten,
-    span,
-    wrap,
-)
+from footfall_console.panel.lines import Line, shorten, span, wrap
+from footfall_console.panel.styles import ACCENT, CAUTION, FAINT, GOOD, HEADING
 from footfall_console.text import printable
 
 _LABEL_WIDTH = 11
 _RECENT_MESSAGES = 8
-_LABEL_STYLES = {Kind.WARNING: CAUTION, Kind.NOTE: FAINT, Kind.OUTPUT: FAINT}
 
 
 @dataclass(frozen=True)
@@ -40,10 +30,9 @@ class _Entry:
             parts = [shorten(self.text, room, keep_end=True)]
         elif len(parts) > limit:
             parts = [*parts[: limit - 1], shorten(" ".join(parts[limit - 1 :]), room)]
-        labels = chain([self.label], [""] * len(parts))
         return [
             span(label.ljust(_LABEL_WIDTH), self.style) + span(part)
-            for label, part in zip(labels, parts, strict=False)
+            for label, part in zip_longest([self.label], parts, fillvalue="")
         ]
 
 
@@ -65,10 +54,11 @@ class Status:
             self._fixed.append(_Entry("checkpoint", GOOD, text, essential, keep_end=True))
         outputs = [message for message in board.messages if message.kind is Kind.OUTPUT]
         latest = warnings[-1:] + ([] if bottleneck_matters else outputs[-1:])
-        self._messages = [
-            _entry(message, repeats, essential=message in latest)
-            for message, repeats in board.messages.items()
-        ]
+        self._messages = []
+        for message, repeats in board.messages.items():
+            text = message.text if repeats == 1 else f"({repeats}x) {message.text}"
+            style = CAUTION if message.kind is Kind.WARNING else FAINT
+            self._messages.append(_Entry(message.kind.name.lower(), style, text, message in latest))
 
     def essential_height(self) -> int:
         """Lines that the views should leave free, the border included."""
@@ -100,8 +90,3 @@ class Status:
         hidden = sum(e.label == "warning" and e not in granted for e in self._messages)
         aside = f"+{hidden} more warning{'s' * (hidden > 1)}" if hidden else ""
         return Card("Messages" if every_message else "", self._width, lines, aside)
-
-
-def _entry(message: Message, repeats: int, *, essential: bool) -> _Entry:
-    text = message.text if repeats == 1 else f"({repeats}x) {message.text}"
-    return _Entry(message.kind.name.lower(), _LABEL_STYLES[message.kind], text, essential)

@@ -6,32 +6,22 @@ from dataclasses import astuple
 from footfall_console.formatting import MISSING, count, duration, milliseconds, number, percent
 from footfall_console.gpu import Memory
 from footfall_console.panel.board import Board
-from footfall_console.panel.cards import Band, Card, inner_width
+from footfall_console.panel.cards import Band, Card, card_widths, split_evenly
 from footfall_console.panel.charts import bar, sparkline
-from footfall_console.panel.lines import (
-    ACCENT,
-    BAD,
-    FAINT,
-    GOOD,
-    STRONG,
-    Line,
-    labelled,
-    span,
-    split_evenly,
-    spread,
-)
+from footfall_console.panel.lines import Line, labelled, span, spread
+from footfall_console.panel.styles import ACCENT, BAD, FAINT, GOOD, STRONG
 from footfall_console.stats import Stage, Stats
 from footfall_console.system import Health
 from footfall_console.text import printable
 from footfall_console.timing_tree import timing_rows
 
-FULL_WIDTH = 80
+_NARROWEST_CARD = 16
 
 
 def summary_band(board: Board, stats: Stats, width: int, rows: int) -> Band:
     """Five cards of `rows` lines, four or more. Narrow terminals keep the leading cards."""
-    cards = max(1, min(5, width // (FULL_WIDTH // 5)))
-    widths = split_evenly(inner_width(width, cards), cards) + [0] * (5 - cards)
+    cards = max(1, min(5, width // _NARROWEST_CARD))
+    widths = card_widths(width, cards)
     # With five cards, the fourth gets the narrowest width, since its title is shortest.
     if cards == 5:
         widths[3], widths[4] = widths[4], widths[3]
@@ -42,7 +32,7 @@ def summary_band(board: Board, stats: Stats, width: int, rows: int) -> Band:
         lambda w: Card("Timing", w, _timing(stats.timings, w, rows)),
         lambda w: Card("System health", w, _health(board.health, w, rows)),
     )
-    return [build(w) for build, w in zip(builders[:cards], widths, strict=False)]
+    return [build(w) for build, w in zip(builders, widths, strict=False)]
 
 
 def summary_line(stats: Stats) -> Line:

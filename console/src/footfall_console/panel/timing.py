@@ -6,23 +6,10 @@ from collections.abc import Mapping, Sequence
 from rich.cells import cell_len
 
 from footfall_console.formatting import NUMBER_WIDTH, milliseconds, percent
-from footfall_console.panel.cards import Band, Card, band_height, inner_width
+from footfall_console.panel.cards import Band, Card, band_height, card_widths, inner_width
 from footfall_console.panel.charts import bar
-from footfall_console.panel.lines import (
-    ACCENT,
-    BORDER,
-    CAUTION,
-    FAINT,
-    STRONG,
-    Line,
-    fit,
-    share_out,
-    span,
-    split_evenly,
-    spread,
-    width_of,
-    wrap,
-)
+from footfall_console.panel.lines import Line, fit, share_out, span, spread, width_of, wrap
+from footfall_console.panel.styles import ACCENT, BORDER, CAUTION, FAINT, STRONG
 from footfall_console.stats import Stage, Stats
 from footfall_console.text import printable
 from footfall_console.timing_tree import UNACCOUNTED, TimingRow, timing_rows
@@ -39,7 +26,7 @@ def timing_bands(stats: Stats, width: int, height: int) -> list[Band]:
         return []
     roots, abreast = stats.timings, max(1, (width - 1) // (_NARROWEST_TREE + 3))
     if stats.diagnostics and 0 < len(roots) < abreast:
-        *widths, last = split_evenly(inner_width(width, len(roots) + 1), len(roots) + 1)
+        *widths, last = card_widths(width, len(roots) + 1)
         trees = [_tree(root, w, height - 1) for root, w in zip(roots, widths, strict=True)]
         return [[*trees, _diagnostics(stats.diagnostics, last, height - 1)]]
 
@@ -52,7 +39,7 @@ def timing_bands(stats: Stats, width: int, height: int) -> list[Band]:
     kept = min(spare, band_height(claim)) if claim[0].lines else 0
     bands: list[Band] = []
     for group, rows in zip(groups, share_out(wanted, height - kept - len(groups)), strict=True):
-        widths = split_evenly(inner_width(width, len(group)), len(group))
+        widths = card_widths(width, len(group))
         bands.append([_tree(root, w, rows) for root, w in zip(group, widths, strict=True)])
     left = height - sum(map(band_height, bands))
     if stats.diagnostics and left >= 2:

@@ -1,0 +1,13 @@
+"""Only the terminal's own palette, so that the panel suits light and dark themes alike."""
+
+from rich.style import Style
+
+BORDER = Style(color="bright_black")
+HEADING = Style(color="cyan", bold=True)
+ACCENT = Style(color="cyan")
+SELECTED = Style(color="cyan", bold=True, reverse=True)
+STRONG = Style(bold=True)
+FAINT = Style(dim=True)
+GOOD = Style(color="green")
+CAUTION = Style(color="yellow")
+BAD = Style(color="red")

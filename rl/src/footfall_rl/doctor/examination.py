@@ -1,4 +1,4 @@
-"""Decides what this host can be checked for, and runs that side by side within a time limit."""
+"""Chooses the checks that this host can run, and runs them side by side within a time limit."""
 
 import sys
 from collections.abc import Callable, Sequence

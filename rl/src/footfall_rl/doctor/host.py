@@ -27,9 +27,8 @@ def build(device: torch.device) -> str:
     """Check torch's build by a matrix product, against the CPU's in double precision."""
     first, second = torch.randn(2, _SIZE, _SIZE, generator=torch.Generator())
     expected = first.double() @ second.double()
-    error = float(
-        ((first.to(device) @ second.to(device)).cpu() - expected).norm() / expected.norm()
-    )
+    product = (first.to(device) @ second.to(device)).cpu()
+    error = float((product - expected).norm() / expected.norm())
     facts = f"torch {torch.__version__}"
     if device.type == "cuda":
         major, minor = torch.cuda.get_device_capability(device)

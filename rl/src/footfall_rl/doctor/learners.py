@@ -25,29 +25,31 @@ _STEADY: dict[str, Any] = {"optimiser": "adam", "learning_rate": 3e-4}
 _CPU_TOLERANCE = 0.1
 _GRAPH_TOLERANCE = 0.02
 
+_Learned = tuple[Tensor, dict[str, float]]  # the change in the policy's actions, and the metrics
+
 
 def against_the_cpu(algo: str, device: torch.device) -> str:
-    def learn_on(where: torch.device) -> tuple[Tensor, dict[str, float]]:
+    def learn_on(where: torch.device) -> _Learned:
         exercise = Exercise(algo, "cpu", where, cuda_graph="off", **_STEADY)
         with HostRandomness():
             metrics = exercise.run(_FEW_UPDATES)
         return exercise.learned(), metrics
 
-    return _compare(*learn_on(device), *learn_on(_CPU), _CPU_TOLERANCE)
+    return _compare(learn_on(device), learn_on(_CPU), _CPU_TOLERANCE)
 
 
 def captured_against_eager(algo: str, device: torch.device) -> str:
     if device.type != "cuda":
         raise NotRunError("graphs need CUDA")
 
-    def learn_with(setting: str) -> tuple[Tensor, dict[str, float]]:
+    def learn_with(setting: str) -> _Learned:
         # The categorical critics add in no fixed order. PPO repeats exactly, so it keeps SOAP.
         changes = {} if algo == "ppo" else _STEADY
         exercise = Exercise(algo, "cpu", device, cuda_graph=setting, **changes)
         metrics = exercise.run(_PAST_A_REFRESH)
         return exercise.learned(), metrics
 
-    return _compare(*learn_with("on"), *learn_with("off"), _GRAPH_TOLERANCE)
+    return _compare(learn_with("on"), learn_with("off"), _GRAPH_TOLERANCE)
 
 
 def checkpoint_between_devices(algo: str, device: torch.device) -> str:
@@ -112,13 +114,8 @@ def ranks_agree(algo: str, device: torch.device, process_group: ProcessGroup) ->
     return f"one policy after {exercise.learner.updates} updates"
 
 
-def _compare(
-    change: Tensor,
-    metrics: dict[str, float],
-    expected_change: Tensor,
-    expected_metrics: dict[str, float],
-    tolerance: float,
-) -> str:
+def _compare(actual: _Learned, expected: _Learned, tolerance: float) -> str:
+    (change, metrics), (expected_change, expected_metrics) = actual, expected
     in_policy = float((change - expected_change).norm() / expected_change.norm())
     # Some losses are near zero, being means of both signs.
     in_metrics = {

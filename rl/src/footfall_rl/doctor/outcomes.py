@@ -1,4 +1,4 @@
-"""What a check comes to. A subject's process prints these as lines of JSON."""
+"""The result of one check, which a subject's process prints as a line of JSON."""
 
 import time
 import traceback

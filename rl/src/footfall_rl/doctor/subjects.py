@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import msgspec
@@ -23,7 +23,7 @@ _OUT_OF_TIME = "out of time. Raise --minutes"
 @dataclass
 class Findings:
     subject: str
-    outcomes: list[CheckResult] = field(default_factory=list)
+    outcomes: list[CheckResult]
     log: str = ""  # the end of what its process printed, if a check failed
     is_finished: bool = True
 
@@ -45,9 +45,8 @@ class _Announcement(msgspec.Struct):
 def examine(subject: str, command: Sequence[str], limit: TimeLimit) -> Findings:
     """Run a command that prints the names of its checks, and then their outcomes, as JSON."""
     if cut_short := limit.why_stop():
-        return Findings(
-            subject, [CheckResult(EVERY_CHECK, "not run", cut_short)], is_finished=False
-        )
+        not_run = CheckResult(EVERY_CHECK, "not run", cut_short)
+        return Findings(subject, [not_run], is_finished=False)
     with run_command(command, exit_timeout_s=0) as running:
         # Ctrl-C reaches the process too, and that is no failure of its own.
         while not (cut_short := limit.why_stop()) and running.process.poll() is None:

@@ -1,6 +1,6 @@
 """The process that checks one subject: `python -m footfall_rl.doctor.worker SUBJECT DEVICE`.
 
-It prints the names of its checks, and then each one's outcome, as the engines' conformance does.
+Like the engines' conformance, it prints the names of its checks, and then each one's outcome.
 """
 
 import os

@@ -8,13 +8,12 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from footfall_env_core.lanes.records import Constants, Field, Integer, Record, offset
+from footfall_env_core.lanes.records import Constants, Field, Integer, Loaded, Record, offset
 from footfall_env_core.lanes.tables import Grid, Rows, Table
 from footfall_env_core.lanes.tracing import INT64, POINTER, call, width
 from footfall_env_core.lanes.values import Index, Mask
 
 Item = TypeVar("Item", bound=Record)
-Loaded = TypeVar("Loaded")
 AnyCall = TypeVar("AnyCall", bound="Call")
 
 
@@ -101,7 +100,7 @@ class Matrix(Reference[Grid]):
 
 
 class Arguments:
-    """The memory of a `Call`. It keeps the arrays that it refers to alive."""
+    """The memory of a `Call`, which keeps the arrays that it refers to alive."""
 
     def __init__(self, kind: type[Call], **fields: Any) -> None:
         self.kind, self.record = kind, kind.zeros(1)
@@ -136,6 +135,7 @@ def routine(kind: type[AnyCall]) -> Callable[[Callable[[AnyCall], None]], Callab
         def body(pointer: Any, group: Any, thread: Any, step: Any, chosen: Any) -> None:
             function(kind(pointer, *map(Index, (group, thread, step, chosen))))
 
+        body.__name__ = function.__name__  # `wraps` would hide the signature from `trace`.
         return body
 
     return declare

@@ -1,26 +1,16 @@
 """Branches, loops and the variables that carry values through them. All lanes take one path."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 
+from footfall_env_core.lanes.tables import Item, Table
 from footfall_env_core.lanes.tracing import builder
-from footfall_env_core.lanes.values import (
-    Index,
-    Lanes,
-    Mask,
-    Vector,
-    constant,
-)
-
-if TYPE_CHECKING:
-    from footfall_env_core.lanes.records import Record
-    from footfall_env_core.lanes.tables import Table
+from footfall_env_core.lanes.values import Index, Lanes, Mask, Vector, constant
 
 Held = TypeVar("Held", Lanes, Mask, Index, Vector)
-Item = TypeVar("Item", bound="Record")
 Case = TypeVar("Case")
 
 
@@ -47,17 +37,13 @@ class Variable(Generic[Held]):
             builder().store(part.value, slot)
 
 
-@contextmanager
-def when(condition: Mask) -> Iterator[None]:
-    with builder().if_then(condition.value):
-        yield
+def when(condition: Mask) -> AbstractContextManager[None]:
+    return cast(AbstractContextManager[None], builder().if_then(condition.value))
 
 
-@contextmanager
-def either(condition: Mask) -> Iterator[tuple[Any, Any]]:
+def either(condition: Mask) -> AbstractContextManager[tuple[Any, Any]]:
     """Gives two blocks to enter: one for when the condition holds, and one for otherwise."""
-    with builder().if_else(condition.value) as branches:
-        yield branches
+    return cast(AbstractContextManager[tuple[Any, Any]], builder().if_else(condition.value))
 
 
 @contextmanager
@@ -90,21 +76,21 @@ def loop(start: Index | int, stop: Index | int, *, backwards: bool = False) -> I
 
 
 @contextmanager
-def each(table: "Table[Item]", span: tuple[Index | int, Index] | None = None) -> Iterator[Item]:
+def each(table: Table[Item], span: tuple[Index | int, Index] | None = None) -> Iterator[Item]:
     """Loop over a table's items, or over those from `span`'s start to its stop."""
     with loop(*(span or (0, table.length))) as index:
         yield table[index]
 
 
-def switch(index: Index, cases: Sequence[Case], run: Callable[[Case], None]) -> None:
-    """Run the case that `index` picks, by one jump."""
+def switch(index: Index, cases: Iterable[Case]) -> Iterator[Case]:
+    """Yield each case inside a block of its own. One jump runs the block that `index` picks."""
     end = builder().append_basic_block()
     jump = builder().switch(index.value, end)
     for position, case in enumerate(cases):
         block = builder().append_basic_block()
         jump.add_case(position, block)
         builder().position_at_end(block)
-        run(case)
+        yield case
         builder().branch(end)
     builder().position_at_end(end)
 

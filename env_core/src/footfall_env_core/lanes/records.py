@@ -8,23 +8,8 @@ import numpy as np
 from llvmlite import ir
 from numpy.typing import NDArray
 
-from footfall_env_core.lanes.tracing import (
-    FLOAT,
-    INT32,
-    INT64,
-    broadcast,
-    builder,
-    register,
-    width,
-)
-from footfall_env_core.lanes.values import (
-    Index,
-    Lanes,
-    Mask,
-    Vector,
-    constant,
-    where,
-)
+from footfall_env_core.lanes.tracing import FLOAT, INT32, INT64, broadcast, builder, register, width
+from footfall_env_core.lanes.values import Index, Lanes, Mask, Vector, constant, where
 
 Loaded = TypeVar("Loaded")
 
@@ -105,6 +90,12 @@ class Field(Generic[Loaded]):
     def store_number(self, record: Record, number: Lanes | float, item: int = 0) -> None:
         builder().store(constant(number).value, self.address(record, item), align=4)
 
+    def load_index(self, record: Record, item: int = 0) -> Index:
+        return Index(builder().sext(self.load(record, INT32, item), INT64))
+
+    def store_index(self, record: Record, index: Index | int, item: int = 0) -> None:
+        builder().store(builder().trunc(Index.of(index).value, INT32), self.address(record, item))
+
 
 class Scalar(Field[Lanes]):
     def __get__(self, record: Record, owner: type[Record]) -> Lanes:
@@ -131,10 +122,10 @@ class Integer(Field[Index]):
     kind = np.int32
 
     def __get__(self, record: Record, owner: type[Record]) -> Index:
-        return Index(builder().sext(self.load(record, INT32), INT64))
+        return self.load_index(record)
 
     def __set__(self, record: Record, index: Index | int) -> None:
-        builder().store(builder().trunc(Index.of(index).value, INT32), self.address(record))
+        self.store_index(record, index)
 
 
 class Address(Field[Index]):
@@ -152,13 +143,11 @@ class Span(Field[tuple[Index, Index]]):
     kind, shape = np.int32, (2,)
 
     def __get__(self, record: Record, owner: type[Record]) -> tuple[Index, Index]:
-        start, stop = (Index(builder().sext(self.load(record, INT32, i), INT64)) for i in (0, 1))
-        return start, stop
+        return self.load_index(record, 0), self.load_index(record, 1)
 
     def __set__(self, record: Record, span: tuple[Index | int, Index | int]) -> None:
         for item, index in enumerate(span):
-            narrow = builder().trunc(Index.of(index).value, INT32)
-            builder().store(narrow, self.address(record, item))
+            self.store_index(record, index, item)
 
 
 class Cell(Record):

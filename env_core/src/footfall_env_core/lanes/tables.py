@@ -26,16 +26,13 @@ class Table(Generic[Item]):
     def __init__(self, item: type[Item], array: tuple[Any, Index, Index], row: Index | int) -> None:
         address, stride, self.length = array
         self._item, self._start = item, offset(address, stride * row)
+        self._item_size = item.dtype(width()).itemsize
 
     def __getitem__(self, index: Index | int) -> Item:
         return self._item(offset(self._start, Index.of(index) * self._item_size))
 
     def copy_from(self, source: "Table[Item]") -> None:
         copy_bytes(self._start, source._start, (self.length * self._item_size).value)
-
-    @property
-    def _item_size(self) -> int:
-        return self._item.dtype(width()).itemsize
 
 
 class Grid:

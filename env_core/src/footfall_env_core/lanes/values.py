@@ -1,6 +1,7 @@
 """Numbers, conditions and indices, whose operators write instructions."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NoReturn, overload
 
 import numpy as np
@@ -73,6 +74,10 @@ class Mask:
         return cls(register(ir.IntType(1))([int(value)] * width()))
 
 
+def _comparison(operator: str) -> Callable[["Lanes", "Number"], Mask]:
+    return lambda a, b: Mask(builder().fcmp_ordered(operator, a.value, constant(b).value))
+
+
 class Lanes:
     """A float32 for each env. Comparisons with NaN are false."""
 
@@ -82,7 +87,7 @@ class Lanes:
     def __add__(self, other: "Number") -> "Lanes":
         if isinstance(other, np.ndarray):
             return NotImplemented
-        if _is(other, 0):
+        if _is_plain(other, 0):
             return self
         other = constant(other)
         # Products fuse with sums here and not in LLVM, whose choice could vary from place to place.
@@ -106,9 +111,9 @@ class Lanes:
     def __mul__(self, other: Any) -> Any:
         if isinstance(other, np.ndarray):
             return NotImplemented
-        if _is(other, 0):
+        if _is_plain(other, 0):
             return 0.0
-        if _is(other, 1):
+        if _is_plain(other, 1):
             return self
         other = constant(other)
         return Lanes(builder().fmul(self.value, other.value), "multiply", (self, other))
@@ -129,27 +134,9 @@ class Lanes:
     def __abs__(self) -> "Lanes":
         return Lanes(intrinsic("fabs", self.value), "absolute", (self,))
 
-    def __lt__(self, other: "Number") -> Mask:
-        return self._compare("<", other)
-
-    def __le__(self, other: "Number") -> Mask:
-        return self._compare("<=", other)
-
-    def __gt__(self, other: "Number") -> Mask:
-        return self._compare(">", other)
-
-    def __ge__(self, other: "Number") -> Mask:
-        return self._compare(">=", other)
-
-    def equals(self, other: "Number") -> Mask:
-        return self._compare("==", other)
-
-    def differs(self, other: "Number") -> Mask:
-        return self._compare("!=", other)
-
-    def _compare(self, operator: str, other: "Number") -> Mask:
-        return Mask(builder().fcmp_ordered(operator, self.value, constant(other).value))
-
+    __lt__, __le__ = _comparison("<"), _comparison("<=")
+    __gt__, __ge__ = _comparison(">"), _comparison(">=")
+    equals, differs = _comparison("=="), _comparison("!=")
     __radd__, __rmul__, times = __add__, __mul__, __mul__
 
 
@@ -257,5 +244,5 @@ def exp(value: Lanes) -> Lanes:
     return series * Lanes(builder().bitcast(bits, register()))
 
 
-def _is(value: Number, number: float) -> bool:
+def _is_plain(value: Number, number: float) -> bool:
     return not isinstance(value, Lanes) and value == number

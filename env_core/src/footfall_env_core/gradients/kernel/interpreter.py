@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -31,12 +32,9 @@ Action = Callable[[Program, Operation], Lanes]
 @routine(Program)
 def interpret(program: Program) -> None:
     registers = program.registers
-
-    def run(action: Action) -> None:
-        registers[operation.result].value = action(program, operation)
-
     with each(program.operations) as operation:
-        switch(operation.code, list(OPERATIONS.values()), run)
+        for action in switch(operation.code, OPERATIONS.values()):
+            registers[operation.result].value = action(program, operation)
 
 
 def _on_registers(function: Callable[..., Lanes], count: int) -> Action:
@@ -61,10 +59,10 @@ def _on_words(instruction: str) -> Action:
     )
 
 
-def _in_each_lane(function: Callable[..., Any], *registers: Any) -> Lanes:
+def _in_each_lane(function: Callable[[list[Any]], Any], *registers: Any) -> Lanes:
     result = register()(None)
     for lane in map(INT32, range(width())):
-        number = function(*(builder().extract_element(each, lane) for each in registers))
+        number = function([builder().extract_element(each, lane) for each in registers])
         result = builder().insert_element(result, number, lane)
     return Lanes(result)
 
@@ -72,9 +70,7 @@ def _in_each_lane(function: Callable[..., Any], *registers: Any) -> Lanes:
 def _from_c_library(name: str, count: int) -> Action:
     def call(*numbers: Lanes) -> Lanes:
         function = ir.Function(builder().module, ir.FunctionType(FLOAT, [FLOAT] * count), name)
-        return _in_each_lane(
-            lambda *own: builder().call(function, own), *(n.value for n in numbers)
-        )
+        return _in_each_lane(partial(builder().call, function), *(n.value for n in numbers))
 
     return _on_registers(call, count)
 
@@ -90,8 +86,8 @@ def _look_up(program: Program, operation: Operation) -> Lanes:
     low = Index(builder().and_(operation.second.value, INT64(2**32 - 1)))
     start = (operation.third * 2**32 + low).to_pointer()
 
-    def load(distance: Any) -> Any:
-        return builder().load(offset(start, Index(builder().zext(distance, INT64))), typ=FLOAT)
+    def load(operands: list[Any]) -> Any:
+        return builder().load(offset(start, Index(builder().zext(operands[0], INT64))), typ=FLOAT)
 
     return _in_each_lane(load, _bits(program.registers[operation.first].value))
 

@@ -8,14 +8,7 @@ from footfall_env_core.gradients.kernel.interpreter import interpret
 from footfall_env_core.gradients.kernel.scripts import Failure, run_script
 from footfall_env_core.lanes import Index, Mask, each, loop, vector, when, where
 from footfall_env_core.lanes.calls import Call, PerEnv, PerGroup, Shared, routine
-from footfall_env_core.lanes.records import (
-    Address,
-    Cell,
-    Constants,
-    Integer,
-    Weight,
-    offset,
-)
+from footfall_env_core.lanes.records import Address, Cell, Constants, Integer, Weight, offset
 from footfall_env_core.lanes.tracing import INT32, builder, call_address, copy_bytes, width
 
 
@@ -28,7 +21,7 @@ class Flag(IntEnum):
 class TermCall(Call):
     code, parameters, robot = Address(), Address(), Address()
     records, out = PerEnv(), PerEnv()
-    number, failures = Integer(), Shared(Failure)
+    number, failures = Integer(), Shared(Failure)  # A failure names the term by its number.
 
 
 class Offset(Constants):
@@ -60,13 +53,8 @@ def call_term(call: TermCall) -> None:
     records, out = call.records, call.out
     with _each_chosen(call) as lane:
         robot, parameters = call.robot.to_pointer(), call.parameters.to_pointer()
-        arguments = (
-            records.start_of(lane),
-            robot,
-            parameters,
-            out.start_of(lane),
-            out.length.value,
-        )
+        env, row = records.start_of(lane), out.start_of(lane)
+        arguments = (env, robot, parameters, row, out.length.value)
         status = call_address(call.code.value, *arguments, result=INT32)
         with when(Mask(builder().icmp_signed("!=", status, INT32(0)))):
             call.failures[0].env = call.group * width() + lane
@@ -123,13 +111,5 @@ def _each_chosen(call: Call) -> Iterator[Index]:
         yield lane
 
 
-FUNCTIONS = {
-    "run_script": run_script,
-    "call_term": call_term,
-    "save": save,
-    "copy": copy,
-    "judge": judge,
-    "seed_rewards": seed_rewards,
-    "clear": clear,
-    "interpret": interpret,
-}
+_BODIES = (run_script, call_term, save, copy, judge, seed_rewards, clear, interpret)
+FUNCTIONS = {body.__name__: body for body in _BODIES}

@@ -1,9 +1,6 @@
 """Traces a task's terms, and finds which of the env's numbers follow from the policy's actions."""
 
-from collections.abc import Iterator
 from typing import Any
-
-import numpy as np
 
 from footfall_env_core.backend import MOTOR_FEATURES, BodyMotion, Parameters, PhysicsState
 from footfall_env_core.compiler.binding import BoundTerm
@@ -13,8 +10,8 @@ from footfall_env_core.env.plan import Plan
 from footfall_env_core.errors import UnsupportedError
 from footfall_env_core.gradients.pullbacks import RULES
 from footfall_env_core.gradients.tracing.graph import UntraceableError
-from footfall_env_core.gradients.tracing.memory import RECORD, TABLE, Place
-from footfall_env_core.gradients.tracing.terms import Trace, Tracer
+from footfall_env_core.gradients.tracing.memory import RECORD, TABLE, Memory, Place
+from footfall_env_core.gradients.tracing.terms import Tracer
 from footfall_env_core.lanes.reverse import dependents
 from footfall_env_core.state import PHYSICS, SENSOR_FIELDS, EnvRecords
 from footfall_env_core.task import Task
@@ -29,22 +26,25 @@ class NoGradientError(UnsupportedError):
 
 
 class Analysis:
-    """`layout` is that of the env's record. Raises `NoGradientError` for a term that it loses."""
+    """Each term's trace, and the places that are `active`: those that the actions can move.
 
-    def __init__(self, plan: Plan, layout: np.dtype[Any], *, parameters_vary: bool) -> None:
-        self._plan, self._layout = plan, layout
-        self.traces: dict[BoundTerm, Trace] = {}
+    Raises `NoGradientError` if a gradient could pass through a term that cannot be traced.
+    """
+
+    def __init__(self, task: Task, plan: Plan, records: EnvRecords) -> None:
+        self._plan, self._records = plan, records
+        self.traces: dict[BoundTerm, Memory] = {}
         failures: dict[BoundTerm, UntraceableError] = {}
-        tracer = Tracer(layout, plan.robot)
+        tracer = Tracer(records.array.dtype, plan.robot)
         for term in (term for stage in STAGES for term in plan.stages[stage]):
             if not self._passes_nothing_on(term):
                 try:
-                    varies = parameters_vary and term in plan.own_terms
+                    varies = bool(enabled(task.hooks)) and term in plan.own_terms
                     self.traces[term] = tracer.trace(term, parameters_vary=varies)
                 except UntraceableError as error:
                     failures[term] = error
         self.active = self._find_active()
-        self.active_fields = fields = {name for name in layout.names or () if self._is_active(name)}
+        self.active_fields = fields = {f for f in records.names if self.active & self._places(f)}
         for term, failure in failures.items():
             if term not in plan.own_terms or fields & names_mentioned(term.function):
                 raise NoGradientError(
@@ -66,21 +66,23 @@ class Analysis:
         ]
 
     def _passes_nothing_on(self, term: BoundTerm) -> bool:
-        """Whether its result has no slope that matters, and it keeps no state that could."""
+        """Whether a term's result has no slope that matters, and it keeps no state that could."""
         if term in self._plan.bookkeeping:
             return True
         is_flat = term.function.__annotations__.get("return") in (bool, "bool")
         if not (isinstance(term.term, Termination | Metric) or (is_flat and term.returns_value)):
             return False
-        writable = names_mentioned(term.function) & set(self._layout.names or ()) - PHYSICS
-        return all(self._layout[name].base.kind != "f" for name in writable)
+        writable = names_mentioned(term.function) & set(self._records.names) - PHYSICS
+        return all(self._records[name].dtype.kind != "f" for name in writable)
 
     def _find_active(self) -> set[Place]:
         actions = self._plan.actions
         active = {Place(TABLE, 4 * column) for column in range(actions.start, actions.stop)}
-        active.update(place for name in PUBLISHED_FIELDS for place in self._places(name))
+        for name in set(PUBLISHED_FIELDS) & set(self._records.names):
+            active |= self._places(name)
         count = 0
-        while count < (count := len(active)):  # State carries it from one step to the next.
+        while count < len(active):  # State carries a dependence from one step to the next.
+            count = len(active)
             for trace in self.traces.values():
                 inputs = [node for place, node in trace.inputs.items() if place in active]
                 unknown = {p: value for p, value in trace.outputs.items() if p not in active}
@@ -88,19 +90,14 @@ class Analysis:
                 active.update(place for place, value in unknown.items() if id(value) in reached)
         return active
 
-    def _is_active(self, name: str) -> bool:
-        return not self.active.isdisjoint(self._places(name))
-
-    def _places(self, name: str) -> Iterator[Place]:
-        if name in (self._layout.names or ()):
-            dtype, start = self._layout.fields[name][:2]  # type: ignore[index]
-            for offset in range(start, start + dtype.itemsize, dtype.base.itemsize):
-                yield Place(RECORD, offset)
+    def _places(self, name: str) -> set[Place]:
+        fields: Any = self._records.array.dtype.fields
+        dtype, start = fields[name]
+        return {Place(RECORD, start + i) for i in range(0, dtype.itemsize, dtype.base.itemsize)}
 
 
 def analyse(task: Task, assets: Assets) -> Analysis:
     """Analyse a task without making an env or compiling anything."""
     scene = assets.scene(task)
     plan = Plan(task, scene, assets.clips(task), bodies_are_published=True)
-    layout = EnvRecords(scene, 1, plan.state).array.dtype
-    return Analysis(plan, layout, parameters_vary=bool(enabled(task.hooks)))
+    return Analysis(task, plan, EnvRecords(scene, 1, plan.state))

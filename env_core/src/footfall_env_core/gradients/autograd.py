@@ -1,19 +1,17 @@
 """An env whose steps torch's autograd can differentiate."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from footfall_env_core.env.array_env import ArrayEnv
 from footfall_env_core.errors import InputError
 from footfall_env_core.gradients.window import Window
 from footfall_env_core.state import Values
 from footfall_env_core.vec_env import StepResult
-
-if TYPE_CHECKING:
-    from footfall_env_core.env.array_env import ArrayEnv
 
 
 class DifferentiableEnv:
@@ -23,14 +21,13 @@ class DifferentiableEnv:
     so `final_obs` has none where an episode ended.
     """
 
-    def __init__(self, env: "ArrayEnv", window: int = 32) -> None:
+    def __init__(self, env: ArrayEnv, window: int = 32) -> None:
         if window < 1:
             raise InputError(f"window must be at least 1, got {window}.")
         self.array_env, self.spec = env, env.spec
         self.num_envs, self.num_actions = env.num_envs, env.num_actions
         self._window = Window(env, window)
-        self._state: Tensor
-        self._start_window()
+        self.detach()
 
     def reset(self) -> dict[str, Tensor]:
         self.array_env.reset()
@@ -38,7 +35,9 @@ class DifferentiableEnv:
 
     def detach(self) -> dict[str, Tensor]:
         """Start a new window where the envs are, and return their observations."""
-        self._start_window()
+        self._steps, self._identity = 0, object()
+        # This tensor stands for all of the envs' state, so its gradient is the window's adjoints.
+        self._state = torch.zeros(()).expand(self._window.adjoints.shape)
         return {name: torch.from_numpy(obs) for name, obs in self.array_env.observations().items()}
 
     def step(self, actions: Tensor) -> StepResult[Tensor]:
@@ -66,11 +65,6 @@ class DifferentiableEnv:
 
     def close(self) -> None:
         self.array_env.close()
-
-    def _start_window(self) -> None:
-        self._steps, self._identity = 0, object()
-        # It stands for all of the envs' state, so its gradient is the window's adjoints.
-        self._state = torch.zeros(()).expand(self._window.adjoints.shape)
 
 
 class _Step(torch.autograd.Function):

@@ -8,7 +8,7 @@ from footfall_env_core.lanes.calls import Routine
 
 
 class Ports(NamedTuple):
-    """The env's memory, which an engine's routines read and write. They keep these arrays."""
+    """The env's memory, which an engine's routines read, write and keep alive."""
 
     # By name, each with a row for each env: `targets`, `push_w`, and the fields of `PhysicsState`,
     # `BodyMotion` and `Parameters`. With motor state, also `earlier_targets`, `delays` and those of
@@ -33,7 +33,7 @@ class EngineRoutines(NamedTuple):
 
 @runtime_checkable
 class Differentiable(Protocol):
-    """A backend may offer this too. Its groups of envs are as wide as `Target.host()` says."""
+    """A backend with a backward pass. Its groups of envs are as wide as `Target.host()` says."""
 
     def differentiate(self, ports: Ports, steps: int, threads: int) -> EngineRoutines:
         """Routines for windows of up to `steps` steps, on up to `threads` threads at once."""

@@ -1,34 +1,25 @@
-"""An env's step and its reverse, as lines of a script. They do what `ArrayEnv.step` does."""
-
-from typing import TYPE_CHECKING
+"""An env's step and its reverse, as lines of a script. The step matches `ArrayEnv.step`."""
 
 import numpy as np
 
 from footfall_env_core.backend import MotorParameters, Parameters
 from footfall_env_core.compiler.binding import BoundTerm
+from footfall_env_core.env.array_env import ArrayEnv
 from footfall_env_core.gradients.analysis import PUBLISHED_FIELDS, Analysis
 from footfall_env_core.gradients.engine import Differentiable, Ports
 from footfall_env_core.gradients.kernel.routines import Flag, Judgement, Seed, TermCall
 from footfall_env_core.gradients.rollout import Rollout
 from footfall_env_core.gradients.scripts import Line, Scripts
-from footfall_env_core.gradients.tape import Adjoints, Tape
-from footfall_env_core.gradients.tracing.memory import RECORD, TABLE
+from footfall_env_core.gradients.tape import Tape
 from footfall_env_core.state import SENSOR_FIELDS, Values
-
-if TYPE_CHECKING:
-    from footfall_env_core.env.array_env import ArrayEnv
 
 
 class StepLines:
-    def __init__(
-        self, env: "ArrayEnv", maker: Scripts, analysis: Analysis, rollout: Rollout
-    ) -> None:
+    def __init__(self, env: ArrayEnv, maker: Scripts, analysis: Analysis, rollout: Rollout) -> None:
         self._env, self._maker, self._rollout = env, maker, rollout
         self._plan, self._table, self._records = env._plan, env._table, env.records
-        self.terms = self._plan.table.bound  # A failure names one by its place here.
-        self.adjoints = Adjoints(maker, env.records, env._table)
-        sources: dict[str, Values] = {RECORD: env.records.bytes, TABLE: env._table}
-        self._tape = Tape(maker, analysis, self.adjoints, sources)
+        self._tape = Tape(env, maker, analysis)
+        self.adjoints = self._tape.adjoints
         assert isinstance(env.backend, Differentiable)
         self.engine = env.backend.differentiate(self._ports(), maker.steps, maker.launcher.threads)
         # The adjoint of each step's reward, and the weights that its terms had.
@@ -62,7 +53,11 @@ class StepLines:
         ]
         if "frame" in self._records.names and self._plan.motion is not None:
             finish.append(maker.copy(self._rows("frame"), rollout.frame))
-        restart = self._restart()
+        restart = [
+            maker.copy(self._records.fresh_episode, self._records.episode),
+            maker.fill(self._env._step_limits[:, None], self._plan.spec.max_episode_steps),
+            *self._place("reset"),
+        ]
         return [
             self._judge(),
             maker.copy(self._table[:, rollout.columns], rollout.scores),
@@ -111,10 +106,8 @@ class StepLines:
         return Ports(arrays, adjoints | {"state": self.adjoints.of_state})
 
     def _stage(self, name: str, *, is_taped: bool = False) -> list[Line]:
-        lines = []
-        for term in self._plan.stages[name]:
-            lines += [*(self._tape.save(term) if is_taped else ()), self._call(term)]
-        return lines
+        saves, terms = self._tape.saves if is_taped else {}, self._plan.stages[name]
+        return [line for term in terms for line in (*saves.get(term, ()), self._call(term))]
 
     def _call(self, term: BoundTerm) -> Line:
         return self._maker.line(
@@ -125,7 +118,7 @@ class StepLines:
             robot=self._plan.robot.ctypes.data,
             records=self._records.bytes,
             out=self._table[:, term.columns],
-            number=self.terms.index(term),
+            number=self._plan.table.bound.index(term),
             failures=self._maker.failures,
         )
 
@@ -140,14 +133,6 @@ class StepLines:
             step_limits=self._env._step_limits,
             flags=self._rollout.flags,
         )
-
-    def _restart(self) -> list[Line]:
-        maker, records = self._maker, self._records
-        return [
-            maker.copy(records.fresh_episode, records.episode),
-            maker.fill(self._env._step_limits[:, None], self._plan.spec.max_episode_steps),
-            *self._place("reset"),
-        ]
 
     def _place(self, stage: str) -> list[Line]:
         sensors = [self._rows(name) for name in SENSOR_FIELDS if name in self._records.names]

@@ -10,8 +10,7 @@ import numpy as np
 
 from footfall_env_core.gradients.kernel.interpreter import OPERATIONS, Operation
 from footfall_env_core.gradients.tracing.graph import Node, Word, apply, select
-from footfall_env_core.gradients.tracing.memory import Place
-from footfall_env_core.gradients.tracing.terms import Trace
+from footfall_env_core.gradients.tracing.memory import Memory, Place
 from footfall_env_core.lanes import reverse
 from footfall_env_core.state import Values
 
@@ -29,10 +28,9 @@ def _arctan2(adjoint: Node, y: Node, a: Node, b: Node) -> tuple[Any, Any]:
     return adjoint.times(b * inverse), adjoint.times(-a * inverse)
 
 
-def _power(adjoint: Node, y: Node, a: Node, b: Node) -> tuple[Any, Any]:
+def _power(adjoint: Node, y: Node, a: Node, b: Node) -> tuple[Any, ...]:
     slopes = b * y / a, y * apply("log", a)
-    by_base, by_exponent = (adjoint.times(select(a == 0, 0.0, slope)) for slope in slopes)
-    return by_base, by_exponent
+    return tuple(adjoint.times(select(a == 0, 0.0, slope)) for slope in slopes)
 
 
 RULES: dict[str, reverse.Rule] = {
@@ -54,14 +52,13 @@ RULES: dict[str, reverse.Rule] = {
 class Pullback(NamedTuple):
     """A term's reverse: it clears the adjoints of its outputs, and adds to those of its inputs."""
 
-    operations: Values
+    operations: Values  # which point into the trace's tables, so the trace must outlive them
     saved: list[Place]  # what the tape must hold, in order, with each source's together
     registers: int
-    tables: list[Any]  # that its operations point into
 
 
 def differentiate(
-    trace: Trace, active: Collection[Place], cell: Callable[[Place], int]
+    trace: Memory, active: Collection[Place], cell: Callable[[Place], int]
 ) -> Pullback:
     """Build a term's pullback. `cell` gives the index of a place's adjoint among an env's."""
     make = trace.graph.make
@@ -101,8 +98,7 @@ def _assemble(results: list[Node]) -> Pullback:
         count = max(count, result + 1)
         free += [result] if last_use[id(node)] == turn else []
         rows.append((_CODES[node.operation], result, *(*fields, 0, 0)[:3]))
-    tables = [node.detail[0] for node in nodes if node.operation == "look_up"]
-    return Pullback(np.array(rows, Operation.dtype()), saved, count, tables)
+    return Pullback(np.array(rows, Operation.dtype()), saved, count)
 
 
 def _details(node: Node, slots: dict[Place, int]) -> list[int]:

@@ -54,7 +54,7 @@ class Rollout:
         return np.asarray(self.flags[..., flag] != 0)
 
     def log(self, steps: slice) -> dict[str, float]:
-        """As `StepResult.log`, with means over these steps, and totals for the two counts."""
+        """The keys of `StepResult.log`: means over these steps, and totals for the two counts."""
         plan, ended = self._plan, self.has(Flag.ENDED)[steps]
         scores = self.scores[steps]
         means = np.einsum("ijk->k", scores) / ended.size

@@ -74,7 +74,8 @@ class Script:
                 row["has_flags"], row["flags"] = True, describe(flags)
         stop = 0
         for row, (own, steps) in zip(spans, parts, strict=True):
-            row["lines"] = stop, (stop := stop + len(own))
+            start, stop = stop, stop + len(own)
+            row["lines"] = start, stop
             row["first_step"], row["steps"], row["direction"] = steps.start, len(steps), steps.step
         self._arguments = Arguments(
             scripts.Script, envs=maker.num_envs, lines=table, parts=spans, failures=maker.failures

@@ -1,11 +1,13 @@
 """The adjoints of an env's memory, and the tape from which its terms are differentiated."""
 
 import itertools
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
 
 from footfall_env_core.compiler.binding import BoundTerm
+from footfall_env_core.env.array_env import ArrayEnv
 from footfall_env_core.gradients.analysis import Analysis
 from footfall_env_core.gradients.kernel.interpreter import Program
 from footfall_env_core.gradients.kernel.routines import Offset, Save
@@ -40,51 +42,41 @@ class Adjoints:
 class Tape:
     """Keeps only what each term's derivative reads, as it was just before the term ran."""
 
-    def __init__(
-        self, maker: Scripts, analysis: Analysis, adjoints: Adjoints, sources: dict[str, Values]
-    ) -> None:
-        self._maker, self._adjoints, self._sources = maker, adjoints, sources
-        found = {
+    def __init__(self, env: ArrayEnv, maker: Scripts, analysis: Analysis) -> None:
+        self.adjoints = adjoints = Adjoints(maker, env.records, env._table)
+        self._traces = analysis.traces  # which must outlive their pullbacks
+        pullbacks = {
             term: differentiate(trace, analysis.active, adjoints.index)
             for term, trace in analysis.traces.items()
         }
-        self._pullbacks = {term: each for term, each in found.items() if len(each.operations)}
-        sizes = [len(each.saved) for each in self._pullbacks.values()]
-        memory = maker.cells(maker.groups, maker.steps, sum(sizes)).swapaxes(0, 1)
-        self._tapes = dict(
-            zip(self._pullbacks, np.split(memory, np.cumsum(sizes), 2), strict=False)
-        )
-        most = max((each.registers for each in found.values()), default=0)
-        self._registers = maker.cells(maker.launcher.threads, most)
-
-    def save(self, term: BoundTerm) -> list[Line]:
-        """The lines that save what a term's pullback reads. They run before the term."""
-        places, lines, first = self._pullbacks[term].saved if term in self._tapes else [], [], 0
-        for source, own in itertools.groupby(places, key=lambda place: place.source):
-            offsets = np.array([(place.offset,) for place in own], Offset.dtype())
-            tape, rows = self._tapes[term][:, :, first:], self._rows(term, source)
-            lines.append(self._maker.line("save", Save, source=rows, offsets=offsets, tape=tape))
-            first += len(offsets)
-        return lines
+        slots = sum(len(each.saved) for each in pullbacks.values())
+        tape = maker.cells(maker.groups, maker.steps, slots).swapaxes(0, 1)
+        most = max((each.registers for each in pullbacks.values()), default=0)
+        registers = maker.cells(maker.launcher.threads, most)
+        # The lines that run before a term, and save what its pullback reads.
+        self.saves: dict[BoundTerm, list[Line]] = defaultdict(list)
+        self._reverses: dict[BoundTerm, Line] = {}
+        for term, (operations, saved, _) in pullbacks.items():
+            if len(operations):
+                memory = {"registers": registers, "tape": tape, "adjoints": adjoints.cells}
+                reverse = maker.line("interpret", Program, operations=operations, **memory)
+                self._reverses[term] = reverse
+            for source, places in itertools.groupby(saved, key=lambda place: place.source):
+                offsets = np.array([(place.offset,) for place in places], Offset.dtype())
+                rows = _rows(env, term, source)
+                save = maker.line("save", Save, source=rows, offsets=offsets, tape=tape)
+                self.saves[term].append(save)
+                tape = tape[:, :, len(offsets) :]
 
     def pull_back(self, terms: list[BoundTerm]) -> list[Line]:
         """The lines that reverse these terms, the last one first."""
-        return [
-            self._maker.line(
-                "interpret",
-                Program,
-                operations=self._pullbacks[term].operations,
-                registers=self._registers,
-                tape=self._tapes[term],
-                adjoints=self._adjoints.cells,
-            )
-            for term in reversed(terms)
-            if term in self._tapes
-        ]
+        return [self._reverses[term] for term in reversed(terms) if term in self._reverses]
 
-    def _rows(self, term: BoundTerm, source: str) -> Values:
-        if source in (RECORD, TABLE):
-            return self._sources[source]
-        value = term.values[source]
-        shared = value.reshape(-1) if value.ndim else term.record[source]
-        return np.broadcast_to(shared, (self._maker.num_envs, len(shared)))
+
+def _rows(env: ArrayEnv, term: BoundTerm, source: str) -> Values:
+    """The memory that a `Place`'s source names, with a row for each env."""
+    if source in (RECORD, TABLE):
+        return env.records.bytes if source == RECORD else env._table
+    value = term.values[source]
+    shared = value.reshape(-1) if value.ndim else term.record[source]
+    return np.broadcast_to(shared, (env.num_envs, len(shared)))

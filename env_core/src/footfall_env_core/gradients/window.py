@@ -1,9 +1,10 @@
 """A window of an env's steps, which can be taken forwards and then backwards."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from footfall_env_core.env.array_env import ArrayEnv
 from footfall_env_core.gradients.analysis import Analysis, NoGradientError
 from footfall_env_core.gradients.engine import Differentiable
 from footfall_env_core.gradients.hook_watch import HookWatch
@@ -17,26 +18,23 @@ from footfall_env_core.system.contention import spin_control
 from footfall_env_core.system.progress import phase
 from footfall_env_core.term import enabled
 
-if TYPE_CHECKING:
-    from footfall_env_core.env.array_env import ArrayEnv
-
 
 class Agent(NamedTuple):
     """A policy in machine code, which threads can take through a window without Python."""
 
-    act: Routine  # From a step's observations in the rollout, it fills `Window.actions`.
-    bootstrap: Routine  # After the last step, it adds to the adjoints of the observations.
-    # It takes the adjoints of a step's actions, and adds to those of the observations before it.
+    act: Routine  # Fill `Window.actions` from a step's observations in the rollout.
+    bootstrap: Routine  # After the last step, add to the adjoints of the observations.
+    # Take the adjoints of a step's actions, and add to those of the observations before it.
     pull_back: Routine
 
 
 class Window:
-    """Steps `env` itself, so the two can take turns. Memory grows as envs times `steps`.
+    """A window steps `env` itself, so the two can take turns. Memory grows as envs times `steps`.
 
     Adjoints have the axes (groups, columns, lanes). A reset or a teleport cuts the gradient.
     """
 
-    def __init__(self, env: "ArrayEnv", steps: int) -> None:
+    def __init__(self, env: ArrayEnv, steps: int) -> None:
         if not isinstance(env.backend, Differentiable):
             engine = env.backend.capabilities().engine
             raise NoGradientError(f"{engine} has no backward pass. Use the backend lockstep.")
@@ -45,15 +43,15 @@ class Window:
         self.env, self.steps, self._plan = env, steps, env._plan
         self._has_hooks = bool(enabled(env.task.hooks))
         with phase("Tracing terms"):
-            layout = env.records.array.dtype
-            self.analysis = Analysis(self._plan, layout, parameters_vary=self._has_hooks)
+            self.analysis = Analysis(env.task, self._plan, env.records)
         self._maker = maker = Scripts(env.num_envs, steps, env.program.threads)
         self.threads, self.groups, self.lanes = maker.launcher.threads, maker.groups, maker.lanes
         self.rollout = Rollout(self._plan, steps, env.num_envs)
         self._lines = lines = StepLines(env, maker, self.analysis, self.rollout)
         self._advance, self._conclude = lines.advance(), lines.conclude()
         self._pull_back = lines.pull_back()
-        self._one_step = [Script(maker, Part(each)) for each in (self._advance, self._conclude)]
+        self._before_hooks = Script(maker, Part(self._advance))
+        self._after_hooks = Script(maker, Part(self._conclude))
         self._one_step_back = Script(maker, Part(self._pull_back))
 
         self.actions = env._table[:, self._plan.actions]
@@ -81,14 +79,14 @@ class Window:
     def run(self) -> dict[str, float]:
         """Take every step with the agent, forwards and back. Returns the log of all the steps."""
         self.begin()
-        if self._has_hooks:  # They are Python, and see all envs together.
-            hook_log = {}
+        hook_log = {}
+        if self._has_hooks:  # Hooks are Python, and see all envs together.
             for step in range(self.steps):
                 self._act.run(step)
                 hook_log = self._step(step)
             self._back.run()
         else:
-            self._lines.weights[:], hook_log = self._plan.reward_weights, {}
+            self._lines.weights[:] = self._plan.reward_weights
             self._run(self._whole)
             failed = self.rollout.frame[self.rollout.has(Flag.TERMINATED), 0]
             self.env._hooks.catch_up(self.steps, failed)
@@ -128,10 +126,10 @@ class Window:
 
     def _step(self, step: int) -> dict[str, float]:
         self._lines.weights[step] = self._plan.reward_weights
-        self._run(self._one_step[0], step)
+        self._run(self._before_hooks, step)
         with self._hook_watch.around_hooks():
             hook_log = self.env._judge()[2]
-        self._run(self._one_step[1], step)
+        self._run(self._after_hooks, step)
         return hook_log
 
     def _run(self, script: Script, step: int = 0) -> None:
@@ -139,7 +137,7 @@ class Window:
         term, env = (int(self._maker.failures[name][0, 0]) for name in ("term", "env"))
         if term >= 0:
             self._maker.failures["term"] = -1
-            self.env.program.raise_failure(self._lines.terms[term], env)
+            self.env.program.raise_failure(self._plan.table.bound[term], env)
 
     def _finish(self, steps: slice) -> dict[str, float]:
         env, rollout = self.env, self.rollout

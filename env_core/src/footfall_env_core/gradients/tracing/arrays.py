@@ -4,9 +4,9 @@ What a term may write is a NumPy array of objects, so slices are views as usual.
 a constant.
 """
 
-import functools
 import itertools
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -38,7 +38,7 @@ def elementwise(function: Callable[..., Any], *operands: Any) -> Any:
 
 
 def ufunc(name: str, *operands: Any) -> Any:
-    return elementwise(functools.partial(apply, name), *operands)
+    return elementwise(partial(apply, name), *operands)
 
 
 def writable(value: Any) -> Any:
@@ -54,11 +54,11 @@ def writable(value: Any) -> Any:
 
 
 def choose(condition: Any, then: Any, otherwise: Any) -> Any:
-    """`select`, for numbers, tuples and arrays. An array that it makes cannot be written."""
+    """`select`, for numbers, tuples and arrays. A chosen array cannot be written."""
     if then is otherwise:
         return then
     if isinstance(then, tuple) and isinstance(otherwise, tuple) and len(then) == len(otherwise):
-        items = map(functools.partial(choose, condition), then, otherwise)
+        items = map(partial(choose, condition), then, otherwise)
         return getattr(then, "_make", tuple)(items)
     if isinstance(then, np.ndarray) and then.shape == np.shape(otherwise):
         chosen = elementwise(select, condition, then, otherwise)
@@ -97,7 +97,7 @@ def write(target: Any, index: Any, value: Any, guard: Any) -> None:
     if target.dtype != object or not target.flags.writeable:
         raise UntraceableError("writes to a constant, or to an array that the state has chosen")
     for condition, known in _cases(target, _index_parts(index)):
-        assign = functools.partial(_assigned, apply("logical_and", guard, condition))
+        assign = partial(_assigned, apply("logical_and", guard, condition))
         target[known] = elementwise(assign, value, target[known])
 
 

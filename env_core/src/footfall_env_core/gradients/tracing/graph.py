@@ -6,6 +6,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from footfall_env_core.gradients.kernel.interpreter import OPERATIONS
+
 MOST_NODES = 300_000
 
 
@@ -81,7 +83,7 @@ class Node:
         return select(self, then, otherwise)
 
     def times(self, slope: Any) -> Any:
-        """This adjoint times a slope. It stays zero where a branch not taken has no finite one."""
+        """This adjoint times a slope, or zero where a branch not taken has no finite slope."""
         if is_known(slope):
             return self * slope
         return self.graph.make("times", float, self, slope)
@@ -126,7 +128,7 @@ def select(condition: Any, then: Any, otherwise: Any) -> Any:
     if then is otherwise or (are_numbers and then == otherwise):
         return then
     graph, kind = condition.graph, widest(then, otherwise)
-    if kind is Word or Word in (kind_of(then), kind_of(otherwise)):
+    if Word in (kind_of(then), kind_of(otherwise)):
         then, otherwise = (_operand(graph, each, kind) for each in (then, otherwise))
     return graph.make("select", kind, convert(condition, bool), then, otherwise)
 
@@ -140,7 +142,7 @@ def apply(name: str, *operands: Any) -> Any:
         return getattr(np, name)(*plain).item()
     graph = next(each.graph for each in operands if isinstance(each, Node))
     kind = widest(*operands)
-    if kind is Word and name in _ON_WORDS:
+    if kind is Word and f"word_{name}" in OPERATIONS:
         return graph.make(f"word_{name}", Word, *(_operand(graph, x, Word) for x in operands))
     if kind is bool and name in _ON_TRUTHS:
         name = _ON_TRUTHS[name]
@@ -160,6 +162,7 @@ def _operand(graph: Graph, value: Any, kind: type) -> Node:
 
 
 def _simplified(name: str, first: Any, second: Any = None) -> Any:
+    """The result of adding or subtracting zero, or of multiplying by zero or one. Else None."""
     known = [x.detail if isinstance(x, Node) else x for x in (first, second) if is_known(x)]
     if len(known) != 1 or known[0] is None:
         return None
@@ -191,15 +194,6 @@ def _rint(a: Any) -> Any:
 
 
 _COUNTING = {"add", "subtract", "negative", "multiply", "power"}
-_ON_WORDS = {
-    "add",
-    "multiply",
-    "bitwise_and",
-    "bitwise_or",
-    "bitwise_xor",
-    "left_shift",
-    "right_shift",
-}
 _ON_TRUTHS = {
     "bitwise_and": "logical_and",
     "bitwise_or": "logical_or",

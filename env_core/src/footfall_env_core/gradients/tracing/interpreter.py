@@ -1,12 +1,13 @@
 """Runs a function on symbolic numbers, and follows both sides of each branch on them.
 
-It reads numba's form of the bytecode. So it sees what the compiled term runs, in any Python, and
-needs no source file. Paths wait where they will meet again, and there their variables merge.
+The interpreter reads numba's form of the bytecode. So it sees what the compiled term runs, in any
+Python, and needs no source file. Paths wait where they will meet again, and merge there.
 """
 
 import inspect
 import itertools
 from collections import Counter
+from functools import cache
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -49,13 +50,11 @@ class _Code:
 
 class Interpreter:
     def __init__(self) -> None:
-        self._codes: dict[FunctionType, _Code] = {}
+        self._code_of = cache(_Code)
         self._path: Path = ()
 
     def call(self, function: FunctionType, *arguments: Any, **keywords: Any) -> Any:
-        if function not in self._codes:
-            self._codes[function] = _Code(function)
-        code, entry = self._codes[function], self._path
+        code, entry = self._code_of(function), self._path
         bound = code.signature.bind(*arguments, **keywords)
         bound.apply_defaults()
         try:
@@ -68,7 +67,7 @@ class Interpreter:
         return result
 
     def _run_blocks(self, code: _Code, arguments: list[Any]) -> list[tuple[Path, Any]]:
-        """Returns each path that ends in a `return`, with its value."""
+        """Run a function's body, and give each path that ends in a `return`, with its value."""
         # The earliest in the code runs first. A loop's next round comes after all of this one.
         entry, first = self._path, min(code.blocks)
         waiting: dict[tuple[float, int], _State] = {(first, first): _State(entry, {})}

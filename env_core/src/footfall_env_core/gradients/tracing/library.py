@@ -4,10 +4,10 @@ Those that only add, multiply and move numbers work on arrays of objects as they
 a stand-in here.
 """
 
-import functools
 import math
 import operator
 from collections.abc import Callable
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -47,19 +47,12 @@ _OPERATORS = {
     operator.lshift: "left_shift",
     operator.rshift: "right_shift",
 }
-_MATH_NAMES = {
-    "asin": "arcsin",
-    "acos": "arccos",
-    "atan": "arctan",
-    "atan2": "arctan2",
-    "pow": "power",
-}
 _MATH_AS_NUMPY = (
     *("sqrt", "exp", "expm1", "log", "log1p", "log2", "log10", "sin", "cos", "tan"),
     *("sinh", "cosh", "tanh", "hypot", "fabs", "fmod", "copysign", "radians", "degrees"),
-    *("isnan", "isinf", "isfinite"),
+    *("asin", "acos", "atan", "atan2", "pow", "isnan", "isinf", "isfinite"),
 )
-# They change their first argument, which a branch that is not taken must not do.
+# These functions change their first argument, which a branch that is not taken must not do.
 _MUTATORS = {
     *("append", "extend", "insert", "pop", "remove", "clear", "reverse", "sort"),
     *("put", "putmask", "place", "copyto", "fill_diagonal"),
@@ -85,7 +78,7 @@ def attribute(owner: Any, name: str) -> Any:
         if name == "dtype":
             return _dtype(owner)
         if name in _METHODS:
-            return functools.partial(_METHODS[name], owner)
+            return partial(_METHODS[name], owner)
     return getattr(owner, name)
 
 
@@ -137,17 +130,17 @@ def _full_like(like: Any, fill_value: Any, dtype: Any = None) -> Any:
 
 
 def _reduce(name: str, values: Any, axis: int | None = None) -> Any:
-    combine = np.frompyfunc(functools.partial(apply, name), 2, 1)
+    combine = np.frompyfunc(partial(apply, name), 2, 1)
     array = _array(values) if name in ("maximum", "minimum") else _array(values, bool)
     return combine.reduce(array.ravel()) if axis is None else combine.reduce(array, axis)
 
 
 def _extreme(name: str, *values: Any) -> Any:
-    return functools.reduce(functools.partial(apply, name), values if values[1:] else values[0])
+    return reduce(partial(apply, name), values if values[1:] else values[0])
 
 
 def _position_of(name: str, values: Any) -> Any:
-    """As `argmax`, with "greater", or `argmin`, with "less"."""
+    """`argmax` if the comparison is "greater", and `argmin` if it is "less"."""
     best, *others = _array(values).flat
     position = 0
     for index, value in enumerate(others, start=1):
@@ -182,12 +175,12 @@ def _refuse_isinstance(*_: Any) -> None:
 
 
 _METHODS: dict[str, Callable[..., Any]] = {
-    "max": functools.partial(_reduce, "maximum"),
-    "min": functools.partial(_reduce, "minimum"),
-    "any": functools.partial(_reduce, "logical_or"),
-    "all": functools.partial(_reduce, "logical_and"),
-    "argmax": functools.partial(_position_of, "greater"),
-    "argmin": functools.partial(_position_of, "less"),
+    "max": partial(_reduce, "maximum"),
+    "min": partial(_reduce, "minimum"),
+    "any": partial(_reduce, "logical_or"),
+    "all": partial(_reduce, "logical_and"),
+    "argmax": partial(_position_of, "greater"),
+    "argmin": partial(_position_of, "less"),
     "clip": _clip,
     "var": _variance,
     "std": lambda values: apply("sqrt", _variance(values)),
@@ -195,15 +188,14 @@ _METHODS: dict[str, Callable[..., Any]] = {
 }
 _STAND_INS: dict[Any, Callable[..., Any]] = {
     **{getattr(np, name): method for name, method in _METHODS.items()},
-    **{getattr(math, name): functools.partial(apply, name) for name in _MATH_AS_NUMPY},
-    **{getattr(math, name): functools.partial(apply, ours) for name, ours in _MATH_NAMES.items()},
+    **{getattr(math, name): partial(apply, getattr(np, name).__name__) for name in _MATH_AS_NUMPY},
     **{getattr(math, name): _whole(name) for name in ("floor", "ceil", "trunc")},
-    abs: functools.partial(ufunc, "absolute"),
-    pow: functools.partial(ufunc, "power"),
+    abs: partial(ufunc, "absolute"),
+    pow: partial(ufunc, "power"),
     round: _whole("rint"),
     divmod: lambda a, b: (apply("floor_divide", a, b), apply("remainder", a, b)),
-    max: functools.partial(_extreme, "maximum"),
-    min: functools.partial(_extreme, "minimum"),
+    max: partial(_extreme, "maximum"),
+    min: partial(_extreme, "minimum"),
     any: _METHODS["any"],
     all: _METHODS["all"],
     type: kind_of,
@@ -212,7 +204,7 @@ _STAND_INS: dict[Any, Callable[..., Any]] = {
     np.ptp: lambda values: _reduce("maximum", values) - _reduce("minimum", values),
     np.amax: _METHODS["max"],
     np.amin: _METHODS["min"],
-    np.round: functools.partial(ufunc, "rint"),
+    np.round: partial(ufunc, "rint"),
     np.array: _array,
     np.asarray: _asarray,
     np.empty: np.zeros,

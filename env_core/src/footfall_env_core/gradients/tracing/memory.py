@@ -1,5 +1,6 @@
 """An env's memory, as arrays of symbolic numbers."""
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,11 +24,12 @@ class Place(NamedTuple):
 
 
 class Memory:
-    """Hands out the numbers that a term reads, and finds those that it has written."""
+    """A term's trace: hands out the numbers that it reads, and finds those that it has written."""
 
     def __init__(self) -> None:
         self.graph = Graph()
-        self._arrays: list[tuple[Values, list[Place], list[Node]]] = []
+        self.inputs: dict[Place, Node] = {}  # each float, as it was before the term ran
+        self._arrays: list[tuple[list[Place], Values]] = []
 
     def view(self, start: Place, dtype: np.dtype[Any], *, as_words: bool = False) -> Values:
         """The array that lies at `start`. `dtype` has its shape."""
@@ -39,39 +41,32 @@ class Memory:
         ]
         array = np.array(numbers, object).reshape(dtype.shape)
         if item.kind == "f":
-            self._arrays.append((array, places, numbers))
+            self.inputs.update(zip(places, numbers, strict=True))
+            self._arrays.append((places, array))
         return array
 
-    def inputs(self) -> dict[Place, Node]:
-        """Each float, as it was before the term ran."""
-        return {
-            place: number
-            for _, places, numbers in self._arrays
-            for place, number in zip(places, numbers, strict=True)
-        }
-
+    @cached_property
     def outputs(self) -> dict[Place, Any]:
-        """Each float that the term may have changed, as it left it."""
+        """Each float that the term may have changed, as it left it. Ask once the term has run."""
         return {
             place: new
-            for array, places, numbers in self._arrays
-            for place, old, new in zip(places, numbers, array.flat, strict=True)
-            if new is not old
+            for places, array in self._arrays
+            for place, new in zip(places, array.flat, strict=True)
+            if new is not self.inputs[place]
         }
 
     def _load(self, place: Place, kind: type) -> Node:
         return self.graph.make("saved", kind, detail=place)
 
     def _decode(self, place: Place, item: np.dtype[Any]) -> Any:
-        """The tape holds plain 32-bit words, which other types are taken from."""
+        """Read a number of this type from the tape, which holds plain 32-bit words."""
         source, offset = place
         if item == np.float32:
             return self._load(place, float)
         word = self._load(Place(source, offset - offset % 4), Word)
         if item == np.float64:
-            return self.graph.make(
-                "from_double", float, word, self._load(Place(source, offset + 4), Word)
-            )
+            high = self._load(Place(source, offset + 4), Word)
+            return self.graph.make("from_double", float, word, high)
         if item.kind == "i" and item.itemsize >= 4:
             return self.graph.make("from_signed", int, word)
         if item.kind in "bu" and item.itemsize == 1:

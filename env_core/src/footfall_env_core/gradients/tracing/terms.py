@@ -1,23 +1,17 @@
 """Traces one term of an env."""
 
 from types import FunctionType
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 
 from footfall_env_core.compiler.binding import BoundTerm
 from footfall_env_core.gradients.tracing import arrays
-from footfall_env_core.gradients.tracing.graph import Graph, Node, UntraceableError
+from footfall_env_core.gradients.tracing.graph import UntraceableError
 from footfall_env_core.gradients.tracing.interpreter import Interpreter
 from footfall_env_core.gradients.tracing.memory import TABLE, Memory, Place, Record
 from footfall_env_core.state import Fields, Values, locked
 from footfall_env_core.term import Observation, Reward
-
-
-class Trace(NamedTuple):
-    graph: Graph
-    inputs: dict[Place, Node]
-    outputs: dict[Place, Any]
 
 
 class Tracer:
@@ -28,7 +22,7 @@ class Tracer:
         constants = {name: robot[name][0, ...] for name in robot.dtype.names or ()}
         self._robot = Fields(constants, constants)
 
-    def trace(self, term: BoundTerm, *, parameters_vary: bool) -> Trace:
+    def trace(self, term: BoundTerm, *, parameters_vary: bool) -> Memory:
         """Trace a term, or raise `UntraceableError`. Float parameters that vary become inputs."""
         memory, width = Memory(), term.columns.stop - term.columns.start
         out = memory.view(Place(TABLE, 4 * term.columns.start), np.dtype((np.float32, (width,))))
@@ -51,4 +45,4 @@ class Tracer:
             raise
         except Exception as error:  # numba refuses bytecode with errors of many kinds.
             raise UntraceableError(f"cannot be followed ({type(error).__name__})") from None
-        return Trace(memory.graph, memory.inputs(), memory.outputs())
+        return memory

@@ -53,5 +53,5 @@ def test_waiting_counts_for_each_thread_and_since_the_last_look(monkeypatch):
     monkeypatch.setattr(contention, "_hold_team", lambda _: None)
     for now[0] in (100.0, 101.0, 101.1, 102.0):
         control.adapt()
-        throttling.append(control.is_throttling)
+        throttling.append(control._release is not None)
     assert throttling == [False, False, False, True]

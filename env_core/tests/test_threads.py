@@ -4,9 +4,11 @@ import os
 import subprocess
 import sys
 
+import numba
 import pytest
 
 from footfall_env_core.system import threads
+from footfall_env_core.system.cgroup import Cgroup, CpuQuota
 
 
 @pytest.mark.parametrize(
@@ -37,17 +39,20 @@ def test_cgroup_quota(tmp_path, files, quota):
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert threads.cgroup_cpu_quota(tmp_path) == quota
+    assert min((each.cores for each in Cgroup(tmp_path).cpu_quotas()), default=math.inf) == quota
 
 
 def test_a_quota_limits_the_budget_on_a_large_host(monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(192), raising=False)
-    monkeypatch.setattr(threads, "cgroup_cpu_quota", lambda: 2.5)
+    monkeypatch.setattr(Cgroup, "cpu_quotas", lambda _: [CpuQuota(8, 0), CpuQuota(2.5, 0)])
     assert [threads.thread_budget(asked) for asked in (None, 1, 64)] == [2, 1, 2]
 
 
-def test_only_tbb_runs_kernels_on_every_core_of_a_large_host():
-    assert [threads.kernel_threads(192, layer) for layer in ("tbb", "omp")] == [192, 64]
+@pytest.mark.parametrize(("layer", "usable"), [("tbb", 192), ("omp", 64)])
+def test_only_tbb_runs_kernels_on_every_core_of_a_large_host(monkeypatch, layer, usable):
+    monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 192)
+    monkeypatch.setattr(threads, "threading_layer", lambda: layer)
+    assert threads.usable_by_kernels(192) == usable
 
 
 def in_new_process(code):

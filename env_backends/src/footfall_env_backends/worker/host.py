@@ -1,7 +1,7 @@
 """The worker process: builds one backend and serves calls on it.
 
-It may be run by an interpreter that cannot install Footfall. So it needs only NumPy, keeps to the
-syntax of Python 3.8, and sends messages of built-in types alone.
+The worker's interpreter may be unable to install Footfall. So this file needs only NumPy, keeps to
+the syntax of Python 3.8, and sends messages of built-in types alone.
 """
 
 from __future__ import annotations
@@ -48,8 +48,8 @@ class Server:
     def build(self, setup: dict[str, Any]) -> list[str]:
         """Build the backend, and return the names of the optional methods that it has."""
         self._arrays = map_arrays(mmap.mmap(setup["memory"], 0), setup["layout"])
-        self._fields = setup["records"]
-        self._records = {kind: namedtuple(kind, names) for kind, names in self._fields.items()}
+        fields = setup["records"]
+        self._records: dict[str, Any] = {kind: namedtuple(kind, fields[kind]) for kind in fields}
         if importlib.util.find_spec("footfall_env_core"):
             scene, options = pickle.loads(setup["pickled"])
         else:
@@ -78,8 +78,8 @@ class Server:
         self._backend.close()
 
     def _rows(self, name: str, count: int | None) -> Any:
-        if name in self._records:
-            return self._records[name](*(self._rows(each, count) for each in self._fields[name]))
+        if record := self._records.get(name):
+            return record(*(self._arrays[field][:count] for field in record._fields))
         return self._arrays[name][:count]
 
 

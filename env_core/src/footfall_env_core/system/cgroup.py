@@ -27,16 +27,13 @@ class Cgroup:
         for line in _read(root / "proc/self/cgroup").splitlines():
             _, controllers, path = line.split(":", 2)
             self._paths |= dict.fromkeys(controllers.split(","), Path(path.lstrip("/")))
-        self._memory_groups = list(self._groups("memory", "memory.max", "memory.limit_in_bytes"))
-        self._cpu_groups = list(self._groups("cpu", "cpu.max", "cpu.cfs_quota_us"))
 
     def memory_limits(self) -> Iterator[MemoryLimit]:
-        for folder, version in self._memory_groups:
-            limit_file, usage_file, prefix = (
-                ("memory.max", "memory.current", "")
-                if version == 2
-                else ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_")
-            )
+        limit_file, usage_file, prefix = "memory.max", "memory.current", ""
+        if "memory" in self._paths:  # Only version 1 names its controllers.
+            limit_file, usage_file = "memory.limit_in_bytes", "memory.usage_in_bytes"
+            prefix = "total_"
+        for folder in self._groups("memory"):
             limit = _read(folder / limit_file)
             # Version 1 spells "no limit" as a number near 2**63.
             if limit.isdigit() and int(limit) < 2**62:
@@ -47,8 +44,8 @@ class Cgroup:
                 yield MemoryLimit(max(0, used), int(limit))
 
     def cpu_quotas(self) -> Iterator[CpuQuota]:
-        for folder, version in self._cpu_groups:
-            if version == 2:
+        for folder in self._groups("cpu"):
+            if "cpu" not in self._paths:
                 quota, _, period = _read(folder / "cpu.max").partition(" ")
                 used_s = _counters(folder / "cpu.stat").get("usage_usec", 0) / 1e6
             else:
@@ -59,15 +56,12 @@ class Cgroup:
             if quota.isdigit() and period.isdigit():
                 yield CpuQuota(int(quota) / int(period), used_s)
 
-    def _groups(self, controller: str, v2_file: str, v1_file: str) -> Iterator[tuple[Path, int]]:
-        version, name, file = (
-            (1, controller, v1_file) if controller in self._paths else (2, "", v2_file)
-        )
+    def _groups(self, controller: str) -> list[Path]:
+        """The folders of this process's group and of its ancestors. Some may not exist."""
+        name = controller if controller in self._paths else ""
         # A container may see its own group at the mount point, under the host's name for it.
         path = self._paths.get(name, Path())
-        for group in (path, *path.parents):
-            if _read(self._mount / name / group / file):
-                yield self._mount / name / group, version
+        return [self._mount / name / group for group in (path, *path.parents)]
 
 
 def _read(path: Path) -> str:

@@ -27,12 +27,8 @@ class SpinControl:
         self._checked_at, self._waits = 0.0, dict[str, float]()
         self._release: threading.Event | None = None
 
-    @property
-    def is_throttling(self) -> bool:
-        return self._release is not None
-
     def adapt(self) -> None:
-        """Call this at every step. It measures contention a few times a second."""
+        """Measure contention a few times a second, and switch the spin. Call it at every step."""
         if (elapsed := monotonic() - self._checked_at) < _INTERVAL_S:
             return
         before, self._waits, self._checked_at = self._waits, _run_queue_waits(), monotonic()

@@ -1,6 +1,6 @@
 """The script that a `ChildProcess` runs: it ties itself to its parent, then calls the target.
 
-Its interpreter may lack Footfall, so it needs only the standard library of Python 3.8.
+The child may lack Footfall, so this file needs only the standard library of Python 3.8.
 """
 
 from __future__ import annotations

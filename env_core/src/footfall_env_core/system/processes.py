@@ -14,13 +14,11 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any
-
-from footfall_env_core.system.interrupts import deferred_interrupts
 
 PICKLE_PROTOCOL = 4  # which every interpreter that a child may use can read
 
@@ -72,7 +70,7 @@ class ChildProcess:
         command = [self._python or sys.executable, str(_SCRIPT), self._target, *map(str, handles)]
         options = _inheriting((*handles, *shared)) | popen_options
         try:
-            with deferred_interrupts(), channel, lifeline:
+            with _deferred_interrupts(), channel, lifeline:
                 self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, **options)
                 self._reader.start()
             is_main = threading.current_thread() is threading.main_thread()
@@ -149,6 +147,23 @@ class ChildProcess:
         with suppress(subprocess.TimeoutExpired):
             self._started.wait(self._exit_timeout_s)
         return self._started.returncode
+
+
+@contextmanager
+def _deferred_interrupts() -> Iterator[None]:
+    """Hold SIGINT back until the block ends. A process started in it has SIGINT blocked."""
+    caught: list[int] = []
+    with ExitStack() as restore:
+        # Another thread can still take the signal, and Python then runs the handler in this one.
+        if threading.current_thread() is threading.main_thread():
+            handler = signal.signal(signal.SIGINT, lambda number, _: caught.append(number))
+            restore.callback(signal.signal, signal.SIGINT, handler)
+        if hasattr(signal, "pthread_sigmask"):
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+            restore.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+        yield
+    if caught:
+        signal.raise_signal(signal.SIGINT)
 
 
 def _inheriting(handles: Sequence[int]) -> dict[str, Any]:

@@ -6,13 +6,12 @@ from contextvars import ContextVar
 
 Listener = Callable[[str], AbstractContextManager[object]]
 
-_listener: ContextVar[Listener | None] = ContextVar("phase_listener", default=None)
+_listener: ContextVar[Listener] = ContextVar("phase_listener", default=nullcontext)
 
 
 def phase(text: str) -> AbstractContextManager[object]:
     """Mark a block that may take seconds or minutes."""
-    listener = _listener.get()
-    return nullcontext() if listener is None else listener(text)
+    return _listener.get()(text)
 
 
 @contextmanager

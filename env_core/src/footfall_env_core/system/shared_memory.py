@@ -1,7 +1,7 @@
 """Memory that a process shares with its child.
 
-It is a file without a name, which the child inherits. So nothing is left behind, however the two
-processes end.
+The memory is a file without a name, which the child inherits. So nothing is left behind, however
+the two processes end.
 """
 
 import mmap
@@ -21,7 +21,7 @@ _RAM_FOLDER = Path("/dev/shm")
 
 
 class SharedMemory:
-    """Starts empty, so that a child can inherit `handle` before the size is known."""
+    """Memory that starts empty, so that a child can inherit `handle` before the size is known."""
 
     def __init__(self) -> None:
         self._file = (

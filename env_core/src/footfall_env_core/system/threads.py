@@ -17,7 +17,7 @@ from footfall_env_core.system import forks
 from footfall_env_core.system.cgroup import Cgroup
 
 # An OpenMP call waits for every thread to wake, which past this count costs more than it gains.
-MOST_THREADS_WITHOUT_TBB = 64
+_MOST_THREADS_WITHOUT_TBB = 64
 # With fewer envs than this to each thread, waking it costs more than it saves.
 _ENVS_PER_THREAD = 64
 # Long enough to bridge two torch calls, and no more: spinning is costly on shared cores.
@@ -25,9 +25,10 @@ _SPIN_COUNT = "8000"
 
 
 def available_cpus() -> int:
-    """The CPUs that this process may keep busy, by its affinity and its cgroup's quota."""
+    """The CPUs that this process may keep busy, by its affinity and its cgroups' quotas."""
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, math.floor(min(cpus or 1, cgroup_cpu_quota())))
+    quotas = (quota.cores for quota in Cgroup().cpu_quotas())
+    return max(1, math.floor(min([cpus or 1, *quotas])))
 
 
 def thread_budget(requested: int | None = None) -> int:
@@ -37,13 +38,8 @@ def thread_budget(requested: int | None = None) -> int:
     return min(requested or sys.maxsize, available_cpus())
 
 
-def cgroup_cpu_quota(root: Path = Path("/")) -> float:
-    """The tightest CPU quota on this process's cgroup or its ancestors, in CPUs."""
-    return min((quota.cores for quota in Cgroup(root).cpu_quotas()), default=math.inf)
-
-
 def shorten_openmp_spin() -> None:
-    """Make idle OpenMP threads sleep soon. It takes effect if torch and numba load afterwards."""
+    """Make idle OpenMP threads sleep soon. Call this before torch and numba load."""
     if "OMP_WAIT_POLICY" not in os.environ:
         os.environ.setdefault("GOMP_SPINCOUNT", _SPIN_COUNT)
         os.environ.setdefault("KMP_BLOCKTIME", "0")
@@ -96,10 +92,6 @@ def lost_to_fork() -> bool:
     return forks.is_inherited("omp")
 
 
-def kernel_threads(budget: int, layer: str) -> int:
-    return budget if layer == "tbb" else min(budget, MOST_THREADS_WITHOUT_TBB)
-
-
 def usable_by_kernels(budget: int) -> int:
     layer = threading_layer()
     if lost_to_fork():
@@ -112,7 +104,8 @@ def usable_by_kernels(budget: int) -> int:
         return 1
     import numba
 
-    return kernel_threads(min(budget, numba.config.NUMBA_NUM_THREADS), layer)
+    most = budget if layer == "tbb" else _MOST_THREADS_WITHOUT_TBB
+    return int(min(budget, most, numba.config.NUMBA_NUM_THREADS))
 
 
 def share_envs(envs: int, budget: int) -> bool:

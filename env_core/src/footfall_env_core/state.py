@@ -1,7 +1,7 @@
 """What a term sees: one env's record, and the robot's constants."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 Values = NDArray[Any]
 Size = int | Literal["joints", "bodies", "feet"] | Callable[["Scene"], int]
+Arrays = TypeVar("Arrays", bound=NamedTuple)
 
 
 class Env:
@@ -183,9 +184,8 @@ def resolve_size(size: Size, scene: "Scene") -> int:
         return size
     if callable(size):
         return size(scene)
-    return len(
-        {"joints": scene.joint_names, "bodies": scene.body_names, "feet": scene.robot.feet}[size]
-    )
+    names = {"joints": scene.joint_names, "bodies": scene.body_names, "feet": scene.robot.feet}
+    return len(names[size])
 
 
 class Fields:
@@ -213,9 +213,11 @@ class Fields:
         return self._arrays[name]
 
 
-def locked(array: Values) -> Values:
-    """A read-only view."""
-    view = array.view()
+def locked(value: Any) -> Any:
+    """A read-only view of an array. A number is returned as it is."""
+    if not isinstance(value, np.ndarray):
+        return value
+    view = value.view()
     view.flags.writeable = False
     return view
 
@@ -251,8 +253,9 @@ class EnvRecords:
     def __getitem__(self, name: str) -> NDArray[Any]:
         return self.views[name]
 
-    def begin_episode(self, ids: NDArray[np.intp]) -> None:
-        self.episode[ids] = self.fresh_episode
+    def as_tuple(self, kind: type[Arrays], ids: Values | slice = slice(None)) -> Arrays:
+        """The fields that a named tuple lists: live views for all envs, or copies for `ids`."""
+        return kind._make(self.views[name][ids] for name in kind._fields)
 
 
 def robot_constants(scene: "Scene") -> NDArray[np.void]:
@@ -283,6 +286,12 @@ def robot_constants(scene: "Scene") -> NDArray[np.void]:
         for name, array in arrays.items()
     ]
     return np.array([tuple(arrays.values())], np.dtype(layout, align=True))
+
+
+def robot_fields(robot: NDArray[np.void]) -> Fields:
+    """The record of `robot_constants`, as the read-only `robot` argument of plain Python."""
+    constants = {name: robot[name][0, ...] for name in robot.dtype.names or ()}
+    return Fields(constants, read_only=constants)
 
 
 def _built_in_fields(joints: int) -> dict[str, Field]:

@@ -4,5 +4,5 @@ import os
 
 
 def terms_are_compiled() -> bool:
-    """FOOTFALL_DEBUG_TERMS makes them run as plain Python."""
+    """False if FOOTFALL_DEBUG_TERMS asks for terms to run as plain Python."""
     return os.environ.get("FOOTFALL_DEBUG_TERMS", "0") in ("", "0")

@@ -1,7 +1,7 @@
 """A term joined with its run-time data, ready to be compiled or called."""
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,12 +11,10 @@ from footfall_env_core.compiler.results import store
 from footfall_env_core.errors import InputError
 from footfall_env_core.motion.reference import Reference
 from footfall_env_core.physics import Terrain
+from footfall_env_core.scene import Scene
 from footfall_env_core.scene.heightfields import tile_grid
 from footfall_env_core.state import PHYSICS, Fields, Ground, Values, locked
 from footfall_env_core.term import Metric, Observation, Reward, Term, Termination
-
-if TYPE_CHECKING:
-    from footfall_env_core.scene import Scene
 
 _MEASURING = (Reward, Termination, Metric, Observation)
 
@@ -33,7 +31,7 @@ class BoundTerm:
         self,
         name: str,
         term: Term,
-        scene: "Scene",
+        scene: Scene,
         columns: slice = slice(0, 0),
         motion: Reference | None = None,
     ) -> None:
@@ -43,7 +41,7 @@ class BoundTerm:
         self.returns_value = columns.stop > columns.start and "out" not in self.arguments
         self.stores_values = isinstance(term, Observation)
         self.fills_out = sources.uses_argument(term.function, "out")
-        # The env's fields that it may not write.
+        # The env's fields that the term may not write.
         self.read_only = PHYSICS if isinstance(term, _MEASURING) else frozenset()
         given: dict[str, Any] = {"dt": scene.physics.control_dt} if "dt" in self.arguments else {}
         if "motion" in self.arguments and motion is None:
@@ -67,24 +65,21 @@ class BoundTerm:
         else:
             self.record[key] = self.values[key] = type(self.values[key])(value)
 
-    def call(self, env: Mapping[str, Any], robot: Mapping[str, Any], row: Values) -> None:
-        """Run the plain Python function on one env. It may write only what it could compiled."""
+    def call(self, env: Mapping[str, Any], robot: Fields, row: Values) -> None:
+        """Run the plain Python function on one env, with the same data read-only as if compiled."""
         out = row[self.columns]
         available = {
             "env": Fields(env, self.read_only),
-            "robot": Fields(robot, robot),
+            "robot": robot,
             "out": out,
-            **{name: table._make(map(self._lock, table)) for name, table in self.tables.items()},
-            **{name: self._lock(value) for name, value in self.values.items()},
+            **{name: table._make(map(locked, table)) for name, table in self.tables.items()},
+            **{name: locked(value) for name, value in self.values.items()},
         }
         result = self.function(*(available[name] for name in self.arguments))
         if self.stores_values:
             store(out, result, self.fills_out)
         elif self.returns_value:
             out[0] = result
-
-    def _lock(self, value: Any) -> Any:
-        return locked(value) if isinstance(value, np.ndarray) else value
 
     def _as_data(self, key: str, value: Any) -> Any:
         array = np.asarray(value)

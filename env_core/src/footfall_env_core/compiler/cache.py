@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,7 +14,6 @@ from footfall_env_core.system.cache_folder import cache_folder
 
 Compiled = TypeVar("Compiled")
 
-_NUMBA_FILES = "*/*.nb[ci]"  # machine code, and its index
 _CHECKSUM = ".sha256"
 
 
@@ -22,9 +21,13 @@ def build_in(folder: Path, build: Callable[[], Compiled]) -> Compiled:
     """Call `build` with numba caching in `folder`. A damaged cache is dropped and made again."""
     previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
-        verified = _drop_damaged_files(folder)
+        for path in _unverified(folder):  # numba would run damaged machine code.
+            _checksum_file(path).unlink(missing_ok=True)
+            path.unlink(missing_ok=True)
         built = build()
-        _write_checksums(folder, verified)
+        for path in _unverified(folder):
+            with suppress(FileNotFoundError):  # Another process may drop it meanwhile.
+                _checksum_file(path).write_bytes(_checksum(path))
         return built
     except OSError as error:
         raise RunError(f"cannot write to the cache {folder}: {error}") from None
@@ -33,7 +36,7 @@ def build_in(folder: Path, build: Callable[[], Compiled]) -> Compiled:
 
 
 def build_kernel(function: Callable[..., None], signature: Any) -> Any:
-    """A parallel kernel that uses nothing from outside its own file."""
+    """Compile or load a parallel kernel, which must use nothing from outside its own file."""
     jit = numba.njit(signature, parallel=True, nogil=True, cache=True)
     return build_in(kernel_folder(function), lambda: jit(function))
 
@@ -48,24 +51,13 @@ def is_built(folder: Path) -> bool:
     return any(folder.glob(f"*/*.nbc{_CHECKSUM}"))
 
 
-def _drop_damaged_files(folder: Path) -> dict[Path, bytes]:
-    """Returns the others' checksums. numba checks nothing, and would run damaged machine code."""
-    verified = {}
-    for path in folder.glob(_NUMBA_FILES):
+def _unverified(folder: Path) -> Iterator[Path]:
+    """numba's files, of machine code and its index, whose checksums are missing or wrong."""
+    for path in folder.glob("*/*.nb[ci]"):
         with suppress(FileNotFoundError):
-            if (checksum := _checksum(path)) == _checksum_file(path).read_bytes():
-                verified[path] = checksum
-        if path not in verified:
-            _checksum_file(path).unlink(missing_ok=True)
-            path.unlink(missing_ok=True)
-    return verified
-
-
-def _write_checksums(folder: Path, verified: dict[Path, bytes]) -> None:
-    for path in folder.glob(_NUMBA_FILES):
-        with suppress(FileNotFoundError):  # Another process may drop a file that has none yet.
-            if (checksum := _checksum(path)) != verified.get(path):
-                _checksum_file(path).write_bytes(checksum)
+            if _checksum(path) == _checksum_file(path).read_bytes():
+                continue
+        yield path
 
 
 def _checksum(path: Path) -> bytes:

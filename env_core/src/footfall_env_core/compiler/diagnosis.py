@@ -52,6 +52,6 @@ def explain(term: BoundTerm, error: Exception, fields: Sequence[str]) -> InputEr
 
 
 def _is_in_place_write(error: Exception) -> bool:
-    """For `a -= b` on a read-only `a`, numba's own typing crashes, with `a` as its `lhs`."""
+    """Whether numba's typing crashed on `a -= b` with a read-only `a`, which it calls `lhs`."""
     frames = traceback.walk_tb(error.__traceback__)
     return any(not getattr(frame.f_locals.get("lhs"), "mutable", True) for frame, _ in frames)

@@ -48,19 +48,11 @@ class Entry:
     """The compiled form of one term, for one layout of the env's and the robot's records."""
 
     def __init__(self, term: BoundTerm, env: np.dtype[Any], robot: np.dtype[Any]) -> None:
-        self._term = term
-        self._records = (env, robot, term.record.dtype)
-        self._constants = robot.names or ()
-        read_only = (sorted(term.read_only), self._constants)
+        self._term, self._env, self._robot = term, env, robot
+        read_only = (sorted(term.read_only), robot.names)
         self._layout = _digest(_toolchain(), env.descr, robot.descr, read_only)
-        self._call = _call_source(term)
-        key = _digest(
-            self._layout,
-            term.record.dtype.descr,
-            self._call,
-            sources.fingerprint(term.function),
-        )
-        self._symbol = f"term_{key}"
+        self._call, code = _call_source(term), sources.fingerprint(term.function)
+        self._symbol = f"term_{_digest(self._layout, term.record.dtype.descr, self._call, code)}"
 
     @functools.cached_property
     def _folder(self) -> Path:
@@ -77,7 +69,7 @@ class Entry:
             except RunError:
                 raise
             except Exception as error:  # numba refuses code with errors of many kinds.
-                fields = [*(self._records[0].names or ()), *(self._records[1].names or ())]
+                fields = [*(self._env.names or ()), *(self._robot.names or ())]
                 raise explain(self._term, error, fields) from None
         return int(_loaded[self._symbol].address)
 
@@ -96,13 +88,10 @@ class Entry:
         vars(module).update(read_only=guards.read_only, store=results.store)
         exec(compile(source, path, "exec"), vars(module))
         types = numba.types
-        env, robot, parameters = self._records
-        records = (
-            guards.GuardedRecord(env, self._term.read_only),
-            guards.GuardedRecord(robot, self._constants),
-            numba.from_dtype(parameters),
-        )
-        signature = types.int32(*records, types.CPointer(types.float32), types.int64)
+        env = guards.GuardedRecord(self._env, self._term.read_only)
+        robot = guards.GuardedRecord(self._robot, self._robot.names or ())
+        parameters = numba.from_dtype(self._term.record.dtype)
+        signature = types.int32(env, robot, parameters, types.CPointer(types.float32), types.int64)
         compile_entry = numba.cfunc(signature, cache=True, **sources.JIT_OPTIONS)
         return compile_entry(getattr(module, self._symbol))
 

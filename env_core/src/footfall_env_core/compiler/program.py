@@ -11,7 +11,7 @@ from footfall_env_core.compiler.binding import BoundTerm
 from footfall_env_core.compiler.driver import driver_is_built, load_driver
 from footfall_env_core.compiler.entry import Entry
 from footfall_env_core.errors import RunError
-from footfall_env_core.state import EnvRecords
+from footfall_env_core.state import EnvRecords, robot_fields
 from footfall_env_core.system import threads
 from footfall_env_core.system.progress import phase
 
@@ -47,15 +47,8 @@ class Program:
             return
         is_shared = threads.share_envs(len(ids), self.threads)
         calls, started = self._calls[stage], perf_counter()
-        load_driver()(
-            calls,
-            ids,
-            self._envs.bytes,
-            self._robot_address,
-            self._outputs,
-            self._failure,
-            is_shared,
-        )
+        memory = (self._envs.bytes, self._robot_address, self._outputs, self._failure)
+        load_driver()(calls, ids, *memory, is_shared)
         if is_shared:
             self.parallel_s += perf_counter() - started
         if self._failure[0] >= 0:
@@ -64,40 +57,32 @@ class Program:
             self.raise_failure(self._stages[stage][index], env)
 
     def _compile(self) -> dict[str, NDArray[np.int64]]:
-        entries = {
-            term: Entry(term, self._envs.array.dtype, self._robot.dtype)
-            for terms in self._stages.values()
-            for term in terms
-        }
-        missing = sum(not entry.is_built for entry in entries.values())
-        cached = not missing and driver_is_built()
+        layouts = (self._envs.array.dtype, self._robot.dtype)
+        entries = {term: Entry(term, *layouts) for terms in self._stages.values() for term in terms}
+        cached = all(entry.is_built for entry in entries.values()) and driver_is_built()
         with phase("Loading terms" if cached else "Compiling terms (once; they are then cached)"):
             self.addresses = {term: entry.address() for term, entry in entries.items()}
             load_driver()  # Last, since another process may have compiled it meanwhile.
-        rows = {
-            term: (address, term.record.ctypes.data, *_extent(term.columns))
-            for term, address in self.addresses.items()
-        }
         return {
-            stage: np.array([rows[term] for term in terms], np.int64).reshape(-1, 4)
+            stage: np.array(list(map(self._row, terms)), np.int64).reshape(-1, 4)
             for stage, terms in self._stages.items()
         }
 
+    def _row(self, term: BoundTerm) -> tuple[int, int, int, int]:
+        """What the driver needs of a term: its code, its parameters, its first column and width."""
+        start, stop = term.columns.start, term.columns.stop
+        return self.addresses[term], term.record.ctypes.data, start, stop - start
+
     def _call_uncompiled(self, term: BoundTerm, env: int) -> None:
         state = {name: values[env, ...] for name, values in self._envs.views.items()}
-        robot = {name: self._robot[name][0, ...] for name in self._robot.dtype.names or ()}
         with np.errstate(all="ignore"):
-            term.call(state, robot, self._outputs[env])
+            term.call(state, robot_fields(self._robot), self._outputs[env])
 
     def raise_failure(self, term: BoundTerm, env: int) -> NoReturn:
-        """Compiled code only says that it failed. The plain function can say why."""
+        """Raise the error of a compiled term that failed, by running it again as plain Python."""
         failed = f"the term {term.name!r}, {term.location}, failed in env {env}"
         try:
             self._call_uncompiled(term, env)
         except Exception as error:
             raise RunError(f"{failed}: {type(error).__name__}: {error}") from error
         raise RunError(f"{failed}. Set FOOTFALL_DEBUG_TERMS=1 to see why.")
-
-
-def _extent(columns: slice) -> tuple[int, int]:
-    return columns.start, columns.stop - columns.start

@@ -22,6 +22,7 @@ from footfall_env_core.compiler import guards
 from footfall_env_core.errors import InputError
 
 _LIBRARIES = {"numpy", "numba", *sys.stdlib_module_names}
+_ATTRIBUTE_LOADS = ("LOAD_ATTR", "LOAD_METHOD")
 
 # Out-of-range indices raise, and division by zero gives inf or NaN, as they do uncompiled.
 JIT_OPTIONS = {"boundscheck": True, "error_model": "numpy"}
@@ -54,18 +55,13 @@ def attributes_read(function: Callable[..., Any]) -> set[str]:
 
 def names_mentioned(function: Callable[..., Any]) -> set[str]:
     """Every attribute, global and string in the function and its helpers."""
-
-    def within(code: CodeType) -> set[str]:
-        inner = [within(each) for each in code.co_consts if isinstance(each, CodeType)]
-        return {each for each in code.co_consts if isinstance(each, str)}.union(
-            code.co_names, *inner
-        )
-
-    return {name for each in _with_helpers(function) for name in within(each.__code__)}
+    codes = [code for each in _with_helpers(function) for code in _nested(each.__code__)]
+    mentioned = (value for code in codes for value in (*code.co_names, *code.co_consts))
+    return {value for value in mentioned if isinstance(value, str)}
 
 
 def refuse_global_randomness(function: Callable[..., Any]) -> None:
-    """`np.random` and `random` follow neither the seed nor a checkpoint."""
+    """Refuse `np.random` and `random`, which follow neither the seed nor a checkpoint."""
     for current in _with_helpers(function):
         if any(map(_is_random, _referenced(current))):
             code = current.__code__
@@ -94,27 +90,16 @@ def _is_random(value: Any) -> bool:
 
 def _referenced(function: FunctionType) -> Iterator[Any]:
     """The globals that a function uses, and what it takes from those that are modules."""
-    known = _globals(function) | dict(
-        zip(function.__code__.co_freevars, _closure(function), strict=True)
-    )
-    for first, *attributes in _dotted_names(function.__code__):
-        yield (value := known.get(first))
-        for name in attributes:
-            yield (value := getattr(value, name, None) if isinstance(value, ModuleType) else None)
-
-
-@functools.cache
-def _dotted_names(code: CodeType) -> list[list[str]]:
-    names: list[list[str]] = []
-    is_open = False
-    for step in dis.get_instructions(code):
+    cells = zip(function.__code__.co_freevars, _closure(function), strict=True)
+    known = _globals(function) | dict(cells)
+    value = None
+    for step in _instructions(function.__code__):
         if step.opname in ("LOAD_GLOBAL", "LOAD_DEREF"):
-            names.append([step.argval])
-            is_open = True
-        elif is_open := is_open and step.opname in ("LOAD_ATTR", "LOAD_METHOD"):
-            names[-1].append(step.argval)
-    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
-    return names + [name for constant in inner for name in _dotted_names(constant)]
+            yield (value := known.get(step.argval))
+        elif step.opname in _ATTRIBUTE_LOADS and isinstance(value, ModuleType):
+            yield (value := getattr(value, step.argval, None))
+        else:
+            value = None
 
 
 def jit_with_helpers(function: FunctionType, layout: str) -> Any:
@@ -196,17 +181,26 @@ def _in_library(module: str | None) -> bool:
     return (module or "").partition(".")[0] in _LIBRARIES
 
 
-@functools.cache
-def _loaded_names(code: CodeType, operations: tuple[str, ...]) -> tuple[str, ...]:
-    names = [step.argval for step in dis.get_instructions(code) if step.opname in operations]
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    """The code itself, and that of every function and comprehension within it."""
+    yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            names += _loaded_names(constant, operations)
-    return tuple(names)
+            yield from _nested(constant)
+
+
+@functools.cache
+def _instructions(code: CodeType) -> list[dis.Instruction]:
+    return [step for each in _nested(code) for step in dis.get_instructions(each)]
+
+
+@functools.cache
+def _loaded_names(code: CodeType, operations: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(step.argval for step in _instructions(code) if step.opname in operations)
 
 
 def _attribute_names(function: FunctionType) -> tuple[str, ...]:
-    return _loaded_names(function.__code__, ("LOAD_ATTR", "LOAD_METHOD"))
+    return _loaded_names(function.__code__, _ATTRIBUTE_LOADS)
 
 
 def _globals(function: FunctionType) -> dict[str, Any]:

@@ -13,15 +13,15 @@ def action_scale(task: Task, scene: Scene) -> Values:
     torque, kp = scene.model.actuator_forcerange[:, 1], scene.model.actuator_gainprm[:, 0]
     if not task.actions.per_motor:
         return np.full(len(kp), task.actions.scale)
-    stated = scene.robot.action_torques(scene.joint_names)
-    torque = np.array([own or limit for own, limit in zip(stated, torque, strict=True)])
+    stated = zip(scene.robot.stated(scene.joint_names), torque, strict=True)
+    torque = np.array([motor.get("action_torque", limit) for motor, limit in stated])
     return np.asarray(task.actions.scale * (torque / kp))
 
 
 def action_bounds(task: Task, scene: Scene) -> Values:
     """(joints, 2): the lowest and highest actions.
 
-    They reach the joints' limits. Where an event moves the targets, or targets are not clipped,
+    Actions reach the joints' limits. Where an event moves the targets, or targets are not clipped,
     an action may go as far either way as the farther limit is.
     """
     (robot,) = robot_constants(scene)

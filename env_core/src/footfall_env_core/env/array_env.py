@@ -59,7 +59,7 @@ class _PartialStep(NamedTuple):
 
 
 class ArrayEnv:
-    """Envs reset themselves when their episodes end. Build one with `make`."""
+    """A batch of envs, which reset themselves when their episodes end. Build one with `make`."""
 
     def __init__(
         self,
@@ -73,7 +73,7 @@ class ArrayEnv:
         clips: list[Clip] | None = None,
         is_new: bool = True,
     ) -> None:
-        """`clips` saves loading the task's. A new task's observations are checked at its reset."""
+        """Pass `clips` if they are loaded. If `is_new`, the first reset checks the observations."""
         self.task, self.scene, self.backend, self._is_new = task, scene, backend, is_new
         refuse_unsupported_motors(task, backend)
         self._must_read = not isinstance(backend, Publisher)
@@ -90,17 +90,15 @@ class ArrayEnv:
         self._step_limits = np.full(num_envs, plan.spec.max_episode_steps, np.int64)
         self._table = np.zeros((num_envs, plan.table.width), np.float32)
         self._read_contacts = self._connect_contact_sensor()
-        self._motors: MotorLink | None = None
-        if plan.has_motor_state:
-            self._motors = MotorLink(task, scene, plan, records, self._table, backend)
-        self._hooks = Hooks(task, plan, records, self.term_values)
+        has_motors = plan.has_motor_state
+        self._motors = MotorLink(plan, records, self._table, backend) if has_motors else None
+        self._hooks = Hooks(plan, records, self.term_values)
         self.program = Program(
             plan.stages, records, plan.robot, self._table, threads, compiled=terms_are_compiled()
         )
-        self._published = PhysicsState(*(records[name] for name in PhysicsState._fields))
+        self._published = records.as_tuple(PhysicsState)
         if isinstance(backend, Publisher):
-            bodies = BodyMotion(*(records[name] for name in BodyMotion._fields))
-            backend.publish_to(self._published, bodies)
+            backend.publish_to(self._published, records.as_tuple(BodyMotion))
         self._floor = None if task.reward_floor is None else FloorWatch(num_envs)
         self._blamed: set[str] = set()
         self._started = self._is_closed = self._is_inherited = False
@@ -111,7 +109,7 @@ class ArrayEnv:
             records[name][:] = nominal
         self.program.run("watch_parameters", self._all)
         self._table[:, plan.parameters_changed_at] = 0  # The backend starts with these.
-        if plan.has_motor_state:
+        if has_motors:
             self._table[:, plan.motors_changed_at] = 0
         self.program.run("startup", self._all)
 
@@ -123,7 +121,8 @@ class ArrayEnv:
                 self._restart(spare)
         if self._is_new and not self._started:
             self.check_observations_are_filled()
-        self._observe_new_episodes(self._all)
+        self.program.run("observe", self._all)
+        self._check_first_observations(self._all)
         self._started = True
         return self.observations()
 
@@ -172,12 +171,11 @@ class ArrayEnv:
 
     def term_values(self) -> dict[str, Floats]:
         """Each env's weighted rewards, terminations and metrics, at the last step."""
-        return dict(
-            zip(self._plan.value_names, self._table[:, self._plan.values].T.copy(), strict=True)
-        )
+        columns = self._table[:, self._plan.values].T.copy()
+        return dict(zip(self._plan.value_names, columns, strict=True))
 
     def parameters(self) -> Parameters:
-        return Parameters(*(self.records[name].copy() for name in Parameters._fields))
+        return self.records.as_tuple(Parameters, self._all)
 
     def diagnostics(self) -> dict[str, str]:
         """How this env runs, as recorded with a run."""
@@ -197,7 +195,7 @@ class ArrayEnv:
             "bodies": self._bodies(),
             "fields": {name: array.copy() for name, array in self._live_state().items()},
             "backend": self.backend.state_dict(),
-            "settings": self._hooks.settings.state_dict() if self._hooks.settings else {},
+            "settings": self._hooks.settings.state_dict(),
             "step_limits": self._step_limits.copy(),
             "nonfinite_resets": self.nonfinite_resets,
             "started": self._started,
@@ -225,7 +223,7 @@ class ArrayEnv:
         for name, array in live.items():
             array[...] = saved[name]
         self._step_limits[:] = state["step_limits"]
-        if self._hooks.settings is not None:
+        if self._hooks.enabled:
             self._hooks.settings.load_state_dict(state["settings"])
         self.program.run("watch_parameters", self._all)
         self._apply_parameters()
@@ -277,7 +275,12 @@ class ArrayEnv:
         plan, table, scope = self._plan, self._table, self.perf.scope
         spin_control.adapt()
         with scope("apply_action"):
-            self._apply_action(actions)
+            self._take_actions(actions)
+            self.program.run("apply_action", self._all)
+            self._apply_parameters()
+            if (pushed := np.flatnonzero(table[:, plan.pushed_at])).size:
+                self.backend.push(pushed, self.records["push_w"][pushed])
+                self.records["push_w"][pushed] = 0
         with scope("physics"):
             if self._motors is None:
                 self.backend.step(table[:, plan.targets])
@@ -307,25 +310,29 @@ class ArrayEnv:
                 self._restart(ended)
         with scope("observe"):
             self.program.run("observe", self._all)
-            if table[:, plan.observations.nonfinite_at].any():
-                diverged[self._replace_bad_observations()] = True
+            if (bad := np.flatnonzero(table[:, plan.observations.nonfinite_at])).size:
+                self._warn_of(self._culprit(plan.observations.terms, table[bad]))
+                diverged[bad] = True
+                self._restart(bad)
+                self.program.run("observe", bad)
+                self._check_first_observations(bad)
             log["nonfinite_resets"] = float(np.count_nonzero(diverged))
             self.nonfinite_resets += int(log["nonfinite_resets"])
             reward = table[:, plan.reward_at].copy()
             # An env that diverged has no final observation worth keeping.
             sound = ~diverged[ended]
-            last = {
-                name: last_rows[sound, span] for name, span in plan.observations.columns.items()
-            }
-        return _PartialStep(
-            reward, terminated | diverged, truncated & ~diverged, ended[sound], last, log
-        )
+            columns = plan.observations.columns
+            last = {group: last_rows[sound, span] for group, span in columns.items()}
+        terminated, truncated = terminated | diverged, truncated & ~diverged
+        return _PartialStep(reward, terminated, truncated, ended[sound], last, log)
 
     def _judge(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_], dict[str, float]]:
         """Find the envs that terminated and those that timed out, and run the hooks."""
         self.diverged = self._table[:, self._plan.diverged_at] != 0
         if self.diverged.any():
-            self._discard_values(self.diverged)
+            culprit = self._culprit(self._plan.scored, self._table[self.diverged])
+            self._warn_of(culprit or "the physics")
+            self._table[self.diverged, self._plan.values] = 0
         terminated = self._table[:, self._plan.terminated_at] != 0
         truncated = (self.records["step"] >= self._step_limits) & ~terminated
         return terminated, truncated, self._hooks.run(terminated, truncated)
@@ -345,7 +352,7 @@ class ArrayEnv:
         if not set(ContactForces._fields) <= set(self.records.names):
             return None
         if isinstance(self.backend, ContactSensor):
-            forces = ContactForces(*(self.records[name] for name in ContactForces._fields))
+            forces = self.records.as_tuple(ContactForces)
             self.backend.read_contacts(forces)  # The first call may set the sensors up.
             return partial(self.backend.read_contacts, forces)
         if needing := [t for t in self.task.terms() if t.enabled and "ground_force_w" in t.state]:
@@ -375,17 +382,8 @@ class ArrayEnv:
             )
         self._table[:, self._plan.actions] = actions
 
-    def _apply_action(self, actions: ArrayLike) -> None:
-        self._take_actions(actions)
-        self.program.run("apply_action", self._all)
-        self._apply_parameters()
-        pushes = self.records["push_w"]
-        if (pushed := np.flatnonzero(self._table[:, self._plan.pushed_at])).size:
-            self.backend.push(pushed, pushes[pushed])
-            pushes[pushed] = 0
-
     def _restart(self, ids: Ids) -> None:
-        self.records.begin_episode(ids)
+        self.records.episode[ids] = self.records.fresh_episode
         self._step_limits[ids] = self.spec.max_episode_steps
         self._place("reset", ids)
 
@@ -402,10 +400,8 @@ class ArrayEnv:
     def _apply_parameters(self) -> None:
         """Hand the backend the parameters that `watch_parameters` has seen change."""
         flags = self._table[:, self._plan.parameters_changed_at]
-        changed = np.flatnonzero(flags)
-        if changed.size:
-            parameters = Parameters(*(self.records[name][changed] for name in Parameters._fields))
-            self.backend.set_parameters(changed, parameters)
+        if (changed := np.flatnonzero(flags)).size:
+            self.backend.set_parameters(changed, self.records.as_tuple(Parameters, changed))
             flags[changed] = 0
         if self._motors is not None:
             self._motors.apply_changes()
@@ -422,21 +418,6 @@ class ArrayEnv:
             log["episode/return"] = float(self.records["episode_return"][ended].sum()) / ended.size
             log["episode/length"] = float(self.records["step"][ended].sum()) / ended.size
         return log
-
-    def _discard_values(self, diverged: NDArray[np.bool_]) -> None:
-        self._warn_of(self._culprit(self._plan.scored, self._table[diverged]) or "the physics")
-        self._table[diverged, self._plan.values] = 0
-
-    def _replace_bad_observations(self) -> Ids:
-        ids = np.flatnonzero(self._table[:, self._plan.observations.nonfinite_at])
-        self._warn_of(self._culprit(self._plan.observations.terms, self._table[ids]))
-        self._restart(ids)
-        self._observe_new_episodes(ids)
-        return ids
-
-    def _observe_new_episodes(self, ids: Ids) -> None:
-        self.program.run("observe", ids)
-        self._check_first_observations(ids)
 
     def _check_first_observations(self, ids: Ids) -> None:
         if self._table[ids, self._plan.observations.nonfinite_at].any():

@@ -29,7 +29,7 @@ def stand(env: Env, robot: RobotConstants) -> None:
 
 
 def lift_out_of_ground(env: Env) -> None:
-    """Raise the robot until no foot is below the ground. It follows the sensors."""
+    """Raise the robot until no foot is below the ground. Runs after `read_sensors`."""
     depth = 0.0
     for height in env.foot_height:
         depth = max(depth, -height)
@@ -42,7 +42,7 @@ def lift_out_of_ground(env: Env) -> None:
 
 
 def ignore_shins(env: Env, reach: Values) -> None:
-    """Engines give forces by body. With the foot clear of the ground, they are another shape's."""
+    """Zero the force of a foot clear of the ground: engines go by body, so it is the shin's."""
     for foot in range(len(reach)):
         if env.foot_height[foot] > reach[foot]:
             env.foot_force[foot] = 0.0
@@ -73,7 +73,7 @@ def clip_targets(env: Env, robot: RobotConstants) -> None:
 
 @state("sent_targets", QUEUE_LENGTH, "joints", reset=None)
 def hold_start_pose(env: Env) -> None:
-    """Until its first target arrives, a robot that has just been placed holds its pose."""
+    """Make a robot that has just been placed hold its pose until its first target arrives."""
     for age in range(QUEUE_LENGTH):
         for joint in range(len(env.target)):
             env.sent_targets[age, joint] = env.qpos[7 + joint]
@@ -131,25 +131,19 @@ def check_physics(env: Env, robot: RobotConstants) -> bool:
 
 @state("episode_return", dtype=np.float64)
 @state("terminated", dtype=bool, reset=None)  # kept, so that reset events can tell how it ended
-def score(
-    env: Env,
-    out: Values,
-    weights: Values,
-    floor: float,
-    rewards_at: int,
-    terminations_at: int,
-    metrics_at: int,
-    total_at: int,
-    diverged_at: int,
-    terminated_at: int,
-    floored_at: int,
-) -> None:
-    """Weight the rewards in place, and sum up the step. The metrics end where the total is."""
+def score(env: Env, out: Values, weights: Values, floor: float, terminations: int) -> None:
+    """Weight the rewards in place, and sum up the step.
+
+    `out` has the result of `check_physics`, the rewards, the terminations and the metrics, and
+    then three columns to fill.
+    """
+    diverged_at, rewards_at, terminations_at = 0, 1, 1 + len(weights)
+    total_at, terminated_at, floored_at = len(out) - 3, len(out) - 2, len(out) - 1
     total, ended = 0.0, False
     for i in range(len(weights)):
         out[rewards_at + i] *= weights[i]
         total += out[rewards_at + i]
-    for i in range(terminations_at, metrics_at):
+    for i in range(terminations_at, terminations_at + terminations):
         ended = ended or out[i] != 0
     out[total_at], out[terminated_at] = max(total, floor), ended
     out[floored_at] = total < floor
@@ -159,33 +153,33 @@ def score(
     env.terminated = out[terminated_at] != 0
 
 
-def watch_parameters(env: Env, out: Values, copy_at: int, changed_at: int) -> None:
-    """Raise a flag if the physical parameters differ from their copy, and update the copy."""
-    changed = _update(out, copy_at, env.friction)
+def watch_parameters(env: Env, out: Values) -> None:
+    """Keep a copy of the physical parameters in `out[1:]`, and raise `out[0]` if they changed."""
+    changed = _update(out, 1, env.friction)
     joints, bodies = len(env.kp_scale), len(env.mass_scale)
     for joint in range(joints):
-        changed |= _update(out, copy_at + 1 + joint, env.kp_scale[joint])
-        changed |= _update(out, copy_at + 1 + joints + joint, env.kd_scale[joint])
+        changed |= _update(out, 2 + joint, env.kp_scale[joint])
+        changed |= _update(out, 2 + joints + joint, env.kd_scale[joint])
     for body in range(bodies):
-        first = copy_at + 1 + 2 * joints + 4 * body
+        first = 2 + 2 * joints + 4 * body
         changed |= _update(out, first + 3, env.mass_scale[body])
         for axis in range(3):
             changed |= _update(out, first + axis, env.com_offset[body, axis])
     if changed:
-        out[changed_at] = 1.0
+        out[0] = 1.0
 
 
-def watch_motors(env: Env, out: Values, copy_at: int, changed_at: int) -> None:
+def watch_motors(env: Env, out: Values) -> None:
     """As `watch_parameters`, for the fields of `@motor_state`."""
-    changed = _update(out, copy_at, env.latency_s)
+    changed = _update(out, 1, env.latency_s)
     for joint in range(len(env.torque_scale)):
-        first = copy_at + 1 + 4 * joint
+        first = 2 + 4 * joint
         changed |= _update(out, first, env.joint_friction[joint])
         changed |= _update(out, first + 1, env.joint_damping[joint])
         changed |= _update(out, first + 2, env.armature_scale[joint])
         changed |= _update(out, first + 3, env.torque_scale[joint])
     if changed:
-        out[changed_at] = 1.0
+        out[0] = 1.0
 
 
 def _update(out: Values, column: int, value: float) -> bool:

@@ -1,32 +1,80 @@
-"""Runs a task's hooks, and keeps their state."""
+"""Runs a task's hooks, and keeps their state and the settings that they change."""
 
+import copy
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from footfall_env_core.env.live_settings import LiveSettings
+from footfall_env_core import settings
 from footfall_env_core.env.plan import Plan
 from footfall_env_core.errors import InputError, RunError
-from footfall_env_core.state import PUBLISHED, EnvRecords, Fields, Values
-from footfall_env_core.task import Task
+from footfall_env_core.state import PUBLISHED, EnvRecords, Fields, Values, robot_fields
 from footfall_env_core.task.clip_sampler import count_failures
-from footfall_env_core.term import Hook
+from footfall_env_core.term import Hook, enabled
 
-TermValues = Callable[[], Mapping[str, NDArray[np.float32]]]
+TermValues = Callable[[], Mapping[str, Values]]
+
+
+class LiveSettings:
+    """Changes reward weights and terms' parameters while an env runs, for curricula."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._settings = plan, settings.by_path(plan.task)
+        self._rewards = list(enabled(plan.task.rewards).values())
+        self._changed: dict[str, Any] = {}
+
+    def get(self, path: str) -> Any:
+        return self._changed.get(settings.find_path(path, self._settings), self.initial(path))
+
+    def initial(self, path: str) -> Any:
+        owner, name, _ = self._settings[settings.find_path(path, self._settings)]
+        return owner[name]
+
+    def set(self, path: str, value: Any) -> None:
+        path = settings.find_path(path, self._settings)
+        owner, name, kind = self._settings[path]
+        value = settings.convert(path, value, kind)
+        weights = [i for i, reward in enumerate(self._rewards) if vars(reward) is owner]
+        terms = [bound for bound in self._plan.table.bound if bound.term.parameters is owner]
+        if weights and name == "weight":
+            self._plan.reward_weights[weights] = value * self._plan.spec.control_dt
+        elif terms:
+            for bound in terms:
+                _check_fits(path, value, bound.values[name])
+                bound.set_value(name, value)
+        else:
+            raise InputError(
+                f"a hook cannot set {path}. It can set the weights and parameters of enabled terms."
+            )
+        self._changed[path] = value
+
+    def state_dict(self) -> dict[str, Any]:
+        return copy.deepcopy(self._changed)
+
+    def load_state_dict(self, changed: dict[str, Any]) -> None:
+        for path in self._changed.keys() - changed.keys():
+            self.set(path, self.initial(path))
+        for path, value in changed.items():
+            self.set(path, value)
+
+
+def _check_fits(path: str, value: Any, compiled: Any) -> None:
+    """Refuse a value that lacks the type or the shape for which its term was compiled."""
+    if np.shape(value) != compiled.shape:
+        raise InputError(f"{path} cannot be {value!r}: it must keep its length.")
+    if compiled.dtype.kind != "f" and (np.asarray(value, compiled.dtype) != value).any():
+        raise InputError(
+            f"{path} cannot be {value!r}: it began as a whole number. Start it as a float, "
+            "such as 1.0."
+        )
 
 
 class HookBatch:
     """The `Batch` of one hook."""
 
     def __init__(
-        self,
-        hook: Hook,
-        plan: Plan,
-        records: EnvRecords,
-        live: LiveSettings,
-        values: TermValues,
+        self, hook: Hook, plan: Plan, records: EnvRecords, live: LiveSettings, values: TermValues
     ) -> None:
         self.envs: Any = Fields(records.views, read_only=PUBLISHED)
         self.motion = plan.motion.reference if plan.motion else None
@@ -38,7 +86,7 @@ class HookBatch:
         self.state: Any = Fields(self.saved)
 
     @property
-    def values(self) -> Mapping[str, NDArray[np.float32]]:
+    def values(self) -> Mapping[str, Values]:
         return self._values()
 
     @property
@@ -52,33 +100,29 @@ class HookBatch:
         self._position, self._rng = (steps, index), None
 
     def _initial(self, first: Any) -> Values:
-        """Plain numbers become floats, so that `level=0` can later be 0.5."""
+        """A state's first value. Numbers become floats, so that `level=0` can later be 0.5."""
         if callable(first):
             return np.asarray(first(self))
         return first.copy() if isinstance(first, np.ndarray) else np.array(first, np.float64)
 
 
 class Hooks:
-    def __init__(self, task: Task, plan: Plan, records: EnvRecords, values: TermValues) -> None:
-        self._hooks = task.enabled_hooks()
+    def __init__(self, plan: Plan, records: EnvRecords, values: TermValues) -> None:
+        self.enabled, self.settings = plan.task.enabled_hooks(), LiveSettings(plan)
         self._steps = np.zeros((), np.int64)
         self._batches: dict[str, HookBatch] = {}
         self._arguments: dict[str, dict[str, Any]] = {}
-        self.settings = LiveSettings(task, plan) if self._hooks else None
-        scene = plan.table.scene
-        robot = {name: plan.robot[0][name] for name in plan.robot.dtype.names or ()}
-        for name, hook in self._hooks.items():
-            assert self.settings is not None
+        for name, hook in self.enabled.items():
             self._batches[name] = batch = HookBatch(hook, plan, records, self.settings, values)
-            given = {key: v(scene) if callable(v) else v for key, v in hook.parameters.items()}
-            given |= {"batch": batch, "robot": Fields(robot, robot), "dt": plan.spec.control_dt}
+            given = {key: v(plan.scene) if callable(v) else v for key, v in hook.parameters.items()}
+            given |= {"batch": batch, "robot": robot_fields(plan.robot), "dt": plan.spec.control_dt}
             self._arguments[name] = {key: given[key] for key in hook.arguments}
 
     def run(self, terminated: Values, truncated: Values) -> dict[str, float]:
-        """Returns what the hooks want logged."""
+        """Run each hook, and return what they want logged."""
         log: dict[str, float] = {}
         self._steps += 1
-        for index, (name, hook) in enumerate(self._hooks.items()):
+        for index, (name, hook) in enumerate(self.enabled.items()):
             self._batches[name].begin(terminated, truncated, int(self._steps), index)
             where = f"the hook {name!r}, {hook.location},"
             try:
@@ -102,7 +146,7 @@ class Hooks:
             for name, batch in self._batches.items()
             for key, values in batch.saved.items()
         }
-        return saved | ({"hook/steps": self._steps} if self._hooks else {})
+        return saved | ({"hook/steps": self._steps} if self.enabled else {})
 
 
 def _as_log(name: str, result: Any, where: str) -> dict[str, float]:

@@ -8,14 +8,12 @@ from footfall_env_core.backend import (
     MOTOR_FEATURES,
     TORQUE_SPEED_LIMIT,
     Backend,
-    Floats,
     Ids,
     MotorModel,
     MotorParameters,
 )
 from footfall_env_core.env.plan import Plan
 from footfall_env_core.errors import InputError, UnsupportedError
-from footfall_env_core.scene import Scene
 from footfall_env_core.state import EnvRecords, Values
 from footfall_env_core.task import Task
 from footfall_env_core.task.checks import check_latency
@@ -40,20 +38,12 @@ def refuse_unsupported_motors(task: Task, backend: Backend) -> None:
 
 
 class MotorLink:
-    """It sets the fields to their nominal values, with which the backend starts."""
+    """Passes the records' motor fields to a backend. They start nominal, as the backend does."""
 
-    def __init__(
-        self,
-        task: Task,
-        scene: Scene,
-        plan: Plan,
-        records: EnvRecords,
-        table: Floats,
-        backend: Backend,
-    ) -> None:
-        self._task, self._records, self._backend = task, records, backend
+    def __init__(self, plan: Plan, records: EnvRecords, table: Values, backend: Backend) -> None:
+        self._task, self._records, self._backend = plan.task, records, backend
         self._model = cast(MotorModel, backend)
-        self._nominal = MotorParameters.nominal(scene, 1)._asdict() | {"latency_s": 0.0}
+        self._nominal = MotorParameters.nominal(plan.scene, 1)._asdict() | {"latency_s": 0.0}
         self._offered = [name for name, need in MOTOR_FEATURES.items() if _has(backend, need)]
         self._changed = table[:, plan.motors_changed_at]
         self._targets, self._earlier = table[:, plan.targets], table[:, plan.earlier_targets]
@@ -66,15 +56,18 @@ class MotorLink:
         if not (ids := np.flatnonzero(self._changed)).size:
             return
         self.check(ids)
-        fields = {name: self._records[name][ids] for name in MotorParameters._fields}
-        if not set(fields).isdisjoint(self._offered):
-            self._model.set_motors(ids, MotorParameters(**fields))
+        if any(name in self._offered for name in MotorParameters._fields):
+            self._model.set_motors(ids, self._records.as_tuple(MotorParameters, ids))
         self._changed[ids] = 0
 
     def check(self, ids: Ids) -> None:
         """Refuse values of these envs' motors that no engine, or not this one, can take."""
-        for name in MOTOR_FEATURES:
-            self._check(name, self._records[name][ids])
+        for name, feature in MOTOR_FEATURES.items():
+            values = self._records[name][ids]  # A user's event or hook may have written anything.
+            if (wrong := values[~(np.isfinite(values) & (values >= 0))]).size:
+                raise InputError(f"env.{name} must be finite and not negative, got {wrong[0]:g}.")
+            if name not in self._offered and (values != self._nominal[name]).any():
+                _require(self._backend, feature, f"env.{name}")
         check_latency(self._task, float(self._records["latency_s"][ids].max()), "env.latency_s")
 
     def step(self) -> None:
@@ -82,13 +75,6 @@ class MotorLink:
             self._model.step_late(self._targets, self._earlier, self._delay_s)
         else:
             self._backend.step(self._targets)
-
-    def _check(self, name: str, values: Values) -> None:
-        """A user's own event or hook may have written anything."""
-        if (wrong := values[~(np.isfinite(values) & (values >= 0))]).size:
-            raise InputError(f"env.{name} must be finite and not negative, got {wrong[0]:g}.")
-        if name not in self._offered and (values != self._nominal[name]).any():
-            _require(self._backend, MOTOR_FEATURES[name], f"env.{name}")
 
 
 def _has(backend: Backend, feature: str) -> bool:

@@ -1,34 +1,22 @@
 """Lays out a task's observations: their noise, delay and history, and the groups they form."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from footfall_env_core import mirror
-from footfall_env_core.env import observation_terms
+from footfall_env_core.draws import advance, unit
+from footfall_env_core.env.builtin_terms import all_sane
 from footfall_env_core.env.table import TableLayout
 from footfall_env_core.errors import InputError, unknown_name
-from footfall_env_core.state import Values, resolve_size
+from footfall_env_core.state import Env, Values, resolve_size
 from footfall_env_core.task import ObservationGroup, Task
 from footfall_env_core.term import enabled
 from footfall_env_core.vec_env import Mirror
 
-
-class Queue(NamedTuple):
-    """One term's last frames, oldest first."""
-
-    source: int  # where its newest frame is
-    start: int
-    width: int  # of a frame
-    size: int
-
-
-class Delay(NamedTuple):
-    column: int  # holds the delay that this episode drew
-    shortest: int
-    longest: int
+_Source = tuple[str, bool]  # a term's name, and whether its values have their noise
 
 
 class Window(NamedTuple):
@@ -40,16 +28,6 @@ class Window(NamedTuple):
     width: int = 0
     shortest: int = 0
     longest: int = 0
-
-
-class Copy(NamedTuple):
-    target: int
-    source: int
-    size: int
-    delay_at: int
-    width: int
-    shortest: int
-    longest: int
 
 
 class ObservationLayout:
@@ -65,19 +43,17 @@ class ObservationLayout:
         ]
         # Groups share one draw of noise, as they would one sensor.
         noisy = [n for n in self._terms if any(g.noisy and n in g.terms for g in groups.values())]
-        noisy_at = table.width
         frames |= {(name, True): table.take(self._widths[name]) for name in noisy}
-        self.nonfinite_at, self.placed_at = table.take_one(), table.take_one()
+        self.nonfinite_at = table.take_one()
         noise = [self._terms[name].noise * task.noise_scale for name in noisy]
-        add_noise = table.bind_to_row(
-            observation_terms.add_noise,
-            sources=np.r_[(np.zeros(0, int), *(frames[name, False] for name in noisy))],
+        noise_term = table.built_in(
+            add_noise,
+            slice(exact_at, table.width),
+            sources=np.r_[(np.zeros(0, int), *(frames[name, False] for name in noisy))] - exact_at,
             noise=np.repeat(noise, [self._widths[name] for name in noisy]),
-            exact_at=exact_at,
-            noisy_at=noisy_at,
-            nonfinite_at=self.nonfinite_at,
         )
-        self.stage = [*self.terms, add_noise]
+        self.placed_at = table.take_one()
+        self.stage = [*self.terms, noise_term]
         first = table.width
         windows = self._lay_out_history(frames)
         self.history = slice(first, table.width)
@@ -104,36 +80,30 @@ class ObservationLayout:
             for name, group in self._groups.items()
         } | {"action": mirror.joints(scene)}
 
-    def _lay_out_history(
-        self, frames: Mapping[tuple[str, bool], slice]
-    ) -> dict[tuple[str, bool], Window]:
+    def _lay_out_history(self, frames: Mapping[_Source, slice]) -> dict[_Source, Window]:
         table, windows, queues = self._table, {}, []
-        delays: dict[str, Delay] = {}
+        delay_at: dict[str, int] = {}  # the column that holds the delay that an episode drew
         for (name, is_noisy), frame in frames.items():
             term, width = self._terms[name], self._widths[name]
             shortest, longest = term.delay_range
             if term.history == 1 and longest == 0:
                 windows[name, is_noisy] = Window(frame.start, width)
                 continue
-            if name not in delays:
-                delays[name] = Delay(table.take_one(), shortest, longest)
+            if name not in delay_at:
+                delay_at[name] = table.take_one()
             size, shown = (term.history + longest) * width, term.history * width
             columns = table.take(size)
-            queues.append(Queue(frame.start, columns.start, width, size))
+            queues.append((frame.start, columns.start, width, size))
             windows[name, is_noisy] = Window(
-                columns.stop - shown, shown, delays[name].column, width, shortest, longest
+                columns.stop - shown, shown, delay_at[name], width, shortest, longest
             )
         if queues:
-            record = table.bind_to_row(
-                observation_terms.record_history,
-                queues=_rows(queues),
-                delays=_rows(delays.values()),
-                placed_at=self.placed_at,
-            )
-            self.stage.append(record)
+            delays = [(column, *self._terms[name].delay_range) for name, column in delay_at.items()]
+            layout = {"queues": queues, "delays": delays, "placed_at": self.placed_at}
+            self.stage.append(table.built_in(record_history, slice(0, table.width), **layout))
         return windows
 
-    def _lay_out_groups(self, windows: Mapping[tuple[str, bool], Window]) -> dict[str, slice]:
+    def _lay_out_groups(self, windows: Mapping[_Source, Window]) -> dict[str, slice]:
         table, columns, copies = self._table, {}, []
         for name, group in self._groups.items():
             parts = [windows[term, bool(group.noisy)] for term in group.terms]
@@ -142,10 +112,10 @@ class ObservationLayout:
                 columns[name] = slice(parts[0].start, parts[-1].start + parts[-1].size)
                 continue
             first = table.width
-            copies += [Copy(table.take(part.size).start, *part) for part in parts]
+            copies += [(table.take(part.size).start, *part) for part in parts]
             columns[name] = slice(first, table.width)
         if copies:
-            self.stage.append(table.bind_to_row(observation_terms.gather, copies=_rows(copies)))
+            self.stage.append(table.built_in(gather, slice(0, table.width), copies=copies))
         return columns
 
 
@@ -180,5 +150,55 @@ def _checked(name: str, group: ObservationGroup, task: Task) -> ObservationGroup
     return ObservationGroup(terms, name == "actor" if group.noisy is None else group.noisy)
 
 
-def _rows(rows: Iterable[tuple[int, ...]]) -> Values:
-    return np.array(list(rows), np.int64)
+# The terms below turn what observations wrote into groups.
+
+
+def add_noise(env: Env, out: Values, sources: Values, noise: Values) -> None:
+    """Copy the `sources` columns with uniform noise.
+
+    `out` has the exact values, then the noisy copies, and last a flag for any that is not finite.
+    """
+    nonfinite_at = len(out) - 1
+    noisy_at = nonfinite_at - len(sources)
+    noisy, rng = out[noisy_at:], env.rng
+    stream = (rng[0], rng[1], rng[2], rng[3])  # held in registers over these many draws
+    for i in range(len(sources)):
+        error = 0.0
+        if noise[i] > 0:
+            drawn, stream = advance(stream)
+            error = noise[i] * (2.0 * drawn - 1.0)
+        noisy[i] = out[sources[i]] + error
+    rng[0], rng[1], rng[2], rng[3] = stream
+    out[nonfinite_at] = not all_sane(out[:noisy_at])
+
+
+def record_history(env: Env, out: Values, queues: Values, delays: Values, placed_at: int) -> None:
+    """Append the newest frames to their queues. A robot just placed fills them, and draws delays.
+
+    `out` is the env's whole row. A queue holds one term's last frames, oldest first.
+    """
+    for q in range(len(queues)):
+        source, start, width, size = queues[q, 0], queues[q, 1], queues[q, 2], queues[q, 3]
+        newest = start + size - width
+        for frame in range(start, start + size, width):
+            for i in range(width):
+                is_new = frame == newest or out[placed_at] != 0
+                out[frame + i] = out[source + i] if is_new else out[frame + width + i]
+    if out[placed_at]:
+        for d in range(len(delays)):
+            column, shortest, longest = delays[d, 0], delays[d, 1], delays[d, 2]
+            extra = int(unit(env) * (longest - shortest + 1)) if longest > shortest else 0
+            out[column] = shortest + extra
+        out[placed_at] = 0.0
+
+
+def gather(out: Values, copies: Values) -> None:
+    """Put groups together in the env's row. Each of `copies` is a target column and a `Window`."""
+    for c in range(len(copies)):
+        target, source, size = copies[c, 0], copies[c, 1], copies[c, 2]
+        delay_at, width = copies[c, 3], copies[c, 4]
+        # Trying each delay that it may have drawn keeps the indices known when this is traced.
+        for delay in range(copies[c, 5], copies[c, 6] + 1):
+            if delay_at < 0 or out[delay_at] == delay:
+                for i in range(size):
+                    out[target + i] = out[source - delay * width + i]

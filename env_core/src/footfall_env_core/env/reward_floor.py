@@ -14,7 +14,7 @@ class FloorWatch:
         self._streak, self._has_warned = 0, False
 
     def record(self, share: float, log: Mapping[str, float]) -> None:
-        """`share` is that of the envs whose reward was raised to the floor at this step."""
+        """Note the share of envs whose reward this step raised to the floor, and warn once."""
         self._streak = self._streak + 1 if share >= _NEARLY_ALL else 0
         if self._streak >= self._patience and not self._has_warned:
             self._has_warned = True

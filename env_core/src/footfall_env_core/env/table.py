@@ -27,6 +27,8 @@ class TableLayout:
         self.bound.append(BoundTerm(name, term, self.scene, columns, self._motion))
         return self.bound[-1]
 
-    def bind_to_row(self, function: Callable[..., Any], **parameters: Any) -> BoundTerm:
-        """A built-in term whose `out` is the whole row so far. Its parameters name the columns."""
-        return self.bind(function.__name__, Term(function, **parameters), slice(0, self.width))
+    def built_in(
+        self, function: Callable[..., Any], columns: slice = slice(0, 0), **parameters: Any
+    ) -> BoundTerm:
+        """Bind one of the env's own terms, under the name of its function."""
+        return self.bind(function.__name__, Term(function, **parameters), columns)

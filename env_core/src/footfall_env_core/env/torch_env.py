@@ -33,14 +33,11 @@ class TorchEnv:
             result = self.array_env.run_stages(on_host)
             with self.perf.scope("observe"):
                 obs = self._groups(result.obs)
-                return StepResult(
-                    obs,
-                    self._tensor(result.reward),
-                    self._tensor(result.terminated),
-                    self._tensor(result.truncated),
-                    obs if result.final_obs is result.obs else self._groups(result.final_obs),
-                    result.log,
-                )
+                is_same = result.final_obs is result.obs
+                final_obs = obs if is_same else self._groups(result.final_obs)
+                scalars = (result.reward, result.terminated, result.truncated)
+                reward, terminated, truncated = map(torch.from_numpy, scalars)
+                return StepResult(obs, reward, terminated, truncated, final_obs, result.log)
 
     def observations(self) -> dict[str, torch.Tensor]:
         return self._groups(self.array_env.observations())
@@ -55,7 +52,7 @@ class TorchEnv:
         self.array_env.close()
 
     def _step_for_device(self, actions: NDArray[Any]) -> StepResult[torch.Tensor]:
-        """One copy takes everything up. Of the final observations it takes those that differ."""
+        """Step, and upload all results in one copy: of `final_obs`, only the rows that differ."""
         *scalars, restarted, last, log = self.array_env._advance(actions)
         with self.perf.scope("upload"):
             views = self.array_env._observation_views()
@@ -69,11 +66,8 @@ class TorchEnv:
                 final_obs = {name: obs[name].index_copy(0, ids, each) for name, each in rows}
         return StepResult(obs, reward, terminated, truncated, final_obs, log)
 
-    def _tensor(self, array: NDArray[Any]) -> torch.Tensor:
-        return torch.from_numpy(array).to(self.device)
-
     def _groups(self, groups: Mapping[str, NDArray[Any]]) -> dict[str, torch.Tensor]:
-        return {name: self._tensor(array) for name, array in groups.items()}
+        return {name: torch.from_numpy(array).to(self.device) for name, array in groups.items()}
 
 
 def _to_host(actions: torch.Tensor) -> NDArray[Any]:

@@ -9,7 +9,7 @@ _ALIGNMENT = 16  # bytes, as vectorised kernels expect
 
 
 def upload(tensors: Sequence[Tensor], device: torch.device) -> list[Tensor]:
-    """Copies on `device`. The originals may be changed as soon as this returns."""
+    """Copy the tensors to `device`. The originals may be changed as soon as this returns."""
     sizes = [-(-each.nbytes // _ALIGNMENT) * _ALIGNMENT for each in tensors]
     # torch reuses a pinned block only once the copy from it has ended.
     staging = torch.empty(sum(sizes), dtype=torch.uint8, pin_memory=device.type == "cuda")

@@ -67,22 +67,21 @@ class Robot(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
 
     @property
     def has_speeds(self) -> bool:
-        """Whether it gives no-load speeds, which `Physics.torque_speed_limit` needs."""
+        """Whether any motor has a no-load speed, which `Physics.torque_speed_limit` needs."""
         return any(motor.speed is not None for motor in self.motors)
 
     def servos(self, joints: Sequence[str]) -> list[Servo]:
-        return list(map(_servo, joints, self._stated(joints)))
+        return list(map(_servo, joints, self.stated(joints)))
 
     def speeds(self, joints: Sequence[str]) -> list[float | None]:
         """Each joint's no-load speed, where the description gives one."""
-        return [fields.get("speed") for fields in self._stated(joints)]
+        return [fields.get("speed") for fields in self.stated(joints)]
 
-    def action_torques(self, joints: Sequence[str]) -> list[float | None]:
-        """Each joint's `action_torque`, where the description gives one."""
-        return [fields.get("action_torque") for fields in self._stated(joints)]
+    def stated(self, joints: Sequence[str]) -> list[dict[str, float]]:
+        """The fields that `motors` give each joint.
 
-    def _stated(self, joints: Sequence[str]) -> list[dict[str, float]]:
-        """A later entry changes the fields it sets. With torque and armature, it starts anew."""
+        A later entry changes the fields it sets. With torque and armature, it starts anew.
+        """
         stated: list[dict[str, float]] = [{} for _ in joints]
         for motor in self.motors:
             fields = msgspec.to_builtins(motor)
@@ -129,14 +128,13 @@ def load_robot(name: str) -> Robot:
     if not robot.feet:
         raise InputError(f"the robot description {path} names no feet.")
     folder = path.absolute().parent
-    model, visuals = (
-        str(model_path(file, folder)) for file in (robot.model, robot.visuals or robot.model)
-    )
-    return msgspec.structs.replace(robot, model=model, visuals=visuals)
+    model = model_path(robot.model, folder)
+    visuals = model_path(robot.visuals, folder) if robot.visuals else model
+    return msgspec.structs.replace(robot, model=str(model), visuals=str(visuals))
 
 
 def mirrored_name(name: str, swaps: Sequence[tuple[str, str]]) -> str:
-    """By the first pair that applies. One that holds the whole name comes before any other."""
+    """The partner's name, by a pair that holds the whole name, or else the first that applies."""
     directions = [direction for a, b in swaps for direction in ((a, b), (b, a))]
     directions.sort(key=lambda direction: direction[0] != name)
     return next((name.replace(a, b) for a, b in directions if a in name), name)

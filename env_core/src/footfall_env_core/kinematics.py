@@ -21,7 +21,7 @@ from footfall_env_core.vectors import (
 
 
 def place_bodies(env: Env, robot: RobotConstants) -> None:
-    """Each body's pose and velocity. After a step, a `Publisher` has written these already."""
+    """Derive each body's pose and velocity. After a step, a `Publisher` has done so already."""
     qpos, qvel = env.qpos, env.qvel
     quat = (qpos[3], qpos[4], qpos[5], qpos[6])
     put_row(env.body_pos_w, 0, (qpos[0], qpos[1], qpos[2]))
@@ -33,7 +33,7 @@ def place_bodies(env: Env, robot: RobotConstants) -> None:
 
 
 def read_sensors(env: Env, robot: RobotConstants) -> None:
-    """What the joints, the base and the feet would measure. It follows `place_bodies`."""
+    """Derive what the joints, the base and the feet would measure. Runs after `place_bodies`."""
     qpos, qvel = env.qpos, env.qvel
     for joint in range(len(env.joint_pos)):
         env.joint_pos[joint] = qpos[7 + joint]
@@ -59,9 +59,8 @@ def _link(env: Env, robot: RobotConstants, body: int) -> None:
     lin_vel = add(row3(env.body_lin_vel_w, parent), cross(ang_vel, arm))
     for joint in range(robot.body_joints[body, 0], robot.body_joints[body, 1]):
         axis, anchor = row3(robot.joint_axis, joint), row3(robot.joint_anchor, joint)
-        turned = multiply(
-            quat, from_axis_angle(axis, env.qpos[7 + joint] - robot.joint_zero[joint])
-        )
+        angle = env.qpos[7 + joint] - robot.joint_zero[joint]
+        turned = multiply(quat, from_axis_angle(axis, angle))
         new_ang_vel = add(ang_vel, scale(rotate(quat, axis), env.qvel[6 + joint]))
         if anchor[0] != 0 or anchor[1] != 0 or anchor[2] != 0:
             # The hinge is off the body's origin, which swings around it.

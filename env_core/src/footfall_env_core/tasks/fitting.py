@@ -14,7 +14,7 @@ _FULL_TOUCH_WEIGHT = 100.0  # N: a lighter robot's contacts count from less than
 
 
 class Size(NamedTuple):
-    """What a tuned value is multiplied by. It is 1 for the robot that it was tuned on."""
+    """The factors on tuned values. Each is 1 for the robot on which they were tuned."""
 
     length: float = 1.0
     time: float = 1.0
@@ -48,5 +48,5 @@ def times(factor: float, *values: float) -> tuple[float, ...]:
 
 
 def scaled(factor: float, value: float) -> float:
-    """Rounded, since users read these in config.toml."""
+    """The product, rounded to three figures, since users read it in config.toml."""
     return float(f"{factor * value:.3g}")

@@ -24,14 +24,13 @@ def getup(robot: str = "go2") -> Task:
     walking = following_commands(robot, size)
     observations = {k: v for k, v in walking.observations.items() if k not in ("command", "clock")}
     del walking.randomisation["push"]
+    start = Event(recovery.start_fallen, on="reset", poses=recovery.fallen_poses(512, 0))
     return Task(
         robot=robot,
         physics=Physics(dt=min(walking.physics.dt, 0.02 / 3), collisions="all"),
         episode_s=scaled(size.time, 3.0),
         actions=Actions(scale=scaled(size.softness, 1.0), max_delay_steps=1),
-        events={
-            "start": Event(recovery.start_fallen, on="reset", poses=recovery.fallen_poses(512, 0))
-        },
+        events={"start": start},
         randomisation=walking.randomisation,
         observations=observations,
         rewards={
@@ -70,10 +69,9 @@ def _recipes(is_biped: bool) -> dict[str, dict[str, Any]]:
 
 def _evaluation(deadline_s: float) -> Evaluation:
     """From poses that training never saw, stand by the deadline, and at every step for 2 s more."""
+    start = Event(recovery.start_fallen, on="reset", poses=recovery.fallen_poses(256, 1))
     return Evaluation(
-        events={
-            "start": Event(recovery.start_fallen, on="reset", poses=recovery.fallen_poses(256, 1))
-        },
+        events={"start": start},
         terminations={
             "down": Termination(recovery.is_down, after_s=deadline_s),
             "trembling": Termination(recovery.trembles, after_s=deadline_s),

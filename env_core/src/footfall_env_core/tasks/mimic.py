@@ -63,6 +63,7 @@ def _mimic(robot: str, anatomy: "Anatomy") -> Task:
     seen["foot_contact"] = Observation(observations.foot_contact, privileged=True)
 
     published, straying = task.rewards, task.terminations["limb_height"].parameters["limit"]
+    contacts = published["contacts"]
     watched = bodies(pattern_of([table.anchor, *anatomy.feet, *table.hands]))
     task.rewards = {
         "anchor_orientation": Reward(tracking.track_anchor_orientation, 3.0, std=0.4),
@@ -79,12 +80,10 @@ def _mimic(robot: str, anatomy: "Anatomy") -> Task:
         "feet": Reward(tracking.track_feet, 5.5, **published["feet"].parameters),
         "action_rate": Reward(costs.action_rate, -0.2),
         "joint_limits": Reward(costs.joint_limits, -2.0),
-        "contacts": published["contacts"],
+        "contacts": contacts,
         "self_contact": published["self_contact"],
         # Those two only count, and so have no gradient.
-        "contact_forces": Reward(
-            costs.contact_forces, -1.0, bodies=published["contacts"].parameters["bodies"]
-        ),
+        "contact_forces": Reward(costs.contact_forces, -1.0, bodies=contacts.parameters["bodies"]),
     }
     task.reward_floor = 0.0
     # PPO and FlashSAC learn sooner if they leave the arms to follow the reference by themselves.

@@ -29,7 +29,7 @@ def g1_track(robot: str = "g1") -> Task:
 
 
 def g1_unless_tracked(robot: str) -> "Anatomy":
-    """A description without a `[tracking]` table is taken for a G1 with fewer joints."""
+    """The robot's anatomy, or G1's for one without `[tracking]`: a G1 with fewer joints."""
     return anatomy_of(robot if load_robot(robot).tracking else "g1")
 
 
@@ -45,6 +45,8 @@ def track(robot: str, anatomy: "Anatomy") -> Task:
     extremities = pattern_of([*anatomy.feet, *table.hands])
     # A larger robot gets no more room to stray.
     reach = scaled(min(size.length, 1), 0.25)
+    foot_std, load = scaled(size.length, 0.06), float(f"{anatomy.weight:.2g}")
+    foot_height = _straying(pattern_of(anatomy.feet), 0.08, enabled=False)
     return Task(
         robot=robot,
         motion=Motion(bodies=tracked, anchor=anchor),
@@ -99,27 +101,13 @@ def track(robot: str, anatomy: "Anatomy") -> Task:
             "body_orientations": Reward(tracking.track_body_orientations, 1.0, std=0.4),
             "body_lin_vel": Reward(tracking.track_body_lin_vel, 1.0, std=1.0),
             "body_ang_vel": Reward(tracking.track_body_ang_vel, 1.0, std=3.14),
-            "feet": Reward(
-                tracking.track_feet,
-                4.0,
-                std=scaled(size.length, 0.06),
-                load=float(f"{anatomy.weight:.2g}"),
-                enabled=False,
-            ),
+            "feet": Reward(tracking.track_feet, 4.0, std=foot_std, load=load, enabled=False),
             "action_rate": Reward(costs.action_rate, -0.1),
             "joint_limits": Reward(costs.joint_limits, -10.0, free_share=0.9),
             "contacts": Reward(costs.contacts, -0.1, bodies=bodies(f"(?!(?:{extremities})$).*")),
             "self_contact": Reward(contacts.touches_itself, -10.0, outline=contacts.body_outlines),
         },
-        terminations=_terminations(anchor, extremities, reach)
-        | {
-            "foot_height": Termination(
-                tracking.strayed_in_height,
-                bodies=bodies(pattern_of(anatomy.feet)),
-                limit=0.08,
-                enabled=False,
-            )
-        },
+        terminations=_terminations(anchor, extremities, reach) | {"foot_height": foot_height},
         metrics=_metrics(),
         evaluation=_evaluation(_terminations(anchor, extremities, reach)),
         training=_recipes(),
@@ -178,14 +166,15 @@ def _recipes() -> dict[str, dict[str, Any]]:
 
 def _terminations(anchor: str, extremities: str, reach: float) -> dict[str, Termination]:
     return {
-        "anchor_height": Termination(
-            tracking.strayed_in_height, bodies=bodies(anchor), limit=reach
-        ),
-        "limb_height": Termination(
-            tracking.strayed_in_height, bodies=bodies(extremities), limit=reach
-        ),
+        "anchor_height": _straying(anchor, reach),
+        "limb_height": _straying(extremities, reach),
         "anchor_tilt": Termination(tracking.strayed_in_tilt, limit=0.8),
     }
+
+
+def _straying(pattern: str, limit: float, *, enabled: bool = True) -> Termination:
+    watched = bodies(pattern)
+    return Termination(tracking.strayed_in_height, bodies=watched, limit=limit, enabled=enabled)
 
 
 def _metrics() -> dict[str, Metric]:

@@ -58,9 +58,8 @@ def go2_walk() -> Task:
     """Unitree Go2 follows velocity commands on flat ground."""
     task = _unitree_quadruped("go2")
     # Tuned for this robot: bolder updates need fewer steps than the preset.
-    task.training["cpu.ppo"] = Recipe(
-        steps=307_200, learner={"gamma": 0.92, "clip": 0.4, "learning_rate": 6e-3}
-    )
+    learner = {"gamma": 0.92, "clip": 0.4, "learning_rate": 6e-3}
+    task.training["cpu.ppo"] = Recipe(steps=307_200, learner=learner)
     return task
 
 
@@ -95,6 +94,7 @@ def _on_two_feet(robot: str, anatomy: "Anatomy") -> Task:
     importance = per_joint({pattern_of(names): k for names, k in stiffness.items() if names}, 0.5)
     feet = {"offsets": gait.alternating_feet, "touch": size.touch}
     height = scaled(size.length, 0.07)
+    gap, legs = round(anatomy.stance_width / 2, 2), pattern_of(anatomy.leg_joints)
     task.rewards |= {
         "track_velocity": Reward(velocity.track_velocity, 6.0, std=scaled(size.speed, 0.35)),
         "track_yaw_rate": Reward(velocity.track_yaw_rate, 4.0, std=0.5),
@@ -103,29 +103,23 @@ def _on_two_feet(robot: str, anatomy: "Anatomy") -> Task:
         **_bending_knees(anatomy),
         "load": Reward(gait.shift_load_in_time, 3.0, **feet),
         "gait": Reward(gait.step_in_time, 4.0, swing_height=height, **feet),
-        "swing": Reward(
-            gait.swing_in_time, 12.0, offsets=gait.alternating_feet, swing_height=height
-        ),
+        "swing": Reward(gait.swing_in_time, 12.0, offsets=feet["offsets"], swing_height=height),
         "posture": Reward(costs.posture, 1.0, importance=importance),
         "tilt": Reward(costs.tilt, -15.0),
         "action_rate": Reward(costs.action_rate, -0.2),
         "foot_tilt": Reward(costs.foot_tilt, -0.5, up=anatomy.foot_ups),
-        "feet_too_close": Reward(
-            costs.feet_too_close, -1.0, gap=round(anatomy.stance_width / 2, 2)
-        ),
+        "feet_too_close": Reward(costs.feet_too_close, -1.0, gap=gap),
     }
     trunk = bodies(pattern_of(anatomy.trunk))
     task.terminations["touched"] = Termination(terminations.touched, bodies=trunk)
     task.training["cpu"] = Recipe(algo="apg")
     # A standing biped topples over a second or two, which a lower gamma hardly sees.
-    task.training["cpu.apg"] = Recipe(
-        steps=614_400, learner={"joints": pattern_of(anatomy.leg_joints), "gamma": 0.965}
-    )
+    task.training["cpu.apg"] = Recipe(steps=614_400, learner={"joints": legs, "gamma": 0.965})
     task.training["cpu.ppo"] = Recipe(
         num_envs=512,
         steps=8_294_400,
         learner={
-            "joints": pattern_of(anatomy.leg_joints),
+            "joints": legs,
             "precision": "auto",
             "clip": 0.2,
             "initial_std": 0.6,
@@ -141,7 +135,7 @@ def _on_two_feet(robot: str, anatomy: "Anatomy") -> Task:
 
 
 def _stiff_waist(anatomy: "Anatomy") -> dict[str, Gains]:
-    """The policy leaves the waist alone, so its servos must hold the torso up by themselves."""
+    """Gains with which the waist, which the policy leaves alone, holds the torso up by itself."""
     needed = {joint: anatomy.toppling_stiffness(joint) for joint in anatomy.waist_joints}
     weak = [joint for joint in needed if anatomy.kp(joint) < 2 * needed[joint]]
     if not weak:

@@ -141,10 +141,8 @@ def foot_tilt(env: Env, robot: RobotConstants, up: tuple[float, ...] = (0.0, 0.0
     """
     total = 0.0
     for foot in range(len(robot.foot_body)):
-        at = 3 * foot % len(up)
-        normal = rotate(
-            row4(env.body_quat_w, robot.foot_body[foot]), (up[at], up[at + 1], up[at + 2])
-        )
+        at, quat = 3 * foot % len(up), row4(env.body_quat_w, robot.foot_body[foot])
+        normal = rotate(quat, (up[at], up[at + 1], up[at + 2]))
         total += math.hypot(normal[0], normal[1])
     return total
 

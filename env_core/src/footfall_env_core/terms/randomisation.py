@@ -25,9 +25,8 @@ def scatter_start(
     put(env.qpos, from_axis_angle((0.0, 0.0, 1.0), within(env, math.pi)), 3)
     for joint in range(len(robot.default_pose)):
         angle = env.qpos[7 + joint] + within(env, joint_pos)
-        env.qpos[7 + joint] = min(
-            max(angle, robot.joint_limits[joint, 0]), robot.joint_limits[joint, 1]
-        )
+        low, high = robot.joint_limits[joint, 0], robot.joint_limits[joint, 1]
+        env.qpos[7 + joint] = min(max(angle, low), high)
     for i in range(len(env.qvel)):
         env.qvel[i] = within(env, velocity)
 

@@ -62,10 +62,8 @@ def stands(env: Env, robot: RobotConstants) -> bool:
     height a second. No sole is more than 5% of that height off the ground.
     """
     height = robot.standing_height
-    is_up = (
-        -env.gravity_b[2] > math.cos(math.radians(15))
-        and abs(env.base_height - height) < 0.2 * height
-    )
+    is_level = -env.gravity_b[2] > math.cos(math.radians(15))
+    is_up = is_level and abs(env.base_height - height) < 0.2 * height
     return bool(is_up and norm(env.lin_vel_b) < height and env.foot_height.max() < 0.05 * height)
 
 

@@ -151,9 +151,8 @@ def body_poses(env: Env, motion: Reference, out: Values) -> None:
     for k in range(count):
         body = motion.bodies[k]
         put(out, rotate_back(quat, subtract(row3(env.body_pos_w, body), pos)), 3 * k)
-        _put_two_columns(
-            out, multiply(inverse(quat), row4(env.body_quat_w, body)), 3 * count + 6 * k
-        )
+        seen = multiply(inverse(quat), row4(env.body_quat_w, body))
+        _put_two_columns(out, seen, 3 * count + 6 * k)
 
 
 def track_anchor_position(env: Env, motion: Reference, std: Positive) -> float:
@@ -287,16 +286,14 @@ def _robot_anchor(env: Env, motion: Reference) -> tuple[Vector, Quaternion]:
 
 
 def _reference_anchor(env: Env, motion: Reference) -> tuple[Vector, Quaternion]:
-    return row3(motion.pos_w[env.frame], motion.anchor), row4(
-        motion.quat_w[env.frame], motion.anchor
-    )
+    frame, anchor = env.frame, motion.anchor
+    return row3(motion.pos_w[frame], anchor), row4(motion.quat_w[frame], anchor)
 
 
 def _alignment(env: Env, motion: Reference) -> Quaternion:
     """The turn about the vertical that takes the reference's heading to the robot's."""
-    return yaw_part(
-        multiply(_robot_anchor(env, motion)[1], inverse(_reference_anchor(env, motion)[1]))
-    )
+    here, there = _robot_anchor(env, motion)[1], _reference_anchor(env, motion)[1]
+    return yaw_part(multiply(here, inverse(there)))
 
 
 def _position_errors(env: Env, motion: Reference) -> tuple[float, float]:
@@ -305,9 +302,8 @@ def _position_errors(env: Env, motion: Reference) -> tuple[float, float]:
     turn, reference = _alignment(env, motion), motion.pos_w[env.frame]
     total = squares = 0.0
     for k in range(len(motion.bodies)):
-        target = add(
-            (here[0], here[1], there[2]), rotate(turn, subtract(row3(reference, k), there))
-        )
+        offset = rotate(turn, subtract(row3(reference, k), there))
+        target = add((here[0], here[1], there[2]), offset)
         error = norm(subtract(target, row3(env.body_pos_w, motion.bodies[k])))
         total, squares = total + error, squares + error**2
     return total / len(motion.bodies), squares / len(motion.bodies)

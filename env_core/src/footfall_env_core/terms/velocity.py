@@ -52,9 +52,8 @@ def should_stand(env: Env) -> bool:
 
 def velocity_error(env: Env) -> float:
     """|commanded - actual (vx, vy)|, in the base's frame, in m/s. `error_vel_xy` in Isaac Lab."""
-    return math.sqrt(
-        (env.command[0] - env.lin_vel_b[0]) ** 2 + (env.command[1] - env.lin_vel_b[1]) ** 2
-    )
+    forward, sideways = env.command[0] - env.lin_vel_b[0], env.command[1] - env.lin_vel_b[1]
+    return math.sqrt(forward**2 + sideways**2)
 
 
 def yaw_rate_error(env: Env) -> float:

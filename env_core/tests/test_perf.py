@@ -44,11 +44,11 @@ def test_an_exception_closes_the_scope():
     assert list(timer.means_ms()) == ["a", "b"]
 
 
-def test_timers_are_independent_and_can_be_off():
-    outer, inner, off = Perf(), Perf(), Perf(enabled=False)
-    with outer.scope("a"), inner.scope("b"), off.scope("c"):
+def test_timers_are_independent():
+    outer, inner = Perf(), Perf()
+    with outer.scope("a"), inner.scope("b"):
         pass
-    assert [list(timer.means_ms()) for timer in (outer, inner, off)] == [["a"], ["b"], []]
+    assert [list(timer.means_ms()) for timer in (outer, inner)] == [["a"], ["b"]]
 
 
 def test_the_tree_is_the_same_in_any_order():

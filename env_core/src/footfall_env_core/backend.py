@@ -81,7 +81,7 @@ class Parameters(NamedTuple):
 
 
 class MotorParameters(NamedTuple):
-    """Per-env motors, each (envs, joints). They too apply to the scene's own values."""
+    """Per-env motors, each (envs, joints). Sums and scales apply to the scene's own values."""
 
     joint_friction: Floats  # N m of dry friction, added
     joint_damping: Floats  # N m s/rad, added
@@ -204,7 +204,7 @@ class Backend(Protocol):
 
 @runtime_checkable
 class Publisher(Protocol):
-    """A backend may offer this too, which saves the env a copy and its own kinematics."""
+    """A backend that writes into the env's records, which saves a copy and the kinematics."""
 
     def publish_to(self, state: PhysicsState, bodies: BodyMotion) -> None:
         """Keep these arrays, and fill them during every `step`. Each env's row is contiguous."""
@@ -212,7 +212,7 @@ class Publisher(Protocol):
 
 @runtime_checkable
 class ContactSensor(Protocol):
-    """A backend may offer this too. One that does not refuses the tasks that need it."""
+    """A backend that tells the ground's forces apart. Others refuse the tasks that need them."""
 
     def read_contacts(self, out: ContactForces) -> None:
         """Publish the last step's contacts. After a reset, an env's are zero.
@@ -223,7 +223,7 @@ class ContactSensor(Protocol):
 
 @runtime_checkable
 class MotorModel(Protocol):
-    """A backend may offer this too. It is asked only for the `MOTOR_FEATURES` that it declares."""
+    """A backend with per-env motors. It is asked only for the `MOTOR_FEATURES` it declares."""
 
     def set_motors(self, ids: Ids, motors: MotorParameters) -> None:
         """As `set_parameters`. Neither undoes the other."""
@@ -233,14 +233,6 @@ class MotorModel(Protocol):
 
         The substep in which the targets change gets the mean of the two, weighted by time.
         """
-
-
-class BackendFactory(Protocol):
-    """What a `footfall.backends` entry point names: usually the adapter's class."""
-
-    def __call__(
-        self, scene: "Scene", num_envs: int, threads: int, options: EngineOptions
-    ) -> Backend: ...
 
 
 class BareStep(Protocol):
@@ -261,9 +253,7 @@ class BareStep(Protocol):
     def close(self) -> None: ...
 
 
-class BareStepFactory(Protocol):
-    """What a `footfall.bare_steps` entry point names."""
-
-    def __call__(
-        self, scene: "Scene", num_envs: int, threads: int, options: EngineOptions
-    ) -> BareStep: ...
+# What the entry points of `footfall.backends` and `footfall.bare_steps` name: usually a class.
+# Its arguments are the scene, the count of envs, the count of threads and the options.
+BackendFactory = Callable[["Scene", int, int, EngineOptions], Backend]
+BareStepFactory = Callable[["Scene", int, int, EngineOptions], BareStep]

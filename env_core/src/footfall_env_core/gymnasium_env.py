@@ -1,11 +1,12 @@
 """A Footfall env as a Gymnasium `VectorEnv`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from footfall_env_core.draws import seed_streams
+from footfall_env_core.env.array_env import ArrayEnv
 from footfall_env_core.errors import InputError, unknown_name
 from footfall_env_core.registry import require_extra
 
@@ -15,16 +16,13 @@ from gymnasium.spaces import Box  # noqa: E402
 from gymnasium.vector import AutoresetMode, VectorEnv  # noqa: E402
 from gymnasium.vector.utils import batch_space  # noqa: E402
 
-if TYPE_CHECKING:
-    from footfall_env_core.env.array_env import ArrayEnv
-
 Array = NDArray[Any]
 
 
 class GymnasiumEnv(VectorEnv[Array, Array, Array]):
     """Observations are one `group`. An env resets in the step that ends its episode."""
 
-    def __init__(self, env: "ArrayEnv", group: str = "actor") -> None:
+    def __init__(self, env: ArrayEnv, group: str = "actor") -> None:
         if group not in env.spec.observations:
             raise unknown_name("observation group", group, env.spec.observations)
         self.array_env, self._group, self.num_envs = env, group, env.num_envs

@@ -85,8 +85,7 @@ def concatenate(parts: Iterable[Mirror]) -> Mirror:
 def _partners(names: Sequence[str], swaps: Sequence[tuple[str, str]]) -> list[int]:
     partners = []
     for name in names:
-        partner = mirrored_name(name, swaps)
-        if partner not in names:
+        if (partner := mirrored_name(name, swaps)) not in names:
             raise InputError(f"{name!r} has no mirror image: the robot has no {partner!r}.")
         partners.append(names.index(partner))
     return partners

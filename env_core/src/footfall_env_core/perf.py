@@ -1,10 +1,10 @@
 """Nested wall-clock scopes, reported by dotted path."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
-from dataclasses import dataclass
 from time import perf_counter
+from typing import NamedTuple
 
 _active: ContextVar["_Scope | None"] = ContextVar("active_scope", default=None)
 _NOT_TIMED = nullcontext()
@@ -33,23 +33,19 @@ class _Scope:
         self.calls += 1
         _active.reset(self.token)
 
-    def walk(self, prefix: str = "") -> list[tuple[str, "_Scope"]]:
-        found = []
+    def walk(self, prefix: str = "") -> Iterator[tuple[str, "_Scope"]]:
         for name, child in self.children.items():
-            found += [(prefix + name, child), *child.walk(f"{prefix}{name}.")]
-        return found
+            yield prefix + name, child
+            yield from child.walk(f"{prefix}{name}.")
 
 
 class Perf:
     """Accumulates the time spent in `with perf.scope(name):` blocks."""
 
-    def __init__(self, enabled: bool = True) -> None:
-        self.enabled = enabled
+    def __init__(self) -> None:
         self._root = _Scope(self)
 
     def scope(self, name: str) -> AbstractContextManager[None]:
-        if not self.enabled:
-            return _NOT_TIMED
         parent = _active.get()
         return (parent if parent is not None and parent.owner is self else self._root).child(name)
 
@@ -75,8 +71,7 @@ def scope(name: str) -> AbstractContextManager[None]:
     return _NOT_TIMED if parent is None else parent.child(name)
 
 
-@dataclass(frozen=True)
-class PerfNode:
+class PerfNode(NamedTuple):
     name: str
     ms: float
     children: tuple["PerfNode", ...]
@@ -101,12 +96,8 @@ def build_tree(ms_by_path: Mapping[str, float]) -> tuple[PerfNode, ...]:
         if rest:
             descendants[rest] = ms
     nodes = []
-    for name in sorted(below, key=_place):
+    for name in sorted(below, key=lambda name: ((*_STEP_ORDER, name).index(name), name)):
         children = build_tree(below[name])
         total = ms_by_path.get(name, sum(child.ms for child in children))
         nodes.append(PerfNode(name, total, children))
     return tuple(nodes)
-
-
-def _place(name: str) -> tuple[int, str]:
-    return (_STEP_ORDER.index(name) if name in _STEP_ORDER else len(_STEP_ORDER), name)

@@ -57,7 +57,12 @@ def load_named(group: str, kind: str, name: str) -> Any:
     """Load an entry point of `group`, `path/to/file.py:name` or `package.module:name`."""
     if located := task_file(name):
         return _load_function(kind, *located)
-    return _import_function(kind, name) if ":" in name else find(group, kind, name).load()
+    if ":" not in name:
+        return find(group, kind, name).load()
+    try:
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"cannot import the {kind} {name}: {error}.") from None
 
 
 def load_task(name: str, robot: str | Path | None = None) -> "Task":
@@ -129,7 +134,7 @@ def missing_packages(name: str) -> list[str]:
 
 
 def scoring_backend(name: str) -> str:
-    """The engine that judges the policies trained on this one."""
+    """The backend that judges the policies that were trained on `name`."""
     return backend_capabilities(name).scored_on or name
 
 
@@ -218,22 +223,12 @@ def _build_task(name: str) -> "Task":
     return task
 
 
-def _import_function(kind: str, name: str) -> Any:
-    try:
-        return pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"cannot import the {kind} {name}: {error}.") from None
-
-
 def _load_function(kind: str, path: Path, name: str) -> Any:
     if not path.is_file():
         raise InputError(f"the {kind} file {path} does not exist.")
     module = run_file(path)
     if not hasattr(module, name):
-        defined = [
-            key
-            for key, value in vars(module).items()
-            if getattr(value, "__module__", None) == module.__name__
-        ]
+        homes = {key: getattr(value, "__module__", None) for key, value in vars(module).items()}
+        defined = [key for key, home in homes.items() if home == module.__name__]
         raise unknown_name(f"function in {path.name}:", name, defined)
     return getattr(module, name)

@@ -8,6 +8,13 @@ class Role(NamedTuple):
     parameters: tuple[str, ...] = ()  # that the term must have, since Footfall reads them
 
 
+_SUPPLIED = Role("an observation that a controller supplies, just as the built-in one computes it")
+_SUPPLIED_OBSERVATIONS = (
+    *("lin_vel", "ang_vel", "gravity", "joint_offsets", "joint_vel", "last_action", "last_target"),
+    *("command", "clock", "reference_joint_pos", "reference_joint_vel"),
+    *("anchor_position", "anchor_orientation"),
+)
+
 ROLES = {
     "draws_command": Role(
         "an event that sets `env.command`. Exports and the viewer keep within its three limits",
@@ -31,14 +38,5 @@ ROLES = {
     "ground_contact": Role("a term that needs every shape to collide with the ground"),
     "self_contact": Role("a term that needs self-collision"),
     "ramp": Role("a hook that ends at a set control step", ("after_steps", "over_steps")),
-    **{
-        name: Role(
-            "an observation that a controller supplies, just as the built-in one computes it"
-        )
-        for name in (
-            *("lin_vel", "ang_vel", "gravity", "joint_offsets", "joint_vel", "last_action"),
-            *("last_target", "command", "clock", "reference_joint_pos", "reference_joint_vel"),
-            *("anchor_position", "anchor_orientation"),
-        )
-    },
+    **dict.fromkeys(_SUPPLIED_OBSERVATIONS, _SUPPLIED),
 }

@@ -6,7 +6,7 @@ import math
 import re
 import typing
 from collections.abc import Collection, Iterator, Mapping
-from typing import Annotated, Any, NamedTuple, Protocol, runtime_checkable
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -31,11 +31,6 @@ class Setting(NamedTuple):
     owner: dict[str, Any]
     name: str
     kind: Any
-
-
-@runtime_checkable
-class HasExtraSettings(Protocol):
-    def extra_settings(self) -> Iterator[Setting]: ...
 
 
 class Strict:
@@ -63,9 +58,9 @@ def find_path(path: str, paths: Collection[str]) -> str:
     if path in paths:
         return path
     spellings = {known.replace("-", "_"): known for known in paths}
-    if path.replace("-", "_") not in spellings:
+    if (spelling := path.replace("-", "_")) not in spellings:
         raise unknown_name("setting", path, paths)
-    return spellings[path.replace("-", "_")]
+    return spellings[spelling]
 
 
 def flatten(config: object, prefix: str = "") -> dict[str, Any]:
@@ -112,18 +107,15 @@ def _walk(node: Any, prefix: str) -> Iterator[tuple[str, Setting]]:
         owner: Any = type(node)
         kinds = field_kinds(owner)
         for field in dataclasses.fields(node):
-            value = getattr(node, field.name)
-            if not field.metadata.get("setting", True):
-                continue
-            if value is None and any(
-                map(dataclasses.is_dataclass, typing.get_args(kinds[field.name]))
-            ):
-                continue  # an optional section that is absent
+            value, kind = getattr(node, field.name), kinds[field.name]
+            is_absent = value is None and any(map(dataclasses.is_dataclass, typing.get_args(kind)))
+            if is_absent or not field.metadata.get("setting", True):
+                continue  # an optional section that is left out, or a field that is FIXED
             if isinstance(value, dict) or dataclasses.is_dataclass(value):
                 yield from _walk(value, f"{prefix}{field.name}.")
             else:
-                yield prefix + field.name, Setting(vars(node), field.name, kinds[field.name])
-        if isinstance(node, HasExtraSettings):
+                yield prefix + field.name, Setting(vars(node), field.name, kind)
+        if hasattr(node, "extra_settings"):  # A term has its parameters too.
             yield from ((prefix + extra.name, extra) for extra in node.extra_settings())
 
 

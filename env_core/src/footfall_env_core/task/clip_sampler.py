@@ -3,8 +3,6 @@
 The rule and its constants are BeyondMimic's.
 """
 
-from typing import Any
-
 import numpy as np
 
 from footfall_env_core.batch import Batch
@@ -24,20 +22,14 @@ def clip_sampler(motion: Motion) -> Hook:
     )
 
 
-def _no_failures(batch: Any) -> Values:
-    return np.zeros(len(batch.motion.bins))
-
-
-def _odds_that_terms_read(batch: Any) -> Any:
-    return batch.motion.start_odds
-
-
-@hook_state(failures=_no_failures, start_odds=_odds_that_terms_read)
+@hook_state(
+    failures=lambda batch: np.zeros(len(batch.motion.bins)),
+    start_odds=lambda batch: batch.motion.start_odds,  # the very array that terms read
+)
 def favour_failures(batch: Batch, rate: float, uniform_weight: float, look_ahead_bins: int) -> None:
     """Each bin's odds follow a moving average of the failures in it and in the bins after it."""
-    count_failures(
-        batch, batch.envs.frame[batch.terminated], 1, rate, uniform_weight, look_ahead_bins
-    )
+    frames = batch.envs.frame[batch.terminated]
+    count_failures(batch, frames, 1, rate, uniform_weight, look_ahead_bins)
 
 
 def count_failures(

@@ -140,19 +140,15 @@ def _construct(kind: Any, fields: dict[str, Any]) -> Any:
         return kind(**fields)
     # Each kind of term has a constructor of its own, and they all only set attributes.
     term = object.__new__(kind)
-    for name, field in declared.items():
-        if field.default_factory is not dataclasses.MISSING:
-            fields.setdefault(name, field.default_factory())
-        elif field.default is not dataclasses.MISSING:
-            fields.setdefault(name, field.default)
-    vars(term).update(fields)
+    defaults = {n: f.default for n, f in declared.items() if f.default is not dataclasses.MISSING}
+    vars(term).update(defaults | fields)
     term.parameters = term.default_parameters() | term.parameters
     term.check_parameters()
     return term
 
 
 def _find_function(name: Any) -> Any:
-    """A description may come from anyone, so it reaches only the names that `describe` stores."""
+    """Import a function, but only one that `describe` would store: anyone may have named it."""
     if _PUBLIC_NAME.fullmatch(str(name)):
         with suppress(ImportError, AttributeError):
             # A module's imports are its attributes too.

@@ -54,11 +54,8 @@ def merge_recipes(training: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[s
         broader = edited.get("all", set()) | edited.get(section.partition(".")[0], set())
         if "steps" in broader | edited[section]:
             broader |= {"steps_per_clip_s"}  # It would raise the budget that was chosen.
-        if (
-            section == "cpu"
-            and edited.get("cpu.ppo")
-            and not edited.get(f"cpu.{values.get('algo')}")
-        ):
+        tunes_only_ppo = edited.get("cpu.ppo") and not edited.get(f"cpu.{values.get('algo')}")
+        if section == "cpu" and tunes_only_ppo:
             broader |= {"algo"}  # What was tuned for PPO would go unused under another default.
         replaced = broader - edited[section]
         merged[section] = recipe = Recipe()

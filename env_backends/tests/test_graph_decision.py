@@ -26,13 +26,13 @@ OLD_GPU = dataclasses.replace(GOOD_GPU, driver=(12, 3), conditional_nodes=False)
     ],
 )
 def test_cuda_decision(changes, eligible, reason):
-    decision = decide(dataclasses.replace(GOOD_GPU, **changes))
-    assert decision.eligible is eligible
-    assert reason in decision.reason
+    decision, why = decide(dataclasses.replace(GOOD_GPU, **changes))
+    assert decision is eligible
+    assert reason in why
 
 
 def test_the_cpu_needs_nothing_of_cuda():
-    assert decide(DeviceFacts(cuda=False)).eligible
+    assert decide(DeviceFacts(cuda=False))[0]
 
 
 def test_auto_says_why_it_runs_eager():

@@ -9,10 +9,12 @@ import mujoco
 import numpy as np
 import pytest
 
+from footfall_env_backends.catalogue import PHYSX
+from footfall_env_backends.common.plain_scenes import unsupported_features
 from footfall_env_backends.conformance import reference, scenes
 from footfall_env_backends.conformance.rig import ALL, NUM_ENVS, Rig, assert_near, weight
 from footfall_env_backends.engines.physx import paths, stage
-from footfall_env_backends.engines.physx.support import unsupported
+from footfall_env_backends.engines.physx.worlds import LACKING
 from footfall_env_backends.physx_process import ENVIRONMENT
 from footfall_env_core import make, registry
 from footfall_env_core.backend import EngineOptions, MotorParameters, PhysicsState
@@ -291,7 +293,8 @@ def test_worker_python_names_another_environment(build, monkeypatch, tmp_path):
     ],
 )
 def test_what_it_lacks_is_named(field, value, name):
-    assert unsupported(edited(lambda spec: setattr(spec.joints[1], field, value))) == [name]
+    scene = edited(lambda spec: setattr(spec.joints[1], field, value))
+    assert unsupported_features(scene, PHYSX, LACKING) == [name]
 
 
 def test_the_stage_has_only_the_shapes_that_collide():

@@ -1,5 +1,6 @@
 """What each built-in backend needs and can do. Nothing here imports an engine."""
 
+import dataclasses
 from typing import TYPE_CHECKING, Literal
 
 from footfall_env_backends import physx_process
@@ -86,15 +87,12 @@ MJWARP = Capabilities(
     contact_overflow="grows",
     devices=devices.warp_devices,
 )
-NEWTON = Capabilities(
-    "Newton",
-    ("newton", "mujoco-warp", "warp-lang"),
-    "newton",
-    _features(*_MUJOCO_SOLVER, *MOTORS, emulated=_BY_SUBSTEP),
-    cuda=True,
-    graphs=True,
-    contact_overflow="grows",
-    devices=devices.warp_devices,
+NEWTON = dataclasses.replace(
+    MJWARP,  # whose solver it uses
+    engine="Newton",
+    packages=("newton", *MJWARP.packages),
+    extra="newton",
+    features=_features(*_MUJOCO_SOLVER, *MOTORS, emulated=_BY_SUBSTEP),
 )
 GENESIS = Capabilities(
     "Genesis",

@@ -1,4 +1,7 @@
-"""Names what a scene uses beyond plain hinged bodies, so that nothing is dropped silently."""
+"""What a scene uses beyond plain hinged bodies, and which of its shapes can touch.
+
+Each feature has a name, so that an adapter refuses it and never drops it silently.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,7 +9,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from footfall_env_core.backend import TORQUE_SPEED_LIMIT, Capabilities
+from footfall_env_core.backend import TORQUE_SPEED_LIMIT, Capabilities, Ids
 from footfall_env_core.errors import UnsupportedError
 from footfall_env_core.scene import Scene
 
@@ -18,6 +21,25 @@ def colliding(model: Any) -> Any:
     mask = (model.geom_contype | model.geom_conaffinity) != 0
     mask[model.pair_geom1] = mask[model.pair_geom2] = True
     return mask
+
+
+def robot_geoms(model: Any) -> list[int]:
+    """The robot's shapes that can touch something."""
+    return np.flatnonzero(colliding(model) & (model.geom_bodyid > 0)).tolist()
+
+
+def solid_bodies(model: Any) -> Ids:
+    """The robot's bodies that have a shape which can touch something."""
+    return np.unique(model.geom_bodyid[robot_geoms(model)])
+
+
+def bodies_can_touch(model: Any, first: int, second: int) -> bool:
+    """Whether two bodies may collide: not if welded, parent and child, or excluded by the model."""
+    low, high = sorted((int(first), int(second)))
+    welds = model.body_weldid[[low, high]]
+    parents = model.body_weldid[model.body_parentid[welds]]
+    adjoin = welds[0] in (welds[1], parents[1]) or parents[0] == welds[1]
+    return not adjoin and (low << 16) + high not in model.exclude_signature
 
 
 def has_self_collision(model: Any) -> bool:

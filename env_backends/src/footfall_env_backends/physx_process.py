@@ -1,6 +1,6 @@
 """Starts PhysX's worker on a device, and acts on what the engine logs.
 
-It is below the catalogue, whose entry for PhysX starts the worker to list its devices.
+This module is outside engines/, since the catalogue starts the worker to list PhysX's devices.
 """
 
 import warnings
@@ -33,6 +33,7 @@ ENVIRONMENT = OwnEnvironment(
 _SERVER = Path(__file__).parent / "engines" / "physx" / "worker.py"
 _NO_CUDA = "requires a CUDA context manager"
 _ON_THE_CPU = (_NO_CUDA, "EnvIds requested")  # Collision groups do the work of env ids.
+_MORE_ROOM = " For more room, raise engine.contact_capacity."
 _GPU_PROBLEM = (
     "PhysX could not start CUDA. It needs an NVIDIA driver for CUDA 12.8 (R570 or later)."
 )
@@ -73,9 +74,7 @@ class Process:
             if self.device != "cpu" and _NO_CUDA in message:
                 self._fall_back()
             elif is_error:
-                hint = (
-                    "" if self.device == "cpu" else " For more room, raise engine.contact_capacity."
-                )
+                hint = "" if self.device == "cpu" else _MORE_ROOM
                 raise RunError(f"PhysX reports: {message}{hint}")
             elif not any(expected in message for expected in _ON_THE_CPU):
                 warnings.warn(f"PhysX reports: {message}", RuntimeWarning, stacklevel=2)

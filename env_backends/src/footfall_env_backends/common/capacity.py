@@ -39,9 +39,8 @@ def arena_bytes(model: Any, contacts: int) -> int:
     """Memory for a step of MuJoCo itself, which has no separate limit on contacts."""
     workspace = 16 * model.nv**2 + 128 * (model.nbody + model.ngeom)
     # A row takes two copies of its Jacobian, and about 25 other numbers.
-    return int(
-        workspace + 768 * contacts + constraint_rows(model, contacts) * (16 * model.nv + 200)
-    )
+    rows = constraint_rows(model, contacts) * (16 * model.nv + 200)
+    return int(workspace + 768 * contacts + rows)
 
 
 def overflow_error(engine: str, capacity: int | None) -> RunError:

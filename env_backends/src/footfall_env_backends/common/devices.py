@@ -35,10 +35,8 @@ def check_options(options: EngineOptions, capabilities: Capabilities) -> None:
         )
     if options.graph == "on" and not capabilities.graphs:
         raise UnsupportedError(f"{engine} has no graph capture. Set engine.graph to auto or off.")
-    if options.contact_capacity is not None and options.contact_capacity < 1:
-        raise InputError(
-            f"engine.contact_capacity must be at least 1, got {options.contact_capacity}."
-        )
+    if (contacts := options.contact_capacity) is not None and contacts < 1:
+        raise InputError(f"engine.contact_capacity must be at least 1, got {contacts}.")
 
 
 def choose_device(requested: str, available: Collection[str]) -> str:
@@ -47,11 +45,8 @@ def choose_device(requested: str, available: Collection[str]) -> str:
     own = f"cuda:{os.environ.get('LOCAL_RANK', '0')}"
     if requested == "auto" and own not in available and "cuda:0" not in available:
         if problem:
-            warnings.warn(
-                f"physics runs on one CPU thread, not on the GPU. {problem}",
-                RuntimeWarning,
-                stacklevel=2,
-            )
+            message = f"physics runs on one CPU thread, not on the GPU. {problem}"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
         return "cpu"
     device = own if requested in ("auto", "cuda") else requested
     if device not in available:

@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from footfall_env_backends.features import colliding
+from footfall_env_backends.features import solid_bodies
 from footfall_env_core.backend import ContactForces
 from footfall_env_core.scene import GROUND, Scene
 
@@ -23,7 +23,7 @@ class GroundSensors:
 
     def __init__(self, scene: Scene, spec: Any) -> None:
         model = scene.model
-        self._bodies = np.setdiff1d(model.geom_bodyid[colliding(model)], [0]) - 1
+        self._bodies = solid_bodies(model) - 1
         for index in self._bodies:
             body = spec.bodies[index + 1]
             body.name = body.name or f"footfall_body_{index}"

@@ -10,18 +10,12 @@ from footfall_env_core.physics import STALL_RATIO
 from footfall_env_core.scene import Scene
 
 Values = NDArray[Any]
-MOTOR_FIELDS = ("dof_frictionloss", "dof_damping", "dof_armature", "actuator_forcerange")
 
 
-def motor_fields(model: Any, motors: MotorParameters) -> dict[str, NDArray[np.float64]]:
-    """Each field of a MuJoCo model that the motors change, with a leading axis over their envs."""
-    count = len(motors.torque_scale)
-    fields = {name: np.repeat(getattr(model, name)[None], count, 0) for name in MOTOR_FIELDS}
-    fields["dof_frictionloss"][:, 6:] += motors.joint_friction
-    fields["dof_damping"][:, 6:] += motors.joint_damping
-    fields["dof_armature"][:, 6:] *= motors.armature_scale
-    fields["actuator_forcerange"] *= motors.torque_scale[..., None]
-    return fields
+def servo_gains(model: Any, parameters: Parameters) -> tuple[Values, Values]:
+    """The kp and the kd of each env's servos."""
+    kp, kd = -model.actuator_biasprm[:, 1:3].T
+    return kp * parameters.kp_scale, kd * parameters.kd_scale
 
 
 def late_targets(targets: Any, earlier: Any, delay_s: Any, substep: int, dt: float) -> Any:
@@ -51,8 +45,7 @@ class SpeedLimit:
         self.set_motors(np.arange(num_envs), MotorParameters.nominal(scene, num_envs))
 
     def set_parameters(self, ids: Ids, parameters: Parameters) -> None:
-        self.kp[ids] = -self._model.actuator_biasprm[:, 1] * parameters.kp_scale
-        self.kd[ids] = -self._model.actuator_biasprm[:, 2] * parameters.kd_scale
+        self.kp[ids], self.kd[ids] = servo_gains(self._model, parameters)
 
     def set_motors(self, ids: Ids, motors: MotorParameters) -> None:
         self.stall[ids] = STALL_RATIO * self._model.actuator_forcerange[:, 1] * motors.torque_scale

@@ -6,7 +6,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from footfall_env_backends.features import colliding, refused_features
+from footfall_env_backends.features import colliding, refused_features, robot_geoms
 from footfall_env_core.backend import Capabilities
 from footfall_env_core.scene import GROUND, Scene
 
@@ -73,14 +73,13 @@ def _has_held_root(model: Any) -> bool:
 
 
 def _has_other_shapes(model: Any) -> bool:
-    kinds = model.geom_type[colliding(model) & (model.geom_bodyid > 0)]
+    kinds = model.geom_type[robot_geoms(model)]
     return not set(kinds.tolist()) <= {int(getattr(mujoco.mjtGeom, f"mjGEOM_{s}")) for s in _SHAPES}
 
 
 def _has_unequal_contacts(model: Any) -> bool:
     """The robot's shapes may all have a `condim` of 1, which the ground's 3 outranks."""
-    shapes = colliding(model)
-    condims = model.geom_condim[shapes & (model.geom_bodyid > 0)]
+    shapes, condims = colliding(model), model.geom_condim[robot_geoms(model)]
     settings = (condims, model.geom_priority[shapes], model.geom_friction[shapes, 0])
     is_mixed = any(len(set(values.tolist())) > 1 for values in settings)
     return is_mixed or not set(condims) <= {1, 3} or model.geom(GROUND).condim[0] != 3

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from footfall_env_core.errors import RunError
 
@@ -35,27 +35,23 @@ class DeviceFacts:
         )
 
 
-class Decision(NamedTuple):
-    eligible: bool
-    reason: str
-
-
-def decide(facts: DeviceFacts) -> Decision:
+def decide(facts: DeviceFacts) -> tuple[bool, str]:
+    """Whether a device can capture graphs, and the reason."""
     if not facts.cuda:
-        return Decision(True, "Warp captures on the CPU")
+        return True, "Warp captures on the CPU"
     if facts.driver is None:
-        return Decision(False, "the CUDA driver's version is unknown")
+        return False, "the CUDA driver's version is unknown"
     driver, oldest = (".".join(map(str, version)) for version in (facts.driver, OLDEST_CUDA))
     if facts.driver < OLDEST_CUDA:
-        return Decision(False, f"CUDA driver {driver} is older than {oldest}")
+        return False, f"CUDA driver {driver} is older than {oldest}"
     if not facts.conditional_nodes:
-        return Decision(False, f"Warp was built with a CUDA toolkit older than {oldest}")
+        return False, f"Warp was built with a CUDA toolkit older than {oldest}"
     # A step allocates scratch arrays, and only allocations from a pool can be captured.
     if not facts.mempool_supported:
-        return Decision(False, "the device has no CUDA memory pool")
+        return False, "the device has no CUDA memory pool"
     if not facts.mempool_enabled:
-        return Decision(False, "the CUDA memory pool is disabled")
-    return Decision(True, f"CUDA driver {driver} with a memory pool")
+        return False, "the CUDA memory pool is disabled"
+    return True, f"CUDA driver {driver} with a memory pool"
 
 
 class GraphRunner:

@@ -8,7 +8,7 @@ import sys
 import time
 import traceback
 from collections.abc import Callable
-from typing import Any, TextIO
+from typing import Any
 from unittest import SkipTest
 
 from footfall_env_backends.common import devices
@@ -52,7 +52,9 @@ def main() -> int:
     if not __debug__:
         parser.error("the checks are assertions, so run without -O or PYTHONOPTIMIZE.")
 
-    results = _reserve_stdout()
+    # Only results go to standard output. All else that is printed, even natively, goes to stderr.
+    results = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
     try:
         options, no_graph = _choose_options(args.backend, args.device)
     except InputError as error:
@@ -68,13 +70,6 @@ def main() -> int:
             print(json.dumps(result), file=results, flush=True)
             failed |= result["status"] == "failed"
     return int(failed)
-
-
-def _reserve_stdout() -> TextIO:
-    """Return standard output, and send all else that is printed, even natively, to stderr."""
-    results = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)
-    return results
 
 
 def _choose_options(backend: str, requested: str) -> tuple[EngineOptions, str | None]:

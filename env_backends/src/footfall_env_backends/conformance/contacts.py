@@ -4,6 +4,7 @@ import numpy as np
 
 from footfall_env_backends.conformance import scenes
 from footfall_env_backends.conformance.rig import (
+    LEGS,
     ONE_SECOND,
     Subject,
     assert_near,
@@ -37,13 +38,12 @@ def check_settled_forces_and_torques(subject: Subject) -> None:
 def check_forces_land_on_the_touching_body(subject: Subject) -> None:
     """Each env comes down on one outstretched leg."""
     rig = subject.rig(scenes.flat("go2")).stand(height=0.1)
-    legs = ("FL", "FR", "RL", "RR")
-    for env, leg in enumerate(legs):
+    for env, leg in enumerate(LEGS):
         thigh = 7 + rig.scene.joint_names.index(f"{leg}_thigh_joint")
         rig.qpos[env, thigh : thigh + 2] = (0.5, -1.0)
     rig.targets[:] = rig.qpos[:, 7:]
     forces = rig.start().run(2).contact_force_w
-    for env, leg in enumerate(legs):
+    for env, leg in enumerate(LEGS):
         touching = [rig.scene.body_names[body] for body in np.flatnonzero(forces[env].any(axis=1))]
         assert touching == [f"{leg}_calf"], f"expected a force on {leg}_calf alone, not {touching}"
         assert forces[env, :, 2].sum() > 0, "the ground pulls"
@@ -75,7 +75,7 @@ def check_self_collision_and_exclusions(subject: Subject) -> None:
     def cross_legs(scene: Scene) -> tuple[float, float]:
         """Swing the legs inwards, and return how far the front and rear pairs stop short."""
         rig = subject.rig(scene).stand(height=8.0)
-        hips = [scene.joint_names.index(f"{leg}_hip_joint") for leg in ("FL", "FR", "RL", "RR")]
+        hips = [scene.joint_names.index(f"{leg}_hip_joint") for leg in LEGS]
         rig.parameters.kd_scale[:] = 10
         rig.targets[:, hips] = (-0.7, 0.7, -0.7, 0.7)
         shortfall = np.abs(rig.start().run(ONE_SECOND).qpos[0, 7:] - rig.targets[0])[hips]

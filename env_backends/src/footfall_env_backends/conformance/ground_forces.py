@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from footfall_env_backends.conformance import reference, scenes
+from footfall_env_backends.conformance import scenes
 from footfall_env_backends.conformance.rig import (
-    ALL,
-    NUM_ENVS,
+    LEGS,
     ONE_SECOND,
     Rig,
     Subject,
@@ -14,7 +13,6 @@ from footfall_env_backends.conformance.rig import (
 )
 from footfall_env_core.backend import ContactForces, ContactSensor, Floats
 
-_LEGS = ("FL", "FR", "RL", "RR")
 _ROUNDING = 0.01  # newtons
 
 
@@ -33,7 +31,7 @@ def check_ground_forces(subject: Subject) -> None:
 def _check_feet_and_shins(subject: Subject) -> None:
     """Two envs stand and two kneel. Go2's feet and shins are shapes of the same bodies."""
     rig = subject.rig(scenes.flat("go2")).stand(height=0.002)
-    rig.qpos[2:, 2], rig.qpos[2:, 7:] = 0.227, (0.0, 0.0, -2.0) * len(_LEGS)
+    rig.qpos[2:, 2], rig.qpos[2:, 7:] = 0.227, (0.0, 0.0, -2.0) * len(LEGS)
     rig.targets[:] = rig.qpos[:, 7:]
     net, (ground, feet) = _run(subject, rig, ONE_SECOND)
     calves = _calves(rig)
@@ -42,8 +40,7 @@ def _check_feet_and_shins(subject: Subject) -> None:
     assert_near(feet[:2], ground[:2, calves], _ROUNDING, "the force on standing feet")
     assert not feet[2:].any(), "the force on a shin counts for its foot"
 
-    restarted = ALL[:1]
-    rig.backend.reset(restarted, rig.qpos[restarted], rig.qvel[restarted])
+    rig.backend.reset(np.array([0]), rig.qpos[:1], rig.qvel[:1])
     for before, after in zip((ground, feet), _read(rig), strict=True):
         assert not after[0].any(), "a ground force outlives a reset"
         assert_near(after[1:], before[1:], 0, "ground forces beside an env that was reset")
@@ -59,7 +56,7 @@ def _check_feet_of_several_shapes(subject: Subject) -> None:
 
 def _check_self_contact_in_the_air(subject: Subject) -> None:
     rig = subject.rig(scenes.self_colliding()).stand(height=8.0)
-    hips = [rig.scene.joint_names.index(f"{leg}_hip_joint") for leg in _LEGS[:2]]
+    hips = [rig.scene.joint_names.index(f"{leg}_hip_joint") for leg in LEGS[:2]]
     rig.parameters.kd_scale[:] = 10
     rig.targets[:, hips] = (-0.7, 0.7)
     net, (ground, feet) = _run(subject, rig, ONE_SECOND)
@@ -80,26 +77,25 @@ def _check_heightfield(subject: Subject) -> None:
 
 
 def _run(subject: Subject, rig: Rig, steps: int) -> tuple[Floats, ContactForces]:
-    """`contact_force_w` and its parts, which are compared with MuJoCo's if they should match."""
+    """Run, and return `contact_force_w` and its parts, which must be MuJoCo's if contacts are."""
     _read(rig)  # Sensing may start with the first call.
     net, forces = rig.start().run(steps).contact_force_w, _read(rig)
     if subject.mujoco_contacts:
-        expected = reference.ground_forces(
-            rig.scene, rig.qpos, rig.qvel, rig.targets, steps, rig.parameters
-        )
+        expected = ContactForces.zeros(rig.scene, rig.num_envs)
+        rig.expected(steps, contacts=expected)
         for name, ours, theirs in zip(ContactForces._fields, forces, expected, strict=True):
             assert_near(ours, theirs, 0.005 * weight(rig).max(), name)
     return net, forces
 
 
 def _read(rig: Rig) -> ContactForces:
-    """Into strided views that hold NaN, so that a value that is never written shows."""
+    """Read into strided views that hold NaN, so that a value that is never written shows."""
     assert isinstance(rig.backend, ContactSensor)
-    shapes = (array.shape[1:] for array in ContactForces.zeros(rig.scene, 0))
-    out = ContactForces(*(np.full((NUM_ENVS, 2, *s), np.nan, np.float32)[:, 0] for s in shapes))
+    zeros = ContactForces.zeros(rig.scene, 2 * rig.num_envs)
+    out = ContactForces(*(np.full_like(array, np.nan)[::2] for array in zeros))
     rig.backend.read_contacts(out)
     return out
 
 
 def _calves(rig: Rig) -> list[int]:
-    return [rig.scene.body_names.index(f"{leg}_calf") for leg in _LEGS]
+    return [rig.scene.body_names.index(f"{leg}_calf") for leg in LEGS]

@@ -78,10 +78,8 @@ class ManyEnvs:
         modes = (graph.execution.mode, eager.execution.mode)
         assert modes == ("graph", "eager"), f"the two runs' modes are {modes}"
         if graph.execution.device == "cpu":  # A GPU sums in no fixed order.
-            for name, ours, theirs in zip(
-                PhysicsState._fields, graph.state, eager.state, strict=True
-            ):
-                assert_near(ours, theirs, 0, name)
+            for name, ours in graph.state._asdict().items():
+                assert_near(ours, getattr(eager.state, name), 0, name)
         return self._compare(graph.state, eager.state, np.arange(self._num_envs), exact=True)
 
     def _compare(self, state: PhysicsState, expected: PhysicsState, envs: Ids, exact: bool) -> str:

@@ -41,9 +41,8 @@ def check_saturated_torques(subject: Subject) -> None:
     rig.targets += 50 * signs
     rig.parameters.mass_scale[:] = 10  # so that no joint reaches its limit
     state = rig.assert_flies_as_expected(steps=1)
-    assert_near(
-        state.joint_torque, signs * rig.scene.model.actuator_forcerange[:, 1], 1e-4, "torque"
-    )
+    limits = rig.scene.model.actuator_forcerange[:, 1]
+    assert_near(state.joint_torque, signs * limits, 1e-4, "torque")
 
 
 def check_a_push_adds_world_velocity(subject: Subject) -> None:

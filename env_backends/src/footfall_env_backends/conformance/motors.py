@@ -12,10 +12,9 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from footfall_env_backends.conformance import reference, scenes
+from footfall_env_backends.conformance import scenes
 from footfall_env_backends.conformance.rig import (
     ALL,
-    NUM_ENVS,
     Rig,
     Subject,
     assert_near,
@@ -140,13 +139,12 @@ def check_motors_are_absolute_local_and_lasting(subject: Subject) -> None:
     offered = [name for name in _BOUNDS if _offers(subject, name)]
     rig, chosen = subject.rig(scenes.flat("go2")).tumble(), np.array([1, 2])
     first_start, nominal = (rig.qpos, rig.qvel), rig.start().run(_STEPS)
-    motors, rng = MotorParameters.nominal(rig.scene, NUM_ENVS), np.random.default_rng(2)
+    motors, rng = MotorParameters.nominal(rig.scene, rig.num_envs), np.random.default_rng(2)
     for name in offered:
         getattr(motors, name)[chosen] = rng.uniform(*_BOUNDS[name], rig.targets[chosen].shape)
 
     def assert_flies_as_expected() -> PhysicsState:
-        experiment = (rig.scene, rig.qpos, rig.qvel, rig.targets, _STEPS, rig.parameters)
-        state, expected = rig.run(_STEPS), reference.simulate(*experiment, motors)
+        state, expected = rig.run(_STEPS), rig.expected(_STEPS, motors=motors)
         # Joint friction is a constraint, which engines soften as differently as contacts.
         effect = np.abs(expected.qpos - rig.expected(_STEPS).qpos).max()
         tolerance = 1e-4 if subject.mujoco_contacts else effect / 10
@@ -178,14 +176,14 @@ def _motors(rig: Rig, **values: Any) -> Iterator[None]:
     if not isinstance(rig.backend, MotorModel):
         yield
         return
-    motors = MotorParameters.nominal(rig.scene, NUM_ENVS)
+    motors = MotorParameters.nominal(rig.scene, rig.num_envs)
     for name, value in values.items():
         getattr(motors, name)[:, _JOINT, None] = value
     rig.backend.set_motors(ALL, motors)
     try:
         yield
     finally:
-        rig.backend.set_motors(ALL, MotorParameters.nominal(rig.scene, NUM_ENVS))
+        rig.backend.set_motors(ALL, MotorParameters.nominal(rig.scene, rig.num_envs))
 
 
 def _flywheel(subject: Subject, scene: Scene | None = None, pull: float = 0.0) -> Rig:
@@ -199,7 +197,7 @@ def _flywheel(subject: Subject, scene: Scene | None = None, pull: float = 0.0) -
 
 
 def _inertia(rig: Rig) -> float:
-    """Of the calf about its joint, with its armature."""
+    """The calf's inertia about its joint, with its armature."""
     model, unit = rig.scene.model, np.eye(rig.scene.model.nv)[6 + _JOINT]
     mujoco.mj_forward(model, data := mujoco.MjData(model))
     mujoco.mj_mulM(model, data, momentum := np.zeros(model.nv), unit)
@@ -211,6 +209,6 @@ def _torque(rig: Rig) -> float:
 
 
 def _assert_speed(rig: Rig, steps: int, expected: Any) -> None:
-    """Within 2% of the highest, which allows for the size of a physics step."""
+    """Check the calf's speeds to 2% of the highest, which allows for a physics step's size."""
     speed = rig.run(steps).qvel[:, 6 + _JOINT]
     assert_near(speed, expected, 0.02 * np.abs(expected).max(), "the calf's speed")

@@ -1,6 +1,5 @@
 """The expected results: plain `mj_step`, one env at a time, sharing no code with an adapter."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import mujoco
@@ -24,42 +23,24 @@ def simulate(
     steps: int,
     parameters: Parameters,
     motors: MotorParameters | None = None,
+    contacts: ContactForces | None = None,
 ) -> PhysicsState:
+    """The state after these control steps. The ground's forces go into `contacts`, if given."""
     state = PhysicsState.zeros(scene, len(qpos))
-    for env, data in enumerate(_run(scene, qpos, qvel, targets, steps, parameters, motors)):
-        state.qpos[env], state.qvel[env] = data.qpos, data.qvel
-        state.joint_torque[env] = data.actuator_force
-        state.contact_force_w[env] = _on_bodies(scene, _forces_between_geoms(data).sum(axis=0))
-    return state
-
-
-def ground_forces(
-    scene: Scene, qpos: Floats, qvel: Floats, targets: Floats, steps: int, parameters: Parameters
-) -> ContactForces:
-    forces = ContactForces.zeros(scene, len(qpos))
-    for env, data in enumerate(_run(scene, qpos, qvel, targets, steps, parameters)):
-        on_geoms = _forces_between_geoms(data)[scene.model.geom(GROUND).id]
-        forces.ground_force_w[env] = _on_bodies(scene, on_geoms)
-        forces.foot_ground_force_w[env] = [on_geoms[foot].sum(axis=0) for foot in scene.foot_geoms]
-    return forces
-
-
-def _run(
-    scene: Scene,
-    qpos: Floats,
-    qvel: Floats,
-    targets: Floats,
-    steps: int,
-    parameters: Parameters,
-    motors: MotorParameters | None = None,
-) -> Iterator[Any]:
-    """Each env's `MjData` after these control steps."""
     for env in range(len(qpos)):
         model = _recompile(scene, parameters, motors, env)
         data = mujoco.MjData(model)
         data.qpos[:], data.qvel[:], data.ctrl[:] = qpos[env], qvel[env], targets[env]
         mujoco.mj_step(model, data, nstep=steps * scene.physics.substeps)
-        yield data
+        between = _forces_between_geoms(data)
+        state.qpos[env], state.qvel[env] = data.qpos, data.qvel
+        state.joint_torque[env] = data.actuator_force
+        state.contact_force_w[env] = _on_bodies(scene, between.sum(axis=0))
+        if contacts is not None:
+            on_geoms = between[model.geom(GROUND).id]
+            contacts.ground_force_w[env] = _on_bodies(scene, on_geoms)
+            contacts.foot_ground_force_w[env] = [on_geoms[f].sum(axis=0) for f in scene.foot_geoms]
+    return state
 
 
 def _recompile(

@@ -1,7 +1,7 @@
 """A backend under test. Scenes are built once and shared, since engines compile for each."""
 
 import dataclasses
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.testing import assert_allclose
@@ -14,6 +14,7 @@ from footfall_env_core.scene import Scene
 
 NUM_ENVS = 4
 ALL = np.arange(NUM_ENVS)
+LEGS = ("FL", "FR", "RL", "RR")  # Go2's
 ONE_SECOND = 50  # control steps
 _MUJOCO_CONTACTS = ("mujoco", "lockstep", "mjwarp", "newton")
 
@@ -58,10 +59,10 @@ class Rig:
         self.backend.read(state)
         return state
 
-    def expected(self, steps: int, scene: Scene | None = None) -> PhysicsState:
-        return reference.simulate(
-            scene or self.scene, self.qpos, self.qvel, self.targets, steps, self.parameters
-        )
+    def expected(self, steps: int, scene: Scene | None = None, **optional: Any) -> PhysicsState:
+        """MuJoCo's result, from the last start. `reference.simulate` takes the other keywords."""
+        start = (scene or self.scene, self.qpos, self.qvel, self.targets)
+        return reference.simulate(*start, steps, self.parameters, **optional)
 
     def assert_flies_as_expected(self, steps: int) -> PhysicsState:
         """Run, and compare with MuJoCo. Without contact, engines differ only by rounding."""
@@ -104,9 +105,8 @@ def strict_subject(backend: str, options: EngineOptions) -> Subject:
 
 
 def assert_near(actual: ArrayLike, expected: ArrayLike, tolerance: float, what: str) -> None:
-    assert_allclose(
-        np.asarray(actual), np.asarray(expected), 0, tolerance, equal_nan=False, err_msg=what
-    )
+    ours, theirs = np.asarray(actual), np.asarray(expected)
+    assert_allclose(ours, theirs, 0, tolerance, equal_nan=False, err_msg=what)
 
 
 def assert_same_stance(state: PhysicsState, expected: PhysicsState, exact: bool = False) -> None:

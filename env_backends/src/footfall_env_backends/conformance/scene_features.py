@@ -45,9 +45,8 @@ def check_declared_shapes_collide(subject: Subject) -> None:
     """Sinking from above, the added shapes reach the ground while the feet are still clear."""
     rig = subject.rig(scenes.featured(_declared(subject))).stand(height=0.06)
     rig.qvel[:, 2] = -1.5
-    touched, expected = (
-        s.contact_force_w.any(axis=2) for s in (rig.start().run(1), rig.expected(1))
-    )
+    touched = rig.start().run(1).contact_force_w.any(axis=2)
+    expected = rig.expected(1).contact_force_w.any(axis=2)
     shapes = set(scenes.SHAPE_FEATURES) & set(subject.capabilities.features)
     assert (touched.sum(axis=1) == len(shapes)).all(), f"not every one of {shapes} touched"
     assert (touched == expected).all(), "the wrong bodies touched"

@@ -5,7 +5,7 @@ import inspect
 import logging
 import tempfile
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +19,8 @@ from numpy.typing import NDArray
 from footfall_env_backends.catalogue import GENESIS
 from footfall_env_backends.common import capacity, devices
 from footfall_env_backends.common.mjcf import body_labels, physical_spec, tip_capsules_with_spheres
-from footfall_env_backends.common.model_fields import randomised_fields
-from footfall_env_backends.common.motors import SpeedLimit, late_targets, limit_speed, motor_fields
+from footfall_env_backends.common.model_fields import motor_fields, randomised_fields
+from footfall_env_backends.common.motors import SpeedLimit, late_targets, limit_speed
 from footfall_env_backends.common.quiet import captured_output
 from footfall_env_backends.features import has_self_collision, refuse_unsupported
 from footfall_env_backends.staging import PacketLayout, StagedBackend
@@ -104,17 +104,6 @@ class _Worlds:
         solver.set_dofs_kp(fields["actuator_gainprm"][..., 0], self.motors, ids)
         solver.set_dofs_kv(-fields["actuator_biasprm"][..., 2], self.motors, ids)
 
-    def set_motors(self, ids: Ids, motors: MotorParameters) -> None:
-        solver, model = self.solver, self.scene.model
-        fields = motor_fields(model, motors)
-        solver.set_dofs_frictionloss(fields["dof_frictionloss"][:, 6:], self.motors, ids)
-        solver.set_dofs_damping(fields["dof_damping"][:, 6:], self.motors, ids)
-        solver.set_dofs_armature(fields["dof_armature"][:, 6:], self.motors, ids)
-        # The engine has one limit for a motor and its joint, and the joint's is not scaled.
-        joint = np.where(model.jnt_actfrclimited[1:], model.jnt_actfrcrange[1:].T, _NO_LIMIT)
-        low, high = np.moveaxis(fields["actuator_forcerange"], -1, 0).clip(*joint)
-        solver.set_dofs_force_range(low, high, self.motors, ids)
-
     def close(self) -> None:
         if self._world is not None:
             self._world.destroy()
@@ -147,7 +136,15 @@ class GenesisBackend(StagedBackend):
             self._send_lines(self._speed_limit)
 
     def set_motors(self, ids: Ids, motors: MotorParameters) -> None:
-        self._worlds.set_motors(ids, motors)
+        solver, dofs, model = self._worlds.solver, self._worlds.motors, self._scene.model
+        fields = motor_fields(model, motors)
+        solver.set_dofs_frictionloss(fields["dof_frictionloss"][:, 6:], dofs, ids)
+        solver.set_dofs_damping(fields["dof_damping"][:, 6:], dofs, ids)
+        solver.set_dofs_armature(fields["dof_armature"][:, 6:], dofs, ids)
+        # The engine has one limit for a motor and its joint, and the joint's is not scaled.
+        joint = np.where(model.jnt_actfrclimited[1:], model.jnt_actfrcrange[1:].T, _NO_LIMIT)
+        low, high = np.moveaxis(fields["actuator_forcerange"], -1, 0).clip(*joint)
+        solver.set_dofs_force_range(low, high, dofs, ids)
         if self._speed_limit is not None:
             self._speed_limit.set_motors(ids, motors)
             self._send_lines(self._speed_limit)
@@ -274,12 +271,10 @@ class GenesisBareStep(_Worlds):
         self.solver.control_dofs_position(torch.zeros(self.solver.n_dofs, device=self.device))
 
     def load(self, qpos: Floats, qvel: Floats, targets: Floats) -> None:
-        position, velocity, aim = (
-            torch.tensor(array, dtype=torch.float32, device=self.device)
-            for array in (qpos, qvel, targets)
-        )
-        self.write(torch.ones(len(qpos), dtype=torch.bool, device=self.device), position, velocity)
-        self.aim(aim)
+        send = partial(torch.tensor, dtype=torch.float32, device=self.device)
+        everyone = torch.ones(len(qpos), dtype=torch.bool, device=self.device)
+        self.write(everyone, send(qpos), send(qvel))
+        self.aim(send(targets))
 
     def step(self) -> None:
         for _ in range(self.scene.physics.substeps):

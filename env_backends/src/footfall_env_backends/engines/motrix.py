@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from footfall_env_backends.catalogue import MOTRIX
 from footfall_env_backends.common.devices import check_options
 from footfall_env_backends.common.mjcf import body_labels, physical_spec, require_order
-from footfall_env_backends.common.model_fields import randomised_fields
-from footfall_env_backends.common.motors import motor_fields, servo_torques
+from footfall_env_backends.common.model_fields import motor_fields, randomised_fields
+from footfall_env_backends.common.motors import servo_gains, servo_torques
 from footfall_env_backends.common.quiet import captured_output
 from footfall_env_backends.features import refuse_unsupported
 from footfall_env_backends.staging import ScheduledBackend
@@ -81,19 +81,8 @@ class _Worlds:
             servo.set_kp_override(data, column("actuator_gainprm", index, 0))
             servo.set_damping_override(data, -column("actuator_biasprm", index, 2))
 
-    def set_motors(self, ids: Ids, motors: MotorParameters) -> None:
-        """The engine has no per-env joint damping or torque limit."""
-        data, fields = self.some(ids), motor_fields(self.scene.model, motors)
-        friction, armature = (
-            np.ascontiguousarray(fields[name][:, 6:].T, np.float32)
-            for name in ("dof_frictionloss", "dof_armature")
-        )
-        for index, joint in enumerate(self.model.joints):
-            joint.set_frictionloss_override(data, friction[index])
-            joint.set_armature_override(data, armature[index])
-
     def try_step(self, ids: Ids, schedule: list[Floats]) -> bool:
-        """When one env diverges, the engine panics and abandons them all in mid-step.
+        """Step these envs, or return False: if one diverges, the engine panics and abandons all.
 
         The schedule has every env's targets, for the whole step or for each substep.
         """
@@ -134,12 +123,16 @@ class MotrixBackend(ScheduledBackend):
 
     def set_parameters(self, ids: Ids, parameters: Parameters) -> None:
         self._worlds.set_parameters(ids, parameters)
-        bias = self._scene.model.actuator_biasprm
-        self._kp[ids] = -bias[:, 1] * parameters.kp_scale
-        self._kd[ids] = -bias[:, 2] * parameters.kd_scale
+        self._kp[ids], self._kd[ids] = servo_gains(self._scene.model, parameters)
 
     def set_motors(self, ids: Ids, motors: MotorParameters) -> None:
-        self._worlds.set_motors(ids, motors)
+        """The engine has no per-env joint damping or torque limit."""
+        data, fields = self._worlds.some(ids), motor_fields(self._scene.model, motors)
+        friction = np.ascontiguousarray(fields["dof_frictionloss"][:, 6:].T, np.float32)
+        armature = np.ascontiguousarray(fields["dof_armature"][:, 6:].T, np.float32)
+        for index, joint in enumerate(self._worlds.model.joints):
+            joint.set_frictionloss_override(data, friction[index])
+            joint.set_armature_override(data, armature[index])
 
     def capabilities(self) -> Capabilities:
         return MOTRIX

@@ -13,8 +13,13 @@ from footfall_env_backends.catalogue import MUJOCO
 from footfall_env_backends.common import capacity
 from footfall_env_backends.common.devices import check_options
 from footfall_env_backends.common.ground_sensors import GroundSensors
-from footfall_env_backends.common.model_fields import RANDOMISED_FIELDS, randomised_fields
-from footfall_env_backends.common.motors import MOTOR_FIELDS, SpeedLimit, late_targets, motor_fields
+from footfall_env_backends.common.model_fields import (
+    MOTOR_FIELDS,
+    RANDOMISED_FIELDS,
+    motor_fields,
+    randomised_fields,
+)
+from footfall_env_backends.common.motors import SpeedLimit, late_targets
 from footfall_env_backends.common.pushes import add_root_velocity
 from footfall_env_core import perf
 from footfall_env_core.backend import (

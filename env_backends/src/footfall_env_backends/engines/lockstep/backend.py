@@ -31,6 +31,8 @@ from footfall_env_core.scene import Scene
 class LockstepBackend:
     def __init__(self, scene: Scene, num_envs: int, threads: int, options: EngineOptions) -> None:
         self._simulation = Simulation(scene, num_envs, threads, options)
+        self._scene = scene
+        self._ground: ContactForces | None = None  # until sensing starts
 
     def step(self, targets: Floats) -> None:
         self._simulation.targets[:] = targets
@@ -38,27 +40,34 @@ class LockstepBackend:
             self._simulation.step()
 
     def step_late(self, targets: Floats, earlier: Floats, delay_s: Floats) -> None:
-        self._simulation.targets[:] = targets
-        with perf.scope("solve"):
-            self._simulation.step_late(earlier, delay_s)
+        job = self._simulation.job
+        job.values["earlier_targets"][:], job.values["delays"][:, 0] = earlier, delay_s
+        job.record["is_late"] = True
+        try:
+            self.step(targets)
+        finally:
+            job.record["is_late"] = False
 
     def read(self, out: PhysicsState) -> None:
         for destination, source in zip(out, self._state(), strict=True):
             destination[:] = source
 
     def read_contacts(self, out: ContactForces) -> None:
-        forces, bodies = self._simulation.ground_forces(), out.ground_force_w.shape[1]
-        out.ground_force_w[:], out.foot_ground_force_w[:] = forces[:, :bodies], forces[:, bodies:]
+        if self._ground is None:
+            self._ground = ContactForces.zeros(self._scene, self._simulation.num_envs)
+            self._simulation.job.set(senses_ground=True, **self._ground._asdict())
+        out.ground_force_w[:], out.foot_ground_force_w[:] = self._ground
 
     def publish_to(self, state: PhysicsState, bodies: BodyMotion) -> None:
-        arrays = state._asdict() | bodies._asdict()
-        self._simulation.job.set(publishes=True, **arrays)
+        self._simulation.job.set(publishes=True, **state._asdict(), **bodies._asdict())
 
     def differentiate(self, ports: Ports, steps: int, threads: int) -> EngineRoutines:
         return differentiate(self._simulation, ports, steps, threads)
 
     def reset(self, ids: Ids, qpos: Floats, qvel: Floats) -> None:
-        self._simulation.set_state(ids, qpos, qvel)
+        self._simulation.reset(ids, qpos, qvel)
+        for forces in self._ground or ():
+            forces[ids] = 0
 
     def set_parameters(self, ids: Ids, parameters: Parameters) -> None:
         self._simulation.set_parameters(ids, parameters)
@@ -105,7 +114,7 @@ class LockstepBareStep(Simulation):
     """The kernel's step, with nothing published."""
 
     def load(self, qpos: Floats, qvel: Floats, targets: Floats) -> None:
-        self.set_state(np.arange(self.num_envs), qpos, qvel)
+        self.reset(np.arange(self.num_envs), qpos, qvel)
         self.targets[:] = targets
 
     def close(self) -> None:

@@ -25,15 +25,12 @@ def differentiate(simulation: Simulation, ports: Ports, steps: int, threads: int
     links, samples = len(model["links"]), model["substeps"] + 1
     working = simulation.working_memory
     job.allocate(lanes, threads, **working, root_adjoints=1, link_adjoints=links, motions=links)
-    job.allocate(
-        lanes, threads, subtree_adjoints=working["subtrees"], contact_adjoints=working["contacts"]
-    )
+    job.allocate(lanes, threads, subtree_adjoints=working["subtrees"])
+    job.allocate(lanes, threads, contact_adjoints=working["contacts"])
     job.allocate(lanes, steps, groups, step_tape=1, root_tape=samples, link_tape=samples * links)
     job.allocate(lanes, steps, groups, **{_STATES[name]: model[name].shape[1] for name in _STATES})
-    backwards = Arguments(TapedJob, **job.values)
-    backwards.set(
-        **{name: job.values[_STATES[name]].reshape(steps * groups, -1) for name in _STATES}
-    )
+    saved = {name: job.values[_STATES[name]].reshape(steps * groups, -1) for name in _STATES}
+    backwards = Arguments(TapedJob, **job.values | saved)
     return EngineRoutines(
         step=Routine(library["step"], job),
         pull_back=Routine(library["pull_back"], backwards),

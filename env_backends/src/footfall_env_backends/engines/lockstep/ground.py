@@ -1,5 +1,6 @@
 """The ground, as the kernel needs it."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,8 @@ def heightfield_fields(model: Any, reach: float) -> dict[str, Any]:
     ground = model.geom(GROUND)
     field = model.hfield(ground.dataid[0])
     heights = (ground.pos[2] + field.size[2] * field.data).astype(np.float32)
-    cell_counts, cell_size = _cells(model)
+    cell_counts = np.array(heights.shape[::-1]) - 1  # along x and y
+    cell_size = 2 * field.size[:2] / cell_counts
     return {
         "is_rough": True,
         "heights": heights,
@@ -29,21 +31,14 @@ def heightfield_fields(model: Any, reach: float) -> dict[str, Any]:
     }
 
 
-def most_contacts(model: Any, reaches: NDArray[np.float32]) -> int:
-    """How many contacts shapes of these bounding radii can have with the ground."""
-    if not model.nhfield:
+def most_contacts(fields: Mapping[str, Any]) -> int:
+    """How many contacts with the ground the shapes can have, given the `Job`'s fields."""
+    reaches = fields["shapes"]["reach"]
+    if not fields.get("is_rough"):
         return _BOX_CORNERS * len(reaches)
-    cell_counts, cell_size = _cells(model)
     # A turned bounding box is at most √3 bounding spheres wide.
-    spanned = np.minimum(2 * np.sqrt(3) * reaches[:, None] // cell_size + 2, cell_counts)
-    return int(2 * spanned.prod(axis=1).sum())
-
-
-def _cells(model: Any) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
-    """The grid's cell counts and cell size, along x and y."""
-    field = model.hfield(model.geom(GROUND).dataid[0])
-    counts = np.array(field.data.shape[::-1]) - 1
-    return counts, 2 * field.size[:2] / counts
+    spanned = 2 * np.sqrt(3) * reaches[:, None] // fields["cell_size"] + 2
+    return int(2 * np.minimum(spanned, fields["cell_counts"]).prod(axis=1).sum())
 
 
 def _highest_within(heights: NDArray[np.float32], cells: int) -> NDArray[np.float32]:

@@ -24,7 +24,7 @@ The solver's fields, as Featherstone (Rigid Body Dynamics Algorithms, ch. 7) and
 import enum
 from typing import ClassVar
 
-from footfall_env_core.lanes import Index, Vector
+from footfall_env_core.lanes import Index, Lanes, Vector, where
 from footfall_env_core.lanes.calls import Call, Matrix, PerEnv, PerGroup, PerThread, Shared
 from footfall_env_core.lanes.records import (
     Array,
@@ -287,3 +287,12 @@ class Job(Call):
 
     def pivot(self, link: Index) -> Pivot:
         return self.pivots[link + (ROOT_DOFS - 1)]
+
+    def edge_rows(self, contact: Index) -> list[Row]:
+        return [self.rows[contact * EDGES + k] for k in range(EDGES)]
+
+
+def contact_sign(ends: Vector, index: Index) -> Lanes:
+    """The sign of a self-contact's force on a link or a body, given the two that it joins."""
+    (first, second), own = ends, index.in_lanes()
+    return where(second.equals(own), 1.0, 0.0) - where(first.equals(own), 1.0, 0.0)

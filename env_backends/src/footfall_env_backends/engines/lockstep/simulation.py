@@ -10,7 +10,7 @@ from footfall_env_backends.common import capacity
 from footfall_env_backends.common.devices import check_options
 from footfall_env_backends.engines.lockstep.ground import heightfield_fields, most_contacts
 from footfall_env_backends.engines.lockstep.layout import EDGES, ROOT_DOFS, Job, Queue
-from footfall_env_backends.engines.lockstep.shapes import Shapes
+from footfall_env_backends.engines.lockstep.shapes import shape_tables
 from footfall_env_backends.engines.lockstep.softness import Softnesses
 from footfall_env_backends.engines.lockstep.tree import Tree
 from footfall_env_backends.features import has_frictionless_self_contacts, refuse
@@ -37,7 +37,6 @@ class Simulation:
         self.num_envs, self._capacity = num_envs, options.contact_capacity or _SELF_CONTACTS
         self.job = Arguments(Job)
         self._arrays = self.job.values
-        self._ground_force_w: Floats | None = None
         with perf.scope("load"):
             self.target = target = Target.host()
             self.lanes, self._kernel = target.lanes, build.load(LOCKSTEP_STEP, target)["run_thread"]
@@ -49,7 +48,7 @@ class Simulation:
             everyone = np.arange(num_envs)
             self.set_parameters(everyone, Parameters.nominal(scene, num_envs))
             self.set_motors(everyone, MotorParameters.nominal(scene, num_envs))
-            self.set_state(everyone, scene.model.qpos0[None], np.zeros((1, scene.model.nv)))
+            self.reset(everyone, scene.model.qpos0[None], np.zeros((1, scene.model.nv)))
 
     def step(self) -> None:
         self._arrays["queues"]["next_group"] = self._first_groups
@@ -62,22 +61,12 @@ class Simulation:
             overflows[:] = 0
             raise capacity.overflow_error("Lockstep", self._capacity)
 
-    def step_late(self, earlier: Floats, delay_s: Floats) -> None:
-        self._earlier_targets[:], self._delays[:, 0] = earlier, delay_s
-        self.job.record["is_late"] = True
-        try:
-            self.step()
-        finally:
-            self.job.record["is_late"] = False
-
-    def set_state(self, ids: Ids, qpos: NDArray[Any], qvel: NDArray[Any]) -> None:
+    def reset(self, ids: Ids, qpos: NDArray[Any], qvel: NDArray[Any]) -> None:
         group, lane = np.divmod(ids, self.lanes)
         roots, joints = self.roots, self.joints
         roots["qpos"][group, :, lane], joints["angle"][group, :, lane] = qpos[:, :7], qpos[:, 7:]
         roots["qvel"][group, :, lane], joints["rate"][group, :, lane] = qvel[:, :6], qvel[:, 6:]
         joints["torque"][group, :, lane] = self.bodies["force"][group, :, :, lane] = 0
-        if self._ground_force_w is not None:
-            self._ground_force_w[ids] = 0
 
     def set_parameters(self, ids: Ids, parameters: Parameters) -> None:
         group, lane = np.divmod(ids, self.lanes)
@@ -99,15 +88,6 @@ class Simulation:
         hinges["is_passive"] |= motors.joint_damping.any(axis=0)
         self.roots["is_stale"][group] = 1
 
-    def ground_forces(self) -> Floats:
-        """The ground's forces, as (envs, bodies + feet, 3). The first call starts the sensing."""
-        if self._ground_force_w is None:
-            count = self._arrays["ground_forces"].shape[1]
-            self._ground_force_w = np.zeros((self.num_envs, count, 3), np.float32)
-            bodies, feet = np.split(self._ground_force_w, [len(self._arrays["bodies"])], axis=1)
-            self.job.set(senses_ground=True, ground_force_w=bodies, foot_ground_force_w=feet)
-        return self._ground_force_w
-
     def by_env(self, *fields: Floats) -> Floats:
         """A copy of these fields, side by side, with a row for each env."""
         joined = np.moveaxis(np.concatenate(fields, axis=1), -1, 1)
@@ -116,21 +96,15 @@ class Simulation:
     def _describe(self, scene: Scene) -> None:
         model = scene.model
         tree, softnesses = Tree(model), Softnesses(model)
-        links, shapes = tree.links(softnesses), Shapes(tree, softnesses, scene.foot_geoms)
-        links["shapes"] = shapes.of_links
+        links = tree.links(softnesses)
+        tables = shape_tables(tree, links, softnesses, scene.foot_geoms)
         if scene.no_load_speed is not None:
             links["inverse_speed"][1:] = 1 / scene.no_load_speed
-        self._most_ground_contacts = most_contacts(model, shapes.table["reach"])
         angular_first = [3, 4, 5, 0, 1, 2]
         self.job.set(
             links=links,
             chains=tree.chains(),
             bodies=tree.bodies(),
-            shapes=shapes.table,
-            vertices=shapes.vertices,
-            faces=shapes.faces,
-            pairs=shapes.pairs,
-            foot_shapes=shapes.of_feet,
             softnesses=softnesses.table(),
             envs=self.num_envs,
             substeps=scene.physics.substeps,
@@ -141,7 +115,8 @@ class Simulation:
             self_grip=not has_frictionless_self_contacts(model),
             root_armature=model.dof_armature[angular_first],
             root_damping=model.dof_damping[angular_first],
-            **heightfield_fields(model, shapes.table["reach"].max(initial=0)),
+            **tables,
+            **heightfield_fields(model, tables["shapes"]["reach"].max(initial=0)),
         )
 
     def _allocate(self, feet: int) -> None:
@@ -149,7 +124,7 @@ class Simulation:
             len(self._arrays[name]) for name in ("links", "chains", "bodies", "shapes", "pairs")
         )
         self_contacts, pivots = min(pairs, self._capacity), ROOT_DOFS + links - 1
-        contacts = self._most_ground_contacts + self_contacts
+        contacts = most_contacts(self._arrays) + self_contacts
         # The length of each table that a thread needs.
         self.working_memory = {
             **dict.fromkeys(("frames", "dynamics", "mobilities"), links),
@@ -170,9 +145,8 @@ class Simulation:
         self.joints = self._arrays["link_states"][:, 1:]
         self.roots["qpos"] = np.nan  # Unused lanes stay NaN, so they touch nothing.
         self.targets = np.zeros((self.num_envs, links - 1), np.float32)
-        self._earlier_targets = np.zeros_like(self.targets)
-        self._delays = np.zeros((self.num_envs, 1), np.float32)
-        self.job.set(earlier_targets=self._earlier_targets, delays=self._delays)
+        delays = np.zeros((self.num_envs, 1), np.float32)
+        self.job.set(earlier_targets=np.zeros_like(self.targets), delays=delays)
         queues = Queue.zeros(threads := self._launcher.threads)
         edges = np.arange(threads + 1) * self.groups // threads
         self._first_groups, queues["stop"] = edges[:-1], edges[1:]

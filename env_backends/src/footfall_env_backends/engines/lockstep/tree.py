@@ -52,10 +52,9 @@ class Tree:
         for joint, link in enumerate(hinges, start=1):
             pose, dof = self.poses[joint].within(self.poses[self.parents[joint]]), joint + 5
             link["position"], link["quat"] = pose.position, pose.quat
-            link["limit_softness"] = softnesses.add(
-                model.jnt_solref[joint], model.jnt_solimp[joint]
-            )
-            link["friction_softness"] = softnesses.add(model.dof_solref[dof], model.dof_solimp[dof])
+            limit = softnesses.add(model.jnt_solref[joint], model.jnt_solimp[joint])
+            friction = softnesses.add(model.dof_solref[dof], model.dof_solimp[dof])
+            link["limit_softness"], link["friction_softness"] = limit, friction
         links["parent"] = self.parents
         links["bodies"] = self.spans(np.sort(self.link_of_body[1:]))
         hinges["reference_angle"], hinges["spring_angle"] = model.qpos0[7:], model.qpos_spring[7:]

@@ -11,11 +11,15 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from footfall_env_backends.common.collisions import bodies_can_touch
 from footfall_env_backends.engines.physx import paths, shapes
 from footfall_env_backends.engines.physx.servos import drive_columns
 from footfall_env_backends.engines.physx.usda import IDENTITY, ORIGIN, Schemas, prim, targets
-from footfall_env_backends.features import has_self_collision
+from footfall_env_backends.features import (
+    bodies_can_touch,
+    has_self_collision,
+    robot_geoms,
+    solid_bodies,
+)
 from footfall_env_core import vectors
 from footfall_env_core.scene import Scene
 
@@ -38,20 +42,17 @@ def robot(scene: Scene) -> list[str]:
 
 
 def _free_joint(model: Any) -> list[str]:
+    iterations = min(model.opt.iterations, _MOST_ITERATIONS)
     settings = {
-        "int physxArticulation:solverPositionIterationCount": min(
-            model.opt.iterations, _MOST_ITERATIONS
-        ),
+        "int physxArticulation:solverPositionIterationCount": iterations,
         "int physxArticulation:solverVelocityIterationCount": 4,
         "bool physxArticulation:enabledSelfCollisions": has_self_collision(model),
     }
     root: Schemas = {"PhysicsArticulationRootAPI": {}, "PhysxArticulationAPI": settings}
     carriers = [f"carrier_{index}" for index in range(4)]
     prims = [*map(_link, carriers), _joint("Fixed", "anchor", None, carriers[0], schemas=root)]
-    for dof, (name, ends) in enumerate(
-        zip(paths.SLIDES, itertools.pairwise(carriers), strict=True)
-    ):
-        axis = {"uniform token physics:axis": f'"{"XYZ"[dof]}"'}
+    for dof, ends in enumerate(itertools.pairwise(carriers)):
+        name, axis = paths.SLIDES[dof], {"uniform token physics:axis": f'"{"XYZ"[dof]}"'}
         prims.append(_joint("Prismatic", name, *ends, axis, _passive(model, dof, "linear")))
     turns: dict[str, Any] = {}
     for dof, name in enumerate(("rotX", "rotY", "rotZ"), start=3):
@@ -61,27 +62,16 @@ def _free_joint(model: Any) -> list[str]:
 
 def _body(scene: Scene, body: int) -> str:
     model, feet = scene.model, set(itertools.chain(*scene.foot_geoms))
-    geoms = [geom for geom in paths.robot_geoms(model) if model.geom_bodyid[geom] == body]
-    schemas: dict[str, Any] = {
-        "PhysicsMassAPI": _mass(
-            model.body_mass[body],
-            model.body_inertia[body],
-            (model.body_ipos[body], model.body_iquat[body]),
-        )
-    }
+    geoms = [geom for geom in robot_geoms(model) if model.geom_bodyid[geom] == body]
+    frame = (model.body_ipos[body], model.body_iquat[body])
+    schemas = {"PhysicsMassAPI": _mass(model.body_mass[body], model.body_inertia[body], frame)}
     if geoms:
         schemas["PhysxContactReportAPI"] = {"float physxContactReport:threshold": 0}
-    if geoms and (excluded := _excluded(model, body)):
-        others = targets(f"{paths.env(0)}/{paths.body(other)}" for other in excluded)
-        schemas["PhysicsFilteredPairsAPI"] = {"rel physics:filteredPairs": others}
+        later = (other for other in solid_bodies(model) if other > body)
+        if excluded := [paths.body(b) for b in later if not bodies_can_touch(model, body, b)]:
+            schemas["PhysicsFilteredPairsAPI"] = {"rel physics:filteredPairs": _links(*excluded)}
     children = [shapes.robot_shape(model, geom, geom in feet) for geom in geoms]
     return _link(paths.body(body), schemas, children)
-
-
-def _excluded(model: Any, body: int) -> list[int]:
-    """The later bodies with shapes that MuJoCo never lets this one touch."""
-    solid = paths.solid_bodies(model).tolist()
-    return [other for other in solid if other > body and not bodies_can_touch(model, body, other)]
 
 
 def _joints(model: Any, body: int) -> list[str]:
@@ -120,9 +110,8 @@ def _hinge(model: Any, joint: int, parent: str, child: str, placement: Frame) ->
         "float drive:angular:physics:damping": gains["jointDamping"],
         "float drive:angular:physics:maxForce": model.actuator_forcerange[joint - 1, 1],
     }
-    schemas = {"PhysicsDriveAPI:angular": drive} | _passive(
-        model, model.jnt_dofadr[joint], "angular"
-    )
+    passive = _passive(model, model.jnt_dofadr[joint], "angular")
+    schemas = {"PhysicsDriveAPI:angular": drive, **passive}
     frames = (in_parent, (pivot, axis))
     return _joint("Revolute", paths.hinge(joint), parent, child, properties, schemas, frames)
 
@@ -176,5 +165,10 @@ def _joint(
         properties[f"point3f physics:localPos{side}"] = position
         properties[f"quatf physics:localRot{side}"] = quat
         if link is not None:
-            properties[f"rel physics:body{side}"] = targets([f"{paths.env(0)}/{link}"])
+            properties[f"rel physics:body{side}"] = _links(link)
     return prim(f"Physics{kind}Joint", name, properties, schemas)
+
+
+def _links(*names: str) -> str:
+    """The first env's links of these names, as a relationship's targets."""
+    return targets(f"{paths.env(0)}/{name}" for name in names)

@@ -3,8 +3,9 @@
 import numpy as np
 
 from footfall_env_backends.catalogue import PHYSX
-from footfall_env_backends.engines.physx.contacts import Contacts
+from footfall_env_backends.engines.physx import paths
 from footfall_env_backends.engines.physx.worlds import Worlds
+from footfall_env_backends.features import robot_geoms, solid_bodies
 from footfall_env_backends.staging import ScheduledBackend
 from footfall_env_core import perf
 from footfall_env_core.backend import (
@@ -21,17 +22,22 @@ from footfall_env_core.scene import Scene
 
 # In m/s. Whatever the stage says, PhysX slows a whole robot whose base moves faster than this.
 _FASTEST_SLIDE = 100.0
+_NET = ("netNormalContactForce", "netFrictionContactForce")
+_FROM_THE_GROUND = ("normalContactForceMatrix", "frictionContactForceMatrix")
 
 
 class PhysxBackend(ScheduledBackend):
     def __init__(self, scene: Scene, num_envs: int, threads: int, options: EngineOptions) -> None:
         self._worlds = Worlds(scene, num_envs, threads, options)
-        self._contacts = Contacts(self._worlds)
+        self._bodies = solid_bodies(scene.model)  # Each has a contact sensor.
+        self._worlds.add_table("net", "CONTACT_SENSOR", map(paths.body, self._bodies))
+        self._ground: ContactForces | None = None  # until sensing starts
         super().__init__(scene, num_envs)
 
     def reset(self, ids: Ids, qpos: Floats, qvel: Floats) -> None:
         super().reset(ids, qpos, qvel)
-        self._contacts.clear(ids)
+        for forces in self._ground or ():
+            forces[ids] = 0
 
     def set_parameters(self, ids: Ids, parameters: Parameters) -> None:
         self._worlds.set_parameters(ids, parameters)
@@ -41,7 +47,7 @@ class PhysxBackend(ScheduledBackend):
         self._worlds.set_motors(ids, motors)
 
     def read_contacts(self, out: ContactForces) -> None:
-        self._contacts.read_ground(out)
+        out.ground_force_w[:], out.foot_ground_force_w[:] = self._ground or self._start_sensing()
 
     def capabilities(self) -> Capabilities:
         return PHYSX
@@ -70,7 +76,11 @@ class PhysxBackend(ScheduledBackend):
             qpos[(qpos[:, 3:7] * host.qpos[:, 3:7]).sum(axis=1) < 0, 3:7] *= -1
             host.qpos[:] = qpos
             host.joint_torque[:] = worlds.servos.torques(targets, qpos[:, 7:], host.qvel[:, 6:])
-            self._contacts.fetch(host.contact_force_w)
+            host.contact_force_w[:, self._bodies - 1] = self._forces("net", _NET)
+            if self._ground is not None:
+                forces, count = self._forces("ground", _FROM_THE_GROUND), len(self._bodies)
+                self._ground.ground_force_w[:, self._bodies - 1] = forces[:, :count]
+                self._ground.foot_ground_force_w[:] = self._is_part_of_foot @ forces[:, count:]
 
     def _solve(self) -> Floats:
         """Run a control step's substeps, and return the last one's targets."""
@@ -85,6 +95,20 @@ class PhysxBackend(ScheduledBackend):
             worlds.write("hinges", servos.for_substep(targets, angles, rates))
             worlds.advance(substeps // len(schedule))
         return schedule[-1]
+
+    def _start_sensing(self) -> ContactForces:
+        """Add sensors of the ground's force, on the solid bodies and then on the feet's shapes."""
+        scene, feet = self._scene, self._scene.foot_geoms
+        geoms = [geom for geom in robot_geoms(scene.model) if any(geom in foot for foot in feet)]
+        self._is_part_of_foot = np.array([np.isin(geoms, foot) for foot in feet])
+        sensors = [*map(paths.body, self._bodies), *(paths.shape(scene.model, g) for g in geoms)]
+        self._worlds.add_table("ground", "CONTACT_SENSOR", sensors, against=paths.GROUND)
+        self._ground = ContactForces.zeros(scene, self._worlds.num_envs)
+        return self._ground
+
+    def _forces(self, table: str, attributes: tuple[str, str]) -> Floats:
+        normal, friction = self._worlds.read(table, *attributes)
+        return (normal + friction).reshape(len(normal), -1, 3)
 
 
 class PhysxBareStep(Worlds):

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from footfall_env_backends.common.motors import SpeedLimit, motor_fields, servo_torques
+from footfall_env_backends.common.model_fields import motor_fields
+from footfall_env_backends.common.motors import SpeedLimit, servo_gains, servo_torques
 from footfall_env_core.backend import Floats, Ids, MotorParameters, Parameters
 from footfall_env_core.scene import Scene
 
@@ -37,9 +38,7 @@ class Servos:
         return self._limit is not None or bool(self._springs.any())
 
     def set_parameters(self, ids: Ids, parameters: Parameters) -> Columns:
-        bias = self._model.actuator_biasprm
-        self._kp[ids] = -bias[:, 1] * parameters.kp_scale
-        self._kd[ids] = -bias[:, 2] * parameters.kd_scale
+        self._kp[ids], self._kd[ids] = servo_gains(self._model, parameters)
         if self._limit is not None:
             self._limit.set_parameters(ids, parameters)
         return drive_columns(self._kp[ids], self._kd[ids], self._dt)

@@ -56,20 +56,19 @@ def robot_shape(model: Any, geom: int, is_sensor: bool) -> str:
         hull = {"uniform token physics:approximation": '"convexHull"'}
         schemas |= {"PhysicsMeshCollisionAPI": hull}
     pose = placed(model.geom_pos[geom], model.geom_quat[geom], scale)
-    return prim(kind, paths.shape(model, geom).rpartition("/")[2], geometry | pose, schemas)
+    return prim(kind, paths.shape(model, geom), geometry | pose, schemas)
 
 
 def ground(model: Any) -> str:
     """USD has no heightfield, so one becomes a mesh of the triangles that MuJoCo collides with."""
-    name, schemas = paths.GROUND.rpartition("/")[2], _collider(_GROUND_MATERIAL)
-    geom = model.geom(GROUND)
+    geom, schemas = model.geom(GROUND), _collider(_GROUND_MATERIAL)
     if geom.type[0] == int(mujoco.mjtGeom.mjGEOM_PLANE):
-        return prim("Plane", name, schemas=schemas)
+        return prim("Plane", paths.GROUND, schemas=schemas)
     field = model.hfield(geom.dataid[0])
     (rows, columns), (half_x, half_y, span, _) = field.data.shape, field.size
     x, y = np.meshgrid(np.linspace(-half_x, half_x, columns), np.linspace(-half_y, half_y, rows))
     vertices = np.stack((x, y, span * field.data), axis=-1) + geom.pos
-    return prim("Mesh", name, _mesh(vertices, _grid_faces(rows, columns)), schemas)
+    return prim("Mesh", paths.GROUND, _mesh(vertices, _grid_faces(rows, columns)), schemas)
 
 
 def _collider(material: str) -> dict[str, Any]:

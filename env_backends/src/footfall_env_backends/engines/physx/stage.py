@@ -1,13 +1,14 @@
 """A scene as a USD stage: the solver's settings, the ground, one robot, and who may touch whom."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from footfall_env_backends.engines.physx import articulation, paths, shapes
 from footfall_env_backends.engines.physx.usda import prim, targets
-from footfall_env_backends.features import has_self_collision
+from footfall_env_backends.features import has_self_collision, robot_geoms
 from footfall_env_core.scene import Scene
 
 _SPACING = 3.0  # m
@@ -26,10 +27,10 @@ def usd_text(scene: Scene, num_envs: int, gpu_contacts: int | None) -> str:
         _solver(model, None if gpu_contacts is None else gpu_contacts * num_envs),
         *shapes.materials(model),
         shapes.ground(model),
-        prim("Xform", paths.env(0).rpartition("/")[2], children=articulation.robot(scene)),
+        prim("Xform", paths.env(0), children=articulation.robot(scene)),
         *_collision_groups(model, num_envs),
     ]
-    return _HEADER + prim("Xform", paths.WORLD.removeprefix("/"), children=children)
+    return _HEADER + prim("Xform", paths.WORLD, children=children)
 
 
 def env_origins(scene: Scene, num_envs: int) -> list[tuple[float, float, float]]:
@@ -66,22 +67,17 @@ def _solver(model: Any, gpu_contacts: int | None) -> str:
     return prim("PhysicsScene", "solver", gravity, {"PhysxSceneAPI": settings})
 
 
-def _collision_groups(model: Any, num_envs: int) -> list[str]:
+def _collision_groups(model: Any, num_envs: int) -> Iterator[str]:
     """A shape touches only the groups that its own lists, so envs pass through each other."""
-    ground = _group("ground_group", [paths.GROUND], [])
+    yield _group("ground_group", [paths.GROUND], [])
     if not has_self_collision(model):  # Clones join their source's group.
-        return [ground, _group("robots", [paths.env(0)], ["ground_group"])]
+        yield _group("robots", [paths.env(0)], ["ground_group"])
+        return
     # A clone is no prim, so its shapes cannot be found below it and must each be named.
-    colliders = [paths.shape(model, geom) for geom in paths.robot_geoms(model)]
-    own = (
-        _group(
-            f"group_{env}",
-            [f"{paths.env(env)}/{collider}" for collider in colliders],
-            ["ground_group", f"group_{env}"],
-        )
-        for env in range(num_envs)
-    )
-    return [ground, *own]
+    colliders = [paths.shape(model, geom) for geom in robot_geoms(model)]
+    for env in range(num_envs):
+        members = [f"{paths.env(env)}/{collider}" for collider in colliders]
+        yield _group(f"group_{env}", members, ["ground_group", f"group_{env}"])
 
 
 def _group(name: str, members: list[str], touches: list[str]) -> str:

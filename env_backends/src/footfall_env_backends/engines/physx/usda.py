@@ -13,16 +13,19 @@ Schemas = Mapping[str, Mapping[str, Any]]
 
 def prim(
     kind: str,
-    name: str,
+    path: str,
     properties: Mapping[str, Any] | None = None,
     schemas: Schemas | None = None,
     children: Iterable[str] = (),
 ) -> str:
-    """Define a prim. A `str` value is written as is, a list as an array, a sequence as a tuple."""
-    values = dict(properties or {})
+    """Define the last prim of `path`.
+
+    A `str` value is written as is, a list as an array, and any other sequence as a tuple.
+    """
+    name, values = path.rpartition("/")[2], dict(properties or {})
     for applied in (schemas or {}).values():
         values |= applied
-    applies = f"(prepend apiSchemas = {tokens(list(schemas))})" if schemas else ""
+    applies = f"(prepend apiSchemas = {_tokens(list(schemas))})" if schemas else ""
     lines = (f"{declaration} = {_text(value)}" for declaration, value in values.items())
     return "\n".join((f'def {kind} "{name}" {applies}', "{", *lines, *children, "}"))
 
@@ -33,11 +36,11 @@ def placed(position: Any, quat: Any = IDENTITY, scale: Any = (1, 1, 1)) -> dict[
         "double3 xformOp:translate": position,
         "quatf xformOp:orient": quat,
         "float3 xformOp:scale": scale,
-        "uniform token[] xformOpOrder": tokens(order),
+        "uniform token[] xformOpOrder": _tokens(order),
     }
 
 
-def tokens(names: Sequence[str]) -> str:
+def _tokens(names: Sequence[str]) -> str:
     return _text([f'"{name}"' for name in names])
 
 

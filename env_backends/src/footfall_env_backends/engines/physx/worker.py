@@ -25,7 +25,7 @@ _FLOAT_BYTES, _TENSOR_WORDS = 4, ctypes.sizeof(native.DLTensor) // 8
 
 
 class InputError(Exception):
-    """The parent knows it by its name."""
+    """The parent process raises Footfall's error of the same name."""
 
 
 class Selection:
@@ -123,19 +123,16 @@ class Server:
     def start(self, requirement: str, threads: int, gpu: int | None) -> dict[str, str]:
         """Returns the engine's versions."""
         versions = {name: distribution(name).version for name in ("ovphysx", "ovstage")}
-        if requirement != f"ovphysx=={versions['ovphysx']}":
-            raise InputError(
-                f"{sys.executable} has ovphysx {versions['ovphysx']}, not {requirement}."
-            )
+        found = versions["ovphysx"]
+        if requirement != f"ovphysx=={found}":
+            raise InputError(f"{sys.executable} has ovphysx {found}, not {requirement}.")
         keys, self._log = ovphysx.GlobalConfigKey, _Log()
         ovphysx.set_global_config(keys.DEFAULT_LOG_OUTPUT, False)
         ovphysx.set_global_config(keys.CPU_ONLY, gpu is None)
         ovphysx.set_global_config(keys.NUM_THREADS, threads if threads > 1 else 0)
         locate = distribution("physx-usd-schemas").locate_file
-        folders = [locate(f"physx_usd_schemas/{name}/resources") for name in _SCHEMAS]
-        ovstage.population.register_usd_schemas(
-            [*map(str, folders), str(ovphysx.newton_schema_root())]
-        )
+        folders = [str(locate(f"physx_usd_schemas/{name}/resources")) for name in _SCHEMAS]
+        ovstage.population.register_usd_schemas([*folders, str(ovphysx.newton_schema_root())])
         self._physx = ovphysx.PhysX()
         logging.getLogger("ovphysx").addHandler(self._log)
         ovphysx.enable_python_logging()

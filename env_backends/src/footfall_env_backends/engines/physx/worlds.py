@@ -8,11 +8,11 @@ from footfall_env_backends.catalogue import PHYSX
 from footfall_env_backends.common.capacity import calibrate_contacts
 from footfall_env_backends.common.devices import check_options
 from footfall_env_backends.common.model_fields import randomised_fields
+from footfall_env_backends.common.plain_scenes import Detectors, unsupported_features
 from footfall_env_backends.engines.physx import paths, stage
 from footfall_env_backends.engines.physx.articulation import LEAST_INERTIA, LEAST_MASS
 from footfall_env_backends.engines.physx.servos import Columns, Servos
 from footfall_env_backends.engines.physx.shapes import ground_friction
-from footfall_env_backends.engines.physx.support import unsupported
 from footfall_env_backends.features import refuse
 from footfall_env_backends.physx_process import Process
 from footfall_env_core import perf
@@ -22,6 +22,15 @@ from footfall_env_core.scene import Scene
 
 # PhysX also keeps the contacts that are about to happen.
 _GPU_HEADROOM = 4
+# What this adapter cannot carry over, beyond the scene features of every backend.
+LACKING: Detectors = {
+    "nonlinear joint springs or damping": lambda model: (
+        model.jnt_stiffnesspoly.any() or model.dof_dampingpoly.any()
+    ),
+    "joint force limits that differ by direction": lambda model: (
+        model.jnt_actfrcrange[model.jnt_actfrclimited].sum(axis=1).any()
+    ),
+}
 
 
 class Worlds:
@@ -29,7 +38,7 @@ class Worlds:
 
     def __init__(self, scene: Scene, num_envs: int, threads: int, options: EngineOptions) -> None:
         check_options(options, PHYSX)
-        refuse(unsupported(scene), PHYSX)
+        refuse(unsupported_features(scene, PHYSX, LACKING), PHYSX)
         self.scene, self.num_envs = scene, num_envs
         self.servos = Servos(scene, num_envs)
         with perf.scope("load"):

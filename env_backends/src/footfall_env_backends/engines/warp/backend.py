@@ -1,5 +1,6 @@
 """The adapter and the bare step of any `WarpWorlds`."""
 
+import functools
 import warnings
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -58,7 +59,8 @@ class WarpBackend(StagedBackend):
         self._worlds.set_parameters(ids, parameters)
 
     def set_motors(self, ids: Ids, motors: MotorParameters) -> None:
-        self._worlds.set_motors(ids, motors)
+        with wp.ScopedDevice(self._worlds.device):
+            self._worlds.set_motors(ids, motors)
 
     def step_late(self, targets: Floats, earlier: Floats, delay_s: Floats) -> None:
         servos = self._worlds.servos
@@ -83,10 +85,8 @@ class WarpBackend(StagedBackend):
         return self.worlds_type.capabilities
 
     def execution(self) -> Execution:
-        versions = package_versions(self.capabilities().packages)
-        return Execution(
-            self._worlds.device.alias, self._runner.mode, self._runner.reason, versions
-        )
+        runner, versions = self._runner, package_versions(self.capabilities().packages)
+        return Execution(self._worlds.device.alias, runner.mode, runner.reason, versions)
 
     def close(self) -> None:
         # Warp frees an array or a graph when its last reference goes.
@@ -142,9 +142,8 @@ class WarpBackend(StagedBackend):
         worlds.advance(result.faults)
         worlds.read(result.qpos, result.qvel)
         wp.copy(result.joint_torque, data.actuator_force)
-        wp.launch(
-            kernels.gather_contact_forces, forces.shape, [data.cfrc_ext, self._bodies, forces]
-        )
+        arguments = [data.cfrc_ext, self._bodies, forces]
+        wp.launch(kernels.gather_contact_forces, forces.shape, arguments)
 
 
 class WarpBareStep:
@@ -155,10 +154,8 @@ class WarpBareStep:
     def __init__(self, scene: Scene, num_envs: int, threads: int, options: EngineOptions) -> None:
         self._worlds = worlds = self.worlds_type(scene, num_envs, options)
         self._faults = faults = wp.zeros(num_envs, dtype=float, device=worlds.device)
-        facts = DeviceFacts.of(worlds.device)
-        self._runner = GraphRunner(
-            lambda: worlds.advance(faults), worlds.device, options.graph, facts
-        )
+        work, facts = functools.partial(worlds.advance, faults), DeviceFacts.of(worlds.device)
+        self._runner = GraphRunner(work, worlds.device, options.graph, facts)
         self._runner.capture()
         self._is_closed = False
 

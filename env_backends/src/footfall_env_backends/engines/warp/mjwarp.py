@@ -6,8 +6,12 @@ import mujoco_warp
 import warp as wp
 
 from footfall_env_backends.catalogue import MJWARP
-from footfall_env_backends.common.model_fields import RANDOMISED_FIELDS, randomised_fields
-from footfall_env_backends.common.motors import MOTOR_FIELDS, motor_fields
+from footfall_env_backends.common.model_fields import (
+    MOTOR_FIELDS,
+    RANDOMISED_FIELDS,
+    motor_fields,
+    randomised_fields,
+)
 from footfall_env_backends.engines.warp.backend import WarpBackend, WarpBareStep
 from footfall_env_backends.engines.warp.worlds import WarpWorlds
 from footfall_env_core.backend import Ids, MotorParameters, Parameters
@@ -38,7 +42,7 @@ class MjwarpWorlds(WarpWorlds):
     def _apply(self, ids: Ids, parameters: Parameters) -> None:
         self._set_fields(ids, randomised_fields(self.scene.model, parameters))
 
-    def _apply_motors(self, ids: Ids, motors: MotorParameters) -> None:
+    def set_motors(self, ids: Ids, motors: MotorParameters) -> None:
         self._set_fields(ids, motor_fields(self.scene.model, motors))
 
     def _set_fields(self, ids: Ids, fields: dict[str, Any]) -> None:

@@ -10,8 +10,7 @@ import warp as wp
 
 from footfall_env_backends.catalogue import NEWTON
 from footfall_env_backends.common.mjcf import body_labels, physical_spec, require_order
-from footfall_env_backends.common.model_fields import randomised_fields
-from footfall_env_backends.common.motors import motor_fields
+from footfall_env_backends.common.model_fields import motor_fields, randomised_fields
 from footfall_env_backends.engines.warp import kernels
 from footfall_env_backends.engines.warp.backend import WarpBackend, WarpBareStep
 from footfall_env_backends.engines.warp.worlds import WarpWorlds
@@ -72,7 +71,7 @@ class NewtonWorlds(WarpWorlds):
             flags.SHAPE_PROPERTIES | flags.BODY_INERTIAL_PROPERTIES | flags.ACTUATOR_PROPERTIES
         )
 
-    def _apply_motors(self, ids: Ids, motors: MotorParameters) -> None:
+    def set_motors(self, ids: Ids, motors: MotorParameters) -> None:
         model, fields = self._newton, motor_fields(self.scene.model, motors)
         for array, name in (
             (model.joint_friction, "dof_frictionloss"),

@@ -8,6 +8,7 @@ import warp as wp
 from mujoco_warp import OverflowType
 
 from footfall_env_backends.common import capacity, devices
+from footfall_env_backends.common.motors import servo_gains
 from footfall_env_backends.engines.warp import kernels
 from footfall_env_backends.engines.warp.servos import Servos
 from footfall_env_backends.features import refuse_unsupported
@@ -55,7 +56,7 @@ class WarpWorlds(ABC):
     def _apply(self, ids: Ids, parameters: Parameters) -> None: ...
 
     @abstractmethod
-    def _apply_motors(self, ids: Ids, motors: MotorParameters) -> None: ...
+    def set_motors(self, ids: Ids, motors: MotorParameters) -> None: ...
 
     @abstractmethod
     def _servo_inputs(self, index: int) -> tuple[Any, Any, Any]:
@@ -87,12 +88,8 @@ class WarpWorlds(ABC):
         with wp.ScopedDevice(self.device):
             self._apply(ids, parameters)
             if self.scene.physics.torque_speed_limit:
-                kd = -self.scene.model.actuator_biasprm[:, 2] * parameters.kd_scale
+                _, kd = servo_gains(self.scene.model, parameters)
                 self._assign_rows(self.servos.kd, ids, kd)
-
-    def set_motors(self, ids: Ids, motors: MotorParameters) -> None:
-        with wp.ScopedDevice(self.device):
-            self._apply_motors(ids, motors)
 
     def grow(self) -> None:
         """Double the room for contacts. The state is lost, and so is any graph."""

@@ -9,7 +9,8 @@ from footfall_env_backends.engines.lockstep.kernel.spatial import (
     wrench_of,
     zeros,
 )
-from footfall_env_core.lanes import Index, Mask, Variable, Vector, each, loop, vector, when, where
+from footfall_env_backends.engines.lockstep.layout import contact_sign
+from footfall_env_core.lanes import Index, Mask, Variable, Vector, each, loop, vector, when
 from footfall_env_core.lanes.calls import stage
 
 
@@ -58,11 +59,8 @@ def take_force_adjoints(job: TapedJob, is_last: Mask) -> None:
         with loop(0, on_ground) as c:
             job.contact_adjoints[c].force = _of_ground_force(job, job.contacts[c].shape)
         with loop(0, job.workspace.self_contacts) as s, loop(0, job.body_states.length) as b:
-            (first, second), index = job.self_contacts[s].bodies, b.in_lanes()
-            sign = where(second.equals(index), 1.0, 0.0) - where(first.equals(index), 1.0, 0.0)
-            job.contact_adjoints[on_ground + s].force += sign * read(
-                job.d_contact_force_w, b * 3, 3
-            )
+            sign, force = contact_sign(job.self_contacts[s].bodies, b), job.d_contact_force_w
+            job.contact_adjoints[on_ground + s].force += sign * read(force, b * 3, 3)
 
 
 @stage

@@ -21,7 +21,7 @@ from footfall_env_backends.engines.lockstep.kernel.spatial import (
     wrench_of,
     zeros,
 )
-from footfall_env_backends.engines.lockstep.layout import EDGES, Kind, Shape
+from footfall_env_backends.engines.lockstep.layout import Kind, Shape
 from footfall_env_core.lanes import (
     Index,
     Lanes,
@@ -91,17 +91,16 @@ def pull_back_self_contact(job: TapedJob, s: Index) -> None:
     seeds = zip(results, vector(found.point, found.normal, found.gap), strict=True)
     by_cores = np.array(pull_back(seeds, list(cores.flat)), object).reshape(cores.shape)
     job.contact_adjoints[c].motions = found.motions
-    job.contact_adjoints[c].poses = np.array(
-        [
-            wrench_of(by_start, start) + vector(cross(along, by_along), zeros(3))
-            for (start, along), (by_start, by_along) in zip(cores, by_cores, strict=True)
-        ]
-    )
+    poses = [
+        wrench_of(by_start, start) + vector(cross(along, by_along), zeros(3))
+        for (start, along), (by_start, by_along) in zip(cores, by_cores, strict=True)
+    ]
+    job.contact_adjoints[c].poses = np.array(poses)
 
 
 def _pull_back_forces(job: TapedJob, c: Index, motions: Vector, friction: Lanes) -> Adjoints:
     """Differentiate a contact's virtual power, given the motions of one side against the other."""
-    contact, rows = job.contacts[c], [job.rows[c * EDGES + k] for k in range(EDGES)]
+    contact, rows = job.contacts[c], job.edge_rows(c)
     point, (weight_slope, spring_slope, damping) = contact.point, contact.slopes
     virtual, resisted = motions[0], motions[1] + damping * motions[2]
     forces = vector(*(row.force for row in rows))

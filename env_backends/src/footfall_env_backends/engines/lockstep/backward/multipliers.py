@@ -8,9 +8,12 @@ from footfall_env_backends.engines.lockstep.kernel.articulated import (
     eliminate_with_loads,
 )
 from footfall_env_backends.engines.lockstep.kernel.rows import linearise, row_force
-from footfall_env_backends.engines.lockstep.kernel.solver import measure_trials, solve_linear
-from footfall_env_backends.engines.lockstep.kernel.spatial import at_point, cross, dot
-from footfall_env_backends.engines.lockstep.layout import EDGES
+from footfall_env_backends.engines.lockstep.kernel.solver import (
+    edge_trials,
+    measure_trials,
+    solve_linear,
+)
+from footfall_env_backends.engines.lockstep.kernel.spatial import cross, dot
 from footfall_env_core.lanes import each, loop, vector
 from footfall_env_core.lanes.calls import stage
 
@@ -46,18 +49,15 @@ def _hold_rows(job: TapedJob) -> None:
     workspace = job.workspace
     measure_trials(job)
     with loop(0, workspace.self_contacts) as s:
-        c = workspace.ground_contacts + s
         actual = across_contact(job, s, 6, lambda i: job.motions[i].actual)
-        acceleration = at_point(actual, job.contacts[c].point)
-        for k, edge in enumerate(job.contacts[c].edges):
-            row = job.rows[c * EDGES + k]
-            row.trial = dot(edge, acceleration) - row.reference
+        for row, trial in edge_trials(job, workspace.ground_contacts + s, actual):
+            row.trial = trial
     with each(job.rows, (0, workspace.rows)) as row:
         row.force, row.stiffness = row_force(row, row.trial), linearise(row, row.trial)[0]
         row.reference = 0.0
     with loop(0, workspace.ground_contacts + workspace.self_contacts) as c:
-        for k, edge in enumerate(job.contacts[c].edges):
-            job.rows[c * EDGES + k].reference = -dot(edge, job.contact_adjoints[c].force)
+        for row, edge in zip(job.edge_rows(c), job.contacts[c].edges, strict=True):
+            row.reference = -dot(edge, job.contact_adjoints[c].force)
 
 
 def _pull_back_positions(job: TapedJob) -> None:

@@ -54,9 +54,8 @@ def load_solution(job: TapedJob, substep: Index) -> None:
         job.dynamics[i].joint_acceleration = own
         joint_taken = per_second * (job.link_sample(substep + 1, i).rate - joint.rate)
         job.motions[i].joint_taken = joint_taken
-        _accelerate(
-            job, i, above.actual + own * axis, above.correction + (joint_taken - own) * axis
-        )
+        correction = above.correction + (joint_taken - own) * axis
+        _accelerate(job, i, above.actual + own * axis, correction)
 
 
 def _accelerate(job: TapedJob, i: Index, actual: Vector, correction: Vector) -> None:

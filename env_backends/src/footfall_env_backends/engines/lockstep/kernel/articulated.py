@@ -20,7 +20,7 @@ from footfall_env_backends.engines.lockstep.kernel.spatial import (
     wrench_of,
     zeros,
 )
-from footfall_env_backends.engines.lockstep.layout import EDGES, ROOT_DOFS, Dynamics, Job
+from footfall_env_backends.engines.lockstep.layout import ROOT_DOFS, Dynamics, Job
 from footfall_env_core.lanes import (
     Index,
     Lanes,
@@ -33,8 +33,9 @@ from footfall_env_core.lanes import (
 )
 from footfall_env_core.lanes.calls import stage
 
+Sum = Variable[Vector]  # the inertia or the wrench of a subtree, so far
 # One adds a link's inertia and wrench to those below it. The other gives its joint's own.
-LinkTerms = Callable[[Job, Dynamics, Variable[Vector], Variable[Vector]], None]
+LinkTerms = Callable[[Job, Dynamics, Sum, Sum], None]
 JointTerms = Callable[[Job, Dynamics], tuple[Lanes, Lanes]]
 
 
@@ -61,7 +62,7 @@ def eliminate_with_damping(job: Job) -> None:
 def eliminate_with_loads(job: Job) -> None:
     """The inward sweep for (M + hD) x = the joints' forces and the root's wrench."""
     with loop(1, job.chains.length, backwards=True) as c:
-        _eliminate_chain(job, c, _bare_link, lambda _, each: (each.damping, each.joint_force))
+        _eliminate_chain(job, c, _bare_link, lambda _, link: (link.damping, link.joint_force))
     _eliminate_root(job, _bare_link, job.workspace.root_damping, job.dynamics[0].wrench)
 
 
@@ -105,9 +106,8 @@ def _eliminate_chain(job: Job, c: Index, add_link: LinkTerms, joint_terms: Joint
         add_link(job, dynamics, inertia, wrench)
         axis, matrix = dynamics.axis, inertia.value
         column = unpack(matrix) @ axis
-        pivot.inverse = inverse = 1 / (
-            dot(axis, column) + (joint_inertia + job.link_states[i].armature)
-        )
+        armature = joint_inertia + job.link_states[i].armature
+        pivot.inverse = inverse = 1 / (dot(axis, column) + armature)
         pivot.free = free = (joint_force + dot(axis, wrench.value)) * inverse
         dynamics.gain = gain = inverse * column
         wrench.value -= free * column
@@ -131,7 +131,7 @@ def _eliminate_root(job: Job, add_link: LinkTerms, armature: Vector, applied: Ve
         job.pivots[k].inverse, job.pivots[k].free = inverses[k], force * inverses[k]
 
 
-def _from_children(job: Job, c: Index) -> tuple[Variable[Vector], Variable[Vector]]:
+def _from_children(job: Job, c: Index) -> tuple[Sum, Sum]:
     inertia, wrench = Variable(zeros(21)), Variable(zeros(6))
     with each(job.subtrees, job.chains[c].children) as child:
         inertia.value += child.inertia
@@ -139,19 +139,14 @@ def _from_children(job: Job, c: Index) -> tuple[Variable[Vector], Variable[Vecto
     return inertia, wrench
 
 
-def _bare_link(
-    job: Job, dynamics: Dynamics, inertia: Variable[Vector], wrench: Variable[Vector]
-) -> None:
+def _bare_link(job: Job, dynamics: Dynamics, inertia: Sum, wrench: Sum) -> None:
     inertia.value += spatial_inertia(dynamics.inertia)
 
 
-def _constrained_link(
-    job: Job, dynamics: Dynamics, inertia: Variable[Vector], wrench: Variable[Vector]
-) -> None:
+def _constrained_link(job: Job, dynamics: Dynamics, inertia: Sum, wrench: Sum) -> None:
     with loop(*dynamics.contacts) as c:
         contact, linear, force = job.contacts[c], zeros(6), zeros(3)
-        for k, edge in enumerate(contact.edges):
-            row = job.rows[c * EDGES + k]
+        for row, edge in zip(job.edge_rows(c), contact.edges, strict=True):
             scaled = row.stiffness * edge
             linear, force = linear + outer(edge, scaled), force + row.reference * scaled
         wrench.value += wrench_of(force, contact.point)

@@ -61,7 +61,7 @@ def make_rows(job: Job) -> None:
             contact.slopes = law.slopes
     with loop(0, workspace.self_contacts) as s:
         own, friction = job.self_contacts[s], job.self_grip * job.root.friction
-        _contact_rows(job, on_ground + s, 0, friction, own.weight, own.spring, own.damper)
+        _contact_rows(job, on_ground + s, Index(0), friction, own.weight, own.spring, own.damper)
     count = Variable((on_ground + workspace.self_contacts) * EDGES)
     with loop(1, job.links.length) as i:
         first = count.value
@@ -92,20 +92,13 @@ def default_tangent(normal: Vector) -> Vector:
 
 
 def _contact_rows(
-    job: Job,
-    c: Index,
-    link: Index | int,
-    friction: Lanes,
-    weight: Lanes,
-    spring: Lanes,
-    damper: Vector,
+    job: Job, c: Index, link: Index, friction: Lanes, weight: Lanes, spring: Lanes, damper: Vector
 ) -> None:
     contact = job.contacts[c]
     contact.link = link
     contact.edges = edges = pyramid(contact.normal, contact.tangent, friction)
-    for k, edge in enumerate(edges):
-        reference = spring + dot(edge, damper)
-        _start_row(job.rows[c * EDGES + k], link, weight, reference, _PUSHING)
+    for row, edge in zip(job.edge_rows(c), edges, strict=True):
+        _start_row(row, link, weight, spring + dot(edge, damper), _PUSHING)
 
 
 def pyramid(normal: Vector, hint: Vector, friction: Lanes) -> Vector:
@@ -140,9 +133,7 @@ def _joint_rows(job: Job, i: Index, count: Variable[Index]) -> None:
         add(law._replace(slopes=vector(0.0, 0.0, law.slopes[2])), rubs, 1.0, bounds)
 
 
-def _start_row(
-    row: Row, link: Index | int, weight: Lanes, reference: Lanes, bounds: Vector
-) -> None:
+def _start_row(row: Row, link: Index, weight: Lanes, reference: Lanes, bounds: Vector) -> None:
     row.link, row.weight, row.reference, row.bounds = link, weight, reference, bounds
     # Every row starts active. That takes fewer passes than a warm start, and leaves no state.
     row.stiffness, row.held = weight, 0.0

@@ -8,7 +8,14 @@ import numpy as np
 
 from footfall_env_backends.engines.lockstep.kernel.articulated import forward_substitute
 from footfall_env_backends.engines.lockstep.kernel.spatial import dot, wrench_of, zeros
-from footfall_env_backends.engines.lockstep.layout import EDGES, ROOT_DOFS, Job, Response, Row
+from footfall_env_backends.engines.lockstep.layout import (
+    EDGES,
+    ROOT_DOFS,
+    Job,
+    Response,
+    Row,
+    contact_sign,
+)
 from footfall_env_core.lanes import (
     Index,
     Variable,
@@ -53,7 +60,7 @@ def couple_self_contacts(job: Job) -> None:
 def _respond(job: Job, s: Index) -> None:
     """Carry a unit force along each of a contact's edges in to the root."""
     contact = job.contacts[job.workspace.ground_contacts + s]
-    first, second = job.self_contacts[s].links
+    ends = job.self_contacts[s].links
     lines = np.array([wrench_of(edge, contact.point) for edge in contact.edges])
 
     def from_children(c: Index) -> Variable[Vector]:
@@ -62,18 +69,14 @@ def _respond(job: Job, s: Index) -> None:
             wrenches.value += child.responses
         return wrenches
 
-    def applied(i: Index) -> Vector:
-        link = i.in_lanes()
-        return (where(second.equals(link), 1.0, 0.0) - where(first.equals(link), 1.0, 0.0)) * lines
-
     with loop(1, job.chains.length, backwards=True) as c:
         wrenches = from_children(c)
         with loop(*job.chains[c].links, backwards=True) as i:
-            dynamics, total = job.dynamics[i], wrenches.value + applied(i)
+            dynamics, total = job.dynamics[i], wrenches.value + contact_sign(ends, i) * lines
             _response(job, s, i + (ROOT_DOFS - 1)).edges = forces = total @ dynamics.axis
             wrenches.value = total - np.outer(forces, dynamics.gain)
         job.subtrees[c].responses = wrenches.value
-    on_root = from_children(Index(0)).value + applied(Index(0))
+    on_root = from_children(Index(0)).value + contact_sign(ends, Index(0)) * lines
     for d, forces in enumerate(np.array([forward_substitute(job, edge) for edge in on_root]).T):
         _response(job, s, d).edges = forces
 
@@ -115,7 +118,7 @@ def _residuals(job: Job, s: Index, *, is_coupled: bool) -> Vector:
 
 
 def _rows(job: Job, s: Index) -> list[Row]:
-    return [job.rows[(job.workspace.ground_contacts + s) * EDGES + k] for k in range(EDGES)]
+    return job.edge_rows(job.workspace.ground_contacts + s)
 
 
 def _scales(job: Job, s: Index) -> Vector:

@@ -1,13 +1,17 @@
 """Contacts with a heightfield: as in MuJoCo, one for each triangle that a shape touches."""
 
 from collections.abc import Callable
+from functools import partial
 
-from footfall_env_backends.engines.lockstep.kernel import triangles
 from footfall_env_backends.engines.lockstep.kernel.constraints import default_tangent
 from footfall_env_backends.engines.lockstep.kernel.kinematics import shape_pose
 from footfall_env_backends.engines.lockstep.kernel.slots import Slots, clear_contact
 from footfall_env_backends.engines.lockstep.kernel.solids import Solid
-from footfall_env_backends.engines.lockstep.kernel.triangles import Report, Triangle
+from footfall_env_backends.engines.lockstep.kernel.triangles import (
+    Triangle,
+    touch_rounded,
+    touch_solid,
+)
 from footfall_env_backends.engines.lockstep.layout import Job, Kind
 from footfall_env_core.lanes import (
     Index,
@@ -26,7 +30,7 @@ from footfall_env_core.lanes import (
 )
 from footfall_env_core.lanes.calls import stage
 
-Test = Callable[[Triangle, Mask, Report], None]
+Test = Callable[[Triangle, Mask], None]  # finds and reports a shape's contact in these lanes
 
 
 @stage
@@ -65,22 +69,20 @@ def _touch_shape(job: Job, s: Index, first: Index) -> Index:
     def scan(extent: Vector, test: Test) -> None:
         is_low = centre[2] - extent[2] < ceiling
         with when(is_low.any()):
-            lanes = is_low & _overlaps_grid(job, centre, extent)
-            _scan_cells(job, centre, extent, lanes, lambda t, near: test(t, near, report))
+            _scan_cells(job, centre, extent, is_low & _overlaps_grid(job, centre, extent), test)
 
     with when(shape.kind.equals(Kind.SPHERE)):
-        scan(vector(radius, radius, radius), triangles.rounded([centre], radius))
+        scan(vector(radius, radius, radius), partial(touch_rounded, [centre], radius, report))
     with when(shape.kind.equals(Kind.CAPSULE)):
         half = shape.size[1] * rotation[:, 2]
-        scan(abs(half) + radius, triangles.rounded([centre - half, centre + half], radius))
+        ends = [centre - half, centre + half]
+        scan(abs(half) + radius, partial(touch_rounded, ends, radius, report))
     with when(shape.kind > Kind.CAPSULE):
-        scan(abs(rotation) @ shape.bounds, triangles.solid(Solid(job, shape)))
+        scan(abs(rotation) @ shape.bounds, partial(touch_solid, Solid(job, shape), report))
     return slots.used.value
 
 
-def _scan_cells(
-    job: Job, centre: Vector, extent: Vector, lanes: Mask, test: Callable[[Triangle, Mask], None]
-) -> None:
+def _scan_cells(job: Job, centre: Vector, extent: Vector, lanes: Mask, test: Test) -> None:
     """Test the triangles under a bounding box. Each lane goes through cells of its own."""
     first, last = _cell_of(job, centre - extent), _cell_of(job, centre + extent)
     cell, remains = Variable(first), Variable(lanes)

@@ -46,9 +46,8 @@ def integrate(job: Job) -> None:
 
 def _move_root(job: Job, acceleration: Vector, joint_speeds: Lanes) -> None:
     root, frame, step = job.root, job.frames[0], job.timestep
-    root.qvel = qvel = root.qvel + step * vector(
-        acceleration[3:], acceleration[:3] @ frame.rotation
-    )
+    linear, angular = acceleration[3:], acceleration[:3] @ frame.rotation
+    root.qvel = qvel = root.qvel + step * vector(linear, angular)
     velocity, spin = qvel[:3], qvel[3:]
     speed = norm(spin)
     cos, sin = cos_sin(speed * (step * 0.5))

@@ -3,7 +3,7 @@
 from footfall_env_backends.engines.lockstep.kernel.kinematics import move_links
 from footfall_env_backends.engines.lockstep.kernel.rows import row_force
 from footfall_env_backends.engines.lockstep.kernel.spatial import at_point, multiply, zeros
-from footfall_env_backends.engines.lockstep.layout import EDGES, Job
+from footfall_env_backends.engines.lockstep.layout import Job, contact_sign
 from footfall_env_core.lanes import (
     Index,
     Vector,
@@ -12,7 +12,6 @@ from footfall_env_core.lanes import (
     loop,
     vector,
     when,
-    where,
 )
 from footfall_env_core.lanes.calls import stage
 
@@ -25,11 +24,9 @@ def sum_contact_forces(job: Job) -> None:
         job.body_states[job.shapes[job.contacts[c].shape].body].force += _force(job, c)
     with loop(0, job.workspace.self_contacts) as s:
         force = _force(job, job.workspace.ground_contacts + s)
-        first, second = job.self_contacts[s].bodies
+        ends = job.self_contacts[s].bodies
         with loop(0, job.body_states.length) as b:
-            index = b.in_lanes()
-            sign = where(second.equals(index), 1.0, 0.0) - where(first.equals(index), 1.0, 0.0)
-            job.body_states[b].force += sign * force
+            job.body_states[b].force += contact_sign(ends, b) * force
 
 
 @stage
@@ -83,7 +80,6 @@ def publish(job: Job) -> None:
 
 def _force(job: Job, c: Index) -> Vector:
     force = zeros(3)
-    for k, edge in enumerate(job.contacts[c].edges):
-        row = job.rows[c * EDGES + k]
+    for row, edge in zip(job.edge_rows(c), job.contacts[c].edges, strict=True):
         force = force + row_force(row, row.trial) * edge
     return force

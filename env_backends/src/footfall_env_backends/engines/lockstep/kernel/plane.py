@@ -57,31 +57,32 @@ def touch_plane(job: Job) -> None:
     with loop(0, job.links.length) as i:
         first = count.value
         with loop(*job.links[i].shapes) as s:
-            shape, touches = job.shapes[s], _Touches(job, s, count)
+            shape = job.shapes[s]
             height = job.root.position[2] + shape_pose(job, shape)[0][2]
             with when((height < shape.reach + _MARGIN).any()):
-                for kind, touch in _BY_KIND.items():
-                    with when(shape.kind.equals(kind)):
-                        touch(job, shape, touches)
+                _touch_shape(job, shape, _Touches(job, s, count))
         job.dynamics[i].contacts = (first, count.value)
     job.workspace.ground_contacts = count.value
 
 
-def _sphere(job: Job, shape: Shape, touches: _Touches) -> None:
-    touches.add(shape_pose(job, shape)[0], shape.size[0])
-
-
-def _capsule(job: Job, shape: Shape, touches: _Touches) -> None:
-    (centre, rotation), (radius, half_length, _) = shape_pose(job, shape), shape.size
-    for end in (half_length, -half_length):
-        touches.add(centre + end * rotation[:, 2], radius, tangent=rotation[:, 2])
-
-
-def _box(job: Job, shape: Shape, touches: _Touches) -> None:
-    centre, rotation = shape_pose(job, shape)
-    with each(job.vertices, shape.vertices) as corner:
-        arm = rotation @ corner.position
-        touches.add(centre + arm, counts=arm[2] <= 0)
+def _touch_shape(job: Job, shape: Shape, touches: _Touches) -> None:
+    with when(shape.kind.equals(Kind.SPHERE)):
+        touches.add(shape_pose(job, shape)[0], shape.size[0])
+    with when(shape.kind.equals(Kind.CAPSULE)):
+        (centre, rotation), (radius, half_length, _) = shape_pose(job, shape), shape.size
+        for end in (half_length, -half_length):
+            touches.add(centre + end * rotation[:, 2], radius, tangent=rotation[:, 2])
+    with when(shape.kind.equals(Kind.BOX)):
+        centre, rotation = shape_pose(job, shape)
+        with each(job.vertices, shape.vertices) as corner:
+            arm = rotation @ corner.position
+            touches.add(centre + arm, counts=arm[2] <= 0)
+    with when(shape.kind.equals(Kind.CYLINDER)):
+        _cylinder(job, shape, touches)
+    with when(shape.kind.equals(Kind.ELLIPSOID)):
+        touches.add(Solid(job, shape).support(-UP))
+    with when(shape.kind.equals(Kind.MESH)):
+        _mesh(job, shape, touches)
 
 
 def _cylinder(job: Job, shape: Shape, touches: _Touches) -> None:
@@ -95,10 +96,6 @@ def _cylinder(job: Job, shape: Shape, touches: _Touches) -> None:
     touches.add(centre - half_length * axis + down)
     for side in (across, -across):
         touches.add(end + side - down * 0.5)
-
-
-def _ellipsoid(job: Job, shape: Shape, touches: _Touches) -> None:
-    touches.add(Solid(job, shape).support(-UP))
 
 
 def _mesh(job: Job, shape: Shape, touches: _Touches) -> None:
@@ -121,13 +118,3 @@ def _mesh(job: Job, shape: Shape, touches: _Touches) -> None:
         far = best_below(lambda arm: dot(arm, arm))
         best_below(lambda arm: cross(far, arm)[2])
         best_below(lambda arm: cross(arm, far)[2])
-
-
-_BY_KIND = {
-    Kind.SPHERE: _sphere,
-    Kind.CAPSULE: _capsule,
-    Kind.BOX: _box,
-    Kind.CYLINDER: _cylinder,
-    Kind.ELLIPSOID: _ellipsoid,
-    Kind.MESH: _mesh,
-}

@@ -11,24 +11,30 @@ from footfall_env_backends.engines.lockstep.kernel.articulated import (
     eliminate_with_constraints,
 )
 from footfall_env_backends.engines.lockstep.kernel.coupling import couple_self_contacts
-from footfall_env_backends.engines.lockstep.kernel.line_search import step_with_search
 from footfall_env_backends.engines.lockstep.kernel.rows import (
     is_wrong,
+    linear_force,
+    linearise,
     mark_changed,
     relinearise,
+    row_force,
     tolerance,
 )
-from footfall_env_backends.engines.lockstep.kernel.spatial import at_point, dot
+from footfall_env_backends.engines.lockstep.kernel.spatial import TINY, at_point, dot, zeros
 from footfall_env_backends.engines.lockstep.layout import EDGES, Job, Row
 from footfall_env_core.lanes import (
     Index,
     Lanes,
     Mask,
     Variable,
+    Vector,
+    constant,
     each,
     either,
     loop,
+    maximum,
     repeat,
+    vector,
     when,
     where,
 )
@@ -36,6 +42,7 @@ from footfall_env_core.lanes.calls import stage
 
 # Full steps converge soonest, but can cycle. After this many, a line search ensures progress.
 _FULL_STEPS = 6
+_SEARCH_ITERATIONS = 8
 
 
 @stage
@@ -52,7 +59,7 @@ def solve_constraints(job: Job) -> None:
             with late:
                 unsettled.value &= _measure_rows(job)
                 with when(unsettled.value.any()):
-                    step_with_search(job, unsettled.value, passes.value.equals(_FULL_STEPS))
+                    _step_with_search(job, unsettled.value, passes.value.equals(_FULL_STEPS))
         passes.value += 1
         only_while(unsettled.value.any() & (passes.value < job.most_passes))
     _accelerate_chains(job, has_rows=0)
@@ -73,7 +80,7 @@ def solve_linear(job: Job) -> None:
 def measure_trials(job: Job) -> None:
     """Set the `trial` of the ground's rows and the joints', from the accelerations."""
     with loop(0, job.workspace.ground_contacts) as c:
-        for row, trial in _ground_trials(job, c):
+        for row, trial in edge_trials(job, c, job.dynamics[job.contacts[c].link].acceleration):
             row.trial = trial
     _measure_joint_rows(job)
 
@@ -91,9 +98,8 @@ def _mark_chains(job: Job) -> None:
     with loop(1, job.links.length) as i:
         (first, stop), (first_row, stop_row) = job.dynamics[i].contacts, job.dynamics[i].rows
         subtree = job.subtrees[job.links[i].chain]
-        subtree.has_rows = where(
-            (first < stop) | (first_row < stop_row), Index(1), subtree.has_rows
-        )
+        has_rows = (first < stop) | (first_row < stop_row)
+        subtree.has_rows = where(has_rows, Index(1), subtree.has_rows)
     with loop(1, job.chains.length, backwards=True) as c, when(job.subtrees[c].has_rows > 0):
         job.subtrees[job.chains[c].parent].has_rows = 1
 
@@ -109,7 +115,7 @@ def _full_step(job: Job) -> Mask:
     # Most rows are contact edges. They only push, so each is either on or off.
     with loop(0, workspace.ground_contacts) as c:
         switched = Mask.full(False)
-        for row, trial in _ground_trials(job, c):
+        for row, trial in edge_trials(job, c, job.dynamics[job.contacts[c].link].acceleration):
             weight, stiffness = row.weight, row.stiffness
             wrong = (where(stiffness > 0, trial, -trial) > allowed) & (weight > 0)
             row.trial, row.stiffness = trial, where(wrong, weight - stiffness, stiffness)
@@ -127,6 +133,39 @@ def _full_step(job: Job) -> Mask:
     return unsettled.value
 
 
+def _step_with_search(job: Job, lanes: Mask, is_first: Mask) -> None:
+    """Take a Newton step that lowers the cost. The first is a full one, to give a starting point.
+
+    The search needs only the rows, since at both ends of a step their forces explain the motion.
+    """
+    share = _best_share(job)
+    with each(job.rows, (0, job.workspace.rows)) as row:
+        start, end = vector(row.residual, row.force), vector(row.trial, linear_force(row))
+        row.residual, row.force = where(is_first, end, start + share * (end - start))
+        relinearise(job, row, row.residual, lanes)
+
+
+def _best_share(job: Job) -> Lanes:
+    """The share of the step that minimises the cost, by Newton's method within a bracket."""
+    share, bracket = Variable(constant(1.0)), Variable(vector(0.0, 1.0))
+    with loop(0, _SEARCH_ITERATIONS):
+        derivatives = Variable(zeros(2))
+        with each(job.rows, (0, job.workspace.rows)) as row:
+            move, rise = row.trial - row.residual, linear_force(row) - row.force
+            residual = row.residual + share.value * move
+            excess = row.force + share.value * rise - row_force(row, residual)
+            terms = move * vector(excess, rise + linearise(row, residual)[0] * move)
+            derivatives.value += where(row.weight > 0, terms, 0.0)
+        slope, curvature = derivatives.value
+        low, high = bracket.value
+        low, high = where(slope < 0, share.value, low), where(slope < 0, high, share.value)
+        # The slope has kinks, over which long steps would hop back and forth.
+        step, half = -slope / maximum(curvature, TINY), (high - low) * 0.5
+        share.value = where(abs(step) < half, share.value + step, low + half)
+        bracket.value = vector(low, high)
+    return constant(share.value)
+
+
 def _measure_rows(job: Job) -> Mask:
     """Set every row's `trial`, and say in which lanes a linear force was wrong."""
     measure_trials(job)
@@ -136,16 +175,15 @@ def _measure_rows(job: Job) -> Mask:
     return unsettled.value
 
 
-def _ground_trials(job: Job, c: Index) -> list[tuple[Row, Lanes]]:
-    contact, rows = job.contacts[c], [job.rows[c * EDGES + k] for k in range(EDGES)]
-    acceleration = at_point(job.dynamics[contact.link].acceleration, contact.point)
-    pairs = zip(rows, contact.edges, strict=True)
-    return [(row, dot(edge, acceleration) - row.reference) for row, edge in pairs]
+def edge_trials(job: Job, c: Index, acceleration: Vector) -> list[tuple[Row, Lanes]]:
+    """A contact's rows, each with its residual if one side accelerates so against the other."""
+    contact = job.contacts[c]
+    at_contact = at_point(acceleration, contact.point)
+    pairs = zip(job.edge_rows(c), contact.edges, strict=True)
+    return [(row, dot(edge, at_contact) - row.reference) for row, edge in pairs]
 
 
 def _measure_joint_rows(job: Job) -> None:
-    workspace = job.workspace
-    with each(
-        job.rows, ((workspace.ground_contacts + workspace.self_contacts) * EDGES, workspace.rows)
-    ) as row:
+    first = (job.workspace.ground_contacts + job.workspace.self_contacts) * EDGES
+    with each(job.rows, (first, job.workspace.rows)) as row:
         row.trial = row.side * job.dynamics[row.link].joint_acceleration - row.reference

@@ -85,9 +85,8 @@ def cos_sin(angle: Lanes) -> tuple[Lanes, Lanes]:
 
 def multiply(a: Vector, b: Vector) -> Vector:
     w, x, y, z = a
-    product: Vector = (
-        np.array([[w, -x, -y, -z], [x, w, -z, y], [y, z, w, -x], [z, -y, x, w]], object) @ b
-    )
+    matrix = np.array([[w, -x, -y, -z], [x, w, -z, y], [y, z, w, -x], [z, -y, x, w]], object)
+    product: Vector = matrix @ b
     return product
 
 
@@ -151,8 +150,7 @@ def momentum(rigid: Vector, motion: Vector) -> Vector:
 
 def spatial_inertia(rigid: Vector) -> Vector:
     """A rigid inertia, as a packed 6 by 6 matrix."""
-    coupling = skew(rigid[6:9])
-    return _blocks(unpack(rigid[:6]), coupling, np.diag(rigid[[9, 9, 9]]))
+    return _blocks(unpack(rigid[:6]), skew(rigid[6:9]), np.diag(rigid[[9, 9, 9]]))
 
 
 def point_inertia(linear: Vector, point: Vector) -> Vector:

@@ -71,40 +71,34 @@ class Triangle:
             corners.value = corners.value[[1, 2, 0]]
 
 
-def rounded(ends: list[Vector], radius: Lanes) -> Callable[[Triangle, Mask, Report], None]:
-    """The test of a sphere, whose core has one end, or of a capsule, whose core has two."""
-
-    def test(triangle: Triangle, lanes: Mask, report: Report) -> None:
-        lowest = reduce(minimum, map(triangle.distance, ends))
-        lanes &= lowest < radius
-        with when(lanes.any()):
-            # The core's signed distance, its nearest point, and the normal.
-            found = Variable(_from_top(triangle, ends))
-            is_low = lanes & ((lowest <= 0) | (found.value[6] < 0))
-            with when(is_low.any()):
-                found.value = where(is_low, _from_prism(triangle, ends), found.value)
-            gap, core, normal = found.value[0] - radius, found.value[1:4], found.value[4:]
-            report(lanes & (gap < 0), core - (radius + gap * 0.5) * normal, normal, gap)
-
-    return test
+def touch_rounded(
+    ends: list[Vector], radius: Lanes, report: Report, triangle: Triangle, lanes: Mask
+) -> None:
+    """Test a sphere, whose core has one end, or a capsule, whose core has two."""
+    lowest = reduce(minimum, map(triangle.distance, ends))
+    lanes &= lowest < radius
+    with when(lanes.any()):
+        # The core's signed distance, its nearest point, and the normal.
+        found = Variable(_from_top(triangle, ends))
+        is_low = lanes & ((lowest <= 0) | (found.value[6] < 0))
+        with when(is_low.any()):
+            found.value = where(is_low, _from_prism(triangle, ends), found.value)
+        gap, core, normal = found.value[0] - radius, found.value[1:4], found.value[4:]
+        report(lanes & (gap < 0), core - (radius + gap * 0.5) * normal, normal, gap)
 
 
-def solid(shape: Solid) -> Callable[[Triangle, Mask, Report], None]:
-    """The test of a solid, which touches with its lowest point or where an edge enters it."""
-
-    def test(triangle: Triangle, lanes: Mask, report: Report) -> None:
-        normal = triangle.normal
-        lowest = shape.support(-normal)
-        depth, is_over = triangle.distance(lowest), triangle.covers(lowest)
-        lanes &= depth < 0
-        best = Variable(vector(where(is_over, depth, 0.0), lowest - (depth * 0.5) * normal))
-        with when((lanes & ~is_over).any()), triangle.each_edge() as (start, stop, _):
-            point, gap, _ = shape.nearest_on_segment(start, stop)
-            candidate = vector(gap, point + (gap * 0.5) * normal)
-            best.value = where(~is_over & (gap < best.value[0]), candidate, best.value)
-        report(lanes & (best.value[0] < 0), best.value[1:], normal, best.value[0])
-
-    return test
+def touch_solid(shape: Solid, report: Report, triangle: Triangle, lanes: Mask) -> None:
+    """Test a solid, which touches with its lowest point or where an edge enters it."""
+    normal = triangle.normal
+    lowest = shape.support(-normal)
+    depth, is_over = triangle.distance(lowest), triangle.covers(lowest)
+    lanes &= depth < 0
+    best = Variable(vector(where(is_over, depth, 0.0), lowest - (depth * 0.5) * normal))
+    with when((lanes & ~is_over).any()), triangle.each_edge() as (start, stop, _):
+        point, gap, _ = shape.nearest_on_segment(start, stop)
+        candidate = vector(gap, point + (gap * 0.5) * normal)
+        best.value = where(~is_over & (gap < best.value[0]), candidate, best.value)
+    report(lanes & (best.value[0] < 0), best.value[1:], normal, best.value[0])
 
 
 def _from_top(triangle: Triangle, ends: list[Vector]) -> Vector:

@@ -13,13 +13,7 @@ import mujoco
 import numpy as np
 
 from footfall_env_backends.conformance import scenes
-from footfall_env_backends.conformance.rig import (
-    ALL,
-    Rig,
-    Subject,
-    assert_near,
-    assert_unchanged,
-)
+from footfall_env_backends.conformance.rig import ALL, Rig, Subject, assert_near, assert_unchanged
 from footfall_env_core.backend import (
     MOTOR_FEATURES,
     TORQUE_SPEED_LIMIT,

@@ -3,12 +3,7 @@
 import numpy as np
 
 from footfall_env_backends.conformance import scenes
-from footfall_env_backends.conformance.rig import (
-    ALL,
-    Subject,
-    assert_near,
-    assert_unchanged,
-)
+from footfall_env_backends.conformance.rig import ALL, Subject, assert_near, assert_unchanged
 
 _THIRD, _OTHERS = np.array([2]), np.array([0, 1, 3])
 

@@ -26,15 +26,7 @@ from typing import ClassVar
 
 from footfall_env_core.lanes import Index, Lanes, Vector, where
 from footfall_env_core.lanes.calls import Call, Matrix, PerEnv, PerGroup, PerThread, Shared
-from footfall_env_core.lanes.records import (
-    Array,
-    Cell,
-    Constants,
-    Integer,
-    Record,
-    Scalar,
-    Span,
-)
+from footfall_env_core.lanes.records import Array, Cell, Constants, Integer, Record, Scalar, Span
 from footfall_env_core.lanes.tables import Counter
 
 ROOT_DOFS = 6

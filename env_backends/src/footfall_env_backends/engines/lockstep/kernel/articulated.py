@@ -21,16 +21,7 @@ from footfall_env_backends.engines.lockstep.kernel.spatial import (
     zeros,
 )
 from footfall_env_backends.engines.lockstep.layout import ROOT_DOFS, Dynamics, Job
-from footfall_env_core.lanes import (
-    Index,
-    Lanes,
-    Variable,
-    Vector,
-    each,
-    loop,
-    vector,
-    when,
-)
+from footfall_env_core.lanes import Index, Lanes, Variable, Vector, each, loop, vector, when
 from footfall_env_core.lanes.calls import stage
 
 Sum = Variable[Vector]  # the inertia or the wrench of a subtree, so far

@@ -8,16 +8,7 @@ from footfall_env_backends.engines.lockstep.kernel.articulated import (
 )
 from footfall_env_backends.engines.lockstep.kernel.spatial import cos_sin, dot, multiply, norm, unit
 from footfall_env_backends.engines.lockstep.layout import ROOT_DOFS, Job
-from footfall_env_core.lanes import (
-    Lanes,
-    Variable,
-    Vector,
-    constant,
-    each,
-    loop,
-    vector,
-    where,
-)
+from footfall_env_core.lanes import Lanes, Variable, Vector, constant, each, loop, vector, where
 from footfall_env_core.lanes.calls import stage
 
 # An env whose velocity reaches this has diverged.

@@ -4,15 +4,7 @@ from footfall_env_backends.engines.lockstep.kernel.kinematics import move_links
 from footfall_env_backends.engines.lockstep.kernel.rows import row_force
 from footfall_env_backends.engines.lockstep.kernel.spatial import at_point, multiply, zeros
 from footfall_env_backends.engines.lockstep.layout import Job, contact_sign
-from footfall_env_core.lanes import (
-    Index,
-    Vector,
-    constant,
-    each,
-    loop,
-    vector,
-    when,
-)
+from footfall_env_core.lanes import Index, Vector, constant, each, loop, vector, when
 from footfall_env_core.lanes.calls import stage
 
 

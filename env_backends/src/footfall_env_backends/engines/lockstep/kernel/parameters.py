@@ -20,16 +20,7 @@ from footfall_env_backends.engines.lockstep.kernel.spatial import (
     zeros,
 )
 from footfall_env_backends.engines.lockstep.layout import ROOT_DOFS, Body, Job
-from footfall_env_core.lanes import (
-    Index,
-    Lanes,
-    Variable,
-    Vector,
-    each,
-    loop,
-    maximum,
-    vector,
-)
+from footfall_env_core.lanes import Index, Lanes, Variable, Vector, each, loop, maximum, vector
 from footfall_env_core.lanes.calls import stage
 
 

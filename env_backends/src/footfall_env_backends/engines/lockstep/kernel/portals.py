@@ -9,16 +9,7 @@ import numpy as np
 
 from footfall_env_backends.engines.lockstep.kernel.solids import Solid
 from footfall_env_backends.engines.lockstep.kernel.spatial import NUDGE, cross, dot, unit
-from footfall_env_core.lanes import (
-    Index,
-    Lanes,
-    Mask,
-    Variable,
-    Vector,
-    repeat,
-    vector,
-    where,
-)
+from footfall_env_core.lanes import Index, Lanes, Mask, Variable, Vector, repeat, vector, where
 
 _MOST_ROUNDS = 30
 _TOLERANCE = 1e-6  # in metres

@@ -4,16 +4,7 @@ from collections.abc import Callable
 
 from footfall_env_backends.engines.lockstep.kernel.spatial import UP, zeros
 from footfall_env_backends.engines.lockstep.layout import Contact
-from footfall_env_core.lanes import (
-    Index,
-    Mask,
-    Variable,
-    constant,
-    loop,
-    vector,
-    when,
-    where,
-)
+from footfall_env_core.lanes import Index, Mask, Variable, constant, loop, vector, when, where
 
 
 class Slots:

@@ -5,15 +5,7 @@ from typing import cast
 
 import numpy as np
 
-from footfall_env_core.lanes import (
-    Lanes,
-    Number,
-    Vector,
-    maximum,
-    nearest_integer,
-    sqrt,
-    vector,
-)
+from footfall_env_core.lanes import Lanes, Number, Vector, maximum, nearest_integer, sqrt, vector
 
 TINY = 1e-20
 UP = vector(0.0, 0.0, 1.0)

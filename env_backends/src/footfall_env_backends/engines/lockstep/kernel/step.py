@@ -14,17 +14,7 @@ from footfall_env_backends.engines.lockstep.kernel.plane import touch_plane
 from footfall_env_backends.engines.lockstep.kernel.self_collision import touch_self
 from footfall_env_backends.engines.lockstep.kernel.solver import solve_constraints
 from footfall_env_backends.engines.lockstep.layout import Job
-from footfall_env_core.lanes import (
-    Index,
-    Lanes,
-    clip,
-    either,
-    loop,
-    repeat,
-    vector,
-    when,
-    where,
-)
+from footfall_env_core.lanes import Index, Lanes, clip, either, loop, repeat, vector, when, where
 
 
 def run_thread(pointer: Any, thread: Any) -> None:

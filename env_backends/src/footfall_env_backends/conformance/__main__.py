@@ -12,15 +12,7 @@ from typing import Any
 from unittest import SkipTest
 
 from footfall_env_backends.common import devices
-from footfall_env_backends.conformance import (
-    CHECKS,
-    contacts,
-    ground_forces,
-    motion,
-    motors,
-    scenes,
-)
-from footfall_env_backends.conformance import scene_features as features
+from footfall_env_backends.conformance import CHECKS, ground_forces, motors, scenes
 from footfall_env_backends.conformance.many_envs import ManyEnvs
 from footfall_env_backends.conformance.rig import NUM_ENVS, Subject, strict_subject
 from footfall_env_core import registry
@@ -32,11 +24,9 @@ Check = Callable[[], str | None]  # It may return a line on what it measured.
 # The other checks need Go2 on a plane alone. These go last, so that a run that is cut short has
 # spent little time compiling: first G1 on a plane, then a new scene or buffer size for each.
 _COMPILE_MORE = (
-    *(motion.check_free_fall, contacts.check_standing, contacts.check_heightfield),
-    *(contacts.check_self_collision_and_exclusions, features.check_importer_traps),
-    *(ground_forces.check_ground_forces, contacts.check_frictionless_self_contacts),
-    *(features.check_declared_features_act_in_flight, features.check_declared_shapes_collide),
-    *(motors.check_torque_falls_with_speed, contacts.check_contact_overflow),
+    *("free_fall", "standing", "heightfield", "self_collision_and_exclusions", "importer_traps"),
+    *("ground_forces", "frictionless_self_contacts", "declared_features_act_in_flight"),
+    *("declared_shapes_collide", "torque_falls_with_speed", "contact_overflow"),
 )
 _LONGEST_DETAIL = 300
 
@@ -114,9 +104,11 @@ def _plan(subject: Subject, num_envs: int, no_graph: str | None) -> dict[str, Ch
         "many_envs": many.check_many_envs,
         "graph_equals_eager": graph_equals_eager,
     }
-    for check in (*(check for check in CHECKS if check not in _COMPILE_MORE), *_COMPILE_MORE):
+    for check in CHECKS:
         plan[check.__name__.removeprefix("check_")] = functools.partial(if_declared, check)
-    return plan | {"ground_forces": sensed_ground_forces}
+    plan["ground_forces"] = sensed_ground_forces
+    last = {name: plan.pop(name) for name in _COMPILE_MORE}
+    return plan | last
 
 
 def _run(check: Check) -> dict[str, Any]:

@@ -120,14 +120,14 @@ def check_contact_overflow(subject: Subject) -> None:
 
     roomy = lie_down(None)
     try:
-        tight = lie_down(4)
+        assert_near(lie_down(4), roomy, 1e-3, "qpos with a capacity of 4")
     except RunError as error:
         message = str(error)
-    else:
-        assert_near(tight, roomy, 1e-3, "qpos with a capacity of 4")
-        return
-    assert subject.capabilities.contact_overflow == "error", message
-    assert "engine.contact_capacity" in message, message
+        if (
+            subject.capabilities.contact_overflow != "error"
+            or "engine.contact_capacity" not in message
+        ):
+            raise AssertionError(message) from None
 
 
 def refuses(subject: Subject, scene: Scene, feature: str) -> bool:

@@ -40,7 +40,7 @@ def _check_feet_and_shins(subject: Subject) -> None:
     assert_near(feet[:2], ground[:2, calves], _ROUNDING, "the force on standing feet")
     assert not feet[2:].any(), "the force on a shin counts for its foot"
 
-    rig.backend.reset(np.array([0]), rig.qpos[:1], rig.qvel[:1])
+    rig.reset(np.array([0]))
     for before, after in zip((ground, feet), _read(rig), strict=True):
         assert not after[0].any(), "a ground force outlives a reset"
         assert_near(after[1:], before[1:], 0, "ground forces beside an env that was reset")

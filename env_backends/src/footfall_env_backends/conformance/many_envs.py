@@ -106,7 +106,7 @@ class ManyEnvs:
             ids = np.flatnonzero(self._restarted)
             self._draw_starts(rig, ids, random)
             backend.set_parameters(ids, _rows(rig.parameters, ids))
-            backend.reset(ids, rig.qpos[ids], rig.qvel[ids])
+            rig.reset(ids)
             states = [rig.run(1) for _ in range(_STEPS)]
             # At any one step, a robot that has just landed may be bouncing.
             touched = np.any([s.contact_force_w.any(axis=(1, 2)) for s in states], axis=0)

@@ -63,8 +63,7 @@ def check_parameters_are_absolute_local_and_lasting(subject: Subject) -> None:
     for _ in range(5):
         rig.backend.set_parameters(chosen, Parameters(*(p[chosen] for p in rig.parameters)))
     assert_unchanged(rig, rig.run(0), nominal, ALL)
-    rig.backend.reset(ALL, rig.qpos, rig.qvel)
-    state = rig.run(_STEPS)
+    state = rig.reset(ALL).run(_STEPS)
     assert_near(state.qpos, rig.expected(_STEPS).qpos, 1e-4, "qpos after a reset")
     assert_unchanged(rig, state, nominal, [0, 3])
 

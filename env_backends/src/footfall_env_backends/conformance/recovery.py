@@ -13,8 +13,7 @@ def check_a_reset_into_mid_air_is_published_at_once(subject: Subject) -> None:
     rig.qpos[:, 2:7] = (0.06, 0, 1, 0, 0)
     fallen = rig.start().run(10)
     assert fallen.contact_force_w[2].any(), "a fallen robot feels no force"
-    rig.tumble().backend.reset(_THIRD, rig.qpos[_THIRD], rig.qvel[_THIRD])
-    state = rig.run(0)
+    state = rig.tumble().reset(_THIRD).run(0)
     assert_near(state.qpos[2], rig.qpos[2], 1e-6, "qpos")
     assert_near(state.qvel[2], rig.qvel[2], 1e-6, "qvel")
     assert not state.contact_force_w[2].any(), "a stale contact force"
@@ -30,8 +29,7 @@ def check_a_reset_is_complete_and_leaves_the_others_alone(subject: Subject) -> N
     rig = subject.rig(scenes.flat("go2"))
     halfway, undisturbed = rig.start().run(10), rig.run(10)
     rig.start().run(10)
-    rig.backend.reset(_THIRD, rig.qpos[_THIRD], rig.qvel[_THIRD])
-    state = rig.run(10)
+    state = rig.reset(_THIRD).run(10)
     assert_unchanged(rig, state, undisturbed, _OTHERS)
     assert_unchanged(rig, state, halfway, _THIRD)
 
@@ -46,8 +44,7 @@ def check_recovery_from_divergence(subject: Subject) -> None:
         for _ in range(2):
             finite = np.isfinite(rig.run(3).qpos).all(axis=1)
             assert finite.tolist() == [True, True, False, True], f"after {poison}: {finite}"
-        rig.backend.reset(_THIRD, rig.qpos[_THIRD], rig.qvel[_THIRD])
-        state = rig.run(20)
+        state = rig.reset(_THIRD).run(20)
         assert all(np.isfinite(array).all() for array in state), f"no recovery from {poison}"
         assert_unchanged(rig, state, undisturbed, _OTHERS)
         assert_unchanged(rig, state, fresh, _THIRD)

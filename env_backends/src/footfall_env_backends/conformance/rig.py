@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from footfall_env_backends.conformance import reference
 from footfall_env_core import registry
-from footfall_env_core.backend import Backend, EngineOptions, Floats, Parameters, PhysicsState
+from footfall_env_core.backend import Backend, EngineOptions, Floats, Ids, Parameters, PhysicsState
 from footfall_env_core.scene import Scene
 
 NUM_ENVS = 4
@@ -49,7 +49,10 @@ class Rig:
     def start(self) -> Self:
         envs = np.arange(self.num_envs)
         self.backend.set_parameters(envs, self.parameters)
-        self.backend.reset(envs, self.qpos, self.qvel)
+        return self.reset(envs)
+
+    def reset(self, ids: Ids) -> Self:
+        self.backend.reset(ids, self.qpos[ids], self.qvel[ids])
         return self
 
     def run(self, steps: int) -> PhysicsState:

@@ -154,11 +154,14 @@ class MotrixBackend(ScheduledBackend):
         with perf.scope("solve"):
             stepped = worlds.try_step(self._all, schedule)
             failed = [] if stepped else self._step_around_failures(self._all, schedule)
-        with perf.scope("download"):
+        with perf.scope("download"), np.errstate(all="ignore"):  # An env may have diverged.
             result = self._query.execute(worlds.data)
             host.qpos[:], host.qvel[:] = result["qpos"][:, self._from_engine], result["qvel"]
             host.contact_force_w[:] = result["wrenches"][..., :3]
-            self._derive_torques(schedule[-1])
+            # The engine reports no torques, so evaluate its servo law at the last substep.
+            angles, rates, dt = host.qpos[:, 7:], host.qvel[:, 6:], self._scene.model.opt.timestep
+            wanted = servo_torques(self._kp, self._kd, schedule[-1], angles, rates, dt)
+            np.clip(wanted, *self._torque_range, out=host.joint_torque)
         host.qpos[failed] = np.nan
 
     def _step_around_failures(self, ids: Ids, schedule: list[Floats]) -> list[int]:
@@ -172,14 +175,6 @@ class MotrixBackend(ScheduledBackend):
                 stepped = worlds.try_step(half, schedule)
             failed += [] if stepped else self._step_around_failures(half, schedule)
         return failed
-
-    def _derive_torques(self, targets: Floats) -> None:
-        """The engine reports no torques, so evaluate its servo law at the last substep."""
-        host, dt = self._host, self._scene.model.opt.timestep
-        angles, rates = host.qpos[:, 7:], host.qvel[:, 6:]
-        with np.errstate(all="ignore"):
-            wanted = servo_torques(self._kp, self._kd, targets, angles, rates, dt)
-            np.clip(wanted, *self._torque_range, out=host.joint_torque)
 
 
 class MotrixBareStep(_Worlds):

@@ -177,9 +177,8 @@ class MujocoBackend(_Simulations):
         # MuJoCo fills `cfrc_ext` only when a sensor needs it. That is cheaper than one per body.
         spec = super()._spec()
         site = spec.worldbody.first_body().add_site(name="footfall_force")
-        sensor = spec.add_sensor(
-            type=mujoco.mjtSensor.mjSENS_FORCE, objtype=mujoco.mjtObj.mjOBJ_SITE, objname=site.name
-        )
+        force, on_site = mujoco.mjtSensor.mjSENS_FORCE, mujoco.mjtObj.mjOBJ_SITE
+        sensor = spec.add_sensor(type=force, objtype=on_site, objname=site.name)
         if self._substeps > 1:
             # Sample the last substep only. Half a substep of slack allows for rounding.
             dt = spec.option.timestep

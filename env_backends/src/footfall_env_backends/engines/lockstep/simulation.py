@@ -120,9 +120,8 @@ class Simulation:
         )
 
     def _allocate(self, feet: int) -> None:
-        links, chains, bodies, shapes, pairs = (
-            len(self._arrays[name]) for name in ("links", "chains", "bodies", "shapes", "pairs")
-        )
+        tables = ("links", "chains", "bodies", "shapes", "pairs")
+        links, chains, bodies, shapes, pairs = (len(self._arrays[name]) for name in tables)
         self_contacts, pivots = min(pairs, self._capacity), ROOT_DOFS + links - 1
         contacts = most_contacts(self._arrays) + self_contacts
         # The length of each table that a thread needs.
@@ -145,9 +144,8 @@ class Simulation:
         self.joints = self._arrays["link_states"][:, 1:]
         self.roots["qpos"] = np.nan  # Unused lanes stay NaN, so they touch nothing.
         self.targets = np.zeros((self.num_envs, links - 1), np.float32)
-        delays = np.zeros((self.num_envs, 1), np.float32)
-        self.job.set(earlier_targets=np.zeros_like(self.targets), delays=delays)
+        earlier, delays = np.zeros_like(self.targets), np.zeros((self.num_envs, 1), np.float32)
         queues = Queue.zeros(threads := self._launcher.threads)
         edges = np.arange(threads + 1) * self.groups // threads
         self._first_groups, queues["stop"] = edges[:-1], edges[1:]
-        self.job.set(targets=self.targets, queues=queues)
+        self.job.set(targets=self.targets, earlier_targets=earlier, delays=delays, queues=queues)

@@ -54,9 +54,7 @@ def _free_joint(model: Any) -> list[str]:
     for dof, ends in enumerate(itertools.pairwise(carriers)):
         name, axis = paths.SLIDES[dof], {"uniform token physics:axis": f'"{"XYZ"[dof]}"'}
         prims.append(_joint("Prismatic", name, *ends, axis, _passive(model, dof, "linear")))
-    turns: dict[str, Any] = {}
-    for dof, name in enumerate(("rotX", "rotY", "rotZ"), start=3):
-        turns |= _passive(model, dof, name)
+    turns = _passive(model, 3, "rotX") | _passive(model, 4, "rotY") | _passive(model, 5, "rotZ")
     return [*prims, _joint("Spherical", paths.BALL, carriers[-1], paths.body(1), schemas=turns)]
 
 

@@ -53,8 +53,7 @@ def robot_shape(model: Any, geom: int, is_sensor: bool) -> str:
         case _:
             kind, geometry = "Mesh", _mesh(*mesh_arrays(model, model.geom_dataid[geom]))
     if kind == "Mesh":
-        hull = {"uniform token physics:approximation": '"convexHull"'}
-        schemas |= {"PhysicsMeshCollisionAPI": hull}
+        schemas["PhysicsMeshCollisionAPI"] = {"uniform token physics:approximation": '"convexHull"'}
     pose = placed(model.geom_pos[geom], model.geom_quat[geom], scale)
     return prim(kind, paths.shape(model, geom), geometry | pose, schemas)
 

@@ -35,9 +35,8 @@ class MjwarpWorlds(WarpWorlds):
             raise UnsupportedError(f"MuJoCo Warp refuses this scene: {error}") from None
 
     def _allocate(self, contacts: int, rows: int) -> None:
-        self.data = mujoco_warp.make_data(
-            self.scene.model, nworld=self.num_envs, nconmax=contacts, njmax=rows
-        )
+        model, worlds = self.scene.model, self.num_envs
+        self.data = mujoco_warp.make_data(model, nworld=worlds, nconmax=contacts, njmax=rows)
 
     def _apply(self, ids: Ids, parameters: Parameters) -> None:
         self._set_fields(ids, randomised_fields(self.scene.model, parameters))

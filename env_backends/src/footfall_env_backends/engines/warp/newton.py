@@ -67,9 +67,8 @@ class NewtonWorlds(WarpWorlds):
         ):
             self._assign_rows(array, ids, rows)
         flags = newton.ModelFlags
-        self._solver.notify_model_changed(
-            flags.SHAPE_PROPERTIES | flags.BODY_INERTIAL_PROPERTIES | flags.ACTUATOR_PROPERTIES
-        )
+        bodies = flags.SHAPE_PROPERTIES | flags.BODY_INERTIAL_PROPERTIES
+        self._solver.notify_model_changed(bodies | flags.ACTUATOR_PROPERTIES)
 
     def set_motors(self, ids: Ids, motors: MotorParameters) -> None:
         model, fields = self._newton, motor_fields(self.scene.model, motors)

@@ -97,8 +97,8 @@ def _eliminate_chain(job: Job, c: Index, add_link: LinkTerms, joint_terms: Joint
         add_link(job, dynamics, inertia, wrench)
         axis, matrix = dynamics.axis, inertia.value
         column = unpack(matrix) @ axis
-        armature = joint_inertia + job.link_states[i].armature
-        pivot.inverse = inverse = 1 / (dot(axis, column) + armature)
+        resistance = dot(axis, column) + (joint_inertia + job.link_states[i].armature)
+        pivot.inverse = inverse = 1 / resistance
         pivot.free = free = (joint_force + dot(axis, wrench.value)) * inverse
         dynamics.gain = gain = inverse * column
         wrench.value -= free * column

@@ -136,7 +136,7 @@ def _full_step(job: Job) -> Mask:
 def _step_with_search(job: Job, lanes: Mask, is_first: Mask) -> None:
     """Take a Newton step that lowers the cost. The first is a full one, to give a starting point.
 
-    The search needs only the rows, since at both ends of a step their forces explain the motion.
+    The search needs only the rows, whose forces explain the acceleration at both ends of a step.
     """
     share = _best_share(job)
     with each(job.rows, (0, job.workspace.rows)) as row:

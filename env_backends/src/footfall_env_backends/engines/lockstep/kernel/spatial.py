@@ -22,8 +22,7 @@ def dot(a: Vector, b: Vector) -> Lanes:
 
 
 def cross(a: Vector, b: Vector) -> Vector:
-    product: Vector = a[[1, 2, 0]] * b[[2, 0, 1]] - a[[2, 0, 1]] * b[[1, 2, 0]]
-    return product
+    return add_cross(zeros(3), a, b)
 
 
 def norm(a: Vector) -> Lanes:
@@ -135,9 +134,8 @@ def momentum(rigid: Vector, motion: Vector) -> Vector:
     """A rigid inertia, stored as in `Dynamics`, times a spatial motion."""
     rotational, moment, mass = unpack(rigid[:6]), rigid[6:9], rigid[9]
     angular, linear = motion[:3], motion[3:]
-    return vector(
-        add_cross(rotational @ angular, moment, linear), add_cross(mass * linear, angular, moment)
-    )
+    turning = add_cross(rotational @ angular, moment, linear)
+    return vector(turning, add_cross(mass * linear, angular, moment))
 
 
 def spatial_inertia(rigid: Vector) -> Vector:

@@ -78,10 +78,8 @@ class ManyEnvs:
         modes = (graph.execution.mode, eager.execution.mode)
         assert modes == ("graph", "eager"), f"the two runs' modes are {modes}"
         if graph.execution.device == "cpu":  # A GPU sums in no fixed order.
-            for name, ours, theirs in zip(
-                PhysicsState._fields, graph.state, eager.state, strict=True
-            ):
-                assert_near(ours, theirs, 0, name)
+            for name, ours in graph.state._asdict().items():
+                assert_near(ours, getattr(eager.state, name), 0, name)
         return self._compare(graph.state, eager.state, np.arange(self._num_envs), exact=True)
 
     def _compare(self, state: PhysicsState, expected: PhysicsState, envs: Ids, exact: bool) -> str:
@@ -108,7 +106,7 @@ class ManyEnvs:
             ids = np.flatnonzero(self._restarted)
             self._draw_starts(rig, ids, random)
             backend.set_parameters(ids, _rows(rig.parameters, ids))
-            backend.reset(ids, rig.qpos[ids], rig.qvel[ids])
+            rig.reset(ids)
             states = [rig.run(1) for _ in range(_STEPS)]
             # At any one step, a robot that has just landed may be bouncing.
             touched = np.any([s.contact_force_w.any(axis=(1, 2)) for s in states], axis=0)

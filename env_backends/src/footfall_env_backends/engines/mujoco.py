@@ -13,8 +13,13 @@ from footfall_env_backends.catalogue import MUJOCO
 from footfall_env_backends.common import capacity
 from footfall_env_backends.common.devices import check_options
 from footfall_env_backends.common.ground_sensors import GroundSensors
-from footfall_env_backends.common.model_fields import RANDOMISED_FIELDS, randomised_fields
-from footfall_env_backends.common.motors import MOTOR_FIELDS, SpeedLimit, late_targets, motor_fields
+from footfall_env_backends.common.model_fields import (
+    MOTOR_FIELDS,
+    RANDOMISED_FIELDS,
+    motor_fields,
+    randomised_fields,
+)
+from footfall_env_backends.common.motors import SpeedLimit, late_targets
 from footfall_env_backends.common.pushes import add_root_velocity
 from footfall_env_core import perf
 from footfall_env_core.backend import (
@@ -172,9 +177,8 @@ class MujocoBackend(_Simulations):
         # MuJoCo fills `cfrc_ext` only when a sensor needs it. That is cheaper than one per body.
         spec = super()._spec()
         site = spec.worldbody.first_body().add_site(name="footfall_force")
-        sensor = spec.add_sensor(
-            type=mujoco.mjtSensor.mjSENS_FORCE, objtype=mujoco.mjtObj.mjOBJ_SITE, objname=site.name
-        )
+        force, on_site = mujoco.mjtSensor.mjSENS_FORCE, mujoco.mjtObj.mjOBJ_SITE
+        sensor = spec.add_sensor(type=force, objtype=on_site, objname=site.name)
         if self._substeps > 1:
             # Sample the last substep only. Half a substep of slack allows for rounding.
             dt = spec.option.timestep

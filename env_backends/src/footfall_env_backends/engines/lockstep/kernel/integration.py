@@ -8,16 +8,7 @@ from footfall_env_backends.engines.lockstep.kernel.articulated import (
 )
 from footfall_env_backends.engines.lockstep.kernel.spatial import cos_sin, dot, multiply, norm, unit
 from footfall_env_backends.engines.lockstep.layout import ROOT_DOFS, Job
-from footfall_env_core.lanes import (
-    Lanes,
-    Variable,
-    Vector,
-    constant,
-    each,
-    loop,
-    vector,
-    where,
-)
+from footfall_env_core.lanes import Lanes, Variable, Vector, constant, each, loop, vector, where
 from footfall_env_core.lanes.calls import stage
 
 # An env whose velocity reaches this has diverged.
@@ -46,9 +37,8 @@ def integrate(job: Job) -> None:
 
 def _move_root(job: Job, acceleration: Vector, joint_speeds: Lanes) -> None:
     root, frame, step = job.root, job.frames[0], job.timestep
-    root.qvel = qvel = root.qvel + step * vector(
-        acceleration[3:], acceleration[:3] @ frame.rotation
-    )
+    linear, angular = acceleration[3:], acceleration[:3] @ frame.rotation
+    root.qvel = qvel = root.qvel + step * vector(linear, angular)
     velocity, spin = qvel[:3], qvel[3:]
     speed = norm(spin)
     cos, sin = cos_sin(speed * (step * 0.5))

@@ -5,15 +5,7 @@ from typing import cast
 
 import numpy as np
 
-from footfall_env_core.lanes import (
-    Lanes,
-    Number,
-    Vector,
-    maximum,
-    nearest_integer,
-    sqrt,
-    vector,
-)
+from footfall_env_core.lanes import Lanes, Number, Vector, maximum, nearest_integer, sqrt, vector
 
 TINY = 1e-20
 UP = vector(0.0, 0.0, 1.0)
@@ -30,8 +22,7 @@ def dot(a: Vector, b: Vector) -> Lanes:
 
 
 def cross(a: Vector, b: Vector) -> Vector:
-    product: Vector = a[[1, 2, 0]] * b[[2, 0, 1]] - a[[2, 0, 1]] * b[[1, 2, 0]]
-    return product
+    return add_cross(zeros(3), a, b)
 
 
 def norm(a: Vector) -> Lanes:
@@ -85,9 +76,8 @@ def cos_sin(angle: Lanes) -> tuple[Lanes, Lanes]:
 
 def multiply(a: Vector, b: Vector) -> Vector:
     w, x, y, z = a
-    product: Vector = (
-        np.array([[w, -x, -y, -z], [x, w, -z, y], [y, z, w, -x], [z, -y, x, w]], object) @ b
-    )
+    matrix = np.array([[w, -x, -y, -z], [x, w, -z, y], [y, z, w, -x], [z, -y, x, w]], object)
+    product: Vector = matrix @ b
     return product
 
 
@@ -144,15 +134,13 @@ def momentum(rigid: Vector, motion: Vector) -> Vector:
     """A rigid inertia, stored as in `Dynamics`, times a spatial motion."""
     rotational, moment, mass = unpack(rigid[:6]), rigid[6:9], rigid[9]
     angular, linear = motion[:3], motion[3:]
-    return vector(
-        add_cross(rotational @ angular, moment, linear), add_cross(mass * linear, angular, moment)
-    )
+    turning = add_cross(rotational @ angular, moment, linear)
+    return vector(turning, add_cross(mass * linear, angular, moment))
 
 
 def spatial_inertia(rigid: Vector) -> Vector:
     """A rigid inertia, as a packed 6 by 6 matrix."""
-    coupling = skew(rigid[6:9])
-    return _blocks(unpack(rigid[:6]), coupling, np.diag(rigid[[9, 9, 9]]))
+    return _blocks(unpack(rigid[:6]), skew(rigid[6:9]), np.diag(rigid[[9, 9, 9]]))
 
 
 def point_inertia(linear: Vector, point: Vector) -> Vector:

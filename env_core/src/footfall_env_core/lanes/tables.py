@@ -1,10 +1,11 @@
 """NumPy arrays, as the kernel sees them."""
 
+import inspect
 from typing import Any, Generic, TypeVar
 
 from llvmlite import ir
 
-from footfall_env_core.lanes.records import Integer, Record, offset
+from footfall_env_core.lanes.records import Record, offset
 from footfall_env_core.lanes.tracing import (
     FLOAT,
     INT32,
@@ -100,9 +101,8 @@ class Rows:
         return numbers
 
 
-class Counter(Integer):
-    """An integer that threads share. Reading it returns its value and adds one atomically."""
-
-    def __get__(self, record: Record, owner: type[Record]) -> Index:
-        before = builder().atomic_rmw("add", self.address(record), INT32(1), "monotonic")
-        return Index(builder().sext(before, INT64))
+def fetch_and_increment(record: Record, name: str) -> Index:
+    """Add one atomically to an integer field that threads share, and return what it held."""
+    address = inspect.getattr_static(record, name).address(record)
+    before = builder().atomic_rmw("add", address, INT32(1), "monotonic")
+    return Index(builder().sext(before, INT64))

@@ -27,7 +27,6 @@ from typing import ClassVar
 from footfall_env_core.lanes import Index, Lanes, Vector, where
 from footfall_env_core.lanes.calls import Call, Matrix, PerEnv, PerGroup, PerThread, Shared
 from footfall_env_core.lanes.records import Array, Cell, Constants, Integer, Record, Scalar, Span
-from footfall_env_core.lanes.tables import Counter
 
 ROOT_DOFS = 6
 EDGES = 4  # of a contact's friction pyramid, each of them a constraint row
@@ -226,12 +225,8 @@ class Workspace(Record):
 class Queue(Constants):
     """The groups that one thread steps, unless another gets to them first."""
 
-    next_group, stop = Counter(), Integer()
+    next_group, stop = Integer(), Integer()
     padding = Array(14)  # to a cache line of its own
-
-    def claim_group(self) -> Index:
-        """Take the next group by an atomic increment, so that no other thread gets it."""
-        return self.next_group  # Reading a `Counter` increments it.
 
 
 class Job(Call):

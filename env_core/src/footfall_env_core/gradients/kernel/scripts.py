@@ -9,7 +9,7 @@ from typing import Any
 from footfall_env_core.lanes import Index, Mask, Variable, each, loop, repeat, when
 from footfall_env_core.lanes.calls import Call, PerEnv, Shared
 from footfall_env_core.lanes.records import Address, Constants, Integer, Record, Span
-from footfall_env_core.lanes.tables import Counter
+from footfall_env_core.lanes.tables import fetch_and_increment
 from footfall_env_core.lanes.tracing import call_address, width
 
 
@@ -33,14 +33,14 @@ class Failure(Record):
 
 class Script(Call):
     lines, parts, failures = Shared(Line), Shared(Part), Shared(Failure)
-    next_group, groups = Counter(), Integer()
+    next_group, groups = Integer(), Integer()
     first_step = Integer()  # added to those of the parts
 
 
 def run_script(pointer: Any, thread: Any) -> None:
     script = Script(pointer, Index(0), Index(thread), Index(0), Index(0))
     with repeat() as only_while:
-        script.group = script.next_group
+        script.group = fetch_and_increment(script, "next_group")
         only_while(script.group < script.groups)
         with each(script.parts) as part, loop(0, part.steps) as count:
             script.step = script.first_step + part.first_step + part.direction * count

@@ -15,6 +15,7 @@ from footfall_env_backends.engines.lockstep.kernel.self_collision import touch_s
 from footfall_env_backends.engines.lockstep.kernel.solver import solve_constraints
 from footfall_env_backends.engines.lockstep.layout import Job
 from footfall_env_core.lanes import Index, Lanes, clip, either, loop, repeat, vector, when, where
+from footfall_env_core.lanes.tables import fetch_and_increment
 
 
 def run_thread(pointer: Any, thread: Any) -> None:
@@ -23,7 +24,7 @@ def run_thread(pointer: Any, thread: Any) -> None:
     # A thread steps its own groups first, which are in its core's cache. Then it steals work.
     with loop(job.thread, job.thread + threads) as turn, repeat() as only_while:
         queue = job.queues[where(turn < threads, turn, turn - threads)]
-        job.group = queue.claim_group()
+        job.group = fetch_and_increment(queue, "next_group")
         only_while(job.group < queue.stop)
         control_step(job, lambda _: substep(job))
 

@@ -1,6 +1,6 @@
 """The ranks of a distributed job. A lone process is a group of one, where nothing is sent."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
@@ -23,16 +23,11 @@ class ProcessGroup:
 
     def mean(self, tensor: Tensor) -> Tensor:
         """Average over ranks, in place."""
-        if self.size > 1:
-            with self._contact():
-                dist.all_reduce(tensor)
-            tensor /= self.size
-        return tensor
+        self._exchange(dist.all_reduce, tensor)
+        return tensor.div_(self.size) if self.size > 1 else tensor
 
     def max(self, tensor: Tensor) -> Tensor:
-        if self.size > 1:
-            with self._contact():
-                dist.all_reduce(tensor, dist.ReduceOp.MAX)
+        self._exchange(dist.all_reduce, tensor, dist.ReduceOp.MAX)
         return tensor
 
     def highest(self, value: int) -> int:
@@ -44,23 +39,19 @@ class ProcessGroup:
     def gather(self, value: Any) -> list[Any]:
         """Every rank's value, on the leader."""
         values = [value] * self.size
-        if self.size > 1:
-            with self._contact():
-                dist.gather_object(value, values if self.is_leader else None)
+        self._exchange(dist.gather_object, value, values if self.is_leader else None)
         return values
 
     def broadcast(self, value: Any) -> Any:
         """The leader's value, on every rank."""
         values = [value]
-        if self.size > 1:
-            with self._contact():
-                dist.broadcast_object_list(values, device=torch.device("cpu"))
+        self._exchange(dist.broadcast_object_list, values, device=torch.device("cpu"))
         return values[0]
 
-    @contextmanager
-    def _contact(self) -> Iterator[None]:
+    def _exchange(self, collective: Callable[..., object], *arguments: Any, **options: Any) -> None:
         try:
-            yield
+            if self.size > 1:
+                collective(*arguments, **options)
         except RuntimeError as error:
             cause = first_line(error)
             raise RunError(f"rank {self.rank} lost contact with another rank: {cause}") from error
@@ -73,10 +64,8 @@ def join_group(device: torch.device, timeout_s: float) -> Iterator[ProcessGroup]
     if size == 1:
         yield ProcessGroup()
         return
-    timeout = timedelta(seconds=timeout_s)
-    dist.init_process_group(
-        "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo", timeout=timeout
-    )
+    backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
+    dist.init_process_group(backend, timeout=timedelta(seconds=timeout_s))
     try:
         yield ProcessGroup(dist.get_rank(), size)
     finally:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class RslRlEnv(VecEnv):  # type: ignore[misc]
-    """Its observation groups are "actor" and "critic". It resets `env`, as runners expect."""
+    """Wraps `env`, and resets it as runners expect. The groups are "actor" and "critic"."""
 
     def __init__(self, env: "ArrayEnv", device: str | torch.device = "cpu") -> None:
         self.array_env, self._env = env, TorchEnv(env, device)

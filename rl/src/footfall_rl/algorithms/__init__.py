@@ -35,34 +35,14 @@ class AlgorithmClasses(NamedTuple):
 
 
 def algorithm_names() -> list[str]:
-    """PPO, which a task gets unless it names another, comes first."""
+    """The registered algorithms. PPO, which a task gets unless it names another, comes first."""
     return sorted(registry.names(ALGORITHMS), key=lambda name: name != "ppo")
 
 
 def find_algorithm(name: str) -> Algorithm:
     """A registered algorithm, `path/to/file.py:name` or `package.module:name`."""
-    return _read(name) if ":" in name else _registered(name)
-
-
-def load_preset(name: str, preset: str) -> Preset:
-    """A fresh copy of an algorithm's defaults. A workstation starts from the CPU's."""
-    algorithm = find_algorithm(name)
-    return copy.deepcopy((preset == "gpu" and algorithm.gpu) or algorithm.cpu)
-
-
-def load_algorithm(name: str) -> AlgorithmClasses:
-    """This imports torch."""
-    learner: Any = find_algorithm(name).learner
-    if isinstance(learner, str):
-        try:
-            learner = pkgutil.resolve_name(learner)
-        except (ImportError, AttributeError, ValueError) as error:
-            raise InputError(f"cannot import {name}'s learner, {learner}: {error}.") from None
-        _check_learner(name, learner)
-    return AlgorithmClasses(learner.Actor, learner.Explorer, learner)
-
-
-def _read(name: str) -> Algorithm:
+    if ":" not in name and not algorithm_names():
+        raise InputError("no algorithm is registered, so the install is stale. Run `uv sync`.")
     shorten_openmp_spin()  # A user's module may import torch, after which this has no effect.
     algorithm = registry.load_named(ALGORITHMS, "algorithm", name)
     if not isinstance(algorithm, Algorithm):
@@ -79,10 +59,22 @@ def _read(name: str) -> Algorithm:
     return algorithm
 
 
-def _registered(name: str) -> Algorithm:
-    if not algorithm_names():
-        raise InputError("no algorithm is registered, so the install is stale. Run `uv sync`.")
-    return _read(name)
+def load_preset(name: str, preset: str) -> Preset:
+    """A fresh copy of an algorithm's defaults. A workstation starts from the CPU's."""
+    algorithm = find_algorithm(name)
+    return copy.deepcopy((preset == "gpu" and algorithm.gpu) or algorithm.cpu)
+
+
+def load_algorithm(name: str) -> AlgorithmClasses:
+    """Import an algorithm's classes, and with them torch."""
+    learner: Any = find_algorithm(name).learner
+    if isinstance(learner, str):
+        try:
+            learner = pkgutil.resolve_name(learner)
+        except (ImportError, AttributeError, ValueError) as error:
+            raise InputError(f"cannot import {name}'s learner, {learner}: {error}.") from None
+        _check_learner(name, learner)
+    return AlgorithmClasses(learner.Actor, learner.Explorer, learner)
 
 
 def _check_learner(name: str, learner: Any) -> None:
@@ -92,10 +84,9 @@ def _check_learner(name: str, learner: Any) -> None:
 
     _check_class(f"{name}'s learner", learner, BaseLearner, "settings", "problem")
     actor, explorer = (getattr(learner, part, None) for part in ("Actor", "Explorer"))
-    _check_class(f"{learner.__name__}.Actor", actor, nn.Module, "settings", "spec")
-    _check_class(
-        f"{learner.__name__}.Explorer", explorer, BaseExplorer, "settings", "spec", "num_envs"
-    )
+    owner = learner.__name__
+    _check_class(f"{owner}.Actor", actor, nn.Module, "settings", "spec")
+    _check_class(f"{owner}.Explorer", explorer, BaseExplorer, "settings", "spec", "num_envs")
     _check_signature(explorer, "act", "actor", "obs", "memory", "step")
 
 
@@ -111,6 +102,5 @@ def _check_signature(kind: Any, method: str, *arguments: str) -> None:
     try:
         inspect.signature(getattr(kind, method)).bind("self", *arguments)
     except TypeError:
-        raise InputError(
-            f"{kind.__name__}.{method} must take (self, {', '.join(arguments)})."
-        ) from None
+        expected = ", ".join(arguments)
+        raise InputError(f"{kind.__name__}.{method} must take (self, {expected}).") from None

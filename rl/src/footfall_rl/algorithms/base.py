@@ -54,7 +54,7 @@ class BaseExplorer(nn.Module, ABC):
 
 
 class BaseLearner(nn.Module, ABC):
-    """Its `state_dict` is the same on every rank. What differs is in `experience`."""
+    """Trains an actor. `state_dict` is the same on every rank, and `experience` is each one's."""
 
     Actor: ClassVar[type[nn.Module]]  # built from (settings, spec)
     Explorer: ClassVar[type[BaseExplorer]]
@@ -117,7 +117,7 @@ class BaseLearner(nn.Module, ABC):
         return not sums or bool(torch.stack(sums).isfinite().all())
 
     def report(self, **metrics: Tensor | float) -> None:
-        """Log these, each as one number."""
+        """Log each metric, which must be one number."""
         for name, value in metrics.items():
             self._metrics.add(name, value)
 

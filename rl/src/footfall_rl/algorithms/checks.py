@@ -16,9 +16,9 @@ _LIBRARIES = ("footfall_rl.", "torch.")
 
 
 def check_learner(learner: BaseLearner) -> None:
-    if unsaved := _unsaved_parts(learner):
+    if unsaved := next(_unsaved_parts(learner), None):
         raise InputError(
-            f"checkpoints would leave out {unsaved[0]}. Make it an attribute of the learner "
+            f"checkpoints would leave out {unsaved}. Make it an attribute of the learner "
             "itself, or keep modules in an nn.ModuleDict or an nn.ModuleList."
         )
     _warn_of_mistyped_overrides(type(learner))
@@ -66,29 +66,20 @@ def _optimised(learner: BaseLearner) -> Iterator[Tensor]:
             yield from (weight for group in part.param_groups for weight in group["params"])
 
 
-def _unsaved_parts(learner: BaseLearner) -> list[str]:
-    """Modules and optimisers that only a plain container holds."""
+def _unsaved_parts(learner: BaseLearner) -> Iterator[str]:
+    """Name the modules and optimisers that only a plain container holds."""
     saved = set(map(id, (*learner.modules(), *vars(learner).values())))
-    found = []
     for name, value in vars(learner).items():
         if isinstance(value, dict | list | tuple):
-            items = value.items() if isinstance(value, dict) else enumerate(value)
-            found += [
-                f"{name}[{key!r}]"
-                for key, part in items
-                if isinstance(part, nn.Module | TORCH_STATE) and id(part) not in saved
-            ]
-    return found
+            for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+                if isinstance(part, nn.Module | TORCH_STATE) and id(part) not in saved:
+                    yield f"{name}[{key!r}]"
 
 
 def _warn_of_mistyped_overrides(kind: type) -> None:
     theirs = [each for each in kind.__mro__ if not each.__module__.startswith(_LIBRARIES)]
-    methods = {
-        name: value
-        for each in theirs
-        for name, value in vars(each).items()
-        if inspect.isfunction(value)
-    }
+    members = (member for each in theirs for member in vars(each).items())
+    methods = {name: value for name, value in members if inspect.isfunction(value)}
     called = {name for method in methods.values() for name in method.__code__.co_names}
     inherited = {name for each in kind.__mro__ if each not in theirs for name in vars(each)}
     for name in sorted(methods.keys() - called - inherited):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
 from footfall_env_core.backend import Kernel
 from footfall_env_core.errors import InputError
 from footfall_env_core.limits import Limit
-from footfall_env_core.settings import Count
+from footfall_env_core.settings import Count, Positive
 
 if TYPE_CHECKING:
     from footfall_rl.storage.transitions import RowLayout
@@ -17,6 +17,7 @@ WIDTH = Limit(2**16, "two layers this wide have 17 GB of weights between them")
 DEPTH = Limit(1024, "each layer is a step of its own in every update")
 REPEATS = Limit(10_000, "a run cannot save or stop until a step's updates are done")
 Hidden = Annotated[tuple[Annotated[Count, WIDTH], ...], DEPTH]
+Updates = Annotated[Positive, REPEATS]
 
 _TAPE_BYTES = 2000  # for a step of one env of the smallest robots
 
@@ -78,9 +79,8 @@ class OnPolicySettings(LearnerSettings):
         return self.rollout_steps
 
     def storage(self, row: "RowLayout", num_envs: int) -> MemoryNeed:
-        return MemoryNeed(
-            "the rollout", 4 * self.rollout_steps * num_envs * row.width, "rollout_steps"
-        )
+        nbytes = 4 * self.rollout_steps * num_envs * row.width
+        return MemoryNeed("the rollout", nbytes, "rollout_steps")
 
 
 @dataclass(kw_only=True)
@@ -121,7 +121,7 @@ class Algorithm:
         settings: type[LearnerSettings] | None = None,
         summary: str = "",
     ) -> "Algorithm":
-        """These presets with another learner and, if it needs more, a subclass of the settings."""
+        """Copy the algorithm with another learner and, if needed, a subclass of its settings."""
         cpu, gpu = (_with_settings(preset, settings) for preset in (self.cpu, self.gpu or self.cpu))
         return Algorithm(learner=learner, cpu=cpu, gpu=gpu, summary=summary, recipe=self.recipe)
 

@@ -14,7 +14,7 @@ GRADIENT_SHARE = "gradient_share/"
 
 
 class WindowLearner(BaseLearner):
-    """It runs a whole window at once and reads it in place, so it is handed no transitions."""
+    """Runs a whole window at once and reads it in place, so it is handed no transitions."""
 
     @abstractmethod
     def connect(self, window: Window) -> None:

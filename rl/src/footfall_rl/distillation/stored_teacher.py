@@ -11,7 +11,6 @@ from footfall_rl.runs.checkpoints import checkpoint_bytes
 from footfall_rl.runs.folder import RunFolder
 from footfall_rl.runs.policy import ACTOR_PREFIX, TrainedPolicy
 from footfall_rl.runs.snapshot import stored
-from footfall_rl.runs.snapshot.stored import read_files
 from footfall_rl.runs.snapshot.user_files import Files
 
 
@@ -22,7 +21,7 @@ def teacher_files(folder: RunFolder) -> Files:
         raise InputError(f"the teacher {folder.path} has no checkpoint from after its first step.")
     weights = {ACTOR_PREFIX + name: value for name, value in trained.weights.items()}
     state = {"env_steps": trained.env_steps, "learner": weights, "spec": trained.stored_spec}
-    files = read_files(folder.path, *stored.DEFINITION)
+    files = stored.read_files(folder.path, *stored.DEFINITION)
     files[trained.checkpoint.relative_to(folder.path).as_posix()] = checkpoint_bytes(state)
     return {f"{stored.TEACHER}/{name}": content for name, content in files.items()}
 

@@ -59,7 +59,7 @@ class Replay:
 
     @property
     def saved_bytes(self) -> int:
-        """What it would take in a checkpoint now."""
+        """The replay's size in a checkpoint, if it were saved now."""
         return 4 * self.steps_held * self._num_envs * self._layout.width
 
     @property
@@ -111,15 +111,8 @@ class Replay:
             reward = reward + continues * discount * later_reward
             discount = torch.where(continues, discount * gamma, discount)
         next_obs = self._layout.by_group(self._obs.index_select(0, self._next[index]))
-        return Batch(
-            obs["actor"],
-            obs["critic"],
-            action,
-            reward,
-            discount * (1 - terminated),
-            next_obs["actor"],
-            next_obs["critic"],
-        )
+        outcome = (action, reward, discount * (1 - terminated))
+        return Batch(obs["actor"], obs["critic"], *outcome, next_obs["actor"], next_obs["critic"])
 
     def state_dict(self) -> dict[str, Any]:
         """Whole rows, on the CPU. Step n stands at n modulo the number of steps held."""
@@ -130,7 +123,7 @@ class Replay:
         return {"rows": rows, "steps_added": self.steps_added}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """It keeps the newest steps, if it is smaller than the one that was saved."""
+        """Load the saved steps, or the newest of them if there is no room for all."""
         rows, added = state["rows"], state["steps_added"]
         held = len(rows) // self._num_envs
         self._set_steps_added(added - min(held, self._capacity))
@@ -144,10 +137,8 @@ class Replay:
         return self._layout.action_and_outcome(self._others.index_select(0, index))
 
     def _rows(self, step: int) -> Tensor:
-        obs, span = (
-            self._obs[self._span(step, self._capacity + 1)],
-            self._span(step, self._capacity),
-        )
+        obs = self._obs[self._span(step, self._capacity + 1)]
+        span = self._span(step, self._capacity)
         return self._layout.join(obs, self._others[span], self._obs[self._next[span]])
 
     def _set_steps_added(self, count: int) -> None:

@@ -36,7 +36,7 @@ class Transitions(NamedTuple):
 
 
 class RowLayout:
-    """Checkpoints hold rows, so the order of the columns is a stored format."""
+    """The columns of a transition. Checkpoints hold rows, so the order is a stored format."""
 
     def __init__(
         self, spec: EnvSpec, extra_groups: Sequence[str] = (), memory_size: int = 0

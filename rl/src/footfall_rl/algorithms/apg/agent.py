@@ -1,7 +1,5 @@
 """Hands the actor and the critic to a window, and keeps what it finds."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -17,23 +15,20 @@ from footfall_rl.algorithms.apg.kernel.networks import ACTIVATIONS
 from footfall_rl.algorithms.apg.kernel.routines import Policy
 from footfall_rl.algorithms.apg.settings import ApgSettings
 
+Networks = tuple[list[Chain], list[Chain]]  # the actor and the critic
+
 
 class WindowAgent:
-    """Its tensors have the axes (steps, envs, ...), and share their memory with the kernel."""
+    """The policy's kernel, and the tensors that it shares, with the axes (steps, envs, ...)."""
 
     def __init__(
-        self,
-        window: Window,
-        settings: ApgSettings,
-        actor: Sequence[Chain],
-        critic: Chain,
-        moves: Tensor,
+        self, window: Window, settings: ApgSettings, networks: Networks, moves: Tensor
     ) -> None:
         self._window, shape = window, (window.steps, *window.actions.shape)
         self.noise, self.means, self.gradients = (torch.zeros(shape) for _ in range(3))
         self.sizes, self.size_limits = torch.zeros(shape[:2]), torch.zeros(window.steps)
         obs = window.rollout.obs
-        self._networks = PackedChains(actor), PackedChains([critic])
+        self._networks = [PackedChains(chains) for chains in networks]
         self._actor = self._arguments(settings, self._networks[0], "actor", obs["actor"])
         self._critic = self._arguments(settings, self._networks[1], "critic", obs["critic"][1:])
         self._actor.allocate(window.lanes, window.steps, window.groups, kept_shares=1)
@@ -45,8 +40,8 @@ class WindowAgent:
         act, pull_back = (Routine(library[name], self._actor) for name in ("act", "pull_back"))
         window.attach(Agent(act, Routine(library["bootstrap"], self._critic), pull_back))
 
-    def load_weights(self, actor: Sequence[Chain], critic: Chain) -> None:
-        for network, chains in zip(self._networks, (actor, [critic]), strict=True):
+    def load_weights(self, networks: Networks) -> None:
+        for network, chains in zip(self._networks, networks, strict=True):
             network.load(chains)
 
     def gradients_by_reward(self) -> Values:

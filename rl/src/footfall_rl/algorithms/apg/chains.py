@@ -27,11 +27,8 @@ class PackedChains:
             inputs = (0, width)
             for index, (weight, bias) in enumerate(chain):
                 is_hidden = index < len(chain) - 1
-                outputs = (
-                    (units, units := units + len(bias))
-                    if is_hidden
-                    else (self.hidden_end, self.units)
-                )
+                outputs = (units, units + len(bias)) if is_hidden else (self.hidden_end, self.units)
+                units += len(bias) if is_hidden else 0
                 places = weights + np.arange(weight.numel()).reshape(weight.shape)
                 forwards, backwards = _panels(places), _panels(places.T)
                 starts = (len(order), len(order) + len(forwards), weights + places.size)
@@ -48,7 +45,7 @@ class PackedChains:
 
 
 def _panels(matrix: Values) -> Values:
-    """The kernel drops the rows that fill up the last block."""
+    """Cut a matrix into blocks of `ROWS`. The kernel drops the rows that fill up the last one."""
     filled = np.pad(matrix, ((0, -len(matrix) % ROWS), (0, 0)))
     return filled.reshape(-1, ROWS, matrix.shape[1]).swapaxes(1, 2).reshape(-1, ROWS)
 

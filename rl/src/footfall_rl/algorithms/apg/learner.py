@@ -15,8 +15,8 @@ from torch import Tensor, nn
 
 from footfall_env_core.gradients.window import Window
 from footfall_env_core.perf import scope
-from footfall_rl.algorithms.apg.agent import WindowAgent
-from footfall_rl.algorithms.apg.chains import Chain, actor_chains, critic_chain
+from footfall_rl.algorithms.apg.agent import Networks, WindowAgent
+from footfall_rl.algorithms.apg.chains import actor_chains, critic_chain
 from footfall_rl.algorithms.apg.settings import ApgSettings
 from footfall_rl.algorithms.base import Problem
 from footfall_rl.algorithms.on_policy import Outcomes, estimate_advantages
@@ -51,16 +51,13 @@ class ApgLearner(WindowLearner):
         width = problem.spec.width("critic")
         self.critic = mlp(width, settings.critic_hidden, 1, settings.activation, head_std=0.01)
         self.critic_normaliser, self.value_normaliser = Normaliser(width), Normaliser(1)
-        optimiser = partial(OPTIMISERS[settings.optimiser], max_grad_norm=settings.max_grad_norm)
-        group = self.process_group
-        self.actor_optimiser = optimiser(
-            self.trainee.network.parameters(), group, settings.learning_rate
-        )
-        self.critic_optimiser = optimiser(
-            self.critic.parameters(), group, settings.critic_learning_rate
-        )
+        build = partial(OPTIMISERS[settings.optimiser], max_grad_norm=settings.max_grad_norm)
+        group, network = self.process_group, self.trainee.network
+        self.actor_optimiser = build(network.parameters(), group, settings.learning_rate)
+        critic_rate = settings.critic_learning_rate
+        self.critic_optimiser = build(self.critic.parameters(), group, critic_rate)
         self._windows_launched = itertools.count()
-        self._plain_actor, self._plain_critic = _plain(self.trainee.network), _plain(self.critic)
+        self._plain_actor, self._plain_critic = _plain(network), _plain(self.critic)
         self._average = flatten_parameters(self.actor.network.parameters())
         self.register_buffer("size_limits", torch.zeros(settings.window_steps))
         moves = self.actor.moves
@@ -73,12 +70,12 @@ class ApgLearner(WindowLearner):
         if not self.updates:  # `--init` may have given the actor other weights.
             self.trainee.load_state_dict(self.actor.state_dict())
         self._window, self._bounds = window, torch.tensor(window.env.action_bounds.T).float()
-        self._agent = WindowAgent(window, self.settings, *self._chains(), self._moves)
+        self._agent = WindowAgent(window, self.settings, self._chains(), self._moves)
 
     @torch.no_grad()
     def run_window(self) -> dict[str, float]:
         window, agent = self._window, self._agent
-        agent.load_weights(*self._chains())
+        agent.load_weights(self._chains())
         agent.noise.normal_().mul_(self._noise_std)
         agent.size_limits[:] = self.size_limits if self.updates else math.inf
         window.cut_short((torch.rand(self.problem.num_envs) < self.settings.restart_chance).numpy())
@@ -107,15 +104,12 @@ class ApgLearner(WindowLearner):
         self.updates += settings.minibatches
         windows = self.updates // settings.minibatches
         self._average.lerp_(self.actor_optimiser.weights, max(1 - settings.averaging, 1 / windows))
-        for ours, theirs in zip(
-            self.actor.normaliser.buffers(), self.trainee.normaliser.buffers(), strict=True
-        ):
-            ours.copy_(theirs)
+        self.actor.normaliser.load_state_dict(self.trainee.normaliser.state_dict())
         self.report(learning_rate=self.actor_optimiser.rate)
 
-    def _chains(self) -> tuple[list[Chain], Chain]:
+    def _chains(self) -> Networks:
         critic = critic_chain(self.critic, self.critic_normaliser, self.value_normaliser)
-        return actor_chains(self.trainee), critic
+        return actor_chains(self.trainee), [critic]
 
     def _measure_limits(self) -> Tensor:
         """For each step, a multiple of the median size of the gradients that are not zero."""

@@ -7,12 +7,7 @@ from footfall_env_core.backend import Kernel
 from footfall_env_core.errors import InputError
 from footfall_env_core.settings import Count, Fraction, NonNegative, Positive
 from footfall_rl.algorithms.apg.kernel import NETWORKS
-from footfall_rl.algorithms.definition import (
-    Algorithm,
-    GradientSettings,
-    Hidden,
-    Preset,
-)
+from footfall_rl.algorithms.definition import Algorithm, GradientSettings, Hidden, Preset
 
 
 @dataclass(kw_only=True)

@@ -4,10 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 from footfall_env_core.settings import NonNegative, Positive
-from footfall_rl.algorithms.definition import (
-    Algorithm,
-    Preset,
-)
+from footfall_rl.algorithms.definition import Algorithm, Preset
 from footfall_rl.algorithms.ppo.settings import PpoActorSettings
 
 TEACHER_GROUP = "teacher.actor"  # The dot keeps it apart from a task's own groups.

@@ -7,16 +7,16 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
-from footfall_env_core.perf import scope
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.algorithms.base import BaseExplorer, Choice, Problem
 from footfall_rl.algorithms.fast_sac.settings import FastSacSettings
 from footfall_rl.algorithms.off_policy.actions import MovedJoints
-from footfall_rl.algorithms.off_policy.learner import OffPolicyLearner, TwinCritics, normalise
+from footfall_rl.algorithms.off_policy.learner import FastLearner, Metrics
 from footfall_rl.nn import squashed_gaussian
 from footfall_rl.nn.categorical import cross_entropy
 from footfall_rl.nn.networks import Normaliser, mlp
 from footfall_rl.nn.optimiser import Adam
+from footfall_rl.nn.squashed_gaussian import Temperature
 from footfall_rl.storage.replay import Batch
 
 _LOG_STD_BOUNDS = (-5.0, 0.0)
@@ -51,44 +51,36 @@ class FastSacExplorer(BaseExplorer):
         return Choice(actor.moved.spread(actor.sample(actor.normaliser(obs))[0]))
 
 
-class FastSacLearner(OffPolicyLearner):
+class FastSacLearner(FastLearner):
     Actor = FastSacActor
     Explorer = FastSacExplorer
     actor_settings = ("actor_hidden", "action_range", "joints")
-    critic_settings = ("critic_hidden", "atoms", "value_range")
     initial_values: ClassVar[Mapping[str, str]] = {"initial_alpha": "temperature.log_alpha"}
 
     settings: FastSacSettings
     actor: FastSacActor
 
     def __init__(self, settings: FastSacSettings, problem: Problem) -> None:
-        spec, decay = MovedJoints(settings.joints, problem.spec).spec, settings.weight_decay
-        inputs = spec.width("critic") + spec.num_actions
-        critics = TwinCritics(
-            lambda: mlp(inputs, settings.critic_hidden, settings.atoms, "silu", layer_norm=True)
-        )
-        super().__init__(settings, problem, critics, betas=_BETAS, weight_decay=decay)
-        self.critic_normaliser = Normaliser(spec.width("critic")).to(problem.device)
-        self.temperature = squashed_gaussian.Temperature(
-            settings.initial_alpha, _target_entropy(settings, spec)
-        ).to(problem.device)
+        super().__init__(settings, problem, betas=_BETAS)
+        spec = self.moved.spec
+        entropy = settings.target_entropy * spec.num_actions  # of all actions, in their own units
+        if settings.entropy_unit == "radian":
+            entropy -= sum(math.log(spec.action_scale[joint]) for joint in range(spec.num_actions))
+        self.temperature = Temperature(settings.initial_alpha, entropy).to(problem.device)
         self.temperature_optimiser = Adam(
             self.temperature.parameters(), self.process_group, settings.learning_rate, betas=_BETAS
         )
 
-    def update(self, batch: Batch, with_actor: bool) -> None:
-        batch = normalise(batch, self.actor.normaliser, self.critic_normaliser, self.process_group)
-        with scope("critic"):
-            metrics = self.accelerator.minimise(self.critic_loss, self.critic_optimiser, batch)
-            self.temperature_optimiser.minimise(self.temperature.loss(metrics["entropy"]))
-            self.report(**metrics, alpha=self.temperature.alpha)
-        if with_actor:
-            with scope("actor"):
-                self.report(
-                    **self.accelerator.minimise(self.actor_loss, self.actor_optimiser, batch)
-                )
+    @staticmethod
+    def build_critic(settings: FastSacSettings, inputs: int) -> nn.Module:
+        return mlp(inputs, settings.critic_hidden, settings.atoms, "silu", layer_norm=True)
 
-    def critic_loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
+    def update_critics(self, batch: Batch) -> None:
+        metrics = self.minimise(self.critic_loss, self.critic_optimiser, batch)
+        self.temperature_optimiser.minimise(self.temperature.loss(metrics["entropy"]))
+        self.report(alpha=self.temperature.alpha)
+
+    def critic_loss(self, batch: Batch) -> tuple[Tensor, Metrics]:
         with torch.no_grad():
             next_action, log_prob = self.actor.sample(batch.next_actor_obs)
             # No minimum: each critic follows its own target copy.
@@ -98,16 +90,8 @@ class FastSacLearner(OffPolicyLearner):
         loss = cross_entropy(self.critics(batch.critic_obs, batch.action), target).sum()
         return loss, self.critic_metrics(loss, target) | {"entropy": -log_prob.mean()}
 
-    def actor_loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
+    def actor_loss(self, batch: Batch) -> tuple[Tensor, Metrics]:
         action, log_prob = self.actor.sample(batch.actor_obs)
         value = self.support.values(self.critics(batch.critic_obs, action)).mean(0)
         loss = (self.temperature.alpha * log_prob - value).mean()
         return loss, {"actor_loss": loss.detach()}
-
-
-def _target_entropy(settings: FastSacSettings, spec: EnvSpec) -> float:
-    """Of all the actions together, in their own units."""
-    target = settings.target_entropy * spec.num_actions
-    if settings.entropy_unit == "radian":
-        target -= sum(math.log(spec.action_scale[joint]) for joint in range(spec.num_actions))
-    return target

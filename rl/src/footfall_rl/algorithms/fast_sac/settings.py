@@ -1,27 +1,18 @@
 """FastSAC's settings and presets. The defaults are the published ones: the gpu preset."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Literal
 
 from footfall_env_core.settings import Count, Fraction, NonNegative, Positive, Range
-from footfall_rl.algorithms.definition import (
-    REPEATS,
-    Algorithm,
-    Hidden,
-    Preset,
-)
-from footfall_rl.algorithms.off_policy.settings import (
-    SMALL_NETWORKS,
-    BatchSize,
-    FastSettings,
-)
+from footfall_rl.algorithms.definition import Algorithm, Hidden, Preset, Updates
+from footfall_rl.algorithms.off_policy.settings import SMALL_NETWORKS, BatchSize, FastSettings
 
 
 @dataclass(kw_only=True)
 class FastSacSettings(FastSettings):
     critic_hidden: Hidden = (768, 384, 192)
     batch_size: BatchSize = 8192
-    updates_per_step: Annotated[Positive, REPEATS] = 8.0
+    updates_per_step: Updates = 8.0
     actor_interval: Count = 4
     replay_steps: Count = 1024
     tau: Fraction = 0.125

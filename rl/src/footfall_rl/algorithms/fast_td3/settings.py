@@ -1,27 +1,18 @@
 """FastTD3's settings and presets. The defaults are the published ones: the gpu preset."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Literal
 
-from footfall_env_core.settings import Count, Fraction, NonNegative, Positive, Range
-from footfall_rl.algorithms.definition import (
-    REPEATS,
-    Algorithm,
-    Hidden,
-    Preset,
-)
-from footfall_rl.algorithms.off_policy.settings import (
-    SMALL_NETWORKS,
-    BatchSize,
-    FastSettings,
-)
+from footfall_env_core.settings import Count, Fraction, NonNegative, Range
+from footfall_rl.algorithms.definition import Algorithm, Hidden, Preset, Updates
+from footfall_rl.algorithms.off_policy.settings import SMALL_NETWORKS, BatchSize, FastSettings
 
 
 @dataclass(kw_only=True)
 class FastTd3Settings(FastSettings):
     critic_hidden: Hidden = (1024, 512, 256)
     batch_size: BatchSize = 32768
-    updates_per_step: Annotated[Positive, REPEATS] = 2.0
+    updates_per_step: Updates = 2.0
     actor_interval: Count = 2
     replay_steps: Count = 10240
     tau: Fraction = 0.1

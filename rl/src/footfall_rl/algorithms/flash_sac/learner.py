@@ -12,13 +12,14 @@ from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.algorithms.base import BaseExplorer, Choice, Problem
 from footfall_rl.algorithms.flash_sac.settings import FlashSacSettings
 from footfall_rl.algorithms.off_policy.actions import ActionBounds, MovedJoints
-from footfall_rl.algorithms.off_policy.learner import OffPolicyLearner, TwinCritics
+from footfall_rl.algorithms.off_policy.learner import Metrics, OffPolicyLearner
 from footfall_rl.distributed import ProcessGroup
 from footfall_rl.nn import squashed_gaussian
 from footfall_rl.nn.categorical import cross_entropy
 from footfall_rl.nn.networks import Normaliser
 from footfall_rl.nn.optimiser import Adam
 from footfall_rl.nn.residual import ResidualNetwork, rescale_weights
+from footfall_rl.nn.squashed_gaussian import Temperature
 from footfall_rl.storage.replay import Batch
 
 _LOG_STD_BOUNDS = (-10.0, 2.0)
@@ -28,7 +29,7 @@ _FIRST_STRETCH = 0.125
 
 
 class FlashSacActor(nn.Module):
-    """It stays in eval mode between its updates, so that acting uses the running statistics."""
+    """Stays in eval mode between updates, so that acting uses the running statistics."""
 
     def __init__(self, settings: FlashSacSettings, spec: EnvSpec) -> None:
         super().__init__()
@@ -120,29 +121,25 @@ class FlashSacLearner(OffPolicyLearner):
     actor: FlashSacActor
 
     def __init__(self, settings: FlashSacSettings, problem: Problem) -> None:
-        spec = MovedJoints(settings.joints, problem.spec).spec
-        inputs = spec.width("critic") + spec.num_actions
-        critics = TwinCritics(
-            lambda: ResidualNetwork(inputs, settings.critic_width, settings.blocks, settings.atoms)
-        )
-        super().__init__(settings, problem, critics)
-        entropy = spec.num_actions / 2 * math.log(2 * math.pi * math.e * settings.target_std**2)
+        super().__init__(settings, problem)
+        actions = len(self.moved.indices)
+        entropy = actions / 2 * math.log(2 * math.pi * math.e * settings.target_std**2)
         entropy += float(self.actor.bounds.gain.log().sum())
-        self.temperature = squashed_gaussian.Temperature(settings.initial_alpha, entropy)
+        self.temperature = Temperature(settings.initial_alpha, entropy).to(problem.device)
         self.temperature_optimiser = Adam(
-            self.temperature.to(problem.device).parameters(),
-            self.process_group,
-            settings.learning_rate,
+            self.temperature.parameters(), self.process_group, settings.learning_rate
         )
         scaler = RewardScaler(problem.num_envs, settings.gamma, settings.value_range[1])
         self.reward_scaler = scaler.to(problem.device)
 
+    @staticmethod
+    def build_critic(settings: FlashSacSettings, inputs: int) -> nn.Module:
+        return ResidualNetwork(inputs, settings.critic_width, settings.blocks, settings.atoms)
+
     def ingest(self, rows: Tensor) -> None:
         super().ingest(rows)
         step = self.layout.unpack(rows.to(self.problem.device))
-        self.reward_scaler.observe(
-            step.reward, step.terminated + step.truncated > 0, self.process_group
-        )
+        self.reward_scaler.observe(step.reward, step.ended, self.process_group)
 
     def update(self, batch: Batch, with_actor: bool) -> None:
         batch = batch._replace(
@@ -152,11 +149,11 @@ class FlashSacLearner(OffPolicyLearner):
             with scope("actor"):
                 self._update_actor(batch)
         with scope("critic"):
-            self.report(**self.accelerator.minimise(self.critic_loss, self.critic_optimiser, batch))
+            self.minimise(self.critic_loss, self.critic_optimiser, batch)
             rescale_weights(self.critics)
         self._share_statistics()
 
-    def actor_loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
+    def actor_loss(self, batch: Batch) -> tuple[Tensor, Metrics]:
         # Next observations join in only so that the batch statistics cover them too.
         mean, log_std = self.actor.distribution(torch.cat([batch.actor_obs, batch.next_actor_obs]))
         action, log_prob = squashed_gaussian.sample(mean.chunk(2)[0], log_std.chunk(2)[0])
@@ -164,7 +161,7 @@ class FlashSacLearner(OffPolicyLearner):
         loss = (self.temperature.alpha * log_prob - value).mean()
         return loss, {"actor_loss": loss.detach(), "entropy": -log_prob.detach().mean()}
 
-    def critic_loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
+    def critic_loss(self, batch: Batch) -> tuple[Tensor, Metrics]:
         size = len(batch.action)
         with torch.no_grad():
             next_action, log_prob = squashed_gaussian.sample(
@@ -179,8 +176,8 @@ class FlashSacLearner(OffPolicyLearner):
         loss = cross_entropy(self.critics(obs, action)[:, :size], target).mean()
         return loss, self.critic_metrics(loss, target)
 
-    def experience(self) -> dict[str, Any]:
-        return super().experience() | {"returns": self.reward_scaler.returns}
+    def experience(self, room: int = 0) -> dict[str, Any]:
+        return super().experience(room) | {"returns": self.reward_scaler.returns}
 
     def load_experience(self, experience: Mapping[str, Any]) -> None:
         super().load_experience(experience)
@@ -189,14 +186,12 @@ class FlashSacLearner(OffPolicyLearner):
     def _update_actor(self, batch: Batch) -> None:
         self.actor.train()
         self.critics.eval()
-        metrics = self.accelerator.minimise(self.actor_loss, self.actor_optimiser, batch)
+        metrics = self.minimise(self.actor_loss, self.actor_optimiser, batch)
         self.actor.eval()
         self.critics.train()
         rescale_weights(self.actor)
         self.temperature_optimiser.minimise(self.temperature.loss(metrics["entropy"]))
-        self.report(
-            **metrics, alpha=self.temperature.alpha, learning_rate=self.actor_optimiser.rate
-        )
+        self.report(alpha=self.temperature.alpha, learning_rate=self.actor_optimiser.rate)
 
     def _share_statistics(self) -> None:
         """Each rank's batch norms have seen its own batches. Average them."""

@@ -6,18 +6,10 @@ from typing import Annotated, Any, Literal
 from footfall_env_core.errors import InputError
 from footfall_env_core.limits import Limit
 from footfall_env_core.settings import Count, Fraction, NonNegative, Positive, Range
-from footfall_rl.algorithms.definition import (
-    DEPTH,
-    REPEATS,
-    WIDTH,
-    Algorithm,
-    Preset,
-)
-from footfall_rl.algorithms.off_policy.settings import (
-    SMALL_UPDATES,
-    BatchSize,
-    OffPolicySettings,
-)
+from footfall_rl.algorithms.definition import DEPTH, WIDTH, Algorithm, Preset, Updates
+from footfall_rl.algorithms.off_policy.settings import SMALL_UPDATES, BatchSize, OffPolicySettings
+
+_HOLD = Limit(2**16, "it is the length of a table of weights")
 
 
 @dataclass(kw_only=True)
@@ -26,7 +18,7 @@ class FlashSacSettings(OffPolicySettings):
     critic_width: Annotated[Count, WIDTH] = 256
     blocks: Annotated[Count, DEPTH] = 2
     batch_size: BatchSize = 2048
-    updates_per_step: Annotated[Positive, REPEATS] = 2.0
+    updates_per_step: Updates = 2.0
     actor_interval: Count = 2
     replay_steps: Count = 9766  # 10 million transitions over 1,024 envs
     warmup_steps: Count = 98
@@ -38,9 +30,7 @@ class FlashSacSettings(OffPolicySettings):
     final_learning_rate: NonNegative | None = 1.5e-4
     initial_alpha: Positive = 0.01
     target_std: Positive = 0.15  # the target entropy is that of a Gaussian this wide
-    longest_noise_hold: Annotated[Count, Limit(2**16, "it is the length of a table of weights")] = (
-        16
-    )
+    longest_noise_hold: Annotated[Count, _HOLD] = 16
 
     def layer_widths(self) -> dict[str, tuple[int, ...]]:
         sizes = {"actor_width": self.actor_width, "critic_width": self.critic_width}

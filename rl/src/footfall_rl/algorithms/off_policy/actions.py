@@ -13,7 +13,7 @@ _STEEPEST_SLOPE = 2.0
 
 
 class MovedJoints(nn.Module):
-    """The networks know only these joints. To the env, the others' actions are zero."""
+    """The joints that the networks know. To the env, the others' actions are zero."""
 
     to_all: Tensor | None  # (moved, all), unless all are moved
 

@@ -1,4 +1,4 @@
-"""The learner that the off-policy algorithms extend."""
+"""The learners that the off-policy algorithms extend."""
 
 import copy
 import math
@@ -14,10 +14,9 @@ from torch import Tensor, nn
 from footfall_env_core.perf import scope
 from footfall_rl.algorithms.base import BaseLearner, Problem, check_paired, reflection
 from footfall_rl.algorithms.off_policy.actions import MovedJoints
-from footfall_rl.algorithms.off_policy.settings import OffPolicySettings
-from footfall_rl.distributed import ProcessGroup
+from footfall_rl.algorithms.off_policy.settings import FastSettings, OffPolicySettings
 from footfall_rl.machine.memory import free_bytes
-from footfall_rl.nn.acceleration import Accelerator
+from footfall_rl.nn.acceleration import Accelerator, LossFunction
 from footfall_rl.nn.categorical import Support
 from footfall_rl.nn.graphs import UpdateGraphs
 from footfall_rl.nn.networks import Normaliser
@@ -26,6 +25,8 @@ from footfall_rl.nn.soap import Soap
 from footfall_rl.storage.replay import Batch, Replay
 
 _AUTO_SAVE_REPLAY_BYTES = 256_000_000
+
+Metrics = dict[str, Tensor]
 
 
 class TwinCritics(nn.Module):
@@ -44,24 +45,20 @@ class OffPolicyLearner(BaseLearner):
 
     settings: OffPolicySettings
 
-    def __init__(
-        self,
-        settings: OffPolicySettings,
-        problem: Problem,
-        critics: TwinCritics,
-        **adam_options: Any,
-    ) -> None:
+    def __init__(self, settings: OffPolicySettings, problem: Problem, **adam_options: Any) -> None:
+        moved = MovedJoints(settings.joints, problem.spec)
+        inputs = problem.spec.width("critic") + len(moved.indices)
+        # Before the actor, since seeded runs draw their first weights in that order.
+        critics = TwinCritics(partial(self.build_critic, settings, inputs))
         super().__init__(settings, problem)
         self._has_warned_of_saturation = False
-        self._most_saved_bytes = _AUTO_SAVE_REPLAY_BYTES
         self.replay = Replay(
             self.layout, settings.replay_steps, problem.num_envs, problem.device, settings.n_step
         )
         self._graphs = UpdateGraphs(problem.device, settings.cuda_graph, self.process_group.size)
         self.accelerator = Accelerator(problem.device, settings.precision, settings.compile)
-        self.critics = critics
+        self.moved, self.critics = moved, critics
         self.target_critics = copy.deepcopy(critics).requires_grad_(False)
-        self.moved = MovedJoints(settings.joints, problem.spec)
         self.support = Support(settings.value_range, settings.atoms)
         if settings.symmetry:
             self.mirror_actor, self.mirror_critic, self.mirror_action = (
@@ -74,8 +71,18 @@ class OffPolicyLearner(BaseLearner):
             self._build_optimiser(network, adam_options) for network in (self.actor, critics)
         )
 
+    @staticmethod
+    @abstractmethod
+    def build_critic(settings: Any, inputs: int) -> nn.Module: ...
+
     @abstractmethod
     def update(self, batch: Batch, with_actor: bool) -> None: ...
+
+    def minimise(self, loss: LossFunction, optimiser: Adam, batch: Batch) -> Metrics:
+        """Take one step on `loss`, and report and return its metrics."""
+        metrics = self.accelerator.minimise(loss, optimiser, batch)
+        self.report(**metrics)
+        return metrics
 
     def ingest(self, rows: Tensor) -> None:
         self.replay.add(rows)
@@ -94,19 +101,15 @@ class OffPolicyLearner(BaseLearner):
     def truncate_episodes(self) -> None:
         self.replay.truncate_episodes()
 
-    def experience(self) -> dict[str, Any]:
-        choice, fits = self.settings.save_replay, self.replay.saved_bytes <= self._most_saved_bytes
-        saves = choice == "always" or (choice == "auto" and fits)
+    def experience(self, room: int = 0) -> dict[str, Any]:
+        """`room` raises the bytes of replay that "auto" saves."""
+        fits = self.replay.saved_bytes <= max(room, _AUTO_SAVE_REPLAY_BYTES)
+        saves = {"always": True, "auto": fits, "never": False}[self.settings.save_replay]
         return {"replay": self.replay.state_dict()} if saves else {}
 
     def experience_at_stop(self) -> dict[str, Any]:
-        # Saving copies it, and running out of memory would lose the whole checkpoint.
-        room = free_bytes(torch.device("cpu")) // (2 * self.process_group.size)
-        self._most_saved_bytes = max(room, _AUTO_SAVE_REPLAY_BYTES)
-        try:
-            return self.experience()
-        finally:
-            self._most_saved_bytes = _AUTO_SAVE_REPLAY_BYTES
+        # Saving copies the replay, and running out of memory would lose the whole checkpoint.
+        return self.experience(free_bytes(torch.device("cpu")) // (2 * self.process_group.size))
 
     def load_experience(self, experience: Mapping[str, Any]) -> None:
         if "replay" in experience:
@@ -131,7 +134,7 @@ class OffPolicyLearner(BaseLearner):
                 stacklevel=2,
             )
 
-    def critic_metrics(self, loss: Tensor, target: Tensor) -> dict[str, Tensor]:
+    def critic_metrics(self, loss: Tensor, target: Tensor) -> Metrics:
         return {
             "critic_loss": loss.detach(),
             "target_q": self.support.expectation(target).mean(),
@@ -174,16 +177,33 @@ class OffPolicyLearner(BaseLearner):
         )
 
 
-def normalise(
-    batch: Batch, actor: Normaliser, critic: Normaliser, process_group: ProcessGroup
-) -> Batch:
-    """Standardise a batch's observations. Statistics come from replay, never from acting."""
-    with scope("normalise"):
-        actor.update(batch.actor_obs, process_group)
-        critic.update(batch.critic_obs, process_group)
-        return batch._replace(
-            actor_obs=actor(batch.actor_obs),
-            critic_obs=critic(batch.critic_obs),
-            next_actor_obs=actor(batch.next_actor_obs),
-            next_critic_obs=critic(batch.next_critic_obs),
-        )
+class FastLearner(OffPolicyLearner):
+    """What FastSAC and FastTD3 share: standardised observations, and critics that update first."""
+
+    critic_settings = ("critic_hidden", "atoms", "value_range")
+    critic_loss: LossFunction
+    actor_loss: LossFunction
+
+    def __init__(self, settings: FastSettings, problem: Problem, **adam_options: Any) -> None:
+        super().__init__(settings, problem, weight_decay=settings.weight_decay, **adam_options)
+        self.critic_normaliser = Normaliser(problem.spec.width("critic")).to(problem.device)
+
+    def update(self, batch: Batch, with_actor: bool) -> None:
+        actor, critic = self.actor.normaliser, self.critic_normaliser
+        with scope("normalise"):  # The statistics come from replay, never from acting.
+            actor.update(batch.actor_obs, self.process_group)
+            critic.update(batch.critic_obs, self.process_group)
+            batch = batch._replace(
+                actor_obs=actor(batch.actor_obs),
+                critic_obs=critic(batch.critic_obs),
+                next_actor_obs=actor(batch.next_actor_obs),
+                next_critic_obs=critic(batch.next_critic_obs),
+            )
+        with scope("critic"):
+            self.update_critics(batch)
+        if with_actor:
+            with scope("actor"):
+                self.minimise(self.actor_loss, self.actor_optimiser, batch)
+
+    def update_critics(self, batch: Batch) -> None:
+        self.minimise(self.critic_loss, self.critic_optimiser, batch)

@@ -8,13 +8,7 @@ import msgspec
 from footfall_env_core.errors import InputError
 from footfall_env_core.limits import Limit
 from footfall_env_core.settings import Count, Fraction, NonNegative, Positive, Range
-from footfall_rl.algorithms.definition import (
-    REPEATS,
-    WIDTH,
-    Hidden,
-    LearnerSettings,
-    MemoryNeed,
-)
+from footfall_rl.algorithms.definition import WIDTH, Hidden, LearnerSettings, MemoryNeed, Updates
 
 if TYPE_CHECKING:
     from footfall_rl.storage.transitions import RowLayout
@@ -28,9 +22,7 @@ class OffPolicySettings(LearnerSettings):
     update_setting: ClassVar[str | None] = "batch_size"
 
     batch_size: BatchSize
-    updates_per_step: Annotated[
-        Positive, REPEATS
-    ]  # critic updates per vector step. It may be a fraction.
+    updates_per_step: Updates  # critic updates per vector step. It may be a fraction.
     actor_interval: Count  # critic updates per actor update
     replay_steps: Count  # per env
     warmup_steps: Count  # vector steps

@@ -19,9 +19,10 @@ from footfall_rl.storage.transitions import Transitions
 
 
 class PpoActor(nn.Module):
-    """With symmetry, the mean action averages the network's with that of its mirror image.
+    """A Gaussian policy that may be mirror-symmetric, and may have memory.
 
-    That idea is from mjbatch's Go1 example.
+    With symmetry, the mean action averages the network's with that of its mirror image. That idea
+    is from mjbatch's Go1 example.
 
     With memory, the network sees a GRU's state beside the observation. The mirror image has a
     state of its own, so a mirrored history gives exactly the mirrored action.

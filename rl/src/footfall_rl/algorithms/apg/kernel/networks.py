@@ -27,7 +27,7 @@ class Panel(Constants):
 
 
 class Layer(Constants):
-    """It adds to its outputs, so that several last layers can share theirs."""
+    """A linear layer that adds to its outputs, so that several last layers can share theirs."""
 
     inputs, outputs = Span(), Span()  # among the units
     # The first panels of its matrix and of that transposed, and its first bias in `weights`.
@@ -36,7 +36,7 @@ class Layer(Constants):
 
 
 class Network(Call):
-    """Its first units are the observation, and its last ones the result."""
+    """A network whose first units are the observation, and whose last ones are the result."""
 
     layers, activation = Shared(Layer), Integer()
     weights, panels = Shared(Weight), Shared(Panel)

@@ -84,12 +84,12 @@ ProcessGroup.highest = highest
 
 LOSE_A_COLLECTOR = """
 import os
-from footfall_rl.training.async_mode.collector import CollectorGaveUpError
+from footfall_env_core.errors import RunError
 from footfall_rl.training.collector import LocalCollector
 
 def next_step(self, next_step=LocalCollector.next_step):
     if os.environ["RANK"] == "1" and self._step == 8:
-        raise CollectorGaveUpError("it is lost")
+        raise RunError("it is lost")
     return next_step(self)
 
 LocalCollector.next_step = next_step

@@ -126,7 +126,7 @@ def update_once(learner):
 def test_ranks_send_their_checkpoints_from_the_cpu(tmp_path, monkeypatch):
     sent, save = [], Trainer._save
     monkeypatch.setattr(ProcessGroup, "gather", lambda _, own: sent.append(own))
-    monkeypatch.setattr(Trainer, "_write", lambda *_: None)
+    monkeypatch.setattr(Trainer, "_write", lambda *_: True)
     with script.simulated_card(8e9), mock.patch.object(Trainer, "_save", save):
         footfall_rl.train(
             "go2-walk",

@@ -24,12 +24,6 @@ class Timings:
     def is_async(self) -> bool:
         return "wall" in self.collector
 
-    @property
-    def learn_ms_total(self) -> float:
-        """The learner's drain, waits and updates, per update."""
-        spent = sum(self.learner.get(stage, 0.0) for stage in ("drain", "wait", "update"))
-        return spent / self.updates if self.updates else 0.0
-
     def trees(self) -> tuple[Stage, ...]:
         if not self.is_async:
             return (self._tree("trainer", self.wall_ms, {**self.learner, **self.collector}),)
@@ -38,14 +32,15 @@ class Timings:
         return (collector, self._tree("learner", self.wall_ms, self.learner))
 
     def scalars(self) -> dict[str, float]:
-        own = {path: ms for path, ms in self.collector.items() if path != "wall"}
         paths = {
             path if path.startswith("env_step") else f"collector.{path}": ms
-            for path, ms in own.items()
+            for path, ms in self.collector.items()
+            if path != "wall"
         }
         paths |= {f"learner.{path}": ms for path, ms in self.learner.items()}
         means = {f"perf/{path}": ms / self.steps for path, ms in paths.items()}
-        return means | {"perf/learn_ms_total": self.learn_ms_total}
+        learning = sum(self.learner.get(stage, 0.0) for stage in ("drain", "wait", "update"))
+        return means | {"perf/learn_ms_total": learning / self.updates if self.updates else 0.0}
 
     def bottleneck(self, update_advice: str) -> str:
         physics = self.collector.get("env_step.physics", 0.0)

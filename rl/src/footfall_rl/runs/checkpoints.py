@@ -2,13 +2,13 @@
 
 import errno
 import io
-import pickle
 import re
 import warnings
-import zipfile
 from collections.abc import Collection
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import torch
@@ -27,8 +27,8 @@ class _DamagedError(InputError):
 
 def list_checkpoints(folder: Path) -> list[Path]:
     """The folder's checkpoints, oldest first."""
-    steps = {path: re.fullmatch(r"step_(\d+)\.pt", path.name) for path in folder.glob("*.pt")}
-    return [path for _, path in sorted((int(m[1]), path) for path, m in steps.items() if m)]
+    named = (path for path in folder.glob("*.pt") if re.fullmatch(r"step_\d+", path.stem))
+    return sorted(named, key=step_of)
 
 
 def save_checkpoint(folder: Path, state: dict[str, Any]) -> Path:
@@ -42,10 +42,9 @@ def save_checkpoint(folder: Path, state: dict[str, Any]) -> Path:
             torch.save(_as_stored(state), file)
         except RuntimeError as error:
             # torch reports a failed write as a fault in closing its archive.
-            cause = error.__context__
-            raise (
-                cause if isinstance(cause, OSError) else OSError(errno.EIO, str(error))
-            ) from None
+            if isinstance(error.__context__, OSError):
+                raise error.__context__ from None
+            raise OSError(errno.EIO, str(error)) from None
     return path
 
 
@@ -109,32 +108,20 @@ def find_step(folder: Path, env_steps: int) -> Path:
 
 def _load(path: Path) -> dict[str, Any]:
     try:
-        state = _read(path)
-    except (
-        OSError,
-        EOFError,
-        RuntimeError,
-        ValueError,
-        zipfile.BadZipFile,
-        pickle.UnpicklingError,
-    ) as error:
+        with ZipFile(path) as archive:
+            # torch does not check the archive's checksums.
+            if (member := archive.testzip()) is not None:
+                raise BadZipFile(f"bad checksum for {member}")
+        state = torch.load(path, map_location="cpu", weights_only=True)
+        if not isinstance(state, dict):
+            raise ValueError("it is not a Footfall checkpoint")
+    except (OSError, EOFError, RuntimeError, ValueError, BadZipFile, UnpicklingError) as error:
         cause = first_line(error).partition(". ")[0]
         raise _DamagedError(f"{path} is damaged ({cause}).") from None
     check_format_version(path, state.get("format_version"), FORMAT_VERSION)
     if missing := sorted({"env_steps", "learner"} - state.keys()):
         raise _DamagedError(f"{path} is damaged (it has no {missing[0]}).")
     return dict(_unwrap_arrays(state))
-
-
-def _read(path: Path) -> dict[str, Any]:
-    with zipfile.ZipFile(path) as archive:
-        # torch does not check the archive's checksums.
-        if (member := archive.testzip()) is not None:
-            raise zipfile.BadZipFile(f"bad checksum for {member}")
-    state = torch.load(path, map_location="cpu", weights_only=True)
-    if not isinstance(state, dict):
-        raise ValueError("it is not a Footfall checkpoint")
-    return state
 
 
 def _as_stored(state: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Scores a policy: seeded, with mean actions, in standard physics and without disturbances."""
 
-import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -87,11 +86,10 @@ def name_ground(terrain: Terrain) -> str:
 
 
 def _earns_verdict(rules: Evaluation, scores: Mapping[str, Any]) -> bool:
-    bounds = [(name, -math.inf, most) for name, most in rules.limits.items()]
-    bounds += [(name, least, math.inf) for name, least in rules.minimums.items()]
-    return all(
-        scores[name] is not None and low <= scores[name] <= high for name, low, high in bounds
-    )
+    if any(scores[name] is None for name in (*rules.limits, *rules.minimums)):
+        return False
+    is_within = all(scores[name] <= most for name, most in rules.limits.items())
+    return is_within and all(scores[name] >= least for name, least in rules.minimums.items())
 
 
 def make_scoring_env(task: Task, config: RunSpec, backend: str) -> ArrayEnv:

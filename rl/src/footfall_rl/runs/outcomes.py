@@ -14,7 +14,7 @@ Flags = NDArray[np.bool_]
 
 
 class Failures:
-    """An env that meets two terminations in one step counts for both."""
+    """When each termination was met. An env that meets two in one step counts for both."""
 
     def __init__(self, env: ArrayEnv) -> None:
         self._env = env
@@ -22,9 +22,8 @@ class Failures:
 
     def record(self, step: int, failed: Flags, values: Mapping[str, NDArray[Any]]) -> None:
         env = self._env
-        causes = {
-            name: values[f"termination/{name}"] != 0 for name in enabled(env.task.terminations)
-        }
+        names = enabled(env.task.terminations)
+        causes = {name: values[f"termination/{name}"] != 0 for name in names}
         time = round((step + 1) * env.spec.control_dt, 6)
         for name, met in (*causes.items(), ("diverged", env.diverged)):
             if count := np.count_nonzero(met & failed):

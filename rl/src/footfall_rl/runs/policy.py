@@ -164,7 +164,7 @@ class TrainedPolicy:
 
 
 def reached_settings(checkpoint: Mapping[str, Any]) -> dict[str, Any]:
-    """What the task's hooks had set when this was saved, by dotted path, on the first rank."""
+    """What the task's hooks had set by this checkpoint, by dotted path, on the first rank."""
     if "ranks" not in checkpoint:  # It holds only a policy.
         return dict(checkpoint.get("reached", {}))
     collector = checkpoint["ranks"][0]["collector"]

@@ -68,10 +68,8 @@ class LocalCollector:
     ) -> None:
         engine = config.engine_options(config.backend)
         task = config.env if config.teacher is None else task_with_teacher(config)
-        self._env = env = config.make_env(
-            task, config.backend, config.num_envs, seed, threads, engine
-        )
-        self._tensors = TorchEnv(env, device)
+        env = config.make_env(task, config.backend, config.num_envs, seed, threads, engine)
+        self._env, self._tensors = env, TorchEnv(env, device)
         self._step, self.perf = first_step, Perf()
         explorer = load_algorithm(config.algo).Explorer(config.learner, env.spec, env.num_envs)
         self._explorer = explorer.to(device)
@@ -116,16 +114,11 @@ class LocalCollector:
             self._explorer.episodes_ended(ended)
             if self._layout.memory_size and choice.memory is not None:
                 self._memory = choice.memory.masked_fill(ended[:, None], 0)
-            step = Transitions(
-                obs,
-                choice.action,
-                torch.zeros_like(result.reward) if choice.log_prob is None else choice.log_prob,
-                result.reward,
-                result.terminated,
-                result.truncated,
-                result.final_obs,
-                memory,
-            )
+            action, log_prob, _ = choice
+            if log_prob is None:
+                log_prob = torch.zeros_like(result.reward)
+            outcome = (result.reward, result.terminated, result.truncated)
+            step = Transitions(obs, action, log_prob, *outcome, result.final_obs, memory)
             rows = self._layout.pack(step)
         self._obs, self._is_within_step = result.obs, False
         self._step += 1

@@ -32,19 +32,17 @@ def initialise_from(learner: BaseLearner, config: RunSpec, spec: EnvSpec, source
     if problem := _actor_mismatch(trained, learner, config.algo, spec, actor):
         raise InputError(f"cannot start from {source}: {problem}")
     if critic and (problem := _critic_mismatch(trained, learner, config.algo, spec, critic)):
-        _warn(f"the critic starts afresh, and only the actor comes from {source}: {problem}")
+        outcome = f"the critic starts afresh, and only the actor comes from {source}"
+        warnings.warn(f"{outcome}: {problem}", stacklevel=2)
         weights = actor
     for name in _changes(trained.config.learner, config.learner, learner.initial_values):
         if weights.pop(learner.initial_values[name], None) is not None:
-            _warn(
+            warnings.warn(
                 f"learner.{name} differs from that of {source}, so it takes the place of the "
-                f"trained {learner.initial_values[name]}."
+                f"trained {learner.initial_values[name]}.",
+                stacklevel=2,
             )
     learner.load_state_dict({name: trained.learner_state[name] for name in weights}, strict=False)
-
-
-def _warn(text: str) -> None:
-    warnings.warn(text, stacklevel=3)
 
 
 def _weights(learner: BaseLearner) -> dict[str, Tensor]:
@@ -81,7 +79,7 @@ def _actor_mismatch(
 def _critic_mismatch(
     trained: TrainedPolicy, learner: BaseLearner, algo: str, spec: EnvSpec, weights: Weights
 ) -> str | None:
-    """The critic stands for all that is trained beside the actor."""
+    """Why the critic, meaning all that is trained beside the actor, does not fit."""
     theirs = Path(trained.config.algo).name
     if theirs != Path(algo).name and not weights.keys() <= trained.learner_state.keys():
         return f"it was trained with {theirs}."
@@ -119,12 +117,12 @@ def _column_differences(theirs: Mapping[str, int], ours: Mapping[str, int]) -> s
 def _network_mismatch(
     trained: TrainedPolicy, learner: BaseLearner, settings: Iterable[str], weights: Weights
 ) -> str | None:
-    if changes := _changes(trained.config.learner, learner.settings, settings):
-        flags = " ".join(
-            f"--learner.{name.replace('_', '-')} {shlex.quote(there)}"
-            for name, (there, _) in changes.items()
-        )
-        return f"the networks differ: {_listed('learner', changes)}. To match, pass {flags}"
+    found, flags = [], []
+    for name, (there, here) in _changes(trained.config.learner, learner.settings, settings).items():
+        found.append(f"learner.{name} is {there} there and {here} here")
+        flags.append(f"--learner.{name.replace('_', '-')} {shlex.quote(there)}")
+    if found:
+        return f"the networks differ: {'; '.join(found)}. To match, pass {' '.join(flags)}"
     for name, ours in weights.items():
         theirs = trained.learner_state.get(name)
         if theirs is None:
@@ -138,7 +136,7 @@ def _network_mismatch(
 
 
 def _changes(theirs: object, ours: object, names: Iterable[str]) -> dict[str, tuple[str, str]]:
-    """Those of the named settings that differ, with both values as a flag would give them."""
+    """The named settings that differ, with both values as a flag would give them."""
     there, here = flatten(theirs), flatten(ours)
     return {
         name: (_as_flag(there[name]), _as_flag(here[name]))
@@ -149,10 +147,3 @@ def _changes(theirs: object, ours: object, names: Iterable[str]) -> dict[str, tu
 
 def _as_flag(value: object) -> str:
     return ",".join(map(str, value)) if isinstance(value, tuple) else str(value).lower()
-
-
-def _listed(section: str, changes: Mapping[str, tuple[str, str]]) -> str:
-    return "; ".join(
-        f"{section}.{name} is {there} there and {here} here"
-        for name, (there, here) in changes.items()
-    )

@@ -9,7 +9,7 @@ is, so that a run does not depend on timing.
 import copy
 import warnings
 from collections import deque
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import nn
@@ -40,7 +40,8 @@ class _Published(NamedTuple):
 class OverlappingCollector:
     def __init__(self, collector: LocalCollector, device: torch.device, lag: int) -> None:
         self._collector, self._device, self._lag = collector, device, lag
-        self.handshake = collector.handshake
+        self.handshake, self.take_timings = collector.handshake, collector.take_timings
+        self.state_dict, self.close = collector.state_dict, collector.close
         self._step = 0
         self._waiting: deque[_Published] = deque()
         self._acting: nn.Module | None = None
@@ -52,7 +53,9 @@ class OverlappingCollector:
     def publish(self, actor: nn.Module, changed: bool) -> None:
         if changed:
             offered = self._copy_of(actor) if self._lag else actor
-            self._waiting.append(_Published(self._step, offered, self._mark_queue()))
+            on_gpu = self._device.type == "cuda"
+            is_ready = torch.cuda.current_stream(self._device).record_event() if on_gpu else None
+            self._waiting.append(_Published(self._step, offered, is_ready))
             if self._acting is None:
                 self._take_weights()
 
@@ -70,17 +73,8 @@ class OverlappingCollector:
         self._step += 1
         return step._replace(policy_lag=self._step - self._waiting[0].step if self._waiting else 0)
 
-    def take_timings(self) -> dict[str, float]:
-        return self._collector.take_timings()
-
     def diagnostics(self) -> dict[str, str]:
         return self._collector.diagnostics() | {"overlap_steps": str(self._lag)}
-
-    def state_dict(self) -> dict[str, Any]:
-        return self._collector.state_dict()
-
-    def close(self) -> None:
-        self._collector.close()
 
     def _copy_of(self, actor: nn.Module) -> nn.Module:
         if not self._spares:
@@ -93,13 +87,6 @@ class OverlappingCollector:
                 [each for each in sources if each.dtype == dtype],
             )
         return spare
-
-    def _mark_queue(self) -> torch.cuda.Event | None:
-        if self._device.type != "cuda":
-            return None
-        event = torch.cuda.Event()
-        event.record(torch.cuda.current_stream(self._device))
-        return event
 
     def _take_weights(self) -> None:
         _, actor, is_ready = self._waiting.popleft()

@@ -40,8 +40,8 @@ class Progress:
         self.env_steps += self._envs * step.length
         self.updates = updates
         self.episodes += int(step.log["episode/count"])
-        self.nonfinite_resets += int(step.log["nonfinite_resets"])
         resets = step.log["nonfinite_resets"]
+        self.nonfinite_resets += int(resets)
         most_diverged = resets > step.length * self._config.num_envs / 2
         self.diverged_steps = self.diverged_steps + step.length if most_diverged else 0
         counts = (step.length, min(resets, step.length), resets)
@@ -52,7 +52,7 @@ class Progress:
 
     @property
     def nonfinite_share(self) -> float:
-        """Of this rank's recent env steps."""
+        """The share of this rank's recent env steps that went non-finite."""
         steps, _, resets = self._recent
         return resets / (steps * self._config.num_envs) if steps else 0.0
 
@@ -81,7 +81,7 @@ class Progress:
 
     @property
     def wall_time_s(self) -> float:
-        """Over every launch of the run."""
+        """The time that the run has taken, over all its launches."""
         return self._earlier_s + time.monotonic() - self._started
 
     @property

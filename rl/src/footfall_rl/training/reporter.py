@@ -67,14 +67,10 @@ class Reporter:
         self._lags += [step.policy_lag] * step.length
         for name, value in step.log.items():
             # A termination's value is a mean over the steps, and the report needs their sum.
-            self._logged[name].append(
-                value * step.length if name.startswith("termination/") else value
-            )
-        if step.log["episode/count"]:
-            count, total, length = (
-                step.log[f"episode/{key}"] for key in ("count", "return", "length")
-            )
-            self._episodes.append((count, total, length))
+            scale = step.length if name.startswith("termination/") else 1
+            self._logged[name].append(value * scale)
+        if count := step.log["episode/count"]:
+            self._episodes.append((count, step.log["episode/return"], step.log["episode/length"]))
 
     def report(
         self,
@@ -90,21 +86,16 @@ class Reporter:
         wall_ms, updates = 1e3 * (now - self._window_start), progress.updates - self._window_updates
         timings = Timings(learner_ms, collector_ms, wall_ms, len(self._lags), updates)
         fresh = {name: statistics.fmean(values) for name, values in self._metrics.items()}
-        shares = {
-            name.removeprefix(GRADIENT_SHARE): fresh.pop(name)
-            for name in list(fresh)
-            if name.startswith(GRADIENT_SHARE)
-        }
+        gradients = [name for name in fresh if name.startswith(GRADIENT_SHARE)]
+        shares = {name.removeprefix(GRADIENT_SHARE): fresh.pop(name) for name in gradients}
         self._training |= fresh
         self._shares |= shares
         rewards, environment = self._env_metrics()
         episode_return, episode_length = self._recent_episodes()
         rates = self._pace.window()
         if timings.is_async or any(self._lags):
-            environment["policy_lag"] = statistics.fmean(self._lags)
-            diagnostics["policy_lag"] = (
-                f"{environment['policy_lag']:.1f} steps, at most {max(self._lags)}"
-            )
+            lag = environment["policy_lag"] = statistics.fmean(self._lags)
+            diagnostics["policy_lag"] = f"{lag:.1f} steps, at most {max(self._lags)}"
         steps_left = self._config.steps and self._config.steps - progress.env_steps
         ends = (None if steps_left is None else self._pace.eta_s(steps_left), progress.seconds_left)
         self._display.update(
@@ -139,15 +130,11 @@ class Reporter:
                 "perf/wall_time_s": progress.wall_time_s,
                 "perf/memory_mb": _memory_mb(),
                 **timings.scalars(),
+                **{f"train/{name}": value for name, value in fresh.items()},
+                **{f"reward/{name}": value for name, value in rewards.items()},
+                **{f"env/{name}": value for name, value in environment.items()},
+                **{GRADIENT_SHARE + name: value for name, value in shares.items()},
             }
-            groups = {
-                "train": fresh,
-                "reward": rewards,
-                "env": environment,
-                "gradient_share": shares,
-            }
-            for group, values in groups.items():
-                scalars |= {f"{group}/{name}": value for name, value in values.items()}
             known = {tag: value for tag, value in scalars.items() if value is not None}
             self._events.write(progress.env_steps, known)
             if self._wandb:

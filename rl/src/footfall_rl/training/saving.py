@@ -39,14 +39,12 @@ class Saver:
         state: dict[str, Any],
         counters: Mapping[str, Any],
         episode_return: float | None,
-        *,
         is_completed: bool,
     ) -> Path:
         """Write a checkpoint and the summary, and only then prune older checkpoints."""
         self.follow()
-        path = save_checkpoint(
-            self.folder.checkpoints, {**counters, **state, "run_id": self._run_id}
-        )
+        state = {**counters, **state, "run_id": self._run_id}
+        path = save_checkpoint(self.folder.checkpoints, state)
         self.folder.mark_resumable()
         if is_completed:
             self._completed.setdefault(step_of(path), None)

@@ -14,13 +14,17 @@ _SAME_REQUEST_S = 1.0
 
 
 def _stop_signals() -> list[signal.Signals]:
+    if threading.current_thread() is not threading.main_thread():
+        return []
     # Under nohup, SIGHUP is ignored and the run is meant to outlive its terminal.
     hangs_up = hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN
-    return [signal.SIGINT, signal.SIGTERM, *([signal.SIGHUP] if hangs_up else [])]
+    numbers = [signal.SIGINT, signal.SIGTERM, *([signal.SIGHUP] if hangs_up else [])]
+    # A handler that Python did not install, such as an embedding program's, cannot be put back.
+    return [number for number in numbers if signal.getsignal(number) is not None]
 
 
 class StopRequest:
-    """Until `defer` is called there is nothing to save, so a signal interrupts at once."""
+    """Handles the signals. Until `defer` there is nothing to save, so one interrupts at once."""
 
     def __init__(self) -> None:
         self._requested_at: float | None = None
@@ -43,13 +47,8 @@ class StopRequest:
         self.defer(False)
 
     def __enter__(self) -> Self:
-        on_main_thread = threading.current_thread() is threading.main_thread()
-        numbers = _stop_signals() if on_main_thread else []
-        # A handler that was not installed from Python, as by an embedding program, cannot be put
-        # back, so it stays.
-        ours = [number for number in numbers if signal.getsignal(number) is not None]
         self._cleanup.enter_context(interrupts_kept(lambda: self._has_interrupted))
-        for number in ours:
+        for number in _stop_signals():
             self._cleanup.callback(signal.signal, number, signal.signal(number, self._handle))
         return self
 
@@ -57,13 +56,11 @@ class StopRequest:
         self._cleanup.__exit__(*error)
 
     def _handle(self, number: int, _: object) -> None:
+        now = time.monotonic()
         if self._requested_at is None:
-            self._requested_at = time.monotonic()
-            if not self._deferring:
-                self._interrupt()
-        elif number == signal.SIGINT and time.monotonic() - self._requested_at > _SAME_REQUEST_S:
-            self._interrupt()
-
-    def _interrupt(self) -> None:
-        self._has_interrupted = True
-        raise KeyboardInterrupt
+            self._requested_at, interrupts = now, not self._deferring
+        else:
+            interrupts = number == signal.SIGINT and now - self._requested_at > _SAME_REQUEST_S
+        if interrupts:
+            self._has_interrupted = True
+            raise KeyboardInterrupt

@@ -4,7 +4,7 @@ import math
 import time
 import warnings
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from enum import IntEnum
 from typing import Any
 
@@ -71,9 +71,8 @@ class Trainer:
         is_saved = self._save_at_stop(decision)
         self._report()
         if not is_saved:
-            raise RunError(
-                f"the final checkpoint could not be saved. {self._last_good_checkpoint()}"
-            )
+            kept = self._last_good_checkpoint()
+            raise RunError(f"the final checkpoint could not be saved. {kept}")
         return decision
 
     def _train(self, should_stop: Callable[[], bool]) -> Decision:
@@ -98,7 +97,9 @@ class Trainer:
         decision, step = self._local_decision(should_stop, syncs_ranks), None
         if decision <= Decision.SAVE:
             try:
-                step = self._wait_for_step()
+                # A sync collector times its own stages.
+                with nullcontext() if self._config.mode == "sync" else self._perf.scope("wait"):
+                    step = self._collector.next_step()
                 decision = Decision.INTERRUPTED if step is None else decision
             except Exception as error:
                 self._read_metrics()  # The env refuses the actions of weights that are not finite.
@@ -132,12 +133,6 @@ class Trainer:
         is_due = time.monotonic() - self._saved_at >= config.runner.checkpoint_interval_s
         return Decision.SAVE if is_due else Decision.CONTINUE
 
-    def _wait_for_step(self) -> Step | None:
-        if self._config.mode == "sync":
-            return self._collector.next_step()  # It times its own stages.
-        with self._perf.scope("wait"):
-            return self._collector.next_step()
-
     def _learn_from(self, step: Step) -> None:
         learner, scope = self._learner, self._perf.scope
         with scope("drain"):
@@ -155,7 +150,7 @@ class Trainer:
         self._reporter.record(step)
 
     def _read_metrics(self) -> None:
-        """This waits for a GPU, so there it happens only before a report or a checkpoint."""
+        """Record and check the metrics. On a GPU that waits, so only reports and saves do it."""
         metrics = self._learner.take_metrics()
         self._reporter.record_metrics(metrics)
         if self._learner.updates == self._checked_updates:
@@ -189,10 +184,9 @@ class Trainer:
             self._check_updates_are_counted()
 
     def _check_updates_are_counted(self) -> None:
-        """Otherwise an async collector would act with the first weights for the whole run."""
-        if self._learner.updates == 0 and not all(
-            map(torch.equal, self._first_weights, self._learner.actor.parameters())
-        ):
+        """Refuse uncounted updates, whose weights would never reach an async collector."""
+        unchanged = map(torch.equal, self._first_weights, self._learner.actor.parameters())
+        if self._learner.updates == 0 and not all(unchanged):
             raise InputError(
                 f"{type(self._learner).__name__} changes the actor without counting it. Add 1 to "
                 "self.updates for each update."
@@ -213,14 +207,14 @@ class Trainer:
             warnings.warn(self._last_good_checkpoint(), stacklevel=2)
 
     def _save_at_stop(self, decision: Decision) -> bool:
-        """With all of the learner's experience or, if the disk has no room for that, the usual."""
+        """Save all of the learner's experience or, if the disk has no room for that, the usual."""
         is_saved = self._save(decision, self._learner.experience_at_stop)
         return self._process_group.broadcast(is_saved) or self._save(decision)
 
     def _save(
         self, decision: Decision, experience: Callable[[], dict[str, Any]] | None = None
     ) -> bool:
-        """False if it failed. That does not end the run, since a full disk may be cleared."""
+        """Save a checkpoint, or return False. The run goes on, since a full disk may be cleared."""
         with self._perf.scope("checkpoint"):
             self._read_metrics()
             own = {
@@ -230,29 +224,21 @@ class Trainer:
             }
             # On the leader, a CUDA tensor from another rank would open a context on that GPU.
             ranks = self._process_group.gather(tree_map_only(torch.Tensor, torch.Tensor.cpu, own))
-            if self._saver is None:
-                self._saved_at = time.monotonic()
-                return True
-            try:
-                self._write(self._saver, ranks, decision)
-            except OSError as error:
-                folder = self._saver.folder.checkpoints
-                cause = f"cannot save a checkpoint in {folder}: {error.strerror}."
-                warnings.warn(f"{cause} {self._last_good_checkpoint()}", stacklevel=2)
-                return False
-            finally:
-                self._saved_at = time.monotonic()
-        return True
+            is_saved = self._saver is None or self._write(self._saver, ranks, decision)
+        self._saved_at = time.monotonic()
+        return is_saved
 
-    def _write(self, saver: Saver, ranks: list[dict[str, Any]], decision: Decision) -> None:
-        spec = msgspec.to_builtins(self._learner.problem.spec)
+    def _write(self, saver: Saver, ranks: list[dict[str, Any]], decision: Decision) -> bool:
+        spec, reporter = msgspec.to_builtins(self._learner.problem.spec), self._reporter
         state = {"learner": self._learner.state_dict(), "spec": spec, "ranks": ranks}
-        self._reporter.checkpoint = saver.save(
-            state,
-            self._progress.state_dict(),
-            self._reporter.episode_return,
-            is_completed=decision == Decision.COMPLETED,
-        )
+        counters, is_completed = self._progress.state_dict(), decision == Decision.COMPLETED
+        try:
+            reporter.checkpoint = saver.save(state, counters, reporter.episode_return, is_completed)
+        except OSError as error:
+            cause = f"cannot save a checkpoint in {saver.folder.checkpoints}: {error.strerror}."
+            warnings.warn(f"{cause} {self._last_good_checkpoint()}", stacklevel=2)
+            return False
+        return True
 
 
 def random_state(device: torch.device) -> dict[str, torch.Tensor]:

@@ -8,7 +8,7 @@ from footfall_rl.training.collector import LocalCollector, Step
 
 
 class WindowCollector(LocalCollector):
-    """Each of its steps is a whole window, which the learner runs."""
+    """A collector whose every step is a whole window, which the learner runs."""
 
     def connect(self, learner: WindowLearner) -> list[str]:
         """Give the learner its window. Returns the rewards that have no gradient."""

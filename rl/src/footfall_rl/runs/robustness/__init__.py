@@ -41,10 +41,8 @@ def score_robustness(
             else:
                 scores = score_episodes(env, policy, condition.pusher(env))
         passes = scores.get(rules.verdict, True) and scores["fall_rate"] <= MOST_FALLS
-        kept = {
-            name: scores[name]
-            for name in ("fall_rate", *rules.metrics, *rules.limits, *rules.minimums)
-        }
+        names = ("fall_rate", *rules.metrics, *rules.limits, *rules.minimums)
+        kept = {name: scores[name] for name in names}
         table[condition.name] = {"required": condition.required, "passes": passes, **kept}
     failed = [name for name, row in table.items() if row["required"] and not row["passes"]]
     untested = _untested(config.env)

@@ -13,9 +13,10 @@ _LEAST_SPEED = 0.1  # m/s: a robot that is slower is going nowhere, and has no c
 
 
 class Effort:
-    """Engines give the torque as a control step ends. It peaks as one begins, with a new target.
+    """Sums torque, jitter, power and slip over the steps.
 
-    So that is worked out from the servo's law, and the two ends count alike.
+    Engines give the torque as a control step ends, but it peaks as one begins, with a new target.
+    So that end is worked out from the servo's law, and the two count alike.
     """
 
     def __init__(self, env: ArrayEnv) -> None:
@@ -28,13 +29,12 @@ class Effort:
         self._sums: dict[str, float] = defaultdict(float)
 
     def record(self, step: int, counted: Flags) -> None:
-        now = {
-            name: self._env.records[name].copy() for name in ("joint_pos", "joint_vel", "target")
-        }
+        records = self._env.records
+        now = {name: records[name].copy() for name in ("joint_pos", "joint_vel", "target")}
         if len(self._before) == 2 and counted.any():
             older, last, new = ({k: v[counted] for k, v in s.items()} for s in (*self._before, now))
             starting = self._torque(new["target"] - last["joint_pos"], last["joint_vel"])
-            torques = np.stack([starting, self._env.records["joint_torque"][counted]])
+            torques = np.stack([starting, records["joint_torque"][counted]])
             speeds = np.stack([last["joint_vel"], new["joint_vel"]])
             jitter = new["target"] - 2 * last["target"] + older["target"]
             self._peaks = np.maximum(self._peaks, np.abs(torques).max(axis=(0, 1)))
@@ -43,7 +43,7 @@ class Effort:
                 torque=np.mean(torques**2, axis=(0, 2)),
                 jitter=np.mean(jitter**2, axis=1),
                 power=np.abs(torques * speeds).mean(axis=0),
-                speed=np.hypot(*self._env.records["qvel"][counted, :2].T),
+                speed=np.hypot(*records["qvel"][counted, :2].T),
             )
             self._record_feet(counted)
         self._before = [*self._before[-1:], now]
@@ -60,9 +60,9 @@ class Effort:
             "foot_slip": sums["slip"] / sums["footholds"] if sums["footholds"] else None,
             "cost_of_transport": sums["power"] / (weight * sums["speed"]) if travels else None,
         }
-        return {
-            k: float(v) if v is not None and sums["samples"] else None for k, v in scores.items()
-        }
+        if not sums["samples"]:
+            return dict.fromkeys(scores)
+        return {name: None if value is None else float(value) for name, value in scores.items()}
 
     def _torque(self, error: np.ndarray, speed: np.ndarray) -> np.ndarray:
         torque: np.ndarray = self._kp * error - self._kd * speed

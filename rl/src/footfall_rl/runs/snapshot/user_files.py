@@ -102,7 +102,7 @@ def _on_audit(event: str, arguments: tuple[Any, ...]) -> None:
 
 
 def _is_users_call(frame: FrameType | None) -> bool:
-    """What a library reads while it is imported is its own business."""
+    """Whether a user's file made the call. What a library reads on import is its own business."""
     while frame is not None:
         name = str(frame.f_globals.get("__name__"))
         if is_loaded_from_file(name) or name == run_file.__module__:
@@ -114,7 +114,7 @@ def _is_users_call(frame: FrameType | None) -> bool:
 
 
 def _mentioned(module: Path, folder: Path, outside: set[str]) -> Iterator[Path]:
-    """What it imports or names. Uninstalled modules from elsewhere go into `outside`."""
+    """The files that `module` imports or names. Uninstalled ones elsewhere go into `outside`."""
     try:
         nodes = list(ast.walk(ast.parse(module.read_bytes())))
     except (OSError, SyntaxError, ValueError):  # It cannot be imported either.
@@ -152,7 +152,7 @@ def _is_relative_name(text: object) -> bool:
 
 
 def _named_files(folder: Path, names: set[Any], depth: int = 3) -> Iterator[Path]:
-    """This catches what is read later, or by a library that is not written in Python."""
+    """The files that `names` lead to, which may be read later or by a library not in Python."""
     for path in (folder / name for name in names):
         if os.path.isfile(path):  # noqa: PTH113  (It is False for a name that is too long.)
             yield path

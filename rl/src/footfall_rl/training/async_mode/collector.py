@@ -4,16 +4,16 @@ The collector may run `max_policy_lag` steps past the last that the learner has 
 the ring has a slot for each. That one rule bounds the lag and holds the update-to-data ratio.
 """
 
-import dataclasses
 import os
 import signal
 import time
 import warnings
 from collections import Counter, deque
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import nn
@@ -38,10 +38,6 @@ _EXIT_TIMEOUT_S = 2.0
 _LESS_MEMORY = "Lower --num-envs or --runner.max-policy-lag, or pass --mode sync."
 
 
-class CollectorGaveUpError(RunError):
-    """The collector has failed more often than it may be restarted."""
-
-
 class _CollectorFailedError(Exception):
     """The collector's process has died, hung or reported an error."""
 
@@ -58,7 +54,7 @@ class AsyncCollector:
         find_snapshot: Callable[[], Path],
     ) -> None:
         self._device, self._find_snapshot = device, find_snapshot
-        self._config, self._settings, self._num_envs = config, config.runner, config.num_envs
+        self._config, self._settings = config, config.runner
         lag = config.runner.max_policy_lag
         self._max_lag = config.learner.default_policy_lag if lag is None else lag
         self._assignment, self._should_stop = assignment, should_stop
@@ -87,7 +83,7 @@ class AsyncCollector:
                 # Reading all that is waiting frees weight buffers, and shows a death at once.
                 while self._listen(0.0):
                     pass
-                if not self._wait(lambda: bool(self._ready), self._settings.tick_timeout_s, "tick"):
+                if not self._wait(lambda: bool(self._ready), "tick"):
                     return None
                 break
             except _CollectorFailedError as failure:
@@ -120,11 +116,10 @@ class AsyncCollector:
         if self._process is not None and self._is_up:
             before, deadline = self._state, time.monotonic() + _STATE_TIMEOUT_S
             self._process.send(messages.SendState())
-            try:
+            # `next_step` sees the same failure, and restarts the collector.
+            with suppress(_CollectorFailedError):
                 while self._state is before and time.monotonic() < deadline:
                     self._listen(_POLL_S)
-            except _CollectorFailedError:
-                pass  # `next_step` sees the same failure, and restarts the collector.
         return self._state
 
     def close(self) -> None:
@@ -142,20 +137,11 @@ class AsyncCollector:
             self._memory = SharedMemory()
             self._process = ChildProcess(_TARGET, _EXIT_TIMEOUT_S)
             self._process.start([self._memory.handle])
-            self._process.send(
-                dataclasses.replace(
-                    self._assignment,
-                    snapshot=self._find_snapshot(),
-                    seed=seed,
-                    first_step=self._step,
-                    state=self._state,
-                )
-            )
+            renewed = replace(self._assignment, snapshot=self._find_snapshot(), seed=seed)
+            self._process.send(replace(renewed, first_step=self._step, state=self._state))
             try:
                 with phase("Starting the collector"), self._phase:
-                    return self._wait(
-                        lambda: self._is_up, self._settings.startup_timeout_s, "startup"
-                    )
+                    return self._wait(lambda: self._is_up, "startup")
             except _CollectorFailedError as failure:
                 self._count_restart(failure)
 
@@ -163,7 +149,7 @@ class AsyncCollector:
         self._kill()
         allowed = self._settings.max_restarts
         if self._restarts >= allowed:
-            raise CollectorGaveUpError(
+            raise RunError(
                 f"the collector failed: {failure}. It is not restarted again "
                 f"(runner.max_restarts is {allowed})."
             ) from None
@@ -179,16 +165,15 @@ class AsyncCollector:
             self._memory.close()
         self._process, self._exchange, self._is_up = None, None, False
 
-    def _wait(self, is_done: Callable[[], bool], timeout_s: float, kind: str) -> bool:
-        waited = 0.0
+    def _wait(self, is_done: Callable[[], bool], kind: Literal["startup", "tick"]) -> bool:
+        setting = f"{kind}_timeout_s"
+        waited, limit_s = 0.0, getattr(self._settings, setting)
         while not is_done():
             if self._should_stop():
                 return False
-            if waited > timeout_s:
+            if waited > limit_s:
                 doing = "was not ready" if kind == "startup" else "sent no step"
-                raise _CollectorFailedError(
-                    f"it {doing} within runner.{kind}_timeout_s ({timeout_s:g} s)"
-                )
+                raise _CollectorFailedError(f"it {doing} within runner.{setting} ({limit_s:g} s)")
             started = time.monotonic()
             self._listen(_POLL_S)
             # Capped, since time spent suspended (Ctrl-Z) is not the collector's fault.
@@ -235,7 +220,7 @@ class AsyncCollector:
         if self._exchange is None:
             weights = sum(tensor.numel() for tensor in actor_tensors(self._actor))
             row_width = row_layout(self._config.learner, self.handshake.spec, self._actor).width
-            shapes = Shapes(self._max_lag + 1, self._num_envs, row_width, weights)
+            shapes = Shapes(self._max_lag + 1, self._config.num_envs, row_width, weights)
             memory = self._memory.allocate(shapes.nbytes, "async mode", _LESS_MEMORY)
             self._exchange = Exchange(shapes, memory)
             self._process.send(messages.Attach(self._memory.handle, shapes))

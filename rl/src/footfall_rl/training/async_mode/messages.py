@@ -1,23 +1,20 @@
 """The messages between the learner's process and the collector's."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from footfall_rl.training.async_mode.shared_memory import Shapes
 
 # From the learner.
 
 
-@dataclass(frozen=True)
-class Attach:
+class Attach(NamedTuple):
     """Map the shared memory that was inherited as `handle`."""
 
     handle: int
     shapes: Shapes
 
 
-@dataclass(frozen=True)
-class Learned:
+class Learned(NamedTuple):
     """Steps before `steps` are learned from, and their slots free. New weights are in `buffer`."""
 
     steps: int
@@ -35,25 +32,21 @@ class Finish:
 # From the collector, besides its `Handshake`.
 
 
-@dataclass(frozen=True)
-class PhaseChanged:
+class PhaseChanged(NamedTuple):
     text: str | None
 
 
-@dataclass(frozen=True)
-class Warned:
+class Warned(NamedTuple):
     text: str
 
 
-@dataclass(frozen=True)
-class BufferFreed:
+class BufferFreed(NamedTuple):
     """The weights in `buffer` have been read, so it may be written again."""
 
     buffer: int
 
 
-@dataclass(frozen=True)
-class Stepped:
+class Stepped(NamedTuple):
     """The next slot of the ring holds a vector step."""
 
     log: dict[str, float]
@@ -61,12 +54,10 @@ class Stepped:
     policy_lag: int
 
 
-@dataclass(frozen=True)
-class State:
+class State(NamedTuple):
     state: dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Failed:
+class Failed(NamedTuple):
     cause: str
     is_bad_input: bool = False

@@ -55,8 +55,10 @@ def serve(connection: Any, assignment: Assignment) -> None:
         with reporting_to(announce):
             _collect(connection, send, assignment)
     except Exception as error:
-        is_for_users = hasattr(error, "exit_status")
-        cause = str(error) if is_for_users else _describe(error)
+        cause = str(error)
+        if not hasattr(error, "exit_status"):  # It was not written for users.
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            cause = f"{type(error).__name__}: {error} ({frame.filename}:{frame.lineno})"
         with suppress(OSError):
             send(messages.Failed(cause, isinstance(error, InputError)))
 
@@ -66,18 +68,14 @@ def _collect(connection: Any, send: Any, assignment: Assignment) -> None:
     config = replace(config, assets=assignment.assets)
     # It acts on the CPU. A second process on the GPU would only take turns with the learner.
     device, step = torch.device("cpu"), assignment.first_step
-    torch.set_num_threads(assignment.threads)
-    torch.manual_seed(assignment.seed)
+    seed, threads, state = assignment.seed, assignment.threads, assignment.state
+    torch.set_num_threads(threads)
+    torch.manual_seed(seed)
     collector = LocalCollector(
-        config,
-        seed=assignment.seed,
-        threads=assignment.threads,
-        device=device,
-        first_step=step,
-        state=assignment.state,
+        config, seed=seed, threads=threads, device=device, first_step=step, state=state
     )
-    if assignment.state is not None and "rng" in assignment.state:
-        torch.set_rng_state(assignment.state["rng"])
+    if state is not None and "rng" in state:
+        torch.set_rng_state(state["rng"])
     with closing(collector):
         actor = load_algorithm(config.algo).Actor(config.learner, collector.handshake.spec)
         collector.publish(actor, changed=True)
@@ -100,9 +98,8 @@ def _collect(connection: Any, send: Any, assignment: Assignment) -> None:
                                 exchange.read_weights(buffer, actor)
                             send(messages.BufferFreed(buffer))
                     case messages.SendState():
-                        send(
-                            messages.State(collector.state_dict() | {"rng": torch.get_rng_state()})
-                        )
+                        state = collector.state_dict() | {"rng": torch.get_rng_state()}
+                        send(messages.State(state))
                     case messages.Finish():
                         return
             assert exchange is not None
@@ -113,8 +110,3 @@ def _collect(connection: Any, send: Any, assignment: Assignment) -> None:
             timings = collector.take_timings() | {"wall": wall_ms}
             send(messages.Stepped(taken.log, timings, step - learned))
             step += 1
-
-
-def _describe(error: Exception) -> str:
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{type(error).__name__}: {error} ({frame.filename}:{frame.lineno})"

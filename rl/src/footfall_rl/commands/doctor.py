@@ -2,7 +2,6 @@
 
 import json
 import platform
-import sys
 import time
 from argparse import Namespace
 from collections.abc import Sequence
@@ -13,10 +12,13 @@ from footfall_console.cli import Command, Parser, UsageError
 from footfall_console.formatting import duration, table
 from footfall_console.text import printable
 from footfall_env_core import registry
+from footfall_env_core.errors import RunError, UnsupportedError
+from footfall_env_core.system.threads import available_cpus, threading_layer
+from footfall_rl.commands.output import left_out
+from footfall_rl.reporting.display import logged_to_stderr
 
 _SUMMARY = "check engines, devices and threads, prove a GPU host, or precompile kernels"
 _TBB_INSTALL = "uv sync --inexact --extra tbb"
-_BROKEN = "does not start: see below"
 # The flags of each mode, with their defaults.
 _WARM: dict[str, Any] = {"task": "go2-walk", "backend": None, "num_envs": 1024, "device": "auto"}
 _GPU: dict[str, Any] = {
@@ -70,7 +72,6 @@ def _chosen(arguments: Namespace) -> dict[str, Any]:
 
 
 def _threads() -> dict[str, Any]:
-    from footfall_env_core.system.threads import available_cpus, threading_layer
 
     layer = threading_layer()
     install = None if registry.package_versions(("tbb",)) or layer == "tbb" else _TBB_INSTALL
@@ -79,7 +80,6 @@ def _threads() -> dict[str, Any]:
 
 def _engine(name: str) -> dict[str, Any]:
     installed = name in registry.installed_backends()
-    capabilities = registry.backend_capabilities(name)
     entry = {
         "backend": name,
         "installed": installed,
@@ -89,7 +89,8 @@ def _engine(name: str) -> dict[str, Any]:
     }
     if installed:
         try:
-            entry["devices"] = dict(devices := capabilities.devices())
+            devices = registry.backend_capabilities(name).devices()
+            entry["devices"] = dict(devices)
             if problem := getattr(devices, "problem", ""):
                 entry["gpu_problem"] = problem
         except Exception as error:  # a broken installation is what this command is for
@@ -98,15 +99,8 @@ def _engine(name: str) -> dict[str, Any]:
 
 
 def _warm(task: str, backend: str | None, num_envs: int, device: str) -> list[dict[str, Any]]:
-    from footfall_console.display import open_display
-    from footfall_console.stats import RunTitle
-    from footfall_env_core.errors import RunError, UnsupportedError
-    from footfall_rl.commands.output import left_out
-    from footfall_rl.reporting.display import shown_on
-
     warmed = []
-    title = RunTitle(task, "warm-up", backend or "every installed engine")
-    with open_display(title, sys.stderr, style="log") as display, shown_on(display):
+    with logged_to_stderr(task, "warm-up", backend or "every installed engine"):
         for name in [backend] if backend else registry.installed_backends():
             entry: dict[str, Any] = {"task": task, "backend": name, "num_envs": num_envs}
             started = time.perf_counter()
@@ -155,9 +149,8 @@ def _text(report: dict[str, Any]) -> str:
             lines += map(printable, f"{engine['backend']}: {problem}".splitlines())
     for entry in report["warmed"]:
         outcome = entry.get("error") or f"{' and '.join(entry['scenes'])} kernels are ready"
-        lines.append(
-            f"{entry['task']} on {entry['backend']}: {outcome} ({duration(entry['seconds'])})"
-        )
+        seconds = duration(entry["seconds"])
+        lines.append(f"{entry['task']} on {entry['backend']}: {outcome} ({seconds})")
     return "\n".join(lines)
 
 
@@ -166,7 +159,8 @@ def _engine_row(engine: dict[str, Any]) -> tuple[str, str, str]:
         return (engine["backend"], "not installed", f"to install: {engine['install']}")
     versions = ", ".join(f"{name} {version}" for name, version in engine["versions"].items())
     devices = (f"{name} ({note})" if note else name for name, note in engine["devices"].items())
-    return (engine["backend"], versions, _BROKEN if "error" in engine else ", ".join(devices))
+    usable = "does not start: see below" if "error" in engine else ", ".join(devices)
+    return (engine["backend"], versions, usable)
 
 
 command = Command(_SUMMARY, _run)

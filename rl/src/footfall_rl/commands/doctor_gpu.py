@@ -52,9 +52,8 @@ def prove_host(
         from footfall_rl.doctor.examination import examine_host
 
         stop.defer()  # What has been found by then is still reported.
-        found = examine_host(
-            device, backends, num_envs, TimeLimit(deadline, stop.is_set), _announce
-        )
+        limit = TimeLimit(deadline, stop.is_set)
+        found = examine_host(device, backends, num_envs, limit, _announce)
     report: dict[str, Any] = {
         "device": device,
         "num_envs": num_envs,

@@ -10,6 +10,7 @@ from footfall_console.cli import Command, Parser
 from footfall_env_core import registry
 from footfall_env_core.errors import InputError, RunError
 from footfall_rl.commands import run_options
+from footfall_rl.commands.output import left_out
 
 if TYPE_CHECKING:
     from footfall_rl.runs.folder import RunFolder
@@ -21,20 +22,19 @@ _SUMMARY = "score a run's policy, on one engine or all, or compare several runs"
 def _run(argv: Sequence[str]) -> int:
     parser = Parser("footfall eval", _SUMMARY)
     run_options.add_run(parser)
-    parser.add_argument("others", nargs="*", type=Path, metavar="run", help="runs to compare it to")
-    parser.add_argument(
+    add = parser.add_argument
+    add("others", nargs="*", type=Path, metavar="run", help="runs to compare it to")
+    add(
         "--backend",
         help="an engine, or `all` (default: the one that trained, or mujoco for lockstep)",
     )
-    parser.add_argument(
+    add(
         "--robust",
         action="store_true",
         help="also score it under delay, low friction, payload, weak motors, noise and pushes, "
         "on mujoco by default. It exits with 1 unless the policy is fit for hardware",
     )
-    parser.add_argument(
-        "--json", action="store_true", help="print a list, one object per run and engine"
-    )
+    add("--json", action="store_true", help="print a list, one object per run and engine")
     arguments = parser.parse_intermixed_args(argv)
     paths = [arguments.run, *arguments.others]
     # Every run is read first, so that a mistake in the last does not wait for the others' scores.
@@ -61,17 +61,14 @@ def _run(argv: Sequence[str]) -> int:
         print(side_by_side(results, [experiments[result["run"]] for result in results]))
     else:
         print(scores_table(results))
-    return int(any(_has_failed(result, arguments.robust) for result in results))
-
-
-def _has_failed(result: dict[str, Any], robust: bool) -> bool:
-    return "error" in result or (robust and not result["robust"]["fit_for_hardware"])
+    if any("error" in result for result in results):
+        return 1
+    return int(arguments.robust and not all(r["robust"]["fit_for_hardware"] for r in results))
 
 
 def _score(
     folder: "RunFolder", config: "RunSpec", arguments: argparse.Namespace
 ) -> list[dict[str, Any]]:
-    from footfall_rl.commands.output import left_out
     from footfall_rl.runs.loading import choose_scoring_backend, score_run
 
     chosen = arguments.backend

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _SUMMARY = "write a run's policy as ONNX, or as the files that a robot's controller loads"
 _DEFAULT_OUTPUTS = {"onnx": "policy.onnx", "unitree": "unitree", "beyondmimic": "beyondmimic.onnx"}
+_OWN_SUFFIXES = {"model": ".onnx", "metadata": ".json", "scene": ".xml"}
 
 # For --json, and in words.
 _Report = tuple[dict[str, Any], list[str]]
@@ -30,24 +31,23 @@ _Report = tuple[dict[str, Any], list[str]]
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = Parser("footfall export", _SUMMARY)
     run_options.add_run(parser, with_terrain=False)
-    parser.add_argument(
+    add = parser.add_argument
+    add(
         "--format",
         choices=_DEFAULT_OUTPUTS,
         default="onnx",
         help="onnx (default) for a controller of your own, a policy folder for Unitree's, or one "
         "model with its clip for BeyondMimic's and RoboJuDo",
     )
-    parser.add_argument(
+    add(
         "--output",
         type=Path,
         metavar="PATH",
         help="default: policy.onnx, the folder unitree or beyondmimic.onnx, in the run's folder",
     )
-    parser.add_argument("--clip", metavar="NAME", help="export only this one of the run's clips")
-    parser.add_argument(
-        "--allow-falls", action="store_true", help="keep the files if the robot falls in the check"
-    )
-    parser.add_argument(
+    add("--clip", metavar="NAME", help="export only this one of the run's clips")
+    add("--allow-falls", action="store_true", help="keep the files if the robot falls in the check")
+    add(
         "--full-stick",
         type=float,
         nargs=3,
@@ -55,12 +55,12 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
         help="for unitree: the command at full stick, in m/s and rad/s (default: what training "
         "reached, up to 1)",
     )
-    parser.add_argument(
+    add(
         "--external-clock",
         action="store_true",
         help="for onnx: leave a biped's gait clock, and its braking, to your controller",
     )
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    add("--json", action="store_true", help="print one JSON object")
     arguments = parser.parse_args(argv)
     if arguments.format == "onnx" and (arguments.clip is not None or arguments.allow_falls):
         raise InputError("--clip and --allow-falls need --format unitree or beyondmimic.")
@@ -76,22 +76,21 @@ def _run(argv: Sequence[str]) -> int:
     folder, config = run_options.read_run(arguments)
     home = Path() if folder.path.parent == INCLUDED else arguments.run
     path = arguments.output or home / _DEFAULT_OUTPUTS[arguments.format]
+    if arguments.checkpoint is None:
+        _refuse_failed(folder)
+    files = {}
     if arguments.format == "unitree":
         _check_folder(path)
     elif path.suffix != ".onnx" or path.is_dir():
         raise InputError(f"{path} must be the name of a file that ends in .onnx.")
-    if arguments.checkpoint is None:
-        _refuse_failed(folder)
-    packages, files = ["onnx", "onnxruntime", "onnxscript"], {}
-    if arguments.format == "onnx":
-        files = _own_files(path, has_clips=config.env.motion is not None)
+    elif arguments.format == "onnx":
+        suffixes = _OWN_SUFFIXES | ({} if config.env.motion is None else {"clips": ".clips.npz"})
+        files = {part: path.with_suffix(suffix) for part, suffix in suffixes.items()}
+        require_replaceable(*files.values())
     else:
-        packages.append("pyyaml")
-    if arguments.format == "unitree":
-        require_replaceable_folder(path)
-    else:
-        require_replaceable(*files.values() or [path])
-    registry.require_extra("export", "exporting", *packages)
+        require_replaceable(path)
+    yaml = [] if arguments.format == "onnx" else ["pyyaml"]
+    registry.require_extra("export", "exporting", "onnx", "onnxruntime", "onnxscript", *yaml)
 
     with run_options.opened(folder, config, "mujoco", arguments.checkpoint) as policy:
         if not policy.env_steps and arguments.checkpoint is None:
@@ -125,12 +124,7 @@ def _check_folder(path: Path) -> None:
         raise InputError(f"--format unitree writes a folder, and {path} is the name of a file.")
     if path.resolve() == Path.cwd():
         raise InputError("the export replaces its whole folder, so that cannot be the current one.")
-
-
-def _own_files(path: Path, has_clips: bool) -> dict[str, Path]:
-    suffixes = {"model": ".onnx", "metadata": ".json", "scene": ".xml"}
-    files = {part: path.with_suffix(suffix) for part, suffix in suffixes.items()}
-    return files | ({"clips": path.with_suffix(".clips.npz")} if has_clips else {})
+    require_replaceable_folder(path)
 
 
 def _export_own(policy: "TrainedPolicy", files: dict[str, Path], external_clock: bool) -> _Report:

@@ -36,11 +36,8 @@ def _run(argv: Sequence[str]) -> int:
 
 
 def _describe_task(name: str) -> str:
-    return _first_line(registry.find(registry.TASKS, "task", name).load())
-
-
-def _first_line(documented: object) -> str:
-    return (inspect.getdoc(documented) or "").partition("\n")[0]
+    build = registry.find(registry.TASKS, "task", name).load()
+    return (inspect.getdoc(build) or "").partition("\n")[0]
 
 
 command = Command(_SUMMARY, _run)

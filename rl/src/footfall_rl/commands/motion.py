@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 
 from footfall_console.cli import Command, Parser
 from footfall_console.text import printable
-from footfall_env_core import limits
+from footfall_env_core import limits, settings
 from footfall_env_core.errors import InputError, listed
+from footfall_env_core.robots import load_robot
 from footfall_env_core.system.outputs import require_replaceable, write_output
 from footfall_rl.commands import clip_options, showing
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 _SUMMARY = "inspect a motion file, convert it, or watch it"
 _OUTPUT_FPS, _VIDEO_FPS = 50.0, 25.0
+_FACTS = ("format", "fps", "frames", "duration_s", "warnings", "changes")  # for --json
 
 
 def _parse(argv: Sequence[str]) -> Namespace:
@@ -59,6 +61,7 @@ def _run(argv: Sequence[str]) -> int:
         showing.prepare(arguments)
     loaded, poser = _load(arguments)
 
+    from footfall_env_core.clips.clip import describe_reference
     from footfall_env_core.clips.from_standing import blend_with_standing
     from footfall_env_core.clips.loading import prepare_clips, refuse_doubts
 
@@ -73,24 +76,23 @@ def _run(argv: Sequence[str]) -> int:
     if arguments.output is not None:
         write_output(arguments.output, clip.to_npz())
     if arguments.json:
-        _print_json(clip)
+        facts = {name: getattr(clip, name) for name in _FACTS}
+        print(json.dumps(facts | {"reference": describe_reference([clip])}))
     else:
         _print_report(clip, arguments, was_repaired=bool(loaded.changes))
     if arguments.action == "preview":
-        ghost = loaded.resampled(rate) if clip.changes and not loaded.changes else None
-        if arguments.from_standing:  # It would not keep time with the blended clip.
-            ghost = None
+        # The recording would not keep time with a blended clip.
+        has_ghost = clip.changes and not loaded.changes and not arguments.from_standing
+        ghost = loaded.resampled(rate) if has_ghost else None
         _preview(clip, ghost, poser.scene, arguments)
     return 0
 
 
 def _load(arguments: Namespace) -> tuple["Clip", "Poser"]:
-    from footfall_env_core import settings
     from footfall_env_core.clips.loading import load_clips
     from footfall_env_core.clips.poser import Poser
     from footfall_env_core.motion.clip_options import ClipOptions
     from footfall_env_core.physics import Physics
-    from footfall_env_core.robots import load_robot
     from footfall_env_core.scene import build_scene
 
     settings.override(options := ClipOptions(), clip_options.given(arguments))
@@ -105,20 +107,11 @@ def _load(arguments: Namespace) -> tuple["Clip", "Poser"]:
     return clips[0], poser
 
 
-def _print_json(clip: "Clip") -> None:
-    from footfall_env_core.clips.clip import describe_reference
-
-    facts = ("format", "fps", "frames", "duration_s", "warnings", "changes")
-    described = {name: getattr(clip, name) for name in facts}
-    print(json.dumps(described | {"reference": describe_reference([clip])}))
-
-
 def _print_report(clip: "Clip", arguments: Namespace, *, was_repaired: bool) -> None:
     output = arguments.output
     subject = f"{arguments.file} ({clip.format})" if output is None else f"Wrote {output}"
-    print(
-        printable(f"{subject}: {clip.frames:,} frames at {clip.fps:g} fps, {clip.duration_s:.2f} s")
-    )
+    length = f"{clip.frames:,} frames at {clip.fps:g} fps, {clip.duration_s:.2f} s"
+    print(printable(f"{subject}: {length}"))
     if clip.changes:
         print("Repaired before, and not again:" if was_repaired else "Repaired:")
         print("\n".join(f"  {printable(change)}" for change in clip.changes))

@@ -11,10 +11,8 @@ from footfall_env_core.errors import UnsupportedError
 
 def left_out(backend: str, error: Exception) -> bool:
     """Whether a command over every installed engine goes on without this one. It then says so."""
-    if (
-        isinstance(error, UnsupportedError)
-        and registry.backend_capabilities(backend).skip_if_unsupported
-    ):
+    is_unsupported = isinstance(error, UnsupportedError)
+    if is_unsupported and registry.backend_capabilities(backend).skip_if_unsupported:
         print(printable(f"Leaving out {backend}: {error}"), file=sys.stderr)
         return True
     return False

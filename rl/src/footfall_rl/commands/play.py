@@ -11,6 +11,7 @@ from footfall_console.cli import Command, Parser
 from footfall_console.text import printable
 from footfall_env_core import registry
 from footfall_env_core.errors import InputError
+from footfall_env_core.system.progress import phase
 from footfall_env_core.term import with_role
 from footfall_rl.commands import run_options, showing
 
@@ -75,7 +76,6 @@ def _warn_if_untrained(command: Sequence[float], limits: Sequence[float]) -> Non
 
 
 def _record(player: "Player", spec: Any, arguments: argparse.Namespace) -> None:
-    from footfall_env_core.system.progress import phase
     from footfall_rl.playback.video import record
 
     with phase("Recording"):

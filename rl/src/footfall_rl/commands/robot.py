@@ -3,12 +3,14 @@
 import os
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from footfall_console.cli import Command, Parser
 from footfall_console.formatting import table
 from footfall_console.text import printable
+from footfall_env_core import mirror
 from footfall_env_core.errors import InputError, listed
 from footfall_env_core.robots import load_robot, menagerie
 from footfall_env_core.system.outputs import require_replaceable, write_output
@@ -52,9 +54,8 @@ def _init(model: str, output: Path) -> None:
     path = menagerie.model_path(model, Path())
     draft = draft_robot(path)
     if not (model.startswith(menagerie.PREFIX) or path.is_absolute()):
-        model = Path(
-            os.path.relpath(path.parent.resolve() / path.name, output.parent.resolve())
-        ).as_posix()
+        source = path.parent.resolve() / path.name
+        model = Path(os.path.relpath(source, output.parent.resolve())).as_posix()
     write_output(output, to_toml(draft, model).encode())
     print(printable(f'Wrote {output}. Review what it marks "{GUESSED}".'))
     try:
@@ -84,10 +85,8 @@ def _check(name: str) -> None:
         raise
     print("\n\n".join(report), end="\n\n", flush=True)
     if robot.tracking and (lacking := set(robot.tracking.bodies) - set(scene.body_names)):
-        warnings.warn(
-            f"`tracking` names bodies that the model lacks: {listed(sorted(lacking))}.",
-            stacklevel=1,
-        )
+        names = listed(sorted(lacking))
+        warnings.warn(f"`tracking` names bodies that the model lacks: {names}.", stacklevel=1)
     if untracked := Anatomy(scene).untracked_feet:
         warnings.warn(f"mimic needs the feet in `tracking`: {listed(untracked)}.", stacklevel=1)
     check_robot(scene)
@@ -120,20 +119,13 @@ def _overview(scene: "Scene") -> str:
 
 
 def _joints(scene: "Scene") -> str:
-    from footfall_env_core import mirror
 
     names, model = scene.joint_names, scene.model
-    try:
-        partners = (
-            [
-                f"{'-' * (sign < 0)}{names[source]}"
-                for source, sign in zip(*mirror.joints(scene), strict=True)
-            ]
-            if scene.robot.mirror
-            else [""] * len(names)
-        )
-    except InputError:  # The checks give the cause, after the tables.
-        partners = ["?"] * len(names)
+    partners = ["?" if scene.robot.mirror else ""] * len(names)
+    if scene.robot.mirror:
+        with suppress(InputError):  # The checks give the cause, after the tables.
+            pairs = zip(*mirror.joints(scene), strict=True)
+            partners = [f"{'-' * (sign < 0)}{names[source]}" for source, sign in pairs]
     rows = []
     for index, servo in enumerate(scene.robot.servos(names)):
         low, high = model.jnt_range[index + 1]

@@ -1,13 +1,14 @@
 """What the commands that take a trained run have in common."""
 
 import argparse
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from footfall_console.cli import Parser
+from footfall_env_core.system.threads import thread_budget
+from footfall_rl.reporting.display import logged_to_stderr
 from footfall_rl.runs.included import INCLUDED, find_run, included_names
 
 if TYPE_CHECKING:
@@ -20,27 +21,23 @@ TRUST_HELP = "run the code in a run that your Footfall did not store. It is need
 
 
 def add_run(parser: Parser, *, with_terrain: bool = True) -> None:
-    included = " or ".join(included_names())
-    parser.add_argument(
-        "run",
-        nargs="?",
-        type=Path,
-        help=f"a run folder, or the included policy {included} (default: {_DEFAULT})",
-    )
-    parser.add_argument(
+    add, included = parser.add_argument, " or ".join(included_names())
+    sources = f"a run folder, or the included policy {included} (default: {_DEFAULT})"
+    add("run", nargs="?", type=Path, help=sources)
+    add(
         "--threads",
         type=int,
         help="the most busy threads (default: as the run trained). play and export need only one",
     )
-    parser.add_argument(
+    add(
         "--checkpoint",
         type=int,
         metavar="STEP",
         help="the checkpoint that was saved at this many env steps (default: the newest)",
     )
-    parser.add_argument("--trust", action="store_true", help=TRUST_HELP)
+    add("--trust", action="store_true", help=TRUST_HELP)
     if with_terrain:
-        parser.add_argument(
+        add(
             "--terrain",
             choices=("flat", "rough"),
             help="a plane, or the fixed course of slopes and steps (default: as the task has it)",
@@ -49,7 +46,6 @@ def add_run(parser: Parser, *, with_terrain: bool = True) -> None:
 
 def read_run(arguments: argparse.Namespace) -> tuple["RunFolder", "RunSpec"]:
     """Open the run that the arguments name, without torch, so that a mistake shows at once."""
-    from footfall_env_core.system.threads import thread_budget
     from footfall_rl.runs.folder import RunFolder
     from footfall_rl.runs.loading import on_terrain
     from footfall_rl.spec import Layer
@@ -68,13 +64,9 @@ def opened(
     folder: "RunFolder", config: "RunSpec", backend: str, checkpoint: int | None
 ) -> Iterator["TrainedPolicy"]:
     """The run's policy, with progress and warnings on standard error."""
-    from footfall_console.display import open_display
-    from footfall_console.stats import RunTitle
-    from footfall_rl.reporting.display import shown_on
     from footfall_rl.runs.loading import open_policy
 
-    title = RunTitle(config.task, config.algo, backend)
-    with open_display(title, sys.stderr, style="log") as display, shown_on(display):
+    with logged_to_stderr(config.task, config.algo, backend) as display:
         if folder.path.parent == INCLUDED:
             display.note(f"This is the {config.task} policy that comes with Footfall.")
         with open_policy(folder, config, checkpoint) as policy:

@@ -77,9 +77,8 @@ def _verdict(subject: str, result: Scores) -> str:
         return f"{where}, whether {subject} is fit for hardware is unknown: {untested}."
     if robust["fit_for_hardware"]:
         return f"{where}, {subject} is fit for hardware, as far as simulation can tell."
-    verdict = (
-        f"{where}, {subject} is not fit for hardware. It fails: {'; '.join(robust['failed'])}."
-    )
+    failed = "; ".join(robust["failed"])
+    verdict = f"{where}, {subject} is not fit for hardware. It fails: {failed}."
     return f"{verdict} Also, {untested}." if untested else verdict
 
 
@@ -93,9 +92,8 @@ def _table(rows: Sequence[Mapping[str, Any]]) -> str:
 
 
 def _cell(value: object) -> str:
-    match value:
-        case bool():
-            return "yes" if value else "no"
-        case float():
-            return f"{value:.3f}"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.3f}"
     return "n/a" if value is None else str(value)

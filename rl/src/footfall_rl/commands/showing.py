@@ -46,7 +46,7 @@ def video_options(arguments: Namespace) -> VideoOptions:
 
 
 def prepare(arguments: Namespace) -> None:
-    """Check that it can be shown. Call this before MuJoCo is imported."""
+    """Refuse flags that cannot work, and choose a GL. Call this before MuJoCo is imported."""
     if arguments.video:
         from footfall_rl.playback.gl import choose_gl
 

@@ -19,6 +19,7 @@ from footfall_rl.algorithms import load_algorithm
 from footfall_rl.algorithms.base import BaseLearner, Problem
 from footfall_rl.algorithms.checks import check_learner
 from footfall_rl.algorithms.definition import GradientSettings
+from footfall_rl.algorithms.off_policy.settings import OffPolicySettings
 from footfall_rl.algorithms.window_learner import WindowLearner
 from footfall_rl.distillation.stored_teacher import load_teacher
 from footfall_rl.distributed import ProcessGroup, join_group
@@ -71,7 +72,7 @@ def _agree_with_leader(
     config: RunSpec, group: ProcessGroup, stack: ExitStack, *, is_new: bool
 ) -> RunSpec:
     """Every rank has resolved the run, and takes the leader's, with the shortest replay of any."""
-    replay_steps = group.lowest(getattr(config.learner, "replay_steps", 0))
+    own_learner = config.learner
     if is_new:
         files = stored.read_files(config.snapshot, *stored.DEFINITION, stored.TEACHER)
         files, values, assets = group.broadcast((files, settings.flatten(config), config.assets))
@@ -80,7 +81,10 @@ def _agree_with_leader(
         stored.write_files(home, files)
         own = {name: getattr(config, name) for name in _PER_RANK}
         config = replace(stored.open_snapshot(home, values | own), assets=assets)
-    return config.changed(Layer("", {"learner.replay_steps": replay_steps} if replay_steps else {}))
+    if not isinstance(config.learner, OffPolicySettings):
+        return config
+    steps = group.lowest(getattr(own_learner, "replay_steps", config.learner.replay_steps))
+    return config.changed(Layer("the rank with the least memory", {"learner.replay_steps": steps}))
 
 
 def _score(saver: Saver, config: RunSpec, summary: Mapping[str, Any]) -> None:

@@ -16,8 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from footfall_env_core import InputError, limits, vectors
 from footfall_env_core.clips import generated
 from footfall_env_core.clips.clip import Clip
-from footfall_env_core.clips.files import load_file
-from footfall_env_core.clips.folders import find_motion_files
+from footfall_env_core.clips.files import find_motion_files, load_file
 from footfall_env_core.clips.loading import load_clips
 from footfall_env_core.clips.poser import Poser
 from footfall_env_core.motion.clip_options import ClipOptions

@@ -1,11 +1,11 @@
 """What makes a recording unusable, and what only deserves a warning."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from footfall_env_core.clips.clip import Clip
-from footfall_env_core.clips.formats.recording import Recording
+from footfall_env_core.clips.formats.recording import OTHER_ROBOT, Recording
 from footfall_env_core.clips.poser import Poser
 from footfall_env_core.errors import InputError
 from footfall_env_core.motion.clip_options import METRES
@@ -25,26 +25,23 @@ _GROUND_SLACK = 0.01  # m
 def check_recording(recording: Recording, joint_names: Sequence[str], up: str) -> None:
     position, quat, joints = arrays = recording.root_pos, recording.root_quat, recording.joint_pos
     position_key, quat_key, joints_key = recording.keys
+    named = list(zip(recording.keys, arrays, strict=True))
     if len({len(array) for array in arrays}) > 1:
-        counts = (
-            f"{key} has {len(array)}" for key, array in zip(recording.keys, arrays, strict=True)
-        )
-        raise InputError(f"its frame counts differ: {', '.join(counts)}.")
+        counts = ", ".join(f"{key} has {len(array)}" for key, array in named)
+        raise InputError(f"its frame counts differ: {counts}.")
     if len(joints) < 2:
         found = "one frame" if len(joints) else "no frames"
         raise InputError(f"it has {found}, and a motion needs two or more.")
     if joints.shape[1] != len(joint_names):
-        raise InputError(
-            f"{joints_key} has {joints.shape[1]} joints, and this robot has {len(joint_names)}. "
-            "If it is another robot's, name that with --robot."
-        )
+        counts = f"{joints.shape[1]} joints, and this robot has {len(joint_names)}"
+        raise InputError(f"{joints_key} has {counts}. {OTHER_ROBOT}")
 
     def joint_at(column: int) -> str:
         # Without names, a file's joint order is not known yet.
         is_known = recording.joints_are_named or recording.body_pos is None
         return joint_names[column] if is_known else f"column {column} of {joints_key}"
 
-    for key, array in zip(recording.keys, arrays, strict=True):
+    for key, array in named:
         if not np.isfinite(array).all():
             frame, column = np.argwhere(~np.isfinite(array))[0]
             where = joint_at(column) if array is joints else key
@@ -62,12 +59,9 @@ def check_recording(recording: Recording, joint_names: Sequence[str], up: str) -
             + ("millimetres (--units mm)" if height > 300 else "centimetres (--units cm)")
             + (", or is y up (--up y)?" if 0.1 < y < 2 else "?")
         )
-    too_far = np.abs(position).max(axis=1) > _FARTHEST_ROOT
-    if too_far.any():
-        frame = np.flatnonzero(too_far)[0]
-        raise InputError(
-            f"{position_key} is {position[frame]} at {recording.place(frame)}, which is too far."
-        )
+    if far := np.flatnonzero(np.abs(position).max(axis=1) > _FARTHEST_ROOT).tolist():
+        where = recording.place(far[0])
+        raise InputError(f"{position_key} is {position[far[0]]} at {where}, which is too far.")
     norm = np.linalg.norm(quat.clip(-1e6, 1e6), axis=1)
     not_unit = np.abs(norm - 1) > 0.1
     if not_unit.any():
@@ -97,24 +91,21 @@ def question_offset(height: float) -> str:
     return " That is far: check --units, --up and --robot." * (abs(height) > _LARGEST_OFFSET)
 
 
-def _root_jumps(clip: Clip, first_frame: int) -> Iterator[str]:
-    position, quat = clip.qpos[:, :3], clip.qpos[:, 3:7]
+def find_flaws(clip: Clip, poser: Poser, first_frame: int = 0) -> list[str]:
+    """Warnings about the motion. `first_frame` is where a trimmed clip starts in its file."""
+    position, quat, joints = np.split(clip.qpos, [3, 7], axis=1)
     leaps = np.linalg.norm(np.diff(position, axis=0), axis=1)
     turns = 2 * np.arccos(np.abs(np.sum(quat[1:] * quat[:-1], axis=1)).clip(max=1))
+    flaws = []
     for moves, limit, what in (
         (leaps, max(_SMALLEST_LEAP, _SLOWEST_LEAP / clip.fps), "jumps by {:.2f} m"),
         (turns, max(_SMALLEST_TURN, _SLOWEST_TURN / clip.fps), "turns by {:.2f} rad"),
     ):
         if count := int((moves > limit).sum()):
-            yield (
+            flaws.append(
                 f"the root {what.format(moves.max())} at frame {first_frame + moves.argmax() + 1}"
                 + (f", the largest of {count} such moves." if count > 1 else ".")
             )
-
-
-def find_flaws(clip: Clip, poser: Poser, first_frame: int = 0) -> list[str]:
-    """Warnings about the motion. `first_frame` is where a trimmed clip starts in its file."""
-    flaws, joints = list(_root_jumps(clip, first_frame)), clip.qpos[:, 7:]
     jumps = np.abs(np.diff(joints, axis=0))
     if count := int((jumps > max(_SMALLEST_JUMP, _SLOWEST_JUMP / clip.fps)).sum()):
         frame, joint = np.unravel_index(np.argmax(jumps), jumps.shape)
@@ -123,8 +114,7 @@ def find_flaws(clip: Clip, poser: Poser, first_frame: int = 0) -> list[str]:
             f"at frame {first_frame + frame + 1}"
             + (f", the largest of {count} joint jumps." if count > 1 else ".")
         )
-    low, high = poser.robot[0]["joint_limits"].T
-    excess = np.abs(joints - joints.clip(low, high))
+    excess = np.abs(joints - poser.within_limits(joints))
     if count := int((excess > _LIMIT_SLACK).any(axis=1).sum()):
         frame, joint = np.unravel_index(excess.argmax(), excess.shape)
         flaws.append(

@@ -25,10 +25,6 @@ class Doubt(NamedTuple):
     guess: str
     flag: str  # that settles it
 
-    @property
-    def warning(self) -> str:
-        return f"{self.cause}, so {self.guess} was assumed. Set it with {self.flag}."
-
 
 @dataclass(frozen=True)
 class Repair:
@@ -54,7 +50,8 @@ class Clip:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return (*(doubt.warning for doubt in self.doubts), *self.file_warnings, *self.flaws)
+        notes = [f"{d.cause}, so {d.guess} was assumed. Set it with {d.flag}." for d in self.doubts]
+        return (*notes, *self.file_warnings, *self.flaws)
 
     @property
     def changes(self) -> tuple[str, ...]:
@@ -128,21 +125,24 @@ class Clip:
         return np.concatenate([rates[:, :3], spin, rates[:, 7:]], axis=1)
 
     def to_npz(self) -> bytes:
-        qvel, file = self.qvel(), io.BytesIO()
-        np.savez(
-            file,
-            footfall_format_version=FORMAT_VERSION,
-            fps=self.fps,
-            joint_names=np.array(self.joint_names),
-            root_pos=self.qpos[:, :3],
-            root_quat=self.qpos[:, 3:7],
-            joint_pos=self.qpos[:, 7:],
-            root_lin_vel_w=qvel[:, :3].astype(np.float32),
-            root_ang_vel_b=qvel[:, 3:6].astype(np.float32),
-            joint_vel=qvel[:, 6:].astype(np.float32),
-            **self._repair_arrays(),
-        )
-        return file.getvalue()
+        qvel = self.qvel().astype(np.float32)
+        arrays = {
+            "footfall_format_version": FORMAT_VERSION,
+            "fps": self.fps,
+            "joint_names": np.array(self.joint_names),
+            "root_pos": self.qpos[:, :3],
+            "root_quat": self.qpos[:, 3:7],
+            "joint_pos": self.qpos[:, 7:],
+            "root_lin_vel_w": qvel[:, :3],
+            "root_ang_vel_b": qvel[:, 3:6],
+            "joint_vel": qvel[:, 6:],
+        }
+        if self.repair:
+            arrays["repairs"] = np.array(self.changes, str)
+        if self.repair and self.repair.recorded:
+            recorded = self.repair.recorded.with_joints(self.joint_names)
+            arrays |= {"recorded_fps": recorded.fps, "recorded_qpos": recorded.qpos}
+        return npz_bytes(arrays)
 
     def _check_length(self, frames: int, fps: float) -> None:
         what = f"{self.name} at {fps:g} fps"
@@ -153,19 +153,14 @@ class Clip:
             raise InputError(f"{what} is too long: {error} {advice}") from None
         limits.check_memory(_RESAMPLING_COPIES * frames * self.qpos[0].nbytes, what, advice)
 
-    def _repair_arrays(self) -> dict[str, Any]:
-        if self.repair is None:
-            return {}
-        arrays: dict[str, Any] = {"repairs": np.array(self.changes, str)}
-        if self.repair.recorded is not None:
-            recorded = self.repair.recorded.with_joints(self.joint_names)
-            arrays |= {"recorded_fps": recorded.fps, "recorded_qpos": recorded.qpos}
-        return arrays
+
+def npz_bytes(arrays: dict[str, Any]) -> bytes:
+    file = io.BytesIO()
+    np.savez(file, **arrays)
+    return file.getvalue()
 
 
 def describe_reference(clips: Sequence[Clip]) -> str:
     """What a score on these clips was measured against."""
-    repaired = sum(bool(clip.changes) for clip in clips)
-    return (
-        "repaired" if repaired == len(clips) else "partly repaired" if repaired else "as recorded"
-    )
+    changed = [bool(clip.changes) for clip in clips]
+    return "repaired" if all(changed) else "partly repaired" if any(changed) else "as recorded"

@@ -1,5 +1,6 @@
-"""Loads a motion file of any supported format."""
+"""Finds motion files, and loads those of any supported format."""
 
+import os
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -11,13 +12,34 @@ from footfall_env_core.clips.formats.csv_file import read_csv
 from footfall_env_core.clips.formats.npz_file import read_npz
 from footfall_env_core.clips.formats.pickle_file import is_pickle, read_pickle
 from footfall_env_core.clips.formats.recording import Recording, check_size
-from footfall_env_core.clips.formats.units import convert_units
 from footfall_env_core.clips.poser import Poser
 from footfall_env_core.errors import InputError, unknown_name
 from footfall_env_core.motion.clip_options import CONVENTIONS, ClipOptions
 from footfall_env_core.scene import Scene
 
+_SUFFIXES = (".csv", ".tsv", ".npz", ".pkl")
 _LONGEST_NAME = 150
+
+
+def find_motion_files(folder: Path) -> tuple[list[Path], list[Path]]:
+    """The motion files at any depth, and the other files. Hidden ones are in neither."""
+    found, visited = [], set()
+    for parent, folders, files in os.walk(folder, onerror=_refuse, followlinks=True):
+        # A link may lead back up, or to a folder that has been searched already.
+        if (real := os.path.realpath(parent)) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if name[0] != ".")
+        found += [Path(parent, name) for name in files if name[0] != "."]
+    motions = sorted(file for file in found if file.suffix.lower() in _SUFFIXES)
+    if not motions:
+        raise InputError(f"the folder {folder} holds no motion files ({', '.join(_SUFFIXES)}).")
+    return motions, sorted(set(found) - set(motions))
+
+
+def _refuse(error: OSError) -> None:
+    raise InputError(f"cannot read {error.filename}: {error.strerror}.")
 
 
 def load_file(
@@ -83,35 +105,22 @@ def _clip_of(recording: Recording, name: str, poser: Poser, options: ClipOptions
         if unused := options.flags(*CONVENTIONS):
             recording.warnings.append(f"Footfall wrote it, so it did not need {', '.join(unused)}.")
         options = ClipOptions(fps=options.fps)
-    convert_units(recording, options)
+    conventions.convert_units(recording, options)
     checks.check_recording(recording, poser.scene.joint_names, options.up or "z")
-    rate = _frame_rate(recording, options.fps)
-    trial = conventions.choose_convention(recording, poser, rate, options)
-    is_beyondmimic = recording.format == "mjlab" and trial.convention.joint_order == "isaac"
+    trial = conventions.choose_convention(recording, poser, options)
+    is_beyondmimic = recording.format == "mjlab" and trial.joint_order == "isaac"
     layout = "beyondmimic" if is_beyondmimic else recording.format
-    qpos = trial.qpos()
-    clip = Clip(name, layout, rate, poser.scene.joint_names, qpos, tuple(recording.warnings))
+    notes = tuple(recording.warnings)
+    clip = Clip(name, layout, trial.fps, poser.scene.joint_names, trial.qpos(), notes)
     if not (recording.is_converted or options.units) and checks.fits_feet(clip, poser):
         cause = "its feet are far from the ground, and would be on it if positions were in feet"
         recording.doubts.append(Doubt(cause, recording.units, f"--units ft or {recording.units}"))
     clip = replace(clip, doubts=tuple(recording.doubts))
     if recording.repairs is None:
         return clip
-    recorded = (
-        _clip_of(recording.recorded, name, poser, ClipOptions()) if recording.recorded else None
-    )
+    before = recording.recorded
+    recorded = _clip_of(before, name, poser, ClipOptions()) if before else None
     return replace(clip, repair=Repair(recording.repairs, recorded))
-
-
-def _frame_rate(recording: Recording, given: float | None) -> float:
-    rate = next(value for value in (recording.fps, given, recording.usual_fps) if value is not None)
-    if not 1 <= rate <= 10_000:
-        raise InputError(f"its frame rate must lie between 1 and 10,000, and is {rate}.")
-    if recording.fps is None and given is None:
-        recording.doubts.append(Doubt("it stores no frame rate", f"{rate:g} fps", "--fps"))
-    elif given is not None and abs(given - rate) > 1e-3:
-        recording.warnings.append(f"it stores its own rate of {rate:g} fps, so --fps was not used.")
-    return float(rate)
 
 
 def _finished(clip: Clip, poser: Poser, options: ClipOptions, as_recorded: bool) -> Clip:

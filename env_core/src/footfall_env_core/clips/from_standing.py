@@ -47,11 +47,8 @@ def _blend(pose: Doubles, poser: Poser, fps: float) -> Doubles:
     standing[3:7] *= math.copysign(1, standing[3:7] @ pose[3:7])
     joint_gap = np.abs(pose[7:] - standing[7:]).max()
     tilt = vectors.angle_between(tuple(pose[3:7]), tuple(standing[3:7]))
-    if (
-        joint_gap <= _FAR_JOINT
-        and tilt <= _FAR_TILT
-        and abs(pose[2] / standing[2] - 1) <= _FAR_HEIGHT
-    ):
+    height_gap = abs(pose[2] / standing[2] - 1)
+    if joint_gap <= _FAR_JOINT and tilt <= _FAR_TILT and height_gap <= _FAR_HEIGHT:
         return np.empty((0, len(pose)))
     frames = round(fps * max(_SHORTEST_BLEND_S, max(joint_gap, tilt) / _BLEND_SPEED))
     share = (1 - np.cos(np.linspace(0, np.pi, frames + 1)))[:, None] / 2
@@ -59,7 +56,7 @@ def _blend(pose: Doubles, poser: Poser, fps: float) -> Doubles:
     qpos[:, 3:7] /= np.linalg.norm(qpos[:, 3:7], axis=1, keepdims=True)
     # The body moves over the feet, which stay where they are on average, and on the ground.
     heights, bodies = poser.derive(["foot_height", "body_pos_w"], qpos)
-    middle, lowest = bodies[:, poser.robot[0]["foot_body"], :2].mean(axis=1), heights.min(axis=1)
+    middle, lowest = bodies[:, poser.feet, :2].mean(axis=1), heights.min(axis=1)
     qpos[:, :2] -= middle - middle[0]
     qpos[:, 2] -= lowest - (1 - share[:, 0]) * lowest[0]
     return np.asarray(qpos[1:])

@@ -76,7 +76,7 @@ def _column(poser: Poser, joint: str) -> int:
 
 def _balance(poser: Poser, qpos: Doubles) -> tuple[Doubles, Doubles, Doubles]:
     """The feet's positions and rotations, and the centre of mass."""
-    model, feet = poser.scene.model, poser.robot[0]["foot_body"]
+    model, feet = poser.scene.model, poser.feet
     pos, quat = poser.derive(["body_pos_w", "body_quat_w"], qpos)
     centres = pos + rotations.rotate(quat, model.body_ipos[1:])
     centre = np.average(centres, axis=1, weights=model.body_mass[1:]).astype(float)
@@ -112,11 +112,10 @@ def _solve_legs(
         error = miss(qpos)[:, None]
         slopes = np.stack([miss(qpos + nudge) for nudge in nudges], axis=1) - error
         slopes /= 1e-3
-        step = np.linalg.solve(
-            slopes @ slopes.swapaxes(1, 2) + damping, slopes @ error.swapaxes(1, 2)
-        )
+        damped = slopes @ slopes.swapaxes(1, 2) + damping
+        step = np.linalg.solve(damped, slopes @ error.swapaxes(1, 2))
         qpos[:, unknowns] -= step[..., 0].clip(-0.3, 0.3)
-        qpos[:, 7:] = qpos[:, 7:].clip(*poser.robot[0]["joint_limits"].T)
+        qpos[:, 7:] = poser.within_limits(qpos[:, 7:])
     if np.abs(_balance(poser, qpos)[0] - wanted_feet).max() > _MOST_MISS * length:
         raise InputError(
             f"this robot's legs cannot do the built-in clip {name!r} within their joints' ranges. "

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -22,7 +23,7 @@ class MotionLibrary:
         """`clips` are the motion's, if they have been loaded already."""
         self._motion, self._poser = motion, Poser(scene)
         self.clips = clips or clips_to_track(motion, scene)
-        self.reference = self._tabulate(self._poser)
+        self.reference = self._tabulate()
 
     def envs_to_redraw(self, frames: Values) -> Iterator[Values]:
         """With `every_clip`, envs that share a clip while another has none. `frames` is live."""
@@ -42,8 +43,8 @@ class MotionLibrary:
         lift: Values = heights.max(axis=1, initial=0)
         return lift
 
-    def _tabulate(self, poser: Poser) -> Reference:
-        motion, names = self._motion, poser.scene.body_names
+    def _tabulate(self) -> Reference:
+        motion, poser, names = self._motion, self._poser, self._poser.scene.body_names
         tracked = poser.scene.present(motion.bodies)
         if absent := [name for name in motion.bodies if name not in tracked]:
             warnings.warn(f"the robot lacks {', '.join(absent)}: not tracked.", stacklevel=2)
@@ -61,7 +62,7 @@ class MotionLibrary:
             np.linspace(start, end, count + 1).astype(np.int64)
             for start, end, count in zip(first, last, counts, strict=True)
         ]
-        bins = np.concatenate([np.stack([edge[:-1], edge[1:]], axis=1) for edge in edges])
+        bins = np.array([pair for edge in edges for pair in pairwise(edge)])
         return Reference(
             qpos,
             qvel,

@@ -10,8 +10,7 @@ from pathlib import Path
 from footfall_env_core.clips import generated
 from footfall_env_core.clips.checks import find_flaws
 from footfall_env_core.clips.clip import Clip
-from footfall_env_core.clips.files import load_file
-from footfall_env_core.clips.folders import find_motion_files
+from footfall_env_core.clips.files import find_motion_files, load_file
 from footfall_env_core.clips.formats.other_robots import built_in_scenes
 from footfall_env_core.clips.poser import Poser
 from footfall_env_core.clips.repair_cache import repaired
@@ -57,9 +56,12 @@ def load_clips(
 
     A robot with some of a built-in one's joints takes its clips too, and picks the joints by name.
     """
-    whole = _whole_robot(poser.scene)
+    joints = set(poser.scene.joint_names)
+    wholes = [scene for scene in built_in_scenes().values() if joints < set(scene.joint_names)]
+    whole = Poser(wholes[0]) if wholes else None
     clips = []
     for path in paths or BUILT_IN:
+        near = difflib.get_close_matches(path, BUILT_IN, 1, 0.8)
         if path in BUILT_IN and not Path(path).exists():
             clips.append(BUILT_IN[path](whole or poser).trimmed(options.start, options.end))
         elif Path(path).is_dir():
@@ -72,12 +74,9 @@ def load_clips(
                     f"suffixes, unless you name them: {listed(skipped, 10)}.",
                     stacklevel=2,
                 )
-        elif not Path(path).exists() and (
-            near := difflib.get_close_matches(path, BUILT_IN, 1, 0.8)
-        ):
-            raise InputError(
-                f"there is no file {path}. Did you mean the built-in clip {near[0]!r}?"
-            )
+        elif near and not Path(path).exists():
+            hint = f"Did you mean the built-in clip {near[0]!r}?"
+            raise InputError(f"there is no file {path}. {hint}")
         else:
             clips += _load(Path(path), poser, whole, options, as_recorded)
     unused = options.flags(*CONVENTIONS)
@@ -93,28 +92,19 @@ def refuse_doubts(clips: Sequence[Clip]) -> None:
         for doubt in clip.doubts:
             names.setdefault((doubt.cause, doubt.flag), []).append(clip.name)
     if names:
-        raise InputError(
-            "\n".join(
-                f"cannot load {listed(doubted, 4)}: {cause}. Set it with {flag}."
-                for (cause, flag), doubted in names.items()
-            )
-            + "\n`footfall motion preview` shows a clip under any of these flags."
+        text = "".join(
+            f"cannot load {listed(doubted, 4)}: {cause}. Set it with {flag}.\n"
+            for (cause, flag), doubted in names.items()
         )
+        raise InputError(f"{text}`footfall motion preview` shows a clip under any of these flags.")
 
 
 def prepare_clips(clips: list[Clip], poser: Poser, fps: float, repair: bool) -> list[Clip]:
     """Resample the clips and, with `repair`, repair any that has not been."""
     if not repair or all(clip.repair for clip in clips):
         return [clip.resampled(fps) for clip in clips]
-    return [
-        replace(clip, flaws=tuple(find_flaws(clip, poser)))
-        for clip in repaired(clips, poser.scene, fps)
-    ]
-
-
-def _whole_robot(scene: Scene) -> Poser | None:
-    wholes = [s for s in built_in_scenes().values() if set(scene.joint_names) < set(s.joint_names)]
-    return Poser(wholes[0]) if wholes else None
+    clips = list(repaired(clips, poser.scene, fps))
+    return [replace(clip, flaws=tuple(find_flaws(clip, poser))) for clip in clips]
 
 
 def _load(

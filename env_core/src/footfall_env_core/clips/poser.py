@@ -19,11 +19,14 @@ _CHUNK = 1024
 class Poser:
     def __init__(self, scene: Scene) -> None:
         self.scene, self.robot = scene, robot_constants(scene)
+        self.feet, self._limits = self.robot[0]["foot_body"], self.robot[0]["joint_limits"].T
         self._records = EnvRecords(scene, _CHUNK)
         stages = {"pose": [BoundTerm("kinematics", Term(part), scene) for part in KINEMATICS]}
-        self._program = Program(
-            stages, self._records, self.robot, np.zeros((_CHUNK, 1), np.float32), 1
-        )
+        unused = np.zeros((_CHUNK, 1), np.float32)  # Kinematics write no output.
+        self._program = Program(stages, self._records, self.robot, unused, 1)
+
+    def within_limits(self, joints: NDArray[Any]) -> NDArray[Any]:
+        return np.asarray(joints.clip(*self._limits))
 
     def derive(
         self,
@@ -32,7 +35,7 @@ class Poser:
         qvel: NDArray[Any] | None = None,
         only: Any = slice(None),
     ) -> list[NDArray[np.float32]]:
-        """These fields of the env's state, for each frame. `only` picks bodies or feet."""
+        """The named fields of the env's state, for each frame. `only` picks bodies or feet."""
         records = self._records
         results = [
             np.empty((len(qpos), *records[name][0, only].shape), np.float32) for name in fields

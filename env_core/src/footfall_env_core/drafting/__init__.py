@@ -38,15 +38,10 @@ def draft_robot(path: Path) -> Draft:
         foot_contact="shapes",
         tracking=limbs.tracked_bodies(model, rest, legs, arms) if len(legs) == 2 else None,
     )
-    origins = {
-        "feet": f"{GUESSED}: the lowest collision shapes of the limbs that reach the ground.",
-        "mirror": f"{GUESSED} from where the joints are.",
-        "tracking": f"{GUESSED}: the trunk, and three bodies along each limb.",
-    }
     feet = [int(model.geom_bodyid[leg.shapes[0]]) for leg in legs]
     swaps = sides.mirror_map(model, rest, partners, feet)
     for origin, angles in _poses(model, keys, legs, arms).items():
-        origins["default_pose"] = origin
+        pose_origin = origin
         robot = replace(robot, default_pose=_named(model, _evened(rest, angles, partners)))
         if stance_fault(_quiet_scene(spec, robot)) is None:
             break
@@ -54,13 +49,14 @@ def draft_robot(path: Path) -> Draft:
         with warnings.catch_warnings(action="ignore"):
             check_mirror(_quiet_scene(spec, replace(robot, mirror=swaps)))
         robot = replace(robot, mirror=swaps)
+        mirror_origin = f"{GUESSED} from where the joints are."
     except InputError as error:
-        origins["mirror"] = "None fits the model, so train with --learner.symmetry false."
+        mirror_origin = "None fits the model, so train with --learner.symmetry false."
         cause = str(error).partition(" Correct `")[0]
         warnings.warn(
             f"the draft has no `mirror`. The best that was found fails: {cause}", stacklevel=2
         )
-    return Draft(robot, origins, motor_origins)
+    return Draft(robot, mirror_origin, pose_origin, motor_origins)
 
 
 def _quiet_scene(spec: Any, robot: Robot) -> Scene:
@@ -127,8 +123,8 @@ def _motors(
         # Rounding must not give the two sides different gains.
         twin = servos[min(joint, partners[joint])]
         stated = {"torque": joint in torques, "armature": model.dof_armature[joint + 5] > 0}
-        is_alike = all(getattr(twin, key) == getattr(servo, key) for key in stated if stated[key])
         read = [key for key in stated if stated[key]]
+        is_alike = all(getattr(twin, key) == getattr(servo, key) for key in read)
         guessed = [key for key in Servo._fields if key not in read]
         origin = f"From the model: {', '.join(read)}. " if read else ""
         origin += f"{GUESSED} from the robot's weight and size: {', '.join(guessed)}."

@@ -6,18 +6,9 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
+from footfall_env_core.scene import limbs
 from footfall_env_core.scene.building import lowest_point
-from footfall_env_core.scene.limbs import (
-    Leg,
-    has_ankle,
-    knee_lead,
-    knee_of,
-    leg_length,
-    leg_points,
-    pitch_joints,
-    posed,
-    tip_of,
-)
+from footfall_env_core.scene.limbs import Leg, leg_length, leg_points, posed
 
 Angles = NDArray[np.float64]
 
@@ -38,7 +29,7 @@ def has_bent_knees(model: Any, angles: Angles, legs: list[Leg]) -> bool:
     )
 
 
-def inner_limits(model: Any) -> Angles:
+def _inner_limits(model: Any) -> Angles:
     """Each joint's lowest and highest angle that leaves it room to move. Zero stays allowed."""
     low, high = np.where(model.jnt_limited[1:, None], model.jnt_range[1:], (-1e3, 1e3)).T
     margin = _LIMIT_MARGIN * (high - low)
@@ -67,7 +58,7 @@ def bend_legs(model: Any, angles: Angles, legs: list[Leg]) -> Angles:
     share = _BIPED_SHARE if is_biped else _QUADRUPED_SHARE
     solvers = [_LegSolver(model, data, leg, is_biped) for leg in legs]
     height = np.mean([each.sole + (1 - share) * each.length - each.slack for each in solvers])
-    angles, shift = angles.clip(*inner_limits(model)), 0.0
+    angles, shift = angles.clip(*_inner_limits(model)), 0.0
     for _ in range(4):  # Moving the feet moves the centre of mass a little.
         for solver in solvers:
             angles = solver.solve(angles, shift, float(height))
@@ -81,24 +72,25 @@ class _LegSolver:
 
     def __init__(self, model: Any, zero: Any, leg: Leg, is_biped: bool) -> None:
         self._model, self._leg, self._data = model, leg, mujoco.MjData(model)
-        self._joints, self._knee = np.array(pitch_joints(zero, leg.joints), int), knee_of(zero, leg)
+        self._joints = np.array(limbs.pitch_joints(zero, leg.joints), int)
+        self._knee = limbs.knee_of(zero, leg)
         self._signs = np.sign(zero.xaxis[self._joints, 1])
         points = leg_points(model, zero, leg)
         self.length, self._hip_x = leg_length(model, zero, leg), points[0, 0]
         self.slack = self.length - (points[0, 1] - points[-1, 1])  # what is bent already
         self.sole = self.foot(zero)[1]
-        self._pitch = self._flat_pitch(zero) if has_ankle(zero, leg) else None
+        self._pitch = self._flat_pitch(zero) if limbs.has_ankle(zero, leg) else None
         # Positive turns the shin backwards, as a human's. A knee that is bent already says how.
         self._bend = 1.0 if is_biped else -1.0
         if self._knee is not None:
-            ahead = knee_lead(model, zero, leg, self._knee) / self.length**2
+            ahead = limbs.knee_lead(model, zero, leg, self._knee) / self.length**2
             if abs(ahead) > 0.03:
                 self._bend = float(np.sign(ahead))
 
     def foot(self, data: Any) -> tuple[float, float]:
         """The foot's x, and the height of its sole."""
-        sole = min(lowest_point(self._model, data, geom) for geom in self._leg.shapes)
-        return float(tip_of(self._model, data, self._leg)[0]), sole
+        sole = lowest_point(self._model, data, *self._leg.shapes)
+        return float(limbs.tip_of(self._model, data, self._leg)[0]), sole
 
     def solve(self, angles: Angles, shift: float, height: float) -> Angles:
         """Put the foot `shift` ahead of the hip. The knee bends the other way only if it must."""
@@ -111,7 +103,7 @@ class _LegSolver:
 
     def _descend(self, angles: Angles, target: Angles, bend: float) -> Angles:
         angles, columns = angles.copy(), self._joints - 1
-        low, high = inner_limits(self._model)[:, columns]
+        low, high = _inner_limits(self._model)[:, columns]
         seed = np.where(self._joints == self._knee, 0.8, -0.4) * bend * self._signs
         angles[columns] = (self._model.qpos0[columns + 7] + seed).clip(low, high)
         for _ in range(25):

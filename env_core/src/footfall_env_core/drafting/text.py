@@ -13,25 +13,26 @@ GUESSED = "Guessed"
 @dataclass
 class Draft:
     robot: Robot
-    origins: dict[str, str]  # by key of the description
+    mirror_origin: str
+    pose_origin: str
     motor_origins: list[str]
 
 
 def to_toml(draft: Draft, model: str) -> str:
-    robot, origins = draft.robot, draft.origins
+    robot = draft.robot
     lines = [
         f'# Drafted by `footfall robot init`. Review what is marked "{GUESSED}".',
         _entry("model", model),
-        f"\n# {origins['feet']}",
+        f"\n# {GUESSED}: the lowest collision shapes of the limbs that reach the ground.",
         _entry("feet", robot.feet),
         _entry("foot_contact", robot.foot_contact),
-        f"\n# {origins['mirror']}",
+        f"\n# {draft.mirror_origin}",
         _entry("mirror", robot.mirror),
-        f"\n# {origins['default_pose']}\n[default_pose]",
+        f"\n# {draft.pose_origin}\n[default_pose]",
         *(_entry(_value(joint), angle) for joint, angle in robot.default_pose.items()),
     ]
     if tracking := robot.tracking:
-        lines.append(f"\n# {origins['tracking']}\n[tracking]")
+        lines.append(f"\n# {GUESSED}: the trunk, and three bodies along each limb.\n[tracking]")
         lines += [_entry(key, getattr(tracking, key)) for key in tracking.__struct_fields__]
     for motor, origin in zip(robot.motors, draft.motor_origins, strict=True):
         lines.append(f"\n# {origin}\n[[motors]]")

@@ -1,6 +1,5 @@
 """Finds the poses in which a robot comes to lie, by dropping it in MuJoCo."""
 
-import warnings
 from dataclasses import replace
 
 import mujoco
@@ -8,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from footfall_env_core.errors import InputError
-from footfall_env_core.scene.building import Scene, build_scene
+from footfall_env_core.scene.building import Scene, build_quietly
 
 _FALL_S = 1.0
 _DT = 0.005
@@ -20,8 +19,7 @@ _MOST_DROPS_PER_POSE = 10
 
 def drop(scene: Scene, count: int, seed: int) -> NDArray[np.float64]:
     """Rows of `qpos` on flat ground. Each drop has a random attitude, and random joint targets."""
-    with warnings.catch_warnings(action="ignore"):  # Building `scene` gave them already.
-        flat = build_scene(scene.robot, replace(scene.physics, dt=_DT, control_dt=_DT))
+    flat = build_quietly(scene.robot, replace(scene.physics, dt=_DT, control_dt=_DT))
     model, standing, rng = flat.model, flat.standing, np.random.default_rng(seed)
     unlimited = flat.default_pose[:, None] + (-_UNLIMITED_REACH, _UNLIMITED_REACH)
     low, high = np.where(model.jnt_limited[1:, None], model.jnt_range[1:], unlimited).T

@@ -1,15 +1,13 @@
 """Checks that a robot can stand in its default pose, before any time is spent on training."""
 
 import itertools
-import warnings
-from collections.abc import Iterator
 
 import mujoco
 import numpy as np
 
 from footfall_env_core.errors import InputError
 from footfall_env_core.physics import Physics
-from footfall_env_core.scene.building import Scene, build_scene, lowest_point
+from footfall_env_core.scene.building import Scene, build_quietly, lowest_point
 
 _HOLD_S = 1.5
 _UNEVEN_SHARE = 0.1  # of the standing height
@@ -18,38 +16,32 @@ _MOST_TILT_DEG = 30
 
 
 def check_stance(scene: Scene) -> None:
-    with warnings.catch_warnings(action="ignore"):  # Building `scene` gave them already.
-        flat = build_scene(scene.robot, Physics())
-    if fault := stance_fault(flat):
+    if fault := stance_fault(build_quietly(scene.robot, Physics())):
         raise InputError(f"the default pose does not stand: {fault}")
 
 
-def stance_fault(flat: Scene) -> str | None:
-    return next(_faults(flat), None)
-
-
-def _faults(scene: Scene) -> Iterator[str]:
+def stance_fault(scene: Scene) -> str | None:
+    """Why the default pose does not stand in this scene, whose ground is flat. None if it does."""
     model, data = scene.model, scene.standing
     for joint, (name, angle) in enumerate(zip(scene.joint_names, scene.default_pose, strict=True)):
         low, high = model.jnt_range[joint + 1]
         if model.jnt_limited[joint + 1] and not low <= angle <= high:
-            yield (
+            return (
                 f"joint {name!r} is at {angle:g} rad, outside its range of {low:g} to {high:g}. "
                 "Correct `default_pose`."
             )
     feet = set(itertools.chain(*scene.foot_geoms))
     for geom in np.flatnonzero(model.geom_contype).tolist():
         if geom not in feet and lowest_point(model, data, geom) < -0.005:
-            yield f"{model.geom(geom).name!r} is below the feet. Correct `default_pose` or `feet`."
+            return f"{model.geom(geom).name!r} is below the feet. Correct `default_pose` or `feet`."
     for name, geoms in zip(scene.robot.feet, scene.foot_geoms, strict=True):
-        height = min(lowest_point(model, data, geom) for geom in geoms)
+        height = lowest_point(model, data, *geoms)
         if height > _UNEVEN_SHARE * data.qpos[2]:
-            yield f"foot {name!r} is {100 * height:.0f} cm off the ground. Correct `default_pose`."
+            return f"foot {name!r} is {100 * height:.0f} cm off the ground. Correct `default_pose`."
     if not _is_over_its_feet(scene):
-        yield "its centre of mass is not above its feet. Correct `default_pose`."
+        return "its centre of mass is not above its feet. Correct `default_pose`."
     # A biped topples without active balance, whatever its pose.
-    if len(scene.robot.feet) > 2:
-        yield from _collapses(scene)
+    return _collapse(scene) if len(scene.robot.feet) > 2 else None
 
 
 def _is_over_its_feet(scene: Scene) -> bool:
@@ -57,21 +49,17 @@ def _is_over_its_feet(scene: Scene) -> bool:
     model, data = scene.model, scene.standing
     centre = np.average(data.xipos, axis=0, weights=model.body_mass)
     signs = np.array(list(itertools.product((-1, 1), repeat=3)))
-    corners = np.concatenate(
-        [
-            (model.geom_aabb[geom, :3] + signs * model.geom_aabb[geom, 3:])
-            @ data.geom_xmat[geom].reshape(3, 3).T
-            + data.geom_xpos[geom]
-            for geom in itertools.chain(*scene.foot_geoms)
-        ]
-    )
-    x, y, _ = (corners - centre).T
+    corners = []
+    for geom in itertools.chain(*scene.foot_geoms):
+        box = model.geom_aabb[geom, :3] + signs * model.geom_aabb[geom, 3:]
+        corners.append(box @ data.geom_xmat[geom].reshape(3, 3).T + data.geom_xpos[geom])
+    x, y, _ = (np.concatenate(corners) - centre).T
     # A point is inside a convex hull if the corners around it leave no gap of half a turn.
     bearings = np.sort(np.arctan2(y, x))
     return bool(np.diff(bearings, append=bearings[0] + 2 * np.pi).max() < np.pi)
 
 
-def _collapses(scene: Scene) -> Iterator[str]:
+def _collapse(scene: Scene) -> str | None:
     data = mujoco.MjData(scene.model)
     data.qpos[:], data.ctrl[:] = scene.standing.qpos, scene.default_pose
     # MuJoCo starts afresh when it diverges, and by default says so in a file.
@@ -83,14 +71,15 @@ def _collapses(scene: Scene) -> Iterator[str]:
     finally:
         mujoco.set_mju_user_warning(handler)
     if complaints:
-        yield (
+        return (
             f"MuJoCo fails while holding it ({complaints[0].strip()}) "
             "Check the motors' `kp` and `armature`, and the model's inertias and springs."
         )
     height, wanted = data.qpos[2], scene.standing.qpos[2]
     tilt = np.degrees(np.arccos(np.clip(data.xmat[1, 8], -1, 1)))
     if not (height > _LEAST_HEIGHT_SHARE * wanted and tilt < _MOST_TILT_DEG):
-        yield (
+        return (
             f"held for {_HOLD_S} s, its base goes from {wanted:.2f} m to {height:.2f} m and tilts "
             f"by {tilt:.0f}°. Check the motors' `kp` and `torque`."
         )
+    return None

@@ -1,6 +1,5 @@
 """What a task asks of a robot: its size, and which of its parts are which."""
 
-import warnings
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -9,8 +8,8 @@ import numpy as np
 from footfall_env_core.physics import Physics
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import limbs
-from footfall_env_core.scene.building import Scene, build_scene
-from footfall_env_core.scene.joint_tree import joint_parents, path_to
+from footfall_env_core.scene.building import Scene, build_quietly
+from footfall_env_core.scene.joint_tree import path_to
 
 GRAVITY = 9.81
 
@@ -25,32 +24,32 @@ class Anatomy:
     """A robot's size and parts, from its default pose. Names need follow no convention."""
 
     def __init__(self, scene: Scene) -> None:
-        self.scene, self._model = scene, scene.model
-        self._data = data = limbs.posed(scene.model, scene.default_pose)
-        self._legs = legs = limbs.legs_of(scene.model, scene.foot_geoms)
-        self._arms = limbs.find_arms(scene.model, data, legs)
-        self._parents = joint_parents(scene.model)
+        self.scene = scene
+        self._model = model = scene.model
+        self._data = data = limbs.posed(model, scene.default_pose)
+        self._legs = legs = limbs.legs_of(model, scene.foot_geoms)
+        self._arms = limbs.find_arms(model, data, legs)
+        self._leg_ids = [joint for leg in legs for joint in leg.joints]
+        # The feet's bodies, in the description's order.
+        self.feet = tuple(model.body(model.geom_bodyid[leg.shapes[0]]).name for leg in legs)
         self.is_biped = len(legs) == 2
-        self.weight = GRAVITY * float(scene.model.body_mass.sum())  # N
-        lengths = [limbs.leg_length(scene.model, data, leg) for leg in legs if leg.joints]
+        self.weight = GRAVITY * float(model.body_mass.sum())  # N
+        lengths = [limbs.leg_length(model, data, leg) for leg in legs if leg.joints]
         # A sprawling leg, or a foot of two parts, has little length as seen from the side.
         self.leg_length = max(*lengths, 0.5 * float(scene.standing.qpos[2]), 1e-3)
 
     @classmethod
     def of(cls, robot: str) -> "Anatomy":
-        with warnings.catch_warnings(action="ignore"):  # They come again when the env is made.
-            return cls(build_scene(load_robot(robot), Physics()))
+        return cls(build_quietly(load_robot(robot), Physics()))
 
     @property
     def leg_joints(self) -> tuple[str, ...]:
-        return self._joint_names(joint for leg in self._legs for joint in leg.joints)
+        return self._joint_names(self._leg_ids)
 
     @property
     def swing_joints(self) -> tuple[str, ...]:
         """The joints that swing a leg forwards."""
-        return self._joint_names(
-            j for leg in self._legs for j in limbs.pitch_joints(self._data, leg.joints)
-        )
+        return self._joint_names(limbs.pitch_joints(self._data, self._leg_ids))
 
     @property
     def knees(self) -> list[Knee]:
@@ -69,7 +68,7 @@ class Anatomy:
     def waist_joints(self) -> tuple[str, ...]:
         """The joints between the legs and the arms."""
         limbs_ = [*self._arms, *(leg.joints for leg in self._legs if leg.joints)]
-        return self._joint_names(j for limb in limbs_ for j in path_to(self._parents, limb[0])[:-1])
+        return self._joint_names(j for limb in limbs_ for j in path_to(self._model, limb[0])[:-1])
 
     @property
     def shoulders(self) -> dict[str, float]:
@@ -81,20 +80,14 @@ class Anatomy:
         return self._swinging(arm[limbs.SHOULDER_JOINTS :][:1] for arm in self._arms)
 
     @property
-    def feet(self) -> tuple[str, ...]:
-        """The feet's bodies, in the description's order."""
-        return tuple(
-            self._model.body(self._model.geom_bodyid[leg.shapes[0]]).name for leg in self._legs
-        )
-
-    @property
     def trunk(self) -> tuple[str, ...]:
         """The base, the hips and the shoulders: bodies that touch the ground only in a fall."""
         joints = [joint for arm in self._arms for joint in arm[: limbs.SHOULDER_JOINTS]]
         for leg in self._legs:
             knee = limbs.knee_of(self._data, leg) or 0
             joints += [joint for joint in leg.joints if joint < knee]
-        return self._body_names([1, *self._model.jnt_bodyid[joints]])
+        bodies = sorted({1, *self._model.jnt_bodyid[joints]})
+        return tuple(self._model.body(body).name for body in bodies)
 
     @property
     def has_level_feet(self) -> bool:
@@ -106,9 +99,8 @@ class Anatomy:
         """Which way is up in each foot's frame as it stands, end to end."""
         if self.has_level_feet:
             return (0.0, 0.0, 1.0)
-        return tuple(
-            round(float(x), 3) for foot in self.feet for x in self._data.body(foot).xmat[6:]
-        )
+        ups = [self._data.body(foot).xmat[6:] for foot in self.feet]
+        return tuple(round(float(part), 3) for up in ups for part in up)
 
     @property
     def untracked_feet(self) -> list[str]:
@@ -136,6 +128,3 @@ class Anatomy:
 
     def _joint_names(self, joints: Iterable[int]) -> tuple[str, ...]:
         return tuple(self._model.joint(joint).name for joint in sorted(set(joints)))
-
-    def _body_names(self, bodies: Iterable[int]) -> tuple[str, ...]:
-        return tuple(self._model.body(body).name for body in sorted(set(bodies)))

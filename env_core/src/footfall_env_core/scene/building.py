@@ -1,5 +1,6 @@
 """Compiles a robot, its motors, the terrain and solver settings to the model that engines get."""
 
+import re
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,7 +15,6 @@ from numpy.typing import NDArray
 from footfall_env_core.errors import InputError, UnsupportedError, listed
 from footfall_env_core.physics import Gains, Physics, Terrain
 from footfall_env_core.robots import Robot, match_names
-from footfall_env_core.scene.gains import set_gains
 from footfall_env_core.scene.heightfields import with_heights
 from footfall_env_core.scene.inheritance import clear_actuator, clear_shape, reset_solver_options
 from footfall_env_core.scene.model_files import load_any_model, load_robot_model, mesh_arrays
@@ -27,7 +27,7 @@ _FOOT_MARGIN = 0.03  # m: on a step's edge, a foot touches ground that is not ri
 
 @dataclass(frozen=True)
 class Scene:
-    """One robot on its ground, as self-contained MJCF. It pickles, for other processes.
+    """One robot on its ground, as self-contained MJCF that can be pickled for other processes.
 
     Bodies and joints are in depth-first order, without the world and the free joint. Actuator i
     is a position servo on joint i. The geom named "ground" is the only one on the world body.
@@ -78,19 +78,15 @@ class Scene:
         data = mujoco.MjData(self.model)
         data.qpos[:] = [0, 0, 0, 1, 0, 0, 0, *self.default_pose]
         mujoco.mj_kinematics(self.model, data)
-        soles = [lowest_point(self.model, data, geom) for foot in self.foot_geoms for geom in foot]
-        data.qpos[2] = -min(soles)
+        data.qpos[2] = -min(lowest_point(self.model, data, *foot) for foot in self.foot_geoms)
         mujoco.mj_kinematics(self.model, data)
         return data
 
     @property
     def foot_radii(self) -> list[float]:
         """The height of each foot's centre above its sole, in the default pose."""
-        return [
-            self.standing.geom_xpos[foot, 2].mean()
-            - min(lowest_point(self.model, self.standing, geom) for geom in foot)
-            for foot in self.foot_geoms
-        ]
+        model, data, feet = self.model, self.standing, self.foot_geoms
+        return [data.geom_xpos[foot, 2].mean() - lowest_point(model, data, *foot) for foot in feet]
 
     @property
     def foot_reach(self) -> NDArray[np.float64]:
@@ -133,6 +129,12 @@ def build_scene(
     return scene_of_spec(load_robot_model(Path(robot.model)), robot, physics, terrain, gains)
 
 
+def build_quietly(robot: Robot, physics: Physics) -> Scene:
+    """A scene on flat ground, without the warnings that the env's own scene gives."""
+    with warnings.catch_warnings(action="ignore"):
+        return build_scene(robot, physics)
+
+
 def scene_of_spec(
     spec: Any,
     robot: Robot,
@@ -146,12 +148,12 @@ def scene_of_spec(
     reset_solver_options(spec)
     _set_solver(spec, physics)
     _add_motors(spec, robot)
-    set_gains(spec, robot, gains or {})
+    _set_gains(spec, robot, gains or {})
     _set_contacts(spec, robot, physics, terrain)
     _add_ground(spec, terrain)
     spec.compile()
     scene = Scene(spec.to_xml(), robot, physics, terrain)
-    _ = scene.no_load_speed  # It refuses a description that lacks one.
+    _ = scene.no_load_speed  # Reading it refuses a description that lacks a speed.
     return scene
 
 
@@ -174,9 +176,9 @@ def _set_solver(spec: Any, physics: Physics) -> None:
     spec.option.tolerance = 1e-6
 
 
-def lowest_point(model: Any, data: Any, geom: int) -> float:
-    """The height of a shape's lowest point."""
-    return -extent(model, data, geom, np.array([0.0, 0.0, -1.0]))
+def lowest_point(model: Any, data: Any, *geoms: int) -> float:
+    """The height of the lowest point of these shapes."""
+    return -max(extent(model, data, geom, np.array([0.0, 0.0, -1.0])) for geom in geoms)
 
 
 def extent(model: Any, data: Any, geom: int, direction: NDArray[np.float64]) -> float:
@@ -239,6 +241,27 @@ def _add_motors(spec: Any, robot: Robot) -> None:
             f"the model's actuatorfrcrange is below the description's torque, and limits {limits}.",
             stacklevel=2,
         )
+
+
+def _set_gains(spec: Any, robot: Robot, gains: Mapping[str, Gains]) -> None:
+    """Set a task's own gains on the robot's servos."""
+    names = [servo.name for servo in spec.actuators]
+    stated = [motor.joints for motor in robot.motors if (motor.kp, motor.kd) != (None, None)]
+    for name, entry in gains.items():
+        if entry.kp is None and entry.kd is None:
+            raise InputError(f"gains.{name} needs a kp, a kd or both.")
+        try:
+            servos = [spec.actuators[joint] for joint in match_names(entry.joints, names, "joint")]
+        except InputError as error:
+            if not entry.optional:
+                raise InputError(f"gains.{name}.joints must match whole names: {error}") from None
+            warnings.warn(f"gains.{name} is unused: {error}", stacklevel=2)
+            continue
+        if any(re.fullmatch(joints, servo.name) for joints in stated for servo in servos):
+            warnings.warn(f"gains.{name} replaces the robot description's gains.", stacklevel=2)
+        for servo in servos:
+            kd = -servo.biasprm[2] if entry.kd is None else entry.kd
+            servo.set_to_position(kp=entry.kp or servo.gainprm[0], kv=kd)
 
 
 def _match_foot(pattern: str, shapes: Sequence[Any]) -> list[int]:

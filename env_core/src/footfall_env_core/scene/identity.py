@@ -34,9 +34,8 @@ def signature_difference(
         return "with another number of bodies"
     parts = [*(f"mass of {name}" for name in names), *(f"offset of {name}" for name in names[1:])]
     edges = [*range(1, len(names)), *range(len(names), len(own), 3)]
-    for part, there, here in zip(
-        parts, np.split(signature, edges), np.split(own, edges), strict=True
-    ):
+    stored, current = np.split(signature, edges), np.split(own, edges)
+    for part, there, here in zip(parts, stored, current, strict=True):
         if not np.allclose(there, here, rtol=tolerance, atol=tolerance / 100):
             theirs, ours = (" ".join(f"{value:g}" for value in each) for each in (there, here))
             return f"since the {part} is {theirs} there and {ours} here"

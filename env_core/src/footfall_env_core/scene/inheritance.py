@@ -39,29 +39,23 @@ def reset_solver_options(spec: Any) -> None:
     option, blank = spec.option, mujoco.MjSpec()
     # Only the Euler integrator reads this flag.
     option.disableflags &= ~int(mujoco.mjtDisableBit.mjDSBL_EULERDAMP)
+    flags = {mujoco.mjtDisableBit: option.disableflags, mujoco.mjtEnableBit: option.enableflags}
     replaced = [
         f"flag {name.partition('_')[2].lower()}"
-        for kind, flags in (
-            (mujoco.mjtDisableBit, option.disableflags),
-            (mujoco.mjtEnableBit, option.enableflags),
-        )
+        for kind, bits in flags.items()
         for name, bit in kind.__members__.items()
-        if "_" in name and flags & int(bit)
+        if "_" in name and bits & int(bit)
     ]
     replaced += [name for field, name in _REPLACED_OPTIONS.items() if getattr(option, field)]
     for field in ("disableflags", "enableflags", *_REPLACED_OPTIONS):
         setattr(option, field, 0)
     if replaced:
-        warnings.warn(
-            f"these options of the model go back to MuJoCo's defaults: {', '.join(replaced)}.",
-            stacklevel=2,
-        )
-    kept = [
-        f"{field} {np.asarray(getattr(option, field)).tolist()}"
-        for field in _KEPT_OPTIONS
-        if not np.allclose(
-            getattr(option, field), getattr(blank.option, field), atol=0.02 * (field == "gravity")
-        )
-    ]
+        message = f"these options of the model go back to MuJoCo's defaults: {', '.join(replaced)}."
+        warnings.warn(message, stacklevel=2)
+    kept = []
+    for field in _KEPT_OPTIONS:
+        own, usual = getattr(option, field), getattr(blank.option, field)
+        if not np.allclose(own, usual, atol=0.02 * (field == "gravity")):
+            kept.append(f"{field} {np.asarray(own).tolist()}")
     if kept:
         warnings.warn(f"the model's own options apply: {', '.join(kept)}.", stacklevel=2)

@@ -12,9 +12,11 @@ def children_of(parents: list[int], joint: int) -> list[int]:
     return [child for child, parent in enumerate(parents) if parent == joint]
 
 
-def path_to(parents: list[int], joint: int) -> list[int]:
+def path_to(model: Any, joint: int) -> list[int]:
     """The hinges from the base down to this one."""
-    return [*path_to(parents, parents[joint]), joint] if joint > 0 else []
+    if joint <= 0:
+        return []
+    return [*path_to(model, int(model.dof_jntid[model.dof_parentid[joint + 5]])), joint]
 
 
 def joint_above(model: Any, geom: int) -> int:

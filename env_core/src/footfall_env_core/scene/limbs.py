@@ -35,15 +35,11 @@ def posed(model: Any, angles: NDArray[np.float64], data: Any = None) -> Any:
 
 def find_legs(model: Any, data: Any) -> list[Leg]:
     """The limbs that reach lowest."""
-    parents, shapes = joint_parents(model), dict[int, list[int]]()
+    shapes: dict[int, list[int]] = {}
     for geom in np.flatnonzero(model.geom_contype | model.geom_conaffinity).tolist():
         shapes.setdefault(joint_above(model, geom), []).append(geom)
-    inner = {above for joint in shapes for above in path_to(parents, joint)[:-1]} | {0}
-    depths = {
-        joint: -min(lowest_point(model, data, geom) for geom in geoms)
-        for joint, geoms in shapes.items()
-        if joint not in inner
-    }
+    inner = {above for joint in shapes for above in path_to(model, joint)[:-1]} | {0}
+    depths = {end: -lowest_point(model, data, *shapes[end]) for end in shapes if end not in inner}
     height = max(depths.values(), default=0.0)
     ends = [joint for joint, depth in depths.items() if depth > (1 - _LEVEL_SHARE) * height > 0]
     if len(ends) < 2 or len(ends) % 2:
@@ -60,8 +56,7 @@ def find_legs(model: Any, data: Any) -> list[Leg]:
 
 def legs_of(model: Any, feet: list[list[int]]) -> list[Leg]:
     """For each foot's shapes, the joints that move no other foot."""
-    parents = joint_parents(model)
-    paths = [path_to(parents, joint_above(model, foot[0])) for foot in feet]
+    paths = [path_to(model, joint_above(model, foot[0])) for foot in feet]
     return [
         Leg([joint for joint in path if sum(joint in other for other in paths) == 1], foot)
         for path, foot in zip(paths, feet, strict=True)
@@ -79,15 +74,11 @@ def find_arms(model: Any, data: Any, legs: list[Leg]) -> list[list[int]]:
                 chain += below
             chains.append(chain)
     in_legs = {joint for leg in legs for joint in leg.joints}
+    others = [chain for chain in chains if in_legs.isdisjoint(chain)]
     margin = 0.1 * np.linalg.norm(data.geom_xpos[legs[0].shapes[0]])
     arms = []
     for side in (1, -1):
-        found = [
-            chain
-            for chain in chains
-            if in_legs.isdisjoint(chain) and side * data.xanchor[chain[-1], 1] > margin
-        ]
-        if found:
+        if found := [chain for chain in others if side * data.xanchor[chain[-1], 1] > margin]:
             arms.append(max(found, key=lambda c: model.body_subtreemass[model.jnt_bodyid[c[0]]]))
     return arms if len(legs) == len(arms) == 2 else []
 
@@ -162,8 +153,8 @@ def _ankle_above(
     model: Any, data: Any, end: int, shapes: dict[int, list[int]], height: float
 ) -> int:
     """The first joint of a leg whose shapes reach the ground. Any below it are toes."""
-    path = [joint for joint in path_to(joint_parents(model), end) if joint in shapes]
-    lows = {j: min(lowest_point(model, data, geom) for geom in shapes[j]) for j in path}
+    path = [joint for joint in path_to(model, end) if joint in shapes]
+    lows = {joint: lowest_point(model, data, *shapes[joint]) for joint in path}
     return next(joint for joint in path if lows[joint] < lows[end] + _SOLE_SHARE * height)
 
 

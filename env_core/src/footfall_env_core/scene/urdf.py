@@ -13,14 +13,7 @@ import numpy as np
 
 from footfall_env_core.errors import listed
 
-_INERTIA = {
-    "ixx": (0, 0),
-    "iyy": (1, 1),
-    "izz": (2, 2),
-    "ixy": (0, 1),
-    "ixz": (0, 2),
-    "iyz": (1, 2),
-}
+_TENSOR = {"ixx": (0, 0), "iyy": (1, 1), "izz": (2, 2), "ixy": (0, 1), "ixz": (0, 2), "iyz": (1, 2)}
 _LEAST_SPREAD = 1e-3  # m: a repaired link's mass is spread at least this far along each axis
 
 
@@ -109,7 +102,7 @@ def _repair_inertias(root: Element, note: Callable[[str], None]) -> None:
         if mass is None or inertia is None:
             continue
         kilograms, tensor = float(mass.get("value", 0)), np.zeros((3, 3))
-        for key, (i, j) in _INERTIA.items():
+        for key, (i, j) in _TENSOR.items():
             tensor[i, j] = tensor[j, i] = float(inertia.get(key, 0))
         moments, axes = np.linalg.eigh(tensor)
         # The mass's second moments along its axes. No real body has a negative one.
@@ -118,7 +111,7 @@ def _repair_inertias(root: Element, note: Callable[[str], None]) -> None:
             continue
         spreads = spreads.clip(min=max(kilograms * _LEAST_SPREAD**2, 1e-12))
         mended = axes @ np.diag(spreads.sum() - spreads) @ axes.T
-        inertia.attrib |= {key: repr(float(mended[place])) for key, place in _INERTIA.items()}
+        inertia.attrib |= {key: repr(float(mended[place])) for key, place in _TENSOR.items()}
         repaired.append((np.abs(mended - tensor).max(), link.get("name", "")))
     if repaired:
         changes, names = zip(*sorted(repaired, reverse=True), strict=True)

@@ -1,23 +1,20 @@
 """Settles a recording's conventions: by its names, by flags, by its data, or else as a doubt."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from footfall_env_core import rotations
 from footfall_env_core.clips.clip import Doubt
 from footfall_env_core.clips.formats.joint_orders import isaac_columns
 from footfall_env_core.clips.formats.other_robots import check_robot
-from footfall_env_core.clips.formats.recording import Recording
-from footfall_env_core.clips.formats.trial import (
-    Convention,
-    Trial,
-    fits_limits_better,
-    slides_less,
-)
+from footfall_env_core.clips.formats.recording import OTHER_ROBOT, Recording
+from footfall_env_core.clips.formats.trial import Trial
 from footfall_env_core.clips.poser import Poser
 from footfall_env_core.errors import InputError
-from footfall_env_core.motion.clip_options import ClipOptions
+from footfall_env_core.motion.clip_options import METRES, ClipOptions
 
 # In metres. The right convention matches within 1 cm, and a wrong one is several cm off.
 _LARGEST_BODY_ERROR = 0.015
@@ -36,7 +33,7 @@ class _Question(NamedTuple):
 def _signs(one: Trial, other: Trial) -> list[bool]:
     """What speaks for one order of quaternions against the other: feet, posture and height."""
     is_grounded = one.is_on_ground and not other.is_on_ground
-    return [slides_less(one, other), one.tilt < other.tilt - _CLEAR_TILT, is_grounded]
+    return [one.slides_less(other), one.tilt < other.tilt - _CLEAR_TILT, is_grounded]
 
 
 def _stands_better(one: Trial, other: Trial) -> bool:
@@ -51,8 +48,8 @@ def _stands_best(one: Trial, other: Trial) -> bool:
 
 _JOINTS = _Question(
     "joint_order",
-    fits_limits_better,
-    fits_limits_better,
+    Trial.fits_limits_better,
+    Trial.fits_limits_better,
     "its joints have no names, and fit either order",
     "its joints fit the limits only in Isaac's order, and were read so. --joint-order sets that.",
 )
@@ -66,11 +63,32 @@ _QUATERNIONS = _Question(
 )
 
 
-def choose_convention(
-    recording: Recording, poser: Poser, fps: float, options: ClipOptions
-) -> Trial:
+def convert_units(recording: Recording, options: ClipOptions) -> None:
+    """Convert a recording to metres, radians and quaternions, in place."""
+    scale = METRES[options.units or recording.units]
+    if scale != 1:
+        recording.root_pos = scale * recording.root_pos
+        if recording.body_pos is not None:
+            recording.body_pos = scale * recording.body_pos
+        if recording.local_body_pos is not None:
+            recording.local_body_pos = scale * recording.local_body_pos
+    is_degrees = (options.angles or recording.angles) == "degrees"
+    if is_degrees and not options.angles and (np.abs(recording.joint_pos) < 2 * np.pi).all():
+        cause = "its angles are small enough for either unit"
+        recording.doubts.append(Doubt(cause, "degrees", "--angles degrees or radians"))
+    if is_degrees:
+        recording.joint_pos = np.radians(recording.joint_pos)
+    if recording.root_quat.shape[1] == 3:  # about the world's x, then y, then z
+        angles = np.radians(recording.root_quat) if is_degrees else recording.root_quat
+        with np.errstate(all="ignore"):  # An infinite angle is refused later, with its row.
+            x, y, z = (rotations.from_rotation_vector(angles * axis) for axis in np.eye(3))
+        recording.root_quat = rotations.multiply(z, rotations.multiply(y, x))
+
+
+def choose_convention(recording: Recording, poser: Poser, options: ClipOptions) -> Trial:
     """The recording under the convention that it has. Guesses go to its doubts."""
-    trial = Trial(recording, poser, fps, Convention(recording.quat_order, up=options.up or "z"))
+    fps = _frame_rate(recording, options.fps)
+    trial = Trial(recording, poser, fps, recording.quat_order, up=options.up or "z")
     if recording.is_converted:
         return trial
     has_one_order = recording.joints_are_named or (np.diff(isaac_columns(poser.scene)) > 0).all()
@@ -83,17 +101,15 @@ def choose_convention(
     if has_bodies:
         is_local = recording.body_pos is None
         trial = _match_bodies(trial, orders, quats[:1] if is_local else quats)
-        orders = [trial.convention.joint_order]
-        quats = quats if is_local else [trial.convention.quaternions]
+        orders = [trial.joint_order]
+        quats = quats if is_local else [trial.quaternions]
     if recording.format == "gmt" and not has_bodies and trial.excess > _LARGEST_EXCESS:
-        raise InputError(
-            "it has fewer joints than this robot, and they are far past its limits. If it is "
-            "another robot's, name that with --robot."
-        )
+        cause = "it has fewer joints than this robot, and they are far past its limits"
+        raise InputError(f"{cause}. {OTHER_ROBOT}")
     trial = _answer(_JOINTS, trial, orders, options)
     usual, trial = trial, _answer(_QUATERNIONS, trial, quats, options)
     if options.up is None and options.quaternions:
-        _check_up(trial, trial, [trial.convention.quaternions])
+        _check_up(trial, trial, [trial.quaternions])
     elif options.up is None:
         _check_up(trial, usual, quats)
     if not (recording.joints_are_named or has_bodies or options.joint_order):
@@ -101,15 +117,25 @@ def choose_convention(
     return trial
 
 
+def _frame_rate(recording: Recording, given: float | None) -> float:
+    rate = next(value for value in (recording.fps, given, recording.usual_fps) if value is not None)
+    if not 1 <= rate <= 10_000:
+        raise InputError(f"its frame rate must lie between 1 and 10,000, and is {rate}.")
+    if recording.fps is None and given is None:
+        recording.doubts.append(Doubt("it stores no frame rate", f"{rate:g} fps", "--fps"))
+    elif given is not None and abs(given - rate) > 1e-3:
+        recording.warnings.append(f"it stores its own rate of {rate:g} fps, so --fps was not used.")
+    return float(rate)
+
+
 def _match_bodies(trial: Trial, orders: list[str], quats: list[str]) -> Trial:
-    trials = [trial.but(joint_order=order, quaternions=quat) for quat in quats for order in orders]
+    trials = [replace(trial, joint_order=j, quaternions=q) for q in quats for j in orders]
     best = min(trials, key=lambda each: each.body_error or 0)
     if not (error := best.body_error or 0) <= _LARGEST_BODY_ERROR:
         key = "'local_body_pos'" if trial.recording.body_pos is None else trial.recording.keys[0]
         raise InputError(
             f"its {key} does not follow from its joints under any order of joints and "
-            f"quaternions: the best is {100 * error:.1f} cm off. If it is another robot's, name "
-            "that with --robot."
+            f"quaternions: the best is {100 * error:.1f} cm off. {OTHER_ROBOT}"
         )
     return best
 
@@ -123,7 +149,8 @@ def _answer(question: _Question, trial: Trial, choices: list[str], options: Clip
             warn(f"the file itself settles the order, so {flags[0]} {given} was not used.")
         return trial
     first, second = sorted(choices, key=lambda choice: choice != (given or choices[0]))
-    usual, other = (trial.but(**{name: choice}) for choice in (first, second))
+    changes: list[dict[str, Any]] = [{name: first}, {name: second}]
+    usual, other = (replace(trial, **change) for change in changes)
     is_other = question.is_better(other, usual)
     if given:
         if is_other:
@@ -141,7 +168,7 @@ def _answer(question: _Question, trial: Trial, choices: list[str], options: Clip
 def _check_up(chosen: Trial, usual: Trial, quats: list[str]) -> None:
     if chosen.stands:
         return
-    turned = [chosen.but(up="y", quaternions=order) for order in quats]
+    turned = [replace(chosen, up="y", quaternions=order) for order in quats]
     stands = any(trial.stands for trial in turned)
     if stands and not chosen.is_on_ground and not usual.is_upright:
         raise InputError(

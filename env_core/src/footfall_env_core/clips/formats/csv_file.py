@@ -6,11 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from footfall_env_core.clips.formats.counters import FRAME, TIME, is_counter, rate_of
-from footfall_env_core.clips.formats.recording import (
-    Recording,
-    columns_by_name,
-    plain_name,
-)
+from footfall_env_core.clips.formats.recording import Recording, columns_by_name, plain_name
 from footfall_env_core.clips.formats.text_table import FEWEST_DATA_CELLS, Table
 from footfall_env_core.errors import InputError, listed
 
@@ -94,11 +90,7 @@ def _header(table: Table, joint_names: Sequence[str]) -> list[str]:
 
 def _axes(names: Sequence[str], pattern: re.Pattern[str], axes: str) -> list[int]:
     """The columns of these axes, or none unless each is named exactly once."""
-    found = [
-        (match[1], column)
-        for column, name in enumerate(names)
-        if (match := pattern.fullmatch(name))
-    ]
-    return (
-        [dict(found)[axis] for axis in axes] if sorted(a for a, _ in found) == sorted(axes) else []
-    )
+    matches = [(pattern.fullmatch(name), column) for column, name in enumerate(names)]
+    found = [(match[1], column) for match, column in matches if match]
+    is_complete = sorted(axis for axis, _ in found) == sorted(axes)
+    return [dict(found)[axis] for axis in axes] if is_complete else []

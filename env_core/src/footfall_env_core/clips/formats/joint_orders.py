@@ -1,22 +1,24 @@
 """The orders in which other programs list a robot's joints, from its kinematic tree."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from footfall_env_core.scene import Scene
-from footfall_env_core.scene.joint_tree import joint_parents, path_to
+from footfall_env_core.scene.joint_tree import path_to
 
 _ARM_JOINTS, _WRIST_JOINTS = 7, 3
 
 
 def isaac_columns(scene: Scene) -> NDArray[np.intp]:
     """For each of Isaac's breadth-first columns, the depth-first joint that it holds."""
-    return np.argsort([len(chain) for chain in _chains(scene)], kind="stable")
+    return np.argsort([len(chain) for chain in _chains(scene.model)], kind="stable")
 
 
 def wrists(scene: Scene) -> list[int]:
     """The last three joints of each arm, which is a limb of seven joints that bears no foot."""
-    model, chains = scene.model, _chains(scene)
+    model, chains = scene.model, _chains(scene.model)
     feet = {model.body_weldid[model.geom_bodyid[geoms[0]]] for geoms in scene.foot_geoms}
     inner = {joint for chain in chains for joint in chain[:-1]}
     limbs = [chain for chain in chains if chain[-1] not in inner]
@@ -28,8 +30,7 @@ def wrists(scene: Scene) -> list[int]:
     return found
 
 
-def _chains(scene: Scene) -> list[list[int]]:
+def _chains(model: Any) -> list[list[int]]:
     """For each joint, the joints from the root down to it."""
-    parents = joint_parents(scene.model)
     # A clip's columns leave out the free joint.
-    return [[joint - 1 for joint in path_to(parents, end)] for end in range(1, len(parents))]
+    return [[joint - 1 for joint in path_to(model, end)] for end in range(1, model.njnt)]

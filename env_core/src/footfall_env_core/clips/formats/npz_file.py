@@ -10,14 +10,8 @@ from typing import IO, Any
 import numpy as np
 
 from footfall_env_core.clips.clip import FORMAT_VERSION
-from footfall_env_core.clips.formats import foreign, safe_pickle
-from footfall_env_core.clips.formats.recording import (
-    Recording,
-    check_size,
-    columns_by_name,
-    numbers,
-    stored_fps,
-)
+from footfall_env_core.clips.formats import foreign, recording, safe_pickle
+from footfall_env_core.clips.formats.recording import Recording, numbers, stored_fps
 from footfall_env_core.errors import InputError
 
 _NEWEST_MOTRIXLAB_SCHEMA = 1
@@ -33,13 +27,9 @@ def read_npz(path: Path, joint_names: Sequence[str], root_name: str) -> Recordin
     starts_with_root = joints.shape[1] == len(named or joint_names) + 7
     joints = joints[:, 7:] if starts_with_root else joints
     width = joints.shape[1]
-    order: list[int] | slice = slice(None)
-    if named is not None:
-        if len(named) != width:
-            raise InputError(
-                f"it names {len(named)} joints, and {joints_key!r} has {width} columns."
-            )
-        order = columns_by_name(named, joint_names)
+    if named is not None and len(named) != width:
+        raise InputError(f"it names {len(named)} joints, and {joints_key!r} has {width} columns.")
+    order = slice(None) if named is None else recording.columns_by_name(named, joint_names)
     joints = joints[:, order]
     fps = stored_fps(data)
     if "root_quat" in data and "body_pos_w" not in data:
@@ -52,7 +42,6 @@ def read_npz(path: Path, joint_names: Sequence[str], root_name: str) -> Recordin
             numbers(data, "root_quat", 4),
             joints,
             "wxyz",
-            quat_is_named="footfall_format_version" in data,
             joints_are_named=named is not None,
             keys=("'root_pos'", "'root_quat'", "'joint_pos'"),
             is_converted="footfall_format_version" in data,
@@ -93,25 +82,16 @@ def read_npz(path: Path, joint_names: Sequence[str], root_name: str) -> Recordin
 
 def _before_repair(data: Mapping[str, Any], joints: int, order: list[int] | slice) -> Recording:
     qpos = numbers(data, "recorded_qpos", 7 + joints)
-    return Recording(
-        "footfall",
-        stored_fps(data, "recorded_fps"),
-        qpos[:, :3],
-        qpos[:, 3:7],
-        qpos[:, 7:][:, order],
-        "wxyz",
-        quat_is_named=True,
-        joints_are_named=True,
-        is_converted=True,
-        keys=("'recorded_qpos'",) * 3,
-    )
+    parts = qpos[:, :3], qpos[:, 3:7], qpos[:, 7:][:, order]
+    fps, keys = stored_fps(data, "recorded_fps"), ("'recorded_qpos'",) * 3
+    return Recording("footfall", fps, *parts, "wxyz", is_converted=True, keys=keys)
 
 
 def _read_arrays(path: Path) -> dict[str, Any]:
     """The file's arrays by name. Velocities are not needed, so only their names are kept."""
     try:
         with zipfile.ZipFile(path) as archive:
-            check_size(sum(member.file_size for member in archive.infolist()), "unpacked, it")
+            recording.check_size(sum(each.file_size for each in archive.infolist()), "unpacked, it")
             foreign.check_keys([name.removesuffix(".npy") for name in archive.namelist()])
             data: dict[str, Any] = {}
             for member in archive.infolist():
@@ -130,9 +110,8 @@ def _read_arrays(path: Path) -> dict[str, Any]:
 def _read_array(file: IO[bytes], key: str, size: int) -> Any:
     npy = np.lib.format
     is_first_version = npy.read_magic(file) == (1, 0)
-    shape, _, dtype = (
-        npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
-    )(file)
+    read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
+    shape, _, dtype = read_header(file)
     if dtype.hasobject:
         return safe_pickle.load(file)
     if math.prod(shape) * dtype.itemsize > size:

@@ -1,8 +1,9 @@
 """Notices a clip without joint names that was made for another robot."""
 
 import functools
+from dataclasses import replace
 
-from footfall_env_core.clips.formats.trial import Trial, fits_limits_better, slides_less
+from footfall_env_core.clips.formats.trial import Trial
 from footfall_env_core.clips.poser import Poser
 from footfall_env_core.errors import InputError
 from footfall_env_core.physics import Physics
@@ -26,14 +27,13 @@ def check_robot(ours: Trial) -> None:
     for name, scene in scenes.items():
         if len(scene.joint_names) != len(joints):
             continue
-        rival = Trial(ours.recording, Poser(scene), ours.fps, ours.convention)
-        rival = min(
-            (rival.but(joint_order=order) for order in ("mujoco", "isaac")), key=lambda t: t.excess
-        )
-        if fits_limits_better(ours, rival) or slides_less(ours, rival):
+        poser = Poser(scene)
+        rivals = [replace(ours, poser=poser, joint_order=order) for order in ("mujoco", "isaac")]
+        rival = min(rivals, key=lambda trial: trial.excess)
+        if ours.fits_limits_better(rival) or ours.slides_less(rival):
             continue
-        breaks_limits = ours.excess > _SMALL_EXCESS and fits_limits_better(rival, ours)
-        if breaks_limits or slides_less(rival, ours):
+        breaks_limits = ours.excess > _SMALL_EXCESS and rival.fits_limits_better(ours)
+        if breaks_limits or rival.slides_less(ours):
             raise InputError(
                 f"it names no joints, and they fit {name} far better than this robot. Retarget it. "
                 "If it is this robot's after all, say so with --joint-order."

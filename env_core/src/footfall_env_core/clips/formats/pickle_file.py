@@ -107,5 +107,5 @@ def _add_wrists(found: Recording, scene: Scene) -> None:
         if found.format == "gmr":
             found.format = "gmt"
             if found.local_body_pos is None:
-                note += " If it is another robot's, name that with --robot."
+                note += f" {recording.OTHER_ROBOT}"
         found.warnings.append(note)

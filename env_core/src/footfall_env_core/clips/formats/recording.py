@@ -11,6 +11,8 @@ from footfall_env_core import limits
 from footfall_env_core.clips.clip import Doubles, Doubt
 from footfall_env_core.errors import InputError, listed
 
+OTHER_ROBOT = "If it is another robot's, name that with --robot."
+
 
 @dataclass
 class Recording:
@@ -67,16 +69,13 @@ def numbers(data: Mapping[str, Any], key: str, *shape: int | None) -> Any:
 
 
 def stored_fps(data: Mapping[str, Any], key: str = "fps") -> float | None:
-    value = data.get(key)
-    if (
-        isinstance(value, np.ndarray | list | tuple)
-        and len(np.shape(value)) <= 1
-        and np.size(value) == 1
-    ):
+    value: Any = data.get(key)
+    is_flat = isinstance(value, np.ndarray | list | tuple) and len(np.shape(value)) <= 1
+    if is_flat and np.size(value) == 1:
         value = np.ravel(value).tolist()[0]
-    if value is not None and not isinstance(value, int | float):
-        raise InputError(f"{key!r} is not one number.")
-    return value
+    if value is None or isinstance(value, int | float):
+        return value
+    raise InputError(f"{key!r} is not one number.")
 
 
 def plain_name(name: str) -> str:
@@ -89,13 +88,10 @@ def plain_name(name: str) -> str:
 def columns_by_name(found: Sequence[str], wanted: Sequence[str]) -> list[int]:
     """Where each of the robot's joints stands among a file's names."""
     plain = [plain_name(name) for name in found]
-    for problem, names in [
-        ("lacks", [name for name in wanted if plain_name(name) not in plain]),
-        ("repeats", [name for name in wanted if plain.count(plain_name(name)) > 1]),
-    ]:
-        if names:
-            advice = " If it is another robot's, name that with --robot." * (problem == "lacks")
-            raise InputError(f"it {problem} the robot's joint {listed(names, 4)}.{advice}")
+    if lacking := [name for name in wanted if plain_name(name) not in plain]:
+        raise InputError(f"it lacks the robot's joint {listed(lacking, 4)}. {OTHER_ROBOT}")
+    if repeated := [name for name in wanted if plain.count(plain_name(name)) > 1]:
+        raise InputError(f"it repeats the robot's joint {listed(repeated, 4)}.")
     return [plain.index(plain_name(name)) for name in wanted]
 
 

@@ -99,14 +99,12 @@ class _Unpickler(pickle.Unpickler):
 def load(file: IO[bytes]) -> Any:
     """The pickled value. Arrays are restored at the top, and in two levels of dictionaries."""
     try:
-        loaded = _Unpickler(file).load()
+        return _restored(_Unpickler(file).load(), depth=2)
     except InputError:
         raise
     except Exception as error:  # A damaged pickle can raise anything.
-        raise InputError(
-            f"it is a truncated or damaged pickle ({error or type(error).__name__})."
-        ) from None
-    return _restored(loaded, depth=2)
+        cause = error or type(error).__name__
+        raise InputError(f"it is a truncated or damaged pickle ({cause}).") from None
 
 
 def _restored(value: Any, depth: int = 0) -> Any:

@@ -1,8 +1,9 @@
 """Reads a recording under one convention, and measures how well the result fits the robot."""
 
 import math
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -18,30 +19,22 @@ _UPRIGHT_TILT = 0.15  # 45 degrees
 _NEAR_GROUND = 0.12  # m
 
 
-class Convention(NamedTuple):
+@dataclass(frozen=True)
+class Trial:
+    recording: Recording
+    poser: Poser
+    fps: float
     quaternions: str
     joint_order: str = "mujoco"
     up: str = "z"
 
-
-class Trial:
-    def __init__(
-        self, recording: Recording, poser: Poser, fps: float, convention: Convention
-    ) -> None:
-        self.recording, self.poser, self.fps, self.convention = recording, poser, fps, convention
-        last = len(recording.root_pos) - 2
-        self._frames = np.unique(np.linspace(0, last, _FRAMES_COMPARED).astype(int))
-
-    def but(self, **changes: str) -> "Trial":
-        return Trial(self.recording, self.poser, self.fps, self.convention._replace(**changes))
-
     def qpos(self, frames: Any = slice(None)) -> Doubles:
-        recording, (quaternions, joint_order, up) = self.recording, self.convention
-        quat = recording.root_quat[frames][:, [quaternions.index(axis) for axis in "wxyz"]]
-        order = np.argsort(isaac_columns(self.poser.scene)) if joint_order == "isaac" else np.s_[:]
+        recording, is_isaac = self.recording, self.joint_order == "isaac"
+        quat = recording.root_quat[frames][:, [self.quaternions.index(axis) for axis in "wxyz"]]
+        order = np.argsort(isaac_columns(self.poser.scene)) if is_isaac else np.s_[:]
         parts = (recording.root_pos[frames], quat, recording.joint_pos[frames][:, order])
         qpos = np.concatenate(parts, axis=1, dtype=np.float64)
-        if up == "y":
+        if self.up == "y":
             qpos[:, :3] = qpos[:, [0, 2, 1]] * (1, -1, 1)
             qpos[:, 3:7] = rotations.multiply(_Y_TO_Z, qpos[:, 3:7])
         norm = np.linalg.norm(qpos[:, 3:7], axis=1, keepdims=True)
@@ -53,13 +46,12 @@ class Trial:
     def excess(self) -> float:
         """How far the joints of a frame are past their limits, in rad, summed."""
         joints = self.qpos(self._frames)[:, 7:]
-        low, high = self.poser.robot[0]["joint_limits"].T
-        return float(np.abs(joints - joints.clip(low, high)).sum(axis=1).mean())
+        return float(np.abs(joints - self.poser.within_limits(joints)).sum(axis=1).mean())
 
     @cached_property
     def sliding(self) -> float:
         """The median speed of the slowest foot, in m/s."""
-        feet = self.poser.robot[0]["foot_body"]
+        feet = self.poser.feet
         (after,) = self.poser.derive(["body_pos_w"], self.qpos(self._frames + 1), only=feet)
         moves = np.linalg.norm(after - self._bodies[:, feet], axis=-1)
         return self.fps * float(np.median(moves.min(axis=1)))
@@ -81,11 +73,17 @@ class Trial:
     def stands(self) -> bool:
         return self.is_upright and self.is_on_ground
 
+    def fits_limits_better(self, other: "Trial") -> bool:
+        return self.excess < 0.25 * other.excess - 0.01
+
+    def slides_less(self, other: "Trial") -> bool:
+        return self.sliding < 0.5 * other.sliding - 0.01
+
     @cached_property
     def body_error(self) -> float | None:
         """The mean distance from the file's own body positions in m, if it has enough of them."""
         recording, names = self.recording, self.poser.scene.body_names
-        ours = self._bodies if self.convention.up == "z" else self.but(up="z")._bodies
+        ours = self._bodies if self.up == "z" else replace(self, up="z")._bodies
         shared = [(i, name) for i, name in enumerate(recording.body_names or ()) if name in names]
         if recording.local_body_pos is not None and len(shared) > 2:
             theirs = recording.local_body_pos[self._frames][:, [i for i, _ in shared]]
@@ -103,16 +101,13 @@ class Trial:
         return float(_distances(theirs, ours).min(axis=2).mean()) if theirs.shape[1] > 2 else None
 
     @cached_property
+    def _frames(self) -> Any:
+        last = len(self.recording.root_pos) - 2
+        return np.unique(np.linspace(0, last, _FRAMES_COMPARED).astype(int))
+
+    @cached_property
     def _bodies(self) -> Any:
         return self.poser.derive(["body_pos_w"], self.qpos(self._frames))[0]
-
-
-def fits_limits_better(one: Trial, other: Trial) -> bool:
-    return one.excess < 0.25 * other.excess - 0.01
-
-
-def slides_less(one: Trial, other: Trial) -> bool:
-    return one.sliding < 0.5 * other.sliding - 0.01
 
 
 def _distances(first: Any, second: Any) -> Any:

@@ -1,6 +1,7 @@
 """The robot's kinematics and collision shapes, over all the frames of a clip."""
 
 import itertools
+import math
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,10 +11,11 @@ import numpy as np
 from footfall_env_core.clips.clip import Doubles
 from footfall_env_core.rotations import to_matrix
 from footfall_env_core.scene import Scene, build_scene
-from footfall_env_core.scene.joint_tree import joint_above, joint_parents, path_to
+from footfall_env_core.scene.joint_tree import joint_above, path_to
 from footfall_env_core.scene.model_files import mesh_arrays
 
 _SOLE_THICKNESS = 0.005  # m: points this near the ground in the default pose make up a sole
+_GRID = np.array([at for at in itertools.product(range(-3, 4), repeat=3) if math.gcd(*at) == 1])
 
 
 class Pose(NamedTuple):
@@ -33,7 +35,7 @@ class Knee(NamedTuple):
 
 
 class Hull(NamedTuple):
-    """Collision shapes as balls fixed to their body. Its lowest point is on one of them."""
+    """Collision shapes as balls fixed to their body, one of which has the shapes' lowest point."""
 
     body: int
     points: Doubles
@@ -61,26 +63,20 @@ class Skeleton:
         self._others = [_hull(model, [geom]) for geom in sorted(others)]
         self.sole_normals = [_sole_normal(foot, scene.standing) for foot in self.feet]
         # For each foot, which joints move it.
-        parents = joint_parents(model)
-        paths = [path_to(parents, joint_above(model, foot[0])) for foot in scene.foot_geoms]
+        paths = [path_to(model, joint_above(model, foot[0])) for foot in scene.foot_geoms]
         self.legs = np.array([np.isin(np.arange(1, model.njnt), path) for path in paths])
-        is_limited = model.jnt_limited[1:, None].astype(bool)
-        self.low, self.high = np.where(is_limited, model.jnt_range[1:], (-np.inf, np.inf)).T
+        ranges = np.where(model.jnt_limited[1:, None], model.jnt_range[1:], (-np.inf, np.inf))
+        self.low, self.high = ranges.T
         pairs = zip(self.feet, self.legs, strict=True)
         self.knees = [knee for foot, leg in pairs if (knee := _knee(foot, leg, scene.standing))]
 
     def pose(self, qpos: Doubles) -> Pose:
-        pos, rot, anchors, axes, centres = self._fields(
-            qpos, "xpos", "xmat", "xanchor", "xaxis", "xipos"
-        )
+        names = ("xpos", "xmat", "xanchor", "xaxis", "xipos")
+        pos, rot, anchors, axes, centres = self._fields(qpos, *names)
         feet = [foot.body for foot in self.feet]
-        return Pose(
-            pos[:, feet],
-            rot[:, feet].reshape(len(qpos), -1, 3, 3),
-            anchors[:, 1:],
-            axes[:, 1:],
-            np.average(centres, axis=1, weights=self.model.body_mass),
-        )
+        foot_rot = rot[:, feet].reshape(len(qpos), -1, 3, 3)
+        centre = np.average(centres, axis=1, weights=self.model.body_mass)
+        return Pose(pos[:, feet], foot_rot, anchors[:, 1:], axes[:, 1:], centre)
 
     def heights(self, qpos: Doubles) -> tuple[Doubles, Doubles]:
         """The lowest point of each foot, as (frames, feet), and that of all other shapes."""
@@ -120,25 +116,22 @@ def _balls(model: Any, geom: int) -> tuple[Doubles, float]:
     Exact for spheres, capsules and boxes. Other shapes give their extremes in 290 directions.
     """
     size = model.geom_size[geom]
-    grid = np.array(
-        [at for at in itertools.product(range(-3, 4), repeat=3) if np.gcd.reduce(at) == 1]
-    )
     match mujoco.mjtGeom(model.geom_type[geom]):
         case mujoco.mjtGeom.mjGEOM_SPHERE:
             return np.zeros((1, 3)), size[0]
         case mujoco.mjtGeom.mjGEOM_CAPSULE:
             return np.array([(0, 0, -size[1]), (0, 0, size[1])]), size[0]
         case mujoco.mjtGeom.mjGEOM_BOX:
-            points = np.where(grid < 0, -size, size)
+            points = np.where(_GRID < 0, -size, size)
         case mujoco.mjtGeom.mjGEOM_CYLINDER:
-            bearing = np.arctan2(grid[:, 1], grid[:, 0])
+            bearing = np.arctan2(_GRID[:, 1], _GRID[:, 0])
             rim = size[0] * np.cos(bearing), size[0] * np.sin(bearing)
-            points = np.stack([*rim, np.copysign(size[1], grid[:, 2])], axis=1)
+            points = np.stack([*rim, np.copysign(size[1], _GRID[:, 2])], axis=1)
         case mujoco.mjtGeom.mjGEOM_ELLIPSOID:
-            points = size**2 * grid / np.linalg.norm(size * grid, axis=1, keepdims=True)
+            points = size**2 * _GRID / np.linalg.norm(size * _GRID, axis=1, keepdims=True)
         case _:
             vertices, _ = mesh_arrays(model, model.geom_dataid[geom])
-            points = vertices[np.argmax(vertices @ grid.T, axis=0)].astype(float)
+            points = vertices[np.argmax(vertices @ _GRID.T, axis=0)].astype(float)
     return np.unique(points, axis=0), 0.0
 
 
@@ -154,9 +147,8 @@ def _knee(foot: Hull, leg: Any, standing: Any) -> Knee | None:
     middle = np.linalg.norm([thighs, shanks], axis=-1).min(axis=0).argmax()
     joint, thigh, shank = int(joints[middle]), thighs[middle], shanks[middle]
     axis = standing.xaxis[1 + joint]
-    bend = np.arctan2(
-        np.cross(thigh, shank) @ axis, thigh @ shank - (thigh @ axis) * (shank @ axis)
-    )
+    along = thigh @ shank - (thigh @ axis) * (shank @ axis)
+    bend = np.arctan2(np.cross(thigh, shank) @ axis, along)
     return Knee(joint, standing.qpos[7 + joint] - bend, np.sign(bend)) if abs(bend) > 0.1 else None
 
 

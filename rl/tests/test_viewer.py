@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from footfall_env_backends.engines import mujoco as engine
-from footfall_env_core import load_task
+from footfall_env_core import load_task, make
 from footfall_rl.commands.run_options import read_run
 from footfall_rl.playback.player import Player
 from footfall_rl.runs.policy import TrainedPolicy
@@ -28,8 +28,11 @@ def watch(monkeypatch):
     def holding(spec):
         return lambda obs: obs.new_zeros(len(obs), spec.num_actions)
 
+    def make_env(task, backend, seed):
+        return make(task, backend=backend, num_envs=1, seed=seed, threads=1)
+
     def start(task=None, backend="mujoco"):
-        policy = SimpleNamespace(actor=holding)
+        policy = SimpleNamespace(actor=holding, config=SimpleNamespace(make_env=make_env))
         if task is None:
             folder, config = read_run(SimpleNamespace(run=None, threads=None))
             policy, task = TrainedPolicy.of_checkpoint(folder, config), config.env

@@ -39,7 +39,7 @@ def encode(
 
 
 def _write_gif(frames: Iterable[NDArray[np.uint8]], raw: str, colours: int, folder: str) -> None:
-    """One palette for all frames takes two passes. The frames wait on disk, not in memory."""
+    """Write a GIF in two passes, for one palette. The frames wait on disk, not in memory."""
     histogram = Histogram()
 
     def counted() -> Iterator[NDArray[np.uint8]]:
@@ -57,7 +57,7 @@ def _write_gif(frames: Iterable[NDArray[np.uint8]], raw: str, colours: int, fold
 
 
 def _ffmpeg(arguments: str, folder: str, frames: Iterable[NDArray[np.uint8]] = ()) -> None:
-    """imageio-ffmpeg's own writer ignores the exit status, and so would keep a broken file."""
+    """Run ffmpeg. imageio-ffmpeg's writer ignores the exit status, and so keeps a broken file."""
     command = [imageio_ffmpeg.get_ffmpeg_exe(), "-v", "error", *arguments.split()]
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         ffmpeg = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=log, cwd=folder)

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from footfall_env_core.rotations import to_matrix
-from footfall_rl.playback.arrows import Arrows
+from footfall_env_core.vectors import norm
 from footfall_rl.playback.camera import bounding_sphere
 from footfall_rl.playback.player import Player
-from footfall_rl.playback.plots import LivePlot
+from footfall_rl.playback.widgets import Arrows, LivePlot
 
 _COMMANDED_RGB, _ACTUAL_RGB, _FORCE_RGB = (30, 170, 70), (30, 110, 240), (240, 90, 20)
 _UNMEASURED = "not measured"
@@ -53,9 +53,7 @@ class Instruments:
             self.actual.value = _as_text(player.velocity)
             self.commanded.value = "none in this task" if command is None else _as_text(command)
             for foot, text in enumerate(self.forces):
-                text.value = (
-                    _UNMEASURED if forces is None else f"{np.linalg.norm(forces[foot]):.0f}"
-                )
+                text.value = _UNMEASURED if forces is None else f"{norm(forces[foot]):.0f}"
         if self._steps % max(1, round(_PLOT_S / step_s)) == 0:
             self.rewards.draw()
             self.torques.draw()
@@ -93,9 +91,8 @@ class Instruments:
             if not has_sensor:
                 engine = self._player.env.backend.capabilities().engine
                 _note(gui, f"{engine} has no contact sensor. This is all force on a foot's link.")
-            self.forces = [
-                gui.add_text(name, _UNMEASURED, disabled=True) for name in self._sensors.foot_names
-            ]
+            feet = self._sensors.foot_names
+            self.forces = [gui.add_text(foot, _UNMEASURED, disabled=True) for foot in feet]
         self.show_arrows = gui.add_checkbox("arrows", True)
 
     def _add_plots(self, gui: Any) -> None:

@@ -29,7 +29,7 @@ class Stage(ABC):
     ) -> None:
         self._model, self._data, self._step_s = model, mujoco.MjData(model), step_s
         logging.getLogger("websockets.server").addFilter(_is_worth_logging)
-        with refusing_foreign_origins(host), redirect_stdout(io.StringIO()):  # its banner
+        with refusing_foreign_origins(host), redirect_stdout(io.StringIO()):  # viser's banner
             self.server = server = viser.ViserServer(host, port, label="Footfall", verbose=False)
         server.gui.configure_theme(show_logo=False, show_share_button=False)
         height = float(scene.standing_qpos[2])
@@ -60,7 +60,7 @@ class Stage(ABC):
                 self._pose(self._ghost, ghost_qpos)
 
     def close(self) -> None:
-        with redirect_stdout(io.StringIO()):  # its farewell
+        with redirect_stdout(io.StringIO()):  # viser's message on stopping
             self.server.stop()
 
     def _add_ground(self, terrain: Terrain) -> None:

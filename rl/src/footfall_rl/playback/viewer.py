@@ -22,7 +22,17 @@ class Viewer(Stage):
         self._player = player
         # The browser's events arrive on other threads, and the env belongs to this one.
         self._requests: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
-        self._add_controls()
+        gui = self.server.gui
+        axes = zip(_AXES, player.command_limits or (), player.command, strict=False)
+        self.sliders = [
+            gui.add_slider(axis, -limit, limit, 0.05, float(np.clip(start, -limit, limit)))
+            for axis, limit, start in axes
+        ]
+        self._falls = gui.add_number("falls", 0, disabled=True)
+        self.paused = gui.add_checkbox("paused", False)
+        actions = {"Push": player.push, "Reset": player.reset}
+        for label, action in (({"Stop": self._stop} if self.sliders else {}) | actions).items():
+            gui.add_button(label).on_click(lambda _, act=action: self._requests.put(act))
         self.instruments = Instruments(self.server, player)
 
     def advance(self) -> None:
@@ -38,20 +48,6 @@ class Viewer(Stage):
             self.show(player.qpos, player.reference_qpos, ground)
             self.instruments.draw()
         self._falls.value = player.falls
-
-    def _add_controls(self) -> None:
-        gui, player = self.server.gui, self._player
-        self.sliders = [
-            gui.add_slider(axis, -limit, limit, 0.05, float(np.clip(start, -limit, limit)))
-            for axis, limit, start in zip(
-                _AXES, player.command_limits or (), player.command, strict=False
-            )
-        ]
-        self._falls = gui.add_number("falls", 0, disabled=True)
-        self.paused = gui.add_checkbox("paused", False)
-        actions = {"Push": player.push, "Reset": player.reset}
-        for label, action in (({"Stop": self._stop} if self.sliders else {}) | actions).items():
-            gui.add_button(label).on_click(lambda _, act=action: self._requests.put(act))
 
     def _stop(self) -> None:
         for slider in self.sliders:

@@ -91,20 +91,16 @@ def _with_meshes(scene: Scene, path: Path) -> Any:
         while source.body_parentid[body] and source.body(body).name not in scene.body_names:
             body = source.body_parentid[body]
         name = source.body(body).name if source.body_parentid[body] else scene.body_names[0]
-        _copy_mesh(spec, name, source, posed, geom, body)
+        vertices, faces = mesh_arrays(source, source.geom_dataid[geom])
+        in_world = vertices @ posed.geom_xmat[geom].reshape(3, 3).T + posed.geom_xpos[geom]
+        in_body = (in_world - posed.xpos[body]) @ posed.xmat[body].reshape(3, 3)
+        material = source.geom_matid[geom]
+        rgba = source.geom_rgba[geom] if material < 0 else source.mat_rgba[material]
+        _add_mesh(spec, name, in_body, faces, rgba)
         dressed.add(name)
     for shape, name in shapes:
         shape.group = HIDDEN_GROUP if name in dressed else 0
     return spec
-
-
-def _copy_mesh(spec: Any, name: str, source: Any, posed: Any, geom: int, body: int) -> None:
-    vertices, faces = mesh_arrays(source, source.geom_dataid[geom])
-    in_world = vertices @ posed.geom_xmat[geom].reshape(3, 3).T + posed.geom_xpos[geom]
-    in_body = (in_world - posed.xpos[body]) @ posed.xmat[body].reshape(3, 3)
-    material = source.geom_matid[geom]
-    rgba = source.geom_rgba[geom] if material < 0 else source.mat_rgba[material]
-    _add_mesh(spec, name, in_body, faces, rgba)
 
 
 def _add_mesh(spec: Any, body: str, vertices: Any, faces: Any, rgba: Any) -> Any:

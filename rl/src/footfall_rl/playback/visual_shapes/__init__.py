@@ -19,10 +19,8 @@ from footfall_env_core.system.text_files import read_toml
 from footfall_rl.playback.visual_shapes.loft import Loft, Mesh
 
 _FOLDER = Path(__file__).parent
-_GEOMETRY = (
-    *("body_parentid", "body_pos", "body_quat", "jnt_axis", "jnt_pos"),
-    *("geom_bodyid", "geom_type", "geom_size", "geom_pos", "geom_quat"),
-)
+_LINK_FIELDS = ("body_parentid", "body_pos", "body_quat", "jnt_axis", "jnt_pos")
+_SHAPE_FIELDS = ("geom_bodyid", "geom_type", "geom_size", "geom_pos", "geom_quat")
 
 
 class _Part(Loft, kw_only=True):
@@ -53,9 +51,9 @@ def is_built_in(scene: Scene, name: str) -> bool:
     if name not in robot_names():
         return False
     ours = build_scene(load_robot(name), Physics())
-    return scene.body_names == ours.body_names and all(
-        _close(_of_robot(scene.model, field), _of_robot(ours.model, field)) for field in _GEOMETRY
-    )
+    found, wanted = _geometry(scene.model), _geometry(ours.model)
+    is_comparable = scene.body_names == ours.body_names and found.shape == wanted.shape
+    return is_comparable and np.allclose(found, wanted, atol=1e-4)  # MJCF keeps six digits.
 
 
 def visual_shapes(name: str, body_names: tuple[str, ...]) -> list[VisualShape]:
@@ -74,10 +72,7 @@ def visual_shapes(name: str, body_names: tuple[str, ...]) -> list[VisualShape]:
     ]
 
 
-def _of_robot(model: Any, field: str) -> Any:
-    values = getattr(model, field)
-    return values[model.geom_bodyid > 0] if field.startswith("geom") else values
-
-
-def _close(a: Any, b: Any) -> bool:
-    return bool(a.shape == b.shape and np.allclose(a, b, atol=1e-4))  # MJCF keeps six digits.
+def _geometry(model: Any) -> NDArray[np.float64]:
+    """The numbers that place a robot's links and shapes, end to end."""
+    shapes = [getattr(model, field)[model.geom_bodyid > 0] for field in _SHAPE_FIELDS]
+    return np.concatenate([*(getattr(model, field) for field in _LINK_FIELDS), *shapes], axis=None)

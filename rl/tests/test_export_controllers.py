@@ -9,6 +9,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -60,8 +61,9 @@ def random_policy(task, gain=1.0):
         layer.weight *= gain
         return layer
 
-    config, checkpoint = SimpleNamespace(env=task, task="random"), Path("run/checkpoints/0.pt")
-    facts = {"checkpoint": checkpoint, "env_steps": 0, "reached": {}}
+    make_env = partial(make, backend="mujoco", num_envs=1, threads=1)
+    config = SimpleNamespace(env=task, task="random", make_env=make_env)
+    facts = {"checkpoint": Path("run/checkpoints/0.pt"), "env_steps": 0, "reached": {}}
     return SimpleNamespace(config=config, task=task, actor=actor, **facts)
 
 
@@ -75,9 +77,9 @@ def export_task(task, form, path, clip=None, gain=1.0, **options):
 def built(policy, form, clip=None):
     """An export's content, and its check."""
     from footfall_rl.deploy.export.check import run_trial
-    from footfall_rl.deploy.export.controllers import choose_stick
     from footfall_rl.deploy.export.interface import Interface
     from footfall_rl.deploy.export.replay import Replay
+    from footfall_rl.deploy.export.stick import choose_stick
 
     replay = Replay(policy.config, policy.config.env)
     with replay.env:
@@ -209,7 +211,7 @@ def test_a_policy_that_does_not_stop_is_refused(tmp_path, monkeypatch, capsys):
 
 def test_a_stored_run_is_told_how_far_its_targets_pass_the_limits(g1_walk, tmp_path):
     from footfall_rl.deploy.export.check import run_trial
-    from footfall_rl.deploy.export.stops import overshoot_notes
+    from footfall_rl.deploy.export.interface import overshoot_notes
 
     def notes(interface, *parts):
         return overshoot_notes(interface, run_trial(interface, *parts, None).targets)

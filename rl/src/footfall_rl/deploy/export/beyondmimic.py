@@ -9,9 +9,9 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from footfall_env_core.errors import InputError, listed
+from footfall_env_core.errors import InputError, UnsupportedError, listed
 from footfall_env_core.state import Values
-from footfall_rl.deploy.export.graph import ControllerGraph, refusal
+from footfall_rl.deploy.export.graph import ControllerGraph
 from footfall_rl.deploy.export.interface import SIGNATURE, Interface
 from footfall_rl.deploy.export.onnx_model import to_onnx
 from footfall_rl.deploy.readers.beyondmimic import BeyondMimicController
@@ -48,8 +48,8 @@ class _WithClip(nn.Module):
 
 def build(interface: Interface, clips: Sequence[str]) -> bytes:
     if reasons := _obstacles(interface):
-        raise refusal("beyondmimic", *reasons)
-    graph = ControllerGraph(interface, _TERMS, "beyondmimic")
+        raise UnsupportedError("; ".join(reasons))
+    graph = ControllerGraph(interface, _TERMS)
     if len(clips) > 1:
         raise InputError(f"the model holds one clip. Choose with --clip from: {listed(clips, 30)}.")
     if set(graph.inputs) not in (set(_FIXED_ORDER), set(_FIXED_ORDER) - _ESTIMATED):
@@ -89,8 +89,5 @@ def _obstacles(interface: Interface) -> list[str]:
     if not math.isclose(dt := interface.spec.control_dt, 0.02):
         reasons.append(f"its control_dt is {dt:g} s, and the controller steps at 0.02")
     # RoboJuDo keeps none, and the code that would stack it in the other controller is closed.
-    return reasons + [
-        f"the observation {name!r} has a history"
-        for name, term in interface.observations.items()
-        if term.history > 1
-    ]
+    stacked = [name for name, term in interface.observations.items() if term.history > 1]
+    return reasons + [f"the observation {name!r} has a history" for name in stacked]

@@ -63,7 +63,7 @@ class Releases(NamedTuple):
 def run_trial(
     interface: Interface, replay: Replay, read: Reader, stick: Stick | None, clip: str | None
 ) -> Trial:
-    """Play a clip, or else follow the stick. It raises if the files are not the trained policy."""
+    """Play a clip, or else follow the stick. Raise unless the files are the trained policy."""
     dt, frames = interface.spec.control_dt, interface.clips[clip] if clip else None
     robot = Robot(interface.scene.xml, *_start(interface, replay, frames))
     controller = read(robot)
@@ -80,10 +80,10 @@ def run_trial(
         positions = _positions(_STICK, dt)
     else:
         positions = np.zeros((len(frames) + _STEPS_PAST_CLIP, 3))
-    moments = _drive(robot, controller, positions, stick, frames)
-    replayed = replay.run(Policy(interface.actor, interface.spec), moments)
+    moments = _drive(controller, positions, stick, frames)
+    asked, fallen, metrics = replay.run(Policy(interface.actor, interface.spec), moments)
     targets = np.array([moment.target for moment in moments[:-1]])
-    errors = np.abs(replayed.targets - targets)
+    errors = np.abs(asked - targets)
     if (misses := np.argwhere(~(errors <= _LARGEST_ERROR))).size:
         step, joint = misses[0]
         terms = (*interface.observations.items(), *interface.events.items())
@@ -95,10 +95,7 @@ def run_trial(
         )
     if robot.diverged:
         raise _failure("the simulation diverged")
-    fell_at_s = (
-        round(float(replayed.fallen.argmax() + 1) * dt, 6) if replayed.fallen.any() else None
-    )
-    metrics = {name: float(values.mean()) for name, values in replayed.metrics.items()}
+    fell_at_s = round((fallen.index(True) + 1) * dt, 6) if any(fallen) else None
     seconds = round(len(errors) * dt, 6)
     return Trial(clip, seconds, float(errors.max()), fell_at_s, metrics, targets)
 
@@ -114,7 +111,7 @@ def release_stick(interface: Interface, replay: Replay, read: Reader, stick: Sti
         positions = _positions(((held_s, _HELD[index % len(_HELD)]), (wait_s, (0, 0, 0))), dt)
         qpos = interface.scene.standing_qpos
         robot = Robot(interface.scene.xml, qpos, np.zeros(len(qpos) - 1))
-        moments = _drive(robot, read(robot), positions, stick, None)
+        moments = _drive(read(robot), positions, stick, None)
         drift = moments[-1].qpos[:2] - moments[-1 - round(_STILL_S / dt)].qpos[:2]
         if robot.diverged or replay.has_fallen(moments[::-_JUDGED_EVERY]):
             fell += 1
@@ -139,26 +136,18 @@ def _positions(script: Sequence[tuple[float, Sequence[float]]], dt: float) -> Va
 
 
 def _drive(
-    robot: Robot,
-    controller: Controller,
-    positions: Values,
-    stick: Stick | None,
-    frames: range | None,
+    controller: Controller, positions: Values, stick: Stick | None, frames: range | None
 ) -> list[Moment]:
-    moments = []
+    robot, moments = controller.robot, []
     for position in positions:
         controller.step(position)
         qpos = robot.qpos.copy()
         qpos[:3] -= controller.shift
-        moments.append(
-            Moment(
-                *_turned(qpos, robot.qvel, -controller.turn),  # into the clip's world
-                command=np.zeros(3) if stick is None else stick.command(position),
-                phase=controller.phase + PHASE_OFFSET,
-                frame=0 if frames is None else frames[min(controller.frame, len(frames) - 1)],
-                target=robot.target.copy(),
-            )
-        )
+        state = _turned(qpos, robot.qvel, -controller.turn)  # into the clip's world
+        command = np.zeros(3) if stick is None else stick.command(position)
+        phase = controller.phase + PHASE_OFFSET
+        frame = 0 if frames is None else frames[min(controller.frame, len(frames) - 1)]
+        moments.append(Moment(*state, command, phase, frame, robot.target.copy()))
         robot.run(controller.dt)
     return moments
 

@@ -85,12 +85,6 @@ class WithOwnClock(nn.Module):
         return actions, torch.cat([own, *kept], dim=1)
 
 
-def brakes(interface: Interface) -> bool:
-    """Whether the actor sees a clock that runs on after the command to stand."""
-    clocks = with_role(interface.observations, "clock")
-    return bool(clocks and interface.clock and interface.clock.braking_cycles)
-
-
 def own_clock_refusal(cause: str) -> UnsupportedError:
     return UnsupportedError(
         f"the model cannot keep this policy's gait clock, since {cause}. Pass --external-clock, "

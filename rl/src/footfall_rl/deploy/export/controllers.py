@@ -11,19 +11,16 @@ import numpy as np
 
 from footfall_env_core.clips.from_standing import blend_with_standing
 from footfall_env_core.clips.poser import Poser
-from footfall_env_core.errors import InputError, RunError, unknown_name
+from footfall_env_core.errors import InputError, RunError, UnsupportedError, unknown_name
 from footfall_env_core.motion.clip_options import ClipOptions
 from footfall_env_core.settings import flatten, override
 from footfall_env_core.system.outputs import write_output, write_output_folder
 from footfall_env_core.system.progress import phase
-from footfall_env_core.term import with_role
 from footfall_rl.deploy.export import beyondmimic, unitree
 from footfall_rl.deploy.export.check import Releases, Trial, release_stick, run_trial
-from footfall_rl.deploy.export.interface import Interface
+from footfall_rl.deploy.export.interface import Interface, overshoot_notes
 from footfall_rl.deploy.export.replay import Replay
-from footfall_rl.deploy.export.stick import Stick
-from footfall_rl.deploy.export.stops import overshoot_notes
-from footfall_rl.deploy.readers.robot import Reader
+from footfall_rl.deploy.export.stick import Stick, choose_stick
 from footfall_rl.runs.policy import TrainedPolicy
 from footfall_rl.runs.snapshot.stored import write_files
 
@@ -54,18 +51,16 @@ def export_for_controller(
             interface = Interface(policy, replay.env)
             clips, stick = _choose_clips(interface, clip), choose_stick(interface, full_stick)
             blended = {name: blends[index] for index, name in enumerate(interface.clips)}
-            content: bytes | dict[str, bytes]
-            with phase("Exporting"):
-                if format_name == "unitree":
-                    content, readers = unitree.build(interface, clips, stick), unitree.readers
-                    write_files(draft := Path(scratch, "draft"), content)
-                else:
-                    content, readers = beyondmimic.build(interface, clips), beyondmimic.readers
-                    (draft := Path(scratch, "draft")).write_bytes(content)
-            checks = []
+            draft, checks = Path(scratch, "draft"), []
+            content = _build(format_name, interface, clips, stick, draft)
+            readers = unitree.readers if format_name == "unitree" else beyondmimic.readers
             for name in clips or (None,):
                 for controller, read in readers(draft, name).items():
-                    checks.append(_check(interface, replay, controller, read, stick, name))
+                    with phase(f"Checking {name or 'the files'} under the rules of {controller}"):
+                        trial, releases = run_trial(interface, replay, read, stick, name), None
+                        if stick is not None and trial.fell_at_s is None:
+                            releases = release_stick(interface, replay, read, stick)
+                    checks.append(Check(controller, trial, releases))
                     if not allow_falls:
                         _refuse_falls(checks[-1], bool(name and blended[name]))
     notes = [f"This is {interface.origin}.", *unitree.stick_notes(interface, stick)]
@@ -83,14 +78,22 @@ def export_for_controller(
     return Export(files, checks, notes)
 
 
-def choose_stick(interface: Interface, full_stick: Sequence[float] | None) -> Stick | None:
-    """The stick's range of commands, or None for a policy that no stick steers."""
-    is_steered = any(with_role(interface.observations, role) for role in ("command", "clock"))
-    if is_steered and (limits := interface.command_limits) is not None:
-        return Stick.within(limits, full_stick)
-    if full_stick is not None:
-        raise InputError("this policy takes no commands, so leave out --full-stick.")
-    return None
+def _build(
+    format_name: str, interface: Interface, clips: list[str], stick: Stick | None, draft: Path
+) -> bytes | dict[str, bytes]:
+    """The export's one file or its folder's files, which are also written to `draft`."""
+    try:
+        with phase("Exporting"):
+            if format_name == "unitree":
+                write_files(draft, files := unitree.build(interface, clips, stick))
+                return files
+            draft.write_bytes(model := beyondmimic.build(interface, clips))
+            return model
+    except UnsupportedError as reasons:
+        raise UnsupportedError(
+            f"--format {format_name} cannot carry this policy: {reasons}. "
+            "--format onnx takes any policy, for a controller of your own."
+        ) from None
 
 
 def _replay_from_standing(policy: TrainedPolicy, scratch: Path) -> tuple[Replay, list[str]]:
@@ -109,21 +112,6 @@ def _replay_from_standing(policy: TrainedPolicy, scratch: Path) -> tuple[Replay,
     override(task.motion, flatten(ClipOptions()) | {"files": [str(scratch)], "repair": False})
     with warnings.catch_warnings(action="ignore"):  # The first replay has given them.
         return Replay(policy.config, task), blends
-
-
-def _check(
-    interface: Interface,
-    replay: Replay,
-    controller: str,
-    read: Reader,
-    stick: Stick | None,
-    clip: str | None,
-) -> Check:
-    with phase(f"Checking {clip or 'the files'} under the rules of {controller}"):
-        trial = run_trial(interface, replay, read, stick, clip)
-        if stick is None or trial.fell_at_s is not None:
-            return Check(controller, trial, None)
-        return Check(controller, trial, release_stick(interface, replay, read, stick))
 
 
 def _refuse_falls(check: Check, is_blended: bool) -> None:

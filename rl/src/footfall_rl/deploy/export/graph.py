@@ -40,15 +40,11 @@ class ControllerGraph(nn.Module):
     """
 
     def __init__(
-        self,
-        interface: Interface,
-        terms: Mapping[str, str],
-        format_name: str,
-        stick: Stick | None = None,
+        self, interface: Interface, terms: Mapping[str, str], stick: Stick | None = None
     ) -> None:
         super().__init__()
         if reasons := _obstacles(interface, terms):
-            raise refusal(format_name, *reasons)
+            raise UnsupportedError("; ".join(reasons))
         _warn_of_delays(interface)
         self.actor, self._clock, self._lead_s = interface.actor, interface.clock, interface.lead_s
         self._stick, self._dt = stick, interface.spec.control_dt
@@ -71,20 +67,14 @@ class ControllerGraph(nn.Module):
         self.width = sum(self._sizes)
 
     def forward(self, obs: Tensor) -> Tensor:
-        signals = {
-            signal: columns.reshape(part.history, part.width)
-            for (signal, part), columns in zip(
-                self.inputs.items(), torch.split(obs, self._sizes, dim=1), strict=True
-            )
-        }
+        parts = zip(self.inputs.items(), torch.split(obs, self._sizes, dim=1), strict=True)
+        signals = {name: flat.reshape(part.history, part.width) for (name, part), flat in parts}
         if "command" in signals and self._stick is not None:
             signals["command"] = self._stick.outside_dead_zone(signals["command"])
-        seen = [
-            self._readings(term, signals)[-term.history :].reshape(1, -1)
-            for term in self._observations
-        ]
+        readings = (self._readings(term, signals)[-term.history :] for term in self._observations)
+        seen = torch.cat([rows.reshape(1, -1) for rows in readings], dim=1)
         # The env clips before it shows the last action. A controller shows the raw output.
-        output = torch.clamp(self.actor(torch.cat(seen, dim=1)), *self._action_bounds)
+        output = torch.clamp(self.actor(seen), *self._action_bounds)
         if self._lead_s is not None:
             pose, speed = torch.chunk(signals["reference"][-1], 2)
             output = output + (pose + self._lead_s * speed - self._default_pose) / self._scale
@@ -105,13 +95,6 @@ class ControllerGraph(nn.Module):
             case "reference_joint_vel":
                 return readings[:, len(self._scale) :]
         return readings
-
-
-def refusal(format_name: str, *reasons: str) -> UnsupportedError:
-    return UnsupportedError(
-        f"--format {format_name} cannot carry this policy: {'; '.join(reasons)}. "
-        "--format onnx takes any policy, for a controller of your own."
-    )
 
 
 def _signal(term: Observation) -> str:

@@ -1,8 +1,6 @@
 """What a trained policy reads, and how its actions become torques. Every format describes this."""
 
-import io
 import re
-from collections import Counter
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +13,7 @@ from footfall_env_core.term import enabled, with_role
 from footfall_rl.runs.policy import TrainedPolicy
 
 SIGNATURE = "Written by footfall export"
+_ROUNDING = 1e-4  # rad
 
 
 class Clock(NamedTuple):
@@ -73,7 +72,7 @@ class Interface:
         clips, firsts = self.motion.clips, self.motion.reference.first_frames.tolist()
         names = [re.sub(r"\.(npz|csv|tsv|pkl)\b", "", Path(clip.name).name) for clip in clips]
         names = [re.sub(r"[^\w-]", "_", name) for name in names]
-        if max(Counter(name.lower() for name in names).values()) > 1:
+        if len({name.lower() for name in names}) < len(names):
             names = [f"{index}-{name}" for index, name in enumerate(names)]
         return {
             name: range(first, first + clip.frames)
@@ -91,7 +90,7 @@ class Interface:
         return self.tracked_bodies[self.motion.reference.anchor]
 
     def reference(self, frames: range | None = None) -> dict[str, Values]:
-        """These frames of the clips, or all. The bodies are the tracked ones."""
+        """The clips' arrays at `frames`, or at all frames. The bodies are the tracked ones."""
         assert self.motion is not None
         table = self.motion.reference
         arrays = {
@@ -113,7 +112,19 @@ class Interface:
         return events[-1].parameters if events else {}
 
 
-def to_npz(arrays: dict[str, Any]) -> bytes:
-    file = io.BytesIO()
-    np.savez(file, **arrays)
-    return file.getvalue()
+def overshoot_notes(interface: Interface, targets: Values) -> list[str]:
+    """Say how far a run's targets, one step to a row, pass the limits, unless it clips them."""
+    if interface.clips_targets:
+        return []
+    past = np.abs(targets - targets.clip(*interface.joint_limits.T))
+    if past.max() <= _ROUNDING:
+        return ["This run does not clip its targets. In the check, none passed a joint's limit."]
+    joint = int(past.max(axis=0).argmax())
+    limit = interface.scene.model.actuator_forcerange[joint, 1]
+    torque = min(interface.kp[joint] * past.max(), limit)
+    return [
+        f"This run does not clip its targets. They passed a joint's limit in "
+        f"{(past > _ROUNDING).any(axis=1).mean():.1%} of the check's steps, at most by "
+        f"{past.max():.2f} rad, which would press {interface.scene.joint_names[joint]} into its "
+        f"stop with {torque:.1f} N m. A new run of its task clips them, and can --init from this."
+    ]

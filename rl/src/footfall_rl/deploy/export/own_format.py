@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from footfall_env_core.clips.clip import npz_bytes
 from footfall_env_core.env.array_env import ArrayEnv
 from footfall_env_core.errors import RunError
 from footfall_env_core.physics import Terrain
@@ -18,10 +19,9 @@ from footfall_env_core.state import Values
 from footfall_env_core.system.outputs import write_outputs
 from footfall_env_core.system.progress import phase
 from footfall_env_core.term import Observation, Term, with_role
-from footfall_rl.deploy.export.clocks import PHASE_OFFSET, WithOwnClock, brakes, own_clock_refusal
-from footfall_rl.deploy.export.interface import Interface, to_npz
+from footfall_rl.deploy.export.clocks import PHASE_OFFSET, WithOwnClock, own_clock_refusal
+from footfall_rl.deploy.export.interface import Interface, overshoot_notes
 from footfall_rl.deploy.export.onnx_model import to_onnx
-from footfall_rl.deploy.export.stops import overshoot_notes
 from footfall_rl.deploy.readers.robot import open_model
 from footfall_rl.nn.memory import mean_action, memory_size
 from footfall_rl.runs.policy import TrainedPolicy
@@ -64,7 +64,8 @@ def export_policy(
         actor = interface.actor
         if interface.clips_targets:
             actor = _Clipped(actor, interface.action_bounds)
-        if brakes(interface) and not external_clock:
+        brakes = interface.clock and interface.clock.braking_cycles
+        if brakes and with_role(interface.observations, "clock") and not external_clock:
             actor = WithOwnClock(actor, interface)
             _check_own_clock(interface)
         seen, targets = _roll_out(interface.actor, actor, env)
@@ -76,7 +77,7 @@ def export_policy(
             raise RunError(f"the ONNX model's outputs are off by {error:.2g}. Nothing was written.")
         contents = {"model": model, "metadata": metadata.encode(), "scene": env.scene.xml.encode()}
         if interface.clips:
-            contents["clips"] = to_npz(interface.reference())
+            contents["clips"] = npz_bytes(interface.reference())
     write_outputs({files[part]: content for part, content in contents.items()})
     return error, overshoot_notes(interface, targets)
 

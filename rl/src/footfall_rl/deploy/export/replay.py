@@ -25,14 +25,6 @@ class Moment(NamedTuple):
     target: Values
 
 
-class Replayed(NamedTuple):
-    """The results of a replay, with one row for each step."""
-
-    targets: Values  # the trained policy's
-    fallen: Values  # whether a termination of the task's evaluation holds
-    metrics: dict[str, Values]  # those of its evaluation
-
-
 class Replay:
     """One env of the task's evaluation, on flat ground, whose physics is replaced by a record."""
 
@@ -67,7 +59,10 @@ class Replay:
         for method in ("step", "step_late"):
             setattr(self.env.backend, method, self._jump_to_next)
 
-    def run(self, policy: Policy, moments: Sequence[Moment]) -> Replayed:
+    def run(
+        self, policy: Policy, moments: Sequence[Moment]
+    ) -> tuple[Values, list[bool], dict[str, float]]:
+        """The policy's targets at each step, whether it has fallen there, and the mean metrics."""
         env, first = self.env, moments[0]
         env.reset()
         self._set("gait_phase", 0.0)
@@ -80,21 +75,20 @@ class Replay:
             obs = self._step(policy(obs), now.target, then)
             targets.append(self._asked)
             rows.append(env.term_values())
-        values = {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
-        fallen = sum((values[f"metric/{name}"] for name in self._falls), np.zeros(len(rows))) > 0
-        metrics = {name: values[f"metric/{name}"] for name in self._metrics}
-        return Replayed(np.array(targets), fallen, metrics)
+        means = {n: float(np.mean([row[f"metric/{n}"] for row in rows])) for n in self._metrics}
+        return np.array(targets), list(map(self._is_fall, rows)), means
 
     def has_fallen(self, moments: Sequence[Moment]) -> bool:
         """Whether a termination of the task's evaluation holds at any of these."""
-        env = self.env
-        env.reset()
+        self.env.reset()
         for moment in moments:
-            self._step(np.zeros((1, env.num_actions)), moment.target, moment)
-            values = env.term_values()
-            if any(values[f"metric/{name}"].any() for name in self._falls):
+            self._step(np.zeros((1, self.env.num_actions)), moment.target, moment)
+            if self._is_fall(self.env.term_values()):
                 return True
         return False
+
+    def _is_fall(self, values: dict[str, Values]) -> bool:
+        return any(values[f"metric/{name}"].any() for name in self._falls)
 
     def _step(self, action: Values, applied: Values, then: Moment) -> dict[str, Values]:
         self._applied, self._next = applied, then

@@ -9,6 +9,8 @@ from torch import Tensor
 
 from footfall_env_core.errors import InputError
 from footfall_env_core.state import Values
+from footfall_env_core.term import with_role
+from footfall_rl.deploy.export.interface import Interface
 
 # The newest controller blanks its clock below this norm, so under each it counts as standing.
 DEAD_ZONE = 0.1
@@ -19,17 +21,6 @@ class Stick(NamedTuple):
     """The controller clamps the stick to ±`reach`, and multiplies it by `scale`."""
 
     full: Values  # the command at full stick: forward, sideways and turning
-
-    @classmethod
-    def within(cls, limits: Values, asked: Sequence[float] | None) -> "Stick":
-        """`limits` are those that training reached, and `asked` is the user's full stick."""
-        if asked is None:
-            return cls(np.minimum(limits, _USUAL_FULL))
-        if not all(0 <= value <= limit + 1e-6 for value, limit in zip(asked, limits, strict=True)):
-            raise InputError(
-                f"--full-stick must lie between 0 and what training reached: {as_words(limits)}."
-            )
-        return cls(np.array(asked, float))
 
     @property
     def scale(self) -> Values:
@@ -47,6 +38,21 @@ class Stick(NamedTuple):
         """The controller's scaled commands, one to a row, with zeros for a stick near its rest."""
         positions = commands / torch.tensor(self.scale, dtype=torch.float32)
         return commands * (positions.square().sum(dim=1, keepdim=True) >= DEAD_ZONE**2)
+
+
+def choose_stick(interface: Interface, asked: Sequence[float] | None) -> Stick | None:
+    """The stick for the user's --full-stick, or None for a policy that no stick steers."""
+    is_steered = any(with_role(interface.observations, role) for role in ("command", "clock"))
+    if not is_steered or (limits := interface.command_limits) is None:
+        if asked is not None:
+            raise InputError("this policy takes no commands, so leave out --full-stick.")
+        return None
+    if asked is None:
+        return Stick(np.minimum(limits, _USUAL_FULL))
+    if not all(0 <= value <= limit + 1e-6 for value, limit in zip(asked, limits, strict=True)):
+        reached = as_words(limits)
+        raise InputError(f"--full-stick must lie between 0 and what training reached: {reached}.")
+    return Stick(np.array(asked, float))
 
 
 def as_words(command: Values) -> str:

@@ -9,9 +9,10 @@ from typing import Any
 import torch
 import yaml
 
-from footfall_env_core.errors import listed
-from footfall_rl.deploy.export.graph import ControllerGraph, refusal
-from footfall_rl.deploy.export.interface import SIGNATURE, Interface, to_npz
+from footfall_env_core.clips.clip import npz_bytes
+from footfall_env_core.errors import UnsupportedError, listed
+from footfall_rl.deploy.export.graph import ControllerGraph
+from footfall_rl.deploy.export.interface import SIGNATURE, Interface
 from footfall_rl.deploy.export.onnx_model import to_onnx
 from footfall_rl.deploy.export.stick import Stick, as_words
 from footfall_rl.deploy.readers.robot import Reader
@@ -46,7 +47,7 @@ def build(interface: Interface, clips: Sequence[str], stick: Stick | None) -> di
     motors = _motors(interface)
     if clips:
         _check_tracking(interface)
-    graph = ControllerGraph(interface, _TRACKING if clips else _WALKING, "unitree", stick)
+    graph = ControllerGraph(interface, _TRACKING if clips else _WALKING, stick)
     obs = {"obs": torch.zeros(1, graph.width)}
     files = {_MODEL: to_onnx(graph, obs, ["actions"], {}, for_controller=True)}
     files |= {_clip_path(name): _clip_file(interface, name) for name in clips}
@@ -85,25 +86,24 @@ def _motors(interface: Interface) -> list[str]:
     joints = set(scene.joint_names)
     motors = max(_GO2, _G1, key=lambda names: len(joints.intersection(names)))
     if different := sorted(joints.symmetric_difference(motors)):
-        raise refusal(
-            "unitree",
-            f"its robot is neither Go2 nor G1 with 29 joints, and differs in {listed(different)}",
+        raise UnsupportedError(
+            f"its robot is neither Go2 nor G1 with 29 joints, and differs in {listed(different)}"
         )
     if Path(scene.robot.model).stem == "go1":
-        raise refusal("unitree", "Go1 has Go2's joint names, but the controller cannot drive it")
+        raise UnsupportedError("Go1 has Go2's joint names, but the controller cannot drive it")
     if motors is _G1 and (root := scene.body_names[0]) != "pelvis":
-        raise refusal("unitree", f"G1's IMU is in the pelvis, and this model's base is {root!r}")
+        raise UnsupportedError(f"G1's IMU is in the pelvis, and this model's base is {root!r}")
     return motors
 
 
 def _check_tracking(interface: Interface) -> None:
     # The controller passes a clip's joints on without its map, and finds the waist by index.
     if list(interface.scene.joint_names) != _G1:
-        raise refusal("unitree", "it tracks clips only on G1, with joints in the motors' order")
+        raise UnsupportedError("it tracks clips only on G1, with joints in the motors' order")
     if interface.anchor_body != "torso_link":
-        raise refusal("unitree", f"its anchor is {interface.anchor_body!r}, not 'torso_link'")
+        raise UnsupportedError(f"its anchor is {interface.anchor_body!r}, not 'torso_link'")
     if not math.isclose(dt := interface.spec.control_dt, 0.02):
-        raise refusal("unitree", f"its control_dt is {dt:g} s, and clips are played at 0.02")
+        raise UnsupportedError(f"its control_dt is {dt:g} s, and clips are played at 0.02")
 
 
 def _config(
@@ -145,4 +145,4 @@ def _clip_file(interface: Interface, name: str) -> bytes:
     """A clip's npz. The controller reads only the first body, and takes it for the pelvis."""
     clip = interface.reference(interface.clips[name])
     pelvis = {"body_pos_w": clip["root_pos"][:, None], "body_quat_w": clip["root_quat"][:, None]}
-    return to_npz({"joint_pos": clip["joint_pos"], "joint_vel": clip["joint_vel"]} | pelvis)
+    return npz_bytes({"joint_pos": clip["joint_pos"], "joint_vel": clip["joint_vel"]} | pelvis)

@@ -4,22 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
-from footfall_rl.deploy.readers.robot import (
-    Array,
-    Controller,
-    Robot,
-    about,
-    heading,
-    matrix,
-    open_model,
-)
+from footfall_rl.deploy.readers.robot import Array, Controller, Robot, about, heading, matrix
 
 _OUTPUTS = ("actions", "joint_pos", "joint_vel", "body_pos_w", "body_quat_w")
 
 
 class BeyondMimicController(Controller):
     def __init__(self, robot: Robot, path: Path) -> None:
-        self._robot, self._model = robot, open_model(path.read_bytes())
+        super().__init__(robot, path)
         metadata = self._model.get_modelmeta().custom_metadata_map
         lists = {key: text.split(",") for key, text in metadata.items()}
         self._joints, self._terms = robot.motors(lists["joint_names"]), lists["observation_names"]
@@ -41,7 +33,7 @@ class BeyondMimicController(Controller):
         sensed = self._sense()
         self._run(np.concatenate([sensed[name] for name in self._terms])[None])
         target = self._default_pose + self._scale * self._outputs["actions"]
-        self._robot.target[self._joints] = target
+        self.robot.target[self._joints] = target
 
     def _run(self, obs: Array) -> None:
         inputs = {"obs": obs, "time_step": [[self._time_step]]}
@@ -51,7 +43,7 @@ class BeyondMimicController(Controller):
         self._time_step += 1
 
     def _sense(self) -> dict[str, Array]:
-        robot, outputs, turn = self._robot, self._outputs, about("z", self.turn)
+        robot, outputs, turn = self.robot, self._outputs, about("z", self.turn)
         (here, facing), (there, wanted) = robot.pose(self._anchor), self._reference_anchor()
         return {
             "command": np.concatenate([outputs["joint_pos"], outputs["joint_vel"]]),

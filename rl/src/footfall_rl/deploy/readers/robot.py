@@ -1,6 +1,7 @@
 """A robot in plain MuJoCo, with the sensors and motors that a controller finds on a real one."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import mujoco
@@ -20,6 +21,8 @@ class Robot:
         self.joint_names = [model.joint(joint).name for joint in model.actuator_trnid[:, 0]]
         self.qpos: Array = self._data.qpos
         self.qvel: Array = self._data.qvel
+        # Views, which follow the simulation.
+        self.angles, self.speeds, self.gyro = self.qpos[7:], self.qvel[6:], self.qvel[3:6]
         self.target: Array = self._data.ctrl
         self.kp, self.kd = np.zeros((2, model.nu))
         self.qpos[:], self.qvel[:] = qpos, qvel
@@ -30,24 +33,12 @@ class Robot:
         return np.array([self.joint_names.index(name) for name in names])
 
     @property
-    def angles(self) -> Array:
-        return self.qpos[7:]
-
-    @property
-    def speeds(self) -> Array:
-        return self.qvel[6:]
-
-    @property
-    def gyro(self) -> Array:
-        return self.qvel[3:6]
-
-    @property
     def rotation(self) -> Array:
         return matrix(self.qpos[3:7])
 
     @property
     def diverged(self) -> bool:
-        """MuJoCo then restarts by itself, which would pass for a real state."""
+        """Whether MuJoCo has failed. It then restarts, which would pass for a real state."""
         return bool(self._data.warning.number.any())
 
     def pose(self, body: str) -> tuple[Array, Array]:
@@ -76,9 +67,12 @@ class Controller:
     dt = 0.02  # s between steps
     phase = 0.0  # of the clock, in cycles
     frame = 0  # of the clip, as last observed
-    # It lays the clip in the robot's world by this turn about the vertical, and then this shift.
+    # The clip is laid in the robot's world by this turn about the vertical, then this shift.
     turn = 0.0
     shift: Array = np.zeros(3)
+
+    def __init__(self, robot: Robot, model: Path) -> None:
+        self.robot, self._model = robot, open_model(model.read_bytes())
 
     def step(self, stick: Array) -> None:
         """Observe the robot and set its targets. `stick` is forward, left and turn, within ±1."""

@@ -8,15 +8,7 @@ from typing import Any
 import numpy as np
 import yaml
 
-from footfall_rl.deploy.readers.robot import (
-    Array,
-    Controller,
-    Robot,
-    about,
-    heading,
-    matrix,
-    open_model,
-)
+from footfall_rl.deploy.readers.robot import Array, Controller, Robot, about, heading, matrix
 
 # Each motor's joint, by its index in the robot's messages.
 _GO2 = """
@@ -45,9 +37,9 @@ class UnitreeController(Controller):
     def __init__(
         self, robot: Robot, folder: Path, blanks_below: float = 0.0, motion_file: Path | None = None
     ) -> None:
-        self._robot, self._blanks_below = robot, blanks_below
+        super().__init__(robot, folder / "exported" / "policy.onnx")
+        self._blanks_below = blanks_below
         self._config = config = yaml.safe_load((folder / "params" / "deploy.yaml").read_bytes())
-        self._model = open_model((folder / "exported" / "policy.onnx").read_bytes())
         self.dt = config["step_dt"]
         names = _GO2 if len(robot.joint_names) == 12 else _G1
         self._motors = robot.motors([f"{name}_joint" for name in names.split()])
@@ -79,10 +71,10 @@ class UnitreeController(Controller):
         target = self._action * np.array(term["scale"] or 1) + np.array(term["offset"] or 0)
         if term["clip"] is not None:
             target = target.clip(*np.transpose(term["clip"]))
-        self._robot.target[self._joints] = target
+        self.robot.target[self._joints] = target
 
     def _observe(self, name: str) -> Array:
-        robot, term = self._robot, self._config["observations"][name]
+        robot, term = self.robot, self._config["observations"][name]
         default_pose = self._config["default_joint_pos"]
         terms: dict[str, Callable[[], Array]] = {
             "base_ang_vel": lambda: robot.gyro,
@@ -122,7 +114,7 @@ class UnitreeController(Controller):
         return np.ravel((self._torso().T @ wanted)[:, :2])
 
     def _torso(self) -> Array:
-        return _through_waist(self._robot.rotation, self._robot.angles[self._motors])
+        return _through_waist(self.robot.rotation, self.robot.angles[self._motors])
 
 
 def _through_waist(pelvis: Array, angles: Array) -> Array:

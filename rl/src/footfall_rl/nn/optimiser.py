@@ -80,7 +80,7 @@ class Adam(nn.Module):
         if self._max_grad_norm is not None:
             divisor = torch.linalg.vector_norm(gradient).div_(self._max_grad_norm).clamp_(min=1.0)
         self.steps.add_(1)
-        self._descend(gradient, divisor, overflowed)
+        self._descend(self.weights, gradient, divisor, overflowed)
         if overflowed is not None:
             self.steps -= overflowed
 
@@ -93,10 +93,7 @@ class Adam(nn.Module):
         parts = torch.split(flat, [each.numel() for each in self.trained])
         return list(map(Tensor.view_as, parts, self.trained))
 
-    def _descend(self, gradient: Tensor, divisor: Tensor | None, overflowed: Tensor | None) -> None:
-        self._adam(self.weights, gradient, divisor, overflowed)
-
-    def _adam(
+    def _descend(
         self, weights: Tensor, gradient: Tensor, divisor: Tensor | None, overflowed: Tensor | None
     ) -> None:
         # The kernel behind `torch.optim.AdamW(fused=True)`. Its wrapper takes longer than it does.

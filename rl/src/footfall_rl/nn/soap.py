@@ -95,7 +95,9 @@ class Soap(Adam):
         self._has_stepped, self._steps_counted = False, 0  # since this launch
         self._pending: dict[int, Future[list[Tensor]]] = {}
 
-    def _descend(self, gradient: Tensor, divisor: Tensor | None, overflowed: Tensor | None) -> None:
+    def _descend(
+        self, weights: Tensor, gradient: Tensor, divisor: Tensor | None, overflowed: Tensor | None
+    ) -> None:
         if divisor is not None:
             gradient /= divisor
         gradients = self._parts(gradient)
@@ -109,13 +111,13 @@ class Soap(Adam):
             torch.mm(basis.left.T @ gradients[index], basis.right, out=gradients[index])
             # Adam ignores a gradient's scale except against its ε, which then does the damping.
             gradients[index] *= EPSILON / (_DAMPING * basis.gradient_rms(weight) + 1e-20)
-        self._adam(self._change.zero_(), gradient, None, overflowed)
+        super()._descend(self._change.zero_(), gradient, None, overflowed)
         for index, basis in self._bases.items():
             change = self._change_parts[index]
             torch.mm(basis.left @ change, basis.right.T, out=change)
-        if self._weight_decay:  # `_adam` decays only the change, which starts from zero.
-            self.weights *= 1 - self.rate * self._weight_decay
-        self.weights += self._change
+        if self._weight_decay:  # Adam has decayed only the change, which starts from zero.
+            weights *= 1 - self.rate * self._weight_decay
+        weights += self._change
         self._has_stepped = True
         if self.in_background:
             on_host(self._count_step)

@@ -67,13 +67,9 @@ class PpoLearner(OnPolicyLearner):
             self._graphs.prefer_eager(
                 f"a graph would freeze the Python values that {type(self).__name__} reads"
             )
+        build = partial(OPTIMISERS[settings.optimiser], max_grad_norm=settings.max_grad_norm)
         self.actor_optimiser, self.critic_optimiser = (
-            OPTIMISERS[settings.optimiser](
-                network.parameters(),
-                self.process_group,
-                settings.learning_rate,
-                max_grad_norm=settings.max_grad_norm,
-            )
+            build(network.parameters(), self.process_group, settings.learning_rate)
             for network in (self.actor, self.critic)
         )
 
@@ -160,16 +156,16 @@ class PpoLearner(OnPolicyLearner):
         )
 
     def _next_values(self, rollout: Transitions, value: Tensor) -> Tensor:
+        def value_of(obs: Tensor) -> Tensor:
+            return torch.squeeze(self.critic(self.critic_normaliser(obs)), -1)
+
         if not value.is_cpu:  # Choosing among the steps would wait for the device.
-            return torch.squeeze(
-                self.critic(self.critic_normaliser(rollout.next_obs["critic"])), -1
-            )
+            return value_of(rollout.next_obs["critic"])
         # Within an episode the next value is the next step's. Only the rest need the critic.
         next_value = value.roll(-1, 0)
         unknown = rollout.truncated > 0
         unknown[-1] = True
-        final_obs = self.critic_normaliser(rollout.next_obs["critic"][unknown])
-        next_value[unknown] = self.critic(final_obs).squeeze(-1)
+        next_value[unknown] = value_of(rollout.next_obs["critic"][unknown])
         return next_value
 
     def _run_epochs(

@@ -226,7 +226,7 @@ class MotorModel(Protocol):
     """A backend with per-env motors. It is asked only for the `MOTOR_FEATURES` it declares."""
 
     def set_motors(self, ids: Ids, motors: MotorParameters) -> None:
-        """As `set_parameters`. Neither undoes the other."""
+        """Replace these envs' motor parameters. This and `set_parameters` never undo each other."""
 
     def step_late(self, targets: Floats, earlier: Floats, delay_s: Floats) -> None:
         """As `step`, but each env holds `earlier` for its `delay_s`, at most one control step.

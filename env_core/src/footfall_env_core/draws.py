@@ -48,5 +48,5 @@ def scatter(env: Env, limits: Any) -> tuple[float, float, float]:
 
 
 def normal(env: Env) -> float:
-    """From the standard normal distribution."""
+    """A draw from the standard normal distribution."""
     return math.sqrt(-2.0 * math.log(1.0 - unit(env))) * math.cos(2.0 * math.pi * unit(env))

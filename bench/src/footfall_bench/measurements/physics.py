@@ -81,7 +81,7 @@ class PhysicsTrial:
 
 
 def _cpu_s() -> float:
-    """Of this process, and of a worker that an engine runs in."""
+    """The CPU time of this process, and of a worker that an engine runs in."""
     workers = psutil.Process().children()
     return process_time() + sum(sum(worker.cpu_times()[:2]) for worker in workers)
 

@@ -1,4 +1,4 @@
-"""Only the terminal's own palette, so that the panel suits light and dark themes alike."""
+"""The panel's styles, from the terminal's own palette, so that they suit light and dark themes."""
 
 from rich.style import Style
 

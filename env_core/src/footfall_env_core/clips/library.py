@@ -26,7 +26,10 @@ class MotionLibrary:
         self.reference = self._tabulate()
 
     def envs_to_redraw(self, frames: Values) -> Iterator[Values]:
-        """With `every_clip`, envs that share a clip while another has none. `frames` is live."""
+        """With `every_clip`, yield envs that share a clip while another has none, until none do.
+
+        `frames` is the envs' live array, which changes as they restart.
+        """
         draws = _MOST_DRAWS_PER_CLIP * len(self.clips) * self._motion.every_clip
         while draws > 0:
             clips = np.searchsorted(self.reference.first_frames, frames, side="right")

@@ -35,7 +35,7 @@ def repaired(clips: list[Clip], scene: Scene, fps: float) -> Iterator[Clip]:
 
 
 def _read(path: Path, clip: Clip, fps: float) -> Clip | None:
-    """None if the entry is missing or fails its checksum."""
+    """Load a cached repair, or return None if it is missing or fails its checksum."""
     try:
         with path.open("rb") as file, np.load(file) as entry:
             qpos, changes = entry["qpos"], tuple(entry["changes"].tolist())

@@ -66,7 +66,7 @@ class ObservationLayout:
         }
 
     def mirrors(self) -> dict[str, Mirror]:
-        """For each group and the action. Empty unless the robot and every term have a rule."""
+        """The mirror of each group and of the action, if the robot and every term have a rule."""
         scene, parts = self._table.scene, {}
         for name, term in self._terms.items():
             if term.mirror is None or not scene.robot.mirror:

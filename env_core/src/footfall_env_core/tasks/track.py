@@ -185,7 +185,7 @@ def _metrics() -> dict[str, Metric]:
 
 
 def _evaluation(terminations: dict[str, Termination]) -> Evaluation:
-    """Each env plays one clip from its first frame."""
+    """The evaluation, in which each env plays one clip from its first frame."""
     start = Event(
         tracking.start_on_clip,
         on="reset",

@@ -92,7 +92,7 @@ class Player:
 
     @property
     def reference_qpos(self) -> NDArray[np.float32] | None:
-        """For tracking: the pose that the last step was to reach."""
+        """In a tracking task, the pose that the last step was to reach."""
         if self.env.motion is None:
             return None
         return np.array(self.env.motion.reference.qpos[self.env.records["frame"][0] - 1])

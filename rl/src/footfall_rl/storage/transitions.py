@@ -26,7 +26,7 @@ class Transitions(NamedTuple):
         return self.terminated + self.truncated > 0
 
     def map(self, function: Callable[[Tensor], Tensor]) -> "Transitions":
-        """With `function` applied to every tensor."""
+        """A copy with `function` applied to every tensor."""
         return Transitions._make(
             function(part)
             if isinstance(part, Tensor)

@@ -97,7 +97,7 @@ class Progress:
 
     @property
     def schedule(self) -> float:
-        """From 0 to 1 over the horizon fixed at the first launch, counting the step in hand."""
+        """The share of the first launch's horizon that is done, counting the step in hand."""
         return min(1.0, (self.env_steps + self._envs) / (self.horizon or math.inf))
 
     def state_dict(self) -> dict[str, Any]:

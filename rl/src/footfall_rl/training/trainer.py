@@ -47,7 +47,7 @@ class Trainer:
         progress: Progress,
         reporter: Reporter,
     ) -> None:
-        """Only the leader has a `saver`."""
+        """Set up the loop. Only the leader has a `saver`."""
         self._config, self._saver, self._process_group = config, saver, learner.process_group
         self._learner, self._collector = learner, collector
         self._progress, self._reporter = progress, reporter

@@ -62,7 +62,7 @@ def actor_chains(actor: PpoActor) -> list[Chain]:
 
 
 def critic_chain(critic: nn.Module, inputs: Normaliser, values: Normaliser) -> Chain:
-    """From plain observations to values in the rewards' own units."""
+    """The critic's layers, from plain observations to values in the rewards' own units."""
     *chain, (last, last_bias) = _normalised(critic, inputs)
     return [*chain, (last * values.scale, values.invert(last_bias))]
 

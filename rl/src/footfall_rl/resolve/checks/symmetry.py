@@ -30,7 +30,7 @@ def check_symmetry(config: RunSpec) -> None:
 
 
 def _check_gait(task: Task, scene: "Scene") -> None:
-    """In a mirror, each foot must be asked for what its partner is, at the mirrored clock."""
+    """Refuse a gait unless each foot is asked for what its partner is, at the mirrored clock."""
     gaits, clocks = with_role(task.rewards, "gait"), with_role(task.observations, "clock")
     rules = {name: term.mirror for name, term in clocks.items() if term.mirror}
     if not (gaits and rules):

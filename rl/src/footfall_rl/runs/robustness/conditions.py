@@ -92,7 +92,7 @@ CONDITIONS = (
 
 
 def conditions_for(task: Task) -> list[Condition]:
-    """Only a task with commands can be told to stand. A fast controller's delays are capped."""
+    """The conditions for a task: standing only with commands, and delays within its limit."""
     can_stand = bool(_commands(task.for_evaluation()))
     longest_s = LONGEST_DELAY_STEPS * task.physics.control_dt
     return [

@@ -24,7 +24,7 @@ _LARGEST_SIZE = 1e30
 
 
 class Policy(Network):
-    """With the critic's weights, only `gamma` is used."""
+    """A network, as the kernel takes it. Beside a critic's weights, only `gamma` is used."""
 
     actions, noise, means = PerEnv(), PerEnv(by_step=True), PerEnv(by_step=True)
     adjoints, action_adjoints = PerGroup(Cell), PerGroup(Cell)

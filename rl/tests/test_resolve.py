@@ -1,14 +1,16 @@
 """A run is resolved once: what is printed is what runs, and its scene and clips load once."""
 
 import dataclasses
+import json
 import re
 import tomllib
+from pathlib import Path
 from unittest import mock
 
 import pytest
 
 from footfall_console.cli import main
-from footfall_env_core import scene
+from footfall_env_core import load_task, scene
 from footfall_env_core.clips import loading
 from footfall_rl.resolve import Request, read_settings, resolve
 from footfall_rl.runs.config_files import from_tables, read_config_file
@@ -118,3 +120,51 @@ def test_the_temporary_snapshot_goes_with_the_block():
 def test_a_misspelt_setting_of_the_stand_in_learner_is_matched(capsys):
     assert main(["train", "go2-walk", "--backend", "mujoco", "--learner.epoch", "3"]) == 2
     assert "Did you mean 'learner.epochs'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("words", [[], ["--algo", "ppo"], ["go2-walk"]])
+def test_an_old_runs_config_gives_the_learner_that_it_had(words, capsys):
+    file = Path(__file__).parents[2] / "tests/stored/v1/runs/ppo/config.toml"
+    values, origins = printed(capsys, "train", *words, "--config", file)
+    assert (values["learner.optimiser"], values["learner.dual_clip"]) == ("adam", "none")
+    assert origins["learner.optimiser"] == "as before this setting existed"
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("text", "flags", "expected"),
+    [
+        ("steps_per_clip_s = 1000000", ["--steps", 200], {"steps": 200}),
+        ("schedule-steps = 200", [], {"steps": 1_126_400, "schedule_steps": 200}),
+    ],
+)
+def test_a_budget_that_was_set_is_not_raised_from_below(text, flags, expected, tmp_path, capsys):
+    (file := tmp_path / "my.toml").write_text(text)
+    values, origins = printed(capsys, "train", "g1-mimic", "--config", file, *flags)
+    assert {name: values[name] for name in expected} == expected
+    assert origins["steps_per_clip_s"] == "unused, as the budget is set"
+
+
+def test_a_resume_keeps_to_the_steps_that_it_is_given(run, capsys):
+    assert run.train("--steps", 32) == 0
+    assert run.resume("--steps", 8, "--minutes", 1) == 2
+    assert "has already run 32 steps" in capsys.readouterr().err
+
+
+def test_a_recipe_may_name_the_preset():
+    task = load_task("go2-walk")
+    task.training["all"] = {"preset": "gpu"}
+    config = read_settings(Request(task))
+    assert (config.preset, config.num_envs) == ("gpu", 4096)
+
+
+def test_a_run_must_be_named_by_text(tmp_path, capsys):
+    (file := tmp_path / "my.toml").write_text("init = 3")
+    assert main(["train", "go2-walk", "--config", str(file)]) == 2
+    assert "init cannot be 3" in capsys.readouterr().err
+
+
+def test_the_settings_and_their_origins_print_as_json(capsys):
+    assert main(["train", "go2-walk", "--seed", "4", "--print-config", "--json"]) == 0
+    report = json.loads(capsys.readouterr().out)
+    assert (report["settings"]["seed"], report["origins"]["seed"]) == (4, "a flag")

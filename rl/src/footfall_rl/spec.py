@@ -30,7 +30,7 @@ class Layer(NamedTuple):
 
     origin: str
     values: Mapping[str, Any]
-    is_users: bool = False  # What the user has set is never replaced by what is worked out.
+    is_users: bool = False  # `resolve` works out only what the user has not set.
 
     def without(self, names: Container[str]) -> "Layer":
         return self._replace(values={k: v for k, v in self.values.items() if k not in names})
@@ -121,6 +121,10 @@ class RunSpec:
     def stored_values(self) -> dict[str, Any]:
         """The settings by dotted path, as config.toml holds them."""
         return settings.flatten(self) | dict(self.original_names)
+
+    def origin(self, name: str) -> str:
+        """Where a setting's value came from, in words."""
+        return self.origins[name].origin if name in self.origins else "the default"
 
     def is_given(self, name: str) -> bool:
         """Whether the user has set this setting, by a flag or in a file."""

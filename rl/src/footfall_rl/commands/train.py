@@ -27,6 +27,7 @@ _FLAGS = {
     "steps": "env steps over the whole run",
     "minutes": "wall time of this invocation",
     "schedule-steps": "where schedules end (default: the first launch's steps)",
+    "steps-per-clip-s": "raise --steps to this many for each second of the clips",
     "seed": "default 0",
     "mode": "sync, or async with the collector in its own process",
     "device": "the learner's: auto (default), cpu, cuda or cuda:N",
@@ -83,7 +84,9 @@ def _run(argv: Sequence[str]) -> int:
     request = Request(arguments.task, values, arguments.config, arguments.resume, arguments.trust)
     if arguments.print_config:
         with resolve(request) as config:
-            print(with_origins(config), end="")
+            values = config.stored_values()
+            report = {"settings": values, "origins": {name: config.origin(name) for name in values}}
+            print(json.dumps(report) if arguments.json else with_origins(config).rstrip())
         return 0
     stream = sys.stderr if arguments.json else sys.stdout
     folder, summary = run_training(request, arguments.run_dir, stream)

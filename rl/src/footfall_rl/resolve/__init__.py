@@ -9,7 +9,8 @@ of such settings are set over one another, and each value remembers its layer:
         the scene: the engine and the learner                               choices.py
         the machine and the clips: the device, the sizes and the budget     sizing.py
 
-`checks/` has every check. Nothing changes a run's settings after this.
+Each step refuses what it cannot use, and `checks/` has the other checks. After `resolve`, only
+the ranks of a distributed job change anything, as they agree on the leader's settings.
 """
 
 import warnings

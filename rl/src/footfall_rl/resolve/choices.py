@@ -49,7 +49,7 @@ def obstacle_to_gradients(config: RunSpec) -> str | None:
     if not isinstance(config.learner, GradientSettings):
         return None
     if not (engine := registry.backend_capabilities(config.backend)).differentiable:
-        why = [note for note in config.notes if note == config.origins["backend"].origin]
+        why = [note for note in config.notes if note == config.origin("backend")]
         return " ".join([f"{engine.engine} has no backward pass.", *why])
     if config.mode == "async" or config.runner.max_policy_lag:
         return "Gradients need the policy that acts to be the one that learns, so none may lag."

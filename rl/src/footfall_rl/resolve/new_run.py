@@ -9,7 +9,6 @@ from typing import Any
 from footfall_env_core import registry, settings
 from footfall_env_core.env.assets import Assets
 from footfall_env_core.errors import InputError, listed, unknown_name
-from footfall_env_core.migrations.runs import upgrade_settings
 from footfall_env_core.task.overrides import implied_settings, mark_inherited_dt
 from footfall_rl.algorithms import algorithm_names, load_preset
 from footfall_rl.algorithms.definition import GradientSettings
@@ -24,6 +23,7 @@ from footfall_rl.spec import Layer, RunSpec
 
 # A run's copies of its clips can be read at another rate, or grounded. Other options cannot apply.
 _OPTIONS_FOR_COPIES = {"env.motion.fps", "env.motion.ground"}
+_BUDGET = {"steps", "schedule_steps"}
 
 
 class NewRun(ExitStack):
@@ -34,6 +34,7 @@ class NewRun(ExitStack):
         in_file, flags = request.read()
         self.layers, self._copies = [in_file, flags], dict[str, Any]()
         self._assets: dict[str, Assets] = {}  # by robot
+        self._note = ""
         values = merged(self.layers)
         if "task" not in values:
             tasks = ", ".join(registry.names(registry.TASKS))
@@ -44,6 +45,9 @@ class NewRun(ExitStack):
         else:
             named = request.task or str(values["task"])
             self._task, self._snapshot = capture_task(named, values.get("env.robot"))
+        if request.repeated and values.get("algo") == in_file.values.get("algo"):
+            learner = load_preset(str(self._algo()), "cpu").learner
+            self.layers.insert(0, stored.earlier_layer(learner)._replace(is_users=True))
         if is_set(values, "init") and "algo" not in values:
             self._inherit_algorithm(RunFolder(Path(values["init"])))
         check_recipes(self._task, self._algo())
@@ -55,7 +59,10 @@ class NewRun(ExitStack):
         left out. `refuse_unused` refuses them if it stays.
         """
         values = merged(self.layers)
-        preset = "gpu" if values.get("preset") == "gpu" else "cpu"
+        usual = merged(
+            find_recipes(self._task, "cpu", self._algo()).layers
+        )  # It may name a preset.
+        preset = "gpu" if (usual | values).get("preset") == "gpu" else "cpu"
         algo, recipes, note = find_recipes(self._task, preset, self._algo())
         config = RunSpec.from_preset(self._task, algo, preset)
         if config.env.motion is None and any(name.startswith("env.motion.") for name in values):
@@ -67,8 +74,6 @@ class NewRun(ExitStack):
                 f"task.training sets {lacking[0]}, which {algo} lacks. Put it in the section of "
                 "the algorithm that it is for, such as 'cpu.ppo', or choose that one with --algo."
             )
-        if values.keys() & {"steps", "schedule_steps"}:
-            recipes.append(Layer("unused, as the budget is set", {"steps_per_clip_s": None}))
         if is_set(values, "minutes") and "steps" not in values:
             budget = {"schedule_steps": merged(recipes).get("steps", config.steps), "steps": None}
             recipes.append(Layer("--minutes, all of which the run uses", budget))
@@ -79,10 +84,14 @@ class NewRun(ExitStack):
         for name in unknown:
             if not (is_default and FALLBACK in _owners(name)):
                 raise _unknown_setting(name, config, is_default)
-        layers = [*recipes, *(layer.without(unknown) for layer in self.layers)]
+        layers = recipes
+        for layer in self.layers:
+            if layer.values.keys() & _BUDGET:  # A lower layer must not raise it for the clips.
+                layers.append(Layer("unused, as the budget is set", {"steps_per_clip_s": None}))
+            layers.append(layer.without(unknown))
         config = config.changed(*layers, note=note).with_copies(self._copies)
         implied = implied_settings(config.env, merged(layers), "env.")
-        return config.changed(Layer("the task's ground and episodes", implied))
+        return config.changed(Layer("the task's ground and episodes", implied), note=self._note)
 
     def refuse_unused(self, config: RunSpec) -> None:
         for name in _unknown_to_learner(config, self.layers):
@@ -134,6 +143,7 @@ class NewRun(ExitStack):
 
     def _repeat(self, folder: RunFolder, in_file: Layer, flags: Layer) -> None:
         """Use another run's own copies, except for those that the flags replace."""
+        self._note = f"This repeats {folder.path}, from its own copies of what no flag replaces."
         earlier, given = dict(in_file.values), flags.values.keys()
         copies = stored.snapshot_paths(folder.path, is_set(earlier, "teacher"))
         clips = stored.clip_paths(folder.path) if "env.motion.files" in earlier else {}
@@ -141,10 +151,10 @@ class NewRun(ExitStack):
         self._copies = {name: path for name, path in copies.items() if name not in given}
         # A resumed run has outgrown the `steps` that its schedules were laid over.
         horizon = folder.read_summary().get("horizon")
-        if not given & {"steps", "schedule_steps"} and horizon not in (None, earlier["steps"]):
-            earlier["schedule_steps"] = horizon
-        if "algo" not in given:
-            earlier = upgrade_settings(earlier, load_preset(str(self._algo()), "cpu").learner)
+        if not given & _BUDGET and horizon not in (None, earlier["steps"]):
+            self.layers.insert(
+                1, Layer("the repeated run's schedules", {"schedule_steps": horizon})
+            )
         if flags.values.get("env.terrain.kinds") and not earlier.get("env.terrain.kinds"):
             # The run was on a plane, and its step and its evaluation were for that.
             self._task.physics.dt = earlier.pop("env.physics.dt", self._task.physics.dt)
@@ -158,7 +168,7 @@ class NewRun(ExitStack):
 def _unknown_to_learner(config: RunSpec, layers: list[Layer]) -> list[str]:
     known = settings.by_path(config.learner, "learner.")
     named = (name for name in merged(layers) if name.startswith("learner."))
-    return [name for name in named if name.replace("-", "_") not in known]
+    return [name for name in named if name not in known]
 
 
 def _settings_of(algo: str) -> dict[str, Any]:
@@ -166,7 +176,7 @@ def _settings_of(algo: str) -> dict[str, Any]:
 
 
 def _owners(name: str) -> list[str]:
-    return [algo for algo in algorithm_names() if name.replace("-", "_") in _settings_of(algo)]
+    return [algo for algo in algorithm_names() if name in _settings_of(algo)]
 
 
 def _unknown_setting(name: str, config: RunSpec, may_be_replaced: bool) -> InputError:

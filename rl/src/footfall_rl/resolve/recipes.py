@@ -12,6 +12,7 @@ from footfall_rl.algorithms import algorithm_names, find_algorithm
 from footfall_rl.spec import Layer, RunSpec
 
 _PRESETS = ("cpu", "gpu")
+_PPO_BY_DEFAULT = "the default, if the task names no learner or has a recipe of your own for PPO"
 
 
 class Recipes(NamedTuple):
@@ -27,7 +28,7 @@ def find_recipes(task: Task, preset: str, algo: str | None) -> Recipes:
     # A variant of PPO starts from what was tuned for PPO. A run keeps its own copy of an
     # algorithm's file, so only the file's name counts.
     narrow = (f"{preset}.{name}" for name in (find_algorithm(algo).recipe, PurePath(algo).name))
-    note, layers = "", []
+    note, layers = "", [Layer(_PPO_BY_DEFAULT, {"algo": algo})]
     for section in filter(recipes.__contains__, dict.fromkeys(("all", preset, *narrow))):
         note = recipes[section].pop("note", note)
         layers.append(Layer(f"the task's recipe {section!r}", recipes[section]))

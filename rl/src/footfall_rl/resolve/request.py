@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from footfall_env_core.settings import convert
 from footfall_env_core.task import Task
 from footfall_rl.runs.config_files import read_config_file
 from footfall_rl.runs.folder import RunFolder
@@ -31,8 +32,8 @@ class Request:
 
     def read(self) -> tuple[Layer, Layer]:
         """The file's settings and the flags'. Code in the runs that they name must be trusted."""
-        in_file = read_config_file(self.config_file) if self.config_file else {}
-        flags = dict(self.flags)
+        in_file = _with_underscores(read_config_file(self.config_file) if self.config_file else {})
+        flags = _with_underscores(self.flags)
         if self.task is not None:
             flags["task"] = self.task if isinstance(self.task, str) else _TASK_OBJECT_NAME
         if "preset" in flags and in_file.get("preset") not in (None, "auto", flags["preset"]):
@@ -44,7 +45,7 @@ class Request:
             )
         for values in (in_file, flags):
             for name in [name for name in _OTHER_RUNS if is_set(values, name)]:
-                values[name] = str(find_run(Path(values[name])).absolute())
+                values[name] = str(find_run(Path(convert(name, values[name], str))).absolute())
         if self.trust:
             self._trust(in_file | flags)
         if self.repeated:
@@ -57,6 +58,11 @@ class Request:
         folders = map(RunFolder, filter(None, (self.resume, *filter(Path.exists, others))))
         for folder in filter(None, (self.repeated, *folders)):
             folder.trust()
+
+
+def _with_underscores(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Spell settings in one way. A new entry of the task's gains keeps its name as given."""
+    return {k if k.startswith("env.gains.") else k.replace("-", "_"): v for k, v in values.items()}
 
 
 def merged(layers: Iterable[Layer]) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Layers a resumed run's settings: its own, and the few that it may change."""
 
-from footfall_env_core import limits, registry, settings
+from footfall_env_core import limits, settings
 from footfall_env_core.errors import InputError
 from footfall_env_core.task import Task
 from footfall_rl.resolve import checks, choices
@@ -16,7 +16,7 @@ _CHANGEABLE = (
 
 
 def draft(request: Request) -> RunSpec:
-    """The stored run, with the request's changes. Only those are checked."""
+    """The stored run, with the request's changes, which are held to their limits."""
     assert request.resume is not None
     layers, folder = request.read(), RunFolder(request.resume)
     if isinstance(request.task, Task):
@@ -31,9 +31,8 @@ def draft(request: Request) -> RunSpec:
     for name, value, limit in limits.limited_fields(config):
         if config.is_given(name):
             limit.check(name, value)
-    checks.check_device_name(config.device)
+    checks.check_launch(config)
     config.learner.check(config.num_envs)
-    registry.require_backend(config.backend, config.engine)
     if obstacle := choices.obstacle_to_gradients(config):
         raise InputError(f"cannot train with {config.algo}. {obstacle}")
     return config
@@ -48,13 +47,13 @@ def fit_remaining_steps(config: RunSpec) -> RunSpec:
         horizon = load_newest(checkpoints)[1].get("horizon")
         return config.changed(Layer("the end of the run's schedules", {"steps": horizon}))
     done = max(map(step_of, list_checkpoints(checkpoints)), default=0)
-    if config.minutes is not None and done >= (config.steps or 0):
+    if config.minutes is not None and not config.is_given("steps") and done >= (config.steps or 0):
         return config.changed(Layer("--minutes, all of which the run uses", {"steps": None}))
     return config
 
 
 def _is_kept(name: str) -> bool:
-    return not name.replace("-", "_").startswith(_CHANGEABLE)
+    return not name.startswith(_CHANGEABLE)
 
 
 def _refuse_another_run(config: RunSpec, layers: tuple[Layer, ...], folder: RunFolder) -> None:

@@ -68,8 +68,7 @@ def load_checkpoint(
         path, state = load_newest(folder)
     else:
         state = _load(path := find_step(folder, env_steps))
-    state = upgrade_checkpoint(state, run_id)
-    if state["run_id"] != run_id:
+    if state["run_id"] not in (None, run_id):
         raise InputError(
             f"{path} was saved by another run, whose task and settings may differ. Move it out of "
             "the folder."
@@ -119,6 +118,7 @@ def _load(path: Path) -> dict[str, Any]:
         cause = first_line(error).partition(". ")[0]
         raise _DamagedError(f"{path} is damaged ({cause}).") from None
     check_format_version(path, state.get("format_version"), FORMAT_VERSION)
+    state = upgrade_checkpoint(state)
     if missing := sorted({"env_steps", "learner"} - state.keys()):
         raise _DamagedError(f"{path} is damaged (it has no {missing[0]}).")
     return dict(_unwrap_arrays(state))

@@ -7,8 +7,7 @@ from typing import Any
 import tomli_w
 
 from footfall_console.text import printable
-from footfall_env_core.migrations.runs import RUN_VERSION
-from footfall_env_core.system.files import check_format_version
+from footfall_env_core.migrations.runs import upgrade_config
 from footfall_env_core.system.text_files import read_toml
 from footfall_rl.spec import RunSpec
 
@@ -17,9 +16,7 @@ CONFIG = "config.toml"
 
 def read_config_file(path: Path) -> dict[str, Any]:
     """The settings in a user's file or a run's, without what a run only records."""
-    values = from_tables(read_toml(path))
-    check_format_version(path, values.pop("format_version", RUN_VERSION), RUN_VERSION)
-    return {key: value for key, value in values.items() if not key.startswith("record.")}
+    return upgrade_config(path, from_tables(read_toml(path)))
 
 
 def with_origins(config: RunSpec) -> str:
@@ -27,7 +24,7 @@ def with_origins(config: RunSpec) -> str:
     tables: dict[str, str] = {"": "".join(f"# {printable(note)}\n" for note in config.notes)}
     for path, value in config.stored_values().items():
         table, _, name = path.rpartition(".")
-        origin = config.origins[path].origin if path in config.origins else "the default"
+        origin = config.origin(path)
         if path == "device" and value != config.placed_on:
             origin += f", which is {config.placed_on} on this machine"
         line = tomli_w.dumps(as_tables({name: value})).replace(

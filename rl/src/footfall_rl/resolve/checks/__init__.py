@@ -1,9 +1,12 @@
-"""Every check of a new run, in the order in which `resolve` can make them.
+"""The checks of a run, in the order in which `resolve` can make them.
 
 Add one to the earliest function that has what it needs, so that a mistake is answered soonest. A
 check of the task alone belongs in `footfall_env_core.task.checks`, so that `make` has it too. A
-bound on one number belongs on its field, as a `Limit`. Stored runs come through none of these, but
-for their memory.
+bound on one number belongs on its field, as a `Limit`. A `msgspec.Meta` there would also keep
+stored runs from opening.
+
+Evaluating, playing and exporting make none of these. A resumed run makes only `check_launch`, its
+learner's own `check` and that of memory, so those must let its stored settings through.
 """
 
 import math
@@ -25,9 +28,14 @@ def check_settings(config: RunSpec) -> None:
     """Check what needs only the settings. The learner may yet be replaced."""
     limits.check_fields(config)
     check_new_task(config.env, "env.")
-    check_device_name(config.device)
+    check_launch(config)
     if config.steps_per_clip_s is not None and config.env.motion is None:
         raise InputError(f"{config.task} tracks no motion, so leave out steps_per_clip_s.")
+
+
+def check_launch(config: RunSpec) -> None:
+    """Check the settings that a resumed run may change too, such as the runner's."""
+    check_device_name(config.device)
     if config.backend != "auto":
         registry.require_backend(config.backend, config.engine)
 

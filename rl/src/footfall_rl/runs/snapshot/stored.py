@@ -14,12 +14,13 @@ import msgspec
 from footfall_env_core import registry, settings
 from footfall_env_core.errors import InputError
 from footfall_env_core.migrations import first_release
-from footfall_env_core.migrations.runs import missing_manifest, upgrade_settings
+from footfall_env_core.migrations.runs import earlier_learner_settings, missing_manifest
 from footfall_env_core.migrations.tasks import run_stored_file, upgrade_description
 from footfall_env_core.motion.clip_options import ClipOptions
 from footfall_env_core.system.text_files import read_text, read_toml
 from footfall_env_core.task import Task
 from footfall_env_core.task.description import describe, rebuild
+from footfall_rl.algorithms import LearnerSettings
 from footfall_rl.runs.config_files import CONFIG, from_tables
 from footfall_rl.runs.snapshot.user_files import Files
 from footfall_rl.spec import Layer, RunSpec
@@ -111,11 +112,16 @@ def with_snapshot_at(config: RunSpec, folder: Path) -> RunSpec:
     return replace(config.with_copies(paths), snapshot=folder.absolute())
 
 
+def earlier_layer(learner: LearnerSettings) -> Layer:
+    """The layer that goes below a stored run's settings, for those that came after it."""
+    return Layer("as before this setting existed", earlier_learner_settings(learner))
+
+
 def open_snapshot(folder: Path, values: Mapping[str, Any], origin: str = "") -> RunSpec:
     """Rebuild a run from its snapshot and its settings. No check for new runs applies."""
     algo = snapshot_paths(folder, has_teacher=False).get("algo", values["algo"])
     config = RunSpec.from_preset(load_stored_task(folder), algo, "cpu")
-    config = config.changed(Layer(origin, upgrade_settings(values, config.learner)))
+    config = config.changed(earlier_layer(config.learner), Layer(origin, values))
     return with_snapshot_at(config, folder)
 
 

@@ -64,3 +64,12 @@ def test_a_damaged_entry_is_made_again(g1, floating, repairs, tmp_path, kept):
     assert repair(floating, g1).to_npz() == expected
     repair(floating, g1)
     assert repairs.call_count == 2
+
+
+def test_an_edit_anywhere_in_the_package_changes_the_key(tmp_path, monkeypatch):
+    monkeypatch.setattr(repair_cache, "__file__", str(tmp_path / "clips" / "repair_cache.py"))
+    checksum = repair_cache._source_checksum.__wrapped__
+    (tmp_path / "rotations.py").write_text("before = 1")
+    before = checksum()
+    (tmp_path / "rotations.py").write_text("after = 2")
+    assert checksum() != before

@@ -55,6 +55,6 @@ def _write(path: Path, clip: Clip) -> Clip:
 
 @functools.cache
 def _source_checksum() -> str:
-    package = Path(__file__).parents[1]
-    files = [*package.glob("clips/**/*.py"), *package.glob("scene/*.py"), package / "vectors.py"]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(files))).hexdigest()
+    """A checksum of this whole package, so that no list of what a repair uses can fall behind."""
+    files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()

@@ -4,7 +4,7 @@ Nothing here needs torch.
 """
 
 import copy
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
@@ -34,6 +34,11 @@ class Layer(NamedTuple):
 
     def without(self, names: Container[str]) -> "Layer":
         return self._replace(values={k: v for k, v in self.values.items() if k not in names})
+
+
+def merged(layers: Iterable[Layer]) -> dict[str, Any]:
+    """The values of these layers, with later ones winning."""
+    return {name: value for layer in layers for name, value in layer.values.items()}
 
 
 @dataclass(frozen=True)
@@ -103,7 +108,7 @@ class RunSpec:
         """A copy with these layers set over it in turn, and every value checked for its type."""
         parts = {name: getattr(self, name) for name in ("env", "engine", "learner", "runner")}
         config, origins = replace(self, **copy.deepcopy(parts)), dict(self.origins)
-        add_gains(config.env, {k: v for layer in layers for k, v in layer.values.items()}, "env.")
+        add_gains(config.env, merged(layers), "env.")
         known, values = settings.by_path(config), {}
         for layer in layers:
             for name, value in layer.values.items():
@@ -114,6 +119,8 @@ class RunSpec:
 
     def with_copies(self, paths: Mapping[str, Any]) -> "RunSpec":
         """Point these settings at a run's own copies of the files that they name."""
+        if not paths:
+            return self
         values = self.stored_values()
         names = {**self.original_names, **{name: values[name] for name in paths}}
         return replace(self.changed(Layer("", paths)), original_names=names, origins=self.origins)

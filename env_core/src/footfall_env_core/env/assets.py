@@ -32,10 +32,10 @@ class Assets:
 
     def clips(self, task: Task) -> list["Clip"]:
         """The clips as the task tracks them, or none if it tracks no motion."""
-        from footfall_env_core.clips.loading import clips_to_track
-
         if task.motion is None:
             return []
+        from footfall_env_core.clips.loading import clips_to_track
+
         read = {name: value for name, value in vars(task.motion).items() if name != "every_clip"}
         if (key := _key((read, task.physics.control_dt))) not in self._clips:
             self._clips[key] = clips_to_track(task.motion, self.scene(task))

@@ -14,12 +14,12 @@ from footfall_rl.algorithms import algorithm_names, load_preset
 from footfall_rl.algorithms.definition import GradientSettings
 from footfall_rl.resolve.choices import FALLBACK
 from footfall_rl.resolve.recipes import check_recipes, find_recipes
-from footfall_rl.resolve.request import Request, is_set, merged
+from footfall_rl.resolve.request import Request, is_set
 from footfall_rl.runs.folder import RunFolder
 from footfall_rl.runs.snapshot import stored
 from footfall_rl.runs.snapshot.capture import capture_run, capture_task, changed_terms, stage_files
 from footfall_rl.runs.snapshot.user_files import recording_reads
-from footfall_rl.spec import Layer, RunSpec
+from footfall_rl.spec import Layer, RunSpec, merged
 
 # A run's copies of its clips can be read at another rate, or grounded. Other options cannot apply.
 _OPTIONS_FOR_COPIES = {"env.motion.fps", "env.motion.ground"}

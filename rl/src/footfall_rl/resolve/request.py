@@ -1,7 +1,7 @@
 """What the user asked for, and the layers of settings that it gives."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -63,10 +63,6 @@ class Request:
 def _with_underscores(values: Mapping[str, Any]) -> dict[str, Any]:
     """Spell settings in one way. A new entry of the task's gains keeps its name as given."""
     return {k if k.startswith("env.gains.") else k.replace("-", "_"): v for k, v in values.items()}
-
-
-def merged(layers: Iterable[Layer]) -> dict[str, Any]:
-    return {name: value for layer in layers for name, value in layer.values.items()}
 
 
 def is_set(values: Mapping[str, Any], name: str) -> bool:

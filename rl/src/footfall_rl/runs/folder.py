@@ -35,15 +35,8 @@ _LOCK_PATIENCE_S = 1.0  # Reading a status takes the lock for a moment.
 _LAUNCHING = ".launching"
 # What a launch writes before that checkpoint. The config is first, since it makes a folder a run.
 _LAUNCH_FILES = (
-    *("config.toml*", "summary.json*", stored.SCENE, "events.out.*", "checkpoints", MANIFEST),
-    *(
-        stored.PICKLED_CODE,
-        stored.TASK,
-        stored.ALGORITHM,
-        stored.ROBOT,
-        stored.MOTIONS,
-        stored.TEACHER,
-    ),
+    *("config.toml*", "summary.json*", "events.out.*", "checkpoints"),
+    *(stored.SCENE, stored.TEACHER, *(name for name in stored.DEFINITION if name != CONFIG)),
 )
 _INCIDENTAL = ("seed", "threads", "device", "runner.", "engine.")
 _RECORDED_PACKAGES = (
@@ -241,7 +234,7 @@ class RunFolder:
         version, values = earlier.get("format_version", RUN_VERSION), config.stored_values()
         versions = registry.package_versions(_RECORDED_PACKAGES)
         versions |= registry.engine_versions(config.backend)
-        run_id = (earlier and self.run_id) or secrets.token_hex(8)
+        run_id = earlier.get("record", {}).get("run_id") or secrets.token_hex(8)
         record = {
             "run_id": run_id,
             "python": platform.python_version(),

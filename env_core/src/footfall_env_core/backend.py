@@ -211,6 +211,14 @@ class Publisher(Protocol):
 
 
 @runtime_checkable
+class Pausable(Protocol):
+    """A backend that saves time by leaving some envs as they are."""
+
+    def pause(self, envs: NDArray[np.bool_]) -> None:
+        """From now on, step only the envs that this mask leaves out."""
+
+
+@runtime_checkable
 class ContactSensor(Protocol):
     """A backend that tells the ground's forces apart. Others refuse the tasks that need them."""
 

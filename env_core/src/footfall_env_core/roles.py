@@ -12,7 +12,13 @@ _SUPPLIED = Role("an observation that a controller supplies, just as the built-i
 _SUPPLIED_OBSERVATIONS = (
     *("lin_vel", "ang_vel", "gravity", "joint_offsets", "joint_vel", "last_action", "last_target"),
     *("command", "clock", "reference_joint_pos", "reference_joint_vel"),
-    *("anchor_position", "anchor_orientation"),
+    *(
+        "anchor_position",
+        "anchor_orientation",
+        "joint_pos_error",
+        "joint_vel_error",
+        "target_error",
+    ),
 )
 
 ROLES = {
@@ -26,6 +32,7 @@ ROLES = {
     ),
     "advances_clip": Role("an event that plays a clip, a frame at each step"),
     "aims_at_reference": Role("an event that makes actions residuals on a clip", ("lead_s",)),
+    "from_clip": Role("an observation of the clip alone, which exports store for each frame"),
     "pushes": Role(
         "an event on a timer, which must come due within an episode", ("interval_s", "start_midway")
     ),

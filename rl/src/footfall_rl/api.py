@@ -15,6 +15,7 @@ from footfall_rl.runs.folder import RunFolder
 from footfall_rl.training.runner import run_training
 
 StrPath = str | os.PathLike[str]
+Paths = StrPath | Sequence[StrPath]
 
 
 @dataclass(init=False)
@@ -48,10 +49,17 @@ class Run:
         terrain: str | None = None,
         checkpoint: int | None = None,
         robust: bool = False,
+        motion: Paths | None = None,
+        **clip_options: Any,
     ) -> dict[str, Any]:
-        """A checkpoint's scores on one engine, as `footfall eval --json` prints them."""
+        """A checkpoint's scores on one engine, as `footfall eval --json` prints them.
+
+        `motion` names other clips than the run's, and `clip_options`, such as `fps`, say how to
+        read them.
+        """
         folder = RunFolder(self.path)
         config = loading.on_terrain(folder.load_config(), terrain)
+        config = loading.on_clips(config, _as_list(motion), clip_options)
         backend = loading.choose_scoring_backend(config, backend, robust=robust)
         with loading.open_policy(folder, config, checkpoint) as policy:
             return loading.score_run(policy, backend, robust=robust)
@@ -72,7 +80,8 @@ def train(
     preset: str | None = None,
     threads: int | None = None,
     robot: StrPath | None = None,
-    motion: StrPath | Sequence[StrPath] | None = None,
+    motion: Paths | None = None,
+    held_out: Paths | None = None,
     run_dir: StrPath | None = None,
     config: StrPath | None = None,
     resume: StrPath | None = None,
@@ -111,7 +120,8 @@ def train(
         "teacher": teacher,
         "allow_mismatch": allow_mismatch,
         "env.robot": robot,
-        "env.motion.files": [motion] if isinstance(motion, str | os.PathLike) else motion,
+        "env.motion.files": _as_list(motion),
+        "env.motion.held_out": _as_list(held_out),
     }
     values = {name: value for name, value in named.items() if value is not None}
     if twice := sorted(values.keys() & (overrides or {}).keys()):
@@ -126,6 +136,12 @@ def train(
 
 def _as_path(path: StrPath | None) -> Path | None:
     return None if path is None else Path(path)
+
+
+def _as_list(paths: Paths | None) -> list[str] | None:
+    if paths is None:
+        return None
+    return list(map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths))
 
 
 def _as_setting(value: Any) -> Any:

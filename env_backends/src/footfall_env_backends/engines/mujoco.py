@@ -80,6 +80,7 @@ class MujocoBackend(_Simulations):
         self._ground_sensors: GroundSensors | None = None
         self._speed_limit = None if scene.no_load_speed is None else SpeedLimit(scene, num_envs)
         self._unstepped = np.ones(num_envs, bool)
+        self._running: Ids | None = None  # all
         self._initial_state = self._batch.state[0].copy()
         # This binds the outputs and loads the copying kernel, before the first step.
         self.read(PhysicsState.zeros(scene, num_envs))
@@ -126,6 +127,9 @@ class MujocoBackend(_Simulations):
     def push(self, ids: Ids, velocity_w: Floats) -> None:
         add_root_velocity(self._qpos, self._qvel, ids, velocity_w)
 
+    def pause(self, envs: NDArray[np.bool_]) -> None:
+        self._running = np.flatnonzero(~envs) if envs.any() else None
+
     def state_dict(self) -> dict[str, NDArray[Any]]:
         return {"state": self._batch.state.copy()}
 
@@ -147,7 +151,7 @@ class MujocoBackend(_Simulations):
             bias = self._batch.expand("actuator_biasprm")
             bias[..., 0], bias[..., 2] = torque, -kd
         with _quiet_warnings(), suppress(SimulationError), perf.scope("solve"):
-            self._batch.step(nstep=substeps)
+            self._batch.step(self._running, nstep=substeps)
         self._unstepped[:] = False
         # MuJoCo restarts a diverged simulation by itself, which would pass for a real state.
         if self._batch.warning.any() or self._batch.status.any():

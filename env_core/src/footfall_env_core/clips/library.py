@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from footfall_env_core.clips.augmentation import augmented
 from footfall_env_core.clips.clip import Clip
 from footfall_env_core.clips.loading import clips_to_track
 from footfall_env_core.clips.poser import Poser
@@ -22,7 +23,7 @@ class MotionLibrary:
     def __init__(self, motion: Motion, scene: Scene, clips: list[Clip] | None = None) -> None:
         """`clips` are the motion's, if they have been loaded already."""
         self._motion, self._poser = motion, Poser(scene)
-        self.clips = clips or clips_to_track(motion, scene)
+        self.clips = augmented(clips or clips_to_track(motion, scene), motion, scene)
         self.reference = self._tabulate()
 
     def envs_to_redraw(self, frames: Values) -> Iterator[Values]:

@@ -1,8 +1,10 @@
 """Loads a task's scene and clips, which all of a run's envs then share."""
 
 import json
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING
 
+from footfall_env_core.motion.clip_options import ClipOptions
 from footfall_env_core.robots import load_robot
 from footfall_env_core.task import Task
 from footfall_env_core.task.description import describe
@@ -10,6 +12,9 @@ from footfall_env_core.task.description import describe
 if TYPE_CHECKING:
     from footfall_env_core.clips.clip import Clip
     from footfall_env_core.scene import Scene
+
+# The settings of a `Motion` that decide which clips are loaded, and what they hold.
+_READING = ("files", "held_out", "repair", *(field.name for field in fields(ClipOptions)))
 
 
 class Assets:
@@ -34,12 +39,22 @@ class Assets:
         """The clips as the task tracks them, or none if it tracks no motion."""
         if task.motion is None:
             return []
+        from footfall_env_core.clips.held_out import without_held_out
         from footfall_env_core.clips.loading import clips_to_track
 
-        read = {name: value for name, value in vars(task.motion).items() if name != "every_clip"}
+        read = {name: getattr(task.motion, name) for name in _READING}
         if (key := _key((read, task.physics.control_dt))) not in self._clips:
-            self._clips[key] = clips_to_track(task.motion, self.scene(task))
+            clips = clips_to_track(task.motion, self.scene(task))
+            if held_out := self.held_out_clips(task):
+                clips = without_held_out(clips, held_out)
+            self._clips[key] = clips
         return self._clips[key]
+
+    def held_out_clips(self, task: Task) -> list["Clip"]:
+        """The clips that the task is only scored on, if it has any."""
+        if task.motion is None or not task.motion.held_out:
+            return []
+        return self.clips(replace(task, motion=task.motion.held_out_part()))
 
 
 def _key(settings: object) -> str:

@@ -1,6 +1,6 @@
 """What a tracking task says about its clips, and what its terms see of them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, NamedTuple
 
 from footfall_env_core.limits import Limit
@@ -19,8 +19,16 @@ class Motion(ClipOptions):
     """The one among them, usually the torso, to which the reference is aligned."""
     files: tuple[str, ...] = ()
     """Files, folders, or the built-in "squat" and "stepping"."""
+    held_out: tuple[str, ...] = ()
+    """Clips that are only scored. Any that `files` has too are left out of training."""
     repair: bool = False
     """Despike, smooth and ground each clip, unless that has been done."""
+    mirror: bool = False
+    """Also train on each clip's left-right mirror image."""
+    reverse: bool = False
+    """Also train on each clip played backwards."""
+    speeds: tuple[Positive, ...] = ()
+    """Also train on each clip played this many times as fast."""
     failure_rate: Fraction = 0.001
     """How fast starts move to where episodes have failed. At 0 they stay uniform."""
     uniform_weight: Positive = 0.1
@@ -29,6 +37,10 @@ class Motion(ClipOptions):
     """Above 1, starts also move to the one-second bins just before those that fail."""
     every_clip: bool = field(default=False, metadata=FIXED)
     """Put an env on every clip at `reset`, as evaluation does."""
+
+    def held_out_part(self) -> "Motion":
+        """The same settings, with the held-out clips in place of the others."""
+        return replace(self, files=self.held_out, held_out=())
 
 
 class Reference(NamedTuple):

@@ -131,7 +131,8 @@ class Task(Strict):
     """How `footfall eval` scores a policy. Without it, the task cannot be scored."""
     training: dict[str, dict[str, Any]] = field(default_factory=dict, metadata=FIXED)
     """A `Recipe` for "all" runs, for a preset such as "cpu", or for a preset and an algorithm such
-    as "cpu.ppo". The narrower section wins."""
+    as "cpu.ppo". Any of those with ".init" added is for runs that start from another's weights.
+    The narrower section wins."""
 
     def __post_init__(self) -> None:
         # Tracking is scored on the ground and with the collisions that its task was built with.
@@ -168,7 +169,9 @@ class Task(Strict):
         task.episode_s = task.evaluation.duration_s
         task.noise_scale = 0.0
         if task.motion is not None:
-            task.motion.every_clip = True
+            task.motion = replace(
+                task.motion, every_clip=True, mirror=False, reverse=False, speeds=()
+            )
         task.actions.max_delay_steps = 0
         # Disabled, not removed: their state stays in the layout, so compiled terms are reused.
         for term in (*task.randomisation.values(), *task.hooks.values()):

@@ -5,13 +5,16 @@ from typing import Any, Never
 
 from footfall_env_core.errors import unknown_name
 
+FINE_TUNING = ".init"  # ends the name of a section that is only for runs with --init
+
 
 class Recipe(dict[str, Any]):
     """One section of `Task.training`. It is a dictionary of dotted settings.
 
     `learner` has fields of the algorithm's settings. `note` is printed as a run starts.
     `steps_per_clip_s` raises `steps` to that many for each second of a tracking task's clips.
-    A clip that is calmer than a walk counts for less, and one that leaps for more.
+    A clip that is calmer than a walk counts for less, and one that leaps for more. Past a
+    minute, the count grows only as the square root.
     """
 
     inherited: Mapping[str, Any] = {}  # what it held when `load_task` returned it
@@ -51,7 +54,11 @@ def merge_recipes(training: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[s
     }
     merged: dict[str, dict[str, Any]] = {}
     for section, values in training.items():
-        broader = edited.get("all", set()) | edited.get(section.partition(".")[0], set())
+        preset, plain = section.partition(".")[0], section.removesuffix(FINE_TUNING)
+        above = {"all", preset, plain}
+        if plain != section:
+            above |= {name + FINE_TUNING for name in above}
+        broader = {key for name in above for key in edited.get(name, ())}
         if "steps" in broader | edited[section]:
             broader |= {"steps_per_clip_s"}  # It would raise the budget that was chosen.
         tunes_only_ppo = edited.get("cpu.ppo") and not edited.get(f"cpu.{values.get('algo')}")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from footfall_console.cli import Parser
 from footfall_env_core.system.threads import thread_budget
+from footfall_rl.commands import clip_options
 from footfall_rl.reporting.display import logged_to_stderr
 from footfall_rl.runs.included import INCLUDED, find_run, included_names
 
@@ -21,8 +22,8 @@ TRUST_HELP = "run the code in a run that your Footfall did not store. It is need
 
 
 def add_run(parser: Parser, *, with_terrain: bool = True) -> None:
-    add, included = parser.add_argument, " or ".join(included_names())
-    sources = f"a run folder, or the included policy {included} (default: {_DEFAULT})"
+    add, included = parser.add_argument, ", ".join(included_names())
+    sources = f"a run folder, or an included policy: {included} (default: {_DEFAULT})"
     add("run", nargs="?", type=Path, help=sources)
     add(
         "--threads",
@@ -42,12 +43,14 @@ def add_run(parser: Parser, *, with_terrain: bool = True) -> None:
             choices=("flat", "rough"),
             help="a plane, or the fixed course of slopes and steps (default: as the task has it)",
         )
+    add("--motion", nargs="+", metavar="PATH", help="clips, or folders, in place of the run's own")
+    clip_options.add_flags(parser)
 
 
 def read_run(arguments: argparse.Namespace) -> tuple["RunFolder", "RunSpec"]:
     """Open the run that the arguments name, without torch, so that a mistake shows at once."""
     from footfall_rl.runs.folder import RunFolder
-    from footfall_rl.runs.loading import on_terrain
+    from footfall_rl.runs.loading import on_clips, on_terrain
     from footfall_rl.spec import Layer
 
     folder = RunFolder(find_run(arguments.run) if arguments.run else INCLUDED / _DEFAULT)
@@ -56,6 +59,7 @@ def read_run(arguments: argparse.Namespace) -> tuple["RunFolder", "RunSpec"]:
     config = folder.load_config()
     if arguments.threads is not None:
         config = config.changed(Layer("a flag", {"threads": thread_budget(arguments.threads)}))
+    config = on_clips(config, arguments.motion, clip_options.given(arguments))
     return folder, on_terrain(config, getattr(arguments, "terrain", None))
 
 

@@ -8,18 +8,24 @@ from footfall_console.formatting import table
 
 Scores = Mapping[str, Any]
 
+_MOST_CLIPS = 12  # rows for one evaluation
+
 
 def scores_table(results: Sequence[Scores]) -> str:
     """The scores, the terminations that were met, each of several clips, and robustness."""
-    scores, failures, clips, robustness = [], [], [], []
+    scores, failures, clips, notes, robustness = [], [], [], [], []
     for result in results:
         engine = {name: result[name] for name in ("backend", "terrain") if name in result}
-        scores.append(_plain(result))
-        if isinstance(causes := result.get("failures"), dict):
-            met = sorted(causes.items(), key=lambda cause: -cause[1]["share"])
-            failures += [engine | {"failure": name} | when for name, when in met if when["share"]]
-        if isinstance(each := result.get("clips"), list) and len(each) > 1:
-            clips += [engine | clip for clip in each]
+        for label, part in _parts(result):
+            scores.append(engine | label | _plain(part))
+            if isinstance(causes := part.get("failures"), dict):
+                met = sorted(causes.items(), key=lambda cause: -cause[1]["share"])
+                named = [{"failure": name} | when for name, when in met if when["share"]]
+                failures += [engine | label | row for row in named]
+            if isinstance(each := part.get("clips"), list) and len(each) > 1:
+                clips += [engine | label | clip for clip in _worst(each)]
+                if len(each) > _MOST_CLIPS:
+                    notes.append(_clips_note(each, engine | label))
         if isinstance(robust := result.get("robust"), dict):
             conditions, ground = robust["conditions"].items(), {"terrain": result["terrain"]}
             robustness += [
@@ -27,7 +33,8 @@ def scores_table(results: Sequence[Scores]) -> str:
                 _table([engine | robust["effort"]]),
                 _verdict("the policy", result),
             ]
-    return "\n\n".join([*(_table(rows) for rows in (scores, failures, clips) if rows), *robustness])
+    tables = [_table(rows) for rows in (scores, failures, clips) if rows]
+    return "\n\n".join([*tables, *notes, *robustness])
 
 
 def side_by_side(results: Sequence[Scores], experiments: Sequence[Hashable]) -> str:
@@ -52,9 +59,34 @@ def side_by_side(results: Sequence[Scores], experiments: Sequence[Hashable]) -> 
     return "\n\n".join(parts)
 
 
+def _parts(result: Scores) -> list[tuple[dict[str, str], Scores]]:
+    """The scores on the trained clips and on the held-out ones, with a column that says which."""
+    if not isinstance(held_out := result.get("held_out"), dict):
+        return [({}, result)]
+    return [({"clips": "trained"}, result), ({"clips": "held out"}, held_out)]
+
+
+def _worst(clips: Sequence[Scores]) -> Sequence[Scores]:
+    """Every clip of a few, or those of a library that were followed least."""
+    if len(clips) <= _MOST_CLIPS:
+        return clips
+    return sorted(clips, key=lambda clip: clip["coverage"] or 0)[:_MOST_CLIPS]
+
+
+def _clips_note(clips: Sequence[Scores], labels: Scores) -> str:
+    whole = sum(clip["fall_rate"] == 0 for clip in clips)
+    return (
+        f"On {labels['backend']}, no robot fell in {whole} of {len(clips)} "
+        f"{labels.get('clips', '')} clips. The table has the {_MOST_CLIPS} that were followed "
+        "least, and --json has all."
+    ).replace("  ", " ")
+
+
 def _rows(result: Scores) -> Iterator[tuple[tuple[str, str], Any]]:
     """Each value, by its table and its row. Under the conditions, each score has a table."""
     yield from ((("score", name), value) for name, value in _plain(result).items() if name != "run")
+    if isinstance(held_out := result.get("held_out"), dict):
+        yield from ((("held out", name), value) for name, value in _plain(held_out).items())
     if isinstance(robust := result.get("robust"), dict):
         yield from ((("score", name), value) for name, value in robust["effort"].items())
         conditions = robust["conditions"]

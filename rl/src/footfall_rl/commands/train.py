@@ -47,6 +47,9 @@ def _run(argv: Sequence[str]) -> int:
     parser.add_argument(
         "--motion", nargs="+", metavar="PATH", help="clips to track, or folders of them"
     )
+    parser.add_argument(
+        "--held-out", nargs="+", metavar="PATH", help="clips to keep out of training, and to score"
+    )
     clip_options.add_flags(parser)
     parser.add_argument("--run-dir", type=Path, help="a new or empty folder (default: in runs/)")
     parser.add_argument("--config", type=Path, metavar="FILE.toml", help="settings from a file")
@@ -78,6 +81,7 @@ def _run(argv: Sequence[str]) -> int:
     flags = {name: getattr(arguments, name) for name in names} | {
         "env.robot": arguments.robot,
         "env.motion.files": arguments.motion,
+        "env.motion.held_out": arguments.held_out,
         **{f"env.motion.{name}": value for name, value in clip_options.given(arguments).items()},
     }
     values = {name: value for name, value in flags.items() if value is not None} | dotted

@@ -1,4 +1,7 @@
-"""How many seconds a clip counts for in a recipe's `steps_per_clip_s`."""
+"""How many seconds a task's clips count for in a recipe's `steps_per_clip_s`."""
+
+import math
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -7,6 +10,13 @@ from footfall_env_core.clips.clip import Clip
 _WALKING_JOINT_SPEED = 0.6  # rad/s, the mean over a humanoid's joints
 _LEAPING_SPEED = 1.0  # m/s, of the root, up or down
 _LEAP_COST = 12.0  # A take-off takes this many times as long to learn as a stride.
+_UNSHARED_S = 60.0  # Beyond this much motion, new clips mostly repeat what others have taught.
+
+
+def seconds_to_learn_all(clips: Iterable[Clip]) -> float:
+    """The sum of `seconds_to_learn`, which past `_UNSHARED_S` grows only as its square root."""
+    total = sum(map(seconds_to_learn, clips))
+    return min(total, math.sqrt(total * _UNSHARED_S))
 
 
 def seconds_to_learn(clip: Clip) -> float:

@@ -59,11 +59,12 @@ class NewRun(ExitStack):
         left out. `refuse_unused` refuses them if it stays.
         """
         values = merged(self.layers)
-        usual = merged(
-            find_recipes(self._task, "cpu", self._algo()).layers
-        )  # It may name a preset.
+        # A recipe may name a preset.
+        usual = merged(find_recipes(self._task, "cpu", self._algo()).layers)
         preset = "gpu" if (usual | values).get("preset") == "gpu" else "cpu"
-        algo, recipes, note = find_recipes(self._task, preset, self._algo())
+        algo, recipes, note = find_recipes(
+            self._task, preset, self._algo(), fine_tunes=is_set(values, "init")
+        )
         config = RunSpec.from_preset(self._task, algo, preset)
         if config.env.motion is None and any(name.startswith("env.motion.") for name in values):
             raise InputError(

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from footfall_env_core.errors import InputError, unknown_name
 from footfall_env_core.task import Task
-from footfall_env_core.task.recipe import merge_recipes
+from footfall_env_core.task.recipe import FINE_TUNING, merge_recipes
 from footfall_rl.algorithms import algorithm_names, find_algorithm
 from footfall_rl.spec import Layer, RunSpec
 
@@ -21,15 +21,18 @@ class Recipes(NamedTuple):
     note: str
 
 
-def find_recipes(task: Task, preset: str, algo: str | None) -> Recipes:
+def find_recipes(task: Task, preset: str, algo: str | None, *, fine_tunes: bool = False) -> Recipes:
     """The sections that apply on "cpu" or "gpu". `algo` is the user's choice, if there is one."""
     recipes = merge_recipes(task.training)
     algo = str(algo or (recipes.get("all", {}) | recipes.get(preset, {})).get("algo", "ppo"))
     # A variant of PPO starts from what was tuned for PPO. A run keeps its own copy of an
     # algorithm's file, so only the file's name counts.
     narrow = (f"{preset}.{name}" for name in (find_algorithm(algo).recipe, PurePath(algo).name))
+    sections = ["all", preset, *narrow]
+    if fine_tunes:
+        sections += [section + FINE_TUNING for section in sections]
     note, layers = "", [Layer(_PPO_BY_DEFAULT, {"algo": algo})]
-    for section in filter(recipes.__contains__, dict.fromkeys(("all", preset, *narrow))):
+    for section in filter(recipes.__contains__, dict.fromkeys(sections)):
         note = recipes[section].pop("note", note)
         layers.append(Layer(f"the task's recipe {section!r}", recipes[section]))
     return Recipes(algo, layers, str(note))
@@ -42,15 +45,16 @@ def check_recipes(task: Task, algo: str | None) -> None:
     algorithms = {name: name for name in algorithm_names()} | {PurePath(algo).name: algo}
     sections = ["all", *_PRESETS, *(f"{p}.{name}" for p in _PRESETS for name in algorithms)]
     for section, values in task.training.items():
-        preset, _, name = section.partition(".")
+        preset, _, name = section.removesuffix(FINE_TUNING).partition(".")
         if preset in _PRESETS and ":" in name and name not in algorithms:
             continue  # a user's algorithm, which is loaded only when it is used
-        if section not in sections:
+        if section.removesuffix(FINE_TUNING) not in sections:
             meant = section.lower().removeprefix("all.")
             near = [known for known in sections if meant in (known, known.partition(".")[2])]
             raise unknown_name("section of task.training:", section, near or sections)
-        if name and "algo" in values:
-            raise InputError(f"task.training[{section!r}] cannot choose `algo`: its name does.")
+        if "algo" in values and (name or section.endswith(FINE_TUNING)):
+            chooser = "its name" if name else "the run of --init"
+            raise InputError(f"task.training[{section!r}] cannot choose `algo`: {chooser} does.")
         _warn_of_task_changes(section, values)
         # A broad section may hold the settings of any one algorithm.
         candidates = [algorithms[name]] if name else [algo, *algorithms.values()]

@@ -11,7 +11,7 @@ from footfall_rl.algorithms.off_policy.settings import OffPolicySettings
 from footfall_rl.algorithms.ppo.settings import PpoActorSettings, PpoSettings
 from footfall_rl.machine import ranks
 from footfall_rl.resolve.checks.memory import row_layout
-from footfall_rl.resolve.clip_budget import seconds_to_learn
+from footfall_rl.resolve.clip_budget import seconds_to_learn_all
 from footfall_rl.spec import Layer, RunSpec
 
 _MACHINE = "this machine"
@@ -60,7 +60,7 @@ def fit_budget(config: RunSpec) -> RunSpec:
     """Apply `steps_per_clip_s`. A run that is bound by time gets a longer schedule."""
     if config.steps_per_clip_s is None:
         return config
-    clips_s = sum(map(seconds_to_learn, config.assets.clips(config.env)))
+    clips_s = seconds_to_learn_all(config.assets.clips(config.env))
     wanted = round(config.steps_per_clip_s * clips_s)
     applied = Layer("applied to the budget", {"steps_per_clip_s": None})
     if wanted <= (config.steps or config.schedule_steps or wanted):

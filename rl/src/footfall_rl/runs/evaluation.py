@@ -1,10 +1,12 @@
 """Scores a policy: seeded, with mean actions, in standard physics and without disturbances."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from footfall_env_core.backend import Pausable
 from footfall_env_core.env.array_env import ArrayEnv
 from footfall_env_core.physics import Terrain
 from footfall_env_core.system.progress import phase
@@ -26,10 +28,18 @@ AfterStep = Callable[[int, Flags], None]
 def score_policy(
     config: RunSpec, backend: str, build_actor: Callable[[EnvSpec], Actor]
 ) -> dict[str, Any]:
+    """The scores on the task's evaluation, with those on any held-out clips under `held_out`."""
+
+    def score(task: Task, label: str) -> dict[str, Any]:
+        with make_scoring_env(task, config, backend) as env, phase(f"Evaluating {label} {backend}"):
+            return score_episodes(env, Policy(build_actor(env.spec), env.spec))
+
     task = config.env.for_evaluation()
-    with make_scoring_env(task, config, backend) as env, phase(f"Evaluating on {backend}"):
-        scores = score_episodes(env, Policy(build_actor(env.spec), env.spec))
-    return {"backend": backend, "terrain": name_ground(task.terrain), **scores}
+    scores = {"backend": backend, "terrain": name_ground(task.terrain), **score(task, "on")}
+    if task.motion is not None and task.motion.held_out:
+        unseen = replace(task, motion=task.motion.held_out_part())
+        scores["held_out"] = score(unseen, "held-out clips on")
+    return scores
 
 
 def score_episodes(
@@ -44,6 +54,8 @@ def score_episodes(
     returns, totals, samples = np.zeros(env.num_envs), dict.fromkeys(rules.metrics, 0.0), 0
     failures = Failures(env)
     progress = ClipProgress(env) if env.motion and "frame" in env.records.names else None
+    # A library's longest clip may be many times as long as most.
+    pause = env.backend.pause if isinstance(env.backend, Pausable) else lambda _: None
     for step in range(env.spec.max_episode_steps):
         result = env.step(policy(obs))
         policy.reset(result.terminated | result.truncated)
@@ -57,11 +69,13 @@ def score_episodes(
         after_step(step, counted & ~result.terminated & ~result.truncated)
         failures.record(step, playing & result.terminated, values)
         if progress is not None:
-            progress.record(playing & ~result.terminated, counted)
+            progress.record(playing & ~result.terminated, counted, values)
         fallen |= playing & result.terminated
         playing &= ~fallen & (values.get("metric/completed", 0) == 0)
         if not playing.any():
             break
+        pause(~playing)
+    pause(np.zeros_like(playing))
     scores: dict[str, Any] = {
         "mean_return": float(returns.mean()),
         "fall_rate": float(fallen.mean()),

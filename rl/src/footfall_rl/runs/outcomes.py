@@ -1,6 +1,6 @@
 """When and why an evaluation's episodes ended, and how far they followed their clips."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,12 @@ from footfall_env_core.env.array_env import ArrayEnv
 from footfall_env_core.term import enabled, with_role
 
 Flags = NDArray[np.bool_]
+
+# From each env's qpos less its reference's. They are no terms, so that every tracking run has them.
+_ERRORS: dict[str, Callable[[NDArray[Any]], NDArray[Any]]] = {
+    "joint_error": lambda gaps: np.abs(gaps[:, 7:]).mean(axis=1),
+    "world_drift": lambda gaps: np.linalg.norm(gaps[:, :2], axis=1),
+}
 
 
 class Failures:
@@ -46,7 +52,12 @@ class ClipProgress:
 
     def __init__(self, env: ArrayEnv) -> None:
         assert env.motion is not None
-        self._motion, self._frame = env.motion, env.records["frame"]
+        assert env.task.evaluation is not None
+        self._motion, self._frame, self._qpos = (
+            env.motion,
+            env.records["frame"],
+            env.records["qpos"],
+        )
         first_frames = env.motion.reference.first_frames
         self._clip = np.searchsorted(first_frames, self._frame, side="right") - 1
         # A step is scored against the frame that it aimed at, and then moves the aim on.
@@ -54,11 +65,22 @@ class ClipProgress:
         self._steps = np.zeros(env.num_envs)
         self._visits = np.zeros(len(env.motion.reference.qpos))
         self._lifts = list(with_role(env.task.metrics, "foot_lift"))
+        self._metrics = [name for name in env.task.evaluation.metrics if name not in self._lifts]
+        self._means = {name: _Means(env.num_envs) for name in (*self._metrics, *_ERRORS)}
 
-    def record(self, survived: Flags, counted: Flags) -> None:
-        """`counted` is the envs whose metrics count at this step."""
+    def record(self, survived: Flags, counted: Flags, values: Mapping[str, NDArray[Any]]) -> None:
+        """`counted` is the envs whose metrics count at this step, and `values` their terms'."""
         self._steps += survived
         np.add.at(self._visits, self._aimed_at[counted], 1)
+        for name in self._metrics:
+            self._means[name].add(values[f"metric/{name}"], counted)
+        reference = self._motion.reference
+        # A robot that fell, or came to its clip's end, has been put somewhere else by now.
+        is_in_place = counted & survived & (self._aimed_at < reference.last_frame[self._aimed_at])
+        gaps = self._qpos - reference.qpos[self._aimed_at]
+        for name, error in _ERRORS.items():
+            if name not in self._metrics:  # A task's own metric keeps its name.
+                self._means[name].add(error(gaps), is_in_place)
         self._aimed_at = self._frame.copy()
 
     def scores(self, fallen: Flags) -> dict[str, Any]:
@@ -71,18 +93,35 @@ class ClipProgress:
         by_clip = []
         for index, clip in enumerate(clips):
             on_it = self._clip == index
-            by_clip.append(
-                {
-                    "name": clip.name,
-                    "reference": describe_reference([clip]),
-                    "duration_s": round(clip.duration_s, 6),
-                    "envs": int(on_it.sum()),
-                    "fall_rate": float(fallen[on_it].mean()) if on_it.any() else None,
-                    "coverage": float(coverage[on_it].mean()) if on_it.any() else None,
-                }
-            )
-        return {f"clip_{name}": lift for name in self._lifts} | {
+            row = {
+                "name": clip.name,
+                "reference": describe_reference([clip]),
+                "duration_s": round(clip.duration_s, 6),
+                "envs": int(on_it.sum()),
+                "fall_rate": float(fallen[on_it].mean()) if on_it.any() else None,
+                "coverage": float(coverage[on_it].mean()) if on_it.any() else None,
+            }
+            errors = {name: means.over(on_it) for name, means in self._means.items()}
+            by_clip.append(row | {name: errors[name] for name in errors if name not in row})
+        return {
+            **{f"clip_{name}": lift for name in self._lifts},
+            **{name: self._means[name].over(np.ones_like(fallen)) for name in _ERRORS},
             "coverage": float(coverage.mean()),
             "reference": describe_reference(clips),
             "clips": by_clip,
         }
+
+
+class _Means:
+    """One value's sum and count of steps, in each env."""
+
+    def __init__(self, num_envs: int) -> None:
+        self._totals, self._counts = np.zeros(num_envs), np.zeros(num_envs)
+
+    def add(self, values: NDArray[Any], envs: Flags) -> None:
+        self._totals += np.where(envs, values, 0)
+        self._counts += envs
+
+    def over(self, envs: Flags) -> float | None:
+        count = self._counts[envs].sum()
+        return float(self._totals[envs].sum() / count) if count else None

@@ -39,17 +39,20 @@ class _WithClip(nn.Module):
         self.policy, self._clip = graph, [torch.tensor(clip[key]) for key in _CLIP]
 
     def forward(self, obs: Tensor, time_step: Tensor) -> tuple[Tensor, ...]:
-        frame = time_step[0].long().clamp(0, len(self._clip[0]) - 1)  # The step keeps rising.
+        step, last = time_step[0].long(), len(self._clip[0]) - 1
+        # The step keeps rising, and the observation holds the frame that the last call gave.
+        frame, observed = step.clamp(0, last), (step - 1).clamp(0, last)
         # Controllers fetch the first frame with an observation of zeros, and keep what comes back
         # as the last action. In training that starts at zero.
-        actions = self.policy(obs) * (obs.abs().sum() > 0)
+        actions = self.policy(obs, observed) * (obs.abs().sum() > 0)
         return actions, *(table.index_select(0, frame) for table in self._clip)
 
 
 def build(interface: Interface, clips: Sequence[str]) -> bytes:
     if reasons := _obstacles(interface):
         raise UnsupportedError("; ".join(reasons))
-    graph = ControllerGraph(interface, _TERMS)
+    frames = interface.clips[clips[0]]
+    graph = ControllerGraph(interface, _TERMS, clip=frames)
     if len(clips) > 1:
         raise InputError(f"the model holds one clip. Choose with --clip from: {listed(clips, 30)}.")
     if set(graph.inputs) not in (set(_FIXED_ORDER), set(_FIXED_ORDER) - _ESTIMATED):
@@ -68,7 +71,7 @@ def build(interface: Interface, clips: Sequence[str]) -> bytes:
     }
     metadata = {key: ",".join(map(str, values)) for key, values in lists.items()}
     return to_onnx(
-        _WithClip(graph, interface.reference(interface.clips[clips[0]])),
+        _WithClip(graph, interface.reference(frames)),
         {"obs": torch.zeros(1, graph.width), "time_step": torch.zeros(1, 1)},
         ["actions", *_CLIP],
         metadata | {"run_path": f"{SIGNATURE}: {interface.origin}"},

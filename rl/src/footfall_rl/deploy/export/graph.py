@@ -16,14 +16,18 @@ from footfall_rl.deploy.export.interface import Interface
 from footfall_rl.deploy.export.stick import Stick
 from footfall_rl.nn.memory import memory_size
 
-# For each role of an observation, the controller's signal from which it is made, if that has
-# another name. "output" is the model's last.
+# For each role of an observation, the controller's signals from which it is made, unless that is
+# one of the same name. "output" is the model's last.
 _SIGNALS = {
-    "last_action": "output",
-    "last_target": "output",
-    "clock": "phase",
-    "reference_joint_pos": "reference",
-    "reference_joint_vel": "reference",
+    "last_action": ("output",),
+    "last_target": ("output",),
+    "clock": ("phase",),
+    "reference_joint_pos": ("reference",),
+    "reference_joint_vel": ("reference",),
+    "joint_pos_error": ("reference", "joint_offsets"),
+    "joint_vel_error": ("reference", "joint_vel"),
+    "target_error": ("output", "joint_offsets"),
+    "from_clip": (),
 }
 
 
@@ -37,18 +41,25 @@ class ControllerGraph(nn.Module):
     """Maps a controller's observation to an output: target = default pose + scale * output.
 
     `terms` has the controller's name for each signal that it offers, in the order to take them.
+    `clip` has the frames of the one clip, for a controller that tells the model its frame.
     """
 
     def __init__(
-        self, interface: Interface, terms: Mapping[str, str], stick: Stick | None = None
+        self,
+        interface: Interface,
+        terms: Mapping[str, str],
+        stick: Stick | None = None,
+        clip: range | None = None,
     ) -> None:
         super().__init__()
-        if reasons := _obstacles(interface, terms):
+        if reasons := _obstacles(interface, terms, knows_frame=clip is not None):
             raise UnsupportedError("; ".join(reasons))
         _warn_of_delays(interface)
         self.actor, self._clock, self._lead_s = interface.actor, interface.clock, interface.lead_s
         self._stick, self._dt = stick, interface.spec.control_dt
-        self._observations = list(interface.observations.values())
+        self._observations = interface.observations
+        tables = interface.clip_observations(clip) if clip else {}
+        self._tables = {name: _tensor(table) for name, table in tables.items()}
         scale, default_pose = interface.action_scale, interface.scene.default_pose
         self._scale, self._default_pose = _tensor(scale), _tensor(default_pose)
         self._action_bounds = _tensor(interface.action_bounds.T)
@@ -66,12 +77,15 @@ class ControllerGraph(nn.Module):
         self._sizes = [part.history * part.width for part in self.inputs.values()]
         self.width = sum(self._sizes)
 
-    def forward(self, obs: Tensor) -> Tensor:
+    def forward(self, obs: Tensor, frame: Tensor | None = None) -> Tensor:
         parts = zip(self.inputs.items(), torch.split(obs, self._sizes, dim=1), strict=True)
         signals = {name: flat.reshape(part.history, part.width) for (name, part), flat in parts}
         if "command" in signals and self._stick is not None:
             signals["command"] = self._stick.outside_dead_zone(signals["command"])
-        readings = (self._readings(term, signals)[-term.history :] for term in self._observations)
+        readings = (
+            self._tables[name][frame] if name in self._tables else self._readings(term, signals)
+            for name, term in self._observations.items()
+        )
         seen = torch.cat([rows.reshape(1, -1) for rows in readings], dim=1)
         # The env clips before it shows the last action. A controller shows the raw output.
         output = torch.clamp(self.actor(seen), *self._action_bounds)
@@ -82,23 +96,31 @@ class ControllerGraph(nn.Module):
 
     def _readings(self, term: Observation, signals: Mapping[str, Tensor]) -> Tensor:
         """An observation's values, with one row for each step, oldest first."""
-        readings = signals[_signal(term)]
+        first, *others = (signals[name][-term.history :] for name in _signals(term))
+        joints = len(self._scale)
         match term.role:
             case "clock":
                 assert self._clock is not None
-                phases = refill_blanks(readings, self._clock.frequency_hz * self._dt)
-                return resting_clock(self._clock, phases, signals["command"][-len(readings) :])
+                phases = refill_blanks(signals["phase"], self._clock.frequency_hz * self._dt)
+                commands = signals["command"][-len(phases) :]
+                return resting_clock(self._clock, phases, commands)[-term.history :]
             case "last_target":
-                return readings * self._scale
+                return first * self._scale
             case "reference_joint_pos":
-                return readings[:, : len(self._scale)]
+                return first[:, :joints]
             case "reference_joint_vel":
-                return readings[:, len(self._scale) :]
-        return readings
+                return first[:, joints:]
+            case "joint_pos_error":
+                return first[:, :joints] - self._default_pose - others[0]
+            case "joint_vel_error":
+                return first[:, joints:] - others[0]
+            case "target_error":
+                return first * self._scale - others[0]
+        return first
 
 
-def _signal(term: Observation) -> str:
-    return _SIGNALS.get(role := term.role or "", role)
+def _signals(term: Observation) -> tuple[str, ...]:
+    return _SIGNALS.get(role := term.role or "", (role,))
 
 
 def _tensor(values: Values) -> Tensor:
@@ -114,11 +136,11 @@ def _histories(interface: Interface) -> dict[str, int]:
             history = term.history + math.ceil(clock.braking_cycles * cycle_steps)
             needs += [("phase", history), ("command", history)]
         else:
-            needs.append((_signal(term), term.history))
+            needs += [(signal, term.history) for signal in _signals(term)]
     return dict(sorted(needs))  # The longest of each signal comes last.
 
 
-def _obstacles(interface: Interface, terms: Mapping[str, str]) -> list[str]:
+def _obstacles(interface: Interface, terms: Mapping[str, str], *, knows_frame: bool) -> list[str]:
     reasons = []
     if memory_size(interface.actor):
         reasons.append(
@@ -128,12 +150,17 @@ def _obstacles(interface: Interface, terms: Mapping[str, str]) -> list[str]:
     if interface.motion is not None and not with_role(interface.events, "advances_clip"):
         reasons.append("its clips are not played by the event `advance`, a frame at each step")
     for name, term in interface.observations.items():
-        signal = _signal(term)
-        if signal not in terms:
+        signals = set(_signals(term))
+        if term.role == "from_clip" and not knows_frame:
+            reasons.append(
+                f"the observation {name!r} needs the clip's frame, which only --format beyondmimic "
+                "tells the model"
+            )
+        elif not signals <= terms.keys():
             reasons.append(f"the format has nothing from which to make the observation {name!r}")
-        elif signal == "phase" and interface.clock is None:
+        elif "phase" in signals and interface.clock is None:
             reasons.append(f"the observation {name!r} has no event in the role `advances_clock`")
-        elif signal in ("phase", "command") and interface.command_limits is None:
+        elif signals & {"phase", "command"} and interface.command_limits is None:
             reasons.append(f"the observation {name!r} has no `draws_command` event with 3 limits")
         elif term.role == "last_action" and interface.lead_s is not None:
             reasons.append(

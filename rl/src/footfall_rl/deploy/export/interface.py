@@ -38,7 +38,7 @@ class Interface:
         self.clips_targets = trained.actions.clip_targets
         self.kp: Values = model.actuator_gainprm[:, 0]
         self.kd: Values = -model.actuator_biasprm[:, 2]
-        self.motion = env.motion
+        self.motion, self._env = env.motion, env
 
     @property
     def origin(self) -> str:
@@ -105,6 +105,23 @@ class Interface:
         }
         rows = slice(None) if frames is None else slice(frames.start, frames.stop)
         return {key: np.ascontiguousarray(array[rows], np.float32) for key, array in arrays.items()}
+
+    def clip_observations(self, frames: range) -> dict[str, Values]:
+        """Each `from_clip` observation, with a row for each frame. This moves the env."""
+        terms, env = with_role(self.observations, "from_clip"), self._env
+        if not terms:
+            return {}
+        env.reset()
+        rows = []
+        for frame in frames:
+            env.records["frame"][0] = frame
+            env.program.run("observe", np.arange(1))
+            rows.append(env.observations()["actor"][0].copy())
+        widths = self.spec.observations["actor"]
+        parts = np.split(np.array(rows), np.cumsum(list(widths.values()))[:-1], axis=1)
+        tables = dict(zip(widths, parts, strict=True))
+        # A history ends with the frame's own reading.
+        return {name: np.split(tables[name], t.history, axis=1)[-1] for name, t in terms.items()}
 
     def _parameters(self, role: str) -> dict[str, Any]:
         """The parameters of the last event in this role. Empty if there is none."""

@@ -77,9 +77,15 @@ def export_policy(
             raise RunError(f"the ONNX model's outputs are off by {error:.2g}. Nothing was written.")
         contents = {"model": model, "metadata": metadata.encode(), "scene": env.scene.xml.encode()}
         if interface.clips:
-            contents["clips"] = npz_bytes(interface.reference())
+            contents["clips"] = npz_bytes(_clip_arrays(interface))
     write_outputs({files[part]: content for part, content in contents.items()})
     return error, overshoot_notes(interface, targets)
+
+
+def _clip_arrays(interface: Interface) -> dict[str, Values]:
+    arrays = interface.reference()
+    tables = interface.clip_observations(range(len(arrays["joint_pos"])))
+    return arrays | {f"obs_{name}": table for name, table in tables.items()}
 
 
 def _roll_out(actor: nn.Module, exported: nn.Module, env: ArrayEnv) -> tuple[list[Inputs], Values]:

@@ -27,10 +27,11 @@ from footfall_rl.spec import Layer, RunSpec
 
 MANIFEST, PICKLED_CODE, SCENE = "snapshot.json", "task.pkl", "scene.xml"
 TASK, ALGORITHM, ROBOT, MOTIONS = "task", "algorithm", "robot", "motions"
+HELD_OUT = "held_out"  # the clips that are only scored
 TEACHER = "teacher"  # a student's copy of its teacher, which is a run folder itself
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 # All that a run needs besides its checkpoints and its teacher.
-DEFINITION = (CONFIG, MANIFEST, PICKLED_CODE, TASK, ALGORITHM, ROBOT, MOTIONS)
+DEFINITION = (CONFIG, MANIFEST, PICKLED_CODE, TASK, ALGORITHM, ROBOT, MOTIONS, HELD_OUT)
 
 
 class Manifest(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -80,11 +81,16 @@ def write_files(folder: Path, files: Mapping[str, bytes | Path]) -> None:
 
 def asset_files(config: RunSpec) -> Files:
     """The scene and the clips, as a run keeps them."""
-    clips = enumerate(config.assets.clips(config.env))
+    assets, task = config.assets, config.env
     files: Files = {
-        f"{MOTIONS}/{index:05d}-{clip.name}.npz": clip.to_npz() for index, clip in clips
+        f"{folder}/{index:05d}-{clip.name}.npz": clip.to_npz()
+        for folder, clips in (
+            (MOTIONS, assets.clips(task)),
+            (HELD_OUT, assets.held_out_clips(task)),
+        )
+        for index, clip in enumerate(clips)
     }
-    return files | {SCENE: config.assets.scene(config.env).xml.encode()}
+    return files | {SCENE: assets.scene(task).xml.encode()}
 
 
 def snapshot_paths(folder: Path, has_teacher: bool) -> dict[str, Any]:
@@ -102,8 +108,10 @@ def clip_paths(folder: Path) -> dict[str, Any]:
     """The settings that read a run's copies of its clips, which are converted and trimmed."""
     if not (folder / MOTIONS).is_dir():
         return {}
-    files = [str(folder.absolute() / MOTIONS)]
-    return {"env.motion.files": files} | settings.flatten(ClipOptions(), "env.motion.")
+    paths = {"env.motion.files": [str(folder.absolute() / MOTIONS)]}
+    if (folder / HELD_OUT).is_dir():
+        paths["env.motion.held_out"] = [str(folder.absolute() / HELD_OUT)]
+    return paths | settings.flatten(ClipOptions(), "env.motion.")
 
 
 def with_snapshot_at(config: RunSpec, folder: Path) -> RunSpec:

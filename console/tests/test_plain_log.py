@@ -84,3 +84,16 @@ def test_off_shows_only_warnings(sample, capsys):
 def test_an_unknown_style_is_refused(sample):
     with pytest.raises(ValueError, match="fancy"), open_display(sample.TITLE, style="fancy"):
         pass
+
+
+def test_a_phase_that_counts_has_a_bar():
+    lines, now = [], 0
+    log = PlainLog(lines.append, clock=lambda: now)
+    with log.phase("repairing") as show_progress:
+        for now, done in ((10, 0), (20, 500)):  # noqa: B007
+            show_progress(done, 2000)
+            log.heartbeat()
+    assert lines[1:3] == [
+        "still at it: repairing [--------------------] 0/2,000 (10s)",
+        "still at it: repairing [#####---------------] 500/2,000 (20s, ETA 1m 00s)",
+    ]

@@ -15,6 +15,7 @@ from footfall_env_core.physics import Physics
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
 from footfall_env_core.state import Fields
+from footfall_env_core.task import clip_sampler as sampling
 from footfall_env_core.task.clip_sampler import clip_sampler
 
 NO_SCATTER = {
@@ -252,6 +253,7 @@ def record_failures(motion, reference, frames):
     hook, failures = clip_sampler(motion), np.zeros(len(reference.bins))
     batch = SimpleNamespace(
         motion=reference,
+        steps=1,
         envs=SimpleNamespace(frame=frames),
         terminated=np.ones(len(frames), bool),
         state=Fields({"failures": failures, "start_odds": reference.start_odds}),
@@ -280,6 +282,33 @@ def test_looking_ahead_favours_the_bins_before_a_failure_within_its_clip(poser):
     record_failures(motion, library.reference, library.reference.bins[8, :1])  # clip 2's second bin
     odds = np.diff(library.reference.start_odds, prepend=0)
     assert_allclose(odds[6:10], (0, 0.8 / 1.8, 1 / 1.8, 0), atol=1e-4)
+
+
+@pytest.mark.parametrize("steps", [1, 2])
+def test_with_many_bins_the_odds_move_once_in_a_period_by_the_same_rule(
+    make_env, monkeypatch, steps
+):
+    seldom, at_once = make_env("g1-mimic"), make_env("g1-mimic")
+    odds = [env.motion.reference.start_odds for env in (seldom, at_once)]
+    for frames in np.random.default_rng(0).integers(660, size=(3, 8 // steps, 40)):
+        monkeypatch.setattr(sampling, "_BINS_PER_STEP", 2)  # The 15 bins take 8 steps.
+        for failed in frames:
+            assert_allclose(*odds, rtol=1e-6)
+            seldom._hooks.catch_up(steps, failed)
+        assert not np.allclose(*odds, rtol=1e-2)
+        at_once._hooks.catch_up(8, frames.ravel())
+    assert_allclose(*odds, rtol=1e-6)
+
+
+def test_a_state_saved_within_the_samplers_period_resumes_exactly(make_env, roll, monkeypatch):
+    monkeypatch.setattr(sampling, "_BINS_PER_STEP", 1)
+    env, other = make_env("g1-track"), make_env("g1-track", seed=1)
+    roll(env, 40)
+    other.load_state_dict(env.state_dict())
+    before = env.motion.reference.start_odds.copy()
+    roll(env, 6), roll(other, 6)
+    assert (env.motion.reference.start_odds != before).any()
+    assert_array_equal(env.motion.reference.start_odds, other.motion.reference.start_odds)
 
 
 @pytest.mark.parametrize("version", [1, 2])

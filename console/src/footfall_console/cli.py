@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from footfall_console.interrupts import ctrl_c_kept
-from footfall_console.text import printable, printable_lines
+from footfall_console.text import printable_lines
 
 INTERRUPTED = 130
 # The disk or the terminal refused. That is no bug, so it gets a message in place of a traceback.
@@ -138,7 +138,7 @@ def _plain_warnings() -> Iterator[None]:
         if str(message) not in said:
             said.add(str(message))
             with suppress(OSError):
-                print(f"warning: {printable(str(message))}", file=sys.stderr)
+                print(f"warning: {printable_lines(str(message))}", file=sys.stderr)
 
     with warnings.catch_warnings():
         warnings.showwarning = warn

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Literal, Protocol, TextIO, get_args
 
+from footfall_console.phases import ShowProgress
 from footfall_console.plain_log import PlainLog, open_plain_log, warning_text, write_line
 from footfall_console.stats import RunTitle, Stats
 
@@ -13,8 +14,11 @@ DisplayStyle = Literal["auto", "panel", "log", "off"]
 
 
 class Display(Protocol):
-    def phase(self, text: str) -> AbstractContextManager[None]:
-        """Show that something long is happening, and for how long. Phases may nest."""
+    def phase(self, text: str) -> AbstractContextManager[ShowProgress]:
+        """Show that something long is happening, and for how long. Phases may nest.
+
+        The block gets a function of (done, total), which adds a progress bar.
+        """
 
     def update(self, stats: Stats) -> None:
         """Take the latest snapshot, about once a second."""

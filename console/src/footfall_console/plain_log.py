@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TextIO
 
 from footfall_console.formatting import count, duration, number, percent, timing_lines
-from footfall_console.phases import Phases
+from footfall_console.phases import Phases, ShowProgress
 from footfall_console.stats import RunTitle, Stats
 from footfall_console.text import printable, printable_lines
 
@@ -35,12 +35,12 @@ class PlainLog:
         self._detail_due = clock() + DETAIL_PERIOD_S
 
     @contextmanager
-    def phase(self, text: str) -> Iterator[None]:
+    def phase(self, text: str) -> Iterator[ShowProgress]:
         self._log_progress()  # so that the end of training precedes its evaluation
         self._write(f"{printable(text)} ...")
         self._heartbeat_due = self._clock() + HEARTBEAT_PERIOD_S
-        with self._phases.track(text, self._write):
-            yield
+        with self._phases.track(text, self._write) as show_progress:
+            yield show_progress
 
     def update(self, stats: Stats) -> None:
         self._latest = stats

@@ -20,8 +20,10 @@ from footfall_env_core.settings import FIXED, Count, Natural, Positive
 from footfall_env_core.task import Task
 from footfall_env_core.task.overrides import add_gains
 from footfall_rl.algorithms import LearnerSettings, load_preset
+from footfall_rl.machine.ranks import threads_each
 
 if TYPE_CHECKING:
+    from footfall_env_core.clips.clip import Clip
     from footfall_env_core.env.array_env import ArrayEnv
 
 
@@ -146,6 +148,10 @@ class RunSpec:
     def is_scored(self) -> bool:
         """Whether training ends with an evaluation."""
         return self.runner.evaluate and self.env.evaluation is not None
+
+    def clips(self, task: Task) -> list["Clip"]:
+        """The clips of `env` or of a variant of it, loaded within this rank's share of threads."""
+        return self.assets.clips(task, threads_each(self.threads))
 
     def engine_options(self, backend: str) -> EngineOptions:
         """`engine` for the backend that trains, with `auto` following the learner's GPU."""

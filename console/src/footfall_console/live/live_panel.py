@@ -19,7 +19,7 @@ from footfall_console.live.terminal import RELEASE_SCREEN, Terminal
 from footfall_console.live.watchdog import Watchdog
 from footfall_console.panel.board import Board, Kind, Message
 from footfall_console.panel.frame import View, draw_frame
-from footfall_console.phases import Phases
+from footfall_console.phases import Phases, ShowProgress
 from footfall_console.plain_log import PlainLog, warning_text
 from footfall_console.stats import RunTitle, Stats
 from footfall_console.system import HealthSampler
@@ -51,12 +51,12 @@ class LivePanel:
         self._stale = False
 
     @contextmanager
-    def phase(self, text: str) -> Iterator[None]:
+    def phase(self, text: str) -> Iterator[ShowProgress]:
         if not self._terminal.is_taken:
             self._journal.add(f"{printable(text)} ...")
-        with self._phases.track(text, self.note):
+        with self._phases.track(text, self.note) as show_progress:
             self._redraw_due = 0.0
-            yield
+            yield show_progress
 
     def update(self, stats: Stats) -> None:
         self._inbox.put(stats)

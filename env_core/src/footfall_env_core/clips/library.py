@@ -31,10 +31,14 @@ class MotionLibrary:
         `frames` is the envs' live array, which changes as they restart.
         """
         draws = _MOST_DRAWS_PER_CLIP * len(self.clips) * self._motion.every_clip
+        unplayed, spare = np.ones(len(self.clips), bool), np.arange(len(frames))
+        missing = len(unplayed)
         while draws > 0:
-            clips = np.searchsorted(self.reference.first_frames, frames, side="right")
-            played, firsts = np.unique(clips, return_index=True)
-            spare = np.delete(np.arange(len(frames)), firsts)[: len(self.clips) - len(played)]
+            clips = np.searchsorted(self.reference.first_frames, frames[spare], side="right") - 1
+            drawn, firsts = np.unique(clips, return_index=True)
+            staying = firsts[unplayed[drawn]]
+            unplayed[drawn], missing = False, missing - len(staying)
+            spare = np.delete(spare, staying)[:missing]
             if not spare.size:
                 return
             draws -= spare.size
@@ -53,7 +57,7 @@ class MotionLibrary:
             warnings.warn(f"the robot lacks {', '.join(absent)}: not tracked.", stacklevel=2)
         bodies = np.array([names.index(name) for name in tracked], np.int64)
         qpos = np.concatenate([clip.qpos for clip in self.clips], dtype=np.float32)
-        qvel = np.concatenate([clip.qvel() for clip in self.clips], dtype=np.float32)
+        qvel = np.concatenate([clip.qvel().astype(np.float32) for clip in self.clips])
         fields = ["body_pos_w", "body_quat_w", "body_lin_vel_w", "body_ang_vel_w"]
         pos, quat, lin_vel, ang_vel = poser.derive(fields, qpos, qvel, only=bodies)
         lengths = np.array([clip.frames for clip in self.clips], np.int64)

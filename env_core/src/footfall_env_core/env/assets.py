@@ -1,8 +1,10 @@
 """Loads a task's scene and clips, which all of a run's envs then share."""
 
 import json
+from dataclasses import fields
 from typing import TYPE_CHECKING
 
+from footfall_env_core.motion.clip_options import ClipOptions
 from footfall_env_core.robots import load_robot
 from footfall_env_core.task import Task
 from footfall_env_core.task.description import describe
@@ -10,6 +12,8 @@ from footfall_env_core.task.description import describe
 if TYPE_CHECKING:
     from footfall_env_core.clips.clip import Clip
     from footfall_env_core.scene import Scene
+
+_LOADING_SETTINGS = ("files", "repair", *(field.name for field in fields(ClipOptions)))
 
 
 class Assets:
@@ -30,15 +34,18 @@ class Assets:
             self._scenes[key] = build_scene(load_robot(task.robot), *parts)
         return self._scenes[key]
 
-    def clips(self, task: Task) -> list["Clip"]:
-        """The clips as the task tracks them, or none if it tracks no motion."""
+    def clips(self, task: Task, threads: int = 1) -> list["Clip"]:
+        """The clips as the task tracks them, or none if it tracks no motion.
+
+        If they are not yet loaded, up to `threads` processes load them.
+        """
         if task.motion is None:
             return []
         from footfall_env_core.clips.loading import clips_to_track
 
-        read = {name: value for name, value in vars(task.motion).items() if name != "every_clip"}
+        read = [getattr(task.motion, name) for name in _LOADING_SETTINGS]
         if (key := _key((read, task.physics.control_dt))) not in self._clips:
-            self._clips[key] = clips_to_track(task.motion, self.scene(task))
+            self._clips[key] = clips_to_track(task.motion, self.scene(task), threads)
         return self._clips[key]
 
 

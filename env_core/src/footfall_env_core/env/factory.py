@@ -98,7 +98,7 @@ def build_env(
     try:
         if not has_worker and (not capabilities.survives_fork or _is_on_gpu(physics, capabilities)):
             forks.mark_started(backend)
-        clips = assets.clips(task)
+        clips = assets.clips(task, budget)
         return ArrayEnv(task, scene, physics, num_envs, seed, budget, clips=clips, is_new=is_new)
     except BaseException:
         physics.close()

@@ -137,7 +137,8 @@ class Hooks:
     def catch_up(self, steps: int, failed_frames: Values) -> None:
         """Account for steps that were taken without Python, in a task with no hooks of its own."""
         self._steps += steps
-        for arguments in self._arguments.values():  # The clip sampler is the only one.
+        for name, arguments in self._arguments.items():  # The clip sampler is the only one.
+            self._batches[name].steps = int(self._steps)
             count_failures(frames=failed_frames, steps=steps, **arguments)
 
     def live_state(self) -> dict[str, Values]:

@@ -3,6 +3,8 @@
 The rule and its constants are BeyondMimic's.
 """
 
+import math
+
 import numpy as np
 
 from footfall_env_core.batch import Batch
@@ -11,6 +13,7 @@ from footfall_env_core.state import Values
 from footfall_env_core.term import Hook, hook_state
 
 _LOOK_AHEAD_DECAY = 0.8
+_BINS_PER_STEP = 128  # With more, the odds are renewed less often, so that a step costs the same.
 
 
 def clip_sampler(motion: Motion) -> Hook:
@@ -40,11 +43,20 @@ def count_failures(
     uniform_weight: float,
     look_ahead_bins: int,
 ) -> None:
-    """Update the odds with the frames at which episodes failed, over this many steps."""
+    """Take in the frames at which episodes failed, over this many steps.
+
+    The average and the odds move once in a period, which is one call unless there are many bins.
+    """
     motion, failures = batch.motion, batch.state.failures
     assert motion is not None
-    counts = np.bincount(_bin_of(motion, frames), minlength=len(failures))
-    failures += min(rate * steps, 1.0) * (counts / steps - failures)
+    calls = math.ceil(len(failures) / (_BINS_PER_STEP * steps))
+    period, call = calls * steps, (batch.steps // steps - 1) % calls
+    share = min(rate * period, 1.0)
+    if call == 0:
+        failures *= 1 - share
+    np.add.at(failures, _bin_of(motion, frames), share / period)
+    if call < calls - 1:
+        return
     own = weights = failures + uniform_weight / len(failures)
     for ahead in range(1, look_ahead_bins):
         last_of_clip = _bin_of(motion, motion.last_frame[motion.bins[:, 0]])

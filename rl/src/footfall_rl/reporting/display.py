@@ -12,8 +12,8 @@ from footfall_env_core.system.progress import reporting_to
 
 @contextmanager
 def shown_on(display: Display) -> Iterator[None]:
-    """Send start-up phases and Python's warnings to the display."""
-    with warnings.catch_warnings(), reporting_to(display.phase):
+    """Send start-up phases, notes and Python's warnings to the display."""
+    with warnings.catch_warnings(), reporting_to(display.phase, display.note):
         warnings.showwarning = lambda message, *_, **__: display.warn(str(message))
         yield
 

@@ -49,7 +49,7 @@ def resolve(
 
         if new:
             checks.check_scene(config)
-        config.assets.clips(config.env)
+        config.clips(config.env)
         with phase("Loading PyTorch"), uninterrupted():
             stack.enter_context(torch_state_kept())
         config = sizing.fit_to_machine(config, is_new=new is not None)

@@ -90,7 +90,7 @@ def _reason_against_default(config: RunSpec) -> str | None:
 
     # These load only once, so their warnings must not be ignored.
     config.assets.scene(config.env)
-    config.assets.clips(config.env)
+    config.clips(config.env)
     try:
         with warnings.catch_warnings(action="ignore"):  # They come again when the env is made.
             analyse(config.env, config.assets)

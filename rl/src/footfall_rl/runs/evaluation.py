@@ -95,6 +95,6 @@ def _earns_verdict(rules: Evaluation, scores: Mapping[str, Any]) -> bool:
 def make_scoring_env(task: Task, config: RunSpec, backend: str) -> ArrayEnv:
     """Build the evaluation's envs, and at least one for each clip."""
     assert task.evaluation is not None
-    num_envs = max(task.evaluation.num_envs, len(config.assets.clips(task)))
+    num_envs = max(task.evaluation.num_envs, len(config.clips(task)))
     engine = config.engine_options(backend)
     return config.make_env(task, backend, num_envs, _SEED, config.threads, engine)

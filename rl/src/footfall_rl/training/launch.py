@@ -227,7 +227,8 @@ class _Run:
         with folder.launching() if is_new else nullcontext():
             if is_new:
                 files = stored.read_files(config.snapshot, *stored.DEFINITION, stored.TEACHER)
-                stored.write_files(folder.path, files | stored.asset_files(config))
+                stored.write_files(folder.path, files)
+                stored.write_assets(folder.path, config)
             folder.write_config(config, facts)
             return Saver(folder, config.runner.keep_checkpoints)
 

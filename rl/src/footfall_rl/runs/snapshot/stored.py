@@ -78,13 +78,11 @@ def write_files(folder: Path, files: Mapping[str, bytes | Path]) -> None:
             path.write_bytes(content)
 
 
-def asset_files(config: RunSpec) -> Files:
-    """The scene and the clips, as a run keeps them."""
-    clips = enumerate(config.assets.clips(config.env))
-    files: Files = {
-        f"{MOTIONS}/{index:05d}-{clip.name}.npz": clip.to_npz() for index, clip in clips
-    }
-    return files | {SCENE: config.assets.scene(config.env).xml.encode()}
+def write_assets(folder: Path, config: RunSpec) -> None:
+    """Write the scene and the clips, one at a time, since a library may be large."""
+    write_files(folder, {SCENE: config.assets.scene(config.env).xml.encode()})
+    for index, clip in enumerate(config.clips(config.env)):
+        write_files(folder, {f"{MOTIONS}/{index:05d}-{clip.name}.npz": clip.to_npz()})
 
 
 def snapshot_paths(folder: Path, has_teacher: bool) -> dict[str, Any]:

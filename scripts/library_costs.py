@@ -1,9 +1,9 @@
 """What a library of clips costs: `uv run scripts/library_costs.py [--clips 10 1000] [--seconds 3]`.
 
 The clips are CSV files of G1 stepping, which differ only in how far they float, so each needs a
-repair and all are equally hard. A launch is a whole `footfall train g1-mimic` of one window, without
-its evaluation. Steps are timed by turns, and each ratio is the median over the rounds, with its
-quartiles. It needs Linux or macOS.
+repair and all are equally hard. A launch is a whole `footfall train g1-mimic` of one window,
+without its evaluation. Steps are timed by turns, and each ratio is the median over the rounds, with
+its quartiles. It needs Linux or macOS.
 """
 
 import argparse

@@ -15,7 +15,6 @@ from footfall_env_core.physics import Physics
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
 from footfall_env_core.state import Fields
-from footfall_env_core.task import clip_sampler as sampling
 from footfall_env_core.task.clip_sampler import clip_sampler
 
 NO_SCATTER = {
@@ -291,7 +290,9 @@ def test_with_many_bins_the_odds_move_once_in_a_period_by_the_same_rule(
     seldom, at_once = make_env("g1-mimic"), make_env("g1-mimic")
     odds = [env.motion.reference.start_odds for env in (seldom, at_once)]
     for frames in np.random.default_rng(0).integers(660, size=(3, 8 // steps, 40)):
-        monkeypatch.setattr(sampling, "_BINS_PER_STEP", 2)  # The 15 bins take 8 steps.
+        monkeypatch.setitem(
+            clip_sampler.__globals__, "_BINS_PER_STEP", 2
+        )  # The 15 bins take 8 steps.
         for failed in frames:
             assert_allclose(*odds, rtol=1e-6)
             seldom._hooks.catch_up(steps, failed)
@@ -301,7 +302,7 @@ def test_with_many_bins_the_odds_move_once_in_a_period_by_the_same_rule(
 
 
 def test_a_state_saved_within_the_samplers_period_resumes_exactly(make_env, roll, monkeypatch):
-    monkeypatch.setattr(sampling, "_BINS_PER_STEP", 1)
+    monkeypatch.setitem(clip_sampler.__globals__, "_BINS_PER_STEP", 1)
     env, other = make_env("g1-track"), make_env("g1-track", seed=1)
     roll(env, 40)
     other.load_state_dict(env.state_dict())

@@ -1,16 +1,21 @@
 """Chooses the engine, the learner and its networks, where the user has left those open."""
 
+import sys
 import warnings
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from footfall_console.plain_log import open_plain_log
 from footfall_env_core import registry, settings
 from footfall_env_core.built_in import is_built_in
 from footfall_env_core.compiler import terms_are_compiled
 from footfall_env_core.errors import InputError
+from footfall_env_core.system.progress import reporting_to
 from footfall_rl.algorithms import load_algorithm
 from footfall_rl.algorithms.definition import GradientSettings
 from footfall_rl.distillation.observations import teacher_config
+from footfall_rl.machine.ranks import is_leader
 from footfall_rl.runs.folder import RunFolder
 from footfall_rl.spec import Layer, RunSpec
 
@@ -90,7 +95,11 @@ def _reason_against_default(config: RunSpec) -> str | None:
 
     # These load only once, so their warnings must not be ignored.
     config.assets.scene(config.env)
-    config.clips(config.env)
+    # The run's display opens once the learner is known, and a library may take minutes.
+    with open_plain_log(None, sys.stderr) as log, ExitStack() as shown:
+        if config.runner.display != "off" and is_leader():
+            shown.enter_context(reporting_to(log.phase, log.note))
+        config.clips(config.env)
     try:
         with warnings.catch_warnings(action="ignore"):  # They come again when the env is made.
             analyse(config.env, config.assets)

@@ -287,12 +287,10 @@ def test_looking_ahead_favours_the_bins_before_a_failure_within_its_clip(poser):
 def test_with_many_bins_the_odds_move_once_in_a_period_by_the_same_rule(
     make_env, monkeypatch, steps
 ):
+    monkeypatch.setitem(clip_sampler.__globals__, "_BINS_PER_STEP", 2)  # 15 bins take 8 steps.
     seldom, at_once = make_env("g1-mimic"), make_env("g1-mimic")
     odds = [env.motion.reference.start_odds for env in (seldom, at_once)]
     for frames in np.random.default_rng(0).integers(660, size=(3, 8 // steps, 40)):
-        monkeypatch.setitem(
-            clip_sampler.__globals__, "_BINS_PER_STEP", 2
-        )  # The 15 bins take 8 steps.
         for failed in frames:
             assert_allclose(*odds, rtol=1e-6)
             seldom._hooks.catch_up(steps, failed)

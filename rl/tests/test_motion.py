@@ -190,6 +190,7 @@ def test_a_preview_loops_and_can_be_paused_at_any_time(monkeypatch):
     np.testing.assert_allclose(heights, expected, atol=0.01)
 
 
+@pytest.mark.filterwarnings("ignore:12 clips")
 @pytest.mark.parametrize("num_envs", [4, 13])
 def test_every_clip_is_scored(num_envs, tmp_path):
     whole = tmp_path / "whole.npz"

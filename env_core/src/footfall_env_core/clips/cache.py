@@ -8,11 +8,12 @@ import pickle
 import time
 from contextlib import suppress
 from dataclasses import is_dataclass
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import mujoco
+import numba
 import numpy as np
 
 from footfall_env_core.robots import robot_names
@@ -32,7 +33,7 @@ def key_of(*parts: object) -> str:
 def scene_key(scene: Scene) -> str:
     """A digest of the robot, and of the code that reads and repairs clips for it."""
     robot = msgspec.structs.replace(scene.robot, model=scene.xml, visuals=None)
-    libraries = [version(name) for name in ("mujoco", "numba", "numpy")]
+    libraries = [library.__version__ for library in (mujoco, numba, np)]
     return key_of(robot, scene.physics, robot_names(), libraries, _source_checksum())
 
 

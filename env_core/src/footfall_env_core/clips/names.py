@@ -29,12 +29,12 @@ def _absolute(path: Path) -> Path:
 
 def _qualified(name: str, paths: set[Path]) -> dict[Path, str]:
     """The name for each file, with as much of its path as differs."""
-    levels = zip(*(path.parent.parts for path in paths), strict=False)
+    levels = zip(*(path.parts[1:-1] for path in paths), strict=False)
     shared = len(list(takewhile(lambda folders: len(set(folders)) == 1, levels)))
     needs_suffix = len({path.with_suffix("") for path in paths}) < len(paths)
     names = {}
     for path in paths:
-        parts = [*path.parent.parts[shared:], path.name if needs_suffix else path.stem]
+        parts = [*path.parts[1 + shared : -1], path.name if needs_suffix else path.stem]
         if path.stem != name:  # It is one of a pickle's clips.
             parts.append(name)
         whole = os.fsencode(".".join(parts))

@@ -40,8 +40,8 @@ def read_files(
         )
 
     keys = {path: key_of(path) for path in files}
-    loaded = {path: key and cache.read(key) for path, key in keys.items()}
-    if missing := [path for path, clips in loaded.items() if not clips]:
+    loaded = {path: clips for path, key in keys.items() if key and (clips := cache.read(key))}
+    if missing := [path for path in keys if path not in loaded]:
         with counted_phase("Reading files", len(missing)) as advance:
 
             def keep(index: int, result: Loaded) -> None:

@@ -22,7 +22,6 @@ import torch
 from footfall_env_core.clips import generated
 from footfall_env_core.clips.poser import Poser
 from footfall_env_core.gradients.window import Window
-from footfall_env_core.system.cache_folder import cache_folder
 from footfall_env_core.system.threads import available_cpus
 from footfall_rl.algorithms.apg.learner import ApgLearner
 from footfall_rl.algorithms.base import Problem
@@ -35,21 +34,13 @@ SETTINGS = {f"env.motion.{name}": value for name, value in READING.items()}
 MAX_RSS_BYTES = 1 if sys.platform == "darwin" else 1024
 
 
-def forget_clips(cache: Path) -> None:
-    """Use a cache that shares the compiled code of the user's, and holds no clips."""
-    cache.mkdir()
-    for part in cache_folder().iterdir():
-        if part.name != "clips":
-            (cache / part.name).symlink_to(part)
-    os.environ["FOOTFALL_CACHE_DIR"] = str(cache)
-
-
 def write_library(folder: Path, clips: int, seconds: float) -> None:
     config = read_settings(Request("g1-mimic"))
     stepping = generated.stepping(Poser(config.assets.scene(config.env))).qpos
     qpos = stepping[np.arange(round(50 * seconds) + 1) % len(stepping)]
     folder.mkdir()
-    for index, height in enumerate(np.random.default_rng(clips).uniform(0.02, 0.04, clips)):
+    # Unseeded, so that no cache holds these clips.
+    for index, height in enumerate(np.random.default_rng().uniform(0.02, 0.04, clips)):
         table = qpos + height * np.eye(qpos.shape[1])[2]
         np.savetxt(folder / f"{index:05d}.csv", table, "%.9f", ",")
 
@@ -121,7 +112,6 @@ def main() -> None:
         home = Path(name)
         # This compiles whatever has not been.
         launch("g1-mimic", "--steps", 1, "--runner.evaluate", "false", "--run-dir", home / "warm")
-        forget_clips(home / "cache")
         libraries = {clips: home / f"{clips}-clips" for clips in arguments.clips}
         for clips, library in libraries.items():
             print(f"{clips:,} clips of {arguments.seconds:g} s, on {available_cpus()} CPUs")

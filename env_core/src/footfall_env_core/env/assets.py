@@ -35,8 +35,11 @@ class Assets:
             self._scenes[key] = build_scene(load_robot(task.robot), *parts)
         return self._scenes[key]
 
-    def clips(self, task: Task) -> list["Clip"]:
-        """The clips as the task tracks them, or none if it tracks no motion."""
+    def clips(self, task: Task, threads: int = 1) -> list["Clip"]:
+        """The clips as the task tracks them, or none if it tracks no motion.
+
+        If they are not yet loaded, up to `threads` processes load them.
+        """
         if task.motion is None:
             return []
         from footfall_env_core.clips.held_out import without_held_out
@@ -44,17 +47,17 @@ class Assets:
 
         read = {name: getattr(task.motion, name) for name in _READING}
         if (key := _key((read, task.physics.control_dt))) not in self._clips:
-            clips = clips_to_track(task.motion, self.scene(task))
-            if held_out := self.held_out_clips(task):
+            clips = clips_to_track(task.motion, self.scene(task), threads)
+            if held_out := self.held_out_clips(task, threads):
                 clips = without_held_out(clips, held_out)
             self._clips[key] = clips
         return self._clips[key]
 
-    def held_out_clips(self, task: Task) -> list["Clip"]:
+    def held_out_clips(self, task: Task, threads: int = 1) -> list["Clip"]:
         """The clips that the task is only scored on, if it has any."""
         if task.motion is None or not task.motion.held_out:
             return []
-        return self.clips(replace(task, motion=task.motion.held_out_part()))
+        return self.clips(replace(task, motion=task.motion.held_out_part()), threads)
 
 
 def _key(settings: object) -> str:

@@ -79,18 +79,13 @@ def write_files(folder: Path, files: Mapping[str, bytes | Path]) -> None:
             path.write_bytes(content)
 
 
-def asset_files(config: RunSpec) -> Files:
-    """The scene and the clips, as a run keeps them."""
-    assets, task = config.assets, config.env
-    files: Files = {
-        f"{folder}/{index:05d}-{clip.name}.npz": clip.to_npz()
-        for folder, clips in (
-            (MOTIONS, assets.clips(task)),
-            (HELD_OUT, assets.held_out_clips(task)),
-        )
-        for index, clip in enumerate(clips)
-    }
-    return files | {SCENE: assets.scene(task).xml.encode()}
+def write_assets(folder: Path, config: RunSpec) -> None:
+    """Write the scene and the clips, one at a time, since a library may be large."""
+    write_files(folder, {SCENE: config.assets.scene(config.env).xml.encode()})
+    parts = {MOTIONS: config.clips(config.env), HELD_OUT: config.assets.held_out_clips(config.env)}
+    for part, clips in parts.items():
+        for index, clip in enumerate(clips):
+            write_files(folder, {f"{part}/{index:05d}-{clip.name}.npz": clip.to_npz()})
 
 
 def snapshot_paths(folder: Path, has_teacher: bool) -> dict[str, Any]:

@@ -363,6 +363,20 @@ def test_each_clip_gets_its_file_and_stale_ones_go(clip_file, tmp_path):
         export_task(task, "unitree", folder, "bow")
 
 
+def test_a_policy_for_any_clip_exports_with_what_robojudo_supplies(clip_file, tmp_path):
+    import onnxruntime
+
+    task = tracking_task("footfall_env_core.tasks.mimic_any:g1_mimic_any", "stepping", clip_file)
+    task.motion.end = 1.0
+    (check,) = export_task(task, "beyondmimic", tmp_path / "g1.onnx", "a_bow").checks
+    assert check.trial.error < 1e-4
+    session = onnxruntime.InferenceSession(tmp_path / "g1.onnx")
+    feed = {"obs": np.zeros((1, 154), np.float32), "time_step": np.float32([[0]])}
+    assert not session.run(["actions"], feed)[0].any()
+    with pytest.raises(UnsupportedError, match="need the clip's frame, which only --format beyond"):
+        export_task(task, "unitree", tmp_path / "g1")
+
+
 def test_beyondmimics_model_holds_its_clip_and_robojudos_order(g1_mimic, clip_file, tmp_path):
     import onnxruntime
 

@@ -12,13 +12,11 @@ _SUPPLIED = Role("an observation that a controller supplies, just as the built-i
 _SUPPLIED_OBSERVATIONS = (
     *("lin_vel", "ang_vel", "gravity", "joint_offsets", "joint_vel", "last_action", "last_target"),
     *("command", "clock", "reference_joint_pos", "reference_joint_vel"),
-    *(
-        "anchor_position",
-        "anchor_orientation",
-        "joint_pos_error",
-        "joint_vel_error",
-        "target_error",
-    ),
+    *("anchor_position", "anchor_orientation"),
+    *("joint_pos_errors", "joint_vel_errors", "servo_errors"),
+)
+_FROM_KINEMATICS = Role(
+    "an observation that exports work out as the built-in one does", ("bodies",)
 )
 
 ROLES = {
@@ -46,4 +44,5 @@ ROLES = {
     "self_contact": Role("a term that needs self-collision"),
     "ramp": Role("a hook that ends at a set control step", ("after_steps", "over_steps")),
     **dict.fromkeys(_SUPPLIED_OBSERVATIONS, _SUPPLIED),
+    **dict.fromkeys(("position_errors", "velocity_errors", "tilt_errors"), _FROM_KINEMATICS),
 }

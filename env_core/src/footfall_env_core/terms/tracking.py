@@ -188,7 +188,7 @@ def track_body_orientations(env: Env, motion: Reference, std: Positive) -> float
     The reference is first turned to the robot's heading.
     `motion_relative_body_orientation_error_exp` in BeyondMimic.
     """
-    turn, total = _alignment(env, motion), 0.0
+    turn, total = alignment(env, motion), 0.0
     reference = motion.quat_w[env.frame]
     for k in range(len(motion.bodies)):
         target = multiply(turn, row4(reference, k))
@@ -290,7 +290,7 @@ def _reference_anchor(env: Env, motion: Reference) -> tuple[Vector, Quaternion]:
     return row3(motion.pos_w[frame], anchor), row4(motion.quat_w[frame], anchor)
 
 
-def _alignment(env: Env, motion: Reference) -> Quaternion:
+def alignment(env: Env, motion: Reference) -> Quaternion:
     """The turn about the vertical that takes the reference's heading to the robot's."""
     here, there = _robot_anchor(env, motion)[1], _reference_anchor(env, motion)[1]
     return yaw_part(multiply(here, inverse(there)))
@@ -299,7 +299,7 @@ def _alignment(env: Env, motion: Reference) -> Quaternion:
 def _position_errors(env: Env, motion: Reference) -> tuple[float, float]:
     """The mean and the mean square, with the reference moved and turned to the robot's anchor."""
     here, there = _robot_anchor(env, motion)[0], _reference_anchor(env, motion)[0]
-    turn, reference = _alignment(env, motion), motion.pos_w[env.frame]
+    turn, reference = alignment(env, motion), motion.pos_w[env.frame]
     total = squares = 0.0
     for k in range(len(motion.bodies)):
         offset = rotate(turn, subtract(row3(reference, k), there))

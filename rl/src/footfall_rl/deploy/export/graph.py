@@ -8,9 +8,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from footfall_env_core.errors import UnsupportedError
+from footfall_env_core.errors import UnsupportedError, listed
 from footfall_env_core.state import Values
 from footfall_env_core.term import Observation, with_role
+from footfall_rl.deploy.export import body_errors
 from footfall_rl.deploy.export.clocks import refill_blanks, resting_clock
 from footfall_rl.deploy.export.interface import Interface
 from footfall_rl.deploy.export.stick import Stick
@@ -24,10 +25,11 @@ _SIGNALS = {
     "clock": ("phase",),
     "reference_joint_pos": ("reference",),
     "reference_joint_vel": ("reference",),
-    "joint_pos_error": ("reference", "joint_offsets"),
-    "joint_vel_error": ("reference", "joint_vel"),
-    "target_error": ("output", "joint_offsets"),
+    "joint_pos_errors": ("reference", "joint_offsets"),
+    "joint_vel_errors": ("reference", "joint_vel"),
+    "servo_errors": ("output", "joint_offsets"),
     "from_clip": (),
+    **dict.fromkeys(body_errors.ROLES, body_errors.SIGNALS),
 }
 
 
@@ -60,6 +62,8 @@ class ControllerGraph(nn.Module):
         self._observations = interface.observations
         tables = interface.clip_observations(clip) if clip else {}
         self._tables = {name: _tensor(table) for name, table in tables.items()}
+        sees_bodies = any(term.role in body_errors.ROLES for term in self._observations.values())
+        self._bodies = body_errors.BodyErrors(interface, clip) if clip and sees_bodies else None
         scale, default_pose = interface.action_scale, interface.scene.default_pose
         self._scale, self._default_pose = _tensor(scale), _tensor(default_pose)
         self._action_bounds = _tensor(interface.action_bounds.T)
@@ -82,8 +86,11 @@ class ControllerGraph(nn.Module):
         signals = {name: flat.reshape(part.history, part.width) for (name, part), flat in parts}
         if "command" in signals and self._stick is not None:
             signals["command"] = self._stick.outside_dead_zone(signals["command"])
+        known = {name: table[frame] for name, table in self._tables.items()}
+        if self._bodies is not None and frame is not None:
+            known |= self._bodies(signals, frame)
         readings = (
-            self._tables[name][frame] if name in self._tables else self._readings(term, signals)
+            known[name] if name in known else self._readings(term, signals)
             for name, term in self._observations.items()
         )
         seen = torch.cat([rows.reshape(1, -1) for rows in readings], dim=1)
@@ -110,11 +117,11 @@ class ControllerGraph(nn.Module):
                 return first[:, :joints]
             case "reference_joint_vel":
                 return first[:, joints:]
-            case "joint_pos_error":
+            case "joint_pos_errors":
                 return first[:, :joints] - self._default_pose - others[0]
-            case "joint_vel_error":
+            case "joint_vel_errors":
                 return first[:, joints:] - others[0]
-            case "target_error":
+            case "servo_errors":
                 return first * self._scale - others[0]
         return first
 
@@ -149,14 +156,16 @@ def _obstacles(interface: Interface, terms: Mapping[str, str], *, knows_frame: b
         )
     if interface.motion is not None and not with_role(interface.events, "advances_clip"):
         reasons.append("its clips are not played by the event `advance`, a frame at each step")
+    by_frame = ("from_clip", *body_errors.ROLES)
+    timed = [name for name, term in interface.observations.items() if term.role in by_frame]
+    if timed and not knows_frame:
+        reasons.append(
+            f"its observations {listed(timed, 3)} need the clip's frame, which only --format "
+            "beyondmimic tells the model"
+        )
     for name, term in interface.observations.items():
         signals = set(_signals(term))
-        if term.role == "from_clip" and not knows_frame:
-            reasons.append(
-                f"the observation {name!r} needs the clip's frame, which only --format beyondmimic "
-                "tells the model"
-            )
-        elif not signals <= terms.keys():
+        if not signals <= terms.keys():
             reasons.append(f"the format has nothing from which to make the observation {name!r}")
         elif "phase" in signals and interface.clock is None:
             reasons.append(f"the observation {name!r} has no event in the role `advances_clock`")

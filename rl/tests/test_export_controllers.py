@@ -366,7 +366,7 @@ def test_each_clip_gets_its_file_and_stale_ones_go(clip_file, tmp_path):
 def test_a_policy_for_any_clip_exports_with_what_robojudo_supplies(clip_file, tmp_path):
     import onnxruntime
 
-    task = tracking_task("footfall_env_core.tasks.mimic_any:g1_mimic_any", "stepping", clip_file)
+    task = tracking_task("g1-mimic-any", "stepping", clip_file)
     task.motion.end = 1.0
     (check,) = export_task(task, "beyondmimic", tmp_path / "g1.onnx", "a_bow").checks
     assert check.trial.error < 1e-4

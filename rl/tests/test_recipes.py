@@ -7,11 +7,11 @@ from footfall_rl.resolve import Request, read_settings
 
 @pytest.fixture
 def edited(tmp_path):
-    def build(task, edit):
+    def build(task, edit, **flags):
         lines = ["from footfall_env_core import load_task", "def mine():"]
         lines += [f" task = load_task({task!r})", f" {edit}", " return task"]
         (tmp_path / "task.py").write_text("\n".join(lines))
-        return read_settings(Request(f"{tmp_path / 'task.py'}:mine", {"preset": "cpu"}))
+        return read_settings(Request(f"{tmp_path / 'task.py'}:mine", {"preset": "cpu"} | flags))
 
     return build
 
@@ -111,3 +111,22 @@ def test_a_users_recipe_that_changes_the_task_is_obeyed_and_warned_of(edited):
 def test_a_mistake_in_the_task_is_not_blamed_on_a_recipe(edited):
     with pytest.raises(InputError, match=r"^env.rewards.gait.weight cannot be 'much'"):
         edited("go2-walk", "task.rewards['gait'].weight = 'much'")
+
+
+@pytest.mark.parametrize(
+    ("edit", "steps"),
+    [
+        ("task.training['cpu.init'] = {'steps': 444}", (230_400, 444)),
+        ("task.training |= {'all.init': {'steps': 4}, 'cpu.apg.init': {'steps': 5}}", (230_400, 5)),
+        ("task.training['cpu.ppo.init'] = {'steps': 444}", (230_400, 230_400)),
+    ],
+)
+def test_a_recipe_for_fine_tuning_applies_only_with_init(edited, edit, steps):
+    tuned = edited("go2-walk", edit, init="go2-walk", algo="apg")
+    assert (edited("go2-walk", edit).steps, tuned.steps) == steps
+
+
+def test_a_users_budget_wins_over_the_inherited_one_for_fine_tuning(edited):
+    edit = "task.training['cpu.apg']['steps'] = 444"
+    config = edited("g1-mimic-any", edit, init="go2-walk", algo="apg")
+    assert (config.steps, config.steps_per_clip_s) == (444, None)

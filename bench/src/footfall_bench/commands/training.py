@@ -16,7 +16,8 @@ from footfall_env_core.errors import InputError
 _SUMMARY = "train on several seeds, or read the runs of Footfall and four other libraries"
 _SWEPT = ("robot", "algo", "backend", "num_envs", "mode", "display")
 _SETTINGS = {"robot": "env.robot", "display": "runner.display"}
-_PASSED_ON = ("steps", "minutes", "schedule_steps", "threads", "device", "preset", "config")
+_PASSED_ON = ("steps", "minutes", "schedule_steps", "threads", "device", "preset", "config", "init")
+_CLIPS = {"motion": "--motion", "held_out": "--held-out"}
 
 
 def _run(argv: Sequence[str]) -> int:
@@ -35,7 +36,8 @@ def _run(argv: Sequence[str]) -> int:
     add("--num-envs", type=count, nargs="+", help="for a run of skrl, the count that it had")
     add("--mode", nargs="+", choices=("sync", "async"))
     add("--display", nargs="+", choices=("panel", "log", "off"), help="a panel gets a terminal")
-    add("--motion", nargs="+", metavar="PATH", help="as for `footfall train`")
+    for flag in _CLIPS.values():
+        add(flag, nargs="+", metavar="PATH", help="as for `footfall train`")
     for name in _PASSED_ON:
         add(f"--{name.replace('_', '-')}", help="as for `footfall train`")
     add("--seed", type=int, help="that of the first repeat (default: 0)")
@@ -62,7 +64,7 @@ def _train(session: Session) -> list[Bundle]:
     arguments = session.arguments
     given = vars(arguments)
     shared = {name: given[name] for name in _PASSED_ON if given[name]} | session.dotted
-    motion = ["--motion", *arguments.motion] if arguments.motion else []
+    clips = [word for name, flag in _CLIPS.items() if given[name] for word in (flag, *given[name])]
     root = arguments.run_dir or Path("runs", f"bench-{session.context.run_id}")
     choices = {"task": arguments.subject} | {name: given[name] for name in _SWEPT}
     benchmarks = []
@@ -73,14 +75,14 @@ def _train(session: Session) -> list[Bundle]:
         flags = [f"--{k.replace('_', '-')}={v}" for k, v in (values | shared).items()]
         folder = root / "-".join([str(index), *(Path(str(v)).name for v in values.values())])
         measured = session.measured(case)
-        command, seed = [task, *motion, *flags], arguments.seed or 0
+        command, seed = [task, *clips, *flags], arguments.seed or 0
         benchmarks.append(Training(measured, command, folder, arguments.threshold, seed))
     return interleave(benchmarks, arguments.repeats)
 
 
 def _read(session: Session) -> list[Bundle]:
     arguments = session.arguments
-    for_training = {*_SWEPT, *_PASSED_ON, "motion", "run_dir", "seed"} - {"num_envs"}
+    for_training = {*_SWEPT, *_PASSED_ON, *_CLIPS, "run_dir", "seed"} - {"num_envs"}
     given = (name for name in for_training if getattr(arguments, name) is not None)
     if unused := sorted({*session.dotted, *given}):
         raise InputError(f"--{unused[0].replace('_', '-')} has no effect on a run that is read.")

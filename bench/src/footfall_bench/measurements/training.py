@@ -21,7 +21,7 @@ from footfall_env_core.errors import InputError
 
 _STAGE_TAG = re.compile(r"perf/(env_step|collector|learner)(\..+)?")
 # Settings that tell runs apart without changing what is compared.
-_INCIDENTAL = ("seed", "env.motion.files")
+_INCIDENTAL = ("seed", "init", "env.motion.files", "env.motion.held_out")
 
 
 @dataclass(eq=False)

@@ -122,7 +122,7 @@ def find_flaws(clip: Clip, poser: Poser, first_frame: int = 0) -> list[str]:
             f"{clip.joint_names[joint]}, by {excess.max():.2f} rad at frame {first_frame + frame}."
         )
     # A repaired clip is grounded, however much of it is spent in the air.
-    if not clip.changes and abs(height := sole_height(clip, poser)) > _GROUND_SLACK:
+    if not clip.repair and abs(height := sole_height(clip, poser)) > _GROUND_SLACK:
         flaws.append(
             f"the feet {'float' if height > 0 else 'sink'} by {100 * abs(height):.1f} cm."
             + (question_offset(height) or " Grounding the clip (--ground) corrects that.")

@@ -34,6 +34,29 @@ class Repair:
     recorded: "Clip | None"  # the clip before them, at its own rate
 
 
+class FitErrors(NamedTuple):
+    """How far a retargeted clip is from the person, and from what a robot can do."""
+
+    bone_angle_deg: float  # the mean over the limbs' bones and the chest
+    worst_bone_angle_deg: float
+    worst_bone: str
+    worst_time_s: float
+    position_m: float  # the mean over the hips and ankles, with the person at the robot's size
+    slide_m_s: float  # the mean, over standing feet, of the fastest point that touches the ground
+    sink_m: float
+    overlap_m: float
+
+
+@dataclass(frozen=True)
+class Retargeting:
+    """How a clip was made from a person's motion."""
+
+    found: dict[str, str]  # about the file's skeleton
+    errors: FitErrors
+    figure: NDArray[np.float32]  # (frames, bones, 2, 3): the person, at the robot's size
+    fps: float  # of the figure
+
+
 @dataclass(frozen=True)
 class Clip:
     """Poses at a steady rate, in the robot's joint order, with wxyz quaternions."""
@@ -47,6 +70,7 @@ class Clip:
     flaws: tuple[str, ...] = ()  # in the motion itself
     repair: Repair | None = None
     doubts: tuple[Doubt, ...] = ()
+    retargeting: Retargeting | None = None
 
     @property
     def warnings(self) -> tuple[str, ...]:

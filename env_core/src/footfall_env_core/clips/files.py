@@ -2,27 +2,33 @@
 
 import os
 import re
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
 from footfall_env_core.clips import checks
 from footfall_env_core.clips.clip import Clip, Doubt, Repair
 from footfall_env_core.clips.formats import conventions, foreign
+from footfall_env_core.clips.formats.bvh_file import is_bvh, read_bvh
 from footfall_env_core.clips.formats.csv_file import read_csv
 from footfall_env_core.clips.formats.npz_file import read_npz
 from footfall_env_core.clips.formats.pickle_file import is_pickle, read_pickle
 from footfall_env_core.clips.formats.recording import Recording, check_size
 from footfall_env_core.clips.poser import Poser
-from footfall_env_core.errors import InputError, unknown_name
+from footfall_env_core.clips.retargeting import retarget
+from footfall_env_core.errors import InputError, listed, unknown_name
 from footfall_env_core.motion.clip_options import CONVENTIONS, ClipOptions
 from footfall_env_core.scene import Scene
 
-_SUFFIXES = (".csv", ".tsv", ".npz", ".pkl")
+_SUFFIXES = (".csv", ".tsv", ".npz", ".pkl", ".bvh")
 _LONGEST_NAME = 150
 
 
 def find_motion_files(folder: Path) -> tuple[list[Path], list[Path]]:
-    """The motion files at any depth, and the other files. Hidden ones are in neither."""
+    """The motion files at any depth, and the other files. Hidden ones are in neither.
+
+    Nor is a BVH that shares its name with a robot's clip, which is taken to be made from it.
+    """
     found, visited = [], set()
     for parent, folders, files in os.walk(folder, onerror=_refuse, followlinks=True):
         # A link may lead back up, or to a folder that has been searched already.
@@ -35,7 +41,12 @@ def find_motion_files(folder: Path) -> tuple[list[Path], list[Path]]:
     motions = sorted(file for file in found if file.suffix.lower() in _SUFFIXES)
     if not motions:
         raise InputError(f"the folder {folder} holds no motion files ({', '.join(_SUFFIXES)}).")
-    return motions, sorted(set(found) - set(motions))
+    stems = {file.stem for file in motions if file.suffix.lower() != ".bvh"}
+    sources = {file for file in motions if file.suffix.lower() == ".bvh" and file.stem in stems}
+    if sources:
+        names = listed(str(file.relative_to(folder)) for file in sorted(sources))
+        warnings.warn(f"{folder}: skipped {names}, for clips of the same names.", stacklevel=2)
+    return [file for file in motions if file not in sources], sorted(set(found) - set(motions))
 
 
 def _refuse(error: OSError) -> None:
@@ -54,7 +65,11 @@ def load_file(
         file, wanted = Path(match[1]), match[2]
     label, clips = str(file), []
     try:
-        for recording in _chosen(_read(file, poser.scene), wanted):
+        start = _checked_start(file)
+        if is_bvh(file):
+            clip = retarget(read_bvh(file), file.stem, poser.scene, options)
+            return [_finished(clip, poser, ClipOptions(ground=options.ground), as_recorded)]
+        for recording in _chosen(_read(file, start, poser.scene), wanted):
             name = file.stem
             if recording.name is not None:
                 label, name = f"{file}:{recording.name}", _as_file_name(recording.name)
@@ -66,14 +81,19 @@ def load_file(
     return [_finished(clip, poser, options, as_recorded) for clip in clips]
 
 
-def _read(path: Path, scene: Scene) -> list[Recording]:
-    """Choose the reader by the file's content, since its suffix may be wrong."""
+def _checked_start(path: Path) -> bytes:
+    """A file's first bytes, unless they or its size show that it cannot be read."""
     check_size(path.stat().st_size)
     with path.open("rb") as file:
         start = file.read(1024)
     if not start:
         raise InputError("it is empty.")
     foreign.check_start(start)
+    return start
+
+
+def _read(path: Path, start: bytes, scene: Scene) -> list[Recording]:
+    """Choose the reader by the file's content, since its suffix may be wrong."""
     if start.startswith(b"PK"):
         return [read_npz(path, scene.joint_names, scene.body_names[0])]
     if is_pickle(start):
@@ -129,8 +149,9 @@ def _finished(clip: Clip, poser: Poser, options: ClipOptions, as_recorded: bool)
     first_frame = clip.frame_at(options.start or 0)
     clip = clip.trimmed(options.start, options.end)
     if options.ground:
-        note = "its repair has grounded it, so --ground was not used."
-        if not clip.changes:
+        by = "fit" if clip.retargeting else "repair"
+        note = f"its {by} has grounded it, so --ground was not used."
+        if not (clip.changes or clip.retargeting):
             height = checks.sole_height(clip, poser)
             moved = "lowered" if height > 0 else "raised"
             note = f"--ground {moved} it by {100 * abs(height):.1f} cm."

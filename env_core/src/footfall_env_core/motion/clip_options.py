@@ -28,6 +28,8 @@ class ClipOptions(Strict):
     """The unit of positions."""
     angles: Literal["radians", "degrees"] | None = None
     """The unit of angles."""
+    skeleton: str | None = None
+    """A TOML file that names the joints of a BVH's limbs."""
 
     def flags(self, *names: str) -> list[str]:
         """The flags of those of these settings that were given."""
@@ -35,4 +37,4 @@ class ClipOptions(Strict):
 
 
 # The settings that say what a file's numbers mean.
-CONVENTIONS = ("quaternions", "joint_order", "up", "units", "angles")
+CONVENTIONS = ("quaternions", "joint_order", "up", "units", "angles", "skeleton")

@@ -11,9 +11,10 @@ _FLAGS = {
     "end": ("S", "leave out what comes after this time"),
     "quaternions": ("xyzw|wxyz", "their order, where the file does not settle it"),
     "joint-order": ("mujoco|isaac", "of joints that have no names"),
-    "up": ("z|y", "the file's vertical axis (default z)"),
+    "up": ("z|y", "the file's vertical axis (default z, and found for a BVH)"),
     "units": ("m|cm|mm|ft|in", "of positions (default: the format's)"),
     "angles": ("radians|degrees", "of joints (default: the format's)"),
+    "skeleton": ("MAP.toml", "names the joints of a BVH's limbs, where they are in doubt"),
 }
 
 

@@ -3,6 +3,7 @@
 import json
 from argparse import Namespace
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,7 +16,7 @@ from footfall_env_core.system.outputs import require_replaceable, write_output
 from footfall_rl.commands import clip_options, showing
 
 if TYPE_CHECKING:
-    from footfall_env_core.clips.clip import Clip
+    from footfall_env_core.clips.clip import Clip, Retargeting
     from footfall_env_core.clips.poser import Poser
     from footfall_env_core.scene import Scene
 
@@ -28,7 +29,7 @@ def _parse(argv: Sequence[str]) -> Namespace:
     parser = Parser("footfall motion", _SUMMARY)
     add = parser.add_argument
     add("action", choices=["inspect", "convert", "preview"])
-    add("file", help="a CSV, npz or pickle, FILE.pkl:CLIP, or the built-in `squat` or `stepping`")
+    add("file", help="a BVH, CSV, npz or pickle, FILE.pkl:CLIP, or `squat` or `stepping`")
     add("output", nargs="?", type=Path, help="for convert: a new .npz file")
     add("--robot", default="g1", help="a built-in name or a description (default: %(default)s)")
     add("--repair", action="store_true", help="despike, smooth and ground it, frame by frame")
@@ -77,6 +78,8 @@ def _run(argv: Sequence[str]) -> int:
         write_output(arguments.output, clip.to_npz())
     if arguments.json:
         facts = {name: getattr(clip, name) for name in _FACTS}
+        if source := clip.retargeting:
+            facts |= {"skeleton": source.found, "fit": source.errors._asdict()}
         print(json.dumps(facts | {"reference": describe_reference([clip])}))
     else:
         _print_report(clip, arguments, was_repaired=bool(loaded.changes))
@@ -84,6 +87,8 @@ def _run(argv: Sequence[str]) -> int:
         # The recording would not keep time with a blended clip.
         has_ghost = clip.changes and not loaded.changes and not arguments.from_standing
         ghost = loaded.resampled(rate) if has_ghost else None
+        if clip.frames != loaded.resampled(rate).frames:  # Nor would the person.
+            clip = replace(clip, retargeting=None)
         _preview(clip, ghost, poser.scene, arguments)
     return 0
 
@@ -112,6 +117,8 @@ def _print_report(clip: "Clip", arguments: Namespace, *, was_repaired: bool) -> 
     subject = f"{arguments.file} ({clip.format})" if output is None else f"Wrote {output}"
     length = f"{clip.frames:,} frames at {clip.fps:g} fps, {clip.duration_s:.2f} s"
     print(printable(f"{subject}: {length}"))
+    if clip.retargeting:
+        _print_retargeting(clip.retargeting)
     if clip.changes:
         print("Repaired before, and not again:" if was_repaired else "Repaired:")
         print("\n".join(f"  {printable(change)}" for change in clip.changes))
@@ -121,18 +128,37 @@ def _print_report(clip: "Clip", arguments: Namespace, *, was_repaired: bool) -> 
         print(f"warning: {printable(warning)}")
 
 
+def _print_retargeting(source: "Retargeting") -> None:
+    print("Found:")
+    for name, value in source.found.items():
+        print(f"  {name.replace('_', ' '):10} {printable(value)}")
+    fit = source.errors
+    print(
+        "Fitted:\n"
+        f"  bones point {fit.bone_angle_deg:.1f}° from the person's on average, and at worst "
+        f"{fit.worst_bone_angle_deg:.0f}° ({fit.worst_bone}, at {fit.worst_time_s:.2f} s)\n"
+        f"  hips and ankles are {100 * fit.position_m:.1f} cm from the person's, at the robot's size\n"
+        f"  standing feet slide at {100 * fit.slide_m_s:.1f} cm/s on average, "
+        f"and sink by up to {1000 * fit.sink_m:.1f} mm\n"
+        f"  the robot's shapes overlap by up to {1000 * fit.overlap_m:.1f} mm"
+    )
+
+
 def _preview(clip: "Clip", ghost: "Clip | None", scene: "Scene", arguments: Namespace) -> None:
     from footfall_rl.playback.visuals import drawn_spec
 
     spec = drawn_spec(scene, arguments.robot, arguments.meshes)
     if arguments.video:
+        from footfall_rl.playback.figure import figure_beside
         from footfall_rl.playback.video import write_video
 
         every = max(1, round(clip.fps / _VIDEO_FPS))
         frames = range(0, clip.frames, every)
         poses = ((clip.qpos[at], None if ghost is None else ghost.qpos[at]) for at in frames)
         options = showing.video_options(arguments)
-        write_video(poses, scene, spec, arguments.video, clip.fps / every, options)
+        figure = figure_beside(clip, scene, options.angles[0])
+        figure = None if figure is None else figure[::every]
+        write_video(poses, scene, spec, arguments.video, clip.fps / every, options, figure)
         if not arguments.json:
             print(f"Wrote {printable(str(arguments.video))}.")
     else:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from footfall_env_core.scene import GROUND, Scene
 from footfall_rl.playback.camera import FIELD_OF_VIEW, FollowCamera
+from footfall_rl.playback.figure import FIGURE_RGB
 from footfall_rl.playback.video_options import VideoOptions
 from footfall_rl.playback.visuals import GHOST_RGBA
 
@@ -18,13 +19,21 @@ Poses = tuple[Any, Any]  # the robot's qpos, and its ghost's or None
 _SKY_RGB = (0.86, 0.9, 0.95)
 _GROUND_RGB = (0.5, 0.59, 0.7)
 _SUN_AZIMUTH, _SUN_ELEVATION = 50.0, 48.0  # in degrees. The azimuth is from the camera's.
-_SUN_DISTANCE = 6.0  # in robot radii
+_SUN_DISTANCE, _BONE_RADIUS = 6.0, 0.025  # in robot radii
 
 
 def render(
-    poses: Iterable[Poses], scene: Scene, spec: Any, options: VideoOptions, fps: float
+    poses: Iterable[Poses],
+    scene: Scene,
+    spec: Any,
+    options: VideoOptions,
+    fps: float,
+    figure: Any = None,
 ) -> Generator[NDArray[np.uint8], None, None]:
-    """An RGB picture of each pose. `spec` is the scene as it is drawn."""
+    """An RGB picture of each pose. `spec` is the scene as it is drawn.
+
+    `figure` has the bones of a stick figure for each pose.
+    """
     camera = FollowCamera(scene, options, 1 / fps)
     model = _staged(spec.copy(), scene, camera, options).compile()
     data, ghost = mujoco.MjData(model), mujoco.MjData(model)
@@ -32,14 +41,19 @@ def render(
     with mujoco.Renderer(model, height, width) as renderer:
         renderer.scene.flags[mujoco.mjtRndFlag.mjRND_FOG] = True
         renderer.scene.flags[mujoco.mjtRndFlag.mjRND_HAZE] = False
-        for qpos, reference in poses:
-            camera.follow(qpos)
-            _move_sun(model, camera, qpos[:3])
+        for frame, (qpos, reference) in enumerate(poses):
+            middle = qpos.copy()
+            if figure is not None:
+                middle[:2] = (qpos[:2] + figure[frame].mean(axis=(0, 1))[:2]) / 2
+            camera.follow(middle)
+            _move_sun(model, camera, middle[:3])
             renderer.update_scene(_posed(model, data, qpos), camera.view)
             # Decorations cast no shadow. The ground's own would speckle it.
             renderer.scene.geoms[0].category = mujoco.mjtCatBit.mjCAT_DECOR
             if reference is not None:
                 _add_ghost(renderer.scene, model, _posed(model, ghost, reference))
+            if figure is not None:
+                _add_figure(renderer.scene, figure[frame], _BONE_RADIUS * camera.radius)
             yield renderer.render()
 
 
@@ -100,6 +114,16 @@ def _posed(model: Any, data: Any, qpos: Any) -> Any:
     mujoco.mj_comPos(model, data)
     mujoco.mj_camlight(model, data)
     return data
+
+
+def _add_figure(scene: Any, bones: Any, radius: float) -> None:
+    capsule, rgba = mujoco.mjtGeom.mjGEOM_CAPSULE, np.array((*FIGURE_RGB, 1), np.float32)
+    for start, end in bones:
+        geom = scene.geoms[scene.ngeom]
+        mujoco.mjv_initGeom(geom, capsule, np.zeros(3), np.zeros(3), np.eye(3).ravel(), rgba)
+        mujoco.mjv_connector(geom, capsule, radius, start, end)
+        geom.category = mujoco.mjtCatBit.mjCAT_DYNAMIC  # so that it casts a shadow
+        scene.ngeom += 1
 
 
 def _add_ghost(scene: Any, model: Any, data: Any) -> None:

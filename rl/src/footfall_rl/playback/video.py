@@ -35,7 +35,13 @@ def play(player: "Player", seconds: float, near_fps: float = 25) -> tuple[Iterat
 
 
 def write_video(
-    poses: Iterable[Poses], scene: Scene, spec: Any, path: Path, fps: float, options: VideoOptions
+    poses: Iterable[Poses],
+    scene: Scene,
+    spec: Any,
+    path: Path,
+    fps: float,
+    options: VideoOptions,
+    figure: Any = None,
 ) -> None:
-    with closing(render(poses, scene, spec, options, fps)) as frames:
+    with closing(render(poses, scene, spec, options, fps, figure)) as frames:
         encode(frames, options.size, fps, path)

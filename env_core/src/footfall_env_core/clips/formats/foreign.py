@@ -8,8 +8,7 @@ _RETARGET = "Retarget it to the robot first, with GMR for example."
 _EXPORT = "Save its root pose and joint angles as a CSV."
 _SIGNATURES = {
     b"version https://git-lfs": "a Git LFS pointer, not the clip. Fetch that with `git lfs pull`.",
-    b"HIERARCHY": f"a BVH file of a human skeleton. {_RETARGET}",
-    b"Kaydara FBX": f"an FBX animation. {_RETARGET}",
+    b"Kaydara FBX": "an FBX animation. Export it as a BVH, with Blender for example.",
     b"\x04\x22\x4d\x18": "compressed with LZ4. Save it again with another of joblib's methods.",
 }
 _SMPL_KEYS = {"poses", "betas", "pose_body", "body_pose", "smpl_params_global"}

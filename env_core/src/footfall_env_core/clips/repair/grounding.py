@@ -6,7 +6,7 @@ from footfall_env_core.clips.clip import Doubles
 from footfall_env_core.clips.repair import filters
 from footfall_env_core.clips.repair.contacts import Contacts
 from footfall_env_core.clips.repair.footholds import plan_feet
-from footfall_env_core.clips.repair.skeleton import Skeleton
+from footfall_env_core.clips.repair.skeleton import Pose, Skeleton
 
 _DROP_S, _RAISE_S = 0.08, 0.04  # over which the whole robot's moves are smoothed
 _ITERATIONS = 12
@@ -21,12 +21,26 @@ _ROOT_SMOOTHING_S, _JOINT_SMOOTHING_S = 0.06, 0.025
 def ground(qpos: Doubles, contacts: Contacts, fps: float, skeleton: Skeleton) -> Doubles:
     pose = skeleton.pose(qpos)
     positions, rotations = plan_feet(pose, contacts, fps, skeleton)
+    lowered = qpos.copy()
+    lowered[:, 2] += root_drop(pose, positions, contacts, fps)
+    return _solve_legs(lowered, positions, rotations, fps, skeleton)
+
+
+def root_drop(pose: Pose, positions: Doubles, contacts: Contacts, fps: float) -> Doubles:
+    """The change in the root's height that goes with moving the feet to `positions`."""
     # The root follows the foot that drops most, since a leg can always fold but seldom stretch.
     drop = (positions - pose.foot_pos)[..., 2].min(axis=1)
     drop = np.where(contacts.touching.any(axis=1) | contacts.flying, drop, -contacts.floor)
-    lowered = qpos.copy()
-    lowered[:, 2] += filters.blur(drop, _DROP_S * fps)
-    return _solve_legs(lowered, positions, rotations, fps, skeleton)
+    return filters.blur(drop, _DROP_S * fps)
+
+
+def bent_knee_limits(skeleton: Skeleton) -> tuple[Doubles, Doubles]:
+    """The joints' lower and upper limits, narrowed so that no knee is quite straight."""
+    low, high = skeleton.low.copy(), skeleton.high.copy()
+    for joint, straight, sign in skeleton.knees:
+        limits = low if sign > 0 else high
+        limits[joint] = np.clip(straight + sign * _LEAST_BEND, low[joint], high[joint])
+    return low, high
 
 
 def raise_out_of_ground(qpos: Doubles, fps: float, skeleton: Skeleton) -> Doubles:
@@ -46,8 +60,8 @@ def _solve_legs(
     moves = skeleton.legs[:, joints, None]
     levers = np.array([[_SOLE_LEVER * (normal is not None)] for normal in skeleton.sole_normals])
     damping = np.diag([_ROOT_DAMPING**2, *[_JOINT_DAMPING**2] * len(joints)])
-    qpos, low, high = _unlock_knees(qpos, skeleton)
-    low, high = low[joints], high[joints]
+    qpos = _unlock_knees(qpos, skeleton)
+    low, high = (limits[joints] for limits in bent_knee_limits(skeleton))
     columns, solved = 7 + joints, qpos.copy()
     # A round foot is free to turn, so it is the shapes that are placed, and not their body.
     centres = np.array([foot.points.mean(axis=0) for foot in skeleton.feet])[..., None]
@@ -80,15 +94,13 @@ def _solve_legs(
     return solved
 
 
-def _unlock_knees(qpos: Doubles, skeleton: Skeleton) -> tuple[Doubles, Doubles, Doubles]:
-    """The poses with no knee quite straight, and joint limits that keep them so."""
-    qpos, low, high = qpos.copy(), skeleton.low.copy(), skeleton.high.copy()
+def _unlock_knees(qpos: Doubles, skeleton: Skeleton) -> Doubles:
+    """The poses with no knee quite straight."""
+    qpos = qpos.copy()
     for joint, straight, sign in skeleton.knees:
         bend = sign * (qpos[:, 7 + joint] - straight)
         # A parabola joins the least bend to the unchanged ones, so the speed has no step.
         shortfall = np.clip(2 * _LEAST_BEND - bend, 0, 2 * _LEAST_BEND)
         bend = np.maximum(bend, 0) + shortfall**2 / (4 * _LEAST_BEND)
         qpos[:, 7 + joint] = straight + sign * bend
-        limits = low if sign > 0 else high
-        limits[joint] = np.clip(straight + sign * _LEAST_BEND, low[joint], high[joint])
-    return qpos, low, high
+    return qpos

@@ -18,7 +18,7 @@ def despike(qpos: Doubles, fps: float) -> tuple[Doubles, Flags]:
     A value that leaps and comes back is dropped, as is a leap at either end of the clip. One that
     leaps and stays, as when a retargeter flips an arm, gets there gradually.
     """
-    qpos = _with_continuous_quaternions(qpos)
+    qpos = with_continuous_quaternions(qpos)
     reach = max(2, round(_NEIGHBOURS_S * fps))
     steps = np.diff(qpos, axis=0)
     excess = steps - running(np.median, steps, reach + 1)
@@ -39,10 +39,10 @@ def despike(qpos: Doubles, fps: float) -> tuple[Doubles, Flags]:
 
 
 def smooth(qpos: Doubles, fps: float) -> Doubles:
-    return _normalised(low_pass(_with_continuous_quaternions(qpos), _JITTER_S * fps))
+    return _normalised(low_pass(with_continuous_quaternions(qpos), _JITTER_S * fps))
 
 
-def _with_continuous_quaternions(qpos: Doubles) -> Doubles:
+def with_continuous_quaternions(qpos: Doubles) -> Doubles:
     """A copy without sign flips: q and -q are one rotation, and a filter must not average them."""
     flips = np.sum(qpos[1:, 3:7] * qpos[:-1, 3:7], axis=1) < 0
     qpos = qpos.copy()

@@ -80,12 +80,16 @@ class Skeleton:
 
     def heights(self, qpos: Doubles) -> tuple[Doubles, Doubles]:
         """The lowest point of each foot, as (frames, feet), and that of all other shapes."""
-        pos, flat = self._fields(qpos, "xpos", "xmat")
-        rot = flat.reshape(len(qpos), -1, 3, 3)
+        pos, rot = self.body_frames(qpos)
         hulls = (*self.feet, *self._others)
         lowest = np.stack([hull.height(pos[:, hull.body], rot[:, hull.body]) for hull in hulls], 1)
         count = len(self.feet)
         return lowest[:, :count], lowest[:, count:].min(axis=1, initial=np.inf)
+
+    def body_frames(self, qpos: Doubles) -> tuple[Doubles, Doubles]:
+        """Positions and rotation matrices, by MuJoCo's body ids."""
+        pos, flat = self._fields(qpos, "xpos", "xmat")
+        return pos, flat.reshape(len(qpos), -1, 3, 3)
 
     def body_positions(self, qpos: Doubles) -> Doubles:
         return self._fields(qpos, "xpos")[0][:, 1:]

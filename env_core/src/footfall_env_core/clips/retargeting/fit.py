@@ -1,0 +1,107 @@
+"""Fits a robot to a person's motion: roughly, then at the full rate, and then with planted feet."""
+
+from typing import NamedTuple
+
+import mujoco
+import numpy as np
+
+from footfall_env_core.clips.clip import Doubles
+from footfall_env_core.clips.repair.contacts import find_contacts
+from footfall_env_core.clips.repair.footholds import plan_feet
+from footfall_env_core.clips.repair.grounding import raise_out_of_ground, root_drop
+from footfall_env_core.clips.repair.noise import with_continuous_quaternions
+from footfall_env_core.clips.retargeting.geometry import UP, at_frames, to_world, unit
+from footfall_env_core.clips.retargeting.humanoid import Humanoid
+from footfall_env_core.clips.retargeting.planting import plant
+from footfall_env_core.clips.retargeting.solver import Goal, Solver
+
+FPS = 50.0
+_ROUGH_FPS = 10.0
+_ROUGH_STEPS, _FREE_STEPS, _PLANTED_STEPS = 12, 3, 6
+# By the last word of a part's name. They multiply squared errors, in rad or m.
+_WEIGHTS = {
+    **{"left": 3.0, "up": 2.0, "hips": 100.0},
+    **{"thigh": 0.5, "shank": 0.5, "knee": 0.3, "ankle": 300.0, "foot": 2.0, "sole": 1.0},
+    **{"arm": 1.0, "forearm": 1.0, "elbow": 0.2, "hand": 0.1},
+}
+_PLANTED = 100.0  # times a free foot's weights
+
+
+class Targets(NamedTuple):
+    """A person at the robot's size, at `FPS`. Each is (frames, 3), by the name of a robot's part."""
+
+    directions: dict[str, Doubles]
+    points: dict[str, Doubles]
+
+
+def fit(targets: Targets, robot: Humanoid) -> Doubles:
+    solver, goals = Solver(robot), _goals(targets, robot)
+    frames = len(targets.points["hips"])
+    rough = np.linspace(0, frames - 1, 2 + int(frames * _ROUGH_FPS / FPS))
+    rough_goals = [
+        goal._replace(wanted=at_frames(goal.wanted, rough), weight=at_frames(goal.weight, rough))
+        for goal in goals.values()
+    ]
+    start = _standing_along(targets, robot)
+    qpos = _poses_at(start, rough)
+    qpos = solver.solve(qpos, _ROUGH_FPS, rough_goals, _ROUGH_STEPS, has_ground=False)
+    # The root keeps the detail of the person's path, which the rough frames are too few to hold.
+    offsets = qpos[:, :3] - at_frames(start[:, :3], rough)
+    qpos = _poses_at(qpos, between := np.linspace(0, len(rough) - 1, frames))
+    qpos[:, :3] = start[:, :3] + at_frames(offsets, between)
+    qpos = solver.solve(qpos, FPS, list(goals.values()), _FREE_STEPS, has_ground=False)
+    qpos, planted = _plant_feet(qpos, goals, robot)
+    qpos = solver.solve(qpos, FPS, list(planted.values()), _PLANTED_STEPS, has_ground=True)
+    return raise_out_of_ground(qpos, FPS, robot.skeleton)
+
+
+def _goals(targets: Targets, robot: Humanoid) -> dict[str, Goal]:
+    goals = {}
+    for parts, wanted in ((robot.axes, targets.directions), (robot.points, targets.points)):
+        for name in (name for name in parts if name in wanted):
+            if robot.can_roll_feet or not name.endswith("sole"):
+                weight = np.full(len(wanted[name]), _WEIGHTS[name.split()[-1]])
+                goals[name] = Goal(parts[name], parts is robot.points, wanted[name], weight)
+    return goals
+
+
+def _standing_along(targets: Targets, robot: Humanoid) -> Doubles:
+    """The default pose, carried along by the person's pelvis."""
+    left, up, hips = (
+        *(targets.directions[f"pelvis {n}"] for n in ("left", "up")),
+        targets.points["hips"],
+    )
+    turns = np.stack([np.cross(left, up), left, up], axis=-1)
+    standing, (body, local) = robot.scene.standing, robot.points["hips"]
+    offset = standing.xpos[body] + standing.xmat[body].reshape(3, 3) @ local - standing.qpos[:3]
+    qpos = np.tile(standing.qpos, (len(hips), 1))
+    qpos[:, :3] = hips - turns @ offset
+    for quat, turn in zip(qpos[:, 3:7], turns, strict=True):
+        mujoco.mju_mat2Quat(quat, turn.ravel())
+    return with_continuous_quaternions(qpos)
+
+
+def _poses_at(qpos: Doubles, frames: Doubles) -> Doubles:
+    poses = at_frames(qpos, frames)
+    poses[:, 3:7] = unit(poses[:, 3:7])
+    return poses
+
+
+def _plant_feet(
+    qpos: Doubles, goals: dict[str, Goal], robot: Humanoid
+) -> tuple[Doubles, dict[str, Goal]]:
+    """The poses moved to the ground, and goals that hold each foot to a plan without slip."""
+    skeleton, goals = robot.skeleton, dict(goals)
+    contacts, pose = find_contacts(qpos, FPS, skeleton), skeleton.pose(qpos)
+    positions, turns = plan_feet(pose, contacts, FPS, skeleton)
+    drop = np.outer(root_drop(pose, positions, contacts, FPS), UP)
+    goals["hips"] = goals["hips"]._replace(wanted=goals["hips"].wanted + drop)
+    for index, (side, foot) in enumerate(zip(robot.sides, skeleton.feet, strict=True)):
+        left = np.cross(robot.axes[f"{side} sole"].local, robot.axes[f"{side} foot"].local)
+        rolls_over = left if robot.can_roll_feet else None
+        pos, rot, free = plant(foot, rolls_over, positions[:, index], turns[:, index], FPS)
+        for name in goals.keys() & {f"{side} {part}" for part in ("ankle", "foot", "sole")}:
+            part, is_point, _, weight = goals[name]
+            wanted = to_world(rot, part.local) + is_point * pos
+            goals[name] = Goal(part, is_point, wanted, weight * _PLANTED ** (1 - 0.6 * free))
+    return np.hstack([qpos[:, :3] + drop, qpos[:, 3:]]), goals

@@ -12,12 +12,13 @@ from footfall_env_core.clips.retargeting.humanoid import Humanoid
 from footfall_env_core.scene import GROUND
 
 _GAP = 0.015  # m, which leaves a policy room to err
+_NEAR = 0.04  # m
 
 
 class Overlaps(NamedTuple):
     frames: NDArray[np.intp]
     bodies: NDArray[np.intp]  # (overlaps, 2)
-    depths: Doubles  # into the gap that the shapes should keep
+    depths: Doubles  # into the gap that the shapes should keep, or negative if they are only near
     points: Doubles
     normals: Doubles  # from the first body to the second
 
@@ -33,7 +34,7 @@ class Posed(NamedTuple):
 class Collider:
     def __init__(self, robot: Humanoid) -> None:
         self._model = model = copy.copy(robot.skeleton.model)
-        model.geom_margin[:] = _GAP / 2  # MuJoCo adds the margins of a pair.
+        model.geom_margin[:] = _NEAR / 2  # MuJoCo adds the margins of a pair.
         self._data, self._ground = mujoco.MjData(model), model.geom(GROUND).id
         # Shapes that are nearer than the gap as the robot stands may stay as near.
         self._gaps = np.full((model.ngeom, model.ngeom), _GAP)
@@ -56,7 +57,7 @@ class Collider:
         table = np.concatenate(contacts)
         geoms = table[:, :2].astype(int)
         depths = self._gaps[geoms[:, 0], geoms[:, 1]] - table[:, 2]
-        kept = (depths > 0) & (has_ground | (geoms[:, 0] != self._ground))
+        kept = (depths > -_NEAR) & (has_ground | (geoms[:, 0] != self._ground))
         found = frames, self._model.geom_bodyid[geoms], depths, table[:, 3:6], table[:, 6:]
         return Posed(pos, rot, centre, twists, Overlaps(*(each[kept] for each in found)))
 

@@ -12,12 +12,12 @@ from footfall_env_core.clips.repair.grounding import raise_out_of_ground, root_d
 from footfall_env_core.clips.repair.noise import with_continuous_quaternions
 from footfall_env_core.clips.retargeting.geometry import UP, at_frames, to_world, unit
 from footfall_env_core.clips.retargeting.humanoid import Humanoid
-from footfall_env_core.clips.retargeting.planting import plant
+from footfall_env_core.clips.retargeting.planting import plant, with_rolling_feet
 from footfall_env_core.clips.retargeting.solver import Goal, Solver
 
 FPS = 50.0
 _ROUGH_FPS = 10.0
-_ROUGH_STEPS, _FREE_STEPS, _PLANTED_STEPS = 12, 3, 6
+_ROUGH_STEPS, _FREE_STEPS, _PLANTED_STEPS = 14, 4, 8
 # By the last word of a part's name. They multiply squared errors, in rad or m.
 _WEIGHTS = {
     **{"left": 3.0, "up": 2.0, "hips": 100.0},
@@ -93,6 +93,9 @@ def _plant_feet(
     """The poses moved to the ground, and goals that hold each foot to a plan without slip."""
     skeleton, goals = robot.skeleton, dict(goals)
     contacts, pose = find_contacts(qpos, FPS, skeleton), skeleton.pose(qpos)
+    soles = np.array([robot.axes[f"{side} sole"].local for side in robot.sides])
+    tilts = np.arccos(to_world(pose.foot_rot, soles)[..., 2].clip(-1, 1))
+    contacts = with_rolling_feet(contacts, skeleton.heights(qpos)[0], tilts)
     positions, turns = plan_feet(pose, contacts, FPS, skeleton)
     drop = np.outer(root_drop(pose, positions, contacts, FPS), UP)
     goals["hips"] = goals["hips"]._replace(wanted=goals["hips"].wanted + drop)

@@ -130,6 +130,12 @@ def _choose_joints(
     bones = np.append(np.diagonal(apart, 1), np.inf)
     # Of joints in one place, the last carries the next bone.
     places = np.flatnonzero(bones > 0.01 * apart.max()).tolist()
+    parents = [joint.parent for joint in joints]
+    # Each place starts at the first of its joints. A twist bone has one child, and a wrist several.
+    firsts = dict(zip(places, [0, *(place + 1 for place in places)], strict=False))
+    groups = {place: twins[0, first : place + 1] for place, first in firsts.items()}
+    forks = {place for place in places if any(parents.count(j) > 1 for j in groups[place])}
+    names = {place: " ".join(joints[j].name.lower() for j in groups[place]) for place in places}
     costs = {}
     for top, middle, end in combinations(places, 3):
         upper, lower = apart[top, middle], apart[middle, end]
@@ -141,12 +147,12 @@ def _choose_joints(
             ratios = [(upper / lower) ** 2, (size + beyond) ** 2 / (1.22 * size) ** 2]
             ratios.append((widths[top] / size + 0.1) / 0.33)
         else:
-            ratios = [(upper / lower / 1.15) ** 2, (size / leg_size / 0.63) ** 2]
+            ratios = [(upper / lower / 1.22) ** 1.5, (size / leg_size / 0.62) ** 1.5]
             ratios.append((widths[top] / leg_size + 0.1) / 0.52)
         stretch = spread[top, middle] / upper + spread[middle, end] / lower
-        names = [joints[twins[0, place]].name.lower() for place in (top, middle, end)]
-        hits = sum(bool(each.search(name)) for each, name in zip(_NAMES, names, strict=True))
-        skipped = places.index(end) - places.index(top) - 2
+        roles = zip(_NAMES, (top, middle, end), strict=True)
+        hits = sum(bool(pattern.search(names[place])) for pattern, place in roles)
+        skipped = sum(1 + 2 * (at in forks) for at in places if top < at < end and at != middle)
         cost = np.sum(np.log(ratios) ** 2) + _STRETCH_COST * stretch
         cost += _SKIP_COST * skipped - _NAME_BONUS * hits
         costs[top, middle, end] = cost, size
@@ -157,7 +163,7 @@ def _choose_joints(
     margin = min((other for other, _ in costs.values()), default=np.inf) - cost
     top, middle, end = best
     if leg_size is not None:  # Fingers may start in the wrist's own place.
-        end = places[places.index(end) - 1] + 1
+        end = firsts[end]
     first, second = (tuple(chain[[top, middle, end]].tolist()) for chain in twins)
     return _Choice((first, second), size, cost < _WORST_COST and margin > _LEAST_MARGIN)
 

@@ -1,17 +1,37 @@
-"""Tightens repair's plan for a foot, so that no part of it moves along the ground that it touches."""
+"""Tightens repair's plan for the feet, so that nothing that touches the ground moves along it."""
+
+import math
 
 import numpy as np
 
 from footfall_env_core.clips.clip import Doubles
 from footfall_env_core.clips.repair import filters
+from footfall_env_core.clips.repair.contacts import Contacts
 from footfall_env_core.clips.repair.skeleton import Hull
-from footfall_env_core.clips.retargeting.geometry import UP, length, unit
+from footfall_env_core.clips.retargeting.geometry import UP, unit
 from footfall_env_core.rotations import from_rotation_vector, to_matrix
 
+_ROLLING_TILT, _ROLLING_SPEED, _ROLLING_GAP = 0.1, 0.35, 0.04  # rad, m/s, m
 _HELD_BELOW, _FREE_ABOVE = 0.005, 0.02  # m
-_BLEND_S = 0.03
+_BEARING_DEPTH = 0.001  # m above the lowest point, within which others share its load
+_BLEND_S, _CATCH_UP_S = 0.03, 0.08
+_ON_ITS_SIDE = 0.6  # the sine of a sideways tilt that is kept
 # A foot that goes further from its place in one stance is meant to slide or pivot.
-_LONGEST_SLIP, _WIDEST_TWIST = 0.12, 0.5  # m, rad
+_LONGEST_SLIP, _WIDEST_TWIST = 0.15, 0.8  # m, rad
+
+
+def with_rolling_feet(contacts: Contacts, heights: Doubles, tilts: Doubles) -> Contacts:
+    """Count a low, slow foot as standing while it rolls over its heel or toe.
+
+    A robot's foot is stiff and of another length than a person's, so it seems to lift off then.
+    """
+    rolling = (tilts > _ROLLING_TILT) & (contacts.speed < _ROLLING_SPEED)
+    rolling &= (heights - contacts.floor[:, None] < _ROLLING_GAP) & ~contacts.flying[:, None]
+    touching = contacts.touching | rolling
+    for flags, known in zip(touching.T, contacts.touching.T, strict=True):
+        for span in filters.spans(flags):
+            flags[span] = known[span].any()
+    return contacts._replace(touching=touching, planted=contacts.planted | (touching & rolling))
 
 
 def plant(
@@ -24,39 +44,48 @@ def plant(
     height = foot.height(pos, rot)
     free = _ramp((height - _HELD_BELOW) / (_FREE_ABOVE - _HELD_BELOW))
     free = np.minimum(free, _ramp(2 * filters.blur((free > 0) * 1.0, _BLEND_S * fps) - 1))
-    # A step between frames is as free as the lower of them.
-    free_steps = np.append(0, np.minimum(free[1:], free[:-1]))
+    free_steps = np.minimum(free[1:], free[:-1])
     if left is not None:
         sideways = rot @ left
-        level = unit(sideways * (1, 1, 0))
-        roll = (
-            np.cross(sideways, level)
-            * (1 - free[:, None])
-            * (length(level - sideways) < 0.6)[:, None]
-        )
-        rot = _turned(rot, roll)
-    spins = np.cross(rot[:-1], rot[1:], axis=1).sum(axis=2)[:, 2:] / 2
-    twist = _drift(np.vstack([[0], spins]), free_steps, _WIDEST_TWIST)
-    rot = _turned(rot, -twist * UP)
+        share = (1 - free) * _ramp(2 - np.abs(sideways[:, 2]) / (_ON_ITS_SIDE / 2))
+        rot = _turned(rot, share[:, None] * np.cross(sideways, unit(sideways * (1, 1, 0))))
+    rot = _turned(rot, -UP * _drift(_turns(rot)[:, 2:], free_steps, _WIDEST_TWIST, fps))
     pos = pos + np.outer(height - foot.height(pos, rot), UP)
-    points = foot.bottoms(pos, rot)
-    lows = (points[1:, :, 2] + points[:-1, :, 2]) / 2
-    bearing = np.exp((lows.min(axis=1, keepdims=True) - lows) / 0.001)
-    bearing /= bearing.sum(axis=1, keepdims=True)
-    steps = np.sum(bearing[..., None] * np.diff(points[..., :2], axis=0), axis=1)
-    pos[:, :2] -= _drift(np.vstack([[0, 0], steps]), free_steps, _LONGEST_SLIP)
+    heights, slips = sole_steps(foot, pos, rot)
+    bearing = np.exp((heights.min(axis=1, keepdims=True) - heights) / _BEARING_DEPTH)
+    steps = np.sum(bearing[..., None] * slips, axis=1) / bearing.sum(axis=1, keepdims=True)
+    pos[:, :2] -= _drift(steps, free_steps, _LONGEST_SLIP, fps)
     return pos, rot, free
 
 
-def _drift(steps: Doubles, free: Doubles, largest: float) -> Doubles:
-    """What to take from a path so that it rests in each stance, and catches up between them."""
-    drift = np.cumsum(steps * (1 - free[:, None]), axis=0)
-    stances = [slice(max(span.start - 1, 0), span.stop) for span in filters.spans(free == 0)]
-    clock = np.cumsum(free)
-    rests = np.array([drift[stance].mean(axis=0) for stance in stances])
-    times = [clock[stance.start] for stance in stances]
-    drift -= np.column_stack([np.interp(clock, times, column) for column in rests.T])
-    return np.asarray(drift * largest / length(drift)[:, None].clip(min=largest))
+def sole_steps(foot: Hull, pos: Doubles, rot: Doubles) -> tuple[Doubles, Doubles]:
+    """For each step between frames, each ball's greater height, and how far its underside slips."""
+    points = foot.bottoms(pos, rot)
+    rolled = np.cross(_turns(rot), UP)[:, None] * foot.radii[:, None]
+    heights = np.maximum(points[1:, :, 2], points[:-1, :, 2])
+    return heights, (np.diff(points, axis=0) - rolled)[..., :2]
+
+
+def _drift(steps: Doubles, free: Doubles, largest: float, fps: float) -> Doubles:
+    """What to take from a path so that it rests in each stance, and catches up between them.
+
+    One pass holds a stance where it starts, and one where it ends. Their mean rests as both do.
+    """
+    held, kept = steps * (1 - free[:, None]), np.exp(-free / (_CATCH_UP_S * fps))
+
+    def gathered(held: Doubles, kept: Doubles) -> Doubles:
+        drifts = np.zeros((len(held) + 1, held.shape[1]))
+        for frame, (step, share) in enumerate(zip(held, kept, strict=True)):
+            drift = share * drifts[frame] + step
+            drifts[frame + 1] = drift * largest / max(largest, math.hypot(*drift))
+        return drifts
+
+    return (gathered(held, kept) - gathered(held[::-1], kept[::-1])[::-1]) / 2
+
+
+def _turns(rot: Doubles) -> Doubles:
+    """The small turn from each frame to the next, about the world's axes."""
+    return np.asarray(np.cross(rot[:-1], rot[1:], axis=1).sum(axis=2) / 2)
 
 
 def _turned(rot: Doubles, turns: Doubles) -> Doubles:

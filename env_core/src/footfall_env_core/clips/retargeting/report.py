@@ -9,9 +9,10 @@ from footfall_env_core.clips.repair.overlaps import overlap_depths
 from footfall_env_core.clips.retargeting.fit import FPS, Targets
 from footfall_env_core.clips.retargeting.geometry import length, to_world
 from footfall_env_core.clips.retargeting.humanoid import Humanoid
+from footfall_env_core.clips.retargeting.planting import sole_steps
 
 _BONES = ("thigh", "shank", "upper arm", "forearm", "chest up")
-_TOUCHING = 0.002  # m
+_TOUCHING = 0.003  # m
 # A warning is given beyond these.
 _FAR_BONES = 20.0  # degrees
 _FAST_SLIDE, _DEEP_OVERLAP = 0.02, 0.005  # m/s, m
@@ -31,11 +32,10 @@ def measure(qpos: Doubles, targets: Targets, robot: Humanoid) -> FitErrors:
     ]
     slides, lowest = [], 0.0
     for foot in robot.skeleton.feet:
-        points = foot.bottoms(pos[:, foot.body], rot[:, foot.body])
-        touching = np.maximum(points[1:, :, 2], points[:-1, :, 2]) < _TOUCHING
-        speeds = FPS * length(np.diff(points[..., :2], axis=0))
+        heights, slips = sole_steps(foot, pos[:, foot.body], rot[:, foot.body])
+        touching, speeds = heights < _TOUCHING, FPS * length(slips)
         slides += np.max(speeds * touching, axis=1)[touching.any(axis=1)].tolist()
-        lowest = min(lowest, points[..., 2].min())
+        lowest = min(lowest, foot.height(pos[:, foot.body], rot[:, foot.body]).min())
     return FitErrors(
         bone_angle_deg=float(np.mean(list(angles.values()))),
         worst_bone_angle_deg=float(angles[worst].max()),

@@ -20,6 +20,7 @@ _LARGEST_STEP = 0.5  # rad
 # Weights multiply squared errors, in rad or m. A bone's direction has about 1.
 _POSTURE, _DAMPING = 0.01, 0.02
 _OVERLAP = 3000.0
+_APPROACH = 150.0  # damps shapes that are near each other, lest one step take them far inside
 _LIMIT, _LIMIT_MARGIN = 300.0, 0.03  # rad
 _SPEED_LIMIT, _SPEED_SHARE = 100.0, 0.85
 # For speeds: of the root's position and rotation against those it started with, and of joints.
@@ -95,9 +96,12 @@ class Solver:
         wrenches = np.hstack([np.cross(points - posed.centre[frames], normals), normals])
         slopes = to_world(posed.twists[frames], wrenches)
         slopes *= self._moves[bodies[:, 1]] - self._moves[bodies[:, 0]]
-        for frame, slope, depth in zip(frames, slopes, depths, strict=True):
-            hessians[frame] += _OVERLAP * slope[:, None] * slope
-            pulls[frame] += _OVERLAP * depth * slope
+        # Each frame's overlaps become the rows of a table, which is padded with zeros.
+        places = frames, np.arange(len(frames)) - np.searchsorted(frames, frames)
+        table = np.zeros((len(pulls), places[1].max(initial=0) + 1, pulls.shape[1]))
+        table[places] = np.sqrt(np.where(depths > 0, _OVERLAP, _APPROACH))[:, None] * slopes
+        hessians += table.swapaxes(1, 2) @ table
+        np.add.at(pulls, frames, _OVERLAP * depths.clip(min=0)[:, None] * slopes)
 
     def _add_posture(self, joints: Doubles, diagonal: Doubles, pulls: Doubles) -> None:
         """Draw the joints weakly to the default pose, and firmly back from their limits."""

@@ -10,7 +10,8 @@ import numpy as np
 
 from footfall_env_core.clips.clip import Doubles
 from footfall_env_core.rotations import to_matrix
-from footfall_env_core.scene import Scene, build_scene
+from footfall_env_core.scene import Scene
+from footfall_env_core.scene.building import build_quietly
 from footfall_env_core.scene.joint_tree import joint_above, path_to
 from footfall_env_core.scene.model_files import mesh_arrays
 
@@ -55,7 +56,7 @@ class Hull(NamedTuple):
 class Skeleton:
     def __init__(self, scene: Scene) -> None:
         # Every shape counts, whichever of them the task collides.
-        scene = build_scene(scene.robot, replace(scene.physics, collisions="all"))
+        scene = build_quietly(scene.robot, replace(scene.physics, collisions="all"))
         self.model = model = scene.model
         self.data = mujoco.MjData(model)
         self.feet = [_hull(model, geoms) for geoms in scene.foot_geoms]

@@ -12,17 +12,17 @@ from footfall_env_core.clips.repair.grounding import raise_out_of_ground, root_d
 from footfall_env_core.clips.repair.noise import with_continuous_quaternions
 from footfall_env_core.clips.retargeting.geometry import UP, at_frames, to_world, unit
 from footfall_env_core.clips.retargeting.humanoid import Humanoid
-from footfall_env_core.clips.retargeting.planting import plant, with_rolling_feet
+from footfall_env_core.clips.retargeting.planting import clearance, plant, refine_contacts
 from footfall_env_core.clips.retargeting.solver import Goal, Solver
 
 FPS = 50.0
 _ROUGH_FPS = 10.0
-_ROUGH_STEPS, _FREE_STEPS, _PLANTED_STEPS = 14, 4, 8
+_ROUGH_STEPS, _FREE_STEPS, _PLANTED_STEPS = 12, 3, 7
 # By the last word of a part's name. They multiply squared errors, in rad or m.
 _WEIGHTS = {
     **{"left": 3.0, "up": 2.0, "hips": 100.0},
     **{"thigh": 0.5, "shank": 0.5, "knee": 0.3, "ankle": 300.0, "foot": 2.0, "sole": 1.0},
-    **{"arm": 1.0, "forearm": 1.0, "elbow": 0.2, "hand": 0.1},
+    **{"arm": 1.0, "forearm": 1.0, "elbow": 0.2, "hand": 0.2},
 }
 _PLANTED = 100.0  # times a free foot's weights
 
@@ -66,7 +66,7 @@ def _goals(targets: Targets, robot: Humanoid) -> dict[str, Goal]:
 
 
 def _standing_along(targets: Targets, robot: Humanoid) -> Doubles:
-    """The default pose, carried along by the person's pelvis."""
+    """The ready pose, carried along by the person's pelvis."""
     left, up, hips = (
         *(targets.directions[f"pelvis {n}"] for n in ("left", "up")),
         targets.points["hips"],
@@ -75,7 +75,7 @@ def _standing_along(targets: Targets, robot: Humanoid) -> Doubles:
     standing, (body, local) = robot.scene.standing, robot.points["hips"]
     offset = standing.xpos[body] + standing.xmat[body].reshape(3, 3) @ local - standing.qpos[:3]
     qpos = np.tile(standing.qpos, (len(hips), 1))
-    qpos[:, :3] = hips - turns @ offset
+    qpos[:, :3], qpos[:, 7:] = hips - turns @ offset, robot.ready_pose
     for quat, turn in zip(qpos[:, 3:7], turns, strict=True):
         mujoco.mju_mat2Quat(quat, turn.ravel())
     return with_continuous_quaternions(qpos)
@@ -95,14 +95,17 @@ def _plant_feet(
     contacts, pose = find_contacts(qpos, FPS, skeleton), skeleton.pose(qpos)
     soles = np.array([robot.axes[f"{side} sole"].local for side in robot.sides])
     tilts = np.arccos(to_world(pose.foot_rot, soles)[..., 2].clip(-1, 1))
-    contacts = with_rolling_feet(contacts, skeleton.heights(qpos)[0], tilts)
+    contacts = refine_contacts(contacts, skeleton.heights(qpos)[0], tilts, FPS)
     positions, turns = plan_feet(pose, contacts, FPS, skeleton)
     drop = np.outer(root_drop(pose, positions, contacts, FPS), UP)
     goals["hips"] = goals["hips"]._replace(wanted=goals["hips"].wanted + drop)
     for index, (side, foot) in enumerate(zip(robot.sides, skeleton.feet, strict=True)):
         left = np.cross(robot.axes[f"{side} sole"].local, robot.axes[f"{side} foot"].local)
         rolls_over = left if robot.can_roll_feet else None
-        pos, rot, free = plant(foot, rolls_over, positions[:, index], turns[:, index], FPS)
+        pos, rot = positions[:, index], turns[:, index]
+        least = clearance(contacts.touching[:, index], contacts.speed[:, index], FPS)
+        pos[:, 2] += np.maximum(least - foot.height(pos, rot), 0)
+        pos, rot, free = plant(foot, rolls_over, pos, rot, FPS)
         for name in goals.keys() & {f"{side} {part}" for part in ("ankle", "foot", "sole")}:
             part, is_point, _, weight = goals[name]
             wanted = to_world(rot, part.local) + is_point * pos

@@ -12,6 +12,7 @@ from footfall_env_core.errors import InputError
 from footfall_env_core.scene import Scene, limbs
 
 _USUAL_SPEED = 15.0  # rad/s, for a motor whose description gives none
+_ARMS_AHEAD = 1.3  # rad
 
 
 class Part(NamedTuple):
@@ -35,6 +36,9 @@ class Humanoid:
         # The side of each of the description's feet.
         ys = [data.geom_xpos[leg.shapes, 1].mean() for leg in legs]
         self.sides = SIDES if ys[0] > ys[1] else SIDES[::-1]
+        # With the arms ahead, a fit finds the short way to those overhead and to those behind.
+        self.ready_pose = scene.default_pose.copy()
+        self.is_wrist = np.zeros(len(self.speeds), bool)
         self.axes: dict[str, Part] = {}
         self.points: dict[str, Part] = {}
         pelvis = self._above(legs[0].joints[0])
@@ -73,6 +77,9 @@ class Humanoid:
     def _add_arm(self, side: str, arm: list[int]) -> None:
         model, data = self._model, self._data
         elbow = arm[min(limbs.SHOULDER_JOINTS, len(arm) - 1)]
+        self.is_wrist[[joint - 1 for joint in arm if joint > elbow]] = True
+        for joint in limbs.pitch_joints(data, arm[:1]):
+            self.ready_pose[joint - 1] -= _ARMS_AHEAD * np.sign(data.xaxis[joint, 1])
         hand = model.jnt_bodyid[arm[-1]]
         tip = data.xanchor[arm[-1]]
         if length(tip - data.xanchor[elbow]) < 0.1 * self.leg_length:  # It has no wrist.

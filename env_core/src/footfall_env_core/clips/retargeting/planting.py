@@ -7,31 +7,50 @@ import numpy as np
 from footfall_env_core.clips.clip import Doubles
 from footfall_env_core.clips.repair import filters
 from footfall_env_core.clips.repair.contacts import Contacts
+from footfall_env_core.clips.repair.filters import Flags
 from footfall_env_core.clips.repair.skeleton import Hull
 from footfall_env_core.clips.retargeting.geometry import UP, unit
 from footfall_env_core.rotations import from_rotation_vector, to_matrix
 
-_ROLLING_TILT, _ROLLING_SPEED, _ROLLING_GAP = 0.1, 0.35, 0.04  # rad, m/s, m
+_ROLLING_TILT, _ROLLING_GAP = 0.1, 0.04  # rad, m
+_SLOW = 0.35  # m/s
+_SHORTEST_STEP_S, _LONGEST_SKID_S = 0.12, 0.3
 _HELD_BELOW, _FREE_ABOVE = 0.005, 0.02  # m
 _BEARING_DEPTH = 0.001  # m above the lowest point, within which others share its load
-_BLEND_S, _CATCH_UP_S = 0.03, 0.08
+_BLEND_S, _LIFT_S, _CATCH_UP_S = 0.03, 0.04, 0.08
 _ON_ITS_SIDE = 0.6  # the sine of a sideways tilt that is kept
 # A foot that goes further from its place in one stance is meant to slide or pivot.
 _LONGEST_SLIP, _WIDEST_TWIST = 0.15, 0.8  # m, rad
 
 
-def with_rolling_feet(contacts: Contacts, heights: Doubles, tilts: Doubles) -> Contacts:
-    """Count a low, slow foot as standing while it rolls over its heel or toe.
+def refine_contacts(contacts: Contacts, heights: Doubles, tilts: Doubles, fps: float) -> Contacts:
+    """Count a foot as standing while it rolls over its heel or toe, and a short skid as a step.
 
-    A robot's foot is stiff and of another length than a person's, so it seems to lift off then.
+    A robot's foot is stiff and of another length than a person's, so it seems to lift as it rolls.
     """
-    rolling = (tilts > _ROLLING_TILT) & (contacts.speed < _ROLLING_SPEED)
+    rolling = (tilts > _ROLLING_TILT) & (contacts.speed < _SLOW)
     rolling &= (heights - contacts.floor[:, None] < _ROLLING_GAP) & ~contacts.flying[:, None]
-    touching = contacts.touching | rolling
-    for flags, known in zip(touching.T, contacts.touching.T, strict=True):
-        for span in filters.spans(flags):
-            flags[span] = known[span].any()
-    return contacts._replace(touching=touching, planted=contacts.planted | (touching & rolling))
+    planted = contacts.planted | rolling
+    touching = contacts.touching.copy()
+    for foot in range(planted.shape[1]):
+        for span in filters.spans(planted[:, foot]):
+            planted[span, foot] = contacts.touching[span, foot].any()
+        for span in filters.spans(~planted[:, foot]):
+            is_brief = span.stop - span.start < _SHORTEST_STEP_S * fps
+            planted[span, foot] = is_brief and contacts.speed[span, foot].max() < _SLOW
+        planted[:, foot] &= ~contacts.flying
+        skidding = touching[:, foot] & ~planted[:, foot]
+        sliding = filters.without_short_spans(skidding, _LONGEST_SKID_S * fps)
+        touching[:, foot] = planted[:, foot] | sliding
+    return contacts._replace(touching=touching, planted=planted)
+
+
+def clearance(touching: Flags, speed: Doubles, fps: float) -> Doubles:
+    """The least height of a foot: enough to set it free, in each step that goes anywhere."""
+    stepping = np.zeros(len(touching))
+    for span in filters.spans(~touching):
+        stepping[span] = speed[span].max() > _SLOW
+    return _FREE_ABOVE * _ramp(1.25 * filters.blur(stepping, _LIFT_S * fps) - 0.25)
 
 
 def plant(

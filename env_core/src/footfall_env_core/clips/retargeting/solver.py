@@ -18,8 +18,8 @@ from footfall_env_core.clips.retargeting.humanoid import Humanoid, Part
 _CHUNK = 128  # frames
 _LARGEST_STEP = 0.5  # rad
 # Weights multiply squared errors, in rad or m. A bone's direction has about 1.
-_POSTURE, _DAMPING = 0.01, 0.02
-_OVERLAP = 3000.0
+_POSTURE, _WRIST_POSTURE, _DAMPING = 0.01, 0.06, 0.02
+_OVERLAP = 50_000.0
 _APPROACH = 150.0  # damps shapes that are near each other, lest one step take them far inside
 _LIMIT, _LIMIT_MARGIN = 300.0, 0.03  # rad
 _SPEED_LIMIT, _SPEED_SHARE = 100.0, 0.85
@@ -106,8 +106,9 @@ class Solver:
     def _add_posture(self, joints: Doubles, diagonal: Doubles, pulls: Doubles) -> None:
         """Draw the joints weakly to the default pose, and firmly back from their limits."""
         inside = joints.clip(self._low + _LIMIT_MARGIN, self._high - _LIMIT_MARGIN)
-        diagonal += _POSTURE + _LIMIT * (inside != joints)
-        pulls += _POSTURE * (self._robot.scene.default_pose - joints) + _LIMIT * (inside - joints)
+        posture = np.where(self._robot.is_wrist, _WRIST_POSTURE, _POSTURE)
+        diagonal += posture + _LIMIT * (inside != joints)
+        pulls += posture * (self._robot.scene.default_pose - joints) + _LIMIT * (inside - joints)
 
     def _add_speeds(self, moves: Doubles, fps: float, diagonal: Doubles, pulls: Doubles) -> Doubles:
         """Add the costs of speed, and return how stiffly they tie each frame to the next."""

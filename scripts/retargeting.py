@@ -3,7 +3,8 @@
     uv run scripts/retargeting.py walk.bvh dance.bvh --robots g1 t1.toml
 
 Feet and overlaps are measured from MuJoCo's own contacts, in every frame, so nothing depends on
-which feet the fit took to be planted. `speed` is the clip's length over the CPU time to load it.
+which feet the fit took to be planted. `speed` is the clip's length over the CPU time to load it,
+once the robot has been set up.
 """
 
 import argparse
@@ -53,8 +54,8 @@ def contact_measures(clip: Clip, scene: Scene) -> dict[str, float]:
     return {
         "standing %": 100 * supported / clip.frames,
         "slide cm/s": 100 * float(np.mean(slides)),
+        "median cm/s": 100 * float(np.median(slides)),
         "p95 cm/s": 100 * float(np.percentile(slides, 95)),
-        "max cm/s": 100 * max(slides),
         "sink mm": 1000 * sink,
         "overlap mm": 1000 * overlap,
     }
@@ -85,6 +86,7 @@ def main() -> None:
     width = max(len(file.stem) for file in arguments.files)
     for robot in arguments.robots:
         poser = Poser(build_quietly(load_robot(robot), Physics(collisions="all")))
+        load_file(arguments.files[0], poser, ClipOptions(end=0.3))
         for index, file in enumerate(arguments.files):
             row = measure(file, poser)
             if index == 0:

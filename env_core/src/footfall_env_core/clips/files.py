@@ -67,7 +67,7 @@ def load_file(
     try:
         start = _checked_start(file)
         if is_bvh(file):
-            clip = retarget(read_bvh(file), file.stem, poser.scene, options)
+            clip = retarget(read_bvh(file), file.stem, poser, options)
             return [_finished(clip, poser, ClipOptions(ground=options.ground), as_recorded)]
         for recording in _chosen(_read(file, start, poser.scene), wanted):
             name = file.stem

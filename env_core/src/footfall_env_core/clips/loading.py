@@ -117,7 +117,8 @@ def _load(
         except InputError as error:
             reasons.append(str(error))
         # Only its width says that a pickle is GMT's, and that may be the robot's own width.
-        if clips and clips[0].format != "gmt":
+        # A BVH must be fitted with the joints that the robot has.
+        if clips and clips[0].format not in ("gmt", "bvh"):
             break
     if not clips:
         raise InputError("\nAs a clip of this robot's own joints: ".join(dict.fromkeys(reasons)))

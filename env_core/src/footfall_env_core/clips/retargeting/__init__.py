@@ -1,5 +1,6 @@
 """Turns a person's motion capture into a robot's clip."""
 
+import functools
 import math
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from footfall_env_core import limits
 from footfall_env_core.clips.clip import Clip, Doubles, Repair, Retargeting
 from footfall_env_core.clips.formats.bvh_file import Bvh
+from footfall_env_core.clips.poser import Poser
 from footfall_env_core.clips.repair.filters import low_pass
 from footfall_env_core.clips.retargeting import report
 from footfall_env_core.clips.retargeting.capture import Capture, interpret
@@ -17,7 +19,6 @@ from footfall_env_core.clips.retargeting.humanoid import Humanoid
 from footfall_env_core.clips.retargeting.limbs import tip_of
 from footfall_env_core.errors import InputError
 from footfall_env_core.motion.clip_options import ClipOptions
-from footfall_env_core.scene import Scene
 
 _SHORTEST_S = 0.2
 _JITTER_S = 0.025
@@ -25,12 +26,12 @@ _STRETCH = 0.985  # of the robot's legs that a straight human leg takes, since k
 _WIDENING = 0.5  # of the robot's extra width at the hips, which its feet take on
 
 
-def retarget(bvh: Bvh, name: str, scene: Scene, options: ClipOptions) -> Clip:
+def retarget(bvh: Bvh, name: str, poser: Poser, options: ClipOptions) -> Clip:
     """The part of a BVH from `options.start` to `options.end`, fitted to the robot."""
-    robot, capture = Humanoid(scene), interpret(bvh, options)
+    robot, capture = _humanoid(poser), interpret(bvh, options)
     frames, notes = _chosen_frames(capture, options)
     advice = "Trim it with --start and --end."
-    limits.check_memory(16 * len(frames) * scene.model.nv**2, "fitting it", advice)
+    limits.check_memory(16 * len(frames) * poser.scene.model.nv**2, "fitting it", advice)
     targets, figure = _scaled(capture, frames, robot)
     qpos = fit(targets, robot)
     errors = report.measure(qpos, targets, robot)
@@ -38,13 +39,18 @@ def retarget(bvh: Bvh, name: str, scene: Scene, options: ClipOptions) -> Clip:
         name,
         "bvh",
         FPS,
-        scene.joint_names,
+        poser.scene.joint_names,
         qpos,
         file_warnings=(*capture.warnings, *notes, *report.fit_warnings(errors)),
         repair=Repair((), None),  # A repair would only loosen its feet.
         doubts=tuple(capture.doubts),
         retargeting=Retargeting(capture.found, errors, figure.astype(np.float32), FPS),
     )
+
+
+@functools.lru_cache(maxsize=1)  # It compiles the model, which takes longer than a short fit.
+def _humanoid(poser: Poser) -> Humanoid:
+    return Humanoid(poser.scene)
 
 
 def _chosen_frames(capture: Capture, options: ClipOptions) -> tuple[Doubles, list[str]]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from footfall_env_core.clips.clip import Doubles
-from footfall_env_core.clips.retargeting.humanoid import Humanoid
+from footfall_env_core.clips.repair.skeleton import Skeleton
 from footfall_env_core.scene import GROUND
 
 _GAP = 0.015  # m, which leaves a policy room to err
@@ -32,17 +32,17 @@ class Posed(NamedTuple):
 
 
 class Collider:
-    def __init__(self, robot: Humanoid) -> None:
-        self._model = model = copy.copy(robot.skeleton.model)
+    def __init__(self, skeleton: Skeleton, standing: Doubles) -> None:
+        self._model = model = copy.copy(skeleton.model)
         model.geom_margin[:] = _NEAR / 2  # MuJoCo adds the margins of a pair.
         self._data, self._ground = mujoco.MjData(model), model.geom(GROUND).id
         # Shapes that are nearer than the gap as the robot stands may stay as near.
         self._gaps = np.full((model.ngeom, model.ngeom), _GAP)
-        for first, second, distance, *_ in self._contacts(robot.scene.standing.qpos):
+        for first, second, distance, *_ in self._contacts(standing):
             pair = [int(first), int(second)]
             self._gaps[pair, pair[::-1]] = np.minimum(self._gaps[pair, pair[::-1]], distance / 2)
         self._gaps[self._ground] = 0.003
-        feet = np.isin(model.geom_bodyid, [foot.body for foot in robot.skeleton.feet])
+        feet = np.isin(model.geom_bodyid, [foot.body for foot in skeleton.feet])
         self._gaps[self._ground, feet] = -np.inf  # The feet have their own plan.
 
     def pose(self, qpos: Doubles, *, has_ground: bool) -> Posed:
@@ -60,6 +60,11 @@ class Collider:
         kept = (depths > -_NEAR) & (has_ground | (geoms[:, 0] != self._ground))
         found = frames, self._model.geom_bodyid[geoms], depths, table[:, 3:6], table[:, 6:]
         return Posed(pos, rot, centre, twists, Overlaps(*(each[kept] for each in found)))
+
+    def depths(self, qpos: Doubles) -> Doubles:
+        """How far any two of the robot's shapes are inside each other, in each frame."""
+        tables = map(self._contacts, qpos)
+        return np.array([(-each[each[:, 0] != self._ground, 2]).max(initial=0) for each in tables])
 
     def _contacts(self, qpos: Any) -> Doubles:
         """A row for each contact: its two shapes, distance, point and normal."""

@@ -1,11 +1,13 @@
 """Fits a robot to a person's motion: roughly, then at the full rate, and then with planted feet."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import mujoco
 import numpy as np
 
 from footfall_env_core.clips.clip import Doubles
+from footfall_env_core.clips.repair import filters
 from footfall_env_core.clips.repair.contacts import find_contacts
 from footfall_env_core.clips.repair.footholds import plan_feet
 from footfall_env_core.clips.repair.grounding import raise_out_of_ground, root_drop
@@ -25,6 +27,8 @@ _WEIGHTS = {
     **{"arm": 1.0, "forearm": 1.0, "elbow": 0.2, "hand": 0.2},
 }
 _PLANTED = 100.0  # times a free foot's weights
+_CLEARING_ROUNDS, _CLEARING_S, _YIELDING = 4, 0.06, 0.1
+_SLIGHT_OVERLAP = 0.001  # m
 
 
 class Targets(NamedTuple):
@@ -52,6 +56,10 @@ def fit(targets: Targets, robot: Humanoid) -> Doubles:
     qpos = solver.solve(qpos, FPS, list(goals.values()), _FREE_STEPS, has_ground=False)
     qpos, planted = _plant_feet(qpos, goals, robot)
     qpos = solver.solve(qpos, FPS, list(planted.values()), _PLANTED_STEPS, has_ground=True)
+    _clear_overlaps(qpos, list(planted.values()), solver, robot)
+    reach = robot.speeds / FPS
+    for before, after in pairwise(qpos[:, 7:]):
+        after.clip(before - reach, before + reach, out=after)
     return raise_out_of_ground(qpos, FPS, robot.skeleton)
 
 
@@ -111,3 +119,19 @@ def _plant_feet(
             wanted = to_world(rot, part.local) + is_point * pos
             goals[name] = Goal(part, is_point, wanted, weight * _PLANTED ** (1 - 0.6 * free))
     return np.hstack([qpos[:, :3] + drop, qpos[:, 3:]]), goals
+
+
+def _clear_overlaps(qpos: Doubles, goals: list[Goal], solver: Solver, robot: Humanoid) -> None:
+    """Solve again, in place, wherever the robot is inside itself, with ever weaker goals there."""
+    share, suspects = np.ones(len(qpos)), np.ones(len(qpos), bool)
+    for _ in range(_CLEARING_ROUNDS):
+        inside = np.zeros(len(qpos))
+        inside[suspects] = robot.collider.depths(qpos[suspects]) > _SLIGHT_OVERLAP
+        nearness = filters.envelope(inside, _CLEARING_S * FPS)
+        share, suspects = share * _YIELDING**nearness, nearness > 0
+        for span in filters.spans(suspects):
+            weaker = [
+                Goal(part, is_point, wanted[span], (weight * share)[span])
+                for part, is_point, wanted, weight in goals
+            ]
+            qpos[span] = solver.solve(qpos[span], FPS, weaker, _PLANTED_STEPS, has_ground=True)

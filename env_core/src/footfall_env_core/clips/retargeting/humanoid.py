@@ -6,6 +6,7 @@ import numpy as np
 
 from footfall_env_core.clips.clip import Doubles
 from footfall_env_core.clips.repair.skeleton import Skeleton
+from footfall_env_core.clips.retargeting.collisions import Collider
 from footfall_env_core.clips.retargeting.geometry import FORWARD, LEFT, UP, length, unit
 from footfall_env_core.clips.retargeting.human import SIDES
 from footfall_env_core.errors import InputError
@@ -29,6 +30,7 @@ class Humanoid:
                 "it is a human's motion, which needs a robot with two feet and a [tracking] table."
             )
         self.scene, self.skeleton = scene, Skeleton(scene)
+        self.collider = Collider(self.skeleton, scene.standing.qpos)
         self._model, self._data = model, data = scene.model, scene.standing
         self.speeds = np.array([s or _USUAL_SPEED for s in scene.robot.speeds(scene.joint_names)])
         legs = limbs.legs_of(model, scene.foot_geoms)

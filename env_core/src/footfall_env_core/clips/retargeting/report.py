@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from footfall_env_core.clips.clip import Doubles, FitErrors
-from footfall_env_core.clips.repair.overlaps import overlap_depths
 from footfall_env_core.clips.retargeting.fit import FPS, Targets
 from footfall_env_core.clips.retargeting.geometry import length, to_world
 from footfall_env_core.clips.retargeting.humanoid import Humanoid
@@ -44,7 +43,7 @@ def measure(qpos: Doubles, targets: Targets, robot: Humanoid) -> FitErrors:
         position_m=float(np.mean(distances)),
         slide_m_s=float(np.mean(slides or [0.0])),
         sink_m=abs(float(lowest)),
-        overlap_m=float(overlap_depths(qpos, robot.skeleton).max()),
+        overlap_m=float(robot.collider.depths(qpos).max()),
     )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from footfall_env_core import rotations
 from footfall_env_core.clips.clip import Doubles
 from footfall_env_core.clips.repair.grounding import bent_knee_limits
-from footfall_env_core.clips.retargeting.collisions import Collider, Posed
+from footfall_env_core.clips.retargeting.collisions import Posed
 from footfall_env_core.clips.retargeting.geometry import to_world
 from footfall_env_core.clips.retargeting.humanoid import Humanoid, Part
 
@@ -20,7 +20,7 @@ _LARGEST_STEP = 0.5  # rad
 # Weights multiply squared errors, in rad or m. A bone's direction has about 1.
 _POSTURE, _WRIST_POSTURE, _DAMPING = 0.01, 0.06, 0.02
 _OVERLAP = 50_000.0
-_APPROACH = 150.0  # damps shapes that are near each other, lest one step take them far inside
+_APPROACH = 60.0  # damps shapes that are near each other, lest one step take them far inside
 _LIMIT, _LIMIT_MARGIN = 300.0, 0.03  # rad
 _SPEED_LIMIT, _SPEED_SHARE = 100.0, 0.85
 # For speeds: of the root's position and rotation against those it started with, and of joints.
@@ -36,7 +36,7 @@ class Goal(NamedTuple):
 
 class Solver:
     def __init__(self, robot: Humanoid) -> None:
-        self._robot, self._collider, model = robot, Collider(robot), robot.skeleton.model
+        self._robot, model = robot, robot.skeleton.model
         self._low, self._high = bent_knee_limits(robot.skeleton)
         self._moves = np.zeros((model.nbody, model.nv))  # 1 where a dof moves a body
         for body in range(1, model.nbody):
@@ -45,7 +45,7 @@ class Solver:
     def solve(
         self, qpos: Doubles, fps: float, goals: Sequence[Goal], steps: int, *, has_ground: bool
     ) -> Doubles:
-        """Improve the poses. They end within the joints' limits and speeds."""
+        """Improve the poses. They end within the joints' limits."""
         qpos, dofs = qpos.copy(), qpos.shape[1] - 1
         usual_moves = _moves_between(qpos)
         usual_moves[:, 6:] = 0
@@ -53,7 +53,7 @@ class Solver:
         for _ in range(steps):
             for start in range(0, len(qpos), _CHUNK):
                 frames = slice(start, start + _CHUNK)
-                posed = self._collider.pose(qpos[frames], has_ground=has_ground)
+                posed = self._robot.collider.pose(qpos[frames], has_ground=has_ground)
                 hessians[frames], pulls[frames] = self._goal_costs(posed, goals, frames)
                 self._add_overlaps(posed, hessians[frames], pulls[frames])
             diagonal = np.einsum("fii->fi", hessians)
@@ -66,9 +66,6 @@ class Solver:
             turn = rotations.from_rotation_vector(step[:, 3:6])
             qpos[:, 3:7] = rotations.multiply(qpos[:, 3:7], turn)
             qpos[:, 7:] = np.clip(qpos[:, 7:] + step[:, 6:], self._low, self._high)
-        reach = self._robot.speeds / fps
-        for before, after in zip(qpos[:-1, 7:], qpos[1:, 7:], strict=True):
-            after.clip(before - reach, before + reach, out=after)
         return qpos
 
     def _goal_costs(

@@ -226,9 +226,9 @@ def torch_archive():
         ({"body_pose": np.zeros((9, 69))}, ".pkl", "SMPL.*Retarget"),
         (torch_archive(), ".motion", "ProtoMotions"),
         ('{"FrameDuration": 0.02,\n"Frames": [[0, 1]]}', ".txt", "JSON clip"),
-        ("HIERARCHY\nROOT Hips", ".bvh", "BVH"),
+        ("Kaydara FBX Binary", ".fbx", "FBX.*as a BVH"),
     ],
-    ids=["amass", "smpl", "torch", "json", "bvh"],
+    ids=["amass", "smpl", "torch", "json", "fbx"],
 )
 def test_other_kinds_of_motion_are_named(load, content, suffix, message):
     with pytest.raises(InputError, match=message):

@@ -126,6 +126,9 @@ def _choose_joints(
     points = positions[:, twins]
     spans = length(points[:, :, :, None] - points[:, :, None])
     apart, spread = spans.mean(axis=(0, 1)), spans.std(axis=0).mean(axis=0)
+    # Some trackers' bones change in length, which is no sign of a joint within them.
+    own = np.append(0, np.diagonal(spread, 1).cumsum())
+    stretches = (spread - (own - own[:, None])).clip(min=0)
     widths = length(points[:, 0] - points[:, 1]).mean(axis=0)
     bones = np.append(np.diagonal(apart, 1), np.inf)
     # Of joints in one place, the last carries the next bone.
@@ -149,7 +152,7 @@ def _choose_joints(
         else:
             ratios = [(upper / lower / 1.22) ** 1.5, (size / leg_size / 0.62) ** 1.5]
             ratios.append((widths[top] / leg_size + 0.1) / 0.52)
-        stretch = spread[top, middle] / upper + spread[middle, end] / lower
+        stretch = stretches[top, middle] / upper + stretches[middle, end] / lower
         roles = zip(_NAMES, (top, middle, end), strict=True)
         hits = sum(bool(pattern.search(names[place])) for pattern, place in roles)
         skipped = sum(1 + 2 * (at in forks) for at in places if top < at < end and at != middle)

@@ -1,4 +1,4 @@
-"""Measures the retargeting of BVH files: its speed, its error, and what it leaves of slide and sink.
+"""Measures the retargeting of BVH files: its speed, its error, and the slide and sink that remain.
 
     uv run scripts/retargeting.py walk.bvh dance.bvh --robots g1 t1.toml
 

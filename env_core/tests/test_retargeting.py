@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import mujoco
 import msgspec
+import mujoco
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -149,7 +149,7 @@ def plain(load, nodes):
 
 
 def feet_and_overlap(clip, scene):
-    """The speeds of the feet's capsule ends that are on the ground, their depth, and any overlap."""
+    """The speeds of the feet's capsule ends on the ground, their depth, and any overlap."""
     model, data = scene.model, mujoco.MjData(scene.model)
     geoms, ends, overlap = np.concatenate(scene.foot_geoms), [], 0.0
     for data.qpos in clip.qpos:
@@ -355,6 +355,25 @@ def test_a_person_who_lies_is_not_stood_up(load, poser):
     clip = load(text, up="y")
     assert not clip.doubts
     assert clip.qpos[:, 2].max() < 0.2
+
+
+def test_a_robot_with_fewer_joints_is_fitted_with_its_own(load, poser, motion, tmp_path):
+    robot, qpos = poser.scene.robot, motion.copy()
+    spec = mujoco.MjSpec.from_file(robot.model)
+    for joint in spec.joints:
+        if re.search("wrist|waist_(roll|pitch)", joint.name):
+            spec.delete(joint)
+    (tmp_path / "stiff.xml").write_text(spec.to_xml())
+    stiff = msgspec.structs.replace(
+        robot, model=str(tmp_path / "stiff.xml"), motors=robot.motors[:4]
+    )
+    qpos[:, 7 + poser.scene.joint_names.index("waist_pitch_joint")] = 0.4
+    own = Poser(build_scene(stiff, poser.scene.physics))
+    clip = load(bvh_text(person(poser.scene, qpos)), poser=own)
+    # Its pelvis takes a share of the bow that its waist cannot make.
+    assert rotations.to_rotation_vector(clip.qpos[:, 3:7])[:, 1].min() > 0.1
+    assert clip.retargeting.errors.bone_angle_deg < 8
+    assert feet_and_overlap(clip, own.scene)[0].max() < 0.02
 
 
 def test_a_robot_that_is_no_humanoid_is_refused(load, nodes):

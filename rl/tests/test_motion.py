@@ -357,3 +357,83 @@ def test_scores_say_how_far_each_clip_was_followed(floating):
     assert summary[0].split()[-4:] == ["foot_lift", "clip_foot_lift", "coverage", "reference"]
     assert failures[1].split()[2::2] == ["late", "1.200", "1.200"]
     assert [row.split()[2] for row in clips] == ["name", "my", "stepping"]
+
+
+@pytest.fixture
+def bvh(tmp_path):
+    """A person who raises the left arm sideways. One joint's name would clear a terminal."""
+
+    def limb(names, offsets):
+        joints = [
+            f"JOINT {name} {{ OFFSET {offset}\nCHANNELS 1 Zrotation\n"
+            for name, offset in zip(names.split(), offsets, strict=True)
+        ]
+        return "".join(joints) + "End Site { OFFSET 0 -5 12 } } } }\n"
+
+    text = "HIERARCHY\nROOT Hips { OFFSET 0 90 0\nCHANNELS 0\n"
+    for side, x in (("Left", 1), ("Right", -1)):
+        text += limb(f"{side}Hip {side}Knee {side}\x1b[2J", [f"{9 * x} 0 0", "0 -42 4", "0 -42 -4"])
+    text += "JOINT Chest { OFFSET 0 45 0\n"
+    for side, x in (("Left", 1), ("Right", -1)):
+        text += limb(f"{side}Arm {side}Elbow {side}Hand", [f"{18 * x} 0 0", "0 -29 0", "0 -22 9"])
+    rows = [f"0 0 0 0 0 0 {15 + 4 * frame} 0 0 -15 0 0\n" for frame in range(16)]
+    text += f"}} }}\nMOTION\nFrames: 16\nFrame Time: 0.04\n{''.join(rows)}"
+    (tmp_path / "wave.bvh").write_text(text)
+    return tmp_path / "wave.bvh"
+
+
+def test_a_bvh_is_converted_with_a_report(bvh, tmp_path, capsys):
+    assert main(["motion", "convert", str(bvh), str(tmp_path / "wave.npz")]) == 0
+    report = capsys.readouterr().out
+    assert "left arm   LeftArm, LeftElbow, LeftHand" in report
+    assert "standing feet slide at 0.0 cm/s" in report
+    assert "\x1b" not in report
+    clip = np.load(tmp_path / "wave.npz")
+    roll = clip["joint_pos"][:, list(clip["joint_names"]).index("left_shoulder_roll_joint")]
+    assert roll[-1] - roll[0] == pytest.approx(np.radians(60), abs=0.15)
+    assert main(["motion", "inspect", str(bvh), "--json"]) == 0
+    facts = json.loads(capsys.readouterr().out)
+    assert (facts["format"], facts["skeleton"]["up"]) == ("bvh", "y")
+    assert 0 < facts["fit"]["bone_angle_deg"] < 5
+
+
+def test_a_run_needs_neither_its_bvh_nor_its_map(bvh, tmp_path, capsys):
+    bvh.write_text(bvh.read_text().replace("LeftArm", "rArm").replace("RightArm", "lArm"))
+    assert main(["motion", "inspect", str(bvh)]) == 2
+    message = capsys.readouterr().err
+    assert "\x1b" not in message
+    (skeleton := tmp_path / "map.toml").write_text(message.partition("\n\n")[2])
+    run = tmp_path / "run"
+    flags = "--num-envs 2 --steps 48 --threads 1 --algo ppo --runner.evaluate false"
+    words = ["train", "g1-mimic", "--motion", str(bvh), "--skeleton", str(skeleton)]
+    assert main([*words, "--run-dir", str(run), *flags.split()]) == 0
+    bvh.unlink()
+    skeleton.unlink()
+    assert main(["eval", str(run), "--num-envs", "2", "--threads", "1"]) == 0
+
+
+@pytest.mark.extras
+def test_a_preview_shows_the_person_beside_the_robot(bvh, tmp_path, monkeypatch):
+    import imageio_ffmpeg
+
+    from footfall_rl.playback.clip_viewer import ClipViewer
+
+    words = ["motion", "preview", str(bvh)]
+    video = ["--video", tmp_path / "a.mp4", "--camera", "front", "--size", "320x240"]
+    subprocess.run([Path(sys.executable).with_name("footfall"), *words, *video], check=True)
+    _, frame, *_ = imageio_ffmpeg.read_frames(str(tmp_path / "a.mp4"))
+    red, _, blue = np.frombuffer(frame, np.uint8).reshape(240, 320, 3).astype(int).T
+    columns, _ = np.nonzero(red - blue > 100)
+    assert len(columns) > 300
+    assert columns.min() > 160
+
+    hands = []
+
+    def run(viewer):
+        for viewer.time.value in (0.0, 0.5):
+            viewer.advance()
+            hands.append(viewer.bones.points[8, 1, 2])
+
+    monkeypatch.setattr(ClipViewer, "run", run)
+    assert main(words) == 0
+    assert hands[1] > hands[0] + 0.1

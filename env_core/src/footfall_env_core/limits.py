@@ -47,7 +47,7 @@ CLIP_FRAMES = Limit(5_000_000, "over a day at 50 fps, and several GB to resample
 # An hour in the bulkiest layout, with 51 bodies in float64, is about 1 GB.
 LARGEST_CLIP_FILE_BYTES = 4_000_000_000
 BVH_JOINTS = Limit(1000, "a body with fingers and a face has a few hundred")
-BVH_SECONDS = Limit(3600, "the fit holds the whole clip, in about 3 GB an hour")
+BVH_SECONDS = Limit(3600, "the fit holds the whole clip in memory")
 MP4_SIDE = Limit(4096, "in pixels; each frame is drawn whole, in memory", lowest=16)
 GIF_SIDE = Limit(1920, "in pixels; a GIF takes many times an MP4's bytes", lowest=16)
 BENCH_SAMPLES = Limit(100_000, "a benchmark keeps every sample, and reports only at its end")

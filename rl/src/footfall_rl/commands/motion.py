@@ -137,7 +137,7 @@ def _print_retargeting(source: "Retargeting") -> None:
         "Fitted:\n"
         f"  bones point {fit.bone_angle_deg:.1f}° from the person's on average, and at worst "
         f"{fit.worst_bone_angle_deg:.0f}° ({fit.worst_bone}, at {fit.worst_time_s:.2f} s)\n"
-        f"  hips and ankles are {100 * fit.position_m:.1f} cm from the person's, at the robot's size\n"
+        f"  hips and ankles are {100 * fit.position_m:.1f} cm from the scaled person's\n"
         f"  standing feet slide at {100 * fit.slide_m_s:.1f} cm/s on average, "
         f"and sink by up to {1000 * fit.sink_m:.1f} mm\n"
         f"  the robot's shapes overlap by up to {1000 * fit.overlap_m:.1f} mm"

@@ -1,4 +1,4 @@
-"""Reads BVH, the text format of human motion capture: a tree of joints, and a row for each frame."""
+"""Reads BVH, a text format for motion capture: a tree of joints, and a row for each frame."""
 
 import math
 import re

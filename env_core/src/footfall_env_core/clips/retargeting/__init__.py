@@ -24,6 +24,7 @@ _SHORTEST_S = 0.2
 _JITTER_S = 0.025
 _STRETCH = 0.985  # of the robot's legs that a straight human leg takes, since knees keep a bend
 _WIDENING = 0.5  # of the robot's extra width at the hips, which its feet take on
+_HEAD = 0.3  # of a leg, in the stick figure
 
 
 def retarget(bvh: Bvh, name: str, poser: Poser, options: ClipOptions) -> Clip:
@@ -31,7 +32,7 @@ def retarget(bvh: Bvh, name: str, poser: Poser, options: ClipOptions) -> Clip:
     robot, capture = _humanoid(poser), interpret(bvh, options)
     frames, notes = _chosen_frames(capture, options)
     advice = "Trim it with --start and --end."
-    limits.check_memory(16 * len(frames) * poser.scene.model.nv**2, "fitting it", advice)
+    limits.check_memory(8 * len(frames) * poser.scene.model.nv**2, "fitting it", advice)
     targets, figure = _scaled(capture, frames, robot)
     qpos = fit(targets, robot)
     errors = report.measure(qpos, targets, robot)
@@ -81,17 +82,18 @@ def _scaled(capture: Capture, frames: Doubles, robot: Humanoid) -> tuple[Targets
     limbs = [human.positions[:, np.array(capture.limbs)], np.stack(tips, axis=1)[:, :, None]]
     joints = _STRETCH * robot.leg_length * sampled(np.concatenate(limbs, axis=2))
     joints += robot.ankle_height * UP - joints[0, :2, 0].mean(axis=0) * (1, 1, 0)
-    hips, neck = joints[:, :2, 0].mean(axis=1), joints[:, 2:, 0].mean(axis=1)
     extra = robot.hip_width - np.median(length(joints[:, 0, 0] - joints[:, 1, 0]))
     outwards = _WIDENING * extra / 2 * directions["pelvis left"] * (1, 1, 0)
-    points = {"hips": hips}
+    points = {"hips": joints[:, :2, 0].mean(axis=1)}
     for side, sign, ankle in zip(SIDES, (1, -1), joints[:, :2, 2].swapaxes(0, 1), strict=True):
         points[f"{side} ankle"] = ankle + sign * outwards
-    head = neck + 0.3 * robot.leg_length * directions["chest up"]
-    trunk = [
-        (hips, neck),
-        (neck, head),
-        *((joints[:, at, 0], joints[:, at + 1, 0]) for at in (0, 2)),
-    ]
-    bones = np.stack([joints[:, :, :-1], joints[:, :, 1:]], axis=3).reshape(len(hips), -1, 2, 3)
-    return Targets(directions, points), np.hstack([bones, np.moveaxis(trunk, 2, 0)])
+    return Targets(directions, points), _figure(joints, directions["chest up"] * robot.leg_length)
+
+
+def _figure(joints: Doubles, up: Doubles) -> Doubles:
+    """The ends of a stick figure's bones, from each limb's three joints and its tip."""
+    tops = joints[:, :, 0].swapaxes(0, 1)
+    hips, neck = tops[:2].mean(axis=0), tops[2:].mean(axis=0)
+    trunk = np.array([(hips, neck), (neck, neck + _HEAD * up), tops[:2], tops[2:]])
+    limbs = np.stack([joints[:, :, :-1], joints[:, :, 1:]], axis=3).reshape(len(joints), -1, 2, 3)
+    return np.hstack([limbs, np.moveaxis(trunk, 2, 0)])

@@ -18,7 +18,7 @@ _CLEAR_UP = 0.7  # the least mean cosine between the body and the axis
 _LEAD_IN_FRAMES = 3
 # Other lengths here are shares of a leg's.
 _LEAP, _LEAP_RATIO = 0.15, 5.0
-_AT_ZERO, _LEVEL_GROUND = 0.1, 0.4
+_AT_ZERO, _OFF_ZERO, _LEVEL_GROUND = 0.1, 0.3, 0.4
 
 
 @dataclass(frozen=True)
@@ -97,11 +97,12 @@ def _find_up(body: Doubles, given: str | None) -> tuple[Doubles, list[Doubt]]:
     lows = (body * np.where(up < 0, -1, 1)).min(axis=(1, 2))
     is_level = np.ptp(np.percentile(lows, (10, 90), axis=0), axis=0) < _LEVEL_GROUND
     on_floor = is_level & (np.abs(np.median(lows, axis=0) - _AT_ZERO / 2) < _AT_ZERO)
-    if abs(along[axis]) < _CLEAR_UP:
+    has_floor = on_floor[axis] and on_floor.sum() == 1
+    if abs(along[axis]) < (_CLEAR_UP / 2 if has_floor else _CLEAR_UP):
         cause = "the body is seldom upright along any axis"
     elif not is_level[axis]:
         cause = f"the body is upright along {'xyz'[axis]}, but on no level ground"
-    elif on_floor[1:].any() and not on_floor[axis] and abs(np.median(lows[:, axis])) > 0.3:
+    elif on_floor[1:].any() and not on_floor[axis] and abs(np.median(lows[:, axis])) > _OFF_ZERO:
         cause = f"it may stand along {'xyz'[axis]}, or lie on the floor"
     else:
         return up, []

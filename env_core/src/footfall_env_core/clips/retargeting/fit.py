@@ -1,5 +1,6 @@
 """Fits a robot to a person's motion: roughly, then at the full rate, and then with planted feet."""
 
+import re
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -20,19 +21,31 @@ from footfall_env_core.clips.retargeting.solver import Goal, Solver
 FPS = 50.0
 _ROUGH_FPS = 10.0
 _ROUGH_STEPS, _FREE_STEPS, _PLANTED_STEPS = 12, 3, 7
-# By the last word of a part's name. They multiply squared errors, in rad or m.
+# By a part's name without its side. They multiply squared errors, in rad or m.
 _WEIGHTS = {
-    **{"left": 3.0, "up": 2.0, "hips": 100.0},
-    **{"thigh": 0.5, "shank": 0.5, "knee": 0.3, "ankle": 300.0, "foot": 2.0, "sole": 1.0},
-    **{"arm": 1.0, "forearm": 1.0, "elbow": 0.2, "hand": 0.2},
+    "hips": 100.0,
+    "pelvis left": 3.0,
+    "pelvis up": 2.0,
+    "chest left": 3.0,
+    "chest up": 2.0,
+    "thigh": 0.5,
+    "knee": 0.3,
+    "shank": 0.5,
+    "ankle": 300.0,
+    "foot": 2.0,
+    "sole": 1.0,
+    "upper arm": 1.0,
+    "elbow": 0.2,
+    "forearm": 1.0,
+    "hand": 0.2,
 }
-_PLANTED = 100.0  # times a free foot's weights
+_SWINGING, _PLANTED = 6.0, 100.0  # times those of a foot, once it has a plan
 _CLEARING_ROUNDS, _CLEARING_S, _YIELDING = 4, 0.06, 0.1
 _SLIGHT_OVERLAP = 0.001  # m
 
 
 class Targets(NamedTuple):
-    """A person at the robot's size, at `FPS`. Each is (frames, 3), by the name of a robot's part."""
+    """A person at the robot's size, at `FPS`: (frames, 3) for each of the robot's parts."""
 
     directions: dict[str, Doubles]
     points: dict[str, Doubles]
@@ -68,7 +81,7 @@ def _goals(targets: Targets, robot: Humanoid) -> dict[str, Goal]:
     for parts, wanted in ((robot.axes, targets.directions), (robot.points, targets.points)):
         for name in (name for name in parts if name in wanted):
             if robot.can_roll_feet or not name.endswith("sole"):
-                weight = np.full(len(wanted[name]), _WEIGHTS[name.split()[-1]])
+                weight = np.full(len(wanted[name]), _WEIGHTS[re.sub("^(left|right) ", "", name)])
                 goals[name] = Goal(parts[name], parts is robot.points, wanted[name], weight)
     return goals
 
@@ -117,7 +130,9 @@ def _plant_feet(
         for name in goals.keys() & {f"{side} {part}" for part in ("ankle", "foot", "sole")}:
             part, is_point, _, weight = goals[name]
             wanted = to_world(rot, part.local) + is_point * pos
-            goals[name] = Goal(part, is_point, wanted, weight * _PLANTED ** (1 - 0.6 * free))
+            goals[name] = Goal(
+                part, is_point, wanted, weight * _PLANTED ** (1 - free) * _SWINGING**free
+            )
     return np.hstack([qpos[:, :3] + drop, qpos[:, 3:]]), goals
 
 

@@ -13,7 +13,7 @@ def length(vectors: Doubles) -> Doubles:
 
 def unit(vectors: Doubles) -> Doubles:
     """The vectors at length 1. Zero stays zero."""
-    return vectors / length(vectors)[..., None].clip(min=1e-12)
+    return np.asarray(vectors / length(vectors)[..., None].clip(min=1e-12))
 
 
 def across(vectors: Doubles, axes: Doubles) -> Doubles:

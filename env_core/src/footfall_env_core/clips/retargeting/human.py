@@ -110,7 +110,7 @@ def _flat_frames(capture: Capture, leg: Limb) -> Flags:
     # A walk on a treadmill slides its feet, which still keep their tilt and height.
     tilts = capture.rotations[:, leg[2], 2]
     speed = length(np.gradient(np.column_stack([ankle[:, 2], 0.2 * tilts]), axis=0))
-    return low & (speed <= np.percentile(speed[low], 40)) if low.any() else low
+    return np.asarray(low & (speed <= np.percentile(speed[low], 40)) if low.any() else low)
 
 
 def _foot(capture: Capture, leg: Limb, flat: Flags, hinge: Doubles) -> dict[str, Doubles]:

@@ -12,7 +12,7 @@ from footfall_env_core.clips.retargeting.human import SIDES
 from footfall_env_core.errors import InputError
 from footfall_env_core.scene import Scene, limbs
 
-_USUAL_SPEED = 15.0  # rad/s, for a motor whose description gives none
+_FASTEST_JOINT = 20.0  # rad/s, whatever its motor: anything faster is a fault of the capture
 _ARMS_AHEAD = 1.3  # rad
 
 
@@ -32,7 +32,9 @@ class Humanoid:
         self.scene, self.skeleton = scene, Skeleton(scene)
         self.collider = Collider(self.skeleton, scene.standing.qpos)
         self._model, self._data = model, data = scene.model, scene.standing
-        self.speeds = np.array([s or _USUAL_SPEED for s in scene.robot.speeds(scene.joint_names)])
+        self.speeds = np.fmin(
+            np.array(scene.robot.speeds(scene.joint_names), float), _FASTEST_JOINT
+        )
         legs = limbs.legs_of(model, scene.foot_geoms)
         arms = limbs.find_arms(model, limbs.posed(model, scene.default_pose), legs)
         # The side of each of the description's feet.

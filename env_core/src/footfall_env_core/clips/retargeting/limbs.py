@@ -87,7 +87,7 @@ def handedness(limbs: Limbs, joints: list[Joint], positions: Doubles) -> int:
 
 
 def tip_of(end: int, joints: list[Joint], positions: Doubles) -> Doubles:
-    """The middle of the toes or fingers beyond an ankle or a wrist, or that joint if it has none."""
+    """The middle of the toes or fingers beyond an ankle or a wrist, or else that joint."""
     beyond = [joint for joint in range(end, len(joints)) if end in ancestors(joints, joint)]
     return np.asarray(positions[:, beyond or [end]].mean(axis=1))
 
@@ -106,7 +106,8 @@ def _twin_chains(joints: list[Joint], positions: Doubles) -> list[tuple[Chain, C
     # The scale is that of the longest twins, since a root may stay behind, far from the hips.
     seconds = [sorted(reach[each])[-2] for each in children if len(each) > 1]
     shortest = _SHORTEST_LIMB * max(seconds, default=0.0)
-    pairs, trunk = [], set()
+    pairs = []
+    trunk: set[int] = set()
     for fork in reversed(range(len(joints))):
         limbs = [child for child in children[fork] if child not in trunk]
         limbs = sorted((child for child in limbs if reach[child] > shortest), key=reach.__getitem__)

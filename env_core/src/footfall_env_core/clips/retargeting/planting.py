@@ -62,7 +62,7 @@ def plant(
     """
     height = foot.height(pos, rot)
     free = _ramp((height - _HELD_BELOW) / (_FREE_ABOVE - _HELD_BELOW))
-    free = np.minimum(free, _ramp(2 * filters.blur((free > 0) * 1.0, _BLEND_S * fps) - 1))
+    free = np.minimum(free, _ramp(2 * filters.blur((free > 0).astype(float), _BLEND_S * fps) - 1))
     free_steps = np.minimum(free[1:], free[:-1])
     if left is not None:
         sideways = rot @ left

@@ -357,6 +357,7 @@ def test_a_person_who_lies_is_not_stood_up(load, poser):
     assert clip.qpos[:, 2].max() < 0.2
 
 
+@pytest.mark.slow
 def test_a_robot_with_fewer_joints_is_fitted_with_its_own(load, poser, motion, tmp_path):
     robot, qpos = poser.scene.robot, motion.copy()
     spec = mujoco.MjSpec.from_file(robot.model)

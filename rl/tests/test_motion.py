@@ -397,6 +397,7 @@ def test_a_bvh_is_converted_with_a_report(bvh, tmp_path, capsys):
     assert 0 < facts["fit"]["bone_angle_deg"] < 5
 
 
+@pytest.mark.slow
 def test_a_run_needs_neither_its_bvh_nor_its_map(bvh, tmp_path, capsys):
     bvh.write_text(bvh.read_text().replace("LeftArm", "rArm").replace("RightArm", "lArm"))
     assert main(["motion", "inspect", str(bvh)]) == 2
@@ -409,7 +410,7 @@ def test_a_run_needs_neither_its_bvh_nor_its_map(bvh, tmp_path, capsys):
     assert main([*words, "--run-dir", str(run), *flags.split()]) == 0
     bvh.unlink()
     skeleton.unlink()
-    assert main(["eval", str(run), "--num-envs", "2", "--threads", "1"]) == 0
+    assert main(["eval", str(run), "--threads", "1"]) == 0
 
 
 @pytest.mark.extras

@@ -40,7 +40,7 @@ _WEIGHTS = {
     "hand": 0.2,
 }
 _SWINGING, _PLANTED = 6.0, 100.0  # times those of a foot, once it has a plan
-_CLEARING_ROUNDS, _CLEARING_S, _YIELDING = 4, 0.06, 0.1
+_CLEARING_ROUNDS, _CLEARING_S, _YIELDING = 6, 0.06, 0.1
 _SLIGHT_OVERLAP = 0.001  # m
 
 

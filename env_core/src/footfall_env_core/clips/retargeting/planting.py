@@ -29,16 +29,16 @@ def refine_contacts(contacts: Contacts, heights: Doubles, tilts: Doubles, fps: f
     A robot's foot is stiff and of another length than a person's, so it seems to lift as it rolls.
     """
     rolling = (tilts > _ROLLING_TILT) & (contacts.speed < _SLOW)
-    rolling &= (heights - contacts.floor[:, None] < _ROLLING_GAP) & ~contacts.flying[:, None]
+    rolling &= heights - np.maximum(contacts.floor, contacts.drift)[:, None] < _ROLLING_GAP
     planted = contacts.planted | rolling
     touching = contacts.touching.copy()
     for foot in range(planted.shape[1]):
-        for span in filters.spans(planted[:, foot]):
-            planted[span, foot] = contacts.touching[span, foot].any()
         for span in filters.spans(~planted[:, foot]):
             is_brief = span.stop - span.start < _SHORTEST_STEP_S * fps
             planted[span, foot] = is_brief and contacts.speed[span, foot].max() < _SLOW
         planted[:, foot] &= ~contacts.flying
+        for span in filters.spans(planted[:, foot]):
+            planted[span, foot] = contacts.touching[span, foot].any()
         skidding = touching[:, foot] & ~planted[:, foot]
         sliding = filters.without_short_spans(skidding, _LONGEST_SKID_S * fps)
         touching[:, foot] = planted[:, foot] | sliding

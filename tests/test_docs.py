@@ -72,7 +72,7 @@ def test_commands_have_only_real_flags(line, monkeypatch):
         shutil.copy(model.with_suffix(".toml"), "robot.toml")
         Path("clips").mkdir()
         assert main(["motion", "convert", "squat", "clips/squat.npz", "--end", "0.2"]) == 0
-        for name in ("dance.csv", "walk.bvh"):  # A clip is read by its content.
+        for name in ("dance.csv", "walk.bvh", "walk.npz"):  # A clip is read by its content.
             shutil.copy("clips/squat.npz", name)
         monkeypatch.setattr(registry, "require_backend", lambda *_: None)  # It may be an extra.
         assert main([*words, "--print-config"]) == 0

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from footfall_env_core.clips.augmentation import augmented
 from footfall_env_core.clips.clip import Clip
 from footfall_env_core.clips.loading import clips_to_track
 from footfall_env_core.clips.poser import Poser
@@ -22,7 +23,7 @@ class MotionLibrary:
     def __init__(self, motion: Motion, scene: Scene, clips: list[Clip] | None = None) -> None:
         """`clips` are the motion's, if they have been loaded already."""
         self._motion, self._poser = motion, Poser(scene)
-        self.clips = clips or clips_to_track(motion, scene)
+        self.clips = augmented(clips or clips_to_track(motion, scene), motion, scene)
         self.reference = self._tabulate()
 
     def envs_to_redraw(self, frames: Values) -> Iterator[Values]:
@@ -31,10 +32,14 @@ class MotionLibrary:
         `frames` is the envs' live array, which changes as they restart.
         """
         draws = _MOST_DRAWS_PER_CLIP * len(self.clips) * self._motion.every_clip
+        unplayed, spare = np.ones(len(self.clips), bool), np.arange(len(frames))
+        missing = len(unplayed)
         while draws > 0:
-            clips = np.searchsorted(self.reference.first_frames, frames, side="right")
-            played, firsts = np.unique(clips, return_index=True)
-            spare = np.delete(np.arange(len(frames)), firsts)[: len(self.clips) - len(played)]
+            clips = np.searchsorted(self.reference.first_frames, frames[spare], side="right") - 1
+            drawn, firsts = np.unique(clips, return_index=True)
+            staying = firsts[unplayed[drawn]]
+            unplayed[drawn], missing = False, missing - len(staying)
+            spare = np.delete(spare, staying)[:missing]
             if not spare.size:
                 return
             draws -= spare.size
@@ -53,7 +58,7 @@ class MotionLibrary:
             warnings.warn(f"the robot lacks {', '.join(absent)}: not tracked.", stacklevel=2)
         bodies = np.array([names.index(name) for name in tracked], np.int64)
         qpos = np.concatenate([clip.qpos for clip in self.clips], dtype=np.float32)
-        qvel = np.concatenate([clip.qvel() for clip in self.clips], dtype=np.float32)
+        qvel = np.concatenate([clip.qvel().astype(np.float32) for clip in self.clips])
         fields = ["body_pos_w", "body_quat_w", "body_lin_vel_w", "body_ang_vel_w"]
         pos, quat, lin_vel, ang_vel = poser.derive(fields, qpos, qvel, only=bodies)
         lengths = np.array([clip.frames for clip in self.clips], np.int64)

@@ -27,10 +27,11 @@ from footfall_rl.spec import Layer, RunSpec
 
 MANIFEST, PICKLED_CODE, SCENE = "snapshot.json", "task.pkl", "scene.xml"
 TASK, ALGORITHM, ROBOT, MOTIONS = "task", "algorithm", "robot", "motions"
+HELD_OUT = "held_out"  # the clips that are only scored
 TEACHER = "teacher"  # a student's copy of its teacher, which is a run folder itself
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 # All that a run needs besides its checkpoints and its teacher.
-DEFINITION = (CONFIG, MANIFEST, PICKLED_CODE, TASK, ALGORITHM, ROBOT, MOTIONS)
+DEFINITION = (CONFIG, MANIFEST, PICKLED_CODE, TASK, ALGORITHM, ROBOT, MOTIONS, HELD_OUT)
 
 
 class Manifest(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -78,13 +79,13 @@ def write_files(folder: Path, files: Mapping[str, bytes | Path]) -> None:
             path.write_bytes(content)
 
 
-def asset_files(config: RunSpec) -> Files:
-    """The scene and the clips, as a run keeps them."""
-    clips = enumerate(config.assets.clips(config.env))
-    files: Files = {
-        f"{MOTIONS}/{index:05d}-{clip.name}.npz": clip.to_npz() for index, clip in clips
-    }
-    return files | {SCENE: config.assets.scene(config.env).xml.encode()}
+def write_assets(folder: Path, config: RunSpec) -> None:
+    """Write the scene and the clips, one at a time, since a library may be large."""
+    write_files(folder, {SCENE: config.assets.scene(config.env).xml.encode()})
+    parts = {MOTIONS: config.clips(config.env), HELD_OUT: config.assets.held_out_clips(config.env)}
+    for part, clips in parts.items():
+        for index, clip in enumerate(clips):
+            write_files(folder, {f"{part}/{index:05d}-{clip.name}.npz": clip.to_npz()})
 
 
 def snapshot_paths(folder: Path, has_teacher: bool) -> dict[str, Any]:
@@ -102,8 +103,10 @@ def clip_paths(folder: Path) -> dict[str, Any]:
     """The settings that read a run's copies of its clips, which are converted and trimmed."""
     if not (folder / MOTIONS).is_dir():
         return {}
-    files = [str(folder.absolute() / MOTIONS)]
-    return {"env.motion.files": files} | settings.flatten(ClipOptions(), "env.motion.")
+    paths = {"env.motion.files": [str(folder.absolute() / MOTIONS)]}
+    if (folder / HELD_OUT).is_dir():
+        paths["env.motion.held_out"] = [str(folder.absolute() / HELD_OUT)]
+    return paths | settings.flatten(ClipOptions(), "env.motion.")
 
 
 def with_snapshot_at(config: RunSpec, folder: Path) -> RunSpec:

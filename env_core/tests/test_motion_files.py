@@ -550,7 +550,7 @@ def test_a_half_turn_in_one_frame_is_warned_of(load, qpos):
 def test_the_sample_clips_load_and_agree(poser):
     paths, _ = find_motion_files(SAMPLES)
     clips = {path.name: load_file(path, poser, ClipOptions(fps=60))[0] for path in paths}
-    assert len(clips) == 10
+    assert len(clips) == 11
     assert (clips["asap_cr7.pkl"].format, clips["asap_cr7.pkl"].qpos.shape) == ("asap", (119, 36))
     whole = clips["B_Fence2.npz"].qpos
     for layout in ("mjlab", "beyondmimic", "unilab", "holosoma", "motrixlab"):

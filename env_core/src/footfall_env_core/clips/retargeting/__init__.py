@@ -49,7 +49,7 @@ def retarget(bvh: Bvh, name: str, poser: Poser, options: ClipOptions) -> Clip:
     )
 
 
-@functools.lru_cache(maxsize=1)  # It compiles the model, which takes longer than a short fit.
+@functools.lru_cache(maxsize=2)  # It compiles the model, which takes longer than a short fit.
 def _humanoid(poser: Poser) -> Humanoid:
     return Humanoid(poser.scene)
 

@@ -225,7 +225,20 @@ def moved(nodes, turn=(0, 0, 0), shift=(0, 0, 0)):
     ]
 
 
+def with_a_spread_leap(nodes):
+    behind = np.outer([0.9, 0.55, 0.35, 0.2, 0.1], (1, 0, 0))
+    return [
+        replace(
+            node,
+            positions=np.insert(node.positions, 1, node.positions[1] - behind, axis=0),
+            rotations=np.insert(node.rotations, [1] * len(behind), node.rotations[1], axis=0),
+        )
+        for node in nodes
+    ]
+
+
 CONVENTIONS = {
+    "a leap over several frames": lambda nodes: bvh_text(with_a_spread_leap(nodes)),
     "XYZ in metres with z up": lambda nodes: bvh_text(nodes, "XYZ", np.eye(3), 1),
     "YXZ in no unit": lambda nodes: bvh_text(nodes, "YXZ", scale=17.7),
     "no names, and the right first": lambda nodes: bvh_text(nameless(nodes)),

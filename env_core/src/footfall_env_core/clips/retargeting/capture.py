@@ -15,7 +15,7 @@ from footfall_env_core.motion.clip_options import METRES, ClipOptions
 
 _USUAL_LEGS = (0.55, 1.15)  # m, from hip to ankle
 _CLEAR_UP = 0.7  # the least mean cosine between the body and the axis
-_LEAD_IN_FRAMES = 3
+_LEAD_IN_FRAMES = 8
 # Other lengths here are shares of a leg's.
 _LEAP, _LEAP_RATIO = 0.15, 5.0
 _AT_ZERO, _OFF_ZERO, _LEVEL_GROUND = 0.1, 0.3, 0.4
@@ -83,8 +83,11 @@ def interpret(bvh: Bvh, options: ClipOptions) -> Capture:
 def _lead_in(body: Doubles) -> int:
     """How many frames at the start hold a pose for calibration, such as a T-pose."""
     steps = length(np.diff(body[: 3 * _LEAD_IN_FRAMES], axis=0)).max(axis=(1, 2))
-    leaps = steps[:_LEAD_IN_FRAMES] > max(_LEAP, _LEAP_RATIO * np.median(steps))
-    return int(np.flatnonzero(leaps).max(initial=-1)) + 1
+    firsts, leap = steps[:_LEAD_IN_FRAMES], max(_LEAP, _LEAP_RATIO * np.median(steps))
+    if firsts.max() <= leap:
+        return 0
+    # A filter may have spread the leap over the next frames.
+    return int(np.flatnonzero(firsts > leap / 3).max()) + 1
 
 
 def _find_up(body: Doubles, given: str | None) -> tuple[Doubles, list[Doubt]]:

@@ -10,7 +10,8 @@ import numpy as np
 
 from footfall_env_core.clips.clip import Doubles
 from footfall_env_core.rotations import to_matrix
-from footfall_env_core.scene import Scene, build_scene
+from footfall_env_core.scene import Scene
+from footfall_env_core.scene.building import build_quietly
 from footfall_env_core.scene.joint_tree import joint_above, path_to
 from footfall_env_core.scene.model_files import mesh_arrays
 
@@ -55,7 +56,7 @@ class Hull(NamedTuple):
 class Skeleton:
     def __init__(self, scene: Scene) -> None:
         # Every shape counts, whichever of them the task collides.
-        scene = build_scene(scene.robot, replace(scene.physics, collisions="all"))
+        scene = build_quietly(scene.robot, replace(scene.physics, collisions="all"))
         self.model = model = scene.model
         self.data = mujoco.MjData(model)
         self.feet = [_hull(model, geoms) for geoms in scene.foot_geoms]
@@ -80,12 +81,16 @@ class Skeleton:
 
     def heights(self, qpos: Doubles) -> tuple[Doubles, Doubles]:
         """The lowest point of each foot, as (frames, feet), and that of all other shapes."""
-        pos, flat = self._fields(qpos, "xpos", "xmat")
-        rot = flat.reshape(len(qpos), -1, 3, 3)
+        pos, rot = self.body_frames(qpos)
         hulls = (*self.feet, *self._others)
         lowest = np.stack([hull.height(pos[:, hull.body], rot[:, hull.body]) for hull in hulls], 1)
         count = len(self.feet)
         return lowest[:, :count], lowest[:, count:].min(axis=1, initial=np.inf)
+
+    def body_frames(self, qpos: Doubles) -> tuple[Doubles, Doubles]:
+        """Positions and rotation matrices, by MuJoCo's body ids."""
+        pos, flat = self._fields(qpos, "xpos", "xmat")
+        return pos, flat.reshape(len(qpos), -1, 3, 3)
 
     def body_positions(self, qpos: Doubles) -> Doubles:
         return self._fields(qpos, "xpos")[0][:, 1:]

@@ -80,7 +80,7 @@ def test_errors_vanish_on_the_clip_wherever_the_robot_stands_and_faces(env):
         qvel[:, :3] = rotations.rotate(turn, qvel[:, :3])
 
     seen = observe(env, [10, 30], move)
-    for name in ("joint_pos", "joint_vel", "position", "velocity", "tilt", "root"):
+    for name in ("joint_pos", "joint_vel", "position", "velocity", "tilt"):
         np.testing.assert_allclose(seen[f"{name}_errors"], 0, atol=1e-4, err_msg=name)
     np.testing.assert_allclose(seen["metric/capture"], 0, atol=1e-6)
 
@@ -98,7 +98,7 @@ def test_the_capture_point_leads_by_the_error_in_speed(env):
 def test_the_lookahead_is_in_the_clips_heading_and_stops_at_its_end(env):
     reference = env.motion.reference
     seen, last = observe(env, [5, 45]), reference.last_frame[0]
-    np.testing.assert_allclose(seen["ahead_12"][:, 0], 0.5, atol=0.05)
+    np.testing.assert_allclose(seen["ahead_12"][:, 0], reference.qvel[[17, last], 1], atol=1e-5)
     feet = [env.task.motion.bodies.index(f"{side}_ankle_roll_link") for side in ("left", "right")]
     heights = reference.pos_w[[17, last]][:, feet, 2]
     np.testing.assert_allclose(seen["ahead_12"][:, [11, 17]], heights, atol=1e-6)

@@ -141,7 +141,7 @@ def _as_path(path: StrPath | None) -> Path | None:
 def _as_list(paths: Paths | None) -> list[str] | None:
     if paths is None:
         return None
-    return list(map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths))
+    return [os.fspath(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
 
 
 def _as_setting(value: Any) -> Any:

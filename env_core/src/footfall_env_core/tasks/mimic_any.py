@@ -1,10 +1,11 @@
 """One policy for a library of clips, which also follows clips that it has never seen."""
 
 from collections.abc import Callable
+from typing import Any
 
 from footfall_env_core import mirror
 from footfall_env_core.registry import fits_robot
-from footfall_env_core.robots import pattern_of
+from footfall_env_core.robots import match_names, pattern_of
 from footfall_env_core.task import Recipe, Task
 from footfall_env_core.tasks.fitting import anatomy_of, scaled, size_of
 from footfall_env_core.tasks.mimic import g1_mimic, mimic
@@ -31,7 +32,10 @@ def g1_mimic_any(robot: str = "g1") -> Task:
 def _for_any_clip(task: Task) -> Task:
     assert task.motion is not None
     anatomy, own = g1_unless_tracked(task.robot), anatomy_of(task.robot).scene
-    size, anchor = size_of(anatomy), anatomy.scene.robot.tracking.anchor
+    size, anchor = (
+        size_of(anatomy),
+        own.body_names[match_names(task.motion.anchor, own.body_names, "body")[0]],
+    )
     task.motion.mirror = bool(own.robot.mirror)
     # A library's failures are spread over many bins, and so take longer to show.
     task.motion.failure_rate, task.motion.look_ahead_bins = 0.0005, 3
@@ -66,10 +70,20 @@ def _for_any_clip(task: Task) -> Task:
         scaled(size.length**-2, -50.0),
         lead_s=scaled(size.time, _CAPTURE_LEAD_S),
     )
-    task.training["cpu.apg"] |= Recipe(
-        num_envs=256,
-        steps=2_048_000,
-        steps_per_clip_s=100_000,
-        learner={"actor_hidden": (384, 256), "critic_hidden": (192, 128), "gamma": 0.97},
-    )
+    task.training |= _recipes(task.training["cpu.apg"])
     return task
+
+
+def _recipes(for_one_clip: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    learner = {
+        "actor_hidden": (384, 256),
+        "critic_hidden": (192, 128),
+        "window_steps": 64,
+        "restart_chance": 0.2,
+        "gamma": 0.97,
+        "gradient_clip": 2.0,
+    }
+    for_one_clip |= Recipe(num_envs=128, steps=2_048_000, steps_per_clip_s=90_000, learner=learner)
+    gently = {"restart_chance": 0.3, "learning_rate": 1e-3, "final_learning_rate": 2e-4}
+    fine_tuning = Recipe(num_envs=64, steps=286_720, steps_per_clip_s=15_000, learner=gently)
+    return {"cpu.apg": for_one_clip, "cpu.apg.init": fine_tuning}

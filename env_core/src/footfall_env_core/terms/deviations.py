@@ -5,11 +5,11 @@ encoders and the IMU, so an export works them out.
 """
 
 from footfall_env_core import mirror
+from footfall_env_core.motion.alignment import alignment
 from footfall_env_core.motion.reference import Reference
 from footfall_env_core.settings import NonNegative
 from footfall_env_core.state import Env, RobotConstants, Values
 from footfall_env_core.term import observation, role
-from footfall_env_core.terms.tracking import alignment
 from footfall_env_core.vectors import (
     Quaternion,
     Vector,
@@ -79,7 +79,10 @@ def tilt_errors(env: Env, motion: Reference, out: Values, bodies: Values) -> Non
 
 @observation(4, mirror.signs(1, -1, 1, 1))
 def root_errors(env: Env, motion: Reference, out: Values) -> None:
-    """The errors in the root's velocity, in its own frame in m/s, and in its height, in m."""
+    """The errors in the root's velocity, in m/s, and in its height, in m.
+
+    The velocities are compared in the world, and the error is given in the root's own frame.
+    """
     quat = (env.qpos[3], env.qpos[4], env.qpos[5], env.qpos[6])
     put(out, rotate_back(quat, subtract(motion.qvel[env.frame], env.qvel)))
     out[3] = motion.qpos[env.frame, 2] - env.qpos[2]

@@ -7,6 +7,7 @@ import math
 
 from footfall_env_core import mirror
 from footfall_env_core.draws import scatter, unit, within
+from footfall_env_core.motion.alignment import alignment
 from footfall_env_core.motion.reference import Reference
 from footfall_env_core.settings import Fraction, NonNegative, Positive, Spread
 from footfall_env_core.state import Env, RobotConstants, Values
@@ -26,7 +27,6 @@ from footfall_env_core.vectors import (
     row3,
     row4,
     subtract,
-    yaw_part,
 )
 
 
@@ -288,12 +288,6 @@ def _robot_anchor(env: Env, motion: Reference) -> tuple[Vector, Quaternion]:
 def _reference_anchor(env: Env, motion: Reference) -> tuple[Vector, Quaternion]:
     frame, anchor = env.frame, motion.anchor
     return row3(motion.pos_w[frame], anchor), row4(motion.quat_w[frame], anchor)
-
-
-def alignment(env: Env, motion: Reference) -> Quaternion:
-    """The turn about the vertical that takes the reference's heading to the robot's."""
-    here, there = _robot_anchor(env, motion)[1], _reference_anchor(env, motion)[1]
-    return yaw_part(multiply(here, inverse(there)))
 
 
 def _position_errors(env: Env, motion: Reference) -> tuple[float, float]:

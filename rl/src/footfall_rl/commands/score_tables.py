@@ -23,7 +23,7 @@ def scores_table(results: Sequence[Scores]) -> str:
                 named = [{"failure": name} | when for name, when in met if when["share"]]
                 failures += [engine | label | row for row in named]
             if isinstance(each := part.get("clips"), list) and len(each) > 1:
-                clips += [engine | label | clip for clip in _worst(each)]
+                clips += [{**engine, **label, **clip} for clip in _worst(each)]
                 if len(each) > _MOST_CLIPS:
                     notes.append(_clips_note(each, engine | label))
         if isinstance(robust := result.get("robust"), dict):

@@ -56,7 +56,7 @@ class BodyErrors:
         anchor = wanted_anchor @ torch.stack([first, second, torch.linalg.cross(first, second)])
         turns, places, velocities = self._kinematics(offsets, speeds, gyro)
         root = anchor @ turns[self._anchor].T
-        # As in `tracking.alignment`. A controller's first observation is all zeros.
+        # As in `motion.alignment`. A controller's first observation is all zeros.
         forward = (anchor @ wanted_anchor.T)[:2, 0]
         cos, sin = forward / forward.norm().clamp(min=1e-6)
         back = torch.stack([cos * root[0] + sin * root[1], cos * root[1] - sin * root[0], root[2]])

@@ -355,7 +355,8 @@ def test_scores_say_how_far_each_clip_was_followed(floating):
     frames = 10 * short["envs"] + 60 * long["envs"]
     assert scores["clip_foot_lift"] == pytest.approx(0.05 * 24 * long["envs"] / frames, abs=5e-4)
     summary, failures, clips = (part.split("\n") for part in scores_table([scores]).split("\n\n"))
-    assert summary[0].split()[-4:] == ["foot_lift", "clip_foot_lift", "coverage", "reference"]
+    columns = "foot_lift clip_foot_lift joint_error world_drift coverage reference"
+    assert summary[0].split()[-6:] == columns.split()
     assert failures[1].split()[2::2] == ["late", "1.200", "1.200"]
     assert [row.split()[2] for row in clips] == ["name", "my", "stepping"]
 

@@ -16,9 +16,8 @@ _ROOT_SIGNS = (1, -1, 1, 1, -1, 1, -1)  # of a position and a quaternion, in a l
 def augmented(clips: Sequence[Clip], motion: Motion, scene: Scene) -> list[Clip]:
     """The clips, followed by the copies that `motion` asks for."""
     found = list(clips)
-    found += [_at_speed(clip, speed) for speed in motion.speeds for clip in clips]
-    if motion.reverse:
-        found += [replace(clip, qpos=clip.qpos[::-1]) for clip in found]
+    for speed in motion.speeds:
+        found += [_at_speed(clip, speed) for clip in clips if clip.frames - 1 >= speed]
     if motion.mirror:
         joints = mirror.joints(scene)
         columns = [*range(7), *np.add(7, joints.source)]

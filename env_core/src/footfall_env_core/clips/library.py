@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from footfall_env_core import limits
 from footfall_env_core.clips.augmentation import augmented
 from footfall_env_core.clips.clip import Clip
 from footfall_env_core.clips.loading import clips_to_track
@@ -16,6 +17,7 @@ from footfall_env_core.scene import Scene
 from footfall_env_core.state import Values
 
 _FRAMES_PER_BIN = 50
+_BODY_COLUMNS = 13  # a pose, and its two velocities
 _MOST_DRAWS_PER_CLIP = 30  # A user's own start event may never choose some clips.
 
 
@@ -57,6 +59,12 @@ class MotionLibrary:
         if absent := [name for name in motion.bodies if name not in tracked]:
             warnings.warn(f"the robot lacks {', '.join(absent)}: not tracked.", stacklevel=2)
         bodies = np.array([names.index(name) for name in tracked], np.int64)
+        frame_bytes = 4 * (2 * self.clips[0].qpos.shape[1] + _BODY_COLUMNS * len(bodies))
+        limits.check_memory(
+            frame_bytes * sum(clip.frames for clip in self.clips),
+            "the table of the clips",
+            "Use fewer clips, or fewer copies of them in `motion.speeds` and `motion.mirror`.",
+        )
         qpos = np.concatenate([clip.qpos for clip in self.clips], dtype=np.float32)
         qvel = np.concatenate([clip.qvel().astype(np.float32) for clip in self.clips])
         fields = ["body_pos_w", "body_quat_w", "body_lin_vel_w", "body_ang_vel_w"]

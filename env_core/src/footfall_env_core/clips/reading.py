@@ -12,6 +12,7 @@ from footfall_env_core import limits
 from footfall_env_core.clips import cache
 from footfall_env_core.clips.clip import Clip
 from footfall_env_core.clips.files import load_file
+from footfall_env_core.clips.formats.bvh_file import is_bvh
 from footfall_env_core.clips.formats.other_robots import built_in_scenes
 from footfall_env_core.clips.poser import Poser
 from footfall_env_core.errors import InputError
@@ -72,15 +73,17 @@ class _Reader:
         self._options, self._as_recorded = options, as_recorded
 
     def __call__(self, file: Path) -> Loaded:
-        reasons, clips = [], []
-        for poser in self._posers:
+        reasons, clips, posers = [], [], self._posers
+        with suppress(OSError):  # `load_file` explains that.
+            if file.is_file() and is_bvh(file):  # It is fitted with the joints that the robot has.
+                posers = posers[-1:]
+        for poser in posers:
             try:
                 clips = load_file(file, poser, self._options, self._as_recorded)
             except InputError as error:
                 reasons.append(str(error))
             # Only its width says that a pickle is GMT's, and that may be the robot's own width.
-            # A BVH must be fitted with the joints that the robot has.
-            if clips and clips[0].format not in ("gmt", "bvh"):
+            if clips and clips[0].format != "gmt":
                 break
         separator = "\nAs a clip of this robot's own joints: "
         return clips or InputError(separator.join(dict.fromkeys(reasons)))

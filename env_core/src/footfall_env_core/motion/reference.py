@@ -25,8 +25,6 @@ class Motion(ClipOptions):
     """Despike, smooth and ground each clip, unless that has been done."""
     mirror: bool = False
     """Also train on each clip's left-right mirror image."""
-    reverse: bool = False
-    """Also train on each clip played backwards."""
     speeds: tuple[Positive, ...] = ()
     """Also train on each clip played this many times as fast."""
     failure_rate: Fraction = 0.001

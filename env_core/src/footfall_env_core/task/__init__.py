@@ -169,9 +169,7 @@ class Task(Strict):
         task.episode_s = task.evaluation.duration_s
         task.noise_scale = 0.0
         if task.motion is not None:
-            task.motion = replace(
-                task.motion, every_clip=True, mirror=False, reverse=False, speeds=()
-            )
+            task.motion = replace(task.motion, every_clip=True, mirror=False, speeds=())
         task.actions.max_delay_steps = 0
         # Disabled, not removed: their state stays in the layout, so compiled terms are reused.
         for term in (*task.randomisation.values(), *task.hooks.values()):

@@ -13,7 +13,7 @@ from footfall_env_core.tasks.track import g1_unless_tracked
 from footfall_env_core.term import Observation, Reward, bodies
 from footfall_env_core.terms import deviations, lookahead
 
-_STEPS_AHEAD = (0, 5, 12, 25, 40)  # A foot is lifted only well after the weight has left it.
+_STEPS_AHEAD = (0, 5, 12, 25, 45)  # A foot is lifted only well after the weight has left it.
 _CAPTURE_LEAD_S = 0.28
 
 
@@ -36,9 +36,10 @@ def _for_any_clip(task: Task) -> Task:
         size_of(anatomy),
         own.body_names[match_names(task.motion.anchor, own.body_names, "body")[0]],
     )
-    task.motion.mirror = bool(own.robot.mirror)
+    task.motion.mirror, task.motion.speeds = bool(own.robot.mirror), (0.75, 1.2)
     # A library's failures are spread over many bins, and so take longer to show.
     task.motion.failure_rate, task.motion.look_ahead_bins = 0.0005, 3
+    task.motion.uniform_weight = 0.25
 
     def of_bodies(function: Callable[..., None], noise: float, names: set[str]) -> Observation:
         ordered = [name for name in own.body_names if name in names]
@@ -80,10 +81,11 @@ def _recipes(for_one_clip: dict[str, Any]) -> dict[str, dict[str, Any]]:
         "critic_hidden": (192, 128),
         "window_steps": 64,
         "restart_chance": 0.2,
-        "gamma": 0.97,
+        "gamma": 0.98,
+        "final_learning_rate": 2e-4,
         "gradient_clip": 2.0,
     }
-    for_one_clip |= Recipe(num_envs=128, steps=2_048_000, steps_per_clip_s=90_000, learner=learner)
-    gently = {"restart_chance": 0.3, "learning_rate": 1e-3, "final_learning_rate": 2e-4}
+    for_one_clip |= Recipe(num_envs=128, steps=2_048_000, steps_per_clip_s=85_000, learner=learner)
+    gently = {"restart_chance": 0.3, "learning_rate": 1e-3}
     fine_tuning = Recipe(num_envs=64, steps=286_720, steps_per_clip_s=15_000, learner=gently)
     return {"cpu.apg": for_one_clip, "cpu.apg.init": fine_tuning}

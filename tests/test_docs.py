@@ -70,7 +70,10 @@ def test_commands_have_only_real_flags(line, monkeypatch):
         model = Path(load_robot("g1").model)
         shutil.copy(model, ".")
         shutil.copy(model.with_suffix(".toml"), "robot.toml")
-        Path("clips").mkdir()
+        Path("clips/test").mkdir(parents=True)
+        if "--held-out" in words:
+            cut = ["--start", "1", "--end", "1.2"]
+            assert main(["motion", "convert", "stepping", "clips/test/step.npz", *cut]) == 0
         assert main(["motion", "convert", "squat", "clips/squat.npz", "--end", "0.2"]) == 0
         for name in ("dance.csv", "walk.bvh", "walk.npz"):  # A clip is read by its content.
             shutil.copy("clips/squat.npz", name)

@@ -404,11 +404,12 @@ def test_a_fit_is_not_repaired_again_even_from_its_file(plain, poser, tmp_path):
 
 
 def test_a_folder_gives_each_bvh_unless_it_was_converted(tmp_path):
-    for name in ("run.BVH", "walk.bvh", "walk.npz"):
+    (tmp_path / "zoe").mkdir()
+    for name in ("run.BVH", "walk.bvh", "walk.npz", "zoe/walk.bvh"):
         (tmp_path / name).touch()
     with pytest.warns(UserWarning, match="skipped walk.bvh"):
         motions, others = find_motion_files(tmp_path)
-    assert ([file.name for file in motions], others) == (["run.BVH", "walk.npz"], [])
+    assert ([file.name for file in motions], others) == (["run.BVH", "walk.npz", "walk.bvh"], [])
 
 
 SMALL = """HIERARCHY

@@ -14,6 +14,7 @@ from footfall_rl.commands.score_tables import scores_table, side_by_side
 from footfall_rl.resolve import Request, read_settings
 from footfall_rl.resolve.clip_budget import seconds_to_learn_all
 from footfall_rl.runs import evaluation
+from footfall_rl.runs.included import INCLUDED
 from footfall_rl.runs.policy import Policy
 
 TINY = {"num_envs": 8, "steps": 48, "threads": 1, "algo": "ppo", "mode": "sync"}
@@ -84,6 +85,32 @@ def test_a_held_out_clip_is_left_out_under_another_name_and_format(library, tmp_
         make(task, "mujoco", 1)
 
 
+@pytest.mark.parametrize("which", ["blended", "whole", "cut"])
+def test_a_clip_that_holds_a_held_out_one_or_is_cut_from_it_is_left_out(tmp_path, which):
+    bent = cut("squat", tmp_path / "bent.npz", "0.8", "1.6")
+    files = {"whole": "squat", "cut": cut("squat", tmp_path / "cut.npz", "1.0", "1.3")}
+    files["blended"] = tmp_path / "blended.npz"
+    assert main(["motion", "convert", str(bent), str(files["blended"]), "--from-standing"]) == 0
+    config = read_settings(Request("g1-track"))
+    motion = config.env.motion
+    motion.files, motion.held_out = (str(files[which]), "stepping"), (str(bent),)
+    with pytest.warns(UserWarning, match=r"left out of training too: \w+ \(as bent\)"):
+        assert [clip.name for clip in config.clips(config.env)] == ["stepping"]
+
+
+def test_an_empty_path_is_not_the_current_folder(trained):
+    with pytest.raises(InputError, match="path is empty"):
+        trained.evaluate(motion="")
+
+
+def test_scoring_does_not_warn_of_the_reward_floor(library, recwarn):
+    task = read_settings(Request("g1-mimic")).env.for_evaluation()
+    task.motion.files, task.reward_floor = (str(library / "up.npz"),), 1e3
+    with make(task, "mujoco", 8) as env:
+        evaluation.score_episodes(env, Policy(lambda obs: 0 * obs[:, :29], env.spec))
+    assert [each for each in recwarn if "reward_floor" in str(each.message)] == []
+
+
 def test_other_clips_are_read_by_their_own_flags(trained, library, tmp_path, capsys):
     csv = as_csv(library / "unseen" / "step.npz", tmp_path / "new.csv")
     command = ["eval", str(trained.path), "--json", "--motion", str(csv), "--quaternions", "xyzw"]
@@ -149,3 +176,19 @@ def test_a_budget_grows_as_the_root_of_a_librarys_length(count, seconds):
     qpos[::2, 7] = 0.1
     clips = [Clip("lively", "csv", 50, ("knee",), qpos)] * count
     assert seconds_to_learn_all(clips) == pytest.approx(seconds)
+
+
+@pytest.mark.slow
+def test_the_included_policy_follows_clips_that_it_never_saw_and_can_be_tuned(tmp_path, recwarn):
+    included = INCLUDED / "g1-mimic-any"
+    assert sum(file.stat().st_size for file in included.rglob("*")) < 3e6
+    clip = cut("stepping", tmp_path / "step.npz", "0", "3")
+    scores = footfall_rl.Run(included).evaluate(motion=clip)
+    assert scores["completion_rate"] == 1
+    assert scores["body_position_error"] < 0.02
+    assert scores["foot_lift"] > 0.6 * scores["clip_foot_lift"]
+    tuned = footfall_rl.train(
+        "g1-mimic-any", init="g1-mimic-any", motion=clip, steps=8192, run_dir=tmp_path / "run"
+    )
+    assert tuned.summary["evaluation"]["completion_rate"] == 1
+    assert [each for each in recwarn if "critic" in str(each.message)] == []

@@ -7,19 +7,18 @@ import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
-from types import SimpleNamespace
 
 import mujoco
 import numpy as np
 import psutil
 import pytest
 
-from footfall_console.cli import main
+from footfall_console.cli import Parser, main
 from footfall_env_core import InputError, registry
 from footfall_env_core.physics import Physics
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
-from footfall_rl.commands.run_options import read_run
+from footfall_rl.commands.run_options import add_run, read_run
 from footfall_rl.playback.player import Player
 from footfall_rl.playback.visual_shapes import visual_shapes
 from footfall_rl.playback.visuals import HIDDEN_GROUP, drawn_spec
@@ -45,8 +44,13 @@ def no_downloads(tmp_path, monkeypatch):
     monkeypatch.setenv("MENAGERIE_BASE_URL", (tmp_path / "nothing").as_uri())
 
 
+def read_named(*words):
+    add_run(parser := Parser("footfall play", ""))
+    return read_run(parser.parse_args(words))
+
+
 def test_the_included_policy_follows_a_command_from_outside():
-    folder, config = read_run(SimpleNamespace(run=None, threads=None))
+    folder, config = read_named()
     with closing(
         Player(TrainedPolicy.of_checkpoint(folder, config), config.env, "mujoco", 0)
     ) as player:
@@ -57,7 +61,7 @@ def test_the_included_policy_follows_a_command_from_outside():
 
 
 def test_the_included_g1_walks_with_lifted_feet_and_stands_still():
-    folder, config = read_run(SimpleNamespace(run=Path("g1-walk"), threads=None))
+    folder, config = read_named("g1-walk")
     with closing(
         Player(TrainedPolicy.of_checkpoint(folder, config), config.env, "mujoco", 0)
     ) as player:
@@ -83,7 +87,7 @@ def test_a_folder_wins_over_an_included_policy_of_its_name(tmp_path, monkeypatch
     monkeypatch.chdir(tmp_path)
     Path("g1-walk").mkdir()
     with pytest.raises(InputError, match="g1-walk is not a run folder"):
-        read_run(SimpleNamespace(run=Path("g1-walk"), threads=None))
+        read_named("g1-walk")
 
 
 def test_meshes_come_from_a_menagerie_where_there_is_one(tmp_path, monkeypatch):

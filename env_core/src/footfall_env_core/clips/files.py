@@ -27,7 +27,7 @@ _LONGEST_NAME = 150
 def find_motion_files(folder: Path) -> tuple[list[Path], list[Path]]:
     """The motion files at any depth, and the other files. Hidden ones are in neither.
 
-    Nor is a BVH that shares its name with a robot's clip, which is taken to be made from it.
+    Nor is a BVH that has a robot's clip of its name beside it, which is taken to be made from it.
     """
     found, visited = [], set()
     for parent, folders, files in os.walk(folder, onerror=_refuse, followlinks=True):
@@ -41,11 +41,14 @@ def find_motion_files(folder: Path) -> tuple[list[Path], list[Path]]:
     motions = sorted(file for file in found if file.suffix.lower() in _SUFFIXES)
     if not motions:
         raise InputError(f"the folder {folder} holds no motion files ({', '.join(_SUFFIXES)}).")
-    stems = {file.stem for file in motions if file.suffix.lower() != ".bvh"}
-    sources = {file for file in motions if file.suffix.lower() == ".bvh" and file.stem in stems}
+    stems = {file.with_suffix("") for file in motions if file.suffix.lower() != ".bvh"}
+    sources = {
+        file for file in motions if file.suffix.lower() == ".bvh" and file.with_suffix("") in stems
+    }
     if sources:
         names = listed(str(file.relative_to(folder)) for file in sorted(sources))
-        warnings.warn(f"{folder}: skipped {names}, for clips of the same names.", stacklevel=2)
+        why = "since a robot's clip of the same name is beside each. Rename it if they differ"
+        warnings.warn(f"{folder}: skipped {names}, {why}.", stacklevel=2)
     return [file for file in motions if file not in sources], sorted(set(found) - set(motions))
 
 

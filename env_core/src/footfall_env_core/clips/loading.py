@@ -55,6 +55,8 @@ def load_clips(
 
     A robot with some of a built-in one's joints takes its clips too, and picks the joints by name.
     """
+    if "" in paths:  # As a path, it would be the whole of the current folder.
+        raise InputError("a clip's path is empty.")
     files: list[Path] = []
     loaded: dict[Path, Loaded] = {}
     folders: dict[str, tuple[list[Path], list[Path]]] = {}

@@ -19,6 +19,7 @@ from footfall_env_core.backend import (
     Floats,
     Ids,
     Parameters,
+    Pausable,
     PhysicsState,
     Publisher,
 )
@@ -151,6 +152,12 @@ class ArrayEnv:
         self._check_usable()
         longest = self.spec.max_episode_steps
         self._step_limits[:] = 1 + np.random.default_rng(seed).integers(longest, size=self.num_envs)
+
+    def score_only(self, envs: NDArray[np.bool_]) -> None:
+        """Let the engine skip the envs outside this mask. Nothing learns from the rewards now."""
+        self._floor = None
+        if isinstance(self.backend, Pausable):
+            self.backend.pause(~envs)
 
     def step(self, actions: ArrayLike) -> StepResult[NDArray[Any]]:
         with self.perf.scope("env_step"):

@@ -86,6 +86,6 @@ def _recipes(for_one_clip: dict[str, Any]) -> dict[str, dict[str, Any]]:
         "gradient_clip": 2.0,
     }
     for_one_clip |= Recipe(num_envs=128, steps=2_048_000, steps_per_clip_s=85_000, learner=learner)
-    gently = {"restart_chance": 0.3, "learning_rate": 1e-3}
-    fine_tuning = Recipe(num_envs=64, steps=286_720, steps_per_clip_s=15_000, learner=gently)
+    gently = {"restart_chance": 0.3, "minibatches": 2, "learning_rate": 1.5e-3}
+    fine_tuning = Recipe(num_envs=64, steps=163_840, steps_per_clip_s=8_000, learner=gently)
     return {"cpu.apg": for_one_clip, "cpu.apg.init": fine_tuning}

@@ -63,7 +63,8 @@ def _parts(result: Scores) -> list[tuple[dict[str, str], Scores]]:
     """The scores on the trained clips and on the held-out ones, with a column that says which."""
     if not isinstance(held_out := result.get("held_out"), dict):
         return [({}, result)]
-    return [({"clips": "trained"}, result), ({"clips": "held out"}, held_out)]
+    checkpoint = {name: result[name] for name in ("checkpoint",) if name in result}
+    return [({"clips": "trained"}, result), ({"clips": "held out"}, held_out | checkpoint)]
 
 
 def _worst(clips: Sequence[Scores]) -> Sequence[Scores]:

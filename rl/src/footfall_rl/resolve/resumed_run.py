@@ -1,7 +1,7 @@
 """Layers a resumed run's settings: its own, and the few that it may change."""
 
 from footfall_env_core import limits, settings
-from footfall_env_core.errors import InputError
+from footfall_env_core.errors import InputError, listed
 from footfall_env_core.task import Task
 from footfall_rl.resolve import checks, choices
 from footfall_rl.resolve.request import Request
@@ -62,8 +62,10 @@ def _refuse_another_run(config: RunSpec, layers: tuple[Layer, ...], folder: RunF
     after = settings.flatten(config.changed(Layer("", before), *layers))
     for name, value in after.items():
         if value != before.get(name) and _is_kept(name) and (name, value) != ("backend", "auto"):
+            kept = before.get(name, "none")
+            kept = listed(map(str, kept)) or "none" if isinstance(kept, tuple | list) else kept
             raise InputError(
-                f"a resumed run keeps its {name} ({before.get(name, 'none')}). To change it, start "
+                f"a resumed run keeps its {name} ({kept}). To change it, start "
                 f"a new run with --config {folder.path / 'config.toml'}, and --init {folder.path} "
                 "to keep the weights."
             )

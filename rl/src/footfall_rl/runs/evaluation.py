@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from footfall_env_core.backend import Pausable
 from footfall_env_core.env.array_env import ArrayEnv
 from footfall_env_core.physics import Terrain
 from footfall_env_core.system.progress import phase
@@ -54,9 +53,8 @@ def score_episodes(
     returns, totals, samples = np.zeros(env.num_envs), dict.fromkeys(rules.metrics, 0.0), 0
     failures = Failures(env)
     progress = ClipProgress(env) if env.motion and "frame" in env.records.names else None
-    # A library's longest clip may be many times as long as most.
-    pause = env.backend.pause if isinstance(env.backend, Pausable) else lambda _: None
     for step in range(env.spec.max_episode_steps):
+        env.score_only(playing)  # A library's longest clip may be many times as long as most.
         result = env.step(policy(obs))
         policy.reset(result.terminated | result.truncated)
         obs, values = result.obs, env.term_values()
@@ -74,8 +72,7 @@ def score_episodes(
         playing &= ~fallen & (values.get("metric/completed", 0) == 0)
         if not playing.any():
             break
-        pause(~playing)
-    pause(np.zeros_like(playing))
+    env.score_only(np.ones_like(playing))
     scores: dict[str, Any] = {
         "mean_return": float(returns.mean()),
         "fall_rate": float(fallen.mean()),

@@ -1,6 +1,5 @@
 import shutil
 from pathlib import Path
-from types import SimpleNamespace
 
 import mujoco
 import numpy as np
@@ -10,11 +9,12 @@ from footfall_env_core.migrations.first_release import robot_file
 from footfall_env_core.physics import Physics
 from footfall_env_core.robots import load_robot, robot_names
 from footfall_env_core.scene import build_scene
-from footfall_rl.commands.run_options import read_run
 from footfall_rl.playback import visuals
 from footfall_rl.playback.visual_shapes import is_built_in, visual_shapes
 from footfall_rl.playback.visual_shapes.loft import Loft
 from footfall_rl.playback.visuals import HIDDEN_GROUP, drawn_spec
+from footfall_rl.runs.folder import RunFolder
+from footfall_rl.runs.included import INCLUDED
 
 
 @pytest.fixture(autouse=True)
@@ -66,7 +66,7 @@ def test_a_built_in_robot_is_one_piece_that_stands_on_the_ground(name):
 
 def test_stored_runs_of_built_in_robots_have_the_shapes():
     stored = Path(__file__).parents[2] / "tests/stored/v2/runs/ppo/robot/go2.toml"
-    _, included = read_run(SimpleNamespace(run=Path("g1-walk"), threads=None))
+    included = RunFolder(INCLUDED / "g1-walk").load_config()
     for robot in (stored, included.env.robot, *map(robot_file, robot_names())):
         assert drawn(robot).all(), robot
 

@@ -32,10 +32,8 @@ def g1_mimic_any(robot: str = "g1") -> Task:
 def _for_any_clip(task: Task) -> Task:
     assert task.motion is not None
     anatomy, own = g1_unless_tracked(task.robot), anatomy_of(task.robot).scene
-    size, anchor = (
-        size_of(anatomy),
-        own.body_names[match_names(task.motion.anchor, own.body_names, "body")[0]],
-    )
+    size = size_of(anatomy)
+    anchor = own.body_names[match_names(task.motion.anchor, own.body_names, "body")[0]]
     task.motion.mirror, task.motion.speeds = bool(own.robot.mirror), (0.75, 1.2)
     # A library's failures are spread over many bins, and so take longer to show.
     task.motion.failure_rate, task.motion.look_ahead_bins = 0.0005, 3

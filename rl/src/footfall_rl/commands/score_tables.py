@@ -76,11 +76,11 @@ def _worst(clips: Sequence[Scores]) -> Sequence[Scores]:
 
 def _clips_note(clips: Sequence[Scores], labels: Scores) -> str:
     whole = sum(clip["fall_rate"] == 0 for clip in clips)
+    kind = f"{labels['clips']} clips" if "clips" in labels else "clips"
     return (
-        f"On {labels['backend']}, no robot fell in {whole} of {len(clips)} "
-        f"{labels.get('clips', '')} clips. The table has the {_MOST_CLIPS} that were followed "
-        "least, and --json has all."
-    ).replace("  ", " ")
+        f"On {labels['backend']}, no robot fell in {whole} of {len(clips)} {kind}. The table has "
+        f"the {_MOST_CLIPS} that were followed least, and --json has all."
+    )
 
 
 def _rows(result: Scores) -> Iterator[tuple[tuple[str, str], Any]]:

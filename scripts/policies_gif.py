@@ -23,7 +23,7 @@ FPS, COLOURS = 17, 22  # few enough for a file under 1 MB
 
 def film(run: Path, width: int, seconds: float, seed: int) -> tuple[np.ndarray, float]:
     """One run's frames, and their rate."""
-    from footfall_rl.commands.run_options import opened, read_run
+    from footfall_rl.commands.run_options import opened
     from footfall_rl.playback.camera import bounding_sphere
     from footfall_rl.playback.player import Player
     from footfall_rl.playback.rendering import render
@@ -31,7 +31,8 @@ def film(run: Path, width: int, seconds: float, seed: int) -> tuple[np.ndarray, 
     from footfall_rl.playback.video_options import VideoOptions
     from footfall_rl.playback.visuals import drawn_spec
 
-    folder, config = read_run(argparse.Namespace(run=run, threads=None))
+    folder = RunFolder(find_run(run))
+    config = folder.load_config()
     with (
         opened(folder, config, "mujoco", None) as policy,
         closing(Player(policy, config.env, "mujoco", seed)) as player,

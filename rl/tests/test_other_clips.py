@@ -7,9 +7,10 @@ import pytest
 
 import footfall_rl
 from footfall_console.cli import main
-from footfall_env_core import InputError, make
+from footfall_env_core import InputError, load_task, make
 from footfall_env_core.backend import Pausable
 from footfall_env_core.clips.clip import Clip
+from footfall_env_core.clips.held_out import without_held_out
 from footfall_rl.commands.score_tables import scores_table, side_by_side
 from footfall_rl.resolve import Request, read_settings
 from footfall_rl.resolve.clip_budget import seconds_to_learn_all
@@ -49,8 +50,10 @@ def library(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def trained(library, tmp_path_factory):
+    task = load_task("g1-mimic")
+    task.evaluation.num_envs = 8
     return footfall_rl.train(
-        "g1-mimic",
+        task,
         motion=library,
         held_out=library / "unseen",
         run_dir=tmp_path_factory.mktemp("runs") / "run",
@@ -71,6 +74,7 @@ def test_held_out_clips_are_kept_apart_and_scored_apart(trained, capsys):
     assert "held out" in side_by_side([scores | {"run": "a"}, scores | {"run": "b"}], [0, 1])
 
 
+@pytest.mark.slow
 def test_a_held_out_clip_is_left_out_under_another_name_and_format(library, tmp_path):
     copy = as_csv(library / "unseen" / "step.npz", tmp_path / "copy.csv")
     task = read_settings(Request("g1-mimic")).env
@@ -85,6 +89,7 @@ def test_a_held_out_clip_is_left_out_under_another_name_and_format(library, tmp_
         make(task, "mujoco", 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("which", ["blended", "whole", "cut"])
 def test_a_clip_that_holds_a_held_out_one_or_is_cut_from_it_is_left_out(tmp_path, which):
     bent = cut("squat", tmp_path / "bent.npz", "0.8", "1.6")
@@ -96,6 +101,19 @@ def test_a_clip_that_holds_a_held_out_one_or_is_cut_from_it_is_left_out(tmp_path
     motion.files, motion.held_out = (str(files[which]), "stepping"), (str(bent),)
     with pytest.warns(UserWarning, match=r"left out of training too: \w+ \(as bent\)"):
         assert [clip.name for clip in config.clips(config.env)] == ["stepping"]
+
+
+def test_held_out_motion_is_found_at_any_offset_and_other_motion_is_kept():
+    rng = np.random.default_rng(0)
+    ours, other = rng.normal(0, 0.03, (2, 400, 36)).cumsum(axis=1)
+    parts = {"same": ours[100:300], "longer": ours, "cut": ours[150:190], "after": ours[300:]}
+    clips = [
+        Clip(name, "csv", 50, (), qpos + rng.normal(0, 0.002, qpos.shape))
+        for name, qpos in (parts | {"other": other[100:300]}).items()
+    ]
+    with pytest.warns(UserWarning, match=r"too: longer \(as same\), cut \(as same\)"):
+        kept = without_held_out(clips, [Clip("same", "csv", 50, (), ours[100:300])])
+    assert [clip.name for clip in kept] == ["after", "other"]
 
 
 def test_an_empty_path_is_not_the_current_folder(trained):

@@ -11,8 +11,9 @@ import pytest
 
 from footfall_env_backends.engines import mujoco as engine
 from footfall_env_core import load_task, make
-from footfall_rl.commands.run_options import read_run
 from footfall_rl.playback.player import Player
+from footfall_rl.runs.folder import RunFolder
+from footfall_rl.runs.included import INCLUDED
 from footfall_rl.runs.policy import TrainedPolicy
 
 pytestmark = pytest.mark.extras
@@ -34,7 +35,8 @@ def watch(monkeypatch):
     def start(task=None, backend="mujoco"):
         policy = SimpleNamespace(actor=holding, config=SimpleNamespace(make_env=make_env))
         if task is None:
-            folder, config = read_run(SimpleNamespace(run=None, threads=None))
+            folder = RunFolder(INCLUDED / "go2-walk")
+            config = folder.load_config()
             policy, task = TrainedPolicy.of_checkpoint(folder, config), config.env
         player = stack.enter_context(closing(Player(policy, task, backend, 0)))
         player.command[:] = (0.6, 0.2, -0.5)

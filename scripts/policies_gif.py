@@ -30,6 +30,8 @@ def film(run: Path, width: int, seconds: float, seed: int) -> tuple[np.ndarray, 
     from footfall_rl.playback.video import play
     from footfall_rl.playback.video_options import VideoOptions
     from footfall_rl.playback.visuals import drawn_spec
+    from footfall_rl.runs.folder import RunFolder
+    from footfall_rl.runs.included import find_run
 
     folder = RunFolder(find_run(run))
     config = folder.load_config()

@@ -44,6 +44,7 @@ def test_runtime_reports_rates_that_agree_with_its_stages(bench):
     assert result["resources.rss_mb.peak"] > 50
 
 
+@pytest.mark.slow
 def test_each_engine_is_compared_with_mujoco_in_the_same_case(bench):
     rows = bench("runtime --backend lockstep mujoco --num-envs 8 16 --repeats 1")
     for ours, theirs in zip(rows[:2], rows[2:], strict=True):

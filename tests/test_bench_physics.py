@@ -36,6 +36,7 @@ def cart(tmp_path):
     return path
 
 
+@pytest.mark.slow
 def test_three_robots_are_measured_beside_rollout(capfd):
     rows = measure(capfd, "--backend", "mujoco")
     assert [row["robot"] for row in rows] == ["g1", "g1", "go2", "go2", "go1", "go1"]

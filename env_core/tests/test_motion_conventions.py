@@ -85,6 +85,7 @@ def test_isaacs_order_follows_from_the_tree(poser):
     joint_order=st.sampled_from(["mujoco", "isaac"]),
     other=st.sampled_from([{}, {}, {"up": "y"}, {"units": "ft"}, {"units": "cm"}]),
 )
+@pytest.mark.slow
 def test_a_clip_is_read_right_or_warned_of_and_flags_are_obeyed(
     load, motions, motion, degrees, shift, quaternions, joint_order, other
 ):

@@ -97,6 +97,7 @@ def test_a_crash_fails_its_check_and_keeps_the_log():
     assert "illegal memory access" in findings.log
 
 
+@pytest.mark.slow
 def test_a_hang_ends_at_the_deadline_with_its_children(tmp_path):
     hang = FIRST_OF_THREE + (
         "child = subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(600)'])\n"

@@ -122,6 +122,7 @@ def test_a_killed_collector_restarts_with_replay_kept_until_the_limit(run):
         pytest.param(getattr(signal, "SIGHUP", None), "async", marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_a_signal_to_the_whole_group_saves_and_stops(run, number, mode):
     process = run.start("--mode", mode)
     run.wait_for(TRAINING)

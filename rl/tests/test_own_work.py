@@ -39,6 +39,7 @@ def test_a_run_keeps_its_own_robot(new_run, tmp_path, assert_equal_states, capsy
     assert "FR_hip_joint" in (stopped.folder / "scene.xml").read_text()
 
 
+@pytest.mark.slow
 def test_a_task_in_a_package_trains_in_async_mode(run, tmp_path, monkeypatch):
     (tmp_path / "my_lab").mkdir()
     (tmp_path / "my_lab" / "tasks.py").write_text(TASK)

@@ -43,7 +43,7 @@ def film(run: Path, width: int, seconds: float, seed: int) -> tuple[np.ndarray, 
         spec = drawn_spec(scene, config.env.robot, None)
         distance = 4.3 * bounding_sphere(scene)[1]
         options = VideoOptions((width, HEIGHT), distance=distance, azimuth=-55, elevation=28)
-        if walks := player.command_limits is not None:
+        if walks := player.command_ranges is not None:
             player.command[:] = COMMAND
             list(play(player, LEAD_IN_S)[0])
         # Getting up is over in a second, so it is shown twice, from different falls.

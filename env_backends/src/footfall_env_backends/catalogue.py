@@ -70,6 +70,7 @@ MOTRIX = Capabilities(
     "motrix",
     _features(
         *(MOTOR_FEATURES[name] for name in ("joint_friction", "armature_scale", "latency_s")),
+        TORQUE_SPEED_LIMIT,
         emulated=("joint force limits", *_BY_SUBSTEP),
     ),
     contact_overflow="no limit",

@@ -38,6 +38,7 @@ ROLES = {
     "sets_latency": Role("an event that sets `env.latency_s`", ("bounds_s",)),
     "scales": Role("an event whose parameters all bound factors, so that 80 is likely a slip"),
     "gait": Role("a reward with a phase for each foot, which symmetry must suit", ("offsets",)),
+    "places_feet": Role("a reward whose lead for the feet follows the cadence", ("reach_s",)),
     "deadline": Role("a termination that is judged only after a time", ("after_s",)),
     "foot_lift": Role("a metric that is also reported for the clips, as `clip_NAME`"),
     "ground_contact": Role("a term that needs every shape to collide with the ground"),

@@ -138,6 +138,8 @@ class RobotConstants:
     """(joints, 3) A point on each hinge, in its body's frame."""
     joint_zero: Values
     """(joints,) The angles at which the model is drawn, in rad."""
+    torque_limit: Values
+    """(joints,) The most that each motor gives, in N m, before `env.torque_scale`."""
     standing_height: float
     """The root's height in the default pose, in m."""
     body_mass: Values
@@ -270,6 +272,7 @@ def robot_constants(scene: "Scene") -> NDArray[np.void]:
         "joint_axis": model.jnt_axis[1:],
         "joint_anchor": model.jnt_pos[1:],
         "joint_zero": model.qpos0[7:],
+        "torque_limit": model.actuator_forcerange[:, 1],
         "standing_height": standing.qpos[2],
         "body_mass": model.body_mass[1:],
         "body_parent": model.body_parentid[1:] - 1,

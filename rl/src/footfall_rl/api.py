@@ -49,20 +49,21 @@ class Run:
         terrain: str | None = None,
         checkpoint: int | None = None,
         robust: bool = False,
+        command: Sequence[float] | None = None,
         motion: Paths | None = None,
         **clip_options: Any,
     ) -> dict[str, Any]:
         """A checkpoint's scores on one engine, as `footfall eval --json` prints them.
 
-        `motion` names other clips than the run's, and `clip_options`, such as `fps`, say how to
-        read them.
+        `command` is the (forward, sideways, turn) that every robot holds. `motion` names other
+        clips than the run's, and `clip_options`, such as `fps`, say how to read them.
         """
         folder = RunFolder(self.path)
         config = loading.on_terrain(folder.load_config(), terrain)
         config = loading.on_clips(config, _as_list(motion), clip_options)
         backend = loading.choose_scoring_backend(config, backend, robust=robust)
         with loading.open_policy(folder, config, checkpoint) as policy:
-            return loading.score_run(policy, backend, robust=robust)
+            return loading.score_run(policy, backend, robust=robust, command=command)
 
 
 def train(
@@ -82,6 +83,7 @@ def train(
     robot: StrPath | None = None,
     motion: Paths | None = None,
     held_out: Paths | None = None,
+    style: Paths | None = None,
     run_dir: StrPath | None = None,
     config: StrPath | None = None,
     resume: StrPath | None = None,
@@ -119,6 +121,7 @@ def train(
         "init": init,
         "teacher": teacher,
         "allow_mismatch": allow_mismatch,
+        "style": _as_list(style),
         "env.robot": robot,
         "env.motion.files": _as_list(motion),
         "env.motion.held_out": _as_list(held_out),

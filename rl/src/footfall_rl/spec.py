@@ -82,6 +82,7 @@ class RunSpec:
     init: str | None = None  # the run whose weights this one started from
     allow_mismatch: bool = False  # whether its actions and observations may mean something else
     teacher: str | None = None  # the run whose actions this one learns to match
+    style: tuple[str, ...] = ()  # the clips from which the task's gait cycle was fitted
     env: Task
     engine: EngineOptions = field(default_factory=EngineOptions)
     learner: LearnerSettings

@@ -12,7 +12,7 @@ from footfall_env_backends.catalogue import MOTRIX
 from footfall_env_backends.common.devices import check_options
 from footfall_env_backends.common.mjcf import body_labels, physical_spec, require_order
 from footfall_env_backends.common.model_fields import motor_fields, randomised_fields
-from footfall_env_backends.common.motors import servo_gains, servo_torques
+from footfall_env_backends.common.motors import SpeedLimit, limit_speed, servo_gains, servo_torques
 from footfall_env_backends.common.quiet import captured_output
 from footfall_env_backends.features import refuse_unsupported
 from footfall_env_backends.staging import ScheduledBackend
@@ -47,6 +47,9 @@ class _Worlds:
             self.model = motrixsim.load_mjcf_str(_mjcf(scene))
         with perf.scope("allocate"):
             self.data = motrixsim.SceneData(self.model, batch=(num_envs,))
+        self.speed_limit = None if scene.no_load_speed is None else SpeedLimit(scene, num_envs)
+        # What the speed limit made of the servos in the last substep.
+        self.last_targets, self.last_kd = np.zeros((2, num_envs, scene.model.nu), np.float32)
 
     @functools.cached_property
     def to_engine(self) -> NDArray[np.intp]:
@@ -80,22 +83,41 @@ class _Worlds:
         for index, servo in enumerate(model.actuators):
             servo.set_kp_override(data, column("actuator_gainprm", index, 0))
             servo.set_damping_override(data, -column("actuator_biasprm", index, 2))
+        if self.speed_limit is not None:
+            self.speed_limit.set_parameters(ids, parameters)
 
     def try_step(self, ids: Ids, schedule: list[Floats]) -> bool:
         """Step these envs, or return False: if one diverges, the engine panics and abandons all.
 
         The schedule has every env's targets, for the whole step or for each substep.
         """
-        data = self.some(ids)
+        data, substeps = self.some(ids), self.scene.physics.substeps
+        if self.speed_limit is not None:
+            schedule = schedule * (substeps // len(schedule))
         try:
             for targets in schedule:
-                data.actuator_ctrls = targets if data is self.data else targets[ids]
-                self.model.step_n(data, self.scene.physics.substeps // len(schedule))
+                held = targets if data is self.data else targets[ids]
+                data.actuator_ctrls = self._limit_speed(ids, data, held)
+                self.model.step_n(data, substeps // len(schedule))
         except BaseException as error:
             if type(error).__name__ != "PanicException":  # which cannot be imported
                 raise
             return False
         return True
+
+    def _limit_speed(self, ids: Ids, data: Any, targets: Floats) -> Floats:
+        """Set the damping for one substep, and return targets that give the limit's torque."""
+        if (limit := self.speed_limit) is None:
+            return targets
+        kp, lines = limit.kp[ids], (limit.kd[ids], limit.stall[ids], limit.slope[ids])
+        with np.errstate(all="ignore"):  # An env may have diverged.
+            spring = kp * (targets - data.dof_pos[:, 7:])
+            torque, kd = limit_speed(spring, data.dof_vel[:, 6:], *lines)
+            moved = np.ascontiguousarray(targets + torque / kp, np.float32)
+        for servo, damping in zip(self.model.actuators, kd.T, strict=True):
+            servo.set_damping_override(data, np.ascontiguousarray(damping, np.float32))
+        self.last_targets[ids], self.last_kd[ids] = moved, kd
+        return moved
 
     def some(self, ids: Ids) -> Any:
         everything = len(ids) == self.data.shape[0]
@@ -160,7 +182,9 @@ class MotrixBackend(ScheduledBackend):
             host.contact_force_w[:] = result["wrenches"][..., :3]
             # The engine reports no torques, so evaluate its servo law at the last substep.
             angles, rates, dt = host.qpos[:, 7:], host.qvel[:, 6:], self._scene.model.opt.timestep
-            wanted = servo_torques(self._kp, self._kd, schedule[-1], angles, rates, dt)
+            is_limited = worlds.speed_limit is not None
+            last = (worlds.last_kd, worlds.last_targets) if is_limited else (self._kd, schedule[-1])
+            wanted = servo_torques(self._kp, *last, angles, rates, dt)
             np.clip(wanted, *self._torque_range, out=host.joint_torque)
         host.qpos[failed] = np.nan
 

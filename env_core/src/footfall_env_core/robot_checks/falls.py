@@ -1,4 +1,4 @@
-"""Finds the poses in which a robot comes to lie, by dropping it in MuJoCo."""
+"""Finds the poses from which a robot gets up: as it lies once dropped in MuJoCo, or crouches."""
 
 from dataclasses import replace
 
@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from footfall_env_core.errors import InputError
-from footfall_env_core.scene.building import Scene, build_quietly
+from footfall_env_core.scene import limbs
+from footfall_env_core.scene.building import Scene, build_quietly, lowest_point
 
 _FALL_S = 1.0
 _DT = 0.005
@@ -15,6 +16,8 @@ _UNLIMITED_REACH = np.pi / 2  # rad, either side of the default pose
 # A drop that ends within this tilt, and above this share of the standing height, is no fall.
 _LANDED_TILT_DEG, _LANDED_SHARE = 30, 0.6
 _MOST_DROPS_PER_POSE = 10
+# A deep squat on flat feet, in rad: the base's lean, and the turns of hip, knee and ankle.
+_LEAN, _FOLDS = 0.6, (-2.0, 1.83, -0.43)
 
 
 def drop(scene: Scene, count: int, seed: int) -> NDArray[np.float64]:
@@ -39,3 +42,21 @@ def drop(scene: Scene, count: int, seed: int) -> NDArray[np.float64]:
     raise InputError(
         "the robot lands on its feet however it is dropped, so it has no fallen poses."
     )
+
+
+def crouch(scene: Scene, count: int) -> NDArray[np.float64]:
+    """Rows of `qpos` from a biped's default pose down to a deep squat, with its feet grounded."""
+    model, data, folds = scene.model, mujoco.MjData(scene.model), np.zeros(len(scene.joint_names))
+    for leg in limbs.legs_of(model, scene.foot_geoms):
+        for joint, fold in zip(
+            limbs.pitch_joints(scene.standing, leg.joints), _FOLDS, strict=False
+        ):
+            folds[joint - 1] = fold * np.sign(scene.standing.xaxis[joint, 1])
+    limits = np.where(model.jnt_limited[1:, None], model.jnt_range[1:], (-np.inf, np.inf)).T
+    shapes, poses = np.flatnonzero((model.geom_bodyid > 0) & (model.geom_contype != 0)), []
+    for depth in np.linspace(0, 1, count):
+        half, angles = depth * _LEAN / 2, (scene.default_pose + depth * folds).clip(*limits)
+        data.qpos[:] = [0, 0, 0, np.cos(half), 0, np.sin(half), 0, *angles]
+        mujoco.mj_kinematics(model, data)
+        poses.append([0, 0, -lowest_point(model, data, *shapes), *data.qpos[3:]])
+    return np.array(poses)

@@ -18,6 +18,7 @@ class Knee(NamedTuple):
     name: str
     foot: int
     sign: float  # of the way that it folds
+    bend: float  # from straight, in the default pose, in rad
 
 
 class Anatomy:
@@ -61,14 +62,32 @@ class Anatomy:
                 # A straight knee is taken to fold as a human's.
                 is_ahead = lead > -0.01 * self.leg_length**2
                 sign = np.sign(self._data.xaxis[knee, 1]) * (1 if is_ahead else -1)
-                found[knee] = Knee(self._model.joint(knee).name, foot, float(sign))
+                bend = limbs.knee_bend(self._model, self._data, leg, knee)
+                found[knee] = Knee(self._model.joint(knee).name, foot, float(sign), bend)
         return [found[knee] for knee in sorted(found)]
+
+    @property
+    def hips(self) -> tuple[str, ...]:
+        """The legs' joints above their knees."""
+        knees = [limbs.knee_of(self._data, leg) or 0 for leg in self._legs]
+        pairs = zip(self._legs, knees, strict=True)
+        return self._joint_names(j for leg, knee in pairs for j in leg.joints if j < knee)
 
     @property
     def waist_joints(self) -> tuple[str, ...]:
         """The joints between the legs and the arms."""
         limbs_ = [*self._arms, *(leg.joints for leg in self._legs if leg.joints)]
         return self._joint_names(j for limb in limbs_ for j in path_to(self._model, limb[0])[:-1])
+
+    @property
+    def arm_joints(self) -> tuple[str, ...]:
+        """The shoulders' joints and the elbows."""
+        return self._joint_names(j for arm in self._arms for j in arm[: limbs.SHOULDER_JOINTS + 1])
+
+    @property
+    def twist_joints(self) -> tuple[str, ...]:
+        """The waist's joints that turn about the vertical."""
+        return tuple(j for j in self.waist_joints if abs(self._data.joint(j).xaxis[2]) > 0.7)
 
     @property
     def shoulders(self) -> dict[str, float]:
@@ -83,11 +102,17 @@ class Anatomy:
     def trunk(self) -> tuple[str, ...]:
         """The base, the hips and the shoulders: bodies that touch the ground only in a fall."""
         joints = [joint for arm in self._arms for joint in arm[: limbs.SHOULDER_JOINTS]]
-        for leg in self._legs:
-            knee = limbs.knee_of(self._data, leg) or 0
-            joints += [joint for joint in leg.joints if joint < knee]
+        joints += [self._model.joint(hip).id for hip in self.hips]
         bodies = sorted({1, *self._model.jnt_bodyid[joints]})
         return tuple(self._model.body(body).name for body in bodies)
+
+    @property
+    def head(self) -> tuple[str, tuple[float, ...], float]:
+        """The highest shape's body, its centre in that body's frame, and its standing height."""
+        model, standing = self._model, self.scene.standing
+        shape = max(np.flatnonzero(model.geom_bodyid > 0), key=lambda g: standing.geom_xpos[g, 2])
+        centre = tuple(round(float(part), 3) for part in model.geom_pos[shape])
+        return model.body(model.geom_bodyid[shape]).name, centre, standing.geom_xpos[shape, 2]
 
     @property
     def has_level_feet(self) -> bool:

@@ -118,6 +118,13 @@ def knee_lead(model: Any, data: Any, leg: Leg, knee: int) -> float:
     return float(az * bx - ax * bz)
 
 
+def knee_bend(model: Any, data: Any, leg: Leg, knee: int) -> float:
+    """The angle between the thigh and the shin as seen from the side, in rad."""
+    hip, *_, end = leg_points(model, data, leg)
+    thigh, shin = data.xanchor[knee, ::2] - hip, end - data.xanchor[knee, ::2]
+    return float(abs(np.angle(complex(*shin) * complex(*thigh).conjugate())))
+
+
 def has_ankle(data: Any, leg: Leg) -> bool:
     return len(pitch_joints(data, leg.joints)) > 2
 

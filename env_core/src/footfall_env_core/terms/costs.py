@@ -102,6 +102,14 @@ def posture(env: Env, robot: RobotConstants, importance: Values) -> float:
     return math.exp(-error)
 
 
+def joint_deviation(env: Env, robot: RobotConstants, joints: Values) -> float:
+    """Σ |q - default pose| over these joints, in rad. `joint_deviation_l1` in Isaac Lab."""
+    total = 0.0
+    for joint in joints:
+        total += abs(env.joint_pos[joint] - robot.default_pose[joint])
+    return total
+
+
 def stand_still(env: Env, robot: RobotConstants) -> float:
     """Σ |q - default pose| while the command is to stand, in rad. `stand_still` in legged_gym."""
     total = 0.0

@@ -63,3 +63,26 @@ def swing_height(env: Env, height: Positive = 0.08, touch: Positive = 1.0) -> fl
         if is_down and peak > 0:
             total += (peak / height - 1.0) ** 2
     return 0.0 if should_stand(env) else total
+
+
+def impact(env: Env, free: Positive) -> float:
+    """Σ max(0, force / `free` - 1)² over feet, with no unit. `free` is in N.
+
+    `feet_contact_forces` in legged_gym.
+    """
+    total = 0.0
+    for force in env.foot_force:
+        total += max(force / free - 1.0, 0.0) ** 2
+    return total
+
+
+def landing_speed(env: Env, height: Positive = 0.02) -> float:
+    """Σ (speed downwards)² * exp(-sole's height / `height`) over feet, in (m/s)².
+
+    It softens a landing before it happens, which a force that is sampled once a step may miss.
+    """
+    total = 0.0
+    for foot in range(len(env.foot_height)):
+        nearness = math.exp(-max(env.foot_height[foot], 0.0) / height)
+        total += min(env.foot_vel_w[foot, 2], 0.0) ** 2 * nearness
+    return total

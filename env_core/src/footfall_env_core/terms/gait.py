@@ -10,7 +10,7 @@ import numpy as np
 
 from footfall_env_core import mirror
 from footfall_env_core.draws import unit
-from footfall_env_core.settings import Natural, Positive
+from footfall_env_core.settings import Fraction, Natural, NonNegative, Positive
 from footfall_env_core.state import Env, RobotConstants, Values
 from footfall_env_core.term import observation, role, state
 from footfall_env_core.terms.velocity import should_stand
@@ -60,7 +60,12 @@ def clock(env: Env, out: Values) -> None:
 
 @role("gait")
 def step_in_time(
-    env: Env, offsets: Values, swing_height: Positive = 0.06, touch: Positive = 1.0
+    env: Env,
+    offsets: Values,
+    swing_height: Positive = 0.06,
+    touch: Positive = 1.0,
+    duty_factor: Fraction = 0.5,
+    duty_slope: NonNegative = 0.0,
 ) -> float:
     """1 when each foot is lifted in its swing, and planted without sliding in its stance.
 
@@ -71,12 +76,13 @@ def step_in_time(
         + (1 - s) * [force > touch] * exp(-horizontal speed² / 0.05 (m/s)²)
 
     `miss` is how far the sole is below swing_height * lift or above 1.25 * swing_height, in m.
-    `touch` is in N. The formula follows `gait` in mjbatch's Go1 example. It plays the part of
-    `feet_phase` in MuJoCo Playground.
+    `touch` is in N. The sine is shifted and rescaled, so that it is negative for `duty_factor` of
+    the cycle, less `duty_slope` for each m/s of the forward command. The formula follows `gait` in
+    mjbatch's Go1 example. It plays the part of `feet_phase` in MuJoCo Playground.
     """
     total = 0.0
     for foot in range(len(offsets)):
-        lift = _lift(env, offsets[foot])
+        lift = clock_lift(env, offsets[foot], duty_factor, duty_slope)
         in_swing = min(max(0.5 + lift, 0.0), 1.0)
         height, force = env.foot_height[foot], env.foot_force[foot]
         if in_swing > 0:
@@ -89,7 +95,13 @@ def step_in_time(
 
 
 @role("gait")
-def swing_in_time(env: Env, offsets: Values, swing_height: Positive = 0.07) -> float:
+def swing_in_time(
+    env: Env,
+    offsets: Values,
+    swing_height: Positive = 0.07,
+    duty_factor: Fraction = 0.5,
+    duty_slope: NonNegative = 0.0,
+) -> float:
     """The mean over feet of exp(-(miss / (0.6 * swing_height))²). `lift` is `step_in_time`'s.
 
     `miss` is the sole's height less swing_height * max(lift, 0), in m. Unlike `step_in_time`, it
@@ -97,7 +109,8 @@ def swing_in_time(env: Env, offsets: Values, swing_height: Positive = 0.07) -> f
     """
     total = 0.0
     for foot in range(len(offsets)):
-        miss = env.foot_height[foot] - swing_height * max(_lift(env, offsets[foot]), 0.0)
+        lift = clock_lift(env, offsets[foot], duty_factor, duty_slope)
+        miss = env.foot_height[foot] - swing_height * max(lift, 0.0)
         total += math.exp(-((miss / (0.6 * swing_height)) ** 2))
     return total / len(offsets)
 
@@ -119,7 +132,7 @@ def bend_knees_in_time(
     total = 0.0
     for foot in range(len(offsets)):
         knee = knees[foot]
-        fold = signs[foot] * bend * max(_lift(env, offsets[foot]), 0.0)
+        fold = signs[foot] * bend * max(clock_lift(env, offsets[foot]), 0.0)
         total += (env.joint_pos[knee] - robot.default_pose[knee] - fold) ** 2
     return math.exp(-total / std**2)
 
@@ -132,14 +145,52 @@ def shift_load_in_time(env: Env, offsets: Values, touch: Positive = 1.0) -> floa
     """
     in_stance = total = 0.0
     for foot in range(len(offsets)):
-        in_stance -= min(max(2 * _lift(env, offsets[foot]), -1.0), 1.0) * env.foot_force[foot]
+        in_stance -= min(max(2 * clock_lift(env, offsets[foot]), -1.0), 1.0) * env.foot_force[foot]
         total += env.foot_force[foot]
     return in_stance / (total + 20 * touch)
+
+
+def cycle_error(
+    env: Env,
+    robot: RobotConstants,
+    cycle: Values,
+    joints: Values,
+    importance: Values,
+    speed: Positive,
+    std: Positive = 0.2,
+) -> float:
+    """Σ importance * log(1 + ((q - target) / `std`)²) over `joints`, as they follow a gait cycle.
+
+    Each row of `cycle` is a joint's Fourier series over the gait phase, in rad from the default
+    pose: its mean, then a sine's and a cosine's amplitude for each harmonic. The targets and the
+    sum grow with the forward command, and are whole at `speed`, in m/s. Faster, the swing grows by
+    up to a fifth. Backwards, the cycle plays in reverse. The logarithm lets a robot that stumbles
+    break step.
+    """
+    pace = abs(env.command[0]) / speed
+    share, stretch = min(pace, 1.0), min(pace, 1.2)
+    # The right foot is in mid-swing at a quarter of the cycle, either way.
+    angle = 2 * math.pi * (env.gait_phase if env.command[0] >= 0 else 0.5 - env.gait_phase)
+    first_sin, first_cos, total = math.sin(angle), math.cos(angle), 0.0
+    for row in range(len(joints)):
+        miss = env.joint_pos[joints[row]] - robot.default_pose[joints[row]] - share * cycle[row, 0]
+        sin, cos = first_sin, first_cos
+        for column in range(1, cycle.shape[1], 2):
+            miss -= stretch * (cycle[row, column] * sin + cycle[row, column + 1] * cos)
+            sin, cos = sin * first_cos + cos * first_sin, cos * first_cos - sin * first_sin
+        total += importance[row] * math.log(1.0 + (miss / std) ** 2)
+    return float(share * total)
 
 
 def _is_at_rest(env: Env) -> bool:
     return should_stand(env) and bool(env.gait_phase >= 0)
 
 
-def _lift(env: Env, offset: float) -> float:
-    return -1.0 if _is_at_rest(env) else math.sin(2 * math.pi * (env.gait_phase + offset))
+def clock_lift(env: Env, offset: float, duty_factor: float = 0.5, duty_slope: float = 0.0) -> float:
+    """The `lift` of `step_in_time` for a foot: 1 in mid-swing, and -1 in mid-stance or at rest."""
+    if _is_at_rest(env):
+        return -1.0
+    duty = min(max(duty_factor - duty_slope * abs(env.command[0]), 0.1), 0.9)
+    level = math.sin(math.pi * (duty - 0.5))
+    above = math.sin(2 * math.pi * (env.gait_phase + offset)) - level
+    return above / (1 - level if above > 0 else 1 + level)

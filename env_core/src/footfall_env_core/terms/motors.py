@@ -2,26 +2,40 @@
 
 from footfall_env_core import mirror
 from footfall_env_core.draws import between
-from footfall_env_core.settings import NonNegativeRange, PositiveRange
-from footfall_env_core.state import Env, Values
+from footfall_env_core.settings import Fraction, NonNegativeRange, PositiveRange
+from footfall_env_core.state import Env, RobotConstants, Values
 from footfall_env_core.term import motor_state, observation, role
 
 
 @motor_state("joint_friction")
-def joint_friction(env: Env, bounds: NonNegativeRange) -> None:
+def joint_friction(
+    env: Env,
+    robot: RobotConstants,
+    bounds: NonNegativeRange,
+    shared: Fraction = 0.0,
+    per_motor: bool = False,
+) -> None:
     """Add dry friction to each joint, in N m. It holds a joint against a smaller torque.
 
-    `frictionloss` in MuJoCo.
+    `shared` is the part of each draw that all joints have in common. With `per_motor`, the bounds
+    are the strongest motor's, and the others' are in proportion. `frictionloss` in MuJoCo.
     """
-    for joint in range(len(env.joint_friction)):
-        env.joint_friction[joint] = between(env, bounds)
+    _draw_losses(env, robot, env.joint_friction, bounds, shared, per_motor)
 
 
 @motor_state("joint_damping")
-def joint_damping(env: Env, bounds: NonNegativeRange) -> None:
-    """Add viscous friction to each joint, in N m s/rad. Unlike kd, no torque limit caps it."""
-    for joint in range(len(env.joint_damping)):
-        env.joint_damping[joint] = between(env, bounds)
+def joint_damping(
+    env: Env,
+    robot: RobotConstants,
+    bounds: NonNegativeRange,
+    shared: Fraction = 0.0,
+    per_motor: bool = False,
+) -> None:
+    """Add viscous friction to each joint, in N m s/rad. Unlike kd, no torque limit caps it.
+
+    The other parameters are those of `joint_friction`.
+    """
+    _draw_losses(env, robot, env.joint_damping, bounds, shared, per_motor)
 
 
 @role("scales")
@@ -57,3 +71,17 @@ def motor_dynamics(env: Env, dt: float, out: Values) -> None:
     out[0] = env.latency_s / dt
     out[1] = env.torque_scale.mean()
     out[2] = env.joint_friction.mean()
+
+
+def _draw_losses(
+    env: Env,
+    robot: RobotConstants,
+    out: Values,
+    bounds: NonNegativeRange,
+    shared: float,
+    per_motor: bool,
+) -> None:
+    common, strongest = between(env, bounds) if shared > 0 else 0.0, robot.torque_limit.max()
+    for joint in range(len(out)):
+        drawn = shared * common + (1 - shared) * between(env, bounds)
+        out[joint] = drawn * robot.torque_limit[joint] / strongest if per_motor else drawn

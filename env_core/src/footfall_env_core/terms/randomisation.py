@@ -70,14 +70,16 @@ def joint_zero(env: Env, offset: NonNegative) -> None:
 
 
 @role("scales")
-def gains(env: Env, scale: PositiveRange) -> None:
+def gains(env: Env, scale: PositiveRange, shared: PositiveRange = (1.0, 1.0)) -> None:
     """Scale each joint's kp and kd by separate factors, uniform in `scale`.
 
+    One more factor, from `shared`, scales them all, as a low battery would.
     `randomize_actuator_gains` in Isaac Lab.
     """
+    common = between(env, shared) if shared[0] < shared[1] else shared[0]
     for joint in range(len(env.kp_scale)):
-        env.kp_scale[joint] = between(env, scale)
-        env.kd_scale[joint] = between(env, scale)
+        env.kp_scale[joint] = common * between(env, scale)
+        env.kd_scale[joint] = common * between(env, scale)
 
 
 @role("pushes")

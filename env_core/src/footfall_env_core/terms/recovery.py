@@ -4,11 +4,14 @@ import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from footfall_env_core.draws import unit, within
 from footfall_env_core.settings import NonNegative, Positive
 from footfall_env_core.state import Env, RobotConstants, Values
 from footfall_env_core.term import role
-from footfall_env_core.vectors import from_axis_angle, multiply, norm, put
+from footfall_env_core.terms.costs import action_rate
+from footfall_env_core.vectors import add, from_axis_angle, multiply, norm, put, rotate, row3, row4
 
 if TYPE_CHECKING:
     from footfall_env_core.scene import Scene
@@ -21,6 +24,20 @@ def fallen_poses(count: int, seed: int) -> Callable[["Scene"], Values]:
         from footfall_env_core.robot_checks.falls import drop
 
         return drop(scene, count, seed)
+
+    return poses
+
+
+def fallen_and_crouched_poses(fallen: int, crouched: int, seed: int) -> Callable[["Scene"], Values]:
+    """A parameter: `fallen_poses`, then a biped's poses from standing down to a deep squat.
+
+    From those it learns the end of getting up before it has found the start.
+    """
+
+    def poses(scene: "Scene") -> Values:
+        from footfall_env_core.robot_checks.falls import crouch, drop
+
+        return np.concatenate([drop(scene, fallen, seed), crouch(scene, crouched)])
 
     return poses
 
@@ -96,6 +113,62 @@ def joint_speed(env: Env, free: Positive) -> float:
     for speed in env.joint_vel:
         total += max(abs(speed) - free, 0.0) ** 2
     return total
+
+
+def base_speed(env: Env, free: Positive, free_spin: Positive) -> float:
+    """max(0, speed - `free`)² + 0.1 * max(0, spin - `free_spin`)² of the base, in m/s and rad/s."""
+    return (
+        max(norm(env.lin_vel_b) - free, 0.0) ** 2
+        + 0.1 * max(norm(env.ang_vel_b) - free_spin, 0.0) ** 2
+    )
+
+
+def head_height(
+    env: Env, body: Values, point: tuple[float, float, float], standing: Positive
+) -> float:
+    """The height of a `point` of one body, as a share of its `standing` height, and at most 1.
+
+    Both heights are from the ground under the base, in m. `head_height` in HoST.
+    """
+    head = add(row3(env.body_pos_w, body[0]), rotate(row4(env.body_quat_w, body[0]), point))
+    return float(min((head[2] - env.body_pos_w[0, 2] + env.base_height) / standing, 1.0))
+
+
+def soles_off_ground(
+    env: Env, robot: RobotConstants, height: Positive = 0.5, up: tuple[float, ...] = (0.0, 0.0, 1.0)
+) -> float:
+    """Σ (1 - cos tilt) / 2 + sole's height / `height` over feet. `up` is as in `costs.foot_tilt`."""
+    total = 0.0
+    for foot in range(len(robot.foot_body)):
+        at, quat = 3 * foot % len(up), row4(env.body_quat_w, robot.foot_body[foot])
+        normal = rotate(quat, (up[at], up[at + 1], up[at + 2]))
+        total += (1 - normal[2]) / 2 + max(env.foot_height[foot], 0.0) / height
+    return total
+
+
+def pose_error_once_up(env: Env, robot: RobotConstants) -> float:
+    """The mean |q - default pose|, in rad, which fades in from half the standing height."""
+    total = 0.0
+    for joint in range(len(env.joint_pos)):
+        total += math.hypot(env.joint_pos[joint] - robot.default_pose[joint], 0.1)
+    return total / len(env.joint_pos) * _risen_past(env, robot, 0.5, 0.83)
+
+
+def joint_speed_once_up(env: Env, robot: RobotConstants) -> float:
+    """The RMS joint speed, in rad/s, which fades in from three quarters of the standing height."""
+    total = 0.0
+    for speed in env.joint_vel:
+        total += speed**2
+    return math.sqrt(total / len(env.joint_vel) + 0.01) * _risen_past(env, robot, 0.75, 0.95)
+
+
+def later_action_rate(env: Env) -> float:
+    """`costs.action_rate`, but for the first step, whose action may hold the pose that it finds."""
+    return action_rate(env) if env.step > 1 else 0.0
+
+
+def _risen_past(env: Env, robot: RobotConstants, low: float, high: float) -> float:
+    return float(min(max((env.base_height / robot.standing_height - low) / (high - low), 0.0), 1.0))
 
 
 def _level(env: Env) -> float:

@@ -20,13 +20,14 @@ def draw_command(
     hold_s: PositiveRange,
     nonzero_chance: tuple[Fraction, Fraction, Fraction] = (1.0, 1.0, 1.0),
     standing_chance: Fraction = 0.0,
+    backward_share: Fraction = 1.0,
 ) -> None:
     """On `step`: draw a command, and hold it for a time uniform in `hold_s`.
 
     It is zero with `standing_chance`. Otherwise each axis is uniform within ±its limit with its
-    `nonzero_chance`, and else zero. The limits are in m/s, m/s and rad/s.
-    `UniformVelocityCommandCfg` in Isaac Lab, without a heading target. The chance for each axis
-    follows mjbatch's Go1 example and MuJoCo Playground's.
+    `nonzero_chance`, and else zero. The limits are in m/s, m/s and rad/s. Backwards, it reaches
+    `backward_share` of the first. `UniformVelocityCommandCfg` in Isaac Lab, without a heading
+    target. The chance for each axis follows mjbatch's Go1 example and MuJoCo Playground's.
     """
     env.command_time_left -= dt
     if env.command_time_left > 0:
@@ -35,7 +36,15 @@ def draw_command(
     standing = unit(env) < standing_chance
     for axis in range(3):
         moves = not standing and unit(env) < nonzero_chance[axis]
-        env.command[axis] = within(env, limits[axis]) if moves else 0.0
+        cut = limits[0] * (1 - backward_share) / 2 if axis == 0 else 0.0
+        env.command[axis] = cut + within(env, limits[axis] - cut) if moves else 0.0
+
+
+@state("command", 3)
+@state("command_time_left")  # With the state of `draw_command`, other terms need no compiling.
+def hold_command(env: Env, command: tuple[float, float, float]) -> None:
+    """On `step`: set the command to this (vx, vy, yaw rate), in m/s and rad/s."""
+    put(env.command, command)
 
 
 @role("command")

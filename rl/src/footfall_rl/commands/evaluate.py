@@ -34,6 +34,7 @@ def _run(argv: Sequence[str]) -> int:
         help="also score it under delay, low friction, payload, weak motors, noise and pushes, "
         "on mujoco by default. It exits with 1 unless the policy is fit for hardware",
     )
+    run_options.add_command(parser, "that every robot holds (default: drawn for each)")
     add("--json", action="store_true", help="print a list, one object per run and engine")
     arguments = parser.parse_intermixed_args(argv)
     paths = [arguments.run, *arguments.others]
@@ -44,7 +45,10 @@ def _run(argv: Sequence[str]) -> int:
 
     from footfall_rl.commands.score_tables import scores_table, side_by_side
     from footfall_rl.runs.checkpoints import find_step
+    from footfall_rl.runs.loading import on_command
 
+    for _, config in runs:
+        on_command(config, arguments.command)
     if arguments.checkpoint is not None:
         for folder, _ in runs:
             find_step(folder.checkpoints, arguments.checkpoint)
@@ -79,7 +83,8 @@ def _score(
     with run_options.opened(folder, config, chosen, arguments.checkpoint) as policy:
         for backend in backends:
             try:
-                results.append(score_run(policy, backend, robust=arguments.robust))
+                options = {"robust": arguments.robust, "command": arguments.command}
+                results.append(score_run(policy, backend, **options))
             except (InputError, RunError) as error:
                 if len(backends) == 1:
                     raise

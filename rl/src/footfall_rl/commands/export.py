@@ -14,6 +14,7 @@ from footfall_env_core.errors import InputError, RunError
 from footfall_env_core.system.outputs import require_replaceable, require_replaceable_folder
 from footfall_rl.commands import run_options
 from footfall_rl.runs.included import INCLUDED
+from footfall_rl.runs.verdicts import describe_verdict
 
 if TYPE_CHECKING:
     from footfall_rl.deploy.export.controllers import Check
@@ -46,7 +47,9 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
         help="default: policy.onnx, the folder unitree or beyondmimic.onnx, in the run's folder",
     )
     add("--clip", metavar="NAME", help="export only this one of the run's clips")
-    add("--allow-falls", action="store_true", help="keep the files if the robot falls in the check")
+    add(
+        "--allow-falls", action="store_true", help="keep the files if the robot falls in the checks"
+    )
     add(
         "--full-stick",
         type=float,
@@ -141,7 +144,7 @@ def _export_controller(
 ) -> _Report:
     from footfall_rl.deploy.export.controllers import export_for_controller
 
-    files, checks, notes = export_for_controller(
+    files, checks, notes, robust = export_for_controller(
         policy, arguments.format, path, arguments.clip, arguments.allow_falls, arguments.full_stick
     )
     report = {"files": list(map(str, files)), "notes": notes, "checks": list(map(_as_json, checks))}
@@ -149,7 +152,8 @@ def _export_controller(
     for controller, its_checks in groupby(checks, lambda check: check.controller):
         lines.append(f"Under the rules of {controller}, on a plane in plain MuJoCo:")
         lines += [line for check in its_checks for line in _describe(check)]
-    return report, lines
+    verdict = describe_verdict("the policy", robust)
+    return report | {"robust": robust}, [*lines, f"By the robust table's required rows, {verdict}"]
 
 
 def _as_json(check: "Check") -> dict[str, Any]:

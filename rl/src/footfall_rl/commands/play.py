@@ -2,7 +2,6 @@
 
 import argparse
 import math
-import warnings
 from collections.abc import Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
@@ -27,13 +26,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     run_options.add_run(parser)
     add = parser.add_argument
     add("--backend", default="mujoco", help="default: %(default)s")
-    add(
-        "--command",
-        type=float,
-        nargs=3,
-        metavar=("FORWARD", "SIDEWAYS", "TURN"),
-        help="in m/s and rad/s (default: 0.6 0 0)",
-    )
+    run_options.add_command(parser, "to start with (default: 0.6 0 0)")
     add("--seed", type=int, default=0, help="chooses the start, and the clip")
     add("--seconds", type=float, default=10.0, help="the video's length (default: 10)")
     showing.add_flags(parser)
@@ -56,23 +49,16 @@ def _run(argv: Sequence[str]) -> int:
     with run_options.opened(folder, config, arguments.backend, arguments.checkpoint) as policy:
         from footfall_rl.playback.player import Player
         from footfall_rl.playback.visuals import drawn_spec
+        from footfall_rl.runs.loading import warn_if_untrained
 
         with closing(Player(policy, policy.task, arguments.backend, arguments.seed)) as player:
-            first = map(min, _FIRST_COMMAND, player.command_limits or _FIRST_COMMAND)
-            player.command[:] = arguments.command or tuple(first)
-            _warn_if_untrained(arguments.command or (), player.command_limits or ())
+            if (ranges := player.command_ranges) is not None:
+                player.command[:] = arguments.command or ranges[:, 1].clip(max=_FIRST_COMMAND)
+                effect = "A video obeys it, and the viewer's sliders stop at those limits."
+                warn_if_untrained(player.command, ranges, effect)
             spec = drawn_spec(player.env.scene, config.env.robot, arguments.meshes)
             (_record if arguments.video else _serve)(player, spec, arguments)
     return 0
-
-
-def _warn_if_untrained(command: Sequence[float], limits: Sequence[float]) -> None:
-    if any(abs(asked) > limit for asked, limit in zip(command, limits, strict=False)):
-        warnings.warn(
-            f"--command goes beyond the {' '.join(f'±{limit:g}' for limit in limits)} that this "
-            "policy trained on. A video obeys it, and the viewer's sliders stop at those limits.",
-            stacklevel=2,
-        )
 
 
 def _record(player: "Player", spec: Any, arguments: argparse.Namespace) -> None:

@@ -28,7 +28,7 @@ def add_run(parser: Parser, *, with_terrain: bool = True) -> None:
     add(
         "--threads",
         type=int,
-        help="the most busy threads (default: as the run trained). play and export need only one",
+        help="the most busy threads (default: as the run trained). play needs only one",
     )
     add(
         "--checkpoint",
@@ -45,6 +45,16 @@ def add_run(parser: Parser, *, with_terrain: bool = True) -> None:
         )
     add("--motion", nargs="+", metavar="PATH", help="clips, or folders, in place of the run's own")
     clip_options.add_flags(parser)
+
+
+def add_command(parser: Parser, purpose: str) -> None:
+    parser.add_argument(
+        "--command",
+        type=float,
+        nargs=3,
+        metavar=("FORWARD", "SIDEWAYS", "TURN"),
+        help=f"the command, in m/s and rad/s, {purpose}",
+    )
 
 
 def read_run(arguments: argparse.Namespace) -> tuple["RunFolder", "RunSpec"]:

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 from footfall_console.formatting import table
+from footfall_rl.runs.verdicts import describe_verdict, marked
 
 Scores = Mapping[str, Any]
 
@@ -16,6 +17,7 @@ def scores_table(results: Sequence[Scores]) -> str:
     scores, failures, clips, notes, robustness = [], [], [], [], []
     for result in results:
         engine = {name: result[name] for name in ("backend", "terrain") if name in result}
+        engine |= _held_command(result)
         for label, part in _parts(result):
             scores.append(engine | label | _plain(part))
             if isinstance(causes := part.get("failures"), dict):
@@ -29,7 +31,9 @@ def scores_table(results: Sequence[Scores]) -> str:
         if isinstance(robust := result.get("robust"), dict):
             conditions, ground = robust["conditions"].items(), {"terrain": result["terrain"]}
             robustness += [
-                _table([{"condition": name} | row | ground for name, row in conditions]),
+                _table(
+                    [{"condition": name} | _with_marks(row) | ground for name, row in conditions]
+                ),
                 _table([engine | robust["effort"]]),
                 _verdict("the policy", result),
             ]
@@ -85,13 +89,14 @@ def _clips_note(clips: Sequence[Scores], labels: Scores) -> str:
 
 def _rows(result: Scores) -> Iterator[tuple[tuple[str, str], Any]]:
     """Each value, by its table and its row. Under the conditions, each score has a table."""
-    yield from ((("score", name), value) for name, value in _plain(result).items() if name != "run")
+    scores = _plain(result) | _held_command(result)
+    yield from ((("score", name), value) for name, value in scores.items() if name != "run")
     if isinstance(held_out := result.get("held_out"), dict):
         yield from ((("held out", name), value) for name, value in _plain(held_out).items())
     if isinstance(robust := result.get("robust"), dict):
         yield from ((("score", name), value) for name, value in robust["effort"].items())
         conditions = robust["conditions"]
-        for name in (name for name in conditions["nominal"] if name != "required"):
+        for name in (name for name in _plain(conditions["nominal"]) if name != "required"):
             yield from (((name, condition), row[name]) for condition, row in conditions.items())
 
 
@@ -104,15 +109,18 @@ def _summary(values: Sequence[Any]) -> str:
 
 
 def _verdict(subject: str, result: Scores) -> str:
-    robust, where = result["robust"], f"On {result['backend']}, with terrain {result['terrain']}"
-    untested = "; and ".join(robust["untested"])
-    if robust["fit_for_hardware"] is None:
-        return f"{where}, whether {subject} is fit for hardware is unknown: {untested}."
-    if robust["fit_for_hardware"]:
-        return f"{where}, {subject} is fit for hardware, as far as simulation can tell."
-    failed = "; ".join(robust["failed"])
-    verdict = f"{where}, {subject} is not fit for hardware. It fails: {failed}."
-    return f"{verdict} Also, {untested}." if untested else verdict
+    where = f"On {result['backend']}, with terrain {result['terrain']}"
+    return f"{where}, {describe_verdict(subject, result['robust'])}"
+
+
+def _with_marks(row: Scores) -> dict[str, Any]:
+    """A condition's plain values, with the bound beside each score that misses one."""
+    return _plain(row) | {name: marked(row, name) for name in row["missed"]}
+
+
+def _held_command(result: Scores) -> dict[str, str]:
+    command = result.get("command")
+    return {"command": " ".join(f"{v:g}" for v in command)} if isinstance(command, list) else {}
 
 
 def _plain(result: Scores) -> dict[str, Any]:

@@ -50,6 +50,9 @@ def _run(argv: Sequence[str]) -> int:
     parser.add_argument(
         "--held-out", nargs="+", metavar="PATH", help="clips to keep out of training, and to score"
     )
+    parser.add_argument(
+        "--style", nargs="+", metavar="PATH", help="clips whose gait a walking task should take"
+    )
     clip_options.add_flags(parser)
     parser.add_argument("--run-dir", type=Path, help="a new or empty folder (default: in runs/)")
     parser.add_argument("--config", type=Path, metavar="FILE.toml", help="settings from a file")
@@ -79,6 +82,7 @@ def _run(argv: Sequence[str]) -> int:
 
     names = ("init", "teacher", "allow_mismatch", *(flag.replace("-", "_") for flag in _FLAGS))
     flags = {name: getattr(arguments, name) for name in names} | {
+        "style": arguments.style,
         "env.robot": arguments.robot,
         "env.motion.files": arguments.motion,
         "env.motion.held_out": arguments.held_out,

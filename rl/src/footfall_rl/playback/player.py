@@ -11,7 +11,8 @@ from footfall_env_core.backend import ContactForces, ContactSensor
 from footfall_env_core.batch import Batch
 from footfall_env_core.env.array_env import ArrayEnv
 from footfall_env_core.task import Task
-from footfall_env_core.term import Hook, with_role
+from footfall_env_core.task.commands import command_ranges
+from footfall_env_core.term import Hook
 from footfall_rl.runs.policy import Policy, TrainedPolicy
 
 _ENDLESS_S = 1e6
@@ -66,10 +67,7 @@ class Player:
     """Runs a policy in one env as evaluation does, but without a time limit."""
 
     def __init__(self, policy: TrainedPolicy, task: Task, backend: str, seed: int) -> None:
-        commands = list(with_role(task.events, "draws_command").values())
-        # The ranges that were trained on: forward, sideways and yaw rate.
-        self.command_limits = commands[-1].parameters["limits"] if commands else None
-        self.command = np.zeros(3)
+        self.command, trained = np.zeros(3), task
         task = task.for_evaluation() if task.evaluation else copy.deepcopy(task)
         task.episode_s = _ENDLESS_S
         self._sensors: Sensors | None = None
@@ -81,6 +79,7 @@ class Player:
 
         task.hooks["footfall_play"] = Hook(read_sensors)
         self.env = policy.config.make_env(task, backend, seed=seed)
+        self.command_ranges = command_ranges(trained, self.env.scene)
         self.policy = Policy(policy.actor(self.env.spec), self.env.spec)
         self._data = mujoco.MjData(self.env.scene.model)
         self.falls, self.time_s = 0, 0.0
@@ -106,7 +105,7 @@ class Player:
     @property
     def commanded_velocity(self) -> NDArray[np.float64] | None:
         """`command`, or the task's own if it cannot be steered. None if it commands no velocity."""
-        if self.command_limits is not None:
+        if self.command_ranges is not None:
             return self.command
         records = self.env.records
         if "command" in records.names and records["command"].shape == (1, 3):
@@ -134,7 +133,7 @@ class Player:
         self.env.records["push_w"][0, :2] = _PUSH_SPEED * np.cos([heading, heading - np.pi / 2])
 
     def step(self) -> None:
-        if self.command_limits is not None:
+        if self.command_ranges is not None:
             self.env.records["command"][0] = self.command
         result = self.env.step(self.policy(self._obs))
         self.policy.reset(result.terminated | result.truncated)

@@ -23,10 +23,10 @@ class Viewer(Stage):
         # The browser's events arrive on other threads, and the env belongs to this one.
         self._requests: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         gui = self.server.gui
-        axes = zip(_AXES, player.command_limits or (), player.command, strict=False)
+        ranges = [] if player.command_ranges is None else player.command_ranges.tolist()
         self.sliders = [
-            gui.add_slider(axis, -limit, limit, 0.05, float(np.clip(start, -limit, limit)))
-            for axis, limit, start in axes
+            gui.add_slider(axis, low, high, 0.05, float(np.clip(start, low, high)))
+            for axis, (low, high), start in zip(_AXES, ranges, player.command, strict=False)
         ]
         self._falls = gui.add_number("falls", 0, disabled=True)
         self.paused = gui.add_checkbox("paused", False)

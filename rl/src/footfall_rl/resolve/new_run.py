@@ -1,5 +1,6 @@
 """Layers a new run's settings, and takes the snapshot that it starts from."""
 
+import copy
 import warnings
 from contextlib import ExitStack
 from dataclasses import replace
@@ -9,7 +10,9 @@ from typing import Any
 from footfall_env_core import registry, settings
 from footfall_env_core.env.assets import Assets
 from footfall_env_core.errors import InputError, listed, unknown_name
+from footfall_env_core.motion.clip_options import ClipOptions
 from footfall_env_core.task.overrides import implied_settings, mark_inherited_dt
+from footfall_env_core.tasks.style import add_style
 from footfall_rl.algorithms import algorithm_names, load_preset
 from footfall_rl.algorithms.definition import GradientSettings
 from footfall_rl.resolve.choices import FALLBACK
@@ -39,7 +42,8 @@ class NewRun(ExitStack):
         if "task" not in values:
             tasks = ", ".join(registry.names(registry.TASKS))
             raise InputError(f"name a task to train, or a run to --resume. Tasks: {tasks}.")
-        if request.repeated and request.task is None:
+        is_repeat = bool(request.repeated and request.task is None)
+        if request.repeated and is_repeat:
             self._task, self._snapshot = capture_run(request.repeated.path.absolute())
             self._repeat(request.repeated, in_file, flags)
         else:
@@ -50,6 +54,8 @@ class NewRun(ExitStack):
             self.layers.insert(0, stored.earlier_layer(learner)._replace(is_users=True))
         if is_set(values, "init") and "algo" not in values:
             self._inherit_algorithm(RunFolder(Path(values["init"])))
+        if is_set(flags.values, "style") or (is_set(values, "style") and not is_repeat):
+            self._add_style(is_repeat)
         check_recipes(self._task, self._algo())
 
     def layered(self) -> RunSpec:
@@ -137,10 +143,36 @@ class NewRun(ExitStack):
     def _algo(self) -> str | None:
         return self._copies.get("algo", merged(self.layers).get("algo"))
 
+    def _add_style(self, is_repeat: bool) -> None:
+        """Fit the task to the clips of `style`, which take the flags for reading clips."""
+        values, options = merged(self.layers), ClipOptions()
+        if not (files := settings.convert("style", values["style"], tuple[str, ...])):
+            return
+        if is_repeat:
+            raise InputError("a repeated run keeps its style. For another, name the task instead.")
+        reading = values.keys() & settings.flatten(options, "env.motion.").keys()
+        settings.override(options, {name: values[name] for name in reading}, "env.motion.")
+        self.layers = [layer.without(reading) for layer in self.layers]
+        self._task = copy.deepcopy(self._task)  # It may be the caller's own.
+        self._task.robot = str(values.get("env.robot", self._task.robot))
+        cycle = add_style(self._task, files, options)
+        self._snapshot.describe_again(self._task)
+        self._note = (
+            f"The style is the average of {cycle.strides} strides, at {cycle.speed:.2f} m/s: "
+            f"{120 * cycle.frequency_hz:.0f} steps a minute, of "
+            f"{cycle.speed / cycle.frequency_hz / 2:.2f} m."
+        )
+        if cycle.unused:
+            warnings.warn(
+                f"--style leaves out {listed(cycle.unused, 10)}: no straight stride there is like "
+                "those of the commonest gait.",
+                stacklevel=2,
+            )
+
     def _inherit_algorithm(self, source: RunFolder) -> None:
         self.layers.insert(0, Layer("the --init run", {"algo": source.trusted_settings()["algo"]}))
-        if copy := stored.snapshot_paths(source.path, has_teacher=False).get("algo"):
-            self._copies["algo"] = copy
+        if own := stored.snapshot_paths(source.path, has_teacher=False).get("algo"):
+            self._copies["algo"] = own
 
     def _repeat(self, folder: RunFolder, in_file: Layer, flags: Layer) -> None:
         """Use another run's own copies, except for those that the flags replace."""

@@ -9,12 +9,13 @@ import numpy as np
 from footfall_env_core.env.array_env import ArrayEnv
 from footfall_env_core.physics import Terrain
 from footfall_env_core.system.progress import phase
-from footfall_env_core.task import Evaluation, Task
+from footfall_env_core.task import Task
 from footfall_env_core.task.checks import check_deadlines
 from footfall_env_core.tasks.rough import course
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.nn.memory import Actor
-from footfall_rl.runs.outcomes import ClipProgress, Failures, Flags
+from footfall_rl.runs.footfalls import Footfalls
+from footfall_rl.runs.outcomes import ClipProgress, Failures, Flags, Means
 from footfall_rl.runs.policy import Policy
 from footfall_rl.spec import RunSpec
 
@@ -45,14 +46,21 @@ def score_episodes(
     env: ArrayEnv, policy: Policy, after_step: AfterStep = lambda *_: None
 ) -> dict[str, Any]:
     """Run one episode in each env, counting its errors up to the step at which it falls."""
+    return run_episodes(env, policy, after_step)[0]
+
+
+def run_episodes(
+    env: ArrayEnv, policy: Policy, after_step: AfterStep
+) -> tuple[dict[str, Any], dict[str, Means]]:
+    """The scores of `score_episodes`, and each metric env by env."""
     rules = env.task.evaluation
     assert rules is not None
     check_deadlines(rules)
     obs = env.reset()
     playing, fallen = np.ones(env.num_envs, bool), np.zeros(env.num_envs, bool)
-    returns, totals, samples = np.zeros(env.num_envs), dict.fromkeys(rules.metrics, 0.0), 0
-    failures = Failures(env)
-    progress = ClipProgress(env) if env.motion and "frame" in env.records.names else None
+    returns, means = np.zeros(env.num_envs), {name: Means(env.num_envs) for name in rules.metrics}
+    failures, footfalls = Failures(env), Footfalls(env) if Footfalls.apply_to(env) else None
+    progress = ClipProgress(env, means) if env.motion and "frame" in env.records.names else None
     for step in range(env.spec.max_episode_steps):
         env.score_only(playing)  # A library's longest clip may be many times as long as most.
         result = env.step(policy(obs))
@@ -61,13 +69,15 @@ def score_episodes(
         returns += result.reward * playing
         # An env that diverged has no errors to give, only a fall.
         counted = playing & ~env.diverged & (step >= round(rules.settle_s / env.spec.control_dt))
-        samples += int(counted.sum())
-        for name in totals:
-            totals[name] += float(values[f"metric/{name}"][counted].sum())
-        after_step(step, counted & ~result.terminated & ~result.truncated)
+        for name, mean in means.items():
+            mean.add(values[f"metric/{name}"], counted)
+        goes_on = counted & ~result.terminated & ~result.truncated
+        after_step(step, goes_on)
+        if footfalls is not None:
+            footfalls.record(goes_on)
         failures.record(step, playing & result.terminated, values)
         if progress is not None:
-            progress.record(playing & ~result.terminated, counted, values)
+            progress.record(playing & ~result.terminated, counted)
         fallen |= playing & result.terminated
         playing &= ~fallen & (values.get("metric/completed", 0) == 0)
         if not playing.any():
@@ -81,12 +91,14 @@ def score_episodes(
         scores["success_rate"] = float(np.mean(~fallen))
     if rules.completion is not None:
         scores["completion_rate"] = float(np.mean(~playing & ~fallen))
-    scores |= {name: total / samples if samples else None for name, total in totals.items()}
+    scores |= {name: mean.over() for name, mean in means.items()}
+    if footfalls is not None:
+        scores |= {name: value for name, value in footfalls.scores().items() if name not in scores}
     if rules.limits or rules.minimums:
-        scores[rules.verdict] = _earns_verdict(rules, scores)
+        scores[rules.verdict] = not missed_bounds(scores, rules.limits, rules.minimums)
     outcomes = (progress.scores(fallen) if progress else {}) | {"failures": failures.scores()}
     # A task's own metric keeps its name, even if one of these has it too.
-    return scores | {name: value for name, value in outcomes.items() if name not in scores}
+    return scores | {name: value for name, value in outcomes.items() if name not in scores}, means
 
 
 def name_ground(terrain: Terrain) -> str:
@@ -96,11 +108,14 @@ def name_ground(terrain: Terrain) -> str:
     return "rough" if terrain == course() else ",".join(terrain.kinds) or "flat"
 
 
-def _earns_verdict(rules: Evaluation, scores: Mapping[str, Any]) -> bool:
-    if any(scores[name] is None for name in (*rules.limits, *rules.minimums)):
-        return False
-    is_within = all(scores[name] <= most for name, most in rules.limits.items())
-    return is_within and all(scores[name] >= least for name, least in rules.minimums.items())
+def missed_bounds(
+    scores: Mapping[str, Any], limits: Mapping[str, float], minimums: Mapping[str, float]
+) -> dict[str, float]:
+    """The bounds that these scores miss, by name. A score of None misses any."""
+    over = {n: most for n, most in limits.items() if scores[n] is None or not scores[n] <= most}
+    return over | {
+        n: low for n, low in minimums.items() if scores[n] is None or not scores[n] >= low
+    }
 
 
 def make_scoring_env(task: Task, config: RunSpec, backend: str) -> ArrayEnv:

@@ -1,17 +1,25 @@
 """Loads a trained run for scoring, playing or exporting. Choosing how needs no torch."""
 
 import copy
+import math
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from footfall_env_core import registry
 from footfall_env_core.errors import InputError, unknown_name
 from footfall_env_core.motion.clip_options import ClipOptions
 from footfall_env_core.physics import Terrain
 from footfall_env_core.settings import flatten
+from footfall_env_core.state import Values
+from footfall_env_core.task.commands import command_ranges
 from footfall_env_core.tasks.rough import course
+from footfall_env_core.term import Event, with_role
+from footfall_env_core.terms import velocity
 from footfall_rl.machine.torch_loading import torch_state_kept
 from footfall_rl.runs.folder import RunFolder
 from footfall_rl.spec import Layer, RunSpec
@@ -55,6 +63,31 @@ def on_clips(config: RunSpec, files: Sequence[str] | None, options: Mapping[str,
     return config.changed(Layer("a flag", {f"env.motion.{k}": v for k, v in values.items()}))
 
 
+def on_command(config: RunSpec, command: Sequence[float] | None) -> RunSpec:
+    """The run, scored with every robot holding this command."""
+    if command is None:
+        return config
+    if len(command) != 3 or not all(map(math.isfinite, command)):
+        raise InputError("--command takes three finite numbers.")
+    task, held = copy.deepcopy(config.env), tuple(map(float, command))
+    if not (drawing := with_role(task.for_evaluation().events, "draws_command")):
+        raise InputError(f"{config.task} takes no commands, so leave out --command.")
+    assert task.evaluation is not None
+    for name in drawing:
+        task.evaluation.events[name] = Event(velocity.hold_command, on="step", command=held)
+    return replace(config, env=task)
+
+
+def warn_if_untrained(command: Values, ranges: Values, effect: str) -> None:
+    """Warn of a command outside the (3, 2) ranges that a policy trained on."""
+    if (np.abs(command - command.clip(*ranges.T)) > 1e-6).any():
+        words = (f"±{high:g}" if low == -high else f"{low:g}..{high:g}" for low, high in ranges)
+        warnings.warn(
+            f"--command goes beyond the {' '.join(words)} that this policy trained on. {effect}",
+            stacklevel=2,
+        )
+
+
 def choose_scoring_backend(config: RunSpec, backend: str | None, *, robust: bool = False) -> str:
     chosen = backend or ("mujoco" if robust else config.scoring_backend)
     registry.require_backend(chosen, config.engine_options(chosen))
@@ -75,14 +108,28 @@ def open_policy(
         yield TrainedPolicy.of_checkpoint(folder, config, checkpoint)
 
 
-def score_run(policy: "TrainedPolicy", backend: str, *, robust: bool = False) -> dict[str, Any]:
+def score_run(
+    policy: "TrainedPolicy",
+    backend: str,
+    *,
+    robust: bool = False,
+    command: Sequence[float] | None = None,
+) -> dict[str, Any]:
+    """Score the policy on its task's evaluation, or with every robot holding `command`."""
     from footfall_rl.runs.evaluation import score_policy
 
-    scores = score_policy(policy.config, backend, policy.actor)
+    config, held = on_command(policy.config, command), {}
+    if command is not None:
+        held["command"] = list(map(float, command))
+        ranges = command_ranges(policy.task, config.assets.scene(config.env.for_evaluation()))
+        if ranges is not None:
+            warn_if_untrained(np.array(command), ranges, "It is scored there all the same.")
+    scores = score_policy(config, backend, policy.actor)
     # A task's own metric keeps its name.
-    scores.setdefault("checkpoint", policy.env_steps)
+    for name, value in {"checkpoint": policy.env_steps, **held}.items():
+        scores.setdefault(name, value)
     if robust:
         from footfall_rl.runs.robustness import score_robustness
 
-        scores["robust"] = score_robustness(policy.config, backend, policy.actor)
+        scores["robust"] = score_robustness(config, backend, policy.actor)
     return scores

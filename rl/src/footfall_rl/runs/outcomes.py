@@ -50,9 +50,9 @@ class Failures:
 class ClipProgress:
     """Follows each env along the clip that it was reset to."""
 
-    def __init__(self, env: ArrayEnv) -> None:
+    def __init__(self, env: ArrayEnv, metrics: Mapping[str, "Means"]) -> None:
+        """`metrics` are the evaluation's, which the caller keeps up."""
         assert env.motion is not None
-        assert env.task.evaluation is not None
         self._motion, self._frame, self._qpos = (
             env.motion,
             env.records["frame"],
@@ -65,22 +65,20 @@ class ClipProgress:
         self._steps = np.zeros(env.num_envs)
         self._visits = np.zeros(len(env.motion.reference.qpos))
         self._lifts = list(with_role(env.task.metrics, "foot_lift"))
-        self._metrics = [name for name in env.task.evaluation.metrics if name not in self._lifts]
-        self._means = {name: _Means(env.num_envs) for name in (*self._metrics, *_ERRORS)}
+        # A task's own metric keeps its name.
+        self._errors = {name: Means(env.num_envs) for name in _ERRORS if name not in metrics}
+        self._means = {n: m for n, m in metrics.items() if n not in self._lifts} | self._errors
 
-    def record(self, survived: Flags, counted: Flags, values: Mapping[str, NDArray[Any]]) -> None:
-        """`counted` is the envs whose metrics count at this step, and `values` their terms'."""
+    def record(self, survived: Flags, counted: Flags) -> None:
+        """`counted` is the envs whose metrics count at this step."""
         self._steps += survived
         np.add.at(self._visits, self._aimed_at[counted], 1)
-        for name in self._metrics:
-            self._means[name].add(values[f"metric/{name}"], counted)
         reference = self._motion.reference
         # A robot that fell, or came to its clip's end, has been put somewhere else by now.
         is_in_place = counted & survived & (self._aimed_at < reference.last_frame[self._aimed_at])
         gaps = self._qpos - reference.qpos[self._aimed_at]
-        for name, error in _ERRORS.items():
-            if name not in self._metrics:  # A task's own metric keeps its name.
-                self._means[name].add(error(gaps), is_in_place)
+        for name, means in self._errors.items():
+            means.add(_ERRORS[name](gaps), is_in_place)
         self._aimed_at = self._frame.copy()
 
     def scores(self, fallen: Flags) -> dict[str, Any]:
@@ -105,14 +103,14 @@ class ClipProgress:
             by_clip.append(row | {name: errors[name] for name in errors if name not in row})
         return {
             **{f"clip_{name}": lift for name in self._lifts},
-            **{name: self._means[name].over(np.ones_like(fallen)) for name in _ERRORS},
+            **{name: means.over() for name, means in self._errors.items()},
             "coverage": float(coverage.mean()),
             "reference": describe_reference(clips),
             "clips": by_clip,
         }
 
 
-class _Means:
+class Means:
     """One value's sum and count of steps, in each env."""
 
     def __init__(self, num_envs: int) -> None:
@@ -122,6 +120,12 @@ class _Means:
         self._totals += np.where(envs, values, 0)
         self._counts += envs
 
-    def over(self, envs: Flags) -> float | None:
+    def over(self, envs: Flags | slice = slice(None)) -> float | None:
         count = self._counts[envs].sum()
         return float(self._totals[envs].sum() / count) if count else None
+
+    def standard_error(self) -> float:
+        """How far the mean over all envs may be from that of many more, by the envs' spread."""
+        has_steps = self._counts > 0
+        each = self._totals[has_steps] / self._counts[has_steps]
+        return float(each.std(ddof=1) / np.sqrt(len(each))) if len(each) > 1 else np.inf

@@ -1,18 +1,21 @@
 """The single model, with its clip inside, that BeyondMimic's controller and RoboJuDo load."""
 
+import json
 import math
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+import onnx
 import torch
 from torch import Tensor, nn
 
 from footfall_env_core.errors import InputError, UnsupportedError, listed
 from footfall_env_core.state import Values
 from footfall_rl.deploy.export.graph import ControllerGraph
-from footfall_rl.deploy.export.interface import SIGNATURE, Interface
+from footfall_rl.deploy.export.interface import SIGNATURE, VERDICT_KEY, Interface
 from footfall_rl.deploy.export.onnx_model import to_onnx
 from footfall_rl.deploy.readers.beyondmimic import BeyondMimicController
 from footfall_rl.deploy.readers.robot import Reader
@@ -77,6 +80,13 @@ def build(interface: Interface, clips: Sequence[str]) -> bytes:
         metadata | {"run_path": f"{SIGNATURE}: {interface.origin}"},
         for_controller=True,
     )
+
+
+def with_verdict(model: bytes, verdict: Mapping[str, Any]) -> bytes:
+    """The model, with the verdict of the robust table added to its metadata, as JSON."""
+    parsed = onnx.load_from_string(model)
+    parsed.metadata_props.add(key=VERDICT_KEY, value=json.dumps(verdict))
+    return bytes(parsed.SerializeToString())
 
 
 def readers(path: Path, clip: str | None) -> dict[str, Reader]:

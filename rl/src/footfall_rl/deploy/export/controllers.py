@@ -2,13 +2,15 @@
 
 import copy
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from footfall_env_core.clips.clip import Clip
 from footfall_env_core.clips.from_standing import blend_with_standing
 from footfall_env_core.clips.poser import Poser
 from footfall_env_core.errors import InputError, RunError, UnsupportedError, unknown_name
@@ -16,12 +18,16 @@ from footfall_env_core.motion.clip_options import ClipOptions
 from footfall_env_core.settings import flatten, override
 from footfall_env_core.system.outputs import write_output, write_output_folder
 from footfall_env_core.system.progress import phase
+from footfall_env_core.task import Task
+from footfall_env_core.task.commands import command_ranges
+from footfall_env_core.term import with_role
 from footfall_rl.deploy.export import beyondmimic, unitree
 from footfall_rl.deploy.export.check import Releases, Trial, release_stick, run_trial
 from footfall_rl.deploy.export.interface import Interface, overshoot_notes
 from footfall_rl.deploy.export.replay import Replay
 from footfall_rl.deploy.export.stick import Stick, choose_stick
 from footfall_rl.runs.policy import TrainedPolicy
+from footfall_rl.runs.robustness import score_robustness
 from footfall_rl.runs.snapshot.stored import write_files
 
 
@@ -35,6 +41,7 @@ class Export(NamedTuple):
     files: list[Path]
     checks: list[Check]
     notes: list[str]
+    robust: dict[str, Any]  # the required rows of the robust table, and their verdict
 
 
 def export_for_controller(
@@ -63,6 +70,12 @@ def export_for_controller(
                     checks.append(Check(controller, trial, releases))
                     if not allow_falls:
                         _refuse_falls(checks[-1], bool(name and blended[name]))
+            exported = _as_exported(interface, clips, stick, Path(scratch, "exported"))
+        robust = _score_required_rows(policy, exported, allow_falls)
+    if isinstance(content, bytes):
+        content = beyondmimic.with_verdict(content, robust)
+    else:
+        content = unitree.with_verdict(content, robust)
     notes = [f"This is {interface.origin}.", *unitree.stick_notes(interface, stick)]
     notes += [f"To {name}, the export {blended[name]}" for name in clips if blended[name]]
     notes += overshoot_notes(interface, np.concatenate([each.trial.targets for each in checks]))
@@ -75,7 +88,7 @@ def export_for_controller(
     if earlier:
         notes.append("It replaced an earlier export.")
     notes += [f"Removed {file}, which was part of that." for file in earlier if file not in files]
-    return Export(files, checks, notes)
+    return Export(files, checks, notes, robust)
 
 
 def _build(
@@ -107,11 +120,54 @@ def _replay_from_standing(policy: TrainedPolicy, scratch: Path) -> tuple[Replay,
     if not any(blends):
         return replay, blends
     replay.env.close()
-    write_files(scratch, {f"{i:05d}-{c.name}.npz": c.to_npz() for i, c in enumerate(clips)})
-    task = copy.deepcopy(policy.task)
-    override(task.motion, flatten(ClipOptions()) | {"files": [str(scratch)], "repair": False})
     with warnings.catch_warnings(action="ignore"):  # The first replay has given them.
-        return Replay(policy.config, task), blends
+        return Replay(policy.config, _with_clips(policy.task, clips, scratch)), blends
+
+
+def _with_clips(task: Task, clips: Sequence[Clip], scratch: Path) -> Task:
+    """A copy of the task that tracks just these clips, as they are."""
+    write_files(scratch, {f"{i:05d}-{c.name}.npz": c.to_npz() for i, c in enumerate(clips)})
+    task = copy.deepcopy(task)
+    files = {"files": [str(scratch)], "held_out": [], "repair": False}
+    override(task.motion, flatten(ClipOptions()) | files)
+    return task
+
+
+def _as_exported(
+    interface: Interface, names: list[str], stick: Stick | None, scratch: Path
+) -> Task:
+    """The run's task, scored only on the exported clips, or on commands that the stick gives."""
+    task = interface.policy.config.env
+    if interface.motion is not None:
+        clips = dict(zip(interface.clips, interface.motion.clips, strict=True))
+        return _with_clips(task, [clips[name] for name in names], scratch)
+    task, scored = copy.deepcopy(task), task.for_evaluation()
+    if stick is not None and (ranges := command_ranges(scored, interface.scene)) is not None:
+        assert task.evaluation is not None
+        limits, backward = np.minimum(ranges[:, 1], stick.full), -ranges[0, 0]
+        for name, event in with_role(scored.events, "draws_command").items():
+            event.parameters["limits"] = tuple(limits.tolist())
+            if "backward_share" in event.parameters and limits[0]:
+                event.parameters["backward_share"] = float(min(backward / limits[0], 1.0))
+            task.evaluation.events[name] = event
+    return task
+
+
+def _score_required_rows(policy: TrainedPolicy, task: Task, allow_falls: bool) -> dict[str, Any]:
+    def refuse_falls(condition: str, row: Mapping[str, Any]) -> None:
+        if "fall_rate" in row["missed"] and not allow_falls:
+            raise RunError(
+                f"the files match the trained policy, but {row['fall_rate']:.1%} of robots fell "
+                f"under the condition {condition!r}, where {row['missed']['fall_rate']:.0%} may. "
+                "Nothing was written. Train it for a real robot, as docs/robustness.md says, or "
+                "pass --allow-falls."
+            )
+
+    config = replace(policy.config, env=task)
+    with warnings.catch_warnings(action="ignore"):  # The replay has given them.
+        return score_robustness(
+            config, "mujoco", policy.actor, required_only=True, after_row=refuse_falls
+        )
 
 
 def _refuse_falls(check: Check, is_blended: bool) -> None:

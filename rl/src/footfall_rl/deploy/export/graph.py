@@ -169,7 +169,7 @@ def _obstacles(interface: Interface, terms: Mapping[str, str], *, knows_frame: b
             reasons.append(f"the format has nothing from which to make the observation {name!r}")
         elif "phase" in signals and interface.clock is None:
             reasons.append(f"the observation {name!r} has no event in the role `advances_clock`")
-        elif signals & {"phase", "command"} and interface.command_limits is None:
+        elif signals & {"phase", "command"} and interface.command_ranges is None:
             reasons.append(f"the observation {name!r} has no `draws_command` event with 3 limits")
         elif term.role == "last_action" and interface.lead_s is not None:
             reasons.append(

@@ -9,10 +9,12 @@ import numpy as np
 
 from footfall_env_core.env.array_env import ArrayEnv
 from footfall_env_core.state import Values, robot_constants
+from footfall_env_core.task.commands import command_ranges
 from footfall_env_core.term import enabled, with_role
 from footfall_rl.runs.policy import TrainedPolicy
 
 SIGNATURE = "Written by footfall export"
+VERDICT_KEY = "footfall_robustness"
 _ROUNDING = 1e-4  # rad
 
 
@@ -52,12 +54,9 @@ class Interface:
         return Clock(found["frequency_hz"], found["braking_cycles"]) if found else None
 
     @property
-    def command_limits(self) -> Values | None:
-        """The largest (vx, vy, yaw rate) that training reached."""
-        found = self._parameters("draws_command")
-        limits = found.get("limits", ())
-        limits = np.array(limits(self.scene) if callable(limits) else limits, float)
-        return limits if limits.shape == (3,) else None
+    def command_ranges(self) -> Values | None:
+        """(3, 2): the least and the greatest (vx, vy, yaw rate) that training reached."""
+        return command_ranges(self.policy.task, self.scene)
 
     @property
     def lead_s(self) -> float | None:

@@ -18,20 +18,22 @@ _USUAL_FULL = 1.0  # m/s and rad/s, as in Unitree's own policies
 
 
 class Stick(NamedTuple):
-    """The controller clamps the stick to ±`reach`, and multiplies it by `scale`."""
+    """The controller clamps the stick to `ranges`, and multiplies it by `scale`."""
 
     full: Values  # the command at full stick: forward, sideways and turning
+    least: Values  # the same, with the stick the other way
 
     @property
     def scale(self) -> Values:
         return np.maximum(self.full, 1.0)
 
     @property
-    def reach(self) -> Values:
-        return np.minimum(self.full, 1.0)
+    def ranges(self) -> Values:
+        """(3, 2): the least and the greatest positions that count."""
+        return np.asarray(np.c_[self.least, self.full] / self.scale[:, None])
 
     def command(self, position: Values) -> Values:
-        clamped = np.clip(position, -self.reach, self.reach)
+        clamped = np.clip(position, *self.ranges.T)
         return np.asarray(clamped * self.scale * (np.linalg.norm(clamped) >= DEAD_ZONE))
 
     def outside_dead_zone(self, commands: Tensor) -> Tensor:
@@ -43,16 +45,16 @@ class Stick(NamedTuple):
 def choose_stick(interface: Interface, asked: Sequence[float] | None) -> Stick | None:
     """The stick for the user's --full-stick, or None for a policy that no stick steers."""
     is_steered = any(with_role(interface.observations, role) for role in ("command", "clock"))
-    if not is_steered or (limits := interface.command_limits) is None:
+    if not is_steered or (ranges := interface.command_ranges) is None:
         if asked is not None:
             raise InputError("this policy takes no commands, so leave out --full-stick.")
         return None
-    if asked is None:
-        return Stick(np.minimum(limits, _USUAL_FULL))
-    if not all(0 <= value <= limit + 1e-6 for value, limit in zip(asked, limits, strict=True)):
+    least, limits = ranges.T
+    full = np.minimum(limits, _USUAL_FULL) if asked is None else np.array(asked, float)
+    if not np.all((full >= 0) & (full <= limits + 1e-6)):
         reached = as_words(limits)
         raise InputError(f"--full-stick must lie between 0 and what training reached: {reached}.")
-    return Stick(np.array(asked, float))
+    return Stick(full, np.maximum(least, -full))
 
 
 def as_words(command: Values) -> str:

@@ -1,7 +1,7 @@
 """The policy folder that the controllers of unitree_rl_mjlab and unitree_rl_lab load."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ import yaml
 from footfall_env_core.clips.clip import npz_bytes
 from footfall_env_core.errors import UnsupportedError, listed
 from footfall_rl.deploy.export.graph import ControllerGraph
-from footfall_rl.deploy.export.interface import SIGNATURE, Interface
+from footfall_rl.deploy.export.interface import SIGNATURE, VERDICT_KEY, Interface
 from footfall_rl.deploy.export.onnx_model import to_onnx
 from footfall_rl.deploy.export.stick import Stick, as_words
 from footfall_rl.deploy.readers.robot import Reader
@@ -62,6 +62,12 @@ def build(interface: Interface, clips: Sequence[str], stick: Stick | None) -> di
     return files | {_CONFIG: f"# {SIGNATURE}\n{text}".encode()}
 
 
+def with_verdict(files: dict[str, bytes], verdict: Mapping[str, Any]) -> dict[str, bytes]:
+    """The files, with the verdict of the robust table added to deploy.yaml."""
+    text = yaml.safe_dump({VERDICT_KEY: verdict}, default_flow_style=None, sort_keys=False)
+    return files | {_CONFIG: files[_CONFIG] + text.encode()}
+
+
 def readers(path: Path, clip: str | None) -> dict[str, Reader]:
     """The readers of this folder, by the names of the controllers whose rules each follows."""
     read = partial(UnitreeController, folder=path)
@@ -71,9 +77,11 @@ def readers(path: Path, clip: str | None) -> dict[str, Reader]:
 
 
 def stick_notes(interface: Interface, stick: Stick | None) -> list[str]:
-    if stick is None or (limits := interface.command_limits) is None:
+    if stick is None or (ranges := interface.command_ranges) is None:
         return []
-    note = f"At full stick it is asked for {as_words(stick.full)}."
+    limits, note = ranges[:, 1], f"At full stick it is asked for {as_words(stick.full)}."
+    if stick.least[0] > -stick.full[0]:
+        note += f" Backwards it stops at {-stick.least[0]:.3g} m/s."
     if (limits > stick.full + 1e-6).any():
         note += f" --full-stick may ask for up to {as_words(limits)}."
     elif any(path.endswith(".limits") for path in interface.policy.reached):
@@ -119,8 +127,8 @@ def _config(
     commands = {}
     if stick is not None:
         terms["velocity_commands"]["scale"] = stick.scale.tolist()
-        axes = zip(("lin_vel_x", "lin_vel_y", "ang_vel_z"), stick.reach.tolist(), strict=True)
-        commands["base_velocity"] = {"ranges": {axis: [-most, most] for axis, most in axes}}
+        axes = zip(("lin_vel_x", "lin_vel_y", "ang_vel_z"), stick.ranges.tolist(), strict=True)
+        commands["base_velocity"] = {"ranges": dict(axes)}
     if "gait_phase" in terms and interface.clock:
         terms["gait_phase"]["params"] = {"period": 1 / interface.clock.frequency_hz}
     action = {"scale": interface.action_scale.tolist(), "offset": default_pose.tolist()}

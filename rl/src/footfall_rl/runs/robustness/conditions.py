@@ -26,6 +26,7 @@ class Condition(NamedTuple):
     noise: float = 0.0  # times the task's own
     push: float = 0.0  # m/s, once, in any horizontal direction
     standing: bool = False  # the command is to stand, and the push is from the left or the right
+    is_thorough: bool = False  # its falls are rare, so only all the episodes can settle it
 
     def task(self, trained: Task) -> Task:
         task = trained.for_evaluation()
@@ -82,11 +83,19 @@ CONDITIONS = (
     Condition("noise x1", True, noise=1.0),
     Condition("noise x3", noise=3.0),
     Condition("push 0.5 m/s", True, push=0.5),
-    Condition("push 1.0 m/s", True, push=1.0),
+    Condition("push 1.0 m/s", True, push=1.0, is_thorough=True),
     Condition("push 1.5 m/s", push=1.5),
     Condition("side push 1.5 m/s, standing", push=1.5, standing=True),
     Condition(
-        "together", True, delay_s=0.02, friction=0.5, payload=0.15, strength=0.8, noise=1, push=1
+        "together",
+        True,
+        delay_s=0.02,
+        friction=0.5,
+        payload=0.15,
+        strength=0.8,
+        noise=1.0,
+        push=1.0,
+        is_thorough=True,
     ),
 )
 

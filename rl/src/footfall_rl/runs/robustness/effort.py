@@ -25,7 +25,7 @@ class Effort:
         self._limit = model.actuator_forcerange[:, 1]
         self._feet = [model.geom_bodyid[geoms[0]] - 1 for geoms in env.scene.foot_geoms]
         self._before: list[dict[str, np.ndarray]] = []  # the last two steps
-        self._peaks = np.zeros(env.num_actions)
+        self._peaks, self._top_speed = np.zeros(env.num_actions), 0.0
         self._sums: dict[str, float] = defaultdict(float)
 
     def record(self, step: int, counted: Flags) -> None:
@@ -38,6 +38,7 @@ class Effort:
             speeds = np.stack([last["joint_vel"], new["joint_vel"]])
             jitter = new["target"] - 2 * last["target"] + older["target"]
             self._peaks = np.maximum(self._peaks, np.abs(torques).max(axis=(0, 1)))
+            self._top_speed = max(self._top_speed, np.abs(speeds).max())
             self._add(
                 samples=counted,
                 torque=np.mean(torques**2, axis=(0, 2)),
@@ -55,6 +56,7 @@ class Effort:
         scores = {
             "peak_torque": self._peaks.max(),
             "peak_torque_share": (self._peaks / self._limit).max(),
+            "peak_joint_speed": self._top_speed,
             "rms_torque": np.sqrt(sums["torque"] / samples),
             "action_jitter": np.sqrt(sums["jitter"] / samples),
             "foot_slip": sums["slip"] / sums["footholds"] if sums["footholds"] else None,

@@ -35,7 +35,7 @@ class Snapshot:
 
     def describe_again(self, task: Task) -> None:
         """Take in a change to the task's data. Its code must be as it was."""
-        self.manifest.task = describe(task)[0]
+        self.manifest.task = _described(task)[0].manifest.task
 
     def add_algorithm(self, name: str) -> None:
         if located := registry.task_file(name):

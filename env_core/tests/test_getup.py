@@ -4,9 +4,10 @@ import mujoco
 import numpy as np
 import pytest
 
-from footfall_env_core import load_task
+from footfall_env_core import load_task, make
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
+from footfall_env_core.term import Metric
 from footfall_env_core.terms import recovery
 
 
@@ -54,3 +55,32 @@ def test_what_counts_as_having_got_up(change, down, trembles):
     env, robot = SimpleNamespace(**still | upright | change), SimpleNamespace(standing_height=0.3)
     assert recovery.is_down(env, robot, 0.02, 3.0) == down
     assert recovery.trembles(env, robot, 0.02, 3.0) == trembles
+
+
+def test_a_bipeds_crouches_go_down_on_flat_feet():
+    scene = build_scene(load_robot("g1"), load_task("g1-getup").physics)
+    poses = recovery.fallen_and_crouched_poses(1, 5, 0)(scene)[1:]
+    np.testing.assert_allclose(poses[0], scene.standing_qpos, atol=1e-6)
+    assert (np.diff(poses[:, 2]) < 0).all()
+    assert poses[-1, 2] < 0.5 * poses[0, 2]
+    data = mujoco.MjData(scene.model)
+    for pose in poses:
+        data.qpos[:] = pose
+        mujoco.mj_kinematics(scene.model, data)
+        assert data.body("left_ankle_roll_link").xmat[8] > 0.999
+        assert data.body("left_ankle_roll_link").xpos[2] == pytest.approx(0.035, abs=0.005)
+
+
+def test_a_standing_biped_has_its_head_up_and_its_weight_over_its_soles(monkeypatch):
+    monkeypatch.setenv("FOOTFALL_DEBUG_TERMS", "1")
+    task = load_task("g1-getup")
+    task.events["start"].parameters["poses"] = lambda scene: scene.standing_qpos[None]
+    task.metrics = {
+        name: Metric(task.rewards[name].function, **task.rewards[name].parameters)
+        for name in ("head", "off_feet", "soles", "base_speed")
+    }
+    with make(task, num_envs=1, threads=1) as env:
+        env.reset()
+        log = env.step(np.zeros((1, 29))).log
+    found = [log[f"metric/{name}"] for name in task.metrics]
+    assert found == pytest.approx([1, 0.12, 0, 0], abs=0.01)

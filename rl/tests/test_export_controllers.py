@@ -44,6 +44,32 @@ import footfall_rl.deploy.readers.beyondmimic, footfall_rl.deploy.readers.unitre
 """
 
 
+@pytest.fixture(autouse=True)
+def without_robust_rows(request, monkeypatch):
+    """The rows take up to minutes. `go2_folder` has them, as do the tests that ask for them."""
+    if "robust_rows" not in request.fixturenames:
+        verdict = {"fit_for_hardware": None, "untested": ["no row was run"]}
+        monkeypatch.setattr(
+            "footfall_rl.deploy.export.controllers._score_required_rows", lambda *_: verdict
+        )
+
+
+@pytest.fixture
+def robust_rows(monkeypatch):
+    """Gives the task of each row that an export scores, and cuts those to two short episodes."""
+    from footfall_rl.runs.robustness import rows
+
+    tasks, make_env = [], rows.make_scoring_env
+
+    def shortened(task, *others):
+        task.evaluation.num_envs, task.episode_s = 2, min(task.episode_s, 3.0)
+        tasks.append(task)
+        return make_env(task, *others)
+
+    monkeypatch.setattr(rows, "make_scoring_env", shortened)
+    return tasks
+
+
 def export(*words):
     return main(["export", *map(str, words)])
 
@@ -163,7 +189,10 @@ def test_go2s_folder_is_as_the_controller_expects(go2_folder):
 
     config = yaml.safe_load((go2_folder / "params" / "deploy.yaml").read_text())
     assert config["joint_ids_map"] == [3, 4, 5, 0, 1, 2, 9, 10, 11, 6, 7, 8]
-    assert config["footfall_policy"] == "go2-walk, from the run go2-walk at step 460800"
+    assert config["footfall_policy"] == "go2-walk, from the run go2-walk at step 2048000"
+    verdict = config["footfall_robustness"]
+    assert (verdict["fit_for_hardware"], len(verdict["conditions"])) == (True, 10)
+    assert verdict["conditions"]["together"]["episodes"] == 256
     assert config["default_joint_pos"][:3] == [0.1, 0.9, -1.8]
     assert config["observations"]["velocity_commands"]["scale"] == [1, 1, 1]
     assert config["commands"]["base_velocity"]["ranges"]["lin_vel_x"] == [-1, 1]
@@ -209,18 +238,15 @@ def test_a_policy_that_does_not_stop_is_refused(tmp_path, monkeypatch, capsys):
     assert not any(tmp_path.iterdir())
 
 
-def test_a_stored_run_is_told_how_far_its_targets_pass_the_limits(g1_walk, tmp_path):
-    from footfall_rl.deploy.export.check import run_trial
-    from footfall_rl.deploy.export.interface import overshoot_notes
-
-    def notes(interface, *parts):
-        return overshoot_notes(interface, run_trial(interface, *parts, None).targets)
-
-    files, check = g1_walk
-    (note,) = check(write_edited(files, tmp_path / "g1", lambda config: None), 0, notes)
-    assert re.search(
-        r"at most by 0\.3\d rad, .*ankle_pitch_joint into its stop with 1\d\.\d N m", note
-    )
+def test_a_run_that_does_not_clip_is_told_how_far_its_targets_pass_the_limits(tmp_path):
+    task = registry.load_task("go2-walk")
+    task.actions.clip_targets = False
+    _, checks, notes, _ = export_task(task, "unitree", tmp_path / "go2", gain=3.0)
+    limits = build_scene(load_robot("go2"), Physics()).model.jnt_range[1:].T
+    targets = np.concatenate([check.trial.targets for check in checks])
+    past = np.abs(targets - targets.clip(*limits)).max()
+    assert past > 0.1
+    assert f"at most by {past:.2f} rad" in notes[-1]
 
 
 def test_full_stick_is_what_training_reached_and_at_most_1(run):
@@ -273,7 +299,7 @@ def test_a_clip_far_from_standing_is_blended_and_checked_from_standing(tmp_path,
     monkeypatch.setattr(check, "_start", lambda *parts: starts.append(start(*parts)) or starts[-1])
     task = tracking_task("g1-mimic", "squat")
     task.motion.start, task.motion.end = 1.4, 1.6
-    _, (result,), notes = export_task(task, form, tmp_path / "out", gain=0.0)
+    _, (result,), notes, _ = export_task(task, form, tmp_path / "out", gain=0.0)
     assert re.fullmatch(r"To squat, .* s from standing, and added .* back to standing\.", notes[1])
     default_pose = build_scene(load_robot("g1"), Physics()).default_pose
     np.testing.assert_allclose(starts[0][0][7:], default_pose, atol=1e-6)
@@ -328,7 +354,7 @@ def test_history_clipping_uneven_gains_and_a_braking_clock_reach_the_controller(
     task.events["clock"].parameters |= {"frequency_hz": 2.0, "braking_cycles": 1}
     full = (2.0, 0.8, 1.2)
     with pytest.warns(UserWarning, match="one_leg"):
-        _, checks, _ = export_task(task, "unitree", tmp_path / "go2", None, 3.0, full_stick=full)
+        _, checks, *_ = export_task(task, "unitree", tmp_path / "go2", None, 3.0, full_stick=full)
     assert [check.trial.error < 1e-3 for check in checks] == [True, True]
     config = yaml.safe_load((tmp_path / "go2" / "params" / "deploy.yaml").read_text())
     assert config["stiffness"] == [35] * 3 + [20] * 3 + [35] * 6
@@ -501,6 +527,55 @@ def test_a_fall_keeps_nothing_unless_it_is_allowed(run, capsys):
     report = json.loads(capsys.readouterr().out)
     assert report["checks"][0]["fell_at_s"] > 0
     assert all(Path(file).is_file() for file in report["files"])
+
+
+def test_a_policy_that_falls_in_a_required_row_is_refused(
+    robust_rows, tmp_path, monkeypatch, capsys
+):
+    import yaml
+
+    from footfall_rl.runs.robustness import conditions
+
+    rows = (conditions.NOMINAL, conditions.Condition("a kick", True, push=9.0))
+    monkeypatch.setattr(conditions, "CONDITIONS", (*rows, conditions.Condition("only shown")))
+    words = ("go2-walk", "--format", "unitree", "--output", tmp_path / "go2")
+    assert export(*words) == 1
+    assert "100.0% of robots fell under the condition 'a kick'" in capsys.readouterr().err
+    assert not any(tmp_path.iterdir())
+    assert export(*words, "--allow-falls", "--full-stick", 0.6, 0.5, 0) == 0
+    assert "not fit for hardware. It fails: a kick (" in capsys.readouterr().out
+    kept = yaml.safe_load((tmp_path / "go2/params/deploy.yaml").read_text())["footfall_robustness"]
+    assert (kept["failed"], list(kept["conditions"])) == (["a kick"], ["nominal", "a kick"])
+    assert robust_rows[-1].events["command"].parameters["limits"] == (0.6, 0.4, 0)
+
+
+def test_a_model_keeps_the_verdict_on_the_clip_that_it_holds(robust_rows, tmp_path, monkeypatch):
+    import onnx
+
+    from footfall_rl.runs.robustness import conditions
+
+    monkeypatch.setattr(conditions, "CONDITIONS", conditions.CONDITIONS[:1])
+    path = tmp_path / "squat.onnx"
+    assert (
+        export("g1-mimic-any", "--format", "beyondmimic", "--clip", "squat", "--output", path) == 0
+    )
+    metadata = {entry.key: entry.value for entry in onnx.load(path).metadata_props}
+    assert json.loads(metadata["footfall_robustness"])["conditions"]["nominal"]["passes"]
+    (task,) = robust_rows
+    assert Path(task.motion.files[0]).name == "exported"
+
+
+def test_a_runners_stick_stops_at_its_backward_limit(tmp_path):
+    import yaml
+
+    export_task(
+        registry.load_task("go2-run"), "unitree", tmp_path / "go2", full_stick=(3.5, 0.4, 0.8)
+    )
+    config = yaml.safe_load((tmp_path / "go2" / "params" / "deploy.yaml").read_text())
+    reach = np.array(config["commands"]["base_velocity"]["ranges"]["lin_vel_x"])
+    scale = config["observations"]["velocity_commands"]["scale"][0]
+    assert reach * scale == pytest.approx((-1.1, 3.5), abs=0.01)
+    assert "Backwards it stops at 1.1 m/s" in config["footfall_notes"][0]
 
 
 def test_a_failed_export_leaves_the_earlier_one(go2_folder, monkeypatch, capsys):

@@ -1,4 +1,5 @@
 import json
+from contextlib import nullcontext
 from dataclasses import replace
 
 import mujoco
@@ -9,13 +10,17 @@ import footfall_rl
 from footfall_console.cli import main
 from footfall_env_core import load_task, make
 from footfall_env_core.migrations import first_release
+from footfall_env_core.system.progress import reporting_to
 from footfall_env_core.term import Event, state
 from footfall_rl.commands.score_tables import scores_table, side_by_side
+from footfall_rl.runs.evaluation import missed_bounds
 from footfall_rl.runs.folder import RunFolder
 from footfall_rl.runs.included import INCLUDED
 from footfall_rl.runs.loading import open_policy, score_run
-from footfall_rl.runs.robustness.conditions import CONDITIONS, Condition, conditions_for
+from footfall_rl.runs.outcomes import Means
+from footfall_rl.runs.robustness.conditions import CONDITIONS, NOMINAL, Condition, conditions_for
 from footfall_rl.runs.robustness.effort import Effort
+from footfall_rl.runs.robustness.rows import is_settled, score_row
 
 
 def env_under(condition, num_envs=4):
@@ -29,8 +34,13 @@ def included_scores():
     folder = RunFolder(INCLUDED / "go2-walk")
     config = replace(folder.load_config(), threads=1)
     config.env.evaluation.num_envs, config.env.evaluation.duration_s = 8, 2.6
-    with open_policy(folder, config) as policy:
-        return score_run(policy, "mujoco", robust=True)
+    config.env.evaluation.limits["velocity_error"] = 0.06  # which some rows of each kind miss
+    said = []
+    with (
+        open_policy(folder, config) as policy,
+        reporting_to(lambda text: nullcontext(said.append(text)), said.append),
+    ):
+        return score_run(policy, "mujoco", robust=True) | {"said": said}
 
 
 def test_every_condition_changes_the_scores_but_the_nominal_one(included_scores):
@@ -49,14 +59,62 @@ def test_the_verdict_rests_on_the_required_conditions_alone(included_scores):
     assert robust["failed"] == [name for name, required in missed.items() if required]
     assert robust["fit_for_hardware"] is False
     for row in robust["conditions"].values():
-        worst = max(row["velocity_error"], row["yaw_rate_error"])
-        assert row["passes"] is (worst <= 0.15 and row["fall_rate"] == 0)
+        limits = {"velocity_error": 0.06, "yaw_rate_error": 0.15, "fall_rate": 0.02}
+        assert row["missed"] == {name: most for name, most in limits.items() if row[name] > most}
+        assert row["passes"] is not bool(row["missed"])
     named = included_scores | {"run": "mine"}
     for text in (scores_table([included_scores]), side_by_side([named], [0])):
         assert f"not fit for hardware. It fails: {robust['failed'][0]}" in text
-        assert "no torque-speed limit" in text
         assert all(name in text for name in (*robust["conditions"], *robust["effort"]))
+    together = robust["conditions"]["together"]
+    assert f"{together['velocity_error']:.3f} > 0.06" in scores_table([included_scores])
     assert json.loads(json.dumps(robust, allow_nan=False)) == robust
+
+
+def test_each_row_is_reported_before_the_next_begins(included_scores):
+    said = included_scores["said"]
+    for condition in CONDITIONS:
+        report = said[said.index(f"Evaluating on mujoco: {condition.name}") + 1]
+        assert report.startswith(f"{condition.name}: ")
+    assert report.startswith("together: FAILS in 8 episodes")
+
+
+@pytest.mark.parametrize(
+    ("falls", "error", "is_final"),
+    [
+        (0, 0.10, True),
+        (0, 0.14, False),
+        (0, 0.16, False),
+        (0, 0.20, True),
+        (1, 0.10, False),
+        (5, 0.10, False),  # 5 of all 256 may fall.
+        (6, 0.10, True),
+    ],
+)
+def test_the_first_episodes_settle_only_a_clear_row(falls, error, is_final):
+    rules, means = load_task("go2-walk").evaluation, Means(32)
+    means.add(error + 0.03 * (-1) ** np.arange(32), np.ones(32, bool))
+    row = {"fall_rate": falls / 32, "velocity_error": error, "yaw_rate_error": 0, "episodes": 32}
+    missed = missed_bounds(row, rules.limits, {})
+    row |= {"missed": missed, "passes": not missed}
+    assert is_settled(row, {"velocity_error": means}, rules) is is_final
+
+
+def test_a_row_in_doubt_and_the_hard_pushes_get_every_episode():
+    folder = RunFolder(INCLUDED / "go2-walk")
+    config = replace(folder.load_config(), threads=1)
+    rules = config.env.evaluation
+    rules.num_envs, rules.duration_s, rules.settle_s, rules.limits = 40, 0.1, 0.0, {}
+    with open_policy(folder, config) as policy:
+
+        def score(condition):
+            return score_row(config, "mujoco", policy.actor, condition).values
+
+        assert score(CONDITIONS[-1])["episodes"] == 40
+        clear = score(NOMINAL)
+        assert clear["episodes"] == 32
+        rules.limits = {"velocity_error": clear["velocity_error"]}
+        assert score(NOMINAL)["episodes"] == 40
 
 
 def test_a_payload_is_a_share_of_the_whole_robot():

@@ -71,43 +71,45 @@ def _on_two_feet(task: Task, anatomy: "Anatomy") -> None:
     """Lead the weight over flat feet, and then the head upwards."""
     size, (head, point, height) = size_of(anatomy), anatomy.head
     task.episode_s, task.evaluation = scaled(size.time, 6.0), _evaluation(scaled(size.time, 5.0))
-    task.physics.dt = task.physics.standard_dt
     task.events["start"].parameters["poses"] = recovery.fallen_and_crouched_poses(512, 170, 0)
     body, standing = bodies(pattern_of([head])), scaled(0.98, float(height))
     sideways = sorted({*anatomy.hips, *anatomy.waist_joints} - {*anatomy.swing_joints})
     task.rewards = {
-        "head": Reward(recovery.head_height, 10.0, body=body, point=point, standing=standing),
+        "head": Reward(recovery.head_height, 16.0, body=body, point=point, standing=standing),
         "upright": Reward(recovery.upright, 1.0),
-        "risen": Reward(recovery.risen, 3.0),
+        "risen": Reward(recovery.risen, 8.0),
         "posture": Reward(recovery.upright_posture, 3.0),
         "off_feet": Reward(
-            balance.off_feet, scaled(1 / size.length, -10.0), lead_s=scaled(size.time, 0.15)
+            balance.off_feet,
+            scaled(1 / size.length, -12.0),
+            lead_s=scaled(size.time, 0.15),
+            free=scaled(0.5, anatomy.stance_width),
         ),
         "soles": Reward(
             recovery.soles_off_ground, -2.0, height=scaled(size.length, 0.5), up=anatomy.foot_ups
         ),
         # Or it would rise through the splits, by sliding its feet together.
-        "straight": Reward(costs.joint_deviation, -0.6, joints=joints(pattern_of(sideways))),
-        "pose_error": Reward(recovery.pose_error_once_up, -3.0),
-        "restless": Reward(recovery.joint_speed_once_up, -1.0),
-        "joint_speed": Reward(recovery.joint_speed, -0.3, free=scaled(1 / size.time, 3.0)),
+        "straight": Reward(costs.joint_deviation, -0.4, joints=joints(pattern_of(sideways))),
+        "pose_error": Reward(recovery.pose_error_once_up, -10.0),
+        "restless": Reward(recovery.joint_speed_once_up, -1.5),
+        "joint_speed": Reward(recovery.joint_speed, -0.12, free=scaled(1 / size.time, 3.0)),
         "base_speed": Reward(
             recovery.base_speed,
-            -25.0,
+            -8.0,
             free=scaled(size.time, 0.4),
             free_spin=scaled(1 / size.time, 1.2),
         ),
         "torque": Reward(effort.torque, scaled((anatomy.weight * anatomy.leg_length) ** -2, -2.2)),
         "joint_limits": Reward(costs.joint_limits, -0.2),
-        "action_rate": Reward(recovery.later_action_rate, -0.6),
+        "action_rate": Reward(recovery.later_action_rate, -0.4),
     }
     # It first finds any way up, and then slows that down. Slowed from the start, it stays lying.
     slowing = ("rewards.joint_speed.weight", "rewards.base_speed.weight")
     task.hooks["cost_share"] = Hook(
-        curricula.ramp, settings=slowing, after_steps=16_000, over_steps=24_000, first_share=0.015
+        curricula.ramp, settings=slowing, after_steps=14_000, over_steps=30_000, first_share=0.03
     )
     task.training["cpu.apg"] = Recipe(
-        steps=3_686_400,
+        steps=4_505_600,
         learner={
             "actor_hidden": (256, 128),
             "critic_hidden": (128, 128),

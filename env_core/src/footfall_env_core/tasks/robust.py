@@ -68,7 +68,7 @@ def _on_two_feet(task: Task, anatomy: "Anatomy") -> None:
     task.events["clock"].parameters["frequency_hz"] = scaled(1 / size.time, 1.07)
     harden_biped(task, anatomy)
     # Most of a humanoid's joints hold still, and each frame of them slows the learner.
-    add_history(task, {"ang_vel": 4, "gravity": 4, "joint_offsets": 3, "last_action": 2})
+    add_history(task, {"ang_vel": 6, "gravity": 4, "joint_offsets": 3, "last_action": 2})
     task.rewards.pop("knees", None)
     if anatomy.knees:
         speed = scaled(size.speed, 0.65)
@@ -93,7 +93,7 @@ def harden_quadruped(task: Task, anatomy: "Anatomy") -> None:
     task.training["cpu"] = Recipe(algo="apg")
     task.training["cpu.apg"] = Recipe(
         num_envs=128,
-        steps=2_048_000,
+        steps=1_843_200,
         learner={
             "gamma": 0.95,
             "gradient_clip": 5.0,
@@ -126,14 +126,14 @@ def harden_biped(task: Task, anatomy: "Anatomy") -> None:
     # With self-collision, a hand that brushes a hip would count as a fall.
     del task.terminations["touched"]
     task.terminations["fell"].parameters |= {"tilt_deg": 45.0, "height_share": 0.6}
-    weights = {"velocity_error": scaled(1 / size.speed, -28.0), "yaw_rate_error": -20.0}
-    for name, weight in (weights | {"swing": 8.0, "action_rate": -0.1}).items():
+    weights = {"velocity_error": scaled(1 / size.speed, -28.0), "yaw_rate_error": -28.0}
+    for name, weight in (weights | {"swing": 8.0, "foot_tilt": -3.0, "action_rate": -0.1}).items():
         rewards[name].weight = weight
     rewards["track_velocity"].parameters["std"] = scaled(size.speed, 0.25)
     rewards["track_yaw_rate"].parameters["std"] = 0.3
     cycle_s = 1 / task.events["clock"].parameters["frequency_hz"]
     rewards |= {
-        "alive": Reward(costs.alive, 45.0),
+        "alive": Reward(costs.alive, 55.0),
         "foothold": Reward(
             balance.foothold_error,
             scaled(1 / size.length, -40.0),
@@ -151,6 +151,11 @@ def harden_biped(task: Task, anatomy: "Anatomy") -> None:
             length=scaled(size.length, 0.08),
             weight_n=scaled(0.6, anatomy.weight),
         ),
+        "pitching": Reward(
+            balance.toppling_lengthways,
+            scaled(1 / size.length, -50.0),
+            lead_s=scaled(size.time, 0.28),
+        ),
         "sag": Reward(costs.sag, -50.0),
         "slip": Reward(feet.slip, -2.0),
         "impact": Reward(feet.impact, -1.5, free=scaled(1.3, anatomy.weight)),
@@ -158,12 +163,12 @@ def harden_biped(task: Task, anatomy: "Anatomy") -> None:
         "smoothness": Reward(effort.smoothness, -0.04),
     }
     task.hooks["push_share"] = Hook(
-        curricula.ramp, settings=_PUSHES, over_steps=2000, first_share=0.3
+        curricula.ramp, settings=_PUSHES, over_steps=6000, first_share=0.3
     )
     # A recovery's gradients are large and rare, and the usual clip would throw them away.
     task.training["cpu.apg"] |= Recipe(
         num_envs=128,
-        steps=6_144_000,
+        steps=5_324_800,
         learner={
             "actor_hidden": (256, 128),
             "critic_hidden": (128, 128),
@@ -171,6 +176,7 @@ def harden_biped(task: Task, anatomy: "Anatomy") -> None:
             "gamma": 0.975,
             "gae_lambda": 0.9,
             "gradient_clip": 15.0,
+            "clip_warmup": 0.4,
             "action_step": 0.15,
             "exploration_std": 0.1,
             "learning_rate": 3e-3,

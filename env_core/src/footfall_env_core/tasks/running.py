@@ -36,16 +36,18 @@ def g1_run() -> Task:
     robust.move_joints(task, anatomy, *anatomy.shoulders, *anatomy.elbows)
     rewards["foothold"].parameters |= {"reach_s": 0.12, "lead_s": 0.2}
     rewards["impact"].parameters["free"] = scaled(2.2, anatomy.weight)
-    rewards["landing"].weight = -1.0
+    rewards["landing"].weight, rewards["foot_tilt"].weight = -2.0, -0.5
+    del rewards["pitching"]  # A runner's feet trail it in flight.
     # It takes seconds to reach a new speed, and should not lunge for it.
     rewards["velocity_error"].weight, rewards["foothold"].weight = -22.0, -12.0
+    rewards["yaw_rate_error"].weight = -20.0
     rewards["swing"].weight, rewards["gait"].weight, rewards["tilt"].weight = 14.0, 6.0, -50.0
     for name in ("gait", "swing"):
         rewards[name].parameters["swing_height"] = 0.1
     rewards["sag"].weight, rewards["sag"].parameters["height_share"] = -200.0, 0.96
     task.randomisation["friction"].parameters["bounds"] = (0.42, 1.0)
     task.randomisation["push"].parameters["interval_s"] = (2.0, 5.0)
-    task.training["cpu.apg"] |= Recipe(steps=4_915_200)
+    task.training["cpu.apg"] |= Recipe(steps=4_096_000)
     return task
 
 

@@ -19,17 +19,20 @@ from footfall_env_core.vectors import (
 )
 
 
-def off_feet(env: Env, robot: RobotConstants, lead_s: NonNegative = 0.0) -> float:
+def off_feet(
+    env: Env, robot: RobotConstants, lead_s: NonNegative = 0.0, free: Positive = 0.1
+) -> float:
     """The mean horizontal distance from a foot to the bodies' mean position, in m.
 
-    That position is weighted by mass, and is carried on at its velocity for `lead_s`.
+    That position is weighted by mass, and is carried on at its velocity for `lead_s`. A foot that
+    is nearer than `free` counts as that far, so that the feet are not drawn together.
     """
     weight, total = _weight_ahead(env, robot, lead_s), 0.0
     for foot in range(len(robot.foot_body)):
         body = robot.foot_body[foot]
         centre = rotate(row4(env.body_quat_w, body), row3(robot.foot_pos, foot))
         gap = subtract(weight, add(row3(env.body_pos_w, body), centre))
-        total += math.sqrt(gap[0] ** 2 + gap[1] ** 2 + 1e-4)
+        total += math.sqrt(max(gap[0] ** 2 + gap[1] ** 2, free**2))
     return total / len(robot.foot_body)
 
 
@@ -47,7 +50,8 @@ def foothold_error(
 
     That step is `half_width` to the side of the base. It sweeps from `reach_s` times the command
     behind it to as far ahead, and moves by `lead_s` times the base's velocity error, as in
-    Raibert's rule. A miss of under `slack` costs little.
+    Raibert's rule. A miss of under `slack` costs little. A foot that has far to go also pays for
+    being under `slack` off the ground, where it would trip.
     """
     excess, total = _excess_velocity(env), 0.0
     for foot in range(len(offsets)):
@@ -57,7 +61,9 @@ def foothold_error(
         aside = place[1] - sweep * env.command[1] - lead_s * excess[1]
         aside -= half_width * _side(offsets[foot])
         in_swing = min(max(0.5 + 2 * clock_lift(env, offsets[foot]), 0.0), 1.0)
-        total += in_swing * (math.sqrt(ahead**2 + aside**2 + slack**2) - slack)
+        miss = math.sqrt(ahead**2 + aside**2 + slack**2) - slack
+        lowness = max(1.0 - env.foot_height[foot] / slack, 0.0)
+        total += in_swing * (miss + 1.5 * lowness * min(max(miss - slack, 0.0), 2 * slack))
     return total
 
 
@@ -83,6 +89,18 @@ def toppling_sideways(
         lowness = max(1.0 - 2 * env.foot_height[foot] / length, 0.0)
         total += length * (min(outside, 5.0) + 2.5 * min(outside, 1.0) * (load + lowness))
     return total
+
+
+def toppling_lengthways(env: Env, robot: RobotConstants, lead_s: NonNegative = 0.28) -> float:
+    """How far the capture point lies ahead of all the feet, or behind them all, in m.
+
+    That point is `lead_s` times the forward velocity error from the base.
+    """
+    capture, front, back = lead_s * _excess_velocity(env)[0], -1e3, 1e3
+    for body in robot.foot_body:
+        place = _from_base(env, body)[0]
+        front, back = max(front, place), min(back, place)
+    return max(capture - front, 0.0) + max(back - capture, 0.0)
 
 
 def _side(offset: float) -> float:

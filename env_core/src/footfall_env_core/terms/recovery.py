@@ -137,7 +137,7 @@ def head_height(
 def soles_off_ground(
     env: Env, robot: RobotConstants, height: Positive = 0.5, up: tuple[float, ...] = (0.0, 0.0, 1.0)
 ) -> float:
-    """Σ (1 - cos tilt) / 2 + sole's height / `height` over feet. `up` is as in `costs.foot_tilt`."""
+    """Σ (1 - cos tilt) / 2 + sole's height / `height` over feet. `up` is `costs.foot_tilt`'s."""
     total = 0.0
     for foot in range(len(robot.foot_body)):
         at, quat = 3 * foot % len(up), row4(env.body_quat_w, robot.foot_body[foot])

@@ -29,6 +29,7 @@ from footfall_rl.nn.side_thread import side_thread
 from footfall_rl.nn.soap import OPTIMISERS
 
 _SHARES_INTERVAL = 64  # windows. Measuring the shares takes about as long as two.
+_FIRST_CLIP = 2.0
 _LEAST_PACE = 0.3  # of `action_step`, as the learning rate falls
 
 
@@ -81,7 +82,7 @@ class ApgLearner(WindowLearner):
         window.cut_short((torch.rand(self.problem.num_envs) < self.settings.restart_chance).numpy())
         log = window.run()
         if not self.updates:  # The limits come from the window before, and there was none.
-            agent.size_limits[:] = self._measure_limits()
+            agent.size_limits[:] = self._measure_limits(0.0)
             window.pull_back_again()
         # Not in the very first window, whose policy does nothing yet.
         if self.updates and next(self._windows_launched) % _SHARES_INTERVAL == 0:
@@ -93,7 +94,7 @@ class ApgLearner(WindowLearner):
         settings, group = self.settings, self.process_group
         pace = 1 + progress * (settings.final_learning_rate / settings.learning_rate - 1)
         self.actor_optimiser.rate.fill_(settings.learning_rate * pace)
-        self.size_limits[:] = group.mean(self._measure_limits())
+        self.size_limits[:] = group.mean(self._measure_limits(progress))
         batches = torch.randperm(self._agent.sizes.numel()).tensor_split(settings.minibatches)
         # Ranks must average their gradients in one order.
         with side_thread(group.size == 1) as start:
@@ -111,11 +112,17 @@ class ApgLearner(WindowLearner):
         critic = critic_chain(self.critic, self.critic_normaliser, self.value_normaliser)
         return actor_chains(self.trainee), [critic]
 
-    def _measure_limits(self) -> Tensor:
+    def _measure_limits(self, progress: float) -> Tensor:
         """For each step, a multiple of the median size of the gradients that are not zero."""
-        sizes = self._agent.sizes
+        sizes, clip, warmup = (
+            self._agent.sizes,
+            self.settings.gradient_clip,
+            self.settings.clip_warmup,
+        )
+        if progress < warmup:
+            clip = min(clip, _FIRST_CLIP + (clip - _FIRST_CLIP) * progress / warmup)
         medians = sizes.where(sizes > 0, math.nan).nanmedian(dim=1).values
-        return (self.settings.gradient_clip * medians).nan_to_num(math.inf)
+        return (clip * medians).nan_to_num(math.inf)
 
     def _fit_actor(self, batches: tuple[Tensor, ...], step: float) -> None:
         agent, trainee = self._agent, self.trainee

@@ -26,6 +26,8 @@ class ApgSettings(GradientSettings):
     gae_lambda: Fraction = 0.7
     # An env's action gradient is cut to this many times the median over the envs.
     gradient_clip: Positive = 3.0
+    # The share of the run over which that rises from 2. A low clip learns a first gait sooner.
+    clip_warmup: Fraction = 0.0
     action_step: Positive = 0.4  # how far the actor's targets are from its actions, as an RMS
     minibatches: Count = 4
     optimiser: Literal["adam", "soap"] = "soap"

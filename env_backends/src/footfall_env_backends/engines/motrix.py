@@ -182,9 +182,10 @@ class MotrixBackend(ScheduledBackend):
             host.contact_force_w[:] = result["wrenches"][..., :3]
             # The engine reports no torques, so evaluate its servo law at the last substep.
             angles, rates, dt = host.qpos[:, 7:], host.qvel[:, 6:], self._scene.model.opt.timestep
-            is_limited = worlds.speed_limit is not None
-            last = (worlds.last_kd, worlds.last_targets) if is_limited else (self._kd, schedule[-1])
-            wanted = servo_torques(self._kp, *last, angles, rates, dt)
+            kd, targets = self._kd, schedule[-1]
+            if worlds.speed_limit is not None:
+                kd, targets = worlds.last_kd, worlds.last_targets
+            wanted = servo_torques(self._kp, kd, targets, angles, rates, dt)
             np.clip(wanted, *self._torque_range, out=host.joint_torque)
         host.qpos[failed] = np.nan
 

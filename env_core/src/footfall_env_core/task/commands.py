@@ -20,4 +20,4 @@ def command_ranges(task: Task, scene: "Scene") -> Values | None:
     limits = np.array(limits(scene) if callable(limits) else limits, float)
     if limits.shape != (3,):
         return None
-    return np.c_[-limits * (parameters.get("backward_share", 1.0), 1, 1), limits]
+    return np.stack([-limits * (parameters.get("backward_share", 1.0), 1, 1), limits], axis=1)

@@ -126,14 +126,14 @@ def harden_biped(task: Task, anatomy: "Anatomy") -> None:
     # With self-collision, a hand that brushes a hip would count as a fall.
     del task.terminations["touched"]
     task.terminations["fell"].parameters |= {"tilt_deg": 45.0, "height_share": 0.6}
-    weights = {"velocity_error": scaled(1 / size.speed, -28.0), "yaw_rate_error": -28.0}
+    weights = {"velocity_error": scaled(1 / size.speed, -42.0), "yaw_rate_error": -30.0}
     for name, weight in (weights | {"swing": 8.0, "foot_tilt": -3.0, "action_rate": -0.1}).items():
         rewards[name].weight = weight
     rewards["track_velocity"].parameters["std"] = scaled(size.speed, 0.25)
     rewards["track_yaw_rate"].parameters["std"] = 0.3
     cycle_s = 1 / task.events["clock"].parameters["frequency_hz"]
     rewards |= {
-        "alive": Reward(costs.alive, 55.0),
+        "alive": Reward(costs.alive, 60.0),
         "foothold": Reward(
             balance.foothold_error,
             scaled(1 / size.length, -40.0),
@@ -168,7 +168,7 @@ def harden_biped(task: Task, anatomy: "Anatomy") -> None:
     # A recovery's gradients are large and rare, and the usual clip would throw them away.
     task.training["cpu.apg"] |= Recipe(
         num_envs=128,
-        steps=5_324_800,
+        steps=5_734_400,
         learner={
             "actor_hidden": (256, 128),
             "critic_hidden": (128, 128),
@@ -198,7 +198,7 @@ def move_joints(task: Task, anatomy: "Anatomy", *arm_joints: str) -> None:
     straight = set(anatomy.hips) - set(anatomy.swing_joints) | set(anatomy.twist_joints)
     if straight:
         chosen = joints(pattern_of(sorted(straight)))
-        task.rewards["straight"] = Reward(costs.joint_deviation, -4.0, joints=chosen)
+        task.rewards["straight"] = Reward(costs.joint_deviation, -1.5, joints=chosen)
 
 
 def _firm_legs(anatomy: "Anatomy") -> dict[str, Gains]:

@@ -40,7 +40,7 @@ def g1_run() -> Task:
     del rewards["pitching"]  # A runner's feet trail it in flight.
     # It takes seconds to reach a new speed, and should not lunge for it.
     rewards["velocity_error"].weight, rewards["foothold"].weight = -22.0, -12.0
-    rewards["yaw_rate_error"].weight = -20.0
+    rewards["yaw_rate_error"].weight, rewards["straight"].weight = -20.0, -4.0
     rewards["swing"].weight, rewards["gait"].weight, rewards["tilt"].weight = 14.0, 6.0, -50.0
     for name in ("gait", "swing"):
         rewards[name].parameters["swing_height"] = 0.1

@@ -27,7 +27,7 @@ def score_robustness(
     """
     if config.env.evaluation is None:
         raise InputError("this task defines no evaluation. Give its Task an `evaluation`.")
-    table, spent = {}, {}
+    table, spent = {}, dict[str, float | None]()
     for condition in conditions_for(config.env):
         if required_only and not condition.required:
             continue

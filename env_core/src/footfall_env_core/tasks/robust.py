@@ -126,7 +126,7 @@ def harden_biped(task: Task, anatomy: "Anatomy") -> None:
     # With self-collision, a hand that brushes a hip would count as a fall.
     del task.terminations["touched"]
     task.terminations["fell"].parameters |= {"tilt_deg": 45.0, "height_share": 0.6}
-    weights = {"velocity_error": scaled(1 / size.speed, -42.0), "yaw_rate_error": -30.0}
+    weights = {"velocity_error": scaled(1 / size.speed, -35.0), "yaw_rate_error": -30.0}
     for name, weight in (weights | {"swing": 8.0, "foot_tilt": -3.0, "action_rate": -0.1}).items():
         rewards[name].weight = weight
     rewards["track_velocity"].parameters["std"] = scaled(size.speed, 0.25)
@@ -136,7 +136,7 @@ def harden_biped(task: Task, anatomy: "Anatomy") -> None:
         "alive": Reward(costs.alive, 60.0),
         "foothold": Reward(
             balance.foothold_error,
-            scaled(1 / size.length, -40.0),
+            scaled(1 / size.length, -50.0),
             offsets=gait.alternating_feet,
             half_width=scaled(0.42, anatomy.stance_width),
             reach_s=scaled(cycle_s, 0.25),
@@ -145,7 +145,7 @@ def harden_biped(task: Task, anatomy: "Anatomy") -> None:
         ),
         "toppling": Reward(
             balance.toppling_sideways,
-            scaled(1 / size.length, -90.0),
+            scaled(1 / size.length, -120.0),
             offsets=gait.alternating_feet,
             lead_s=scaled(size.time, 0.25),
             length=scaled(size.length, 0.08),
@@ -153,7 +153,7 @@ def harden_biped(task: Task, anatomy: "Anatomy") -> None:
         ),
         "pitching": Reward(
             balance.toppling_lengthways,
-            scaled(1 / size.length, -50.0),
+            scaled(1 / size.length, -70.0),
             lead_s=scaled(size.time, 0.28),
         ),
         "sag": Reward(costs.sag, -50.0),
@@ -168,7 +168,7 @@ def harden_biped(task: Task, anatomy: "Anatomy") -> None:
     # A recovery's gradients are large and rare, and the usual clip would throw them away.
     task.training["cpu.apg"] |= Recipe(
         num_envs=128,
-        steps=5_734_400,
+        steps=6_144_000,
         learner={
             "actor_hidden": (256, 128),
             "critic_hidden": (128, 128),
@@ -176,7 +176,7 @@ def harden_biped(task: Task, anatomy: "Anatomy") -> None:
             "gamma": 0.975,
             "gae_lambda": 0.9,
             "gradient_clip": 15.0,
-            "clip_warmup": 0.4,
+            "clip_warmup": 0.2,
             "action_step": 0.15,
             "exploration_std": 0.1,
             "learning_rate": 3e-3,

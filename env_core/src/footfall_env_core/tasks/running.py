@@ -36,18 +36,19 @@ def g1_run() -> Task:
     robust.move_joints(task, anatomy, *anatomy.shoulders, *anatomy.elbows)
     rewards["foothold"].parameters |= {"reach_s": 0.12, "lead_s": 0.2}
     rewards["impact"].parameters["free"] = scaled(2.2, anatomy.weight)
-    rewards["landing"].weight, rewards["foot_tilt"].weight = -2.0, -0.5
-    del rewards["pitching"]  # A runner's feet trail it in flight.
-    # It takes seconds to reach a new speed, and should not lunge for it.
-    rewards["velocity_error"].weight, rewards["foothold"].weight = -22.0, -12.0
-    rewards["yaw_rate_error"].weight, rewards["straight"].weight = -20.0, -4.0
-    rewards["swing"].weight, rewards["gait"].weight, rewards["tilt"].weight = 14.0, 6.0, -50.0
+    rewards["sag"].parameters["height_share"] = 0.96
     for name in ("gait", "swing"):
         rewards[name].parameters["swing_height"] = 0.1
-    rewards["sag"].weight, rewards["sag"].parameters["height_share"] = -200.0, 0.96
+    del rewards["pitching"]  # A runner's feet trail it in flight.
+    # It takes seconds to reach a new speed, and should not lunge or lean back for that.
+    weights = {"velocity_error": -22.0, "yaw_rate_error": -20.0, "tilt": -50.0, "sag": -200.0}
+    weights |= {"foothold": -12.0, "toppling": -90.0, "straight": -4.0}
+    weights |= {"swing": 14.0, "gait": 6.0, "landing": -2.0, "foot_tilt": -0.5}
+    for name, weight in weights.items():
+        rewards[name].weight = weight
     task.randomisation["friction"].parameters["bounds"] = (0.42, 1.0)
     task.randomisation["push"].parameters["interval_s"] = (2.0, 5.0)
-    task.training["cpu.apg"] |= Recipe(steps=4_096_000)
+    task.training["cpu.apg"] |= Recipe(steps=4_096_000, learner={"clip_warmup": 0.4})
     return task
 
 

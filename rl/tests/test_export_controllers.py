@@ -50,7 +50,7 @@ def without_robust_rows(request, monkeypatch):
     if "robust_rows" not in request.fixturenames:
         verdict = {"fit_for_hardware": None, "untested": ["no row was run"]}
         monkeypatch.setattr(
-            "footfall_rl.deploy.export.controllers._score_required_rows", lambda *_: verdict
+            "footfall_rl.deploy.export.controllers.score_required_rows", lambda *_: verdict
         )
 
 

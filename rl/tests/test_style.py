@@ -66,6 +66,7 @@ def test_the_cycle_is_the_commonest_gaits_in_phase_with_the_clock(walk, tmp_path
     [
         ("g1-walk", {"speed": 0.0}, "there are none in walk"),
         ("g1-walk", {"speed": 2.0}, "go at 2.00 m/s, and the task's commands only to 1.1"),
+        ("g1-run", {}, "take 96 steps a minute, so the task's 3.3 m/s would need steps of 2.06"),
         ("g1-getup", {}, "needs a task that follows commands"),
         ("g1-mimic", {}, "needs a task that follows commands"),
     ],
@@ -87,6 +88,15 @@ def test_the_flags_for_clips_and_the_users_own_settings_apply(walk, tmp_path):
     assert config.env.rewards["cycle"].weight == -3
     assert "left_elbow_joint" in config.learner.joints
     assert "cycle" not in task.rewards
+
+
+def test_the_clips_speed_is_held_against_the_limits_that_are_given(walk, tmp_path):
+    flags = {"style": saved(tmp_path, walk=walk(1.4, 2.0)), "env.motion.fps": 15}
+    with pytest.warns(UserWarning, match="--fps was not used"):
+        read_settings(Request("g1-walk", flags | {"env.events.command.limits": "2,0.5,1"}))
+    flags = {"style": saved(tmp_path, walk=walk()), "env.events.command.limits": "0.3,0.2,0.5"}
+    with pytest.raises(InputError, match=r"commands only to 0\.3"):
+        read_settings(Request("g1-walk", flags))
 
 
 @pytest.mark.slow

@@ -50,7 +50,8 @@ def average_cycle(clips: Sequence[Clip], poser: Poser, offsets: Values) -> Cycle
         raise InputError(
             f"a style needs {_FEWEST_STRIDES} like strides that go straight forwards, and there "
             f"{'is 1' if kept else 'are none'} in {listed((clip.name for clip in clips), 10)}. "
-            "Give it recordings of steady walking or running."
+            "It takes steady walking or running that covers ground, and so no treadmill's. "
+            "`footfall motion preview` shows whether a clip was read rightly."
         )
     angles = np.mean([each.angles for each in kept], axis=0)
     if poser.scene.robot.mirror:

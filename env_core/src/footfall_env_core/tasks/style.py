@@ -1,11 +1,12 @@
 """Gait cycles for a walking task to follow: a person's by rule, or one from recordings."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from footfall_env_core.errors import InputError
+from footfall_env_core.errors import InputError, listed
 from footfall_env_core.motion.clip_options import ClipOptions
 from footfall_env_core.robots import match_names, pattern_of
 from footfall_env_core.state import Values
@@ -72,12 +73,10 @@ def add_style(task: Task, files: Sequence[str], options: ClipOptions | None = No
         raise InputError("`style` names no clips.")
     poser = Poser(anatomy.scene)
     refuse_doubts(clips := load_clips(files, poser, options or ClipOptions()))
+    if remarks := [f"{clip.name}: {text}" for clip in clips for text in clip.file_warnings]:
+        warnings.warn(listed(remarks, 5), stacklevel=2)
     cycle = average_cycle(clips, poser, gait.alternating_feet(anatomy.scene))
-    if cycle.speed > 1.25 * ranges[0, 1]:
-        raise InputError(
-            f"the clips of --style go at {cycle.speed:.2f} m/s, and the task's commands only to "
-            f"{ranges[0, 1]:g}. Use slower clips, or a task that runs."
-        )
+    _check_speed(cycle, float(ranges[0, 1]), anatomy.leg_length)
 
     knees = [knee.name for knee in anatomy.knees]
     importance = dict.fromkeys(anatomy.leg_joints, 0.1) | dict.fromkeys(anatomy.swing_joints, 0.3)
@@ -93,6 +92,21 @@ def add_style(task: Task, files: Sequence[str], options: ClipOptions | None = No
         term.parameters["reach_s"] = round(term.parameters["reach_s"] * slowing, 3)
     _fit_recipes(task, anatomy, list(angles))
     return cycle
+
+
+def _check_speed(cycle: "Cycle", top_speed: float, leg_length: float) -> None:
+    advice = "Check their --fps, use other clips, or change --env.events.command.limits."
+    if cycle.speed > 1.25 * top_speed:
+        raise InputError(
+            f"the clips of --style go at {cycle.speed:.2f} m/s, and the task's commands only to "
+            f"{top_speed:g}. {advice}"
+        )
+    step = top_speed / (2 * cycle.frequency_hz)
+    if top_speed > 2 * cycle.speed and step > 1.5 * leg_length:
+        raise InputError(
+            f"the clips of --style take {120 * cycle.frequency_hz:.0f} steps a minute, so the "
+            f"task's {top_speed:g} m/s would need steps of {step:.2f} m. {advice}"
+        )
 
 
 def _following(

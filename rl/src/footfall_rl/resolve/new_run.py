@@ -1,6 +1,7 @@
 """Layers a new run's settings, and takes the snapshot that it starts from."""
 
 import copy
+import re
 import warnings
 from contextlib import ExitStack
 from dataclasses import replace
@@ -26,6 +27,7 @@ from footfall_rl.spec import Layer, RunSpec, merged
 
 # A run's copies of its clips can be read at another rate, or grounded. Other options cannot apply.
 _OPTIONS_FOR_COPIES = {"env.motion.fps", "env.motion.ground"}
+_LIMITS = re.compile(r"env\.events\..*\.limits")
 _BUDGET = {"steps", "schedule_steps"}
 
 
@@ -74,7 +76,8 @@ class NewRun(ExitStack):
         config = RunSpec.from_preset(self._task, algo, preset)
         if config.env.motion is None and any(name.startswith("env.motion.") for name in values):
             raise InputError(
-                f"{values['task']} tracks no motion, so leave out --motion and the flags for clips."
+                f"{values['task']} tracks no motion, so leave out --motion and the flags for clips. "
+                "A walking task takes clips as --style."
             )
         if lacking := _unknown_to_learner(config, recipes):
             raise InputError(
@@ -155,6 +158,8 @@ class NewRun(ExitStack):
         self.layers = [layer.without(reading) for layer in self.layers]
         self._task = copy.deepcopy(self._task)  # It may be the caller's own.
         self._task.robot = str(values.get("env.robot", self._task.robot))
+        limits = {name: value for name, value in values.items() if _LIMITS.fullmatch(name)}
+        settings.override(self._task, limits, "env.")  # The clips' speed must suit them.
         cycle = add_style(self._task, files, options)
         self._snapshot.describe_again(self._task)
         self._note = (

@@ -16,6 +16,7 @@ from footfall_env_core.tasks.fitting import anatomy_of
 def go2_walk() -> Task:
     task = load_task("go2-walk")
     robust.harden_quadruped(task, anatomy_of("go2"))
+    task.events = load_task("go2-walk").events  # It can then teach on that task's commands.
     return task
 
 

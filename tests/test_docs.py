@@ -63,8 +63,8 @@ def test_commands_have_only_real_flags(line, monkeypatch):
         return stop
 
     words = shlex.split(line, comments=True)
-    needs_a_run = {"--resume", "--init", "--teacher", "RUN/config.toml"} & set(words)
-    if words[0] == "train" and not needs_a_run:
+    needs_more = {"--resume", "--init", "--teacher", "--style", "RUN/config.toml"} & set(words)
+    if words[0] == "train" and not needs_more:
         Path("my_task.py").write_text("\n".join(blocks("docs/tasks.md", "python")))
         shutil.copytree(ROOT / "examples", "examples")
         model = Path(load_robot("g1").model)

@@ -120,12 +120,22 @@ def test_a_persons_knees_straighten_and_the_arms_swing_against_the_legs(g1):
 
 
 def test_a_swinging_foot_belongs_where_the_body_is_going():
-    def cost(right, speed):
-        return balance.foothold_error(standing_on((9, 9), right, speed), BIPED, OFFSETS)
+    def cost(right, speed, height=0.1):
+        env = standing_on((9, 9), right, speed, foot_height=(0.0, height))
+        return balance.foothold_error(env, BIPED, OFFSETS)
 
     assert cost((0, -0.1), (0.8, 0)) == pytest.approx(0)
     assert cost((0.33, -0.43), (1.8, -1)) == pytest.approx(0)
     assert cost((0, -0.1), (0.8, -1)) == pytest.approx(np.hypot(0.33, 0.08) - 0.08)
+    # Only a foot that has far to go pays for being low.
+    assert cost((0, -0.1), (0.8, 0), 0.0) == pytest.approx(0)
+    assert cost((0, -0.1), (0.8, -1), 0.04) - cost((0, -0.1), (0.8, -1)) == pytest.approx(0.12)
+
+
+@pytest.mark.parametrize(("speed", "cost"), [(0.8, 0), (1.1, 0), (1.8, 0.18), (-0.2, 0.08)])
+def test_the_capture_point_belongs_between_the_front_foot_and_the_back(speed, cost):
+    env = standing_on((0.1, 0.1), (-0.2, -0.1), (speed, 0))
+    assert balance.toppling_lengthways(env, BIPED) == pytest.approx(cost)
 
 
 def test_a_foot_that_the_body_topples_over_pays_until_it_steps_out():

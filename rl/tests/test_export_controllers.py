@@ -189,7 +189,7 @@ def test_go2s_folder_is_as_the_controller_expects(go2_folder):
 
     config = yaml.safe_load((go2_folder / "params" / "deploy.yaml").read_text())
     assert config["joint_ids_map"] == [3, 4, 5, 0, 1, 2, 9, 10, 11, 6, 7, 8]
-    assert config["footfall_policy"] == "go2-walk, from the run go2-walk at step 2048000"
+    assert config["footfall_policy"] == "go2-walk, from the run go2-walk at step 1843200"
     verdict = config["footfall_robustness"]
     assert (verdict["fit_for_hardware"], len(verdict["conditions"])) == (True, 10)
     assert verdict["conditions"]["together"]["episodes"] == 256

@@ -37,7 +37,8 @@ def listed(names: Iterable[str], most: int = 8) -> str:
 def unknown_name(kind: str, name: str, choices: Iterable[str]) -> InputError:
     names = sorted(choices)
     message = f"unknown {kind} {name!r}."
-    if near := difflib.get_close_matches(name, names, n=3):
+    family = [choice for choice in names if choice.startswith(f"{name}-")]
+    if near := family[:5] or difflib.get_close_matches(name, names, n=3):
         message += f" Did you mean {' or '.join(map(repr, near))}?"
     if 0 < len(names) <= _MOST_CHOICES_LISTED:
         message += f" Choose from: {', '.join(names)}."

@@ -218,15 +218,24 @@ def test_g1_walks_and_stops_under_each_controllers_rules(g1_walk, tmp_path, rule
 def test_the_check_fails_for_a_g1_that_expects_a_clock_which_never_rests(tmp_path, monkeypatch):
     """That is the model which 0.2 exported."""
     from footfall_rl.deploy.export import graph, unitree
-    from footfall_rl.deploy.export.check import release_stick
 
     monkeypatch.setattr(graph, "refill_blanks", lambda phases, _: phases)
     with built(TrainedPolicy.of_run(INCLUDED / "g1-walk"), unitree) as (files, check):
         folder = write_edited(files, tmp_path / "g1", lambda config: None)
-        assert check(folder, 0, release_stick).fell >= 8
         with pytest.raises(RunError, match=r"after 2\.5\d s, the target of"):
             check(folder, 0)
         assert check(folder, 1).fell_at_s is None
+
+
+def test_a_robot_that_topples_counts_as_fallen_in_every_release(g1_walk, tmp_path):
+    from footfall_rl.deploy.export.check import release_stick
+
+    def ignore_the_policy(config):
+        config["actions"]["JointPositionAction"]["scale"] = [0.0] * 29
+
+    files, check = g1_walk
+    folder = write_edited(files, tmp_path / "g1", ignore_the_policy)
+    assert check(folder, 0, release_stick) == (24, 0, 24)
 
 
 def test_a_policy_that_does_not_stop_is_refused(tmp_path, monkeypatch, capsys):
@@ -369,7 +378,7 @@ def test_history_clipping_uneven_gains_and_a_braking_clock_reach_the_controller(
 
 def test_each_clip_gets_its_file_and_stale_ones_go(clip_file, tmp_path):
     task, folder = tracking_task("g1-mimic", clip_file, clip_file), tmp_path / "g1"
-    _, checks, notes = export_task(task, "unitree", folder)
+    _, checks, notes, _ = export_task(task, "unitree", folder)
     assert notes[:2] == [
         "This is random, from the run run at step 0.",
         "To 0-a_bow, the export added 1.2 s back to standing.",
@@ -450,7 +459,7 @@ def test_only_beyondmimic_has_a_state_estimator(clip_file, tmp_path):
     task = tracking_task("g1-track", clip_file)
     with pytest.raises(UnsupportedError, match=r"'anchor_position'.*'lin_vel'"):
         export_task(task, "unitree", tmp_path / "g1")
-    _, (check,), _ = export_task(task, "beyondmimic", tmp_path / "g1.onnx", gain=3.0)
+    _, (check,), _, _ = export_task(task, "beyondmimic", tmp_path / "g1.onnx", gain=3.0)
     assert check.trial.error < 1e-4
     # This controller clips nothing, so the model must.
     low, high = build_scene(load_robot("g1"), Physics()).model.jnt_range[1:].T

@@ -25,7 +25,13 @@ def resolved(task):
         yield term.function, {k: v(scene) if callable(v) else v for k, v in values.items()}
 
 
-@pytest.mark.parametrize("name", registry.names(registry.TASKS))
+@pytest.mark.parametrize(
+    "name",
+    [  # Finding the fallen poses takes seconds.
+        pytest.param(name, marks=[pytest.mark.slow] if name.endswith("-getup") else [])
+        for name in registry.names(registry.TASKS)
+    ],
+)
 def test_a_built_in_task_is_described_whole_by_data(name):
     """A lambda in a built-in task fails this. Give it a public name, or a public factory."""
     task = load_task(name)

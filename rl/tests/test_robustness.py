@@ -87,8 +87,9 @@ def test_each_row_is_reported_before_the_next_begins(included_scores):
         (0, 0.16, False),
         (0, 0.20, True),
         (1, 0.10, False),
-        (5, 0.10, False),  # 5 of all 256 may fall.
-        (6, 0.10, True),
+        (1, 0.20, False),  # An export still needs to know whether too many fall.
+        (3, 0.10, False),
+        (4, 0.10, True),
     ],
 )
 def test_the_first_episodes_settle_only_a_clear_row(falls, error, is_final):
@@ -97,7 +98,8 @@ def test_the_first_episodes_settle_only_a_clear_row(falls, error, is_final):
     row = {"fall_rate": falls / 32, "velocity_error": error, "yaw_rate_error": 0, "episodes": 32}
     missed = missed_bounds(row, rules.limits, {})
     row |= {"missed": missed, "passes": not missed}
-    assert is_settled(row, {"velocity_error": means}, rules) is is_final
+    assert is_settled(row, {"velocity_error": means}, rules, is_thorough=False) is is_final
+    assert is_settled(row, {"velocity_error": means}, rules, is_thorough=True) is (falls == 4)
 
 
 def test_a_row_in_doubt_and_the_hard_pushes_get_every_episode():

@@ -76,8 +76,8 @@ class NewRun(ExitStack):
         config = RunSpec.from_preset(self._task, algo, preset)
         if config.env.motion is None and any(name.startswith("env.motion.") for name in values):
             raise InputError(
-                f"{values['task']} tracks no motion, so leave out --motion and the flags for clips. "
-                "A walking task takes clips as --style."
+                f"{values['task']} tracks no motion, so leave out --motion and the flags for "
+                "clips. A walking task takes clips as --style."
             )
         if lacking := _unknown_to_learner(config, recipes):
             raise InputError(

@@ -26,7 +26,7 @@ class Condition(NamedTuple):
     noise: float = 0.0  # times the task's own
     push: float = 0.0  # m/s, once, in any horizontal direction
     standing: bool = False  # the command is to stand, and the push is from the left or the right
-    is_thorough: bool = False  # its falls are rare, so only all the episodes can settle it
+    is_thorough: bool = False  # its falls are rare, so only all the episodes can pass it
 
     def task(self, trained: Task) -> Task:
         task = trained.for_evaluation()

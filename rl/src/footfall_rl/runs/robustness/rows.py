@@ -1,5 +1,6 @@
 """One row of the robust table: a condition's scores, from as few episodes as settle it."""
 
+import math
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
@@ -18,7 +19,9 @@ from footfall_rl.spec import RunSpec
 
 MOST_FALLS = 0.05  # for tasks whose own limits allow more
 FIRST_EPISODES = 32
-_STANDARD_ERRORS = 3.0  # A mean that is nearer to its bound may lie on either side.
+# How many standard errors from its bound a score must be. A wrong pass is worse than a wrong fail,
+# and a count of a few falls has a long tail.
+_TO_PASS, _TO_FAIL, _TO_FAIL_BY_FALLS = 3.0, 2.0, 4.0
 
 ActorBuilder = Callable[[EnvSpec], Actor]
 
@@ -36,32 +39,39 @@ def score_row(
     task = condition.task(config.env)
     rules = task.evaluation
     assert rules is not None
-    if condition.is_thorough or rules.num_envs <= FIRST_EPISODES:
+    if rules.num_envs <= FIRST_EPISODES:
         return _score(task, config, backend, build_actor, condition)
     few = replace(task, evaluation=replace(rules, num_envs=FIRST_EPISODES))
     row = _score(few, config, backend, build_actor, condition)
-    if condition.required and not is_settled(row.values, row.means, rules):
+    if condition.required and not is_settled(row.values, row.means, rules, condition.is_thorough):
         return _score(task, config, backend, build_actor, condition)
     return row
 
 
-def is_settled(row: Mapping[str, Any], means: Mapping[str, Means], rules: Evaluation) -> bool:
+def is_settled(
+    row: Mapping[str, Any], means: Mapping[str, Means], rules: Evaluation, is_thorough: bool
+) -> bool:
     """Whether a row's first episodes show what all the evaluation's would.
 
     They do if the row has clearly failed, or if no robot fell and no mean is near its bound.
+    Only many falls settle a thorough row.
     """
-    falls = row["fall_rate"] * row["episodes"]
-    if row["episodes"] >= rules.num_envs or falls > _limits(rules)["fall_rate"] * rules.num_envs:
+    most, episodes = _limits(rules)["fall_rate"], row["episodes"]
+    spread = math.sqrt(max(most * (1 - most), 0.0) / episodes)
+    if episodes >= rules.num_envs or row["fall_rate"] > most + _TO_FAIL_BY_FALLS * spread:
         return True
-    near = {
-        name
-        for name, bound in (*rules.limits.items(), *rules.minimums.items())
-        if name in means
-        and row[name] is not None
-        and abs(row[name] - bound) < _STANDARD_ERRORS * means[name].standard_error()
-    }
-    fails_clearly = any(name in means and name not in near for name in row["missed"])
-    return fails_clearly or (row["passes"] and not falls and not near)
+    if is_thorough or row["fall_rate"]:
+        return False
+
+    def is_clear(name: str, bound: float, standard_errors: float) -> bool:
+        if name not in means or row[name] is None:
+            return name not in row["missed"]
+        return bool(abs(row[name] - bound) >= standard_errors * means[name].standard_error())
+
+    if row["missed"]:
+        return any(is_clear(name, bound, _TO_FAIL) for name, bound in row["missed"].items())
+    bounds = (*rules.limits.items(), *rules.minimums.items())
+    return all(is_clear(name, bound, _TO_PASS) for name, bound in bounds)
 
 
 def _limits(rules: Evaluation) -> dict[str, float]:

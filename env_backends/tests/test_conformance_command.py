@@ -12,7 +12,7 @@ COMMAND = [sys.executable, "-m", "footfall_env_backends.conformance"]
 NAMES = [check.__name__.removeprefix("check_") for check in CHECKS]
 NOT_ON_MOTRIX = {
     *("graph_equals_eager", "ground_forces", "joint_damping_brakes_exponentially"),
-    *("torque_limit_sets_the_acceleration", "torque_falls_with_speed"),
+    "torque_limit_sets_the_acceleration",
 }
 
 

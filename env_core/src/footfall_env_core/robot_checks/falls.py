@@ -18,6 +18,7 @@ _LANDED_TILT_DEG, _LANDED_SHARE = 30, 0.6
 _MOST_DROPS_PER_POSE = 10
 # A deep squat on flat feet, in rad: the base's lean, and the turns of hip, knee and ankle.
 _LEAN, _FOLDS = 0.6, (-2.0, 1.83, -0.43)
+_GAP = 0.001  # m, under a crouch. At none, rounding would decide whether its soles touch.
 
 
 def drop(scene: Scene, count: int, seed: int) -> NDArray[np.float64]:
@@ -58,5 +59,5 @@ def crouch(scene: Scene, count: int) -> NDArray[np.float64]:
         half, angles = depth * _LEAN / 2, (scene.default_pose + depth * folds).clip(*limits)
         data.qpos[:] = [0, 0, 0, np.cos(half), 0, np.sin(half), 0, *angles]
         mujoco.mj_kinematics(model, data)
-        poses.append([0, 0, -lowest_point(model, data, *shapes), *data.qpos[3:]])
+        poses.append([0, 0, _GAP - lowest_point(model, data, *shapes), *data.qpos[3:]])
     return np.array(poses)

@@ -58,3 +58,11 @@ def test_g1_walk_pairs_each_knee_with_its_own_foot():
     knees = load_task("g1-walk").rewards["knees"].parameters["knees"](scene)
     sides = [scene.joint_names[knee].partition("_")[0] for knee in knees]
     assert sides == [foot.partition("_")[0] for foot in scene.robot.feet]
+
+
+@pytest.mark.parametrize(("pitch", "cost"), [(0.0, 0.0), (np.arcsin(0.5), 0.25), (np.pi / 2, 2.25)])
+def test_a_toe_that_hangs_in_the_swing_scuffs_though_the_foot_is_high(pitch, cost):
+    quats = np.tile((np.cos(pitch / 2), 0, np.sin(pitch / 2), 0), (2, 1))
+    env = walker(body_quat_w=quats, foot_height=(0.075, 0.0))
+    robot = SimpleNamespace(foot_body=(0, 1))
+    assert gait.scuffing(env, robot, OFFSETS, half_length=0.1) == pytest.approx(cost)

@@ -10,7 +10,7 @@ from footfall_env_core import load_task, make
 from footfall_env_core.draws import seed_streams
 from footfall_env_core.task.commands import command_ranges
 from footfall_env_core.tasks.fitting import anatomy_of
-from footfall_env_core.terms import balance, feet, gait, velocity
+from footfall_env_core.terms import balance, feet, gait, randomisation, velocity
 
 OFFSETS = np.array([0.5, 0.0])  # left, right
 BIPED = SimpleNamespace(foot_body=[1, 2])
@@ -155,3 +155,14 @@ def test_only_a_hard_or_fast_landing_costs():
     env = SimpleNamespace(foot_force=(600.0, 300.0), foot_height=(0.02, 0.0), foot_vel_w=speeds)
     assert feet.impact(env, free=400.0) == pytest.approx(0.25)
     assert feet.landing_speed(env) == pytest.approx(0.25 / np.e)
+
+
+@pytest.mark.parametrize(
+    ("forces", "load"), [((0.0, 0.0), 0), ((30.0, 45.0), 0.5), ((900.0, 0.0), 2)]
+)
+def test_loaded_feet_brake_the_base_and_keep_a_push(forces, load):
+    env = SimpleNamespace(step=1, drag_share=0.5, foot_force=forces, push_w=np.ones(6))
+    env.qvel = np.array([3.0, -4.0, 1.0, 1.0, 1.0, -9.0])
+    randomisation.foot_drag(env, 0.02, weight_n=150.0, slowing=1.0, twisting=5.0)
+    braking = 0.01 * load * np.array([-0.6, 0.8, 0, 0, 0, 5.0])
+    assert env.push_w - 1 == pytest.approx(braking, rel=1e-3)

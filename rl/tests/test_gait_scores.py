@@ -54,5 +54,5 @@ def test_a_walker_is_scored_at_the_command_that_is_given():
 
 
 def test_a_task_without_commands_refuses_one(capsys):
-    assert main(["eval", "g1-mimic-any", "--command", "1", "0", "0"]) == 2
+    assert main(["eval", "g1-mimic-any", "--command", "-1e-1", "0", "0"]) == 2
     assert "takes no commands" in capsys.readouterr().err

@@ -66,8 +66,7 @@ def test_the_verdict_rests_on_the_required_conditions_alone(included_scores):
     for text in (scores_table([included_scores]), side_by_side([named], [0])):
         assert f"not fit for hardware. It fails: {robust['failed'][0]}" in text
         assert all(name in text for name in (*robust["conditions"], *robust["effort"]))
-    together = robust["conditions"]["together"]
-    assert f"{together['velocity_error']:.3f} > 0.06" in scores_table([included_scores])
+        assert f"{robust['conditions']['together']['velocity_error']:.3f} > 0.06" in text
     assert json.loads(json.dumps(robust, allow_nan=False)) == robust
 
 
@@ -117,6 +116,19 @@ def test_a_row_in_doubt_and_the_hard_pushes_get_every_episode():
         assert clear["episodes"] == 32
         rules.limits = {"velocity_error": clear["velocity_error"]}
         assert score(NOMINAL)["episodes"] == 40
+
+
+def test_a_narrow_miss_is_settled_by_twice_the_episodes():
+    folder = RunFolder(INCLUDED / "go2-walk")
+    config = replace(folder.load_config(), threads=1)
+    rules = config.env.evaluation
+    rules.num_envs, rules.duration_s, rules.settle_s, rules.limits = 32, 0.1, 0.0, {}
+    with open_policy(folder, config) as policy:
+        error = score_row(config, "mujoco", policy.actor, NOMINAL).means["velocity_error"]
+        rules.num_envs = 80
+        rules.minimums = {"velocity_error": error.over() + 1.99 * error.standard_error()}
+        row = score_row(config, "mujoco", policy.actor, NOMINAL).values
+    assert (row["episodes"], row["passes"]) == (64, False)
 
 
 def test_a_payload_is_a_share_of_the_whole_robot():

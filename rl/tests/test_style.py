@@ -54,11 +54,20 @@ def test_the_cycle_is_the_commonest_gaits_in_phase_with_the_clock(walk, tmp_path
     cycle = add_style(task := load_task("g1-walk-robust"), files)
     assert (cycle.frequency_hz, cycle.speed) == pytest.approx((0.8, 0.9), rel=0.01)
     assert set(cycle.unused) == set(others)
-    assert task.events["clock"].parameters["frequency_hz"] == pytest.approx(0.8, abs=0.005)
-    assert task.rewards["foothold"].parameters["reach_s"] == pytest.approx(0.25 / 0.8, abs=0.005)
+    hurried = 1.17 * 0.8
+    assert task.events["clock"].parameters["frequency_hz"] == pytest.approx(hurried, abs=0.005)
+    assert task.rewards["foothold"].parameters["reach_s"] == pytest.approx(
+        0.25 / hurried, abs=0.005
+    )
     assert_allclose(row_of(task, "right_hip_pitch_joint"), [0, 0, 0.35, *[0] * 6], atol=0.01)
     # The lopsided arms are averaged with their mirror image.
     assert_allclose(row_of(task, "left_shoulder_pitch_joint"), [0, 0, 0.2, *[0] * 6], atol=0.01)
+
+
+@pytest.mark.parametrize(("recorded_hz", "clock_hz"), [(1.0, 1.07), (1.2, 1.2)])
+def test_a_robust_clock_takes_its_own_or_a_quicker_clips(walk, tmp_path, recorded_hz, clock_hz):
+    add_style(task := load_task("g1-walk-robust"), saved(tmp_path, walk=walk(recorded_hz)))
+    assert task.events["clock"].parameters["frequency_hz"] == pytest.approx(clock_hz, abs=0.01)
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,8 @@ from footfall_env_core.scene import Scene
 
 Values = NDArray[Any]
 
+_ALL = slice(None)
+
 
 def servo_gains(model: Any, parameters: Parameters) -> tuple[Values, Values]:
     """The kp and the kd of each env's servos."""
@@ -51,11 +53,13 @@ class SpeedLimit:
         self.stall[ids] = STALL_RATIO * self._model.actuator_forcerange[:, 1] * motors.torque_scale
         self.slope[ids] = self.stall[ids] / self._speed
 
-    def servos(self, targets: Floats, angles: Values, rates: Values) -> tuple[Values, Values]:
+    def servos(
+        self, targets: Floats, angles: Values, rates: Values, ids: Ids | slice = _ALL
+    ) -> tuple[Values, Values]:
         """The torque to add to each servo's in one substep, and the kd that it should have."""
         with np.errstate(all="ignore"):  # An env may have diverged.
-            spring = self.kp * (targets - angles)
-            return limit_speed(spring, rates, self.kd, self.stall, self.slope)
+            spring = self.kp[ids] * (targets - angles)
+            return limit_speed(spring, rates, self.kd[ids], self.stall[ids], self.slope[ids])
 
 
 def limit_speed(spring: Any, rates: Any, kd: Any, stall: Any, slope: Any) -> tuple[Any, Any]:

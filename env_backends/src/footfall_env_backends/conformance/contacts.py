@@ -94,6 +94,9 @@ def check_frictionless_self_contacts(subject: Subject) -> None:
     if any(refuses(subject, scene, n) for n in ("self-collision", "frictionless self-contacts")):
         return
     rig = subject.rig(scene).stand(height=8.0)
+    # Or the feet would knock together first, and engines differ on parallel capsules.
+    knee = scene.joint_names.index("left_knee_joint")
+    rig.qpos[:, 7 + knee] = rig.targets[:, knee] = rig.targets[0, knee] + 1.2
     for joint, push in (("roll", -0.6), ("pitch", 0.25)):
         hips = [scene.joint_names.index(f"{side}_hip_{joint}_joint") for side in ("left", "right")]
         rig.targets[:, hips] += (push, -push)

@@ -12,7 +12,7 @@ from footfall_env_backends.catalogue import MOTRIX
 from footfall_env_backends.common.devices import check_options
 from footfall_env_backends.common.mjcf import body_labels, physical_spec, require_order
 from footfall_env_backends.common.model_fields import motor_fields, randomised_fields
-from footfall_env_backends.common.motors import SpeedLimit, limit_speed, servo_gains, servo_torques
+from footfall_env_backends.common.motors import SpeedLimit, servo_gains, servo_torques
 from footfall_env_backends.common.quiet import captured_output
 from footfall_env_backends.features import refuse_unsupported
 from footfall_env_backends.staging import ScheduledBackend
@@ -109,11 +109,9 @@ class _Worlds:
         """Set the damping for one substep, and return targets that give the limit's torque."""
         if (limit := self.speed_limit) is None:
             return targets
-        kp, lines = limit.kp[ids], (limit.kd[ids], limit.stall[ids], limit.slope[ids])
+        torque, kd = limit.servos(targets, data.dof_pos[:, 7:], data.dof_vel[:, 6:], ids)
         with np.errstate(all="ignore"):  # An env may have diverged.
-            spring = kp * (targets - data.dof_pos[:, 7:])
-            torque, kd = limit_speed(spring, data.dof_vel[:, 6:], *lines)
-            moved = np.ascontiguousarray(targets + torque / kp, np.float32)
+            moved = np.ascontiguousarray(targets + torque / limit.kp[ids], np.float32)
         for servo, damping in zip(self.model.actuators, kd.T, strict=True):
             servo.set_damping_override(data, np.ascontiguousarray(damping, np.float32))
         self.last_targets[ids], self.last_kd[ids] = moved, kd

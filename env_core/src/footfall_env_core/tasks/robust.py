@@ -9,7 +9,7 @@ from footfall_env_core.tasks import walk
 from footfall_env_core.tasks.fitting import Size, anatomy_of, scaled, size_of
 from footfall_env_core.tasks.hardware import add_hardware_faults, add_history
 from footfall_env_core.tasks.style import human_cycle
-from footfall_env_core.term import Hook, Reward, joints, per_joint, with_role
+from footfall_env_core.term import Event, Hook, Reward, joints, per_joint, with_role
 from footfall_env_core.terms import (
     balance,
     contacts,
@@ -18,6 +18,7 @@ from footfall_env_core.terms import (
     effort,
     feet,
     gait,
+    randomisation,
     velocity,
 )
 
@@ -56,6 +57,14 @@ def g1_walk_robust() -> Task:
 
 def _on_four_feet(task: Task, anatomy: "Anatomy") -> None:
     harden_quadruped(task, anatomy)
+    # Unitree's model of Go2 gives its feet a friction of 0.02 m in twisting and 0.01 m in rolling.
+    task.randomisation["foot_drag"] = Event(
+        randomisation.foot_drag,
+        on="step",
+        weight_n=scaled(1.0, anatomy.weight),
+        slowing=0.15,
+        twisting=scaled(1 / size_of(anatomy).length, 5.0),
+    )
     for name in _FILTERED:
         task.observations[name].delay = (0, 1)
     add_history(task, dict.fromkeys((*_FILTERED, "joint_offsets", "last_action"), 4))

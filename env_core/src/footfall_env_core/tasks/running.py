@@ -4,8 +4,8 @@ from footfall_env_core.task import Recipe, Task
 from footfall_env_core.tasks import robust
 from footfall_env_core.tasks.fitting import anatomy_of, scaled
 from footfall_env_core.tasks.style import human_cycle
-from footfall_env_core.term import Hook
-from footfall_env_core.terms import curricula
+from footfall_env_core.term import Hook, Reward
+from footfall_env_core.terms import curricula, gait
 
 _BACKWARD = 1.0  # m/s
 _MARGIN = 0.3  # m/s: training goes this much faster than is scored, so that the top is familiar
@@ -14,6 +14,9 @@ _MARGIN = 0.3  # m/s: training goes this much faster than is scored, so that the
 def go2_run() -> Task:
     """Unitree Go2 runs at up to 3.5 m/s, through latency, weak motors and pushes."""
     task = robust.go2_walk_robust()
+    # Without it, a sprint leaves the clock for shorter, quicker steps.
+    steps = {name: task.rewards["gait"].parameters[name] for name in ("offsets", "swing_height")}
+    task.rewards["swing"] = Reward(gait.swing_in_time, 8.0, **steps)
     _speed_up(task, 3.5, frequency_hz=3.0, duty_factor=0.5, duty_slope=0.04)
     # The weakest motors and slickest floors of walking could not carry a sprint.
     drawn = task.randomisation
@@ -28,8 +31,9 @@ def go2_run() -> Task:
 def g1_run() -> Task:
     """Unitree G1 runs at up to 3 m/s, through latency, weak motors and pushes."""
     task, anatomy, frequency_hz = robust.g1_walk_robust(), anatomy_of("g1"), 1.6
-    _speed_up(task, 3.0, frequency_hz, duty_factor=0.5, duty_slope=0.06)
     rewards = task.rewards
+    rewards["scuffing"] = Reward(gait.scuffing, -6.0, offsets=gait.alternating_feet)
+    _speed_up(task, 3.0, frequency_hz, duty_factor=0.5, duty_slope=0.06)
     rewards["cycle"] = human_cycle(
         anatomy, 2.5, knee=(0.55, 1.5), arm_swing=0.35, elbow=0.7, knee_importance=0.6
     )
@@ -43,12 +47,12 @@ def g1_run() -> Task:
     # It takes seconds to reach a new speed, and should not lunge or lean back for that.
     weights = {"velocity_error": -22.0, "yaw_rate_error": -20.0, "tilt": -50.0, "sag": -200.0}
     weights |= {"foothold": -12.0, "toppling": -90.0, "straight": -4.0}
-    weights |= {"swing": 14.0, "gait": 6.0, "landing": -2.0, "foot_tilt": -0.5}
+    weights |= {"swing": 14.0, "gait": 6.0, "impact": -4.0, "landing": -3.0, "foot_tilt": -0.5}
     for name, weight in weights.items():
         rewards[name].weight = weight
     task.randomisation["friction"].parameters["bounds"] = (0.42, 1.0)
     task.randomisation["push"].parameters["interval_s"] = (2.0, 5.0)
-    task.training["cpu.apg"] |= Recipe(steps=4_096_000, learner={"clip_warmup": 0.4})
+    task.training["cpu.apg"] |= Recipe(steps=5_324_800, learner={"clip_warmup": 0.4})
     return task
 
 
@@ -64,7 +68,7 @@ def _speed_up(
         "hold_s": (3.0, 7.0),
     }
     task.events["clock"].parameters["frequency_hz"] = frequency_hz
-    for name in task.rewards.keys() & {"gait", "swing"}:
+    for name in task.rewards.keys() & {"gait", "swing", "scuffing"}:
         task.rewards[name].parameters |= {"duty_factor": duty_factor, "duty_slope": duty_slope}
     task.hooks["command_share"] = Hook(
         curricula.widen_commands, first_share=0.4, share_per_s=0.01, tolerance=0.6

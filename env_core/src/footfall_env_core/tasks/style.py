@@ -24,6 +24,8 @@ _HARMONICS = 4
 _WEIGHT = -1.5
 # An arm's gradient would be lost among the legs', which also come from balance.
 _ARM_IMPORTANCE = 5.0
+# Catching a push cannot wait for a slow step, so a task that does may outpace its clips by this.
+_MOST_HURRY = 1.17
 _LEAST_BIPED_STEPS = 1_228_800  # A slow gait takes longer to learn.
 
 
@@ -58,7 +60,7 @@ def human_cycle(
 def add_style(task: Task, files: Sequence[str], options: ClipOptions | None = None) -> "Cycle":
     """Change a walking task, so that it moves like these clips. Returns their average cycle.
 
-    The clock takes the clips' cadence, the reward `cycle` follows their joints, and the policy
+    The clock nears the clips' cadence, the reward `cycle` follows their joints, and the policy
     gets those joints to move.
     """
     # These load numba.
@@ -85,13 +87,20 @@ def add_style(task: Task, files: Sequence[str], options: ClipOptions | None = No
     angles = {name: offsets[anatomy.scene.joint_names.index(name)] for name in importance}
     task.rewards["cycle"] = _following(anatomy, angles, importance, round(cycle.speed, 3))
     task.rewards.pop("knees", None)  # The cycle says how they bend.
-    for clock in clocks.values():
-        slowing = clock.parameters["frequency_hz"] / cycle.frequency_hz
-        clock.parameters["frequency_hz"] = round(cycle.frequency_hz, 3)
-    for term in with_role(task.rewards, "places_feet").values():
-        term.parameters["reach_s"] = round(term.parameters["reach_s"] * slowing, 3)
+    _set_cadence(task, cycle.frequency_hz)
     _fit_recipes(task, anatomy, list(angles))
     return cycle
+
+
+def _set_cadence(task: Task, recorded_hz: float) -> None:
+    placing = with_role(task.rewards, "places_feet").values()
+    quickest_hz = recorded_hz * (_MOST_HURRY if placing else 1.0)
+    for clock in with_role(task.events, "advances_clock").values():
+        own_hz = clock.parameters["frequency_hz"]
+        clock.parameters["frequency_hz"] = round(min(max(own_hz, recorded_hz), quickest_hz), 3)
+        slowing = own_hz / clock.parameters["frequency_hz"]
+    for term in placing:
+        term.parameters["reach_s"] = round(term.parameters["reach_s"] * slowing, 3)
 
 
 def _check_speed(cycle: "Cycle", top_speed: float, leg_length: float) -> None:

@@ -10,7 +10,16 @@ from footfall_env_core.settings import Fraction, Positive
 from footfall_env_core.state import Env, RobotConstants, Values
 from footfall_env_core.term import role
 from footfall_env_core.terms.velocity import should_stand
-from footfall_env_core.vectors import norm, rotate, rotate_back, row3, row4, subtract, yaw_part
+from footfall_env_core.vectors import (
+    Vector,
+    norm,
+    rotate,
+    rotate_back,
+    row3,
+    row4,
+    subtract,
+    yaw_part,
+)
 
 if TYPE_CHECKING:
     from footfall_env_core.scene import Scene
@@ -149,10 +158,15 @@ def foot_tilt(env: Env, robot: RobotConstants, up: tuple[float, ...] = (0.0, 0.0
     """
     total = 0.0
     for foot in range(len(robot.foot_body)):
-        at, quat = 3 * foot % len(up), row4(env.body_quat_w, robot.foot_body[foot])
-        normal = rotate(quat, (up[at], up[at + 1], up[at + 2]))
+        normal = sole_normal(env, robot, foot, up)
         total += math.hypot(normal[0], normal[1])
     return total
+
+
+def sole_normal(env: Env, robot: RobotConstants, foot: int, up: tuple[float, ...]) -> Vector:
+    """A foot's `up`, as `foot_tilt` takes it, in the world's frame."""
+    at, quat = 3 * foot % len(up), row4(env.body_quat_w, robot.foot_body[foot])
+    return rotate(quat, (up[at], up[at + 1], up[at + 2]))
 
 
 def feet_too_close(env: Env, robot: RobotConstants, gap: Positive = 0.15) -> float:

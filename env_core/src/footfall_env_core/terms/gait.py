@@ -13,6 +13,7 @@ from footfall_env_core.draws import unit
 from footfall_env_core.settings import Fraction, Natural, NonNegative, Positive
 from footfall_env_core.state import Env, RobotConstants, Values
 from footfall_env_core.term import observation, role, state
+from footfall_env_core.terms.costs import sole_normal
 from footfall_env_core.terms.velocity import should_stand
 
 if TYPE_CHECKING:
@@ -113,6 +114,30 @@ def swing_in_time(
         miss = env.foot_height[foot] - swing_height * max(lift, 0.0)
         total += math.exp(-((miss / (0.6 * swing_height)) ** 2))
     return total / len(offsets)
+
+
+def scuffing(
+    env: Env,
+    robot: RobotConstants,
+    offsets: Values,
+    half_length: NonNegative = 0.11,
+    height: Positive = 0.05,
+    duty_factor: Fraction = 0.5,
+    duty_slope: NonNegative = 0.0,
+    up: tuple[float, ...] = (0.0, 0.0, 1.0),
+) -> float:
+    """Σ clip(2 * lift, 0, 1) * max(1 - gap / `height`, 0)² over feet, with no unit.
+
+    `gap` is the height of a tilted foot's lower end, which is `half_length` from its middle, in m.
+    A toe may drag while the middle is high. `lift` is `step_in_time`'s, and `up` is `foot_tilt`'s.
+    """
+    total = 0.0
+    for foot in range(len(offsets)):
+        lift = clock_lift(env, offsets[foot], duty_factor, duty_slope)
+        normal = sole_normal(env, robot, foot, up)
+        gap = env.foot_height[foot] - half_length * math.hypot(normal[0], normal[1])
+        total += min(max(2 * lift, 0.0), 1.0) * max(1.0 - gap / height, 0.0) ** 2
+    return total
 
 
 def bend_knees_in_time(

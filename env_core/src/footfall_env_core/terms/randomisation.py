@@ -3,7 +3,7 @@
 import math
 
 from footfall_env_core.draws import between, scatter, unit, within
-from footfall_env_core.settings import NonNegative, PositiveRange, Spread
+from footfall_env_core.settings import NonNegative, Positive, PositiveRange, Spread
 from footfall_env_core.state import Env, RobotConstants, Values
 from footfall_env_core.term import role, state
 from footfall_env_core.vectors import from_axis_angle, put, put_row
@@ -109,3 +109,25 @@ def push(
         put(env.push_w, scatter(env, spin), 3)
     elif start_midway:
         env.push_time_left *= unit(env)
+
+
+@state("drag_share")
+def foot_drag(
+    env: Env, dt: float, weight_n: Positive, slowing: NonNegative, twisting: NonNegative
+) -> None:
+    """On `step`: brake the base, as soft feet do that resist rolling and twisting.
+
+    While the feet carry `weight_n` N, it slows by up to `slowing` m/s² and its turning by up to
+    `twisting` rad/s². Each episode draws its share of those. List it after `push`.
+    """
+    if env.step == 0:
+        env.drag_share = unit(env)
+    load = 0.0
+    for force in env.foot_force:
+        load += force
+    share = env.drag_share * dt * min(load / weight_n, 2.0)
+    # Each fades at a low speed, so that it never reverses the motion.
+    speed = math.sqrt(env.qvel[0] ** 2 + env.qvel[1] ** 2 + 0.1**2)
+    env.push_w[0] -= share * slowing * env.qvel[0] / speed
+    env.push_w[1] -= share * slowing * env.qvel[1] / speed
+    env.push_w[5] -= share * twisting * env.qvel[5] / math.hypot(env.qvel[5], 0.2)

@@ -10,7 +10,7 @@ from footfall_env_core.draws import unit, within
 from footfall_env_core.settings import NonNegative, Positive
 from footfall_env_core.state import Env, RobotConstants, Values
 from footfall_env_core.term import role
-from footfall_env_core.terms.costs import action_rate
+from footfall_env_core.terms.costs import action_rate, sole_normal
 from footfall_env_core.vectors import add, from_axis_angle, multiply, norm, put, rotate, row3, row4
 
 if TYPE_CHECKING:
@@ -140,8 +140,7 @@ def soles_off_ground(
     """Σ (1 - cos tilt) / 2 + sole's height / `height` over feet. `up` is `costs.foot_tilt`'s."""
     total = 0.0
     for foot in range(len(robot.foot_body)):
-        at, quat = 3 * foot % len(up), row4(env.body_quat_w, robot.foot_body[foot])
-        normal = rotate(quat, (up[at], up[at + 1], up[at + 2]))
+        normal = sole_normal(env, robot, foot, up)
         total += (1 - normal[2]) / 2 + max(env.foot_height[foot], 0.0) / height
     return total
 

@@ -9,6 +9,8 @@ from footfall_env_core.state import Env, Values
 from footfall_env_core.term import observation, role, state
 from footfall_env_core.vectors import norm, put
 
+STANDS_BELOW = 0.05  # the norm of a command to stand
+
 
 @role("draws_command")
 @state("command", 3)
@@ -56,7 +58,7 @@ def command(env: Env, out: Values) -> None:
 
 def should_stand(env: Env) -> bool:
     """Whether the norm of the commanded (vx, vy, yaw rate) is below 0.05."""
-    return norm(env.command) < 0.05
+    return norm(env.command) < STANDS_BELOW
 
 
 def velocity_error(env: Env) -> float:

@@ -45,10 +45,11 @@ def _run(argv: Sequence[str]) -> int:
 
     from footfall_rl.commands.score_tables import scores_table, side_by_side
     from footfall_rl.runs.checkpoints import find_step
-    from footfall_rl.runs.loading import on_command
+    from footfall_rl.runs.loading import check_command
 
-    for _, config in runs:
-        on_command(config, arguments.command)
+    if arguments.command:
+        for _, config in runs:
+            check_command(arguments.command, config.env.for_evaluation(), config.task)
     if arguments.checkpoint is not None:
         for folder, _ in runs:
             find_step(folder.checkpoints, arguments.checkpoint)

@@ -11,7 +11,6 @@ from footfall_console.text import printable
 from footfall_env_core import registry
 from footfall_env_core.errors import InputError
 from footfall_env_core.system.progress import phase
-from footfall_env_core.term import with_role
 from footfall_rl.commands import run_options, showing
 
 if TYPE_CHECKING:
@@ -33,8 +32,6 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     arguments = parser.parse_args(argv)
     if not 0 < arguments.seconds < math.inf:
         raise InputError(f"--seconds must be above 0, got {arguments.seconds}.")
-    if not all(map(math.isfinite, arguments.command or ())):
-        raise InputError("--command takes three finite numbers.")
     return arguments
 
 
@@ -42,14 +39,15 @@ def _run(argv: Sequence[str]) -> int:
     arguments = _parse(argv)
     folder, config = run_options.read_run(arguments)
     registry.require_backend(arguments.backend)
-    if arguments.command and not with_role(config.env.events, "draws_command"):
-        raise InputError(f"{config.task} takes no commands, so leave out --command.")
+    from footfall_rl.runs.loading import check_command, warn_if_untrained
+
+    if arguments.command:
+        check_command(arguments.command, config.env, config.task)
     showing.prepare(arguments)
 
     with run_options.opened(folder, config, arguments.backend, arguments.checkpoint) as policy:
         from footfall_rl.playback.player import Player
         from footfall_rl.playback.visuals import drawn_spec
-        from footfall_rl.runs.loading import warn_if_untrained
 
         with closing(Player(policy, policy.task, arguments.backend, arguments.seed)) as player:
             if (ranges := player.command_ranges) is not None:

@@ -50,7 +50,8 @@ def side_by_side(results: Sequence[Scores], experiments: Sequence[Hashable]) -> 
     for group in groups.values():
         each = [dict(_rows(result)) for result in group]
         for result, rows in zip(group, each, strict=True):
-            columns.append((result["run"], {row: _cell(value) for row, value in rows.items()}))
+            cells = {row: _cell(value) for row, value in rows.items()}
+            columns.append((result["run"], cells | _marks(result)))
         if len(group) > 1:
             means = {row: _summary([rows.get(row) for rows in each]) for row in each[0]}
             columns.append((f"mean ± sd of {len(group)}", means))
@@ -98,6 +99,16 @@ def _rows(result: Scores) -> Iterator[tuple[tuple[str, str], Any]]:
         conditions = robust["conditions"]
         for name in (name for name in _plain(conditions["nominal"]) if name != "required"):
             yield from (((name, condition), row[name]) for condition, row in conditions.items())
+
+
+def _marks(result: Scores) -> dict[tuple[str, str], str]:
+    """The cells of the conditions' scores that miss a bound, by table and row."""
+    conditions = robust["conditions"] if isinstance(robust := result.get("robust"), dict) else {}
+    return {
+        (name, condition): marked(row, name)
+        for condition, row in conditions.items()
+        for name in row["missed"]
+    }
 
 
 def _summary(values: Sequence[Any]) -> str:

@@ -3,11 +3,12 @@
 import numpy as np
 
 from footfall_env_core.env.array_env import ArrayEnv
+from footfall_env_core.state import robot_constants
+from footfall_env_core.terms.velocity import STANDS_BELOW
 from footfall_rl.runs.outcomes import Flags
 
 _TOUCH = 0.01  # of the robot's weight
 _LEAST_SWING_S = 0.05  # A foot that is off the ground for less has only bounced.
-_STANDING = 0.05  # the norm of a command, as in `velocity.should_stand`
 # Forces are read once a control step, so only some footfalls show the top of their impact.
 _PEAK_PERCENTILE = 95
 
@@ -20,7 +21,7 @@ class Footfalls:
 
     def __init__(self, env: ArrayEnv) -> None:
         self._env, self._weight = env, 9.81 * env.scene.model.body_mass.sum()
-        self._bodies = env.scene.model.geom_bodyid[[shapes[0] for shapes in env.scene.foot_geoms]]
+        self._bodies = robot_constants(env.scene)[0]["foot_body"]
         shape = env.records["foot_force"].shape
         self._aloft_s, self._peak = np.zeros(shape), np.zeros(shape)
         self._landed_at = np.full((*shape, 2), np.nan)
@@ -36,9 +37,9 @@ class Footfalls:
 
     def record(self, counted: Flags) -> None:
         records, dt = self._env.records, self._env.spec.control_dt
-        moves = (counted & (np.linalg.norm(records["command"], axis=1) >= _STANDING))[:, None]
+        moves = (counted & (np.linalg.norm(records["command"], axis=1) >= STANDS_BELOW))[:, None]
         force, place = records["foot_force"] / self._weight, records["body_pos_w"]
-        place, is_down = place[:, self._bodies - 1, :2], force > _TOUCH
+        place, is_down = place[:, self._bodies, :2], force > _TOUCH
         lands = moves & is_down & (self._aloft_s > _LEAST_SWING_S)
         ends_stride = lands & ~np.isnan(self._landed_at[..., 0])
         self._strides += np.linalg.norm(place - self._landed_at, axis=2)[ends_stride].tolist()

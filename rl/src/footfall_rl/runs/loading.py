@@ -16,6 +16,7 @@ from footfall_env_core.motion.clip_options import ClipOptions
 from footfall_env_core.physics import Terrain
 from footfall_env_core.settings import flatten
 from footfall_env_core.state import Values
+from footfall_env_core.task import Task
 from footfall_env_core.task.commands import command_ranges
 from footfall_env_core.tasks.rough import course
 from footfall_env_core.term import Event, with_role
@@ -63,17 +64,22 @@ def on_clips(config: RunSpec, files: Sequence[str] | None, options: Mapping[str,
     return config.changed(Layer("a flag", {f"env.motion.{k}": v for k, v in values.items()}))
 
 
+def check_command(command: Sequence[float], task: Task, name: str) -> None:
+    """Refuse a command that is no velocity, or that the task of this name does not take."""
+    if len(command) != 3 or not all(map(math.isfinite, command)):
+        raise InputError("--command takes three finite numbers.")
+    if not with_role(task.events, "draws_command"):
+        raise InputError(f"{name} takes no commands, so leave out --command.")
+
+
 def on_command(config: RunSpec, command: Sequence[float] | None) -> RunSpec:
     """The run, scored with every robot holding this command."""
     if command is None:
         return config
-    if len(command) != 3 or not all(map(math.isfinite, command)):
-        raise InputError("--command takes three finite numbers.")
+    check_command(command, config.env.for_evaluation(), config.task)
     task, held = copy.deepcopy(config.env), tuple(map(float, command))
-    if not (drawing := with_role(task.for_evaluation().events, "draws_command")):
-        raise InputError(f"{config.task} takes no commands, so leave out --command.")
     assert task.evaluation is not None
-    for name in drawing:
+    for name in with_role(task.for_evaluation().events, "draws_command"):
         task.evaluation.events[name] = Event(velocity.hold_command, on="step", command=held)
     return replace(config, env=task)
 

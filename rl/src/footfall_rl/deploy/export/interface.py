@@ -11,6 +11,7 @@ from footfall_env_core.env.array_env import ArrayEnv
 from footfall_env_core.state import Values, robot_constants
 from footfall_env_core.task.commands import command_ranges
 from footfall_env_core.term import enabled, with_role
+from footfall_env_core.terms.velocity import STANDS_BELOW
 from footfall_rl.runs.policy import TrainedPolicy
 
 SIGNATURE = "Written by footfall export"
@@ -23,7 +24,7 @@ class Clock(NamedTuple):
 
     frequency_hz: float
     braking_cycles: int
-    rest_below: float = 0.05  # the norm of a command to stand, as in `velocity.should_stand`
+    rest_below: float = STANDS_BELOW
 
 
 class Interface:

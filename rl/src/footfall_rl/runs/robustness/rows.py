@@ -35,17 +35,26 @@ class Row(NamedTuple):
 def score_row(
     config: RunSpec, backend: str, build_actor: ActorBuilder, condition: Condition
 ) -> Row:
-    """Score a few episodes, and then all of them if the verdict may turn on the rest."""
+    """Score a few episodes, and then more of them if the verdict may turn on the rest."""
     task = condition.task(config.env)
     rules = task.evaluation
     assert rules is not None
-    if rules.num_envs <= FIRST_EPISODES:
-        return _score(task, config, backend, build_actor, condition)
-    few = replace(task, evaluation=replace(rules, num_envs=FIRST_EPISODES))
-    row = _score(few, config, backend, build_actor, condition)
-    if condition.required and not is_settled(row.values, row.means, rules, condition.is_thorough):
-        return _score(task, config, backend, build_actor, condition)
-    return row
+
+    def score(episodes: int) -> Row:
+        fewer = replace(rules, num_envs=min(episodes, rules.num_envs))
+        return _score(replace(task, evaluation=fewer), config, backend, build_actor, condition)
+
+    def stands(row: Row) -> bool:
+        return is_settled(row.values, row.means, rules, condition.is_thorough)
+
+    row = score(FIRST_EPISODES)
+    if not condition.required or stands(row):
+        return row
+    # A row that seems to fail on an error alone is often clear at twice the episodes.
+    seems_to_fail = row.values["missed"] and not row.values["fall_rate"]
+    if seems_to_fail and not condition.is_thorough and stands(row := score(2 * FIRST_EPISODES)):
+        return row
+    return score(rules.num_envs)
 
 
 def is_settled(

@@ -135,7 +135,7 @@ def harden_biped(task: Task, anatomy: "Anatomy") -> None:
     # With self-collision, a hand that brushes a hip would count as a fall.
     del task.terminations["touched"]
     task.terminations["fell"].parameters |= {"tilt_deg": 45.0, "height_share": 0.6}
-    weights = {"velocity_error": scaled(1 / size.speed, -35.0), "yaw_rate_error": -30.0}
+    weights = {"velocity_error": scaled(1 / size.speed, -35.0), "yaw_rate_error": -36.0}
     for name, weight in (weights | {"swing": 8.0, "foot_tilt": -3.0, "action_rate": -0.1}).items():
         rewards[name].weight = weight
     rewards["track_velocity"].parameters["std"] = scaled(size.speed, 0.25)
@@ -177,7 +177,7 @@ def harden_biped(task: Task, anatomy: "Anatomy") -> None:
     # A recovery's gradients are large and rare, and the usual clip would throw them away.
     task.training["cpu.apg"] |= Recipe(
         num_envs=128,
-        steps=6_144_000,
+        steps=6_553_600,
         learner={
             "actor_hidden": (256, 128),
             "critic_hidden": (128, 128),

@@ -3,6 +3,7 @@
 For networks this small, recording and walking their graph costs a good part of an update.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -20,12 +21,20 @@ class _Activation(NamedTuple):
     backward: Callable[[Tensor, Tensor], Tensor]
 
 
+def _elu_(x: Tensor) -> Tensor:
+    if not x.is_cpu:
+        return nn.functional.elu_(x)
+    # Torch's own calls expm1, which on a CPU can take longer than the layer's matrix products.
+    below = x.clamp(max=0).float().mul_(math.log2(math.e)).exp2_().sub_(1)
+    return torch.maximum(x, below.to(x.dtype), out=x)
+
+
 _ACTIVATIONS = {
     nn.ReLU: _Activation(
         torch.relu_, lambda g, y: _aten.threshold_backward.grad_input(g, y, 0, grad_input=g)
     ),
     nn.ELU: _Activation(
-        nn.functional.elu_,
+        _elu_,
         lambda g, y: _aten.elu_backward.grad_input(g, 1, 1, 1, True, y, grad_input=g),
     ),
     nn.SiLU: _Activation(

@@ -162,7 +162,8 @@ class ApgLearner(WindowLearner):
         self.critic_normaliser.update(obs.flatten(0, 1).index_select(0, chosen), self.process_group)
 
     def _values(self, inputs: Tensor) -> Tensor:
-        return self.value_normaliser.invert(self.critic(inputs)).squeeze(-1)
+        values = Backprop(self._plain_critic, inputs).output.detach()
+        return self.value_normaliser.invert(values).view(inputs.shape[:-1])
 
     def _report_shares(self) -> None:
         parts = self._agent.gradients_by_reward()

@@ -30,7 +30,6 @@ def g1_walk() -> Task:
     robust.move_joints(task, anatomy)
     task.rewards["foothold"].parameters["lead_s"] = 0.26  # Its steps are quicker.
     task.rewards["yaw_rate_error"].weight = -40.0  # Its hips are softer.
-    task.training["cpu.apg"] |= Recipe(steps=6_144_000)
     return task
 
 

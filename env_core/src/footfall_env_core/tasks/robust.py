@@ -76,8 +76,13 @@ def _on_two_feet(task: Task, anatomy: "Anatomy") -> None:
     task.actions = Actions(scale=0.3)
     task.events["clock"].parameters["frequency_hz"] = scaled(1 / size.time, 1.07)
     harden_biped(task, anatomy)
+    # Most falls come at the top speed, so training goes past the fastest walk that is scored.
+    command = task.events["command"].parameters
+    forward, *others = command["limits"]
+    command |= {"limits": (scaled(forward, 1.18), *others), "backward_share": 0.85}
     # Most of a humanoid's joints hold still, and each frame of them slows the learner.
     add_history(task, {"ang_vel": 6, "gravity": 4, "joint_offsets": 3, "last_action": 2})
+    task.training["cpu.apg"] |= Recipe(steps=8_192_000, learner={"precision": "auto"})
     task.rewards.pop("knees", None)
     if anatomy.knees:
         speed = scaled(size.speed, 0.65)
@@ -135,7 +140,7 @@ def harden_biped(task: Task, anatomy: "Anatomy") -> None:
     # With self-collision, a hand that brushes a hip would count as a fall.
     del task.terminations["touched"]
     task.terminations["fell"].parameters |= {"tilt_deg": 45.0, "height_share": 0.6}
-    weights = {"velocity_error": scaled(1 / size.speed, -35.0), "yaw_rate_error": -36.0}
+    weights = {"velocity_error": scaled(1 / size.speed, -35.0), "yaw_rate_error": -30.0}
     for name, weight in (weights | {"swing": 8.0, "foot_tilt": -3.0, "action_rate": -0.1}).items():
         rewards[name].weight = weight
     rewards["track_velocity"].parameters["std"] = scaled(size.speed, 0.25)
@@ -177,7 +182,7 @@ def harden_biped(task: Task, anatomy: "Anatomy") -> None:
     # A recovery's gradients are large and rare, and the usual clip would throw them away.
     task.training["cpu.apg"] |= Recipe(
         num_envs=128,
-        steps=6_553_600,
+        steps=6_144_000,
         learner={
             "actor_hidden": (256, 128),
             "critic_hidden": (128, 128),

@@ -52,7 +52,8 @@ def g1_run() -> Task:
         rewards[name].weight = weight
     task.randomisation["friction"].parameters["bounds"] = (0.42, 1.0)
     task.randomisation["push"].parameters["interval_s"] = (2.0, 5.0)
-    task.training["cpu.apg"] |= Recipe(steps=5_324_800, learner={"clip_warmup": 0.4})
+    learner = {"clip_warmup": 0.4, "precision": "fp32"}
+    task.training["cpu.apg"] |= Recipe(steps=5_324_800, learner=learner)
     return task
 
 

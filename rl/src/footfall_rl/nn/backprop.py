@@ -44,9 +44,10 @@ _ACTIVATIONS = {
 
 
 def product_dtype(precision: str, device: torch.device) -> torch.dtype:
-    """AMX multiplies in bfloat16 several times as fast. Most other CPUs emulate it, slowly."""
-    has_amx = device.type == "cpu" and torch.cpu.get_capabilities().get("amx_bf16", False)
-    is_bf16 = precision == "bf16" or (precision == "auto" and has_amx)
+    """The type for matrix products. `auto` is bfloat16 on a CPU that has instructions for it."""
+    has = torch.cpu.get_capabilities() if device.type == "cpu" else {}
+    is_quick = has.get("amx_bf16") or has.get("avx512_bf16")
+    is_bf16 = precision == "bf16" or (precision == "auto" and is_quick)
     return torch.bfloat16 if is_bf16 else torch.float32
 
 

@@ -22,7 +22,7 @@ from footfall_rl.algorithms.base import Problem
 from footfall_rl.algorithms.on_policy import Outcomes, estimate_advantages
 from footfall_rl.algorithms.ppo.actor import PpoActor, PpoExplorer
 from footfall_rl.algorithms.window_learner import GRADIENT_SHARE, WindowLearner
-from footfall_rl.nn.backprop import Backprop, PlainMlp
+from footfall_rl.nn.backprop import Backprop, PlainMlp, product_dtype
 from footfall_rl.nn.networks import Normaliser, mlp
 from footfall_rl.nn.optimiser import flatten_parameters
 from footfall_rl.nn.side_thread import side_thread
@@ -57,6 +57,7 @@ class ApgLearner(WindowLearner):
         self.actor_optimiser = build(network.parameters(), group, settings.learning_rate)
         critic_rate = settings.critic_learning_rate
         self.critic_optimiser = build(self.critic.parameters(), group, critic_rate)
+        self._dtype = product_dtype(settings.precision, problem.device)
         self._windows_launched = itertools.count()
         self._plain_actor, self._plain_critic = _plain(network), _plain(self.critic)
         self._average = flatten_parameters(self.actor.network.parameters())
@@ -133,7 +134,8 @@ class ApgLearner(WindowLearner):
         obs = torch.from_numpy(self._window.rollout.obs["actor"][:-1]).flatten(0, 1)
         for chosen in batches:
             views = trainee.views(obs.index_select(0, chosen))
-            backprop = Backprop(self._plain_actor, trainee.normaliser(views), trainee.to_mean)
+            inputs = trainee.normaliser(views).to(self._dtype)
+            backprop = Backprop(self._plain_actor, inputs, trainee.to_mean)
             backprop.regress(targets.index_select(0, chosen), self.actor_optimiser)
         # Neighbouring steps are much alike, so one batch tells as much as all.
         trainee.normaliser.update(views, self.process_group)
@@ -143,7 +145,7 @@ class ApgLearner(WindowLearner):
     def _fit_critic(self, batches: tuple[Tensor, ...]) -> None:
         rollout, settings = self._window.rollout, self.settings
         obs = torch.from_numpy(rollout.obs["critic"])
-        inputs = self.critic_normaliser(obs)
+        inputs = self.critic_normaliser(obs).to(self._dtype)
         values = self._values(inputs)
         following, truncated = values[1:].clone(), rollout.truncated
         last_obs = torch.from_numpy(rollout.last_obs["critic"][truncated])
@@ -162,7 +164,7 @@ class ApgLearner(WindowLearner):
         self.critic_normaliser.update(obs.flatten(0, 1).index_select(0, chosen), self.process_group)
 
     def _values(self, inputs: Tensor) -> Tensor:
-        values = Backprop(self._plain_critic, inputs).output.detach()
+        values = Backprop(self._plain_critic, inputs.to(self._dtype)).output.detach()
         return self.value_normaliser.invert(values).view(inputs.shape[:-1])
 
     def _report_shares(self) -> None:

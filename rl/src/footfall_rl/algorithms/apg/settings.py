@@ -31,6 +31,8 @@ class ApgSettings(GradientSettings):
     action_step: Positive = 0.4  # how far the actor's targets are from its actions, as an RMS
     minibatches: Count = 4
     optimiser: Literal["adam", "soap"] = "soap"
+    # Of the updates' matrix products. "auto" is bf16 on a CPU that has it, and otherwise fp32.
+    precision: Literal["auto", "fp32", "bf16"] = "fp32"
     max_grad_norm: Positive = 1.0
     learning_rate: Positive = 4e-3
     final_learning_rate: NonNegative = 8e-4

@@ -65,7 +65,7 @@ class PpoSettings(PpoActorSettings):
     normalise_values: bool = False  # the critic predicts standardised returns
     entropy_bonus: NonNegative = 0.01
     optimiser: Literal["adam", "soap"] = "adam"
-    # Of the updates' matrix products. "auto" is bf16 on a CPU with AMX, and otherwise fp32.
+    # Of the updates' matrix products. "auto" is bf16 on a CPU that has it, and otherwise fp32.
     precision: Literal["auto", "fp32", "bf16"] = "fp32"
     cuda_graph: Literal["auto", "on", "off"] = "auto"  # replay each update as one launch
     max_grad_norm: Positive = 1.0

@@ -172,7 +172,8 @@ def term_row(function: Callable[..., Any]) -> tuple[str, str, str]:
     elif "out" in described.parameters:
         kind = "observation"
     else:
-        kind = {None: "event", bool: "condition", float: "number"}[described.return_annotation]
+        kinds = {None: "event", bool: "condition", float: "number"}
+        kind = kinds.get(described.return_annotation, "helper")
     return f"`{signature(function, hidden=SUPPLIED)}`", kind, describe(function)
 
 

@@ -99,6 +99,20 @@ def test_the_flags_for_clips_and_the_users_own_settings_apply(walk, tmp_path):
     assert "cycle" not in task.rewards
 
 
+def test_the_note_gives_the_cadence_that_will_be_trained(walk, tmp_path):
+    flags = {"style": saved(tmp_path, walk=walk())}
+    assert "will take 112" in read_settings(Request("g1-walk-robust", flags)).note
+    flags["env.events.clock.frequency_hz"] = "0.5"
+    assert "will take 60" in read_settings(Request("g1-walk-robust", flags)).note
+
+
+@pytest.mark.parametrize("off", [{"enabled": "false"}, {"weight": "0"}])
+def test_a_style_without_its_reward_is_refused(walk, tmp_path, off):
+    flags = {f"env.rewards.cycle.{name}": value for name, value in off.items()}
+    with pytest.raises(InputError, match="turn off"):
+        read_settings(Request("g1-walk", flags | {"style": saved(tmp_path, walk=walk())}))
+
+
 def test_the_clips_speed_is_held_against_the_limits_that_are_given(walk, tmp_path):
     flags = {"style": saved(tmp_path, walk=walk(1.4, 2.0)), "env.motion.fps": 15}
     with pytest.warns(UserWarning, match="--fps was not used"):

@@ -76,7 +76,7 @@ def add_style(task: Task, files: Sequence[str], options: ClipOptions | None = No
     poser = Poser(anatomy.scene)
     refuse_doubts(clips := load_clips(files, poser, options or ClipOptions()))
     if remarks := [f"{clip.name}: {text}" for clip in clips for text in clip.file_warnings]:
-        warnings.warn(listed(remarks, 5), stacklevel=2)
+        warnings.warn(listed([remark.rstrip(".") for remark in remarks], 5) + ".", stacklevel=2)
     cycle = average_cycle(clips, poser, gait.alternating_feet(anatomy.scene))
     _check_speed(cycle, float(ranges[0, 1]), anatomy.leg_length)
 
@@ -111,10 +111,11 @@ def _check_speed(cycle: "Cycle", top_speed: float, leg_length: float) -> None:
             f"{top_speed:g}. {advice}"
         )
     step = top_speed / (2 * cycle.frequency_hz)
-    if top_speed > 2 * cycle.speed and step > 1.5 * leg_length:
+    if top_speed > (most := max(2 * cycle.speed, 1.5 * leg_length * 2 * cycle.frequency_hz)):
         raise InputError(
             f"the clips of --style take {120 * cycle.frequency_hz:.0f} steps a minute, so the "
-            f"task's {top_speed:g} m/s would need steps of {step:.2f} m. {advice}"
+            f"task's {top_speed:g} m/s would need steps of {step:.2f} m. They suit commands of "
+            f"up to {np.floor(100 * most) / 100:g} m/s. {advice}"
         )
 
 

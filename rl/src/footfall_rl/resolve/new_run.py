@@ -3,6 +3,7 @@
 import copy
 import re
 import warnings
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -12,8 +13,10 @@ from footfall_env_core import registry, settings
 from footfall_env_core.env.assets import Assets
 from footfall_env_core.errors import InputError, listed, unknown_name
 from footfall_env_core.motion.clip_options import ClipOptions
+from footfall_env_core.task import Task
 from footfall_env_core.task.overrides import implied_settings, mark_inherited_dt
 from footfall_env_core.tasks.style import add_style
+from footfall_env_core.term import with_role
 from footfall_rl.algorithms import algorithm_names, load_preset
 from footfall_rl.algorithms.definition import GradientSettings
 from footfall_rl.resolve.choices import FALLBACK
@@ -27,6 +30,7 @@ from footfall_rl.spec import Layer, RunSpec, merged
 
 # A run's copies of its clips can be read at another rate, or grounded. Other options cannot apply.
 _OPTIONS_FOR_COPIES = {"env.motion.fps", "env.motion.ground"}
+_STYLED = re.compile(r"env\.(events\.\w+\.frequency_hz|rewards\.cycle\.(enabled|weight))")
 _LIMITS = re.compile(r"env\.events\..*\.limits")
 _BUDGET = {"steps", "schedule_steps"}
 
@@ -165,12 +169,13 @@ class NewRun(ExitStack):
         self._note = (
             f"The style is the average of {cycle.strides} strides, at {cycle.speed:.2f} m/s: "
             f"{120 * cycle.frequency_hz:.0f} steps a minute, of "
-            f"{cycle.speed / cycle.frequency_hz / 2:.2f} m."
+            f"{cycle.speed / cycle.frequency_hz / 2:.2f} m. "
+            f"The policy will take {_styled_cadence(self._task, values):.0f}."
         )
         if cycle.unused:
             warnings.warn(
-                f"--style leaves out {listed(cycle.unused, 10)}: no straight stride there is like "
-                "those of the commonest gait.",
+                f"--style leaves out {listed(cycle.unused, 10)}: no stride there goes straight "
+                "forwards at the commonest gait's cadence and speed.",
                 stacklevel=2,
             )
 
@@ -226,3 +231,13 @@ def _unknown_setting(name: str, config: RunSpec, may_be_replaced: bool) -> Input
         )
     others = _settings_of(FALLBACK) if may_be_replaced else {}
     return unknown_name("setting", name, settings.by_path(config) | others)
+
+
+def _styled_cadence(styled: Task, values: Mapping[str, Any]) -> float:
+    """The clock's steps a minute under these settings, which may not turn the style off."""
+    task = copy.deepcopy(styled)
+    settings.override(task, {n: v for n, v in values.items() if _STYLED.fullmatch(n)}, "env.")
+    if not (task.rewards["cycle"].enabled and task.rewards["cycle"].weight):
+        raise InputError("--style acts through the reward `cycle`, which these settings turn off.")
+    clock = next(iter(with_role(task.events, "advances_clock").values()))
+    return 120 * float(clock.parameters["frequency_hz"])

@@ -101,9 +101,9 @@ def test_the_flags_for_clips_and_the_users_own_settings_apply(walk, tmp_path):
 
 def test_the_note_gives_the_cadence_that_will_be_trained(walk, tmp_path):
     flags = {"style": saved(tmp_path, walk=walk())}
-    assert "will take 112" in read_settings(Request("g1-walk-robust", flags)).note
+    assert "will take 112" in str(read_settings(Request("g1-walk-robust", flags)).notes)
     flags["env.events.clock.frequency_hz"] = "0.5"
-    assert "will take 60" in read_settings(Request("g1-walk-robust", flags)).note
+    assert "will take 60" in str(read_settings(Request("g1-walk-robust", flags)).notes)
 
 
 @pytest.mark.parametrize("off", [{"enabled": "false"}, {"weight": "0"}])

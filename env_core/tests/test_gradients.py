@@ -159,8 +159,9 @@ def test_the_gradient_of_tracking(under_way):
 
 
 def scribbles(env):
-    env.qvel[:3] *= 0.5
-    env.qpos[7:] *= 0.9
+    qvel, qpos = env.qvel, env.qpos  # Assigning to them directly is refused.
+    qvel[:3] *= 0.5
+    qpos[7:] *= 0.9
 
 
 @pytest.mark.parametrize("moment", ["step", "action"])

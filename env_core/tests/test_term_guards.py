@@ -124,6 +124,27 @@ def test_flat_indices_are_checked_where_writing_is_allowed(make_env, quiet_task)
         make_env(quiet_task)
 
 
+def shoves(env):
+    env.qvel[:2] += 0.5
+
+
+def lifts(env):
+    env.push_w[0], env.qpos[2] = env.qvel[0], 1.0
+
+
+def drags(env):
+    env.push_w[:3] = -env.qvel[:3]
+
+
+@pytest.mark.parametrize("moment", ["startup", "step", "action"])
+@pytest.mark.parametrize(("function", "field"), [(shoves, "qvel"), (lifts, "qpos")])
+def test_an_event_may_not_set_state_that_the_physics_would_ignore(function, field, moment):
+    Event(function, on="reset")
+    Event(drags, on=moment)
+    with pytest.raises(InputError, match=rf"{function.__name__} .* sets env\.{field}, .*push_w"):
+        Event(function, on=moment)
+
+
 def noise():
     return np.random.normal()
 

@@ -6,8 +6,11 @@ observation's columns. Any other is a parameter: a number, a tuple of numbers, a
 function that makes one from the scene.
 """
 
+import ast
 import dataclasses
 import inspect
+import re
+import textwrap
 import typing
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -166,6 +169,10 @@ class Term(Strict):
             if name in self.default_parameters():
                 raise InputError(f"rename the parameter {name!r} of {self.location}: it is taken.")
         self.check_parameters()
+        self._check_writes()
+
+    def _check_writes(self) -> None:
+        """Refuse an assignment that compiles, and that would have no effect."""
 
     def check_parameters(self) -> None:
         """Refuse a parameter that the function lacks, or one of its own that has no value."""
@@ -318,14 +325,31 @@ class Event(Term):
     """When it runs."""
 
     def __init__(self, function: Callable[..., None], /, on: Moment, **parameters: Any) -> None:
-        super().__init__(function, **parameters)
         self.on = on
+        super().__init__(function, **parameters)
+
+    def _check_writes(self) -> None:
+        if self.on != "reset" and (lost := _fields_assigned(self.function) & {"qpos", "qvel"}):
+            raise InputError(
+                f"{self.location} sets env.{min(lost)}, which the physics takes only from an event "
+                'with on="reset". To move a robot within its episode, set env.push_w.'
+            )
 
     @property
     def role(self) -> str | None:
         """Declaring the command's three numbers, with `limits` on them, declares that role too."""
         draws = self.state.get("command", Field()).shape == (3,) and "limits" in self.parameters
         return super().role or ("draws_command" if draws else None)
+
+
+def _fields_assigned(function: Callable[..., Any]) -> set[str]:
+    """The fields of `env` that the function's own source assigns to, whole or in part."""
+    try:
+        tree = ast.parse(textwrap.dedent(inspect.getsource(function)))
+    except (OSError, SyntaxError):  # It was typed at a prompt, or is a lambda.
+        return set()
+    stores = (n for n in ast.walk(tree) if isinstance(getattr(n, "ctx", None), ast.Store))
+    return {m[1] for node in stores if (m := re.match(r"env\.(\w+)", ast.unparse(node)))}
 
 
 class Hook(Term):

@@ -51,9 +51,9 @@ def g1_run() -> Task:
     for name, weight in weights.items():
         rewards[name].weight = weight
     task.randomisation["friction"].parameters["bounds"] = (0.42, 1.0)
-    task.randomisation["push"].parameters["interval_s"] = (2.0, 5.0)
+    task.randomisation["push"].parameters["interval_s"] = (1.5, 4.0)
     learner = {"clip_warmup": 0.4, "precision": "fp32"}
-    task.training["cpu.apg"] |= Recipe(steps=5_324_800, learner=learner)
+    task.training["cpu.apg"] |= Recipe(steps=6_963_200, learner=learner)
     return task
 
 

@@ -13,6 +13,7 @@ from footfall_env_core import limits, load_task, make, registry
 from footfall_env_core.backend import EngineOptions
 from footfall_env_core.clips.clip import Clip
 from footfall_env_core.errors import InputError
+from footfall_env_core.physics import Box, Flight
 from footfall_rl.algorithms import algorithm_names
 from footfall_rl.resolve import Request, read_settings
 from footfall_rl.spec import RunSpec
@@ -34,6 +35,8 @@ def test_the_page_agrees_with_the_code():
     for algo in algorithm_names():
         config = RunSpec.from_preset(load_task("g1-track"), algo, "gpu")
         found |= {(name, limit) for name, _, limit in limits.limited_fields(config)}
+    for part in (Box(0, 0, 1, 1, 1), Flight()):
+        found |= {(name, limit) for name, _, limit in limits.limited_fields(part)}
     for name, limit in found:
         named = [row[0] for row in rows if row[1:] == (limit.text, limit.why)]
         assert name.rpartition(".")[2] in "".join(named), name

@@ -1,6 +1,7 @@
 """Gradients of terms and of whole steps, and a window against the env's own steps."""
 
 import copy
+import itertools
 import math
 
 import numpy as np
@@ -13,6 +14,7 @@ from footfall_env_core.env.assets import Assets
 from footfall_env_core.errors import RunError
 from footfall_env_core.gradients.analysis import NoGradientError, analyse
 from footfall_env_core.gradients.window import Window
+from footfall_env_core.physics import Box, Terrain
 from footfall_env_core.term import Event, Hook, Observation, Reward, state
 from footfall_env_core.terms import contacts, costs, effort, feet
 from footfall_env_core.vectors import rotate, row4
@@ -156,6 +158,22 @@ def test_the_gradient_of_tracking(under_way):
         under_way(task), lambda result: result.reward + 1e-3 * result.obs["actor"].sum(1), 2
     )
     assert np.median(errors) < 0.01
+
+
+@pytest.mark.slow
+def test_the_gradient_of_rewards_and_a_scan_on_boxes(under_way, column):
+    task = load_task("go2-walk-rough")
+    tiles = itertools.product(np.arange(-1, 1, 0.2), repeat=2)
+    boxes = [
+        Box(x, y, 0.17, 0.17, 0.01 + 0.005 * (i % 5), yaw=i % 7) for i, (x, y) in enumerate(tiles)
+    ]
+    task.terrain, task.reward_floor = Terrain(boxes=boxes), None
+    env = under_way(task)
+
+    def value(result):
+        return result.reward + column(env, result.obs, "height_scan", "critic").mean(1)
+
+    assert np.median(slope_errors(env, value)) < 0.03
 
 
 def scribbles(env):

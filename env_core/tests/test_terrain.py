@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from footfall_env_core import load_task
-from footfall_env_core.compiler.binding import ground_of
-from footfall_env_core.physics import Physics, Terrain
+from footfall_env_core import InputError, load_task
+from footfall_env_core.physics import Box, Physics, Terrain
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
 from footfall_env_core.scene.heightfields import with_heights
+from footfall_env_core.state import ground_of
 from footfall_env_core.terms.terrain import height_at
 
 SMALL = {"terrain.levels": 3, "terrain.tile_size": 3.0, "randomisation.push.enabled": False}
@@ -32,7 +32,8 @@ def test_terrain_follows_its_seed_and_grows_with_the_level():
 
 
 def test_slopes_and_stairs_have_the_stated_sizes():
-    ground = ground_of(with_heights(Terrain(kinds=("slopes", "stairs"), levels=1)))
+    terrain = Terrain(kinds=("slopes", "stairs"), levels=1)
+    ground = ground_of(build_scene(load_robot("go2"), Physics(), terrain))
     hill, hollow, stairs = (
         np.array([height_at(ground, x, y) for x in (-2.0, -1.6, -1.2, 0.0)])
         for y in (-7.5, -2.5, 2.5)
@@ -44,7 +45,7 @@ def test_slopes_and_stairs_have_the_stated_sizes():
 
 def test_heights_agree_with_rays_cast_in_the_engines_model():
     scene = build_scene(load_robot("go2"), Physics(), Terrain(kinds=("noise", "stairs"), levels=2))
-    ground, data = ground_of(scene.terrain), mujoco.MjData(scene.model)
+    ground, data = ground_of(scene), mujoco.MjData(scene.model)
     mujoco.mj_kinematics(scene.model, data)
     for x, y in np.random.default_rng(0).integers(-48, 48, (50, 2)) / 10 + 1e-5:
         origin, down = np.array([x, y, 5.0]), np.array([0, 0, -1.0])
@@ -107,3 +108,64 @@ def test_evaluation_uses_the_fixed_course_whatever_was_trained_on():
     task = load_task("go2-walk-rough")
     task.terrain = Terrain(kinds=("noise",), seed=7)
     assert task.for_evaluation().terrain.kinds == ("slopes", "stairs")
+
+
+def scattered_boxes(count=60):
+    rows = np.random.default_rng(0).uniform(
+        (-4, -2, 0.05, 0.05, 0.02), (3, 5, 2, 1, 0.5), (count, 5)
+    )
+    return [Box(*row, bottom=-0.1, yaw=index % 7) for index, row in enumerate(rows)]
+
+
+@pytest.mark.parametrize("heights", [None, np.full((30, 30), 0.1, np.float32)])
+def test_the_heights_of_boxes_agree_with_rays(heights):
+    terrain = Terrain(boxes=scattered_boxes(), heights=heights, cell_size=0.5)
+    scene = build_scene(load_robot("go2"), Physics(), terrain)
+    ground, data = ground_of(scene), mujoco.MjData(scene.model)
+    data.qpos[2] = -9
+    mujoco.mj_kinematics(scene.model, data)
+    points = np.random.default_rng(1).uniform(-7, 7, (3000, 2))
+    down = np.array([0, 0, -1.0])
+    rays = [mujoco.mj_ray(scene.model, data, (*xy, 5), down, None, 1, -1, None) for xy in points]
+    assert np.mean(np.array(rays) < 4.89) > 0.05
+    assert_allclose([height_at(ground, *xy) for xy in points], 5 - np.array(rays), atol=1e-5)
+
+
+def test_an_edge_under_the_start_is_named(make_env):
+    task = load_task("go2-walk")
+    task.terrain = Terrain(boxes=(Box(x, 0, 0.2, 4, top=1.0) for x in (2.0, 0.35)))
+    with pytest.warns(UserWarning, match=r"start over an edge of terrain.boxes\[1\]"):
+        make_env(task)
+
+
+def test_robots_start_on_boxes_and_scan_their_edges(make_env, column):
+    task = load_task("go2-walk-rough")
+    task.terrain = Terrain(boxes=[Box(0, 0, 0.8, 0.8, top=0.4)])
+    env = make_env(task, 16, overrides={"noise_scale": 0.0})
+    assert_allclose(env.records["qpos"][:, 2] - env.records["base_height"], 0.4, atol=1e-6)
+    assert_allclose(env.records["foot_height"], 0.02, atol=0.04)
+    scan = column(env, env.observations(), "height_scan")
+    assert set((scan + 0.02).round(2).ravel().tolist()) == set(np.float32([0, -0.4]).tolist())
+
+
+@pytest.mark.parametrize(
+    ("boxes", "message"),
+    [
+        ([(0, 0, 1, 1, 0.2)], r"boxes\[0\] must be a Box"),
+        (Box(0, 0, 1, 1, 0.2), "must be a list of Box"),
+        (np.ones((2, 5)), "must be a list of Box"),
+        ([Box(0, 0, 1, 1, 0.2), Box(0, 0, -1, 1, 0.2)], r"length of terrain.boxes\[1\] is -1 m"),
+        ([Box(0, 0, 1, 1, 0.2, 0.3)], r"bottom to top, of terrain.boxes\[0\] is -0.1 m"),
+        ([Box(0, 0, 1, 1, -0.2, -0.5)], r"boxes\[0\] would be buried"),
+        ([Box(0, 0, 1, 1, 0.2, yaw=45)], "yaw cannot be 45"),
+        ([Box(0, np.nan, 1, 1, 0.2)], r"boxes\[0\].y must be a finite number"),
+        ([Box(5000, 0, 1, 1, 0.2)], r"boxes\[0\].x cannot be 5,000"),
+        ([Box(0, 0, 0.01, 0.01, 0.2)] * 65, r"square at terrain.boxes\[64\] cannot be 65"),
+        ([Box(0, 0, 1, 1, 0.2)] * 10_001, "number of terrain.boxes cannot be 10,001"),
+    ],
+)
+def test_what_is_no_list_of_boxes_is_refused(make_env, boxes, message):
+    task = load_task("go2-walk")
+    task.terrain.boxes = boxes
+    with pytest.raises(InputError, match=message):
+        make_env(task)

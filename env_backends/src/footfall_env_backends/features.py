@@ -12,6 +12,7 @@ import numpy as np
 from footfall_env_core.backend import TORQUE_SPEED_LIMIT, Capabilities, Ids
 from footfall_env_core.errors import UnsupportedError
 from footfall_env_core.scene import Scene
+from footfall_env_core.scene.boxes import box_geoms
 
 _SOLREF, _SOLIMP = (0.02, 1.0), (0.9, 0.95, 0.001, 0.5, 2.0)
 
@@ -72,6 +73,7 @@ def _has_reference_angles(model: Any) -> bool:
 
 FEATURES: dict[str, Callable[[Any], object]] = {
     "heightfields": _has_shape(mujoco.mjtGeom.mjGEOM_HFIELD),
+    "boxes in the ground": lambda model: len(box_geoms(model)),
     "mesh shapes": _has_shape(mujoco.mjtGeom.mjGEOM_MESH),
     "cylinder shapes": _has_shape(mujoco.mjtGeom.mjGEOM_CYLINDER),
     "ellipsoid shapes": _has_shape(mujoco.mjtGeom.mjGEOM_ELLIPSOID),

@@ -11,8 +11,8 @@ from footfall_env_backends.conformance import reference, scenes
 from footfall_env_backends.engines.lockstep.backend import LockstepBackend
 from footfall_env_backends.engines.mujoco import MujocoBackend
 from footfall_env_core.backend import EngineOptions, Parameters, PhysicsState
-from footfall_env_core.physics import Physics
-from footfall_env_core.robots import Motor, Robot
+from footfall_env_core.physics import Box, Physics, Terrain
+from footfall_env_core.robots import Motor, Robot, load_robot
 from footfall_env_core.scene import build_scene
 from footfall_env_core.scene.model_files import pin_inertias
 
@@ -103,6 +103,27 @@ def tumbling_g1(rollout):
 @pytest.fixture(scope="session")
 def slippery_g1(rollout):
     return rollout(scenes.slippery(), steps=80)
+
+
+@pytest.fixture(scope="session")
+def tumbling_down_stairs(rollout):
+    """States of a robot that starts on a turned flight, and flails until it falls."""
+
+    def roll(robot, envs=16, collisions="ground"):
+        (cos, sin), rng = (np.cos(0.4), np.sin(0.4)), np.random.default_rng(0)
+        steps = [
+            Box(cos * 0.15 * k, sin * 0.15 * k, 4 - 0.3 * k, 4, top=0.15 * (k + 1), yaw=0.4)
+            for k in range(12)
+        ]
+        scene = build_scene(load_robot(robot), Physics(collisions=collisions), Terrain(boxes=steps))
+        start = np.tile(scene.standing_qpos, (envs, 1))
+        along, yaw = rng.uniform(-1.5, 0.5, envs), rng.uniform(-3, 3, envs)
+        start[:, :2] = np.outer(along, (cos, sin))
+        start[:, 2] += 0.15 * np.ceil((along + 2.25) / 0.3)
+        start[:, 3], start[:, 6] = np.cos(yaw / 2), np.sin(yaw / 2)
+        return rollout(scene, envs, start=start, flail=0.3)
+
+    return roll
 
 
 @pytest.fixture

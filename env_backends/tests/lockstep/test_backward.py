@@ -12,7 +12,7 @@ from footfall_env_core.gradients.engine import Ports
 from footfall_env_core.gradients.scripts import Line, Part, Script, Scripts
 from footfall_env_core.physics import STALL_RATIO, Physics, Terrain
 from footfall_env_core.robots import load_robot
-from footfall_env_core.scene import GROUND, build_scene
+from footfall_env_core.scene import build_scene
 
 INPUTS = ("qpos", "qvel", "targets", "earlier_targets", "push_w")
 # How much each result counts, so that all matter about alike.
@@ -122,7 +122,7 @@ def step_in_mujoco(scene, model, inputs, delay_s):
         mujoco.mj_step(model, data)
         model.actuator_gainprm[:], model.actuator_biasprm[:] = gains, biases
     between = reference._forces_between_geoms(data)
-    on_geoms = between[model.geom(GROUND).id]
+    on_geoms = between[model.geom_bodyid == 0].sum(axis=0)
     results = {
         "qpos": data.qpos,
         "qvel": data.qvel,
@@ -196,6 +196,14 @@ def test_feet_on_bumpy_ground(rollout):
     # The normal of a contact with a triangle's edge turns, and the backward pass holds it.
     assert np.median(errors) < 5e-3
     assert errors.max() < 0.2
+
+
+@pytest.mark.parametrize("robot", ["go2", "g1"])
+def test_feet_on_the_faces_and_edges_of_stairs(tumbling_down_stairs, robot):
+    batch = tumbling_down_stairs(robot, envs=8, collisions="feet")[8:72]
+    errors = Step(batch[batch.count_contacts()[0] > 0], UNSIGNED).errors()
+    assert len(errors) > 30
+    assert_agrees(errors)
 
 
 @pytest.mark.parametrize("is_rough", [False, True])

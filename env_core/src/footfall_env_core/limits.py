@@ -42,6 +42,8 @@ NUM_ENVS = Limit(2**20, "16 times a large GPU's 65,536", lowest=1)
 ITERATIONS = Limit(10_000, "solvers converge within about 100")
 SUBSTEPS = Limit(10_000, "one step of the envs would take minutes")
 TERRAIN_CELLS = Limit(50_000_000, "engines get the heights as text in the model")
+GROUND_BOXES = Limit(10_000, "engines get each as a shape of its own")
+CROWDED_BOXES = Limit(64, "each height that a term reads tests them all")
 OUTPUT_FPS = Limit(10_000, "no controller or engine samples a clip faster", lowest=1)
 CLIP_FRAMES = Limit(5_000_000, "over a day at 50 fps, and several GB to resample")
 # An hour in the bulkiest layout, with 51 bodies in float64, is about 1 GB.

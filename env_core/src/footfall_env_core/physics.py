@@ -1,14 +1,16 @@
 """The settings of the simulated world."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from footfall_env_core.errors import InputError
-from footfall_env_core.limits import ITERATIONS, Limit
+from footfall_env_core.limits import ITERATIONS, Limit, check_fields
 from footfall_env_core.settings import (
     FIXED,
     Count,
@@ -24,9 +26,11 @@ START_SPREAD, EDGE_MARGIN = 0.25, 0.8
 # A motor's torque-speed line meets zero speed at this many times its torque limit. So the limit
 # holds up to half the no-load speed, about as in Unitree's model of Go2's motor.
 STALL_RATIO = 2.0
-_STANDARD_DT = 0.005
+_STANDARD_DT, _THINNEST_BOX = 0.005, 0.001
 # The fields of `Terrain` that only shape the tiles of its `kinds`.
 TILE_SETTINGS = ("seed", "levels", "tile_size", "easiest", "slope", "step_height", "noise_height")
+# The columns of a table of boxes. The cosine and the sine are of the yaw.
+X, Y, COS, SIN, HALF_LENGTH, HALF_WIDTH, BOTTOM, TOP = range(8)
 
 _TIME_STEP = Limit(
     1,
@@ -35,6 +39,7 @@ _TIME_STEP = Limit(
 )
 _HEIGHT = Limit(10, "in metres; no robot climbs more")
 _TILE = Limit(20, "in metres; a tile holds its start platform, and is crossed in an episode", 2)
+_PLACE = Limit(1000, "in metres; further out, float32 would blur an edge", -1000)
 _CELL = Limit(1000, "in metres; it sets the number of cells", lowest=1e-3)
 
 
@@ -86,8 +91,47 @@ class Gains(Strict):
 
 
 @dataclass
+class Box(Strict):
+    """An upright box that is part of the ground, such as a step or a platform. Lengths are in m."""
+
+    x: Annotated[float, _PLACE]
+    """Where its middle is, along the world's x."""
+    y: Annotated[float, _PLACE]
+    """And along y."""
+    length: Annotated[float, _PLACE]
+    """Its whole size along x, before it is turned."""
+    width: Annotated[float, _PLACE]
+    """And along y."""
+    top: Annotated[float, _PLACE]
+    """The height of its upper face."""
+    bottom: Annotated[float, _PLACE] = 0.0
+    """The height of its lower face."""
+    yaw: Annotated[float, Limit(7, "in radians, and not in degrees", -7)] = 0.0
+    """Its turn about the vertical, anticlockwise in rad."""
+
+    def check(self, name: str, *, is_on_plane: bool) -> None:
+        """Refuse numbers that make no box. `name` says which box this is."""
+        for key, value in vars(self).items():
+            if not isinstance(value, Real) or not math.isfinite(value):
+                raise InputError(f"{name}.{key} must be a finite number, got {value!r}.")
+        check_fields(self, f"{name}.")
+        if is_on_plane and self.top <= 0:
+            raise InputError(
+                f"{name} would be buried, since its top is not above the plane. Boxes only add "
+                "ground: for a pit or a gap, raise what lies around it."
+            )
+        height = "height, from bottom to top,"
+        sizes = {"length": self.length, "width": self.width, height: self.top - self.bottom}
+        for key, size in sizes.items():
+            if size < _THINNEST_BOX:
+                raise InputError(
+                    f"the {key} of {name} is {size:g} m, and must be at least {_THINNEST_BOX:g}."
+                )
+
+
+@dataclass
 class Terrain(Strict):
-    """A plane at height zero, or a heightfield centred on the origin.
+    """A plane at height zero, or a heightfield centred on the origin, and any `boxes`.
 
     Give its `heights`, or `kinds` for a grid of tiles: a column or two for each kind, and a row
     for each level of difficulty.
@@ -117,6 +161,8 @@ class Terrain(Strict):
     """A grid of your own, indexed by x and then y, in m."""
     cell_size: Annotated[Positive, _CELL] = field(default=0.1, metadata=FIXED)
     """The distance between the grid's points, in m."""
+    boxes: Sequence[Box] = field(default=(), metadata=FIXED)
+    """Boxes of your own, on the plane or the heightfield. They may overlap."""
 
     def __new__(cls, *_: Any, **given: Any) -> Self:
         # Later, a value that was asked for cannot be told from a default that equals it. A copy
@@ -127,9 +173,28 @@ class Terrain(Strict):
             raise unused_tile_setting(asked[0])
         return super().__new__(cls)
 
+    def __post_init__(self) -> None:
+        if isinstance(self.boxes, Iterator):  # A task is copied, and a generator cannot be.
+            self.boxes = tuple(self.boxes)
+
+    @property
+    def has_boxes(self) -> bool:
+        """Anything but an empty list counts, so that the scene gets to refuse it."""
+        return not isinstance(self.boxes, tuple | list) or len(self.boxes) > 0
+
     @property
     def is_rough(self) -> bool:
-        return bool(self.kinds) or self.heights is not None
+        return bool(self.kinds) or self.has_boxes or self.heights is not None
+
+
+@dataclass
+class Flight(Strict):
+    """Ten straight steps up to a landing, and ten down again. It rises along x, from 1 m."""
+
+    riser: Annotated[Positive, Limit(1, "in metres; a building's is about 0.17", 0.005)] = 0.17
+    """A step's height, in m."""
+    tread: Annotated[Positive, Limit(2, "in metres; a building's is about 0.28", 0.05)] = 0.28
+    """Its depth, in m."""
 
 
 def unused_tile_setting(name: str) -> InputError:

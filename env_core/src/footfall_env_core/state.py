@@ -173,6 +173,20 @@ class Ground(NamedTuple):
     """How many rows of tiles there are."""
     columns: int
     """How many columns."""
+    boxes: NDArray[np.float32]
+    """A table of the boxes. `height_at` reads it, with the next two."""
+    box_cells: NDArray[np.float32]
+    """For each cell of a coarser grid, the rows of the boxes that show there."""
+    box_cell_size: float
+    """The side of those cells, in m."""
+
+
+def ground_of(scene: "Scene") -> Ground:
+    from footfall_env_core.scene.heightfields import tile_grid  # Its package loads MuJoCo.
+
+    terrain = scene.terrain
+    heights = np.zeros((2, 2), np.float32) if terrain.heights is None else terrain.heights
+    return Ground(heights, terrain.cell_size, *tile_grid(terrain), *scene.box_grid)
 
 
 class Field(NamedTuple):

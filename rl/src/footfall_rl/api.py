@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from footfall_env_core.errors import InputError
+from footfall_env_core.physics import Terrain
 from footfall_env_core.task import Task
 from footfall_rl.resolve import Request
 from footfall_rl.runs import loading
@@ -46,7 +47,9 @@ class Run:
         self,
         backend: str | None = None,
         *,
-        terrain: str | None = None,
+        terrain: str | Terrain | None = None,
+        riser: float | None = None,
+        tread: float | None = None,
         checkpoint: int | None = None,
         robust: bool = False,
         command: Sequence[float] | None = None,
@@ -59,7 +62,7 @@ class Run:
         clips than the run's, and `clip_options`, such as `fps`, say how to read them.
         """
         folder = RunFolder(self.path)
-        config = loading.on_terrain(folder.load_config(), terrain)
+        config = loading.on_terrain(folder.load_config(), terrain, riser, tread)
         config = loading.on_clips(config, _as_list(motion), clip_options)
         backend = loading.choose_scoring_backend(config, backend, robust=robust)
         with loading.open_policy(folder, config, checkpoint) as policy:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from footfall_env_backends.features import solid_bodies
 from footfall_env_core.backend import ContactForces
-from footfall_env_core.scene import GROUND, Scene
+from footfall_env_core.scene import Scene
 
 _FORCE = 1 << int(mujoco.mjtConDataField.mjCONDATA_FORCE)
 _NET_FORCE = 3  # MJCF's reduce="netforce": the sum of the matching contacts, in the world frame
@@ -46,8 +46,8 @@ def _add_sensor(spec: Any, kind: Any, name: str) -> None:
     """A contact sensor reports the force of its first object on its second."""
     spec.add_sensor(
         type=mujoco.mjtSensor.mjSENS_CONTACT,
-        objtype=mujoco.mjtObj.mjOBJ_GEOM,
-        objname=GROUND,
+        objtype=mujoco.mjtObj.mjOBJ_BODY,
+        objname=spec.worldbody.name,
         reftype=kind,
         refname=name,
         intprm=(_FORCE, _NET_FORCE, 1),

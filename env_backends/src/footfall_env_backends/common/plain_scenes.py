@@ -9,6 +9,7 @@ import numpy as np
 from footfall_env_backends.features import colliding, refused_features, robot_geoms
 from footfall_env_core.backend import Capabilities
 from footfall_env_core.scene import GROUND, Scene
+from footfall_env_core.scene.boxes import box_geoms
 
 Detectors = Mapping[str, Callable[[Any], object]]
 
@@ -29,7 +30,8 @@ def unsupported_features(
 
 def _is_robot_on_ground(model: Any) -> bool:
     joints = [mujoco.mjtJoint.mjJNT_FREE] + [mujoco.mjtJoint.mjJNT_HINGE] * (model.njnt - 1)
-    world = [model.geom(geom).name for geom in np.flatnonzero(model.geom_bodyid == 0)]
+    others = np.setdiff1d(np.flatnonzero(model.geom_bodyid == 0), box_geoms(model))
+    world = [model.geom(geom).name for geom in others]
     return (
         model.jnt_type.tolist() == list(map(int, joints))
         and bool((model.body_rootid[1:] == 1).all())

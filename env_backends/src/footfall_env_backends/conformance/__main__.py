@@ -26,7 +26,8 @@ Check = Callable[[], str | None]  # It may return a line on what it measured.
 _COMPILE_MORE = (
     *("free_fall", "standing", "heightfield", "self_collision_and_exclusions", "importer_traps"),
     *("ground_forces", "frictionless_self_contacts", "declared_features_act_in_flight"),
-    *("declared_shapes_collide", "torque_falls_with_speed", "contact_overflow"),
+    *("declared_shapes_collide", "torque_falls_with_speed", "ground_boxes"),
+    "contact_overflow",
 )
 _LONGEST_DETAIL = 300
 

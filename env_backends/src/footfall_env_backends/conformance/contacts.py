@@ -1,4 +1,4 @@
-"""Standing, contact forces, heightfields, self-collision and contact capacity."""
+"""Standing, contact forces, rough ground, self-collision and contact capacity."""
 
 import numpy as np
 
@@ -69,6 +69,21 @@ def check_heightfield(subject: Subject) -> None:
     rig.qpos[:, :2] = ((2, 1), (-2, 1), (2, -1), (-1.5, -1))
     rig.qpos[:, 2] += rig.qpos[:, :2] @ scenes.SLOPE
     assert_same_stance(rig.start().run(ONE_SECOND), rig.expected(ONE_SECOND))
+
+
+def check_ground_boxes(subject: Subject) -> None:
+    """Robots stand on a platform, on a step and on the plane, and one is thrown at a face."""
+    scene = scenes.boxes()
+    if refuses(subject, scene, "boxes in the ground"):
+        return
+    rig = subject.rig(scene).stand(height=0.01)
+    rig.qpos[:, :3] += ((0.9, 0.5, scenes.PLATFORM_TOP), (3, -1, 0.2), (-3, 0, 0), (0.55, -1, 0.2))
+    rig.qvel[3, 1], rig.parameters.friction[3] = 2.0, 0.1
+    state, expected = rig.start().run(ONE_SECOND), rig.expected(ONE_SECOND)
+    assert_near(state.qpos[:3, :3], expected.qpos[:3, :3], 0.03, "base position")
+    beyond_face = state.qpos[3, :2] @ (-np.sin(0.5), np.cos(0.5)) + 0.6
+    assert beyond_face < -0.05, "a robot slid into the side of a box"
+    assert state.qpos[3, 1] > -0.8, "a robot did not slide on a slippery box"
 
 
 def check_self_collision_and_exclusions(subject: Subject) -> None:

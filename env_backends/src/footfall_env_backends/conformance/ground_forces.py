@@ -26,6 +26,8 @@ def check_ground_forces(subject: Subject) -> None:
         _check_self_contact_in_the_air(subject)
     if "heightfields" in subject.capabilities.features:
         _check_heightfield(subject)
+    if "boxes in the ground" in subject.capabilities.features:
+        _check_boxes(subject)
 
 
 def _check_feet_and_shins(subject: Subject) -> None:
@@ -74,6 +76,13 @@ def _check_heightfield(subject: Subject) -> None:
     assert (feet[..., 2].sum(axis=1) > 0.5 * weight(rig)).all(), "the feet bear no weight"
     assert_near(ground, net, _ROUNDING, "a heightfield's force")
     assert_near(feet, ground[:, _calves(rig)], _ROUNDING, "a heightfield's force on the feet")
+
+
+def _check_boxes(subject: Subject) -> None:
+    rig = subject.rig(scenes.boxes()).stand(height=scenes.PLATFORM_TOP + 0.01)
+    net, (ground, feet) = _run(subject, rig, ONE_SECOND)
+    assert (feet[..., 2].sum(axis=1) > 0.5 * weight(rig)).all(), "the feet bear no weight"
+    assert_near(ground, net, _ROUNDING, "a box's force")
 
 
 def _run(subject: Subject, rig: Rig, steps: int) -> tuple[Floats, ContactForces]:

@@ -12,7 +12,7 @@ from footfall_env_core.backend import (
     Parameters,
     PhysicsState,
 )
-from footfall_env_core.scene import GROUND, Scene
+from footfall_env_core.scene import Scene
 
 
 def simulate(
@@ -37,7 +37,7 @@ def simulate(
         state.joint_torque[env] = data.actuator_force
         state.contact_force_w[env] = _on_bodies(scene, between.sum(axis=0))
         if contacts is not None:
-            on_geoms = between[model.geom(GROUND).id]
+            on_geoms = between[model.geom_bodyid == 0].sum(axis=0)
             contacts.ground_force_w[env] = _on_bodies(scene, on_geoms)
             contacts.foot_ground_force_w[env] = [on_geoms[f].sum(axis=0) for f in scene.foot_geoms]
     return state

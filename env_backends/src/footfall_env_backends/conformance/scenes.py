@@ -13,12 +13,13 @@ import msgspec
 import mujoco
 import numpy as np
 
-from footfall_env_core.physics import Physics, Terrain
+from footfall_env_core.physics import Box, Physics, Terrain
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import Scene, build_scene
 
 Edit = Callable[[Any], object]
 SMALL_ARMATURE = 0.0002
+PLATFORM_TOP = 0.8  # in m
 SLOPE = (0.08, -0.04)  # of `rough`, along x and y
 
 
@@ -38,6 +39,14 @@ def rough() -> Scene:
     x, y = np.meshgrid(np.linspace(-3, 3, 25), np.linspace(-2, 2, 17), indexing="ij")
     heights = SLOPE[0] * x + SLOPE[1] * y + 0.01 * np.sin(3 * x) * np.cos(2 * y)
     terrain = Terrain(heights=heights.astype(np.float32), cell_size=0.25)
+    return build_scene(load_robot("go2"), Physics(), terrain)
+
+
+@functools.cache
+def boxes() -> Scene:
+    """A turned platform around the origin, and a step that it stands on."""
+    platform = Box(0.0, 0.0, 3.0, 1.2, top=PLATFORM_TOP, bottom=0.1, yaw=0.5)
+    terrain = Terrain(boxes=[platform, Box(1.0, 0.0, 6.0, 5.0, top=0.2)])
     return build_scene(load_robot("go2"), Physics(), terrain)
 
 

@@ -10,18 +10,11 @@ from footfall_env_core.compiler import sources
 from footfall_env_core.compiler.results import store
 from footfall_env_core.errors import InputError
 from footfall_env_core.motion.reference import Reference
-from footfall_env_core.physics import Terrain
 from footfall_env_core.scene import Scene
-from footfall_env_core.scene.heightfields import tile_grid
-from footfall_env_core.state import PHYSICS, Fields, Ground, Values, locked
+from footfall_env_core.state import PHYSICS, Fields, Values, ground_of, locked
 from footfall_env_core.term import Metric, Observation, Reward, Term, Termination
 
 _MEASURING = (Reward, Termination, Metric, Observation)
-
-
-def ground_of(terrain: Terrain) -> Ground:
-    heights = np.zeros((2, 2), np.float32) if terrain.heights is None else terrain.heights
-    return Ground(heights, terrain.cell_size, *tile_grid(terrain))
 
 
 class BoundTerm:
@@ -46,7 +39,7 @@ class BoundTerm:
         given: dict[str, Any] = {"dt": scene.physics.control_dt} if "dt" in self.arguments else {}
         if "motion" in self.arguments and motion is None:
             raise InputError(f"{self.location} takes `motion`, and the task has none.")
-        tables: dict[str, Any] = {"motion": motion, "ground": ground_of(scene.terrain)}
+        tables: dict[str, Any] = {"motion": motion, "ground": ground_of(scene)}
         self.tables = {name: tables[name] for name in tables if name in self.arguments}
         for name, table in self.tables.items():
             given |= {f"{name}_{key}": value for key, value in table._asdict().items()}

@@ -108,9 +108,10 @@ def build_env(
 def check_new_scene(task: Task, scene: "Scene", robot_name: str) -> None:
     """Run the checks of a new task that need MuJoCo or numba."""
     from footfall_env_core.compiler.sources import refuse_global_randomness
-    from footfall_env_core.robot_checks import check_ground, check_robot
+    from footfall_env_core.robot_checks import check_ground, check_robot, warn_of_boxes_at_start
 
     check_ground(scene.terrain)
+    warn_of_boxes_at_start(scene)
     if robot_name not in robot_names():
         check_robot(scene)
     for term in task.terms():

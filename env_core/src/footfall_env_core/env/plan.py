@@ -13,6 +13,7 @@ from footfall_env_core.env.actions import action_bounds, action_scale
 from footfall_env_core.env.observations import ObservationLayout
 from footfall_env_core.env.table import TableLayout
 from footfall_env_core.kinematics import place_bodies, read_sensors
+from footfall_env_core.physics import START_SPREAD
 from footfall_env_core.scene import Scene
 from footfall_env_core.state import Values, robot_constants
 from footfall_env_core.task import Task
@@ -46,7 +47,9 @@ class Plan:
             derive.append(built_in(builtin_terms.ignore_shins, reach=reach))
         delay = built_in(builtin_terms.draw_delay, max_delay_steps=task.actions.max_delay_steps)
         place = [built_in(builtin_terms.stand), *self._events("reset")]
-        place += [*self._on_rough_ground(terrain.start_on_tile), pose, *derive]
+        # Among boxes on a plane, a robot starts just where its task puts it.
+        spread = 0.0 if scene.terrain.heights is None else START_SPREAD
+        place += [*self._on_rough_ground(terrain.start_on_tile, spread=spread), pose, *derive]
         if _outgrows_start_patch(scene):
             place += self._on_rough_ground(builtin_terms.lift_out_of_ground)
         place.append(built_in(builtin_terms.hold_start_pose))
@@ -66,7 +69,9 @@ class Plan:
         send = self._lay_out_targets()
         check_physics, score = self._lay_out_scores()
         self.observations = ObservationLayout(task, table)
-        each_step = [*self._events("step"), *self._on_rough_ground(terrain.stay_within_edge)]
+        each_step = self._events("step")
+        if scene.terrain.heights is not None:
+            each_step.append(built_in(terrain.stay_within_edge))
         after_physics = [check_physics] if bodies_are_published else [check_physics, pose]
         self.stages = {
             "startup": [*self._on_rough_ground(terrain.draw_level), *self._events("startup")],
@@ -94,8 +99,8 @@ class Plan:
             action_scale=tuple(self.action_scale.tolist()),
         )
 
-    def _on_rough_ground(self, function: Callable[..., None]) -> list[BoundTerm]:
-        return [] if self.scene.terrain.heights is None else [self.table.built_in(function)]
+    def _on_rough_ground(self, function: Callable[..., None], **values: float) -> list[BoundTerm]:
+        return [self.table.built_in(function, **values)] if self.scene.terrain.is_rough else []
 
     def _events(self, moment: Moment) -> list[BoundTerm]:
         events = (*enabled(self.task.events).items(), *enabled(self.task.randomisation).items())

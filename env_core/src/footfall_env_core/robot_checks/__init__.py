@@ -1,18 +1,29 @@
 """What is checked of a user's robot and ground, before any time is spent on training."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from footfall_env_core.errors import InputError, UnsupportedError, listed
-from footfall_env_core.physics import EDGE_MARGIN, START_SPREAD, Terrain
+from footfall_env_core.physics import (
+    BOTTOM,
+    COS,
+    EDGE_MARGIN,
+    HALF_LENGTH,
+    SIN,
+    START_SPREAD,
+    TOP,
+    Terrain,
+)
 from footfall_env_core.robot_checks.stance import check_stance
 from footfall_env_core.robot_checks.symmetry import check_mirror
 from footfall_env_core.scene.building import Scene, extent
 from footfall_env_core.scene.joint_tree import joint_above
 
 _NARROWEST_GROUND = 2 * (START_SPREAD + EDGE_MARGIN)
+_START_PATCH = 0.3  # in m: a robot starts above all the ground this near its base
 
 
 def check_robot(scene: Scene) -> None:
@@ -29,6 +40,26 @@ def check_ground(terrain: Terrain) -> None:
         raise InputError(
             f"terrain.heights covers {length:.3g} by {width:.3g} m, and needs at least "
             f"{_NARROWEST_GROUND:g} m each way, since a robot near an edge is put back."
+        )
+
+
+def warn_of_boxes_at_start(scene: Scene) -> None:
+    """Name a tall box whose edge lies under robots that start at the origin."""
+    if scene.terrain.kinds:
+        return
+    boxes = scene.box_grid.boxes[1:]
+    reach = _START_PATCH + (0.0 if scene.terrain.heights is None else START_SPREAD)
+    (x, y), cos, sin = boxes[:, :COS].T, boxes[:, COS], boxes[:, SIN]
+    apart = np.abs((cos * x + sin * y, cos * y - sin * x)).T - boxes[:, HALF_LENGTH:BOTTOM]
+    beyond = apart.max(axis=1)
+    floor = 0.0 if scene.terrain.heights is None else np.median(scene.terrain.heights)
+    floor = boxes[beyond <= -reach, TOP].max(initial=floor)
+    is_tall = boxes[:, TOP] > floor + scene.standing_qpos[2] / 4
+    if (edges := np.flatnonzero(is_tall & (abs(beyond) < reach))).size:
+        warnings.warn(
+            f"robots start over an edge of terrain.boxes[{edges[0]}], and may fall off it at once. "
+            f"Keep the ground level for {reach:g} m around the origin.",
+            stacklevel=2,
         )
 
 

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from footfall_env_core.errors import InputError, UnsupportedError, listed
 from footfall_env_core.physics import Gains, Physics, Terrain
 from footfall_env_core.robots import Robot, match_names
+from footfall_env_core.scene.boxes import BoxGrid, add_boxes, box_grid
 from footfall_env_core.scene.heightfields import with_heights
 from footfall_env_core.scene.inheritance import clear_actuator, clear_shape, reset_solver_options
 from footfall_env_core.scene.model_files import load_any_model, load_robot_model, mesh_arrays
@@ -30,7 +31,7 @@ class Scene:
     """One robot on its ground, as self-contained MJCF that can be pickled for other processes.
 
     Bodies and joints are in depth-first order, without the world and the free joint. Actuator i
-    is a position servo on joint i. The geom named "ground" is the only one on the world body.
+    is a position servo on joint i. The world body has the geom named "ground", and then any boxes.
     """
 
     xml: str
@@ -54,6 +55,11 @@ class Scene:
     def foot_geoms(self) -> list[list[int]]:
         names = [self.model.geom(i).name for i in range(self.model.ngeom)]
         return [match_names(foot, names, "foot shape") for foot in self.robot.feet]
+
+    @cached_property
+    def box_grid(self) -> BoxGrid:
+        """The ground's boxes that show from above."""
+        return box_grid(self.model)
 
     @cached_property
     def default_pose(self) -> NDArray[np.float64]:
@@ -151,9 +157,11 @@ def scene_of_spec(
     _set_gains(spec, robot, gains or {})
     _set_contacts(spec, robot, physics, terrain)
     _add_ground(spec, terrain)
+    add_boxes(spec, terrain)
     spec.compile()
     scene = Scene(spec.to_xml(), robot, physics, terrain)
     _ = scene.no_load_speed  # Reading it refuses a description that lacks a speed.
+    _ = scene.box_grid  # And this, boxes that are too crowded.
     return scene
 
 

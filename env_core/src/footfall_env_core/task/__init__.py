@@ -10,7 +10,7 @@ import msgspec
 from footfall_env_core.errors import InputError
 from footfall_env_core.limits import NUM_ENVS, Limit
 from footfall_env_core.motion.reference import Motion
-from footfall_env_core.physics import Gains, Physics, Terrain
+from footfall_env_core.physics import Flight, Gains, Physics, Terrain
 from footfall_env_core.settings import FIXED, NonNegative, Positive, Strict
 from footfall_env_core.task.clip_sampler import clip_sampler
 from footfall_env_core.task.recipe import Recipe
@@ -87,6 +87,8 @@ class Evaluation(Strict):
     """For the verdict, each of these scores must also be at or above its minimum."""
     own_rough_ground: bool = False
     """If the task's own ground is rough, score on that, with the friction of `terrain`."""
+    flight: Flight | None = None
+    """The stairs that `terrain` holds, if `completion` is to count apart for each way."""
 
 
 @dataclass(kw_only=True)

@@ -28,7 +28,7 @@ from footfall_env_core.term import (
 # With any other `physics.collisions`, terms in these roles are always zero.
 _COLLISIONS = {"self_contact": ("all",), "ground_contact": ("ground", "all")}
 _LIKELY_PERCENTAGE = 10
-_HIGHER_IS_BETTER = ("completion_rate", "success_rate", "mean_return")
+_HIGHER_IS_BETTER = ("completion_rate", "success_rate", "descent_rate", "mean_return")
 
 
 def check_new_task(task: Task, prefix: str = "") -> None:
@@ -132,7 +132,7 @@ def _check_tracking(task: Task) -> None:
     if task.terrain.is_rough:
         raise InputError(
             "clips are recorded on flat ground, so a task that tracks them takes no "
-            "terrain.kinds or terrain.heights."
+            "terrain.kinds, terrain.heights or terrain.boxes."
         )
     events = [*task.events.values(), *task.randomisation.values()]
     moments = {event.on for event in events if _reads_clips(event) or _declares_frame(event)}
@@ -159,7 +159,7 @@ def _declares_frame(term: Term) -> bool:
 def _warn_of_conflicts(task: Task) -> None:
     """Name settings that another one undoes or spoils."""
     events = task.events | task.randomisation
-    if not task.terrain.is_rough and (name := _tile_setting(task.terrain)):
+    if not task.terrain.kinds and (name := _tile_setting(task.terrain)):
         warnings.warn(str(unused_tile_setting(name)), stacklevel=2)
     if task.terrain.is_rough and task.physics.dt > task.physics.standard_dt * 1.001:
         warnings.warn(

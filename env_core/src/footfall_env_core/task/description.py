@@ -19,6 +19,7 @@ from typing import Any, get_origin
 
 import numpy as np
 
+from footfall_env_core import physics
 from footfall_env_core import task as task_module
 from footfall_env_core import term as term_module
 from footfall_env_core.errors import InputError
@@ -30,7 +31,7 @@ _PUBLIC_NAME = re.compile(r"(term|mirror|terms\.[a-z]\w*):[a-z]\w*")
 # By bare name, so that a class may move between modules.
 _CLASSES = {
     name: value
-    for name, value in (vars(task_module) | vars(term_module)).items()
+    for name, value in (vars(physics) | vars(task_module) | vars(term_module)).items()
     if isinstance(value, type) and dataclasses.is_dataclass(value)
 }
 

@@ -1,18 +1,47 @@
-"""Rough ground. Heights come from the grid, never from an engine, so they are the same on all."""
+"""Rough ground. Heights come from the scene, never from an engine, so they are the same on all."""
 
 import numpy as np
 
 from footfall_env_core.draws import unit, within
 from footfall_env_core.mirror import permutation
-from footfall_env_core.physics import EDGE_MARGIN, START_SPREAD
-from footfall_env_core.settings import Fraction
+from footfall_env_core.physics import (
+    COS,
+    EDGE_MARGIN,
+    HALF_LENGTH,
+    HALF_WIDTH,
+    SIN,
+    START_SPREAD,
+    TOP,
+    X,
+    Y,
+)
+from footfall_env_core.settings import Fraction, NonNegative
 from footfall_env_core.state import Env, Ground, RobotConstants, Values
 from footfall_env_core.term import Observation, state
 from footfall_env_core.vectors import add, rotate, row3, row4, yaw_part
 
 
 def height_at(ground: Ground, x: float, y: float) -> float:
-    """The ground's height in m: bilinear between grid points, and the nearest edge's outside."""
+    """The ground's height in m: the grid's, or the top of the highest box there.
+
+    The grid's is bilinear between its points, and the nearest edge's outside.
+    """
+    height, boxes, cells = _grid_height(ground, x, y), ground.boxes, ground.box_cells
+    if cells.shape[2] == 0:
+        return height
+    i = int(min(max(x / ground.box_cell_size + cells.shape[0] / 2, 0.0), cells.shape[0] - 1))
+    j = int(min(max(y / ground.box_cell_size + cells.shape[1] / 2, 0.0), cells.shape[1] - 1))
+    for k in range(cells.shape[2]):
+        box = int(cells[i, j, k])
+        east, north = x - boxes[box, X], y - boxes[box, Y]
+        cos, sin = boxes[box, COS], boxes[box, SIN]
+        along, across = abs(cos * east + sin * north), abs(cos * north - sin * east)
+        if along <= boxes[box, HALF_LENGTH] and across <= boxes[box, HALF_WIDTH]:
+            height = max(height, float(boxes[box, TOP]))
+    return height
+
+
+def _grid_height(ground: Ground, x: float, y: float) -> float:
     heights = ground.heights
     last_i, last_j = heights.shape[0] - 1, heights.shape[1] - 1
     per_metre = 1.0 / ground.cell_size
@@ -91,7 +120,7 @@ def terrain_level(env: Env) -> float:
     return float(env.terrain_level)
 
 
-# Every env on a heightfield runs the rest around its task's own terms.
+# Every env on rough ground runs the rest around its task's own terms.
 
 
 @state("terrain_level", dtype=np.int32, reset=None)
@@ -100,13 +129,13 @@ def draw_level(env: Env, ground: Ground) -> None:
     env.terrain_level = int(unit(env) * ground.levels)
 
 
-def start_on_tile(env: Env, ground: Ground) -> None:
+def start_on_tile(env: Env, ground: Ground, spread: NonNegative = START_SPREAD) -> None:
     """Move the robot to the middle of a tile of its level, above all the ground under it."""
     column = int(unit(env) * ground.columns)
     env.qpos[0] += (env.terrain_level - (ground.levels - 1) / 2) * ground.tile_size
     env.qpos[1] += (column - (ground.columns - 1) / 2) * ground.tile_size
     for axis in range(2):
-        env.qpos[axis] += within(env, START_SPREAD)
+        env.qpos[axis] += within(env, spread)
     highest = -np.inf
     for i in range(-3, 4):
         for j in range(-3, 4):

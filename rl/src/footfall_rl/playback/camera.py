@@ -8,6 +8,8 @@ import numpy as np
 
 from footfall_env_core.rotations import to_matrix
 from footfall_env_core.scene import Scene
+from footfall_env_core.state import ground_of
+from footfall_env_core.terms.terrain import height_at
 from footfall_rl.playback.video_options import VideoOptions
 
 FIELD_OF_VIEW = 30.0  # in degrees, from the top of the picture to its bottom
@@ -22,7 +24,7 @@ class FollowCamera:
         centre, self.radius = bounding_sphere(scene)
         self._rise = centre[2] - scene.standing_qpos[2]
         self._azimuth, self._elevation = options.angles
-        self._terrain = scene.terrain
+        self._ground = ground_of(scene) if scene.terrain.is_rough else None
         self._travel = -np.expm1(-frame_s / np.array((_TRAVEL_S, _TRAVEL_S, _HEIGHT_S)))
         self._turn = -math.expm1(-frame_s / _TURN_S)
         self._last: Any = None
@@ -53,14 +55,13 @@ class FollowCamera:
 
     def _elevation_over_ground(self) -> float:
         """The least elevation, in degrees, from which no hill hides the robot."""
-        heights, view = self._terrain.heights, self.view
-        if heights is None:
+        if (ground := self._ground) is None:
             return 0.0
+        view = self.view
         away, azimuth = np.linspace(0.1, 1, 24) * view.distance, math.radians(view.azimuth)
         points = view.lookat[:2] - np.outer(away, (math.cos(azimuth), math.sin(azimuth)))
-        last = np.subtract(heights.shape, 1)
-        cells = np.clip(np.round(points / self._terrain.cell_size + last / 2), 0, last).astype(int)
-        rise = heights[cells[:, 0], cells[:, 1]] + 0.3 * self.radius - view.lookat[2]
+        heights = np.array([height_at(ground, x, y) for x, y in points])
+        rise = heights + 0.3 * self.radius - view.lookat[2]
         return math.degrees(np.arctan2(rise, away).max())
 
 

@@ -19,6 +19,7 @@ Poses = tuple[Any, Any]  # the robot's qpos, and its ghost's or None
 _SKY_RGB = (0.86, 0.9, 0.95)
 _GROUND_RGB = (0.5, 0.59, 0.7)
 _SUN_AZIMUTH, _SUN_ELEVATION = 50.0, 48.0  # in degrees. The azimuth is from the camera's.
+_MOST_EXTRAS = 10_000  # shapes of the ghost and the figure
 _SUN_DISTANCE, _BONE_RADIUS = 6.0, 0.025  # in robot radii
 
 
@@ -38,7 +39,7 @@ def render(
     model = _staged(spec.copy(), scene, camera, options).compile()
     data, ghost = mujoco.MjData(model), mujoco.MjData(model)
     width, height = options.size
-    with mujoco.Renderer(model, height, width) as renderer:
+    with mujoco.Renderer(model, height, width, model.ngeom + _MOST_EXTRAS) as renderer:
         renderer.scene.flags[mujoco.mjtRndFlag.mjRND_FOG] = True
         renderer.scene.flags[mujoco.mjtRndFlag.mjRND_HAZE] = False
         for frame, (qpos, reference) in enumerate(poses):
@@ -49,7 +50,8 @@ def render(
             _move_sun(model, camera, middle[:3])
             renderer.update_scene(_posed(model, data, qpos), camera.view)
             # Decorations cast no shadow. The ground's own would speckle it.
-            renderer.scene.geoms[0].category = mujoco.mjtCatBit.mjCAT_DECOR
+            for geom in renderer.scene.geoms[: model.body_geomnum[0]]:
+                geom.category = mujoco.mjtCatBit.mjCAT_DECOR
             if reference is not None:
                 _add_ghost(renderer.scene, model, _posed(model, ghost, reference))
             if figure is not None:

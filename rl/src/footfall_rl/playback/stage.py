@@ -4,6 +4,7 @@ import io
 import logging
 import time
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from contextlib import redirect_stdout
 from typing import Any
 
@@ -16,7 +17,7 @@ from footfall_env_core.physics import Terrain
 from footfall_env_core.scene import Scene
 from footfall_env_core.scene.model_files import mesh_arrays
 from footfall_rl.playback.origins import refusing_foreign_origins
-from footfall_rl.playback.visuals import GHOST_RGBA, HIDDEN_GROUP
+from footfall_rl.playback.visuals import GHOST_RGBA, HIDDEN_GROUP, box_colours
 
 _GROUND_RGB = (70, 84, 102)
 
@@ -37,6 +38,7 @@ class Stage(ABC):
         server.initial_camera.look_at = (0.0, 0.0, 0.8 * height)
         self._world = server.scene.add_frame("/world", show_axes=False)
         self._add_ground(scene.terrain)
+        self._add_boxes(scene)
         self._robot = self._add_figure("robot", None)
         self._ghost = self._add_figure("ghost", GHOST_RGBA) if has_ghost else []
 
@@ -80,6 +82,21 @@ class Stage(ABC):
             color=_GROUND_RGB,
             flat_shading=True,
         )
+
+    def _add_boxes(self, scene: Scene) -> None:
+        """One mesh holds all of a colour, since a browser is slow with thousands."""
+        data, parts = scene.standing, defaultdict(list)
+        for geom, rgb in box_colours(scene.model).items():
+            box = _shape(scene.model, geom)
+            box.vertices = box.vertices @ data.geom_xmat[geom].reshape(3, 3).T
+            parts[tuple(round(255 * part) for part in rgb)].append(
+                box.apply_translation(data.geom_xpos[geom])
+            )
+        for index, (color, boxes) in enumerate(parts.items()):
+            mesh = trimesh.util.concatenate(boxes)
+            self.server.scene.add_mesh_simple(
+                f"/world/boxes/{index}", mesh.vertices, mesh.faces, color=color, flat_shading=True
+            )
 
     def _add_figure(self, name: str, rgba: tuple[float, ...] | None) -> list[Any]:
         """A frame for each body, with its shapes below it."""

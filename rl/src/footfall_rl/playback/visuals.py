@@ -10,10 +10,12 @@ import numpy as np
 
 from footfall_env_core.errors import InputError, first_line
 from footfall_env_core.robots.menagerie import PREFIX, is_downloaded, model_path
-from footfall_env_core.scene import GROUND, Scene
+from footfall_env_core.scene import Scene
+from footfall_env_core.scene.boxes import box_geoms
 from footfall_env_core.scene.model_files import mesh_arrays, open_model
 from footfall_rl.playback.visual_shapes import is_built_in, visual_shapes
 
+_BOX_RGBS = ((0.76, 0.72, 0.64), (0.64, 0.6, 0.53))
 HIDDEN_GROUP = 3  # which MuJoCo does not draw
 GHOST_RGBA = (0.2, 0.75, 0.45, 0.35)
 _BODY_RGBA, _FOOT_RGBA = (0.68, 0.7, 0.75, 1.0), (0.95, 0.45, 0.15, 1.0)
@@ -54,6 +56,14 @@ def _model_in(path: Path, robot: str) -> Path:
     return path / f"unitree_{robot}" / f"{robot}.xml" if path.is_dir() else path
 
 
+def box_colours(model: Any) -> dict[int, tuple[float, ...]]:
+    """An RGB for each of the ground's boxes. Heights alternate, so that steps show from above."""
+    geoms = box_geoms(model)
+    tops = (model.geom_pos[geoms, 2] + model.geom_size[geoms, 2]).round(3)
+    ranks = np.unique(tops, return_inverse=True)[1]
+    return {int(geom): _BOX_RGBS[rank % 2] for geom, rank in zip(geoms, ranks, strict=True)}
+
+
 def _plain_spec(scene: Scene) -> Any:
     spec = mujoco.MjSpec.from_string(scene.xml)
     spec.compile()
@@ -61,13 +71,15 @@ def _plain_spec(scene: Scene) -> Any:
     for geom in spec.geoms:
         geom.group, geom.material = 0, ""
         geom.rgba = _FOOT_RGBA if geom.id in feet else _BODY_RGBA
+    for geom, rgb in box_colours(scene.model).items():
+        spec.geom(scene.model.geom(geom).name).rgba = (*rgb, 1.0)
     return spec
 
 
 def _with_visual_shapes(scene: Scene, robot: str) -> Any:
     spec = _plain_spec(scene)
     for geom in spec.geoms:
-        geom.group = 0 if geom.name == GROUND else HIDDEN_GROUP
+        geom.group = 0 if geom.parent == spec.worldbody else HIDDEN_GROUP
     for body, rgb, vertices, faces in visual_shapes(robot, scene.body_names):
         _add_mesh(spec, body, vertices, faces, (*rgb, 1.0)).smoothnormal = True
     return spec

@@ -35,7 +35,11 @@ def score_policy(
             return score_episodes(env, Policy(build_actor(env.spec), env.spec))
 
     task = config.env.for_evaluation()
-    scores = {"backend": backend, "terrain": name_ground(task.terrain), **score(task, "on")}
+    flight = task.evaluation and task.evaluation.flight
+    ground = (
+        {"terrain": "stairs", **vars(flight)} if flight else {"terrain": name_ground(task.terrain)}
+    )
+    scores = {"backend": backend, **ground, **score(task, "on")}
     if task.motion is not None and task.motion.held_out:
         unseen = replace(task, motion=task.motion.held_out_part())
         scores["held_out"] = score(unseen, "held-out clips on")
@@ -57,6 +61,7 @@ def run_episodes(
     assert rules is not None
     check_deadlines(rules)
     obs = env.reset()
+    descends = env.records["descends"].copy() if rules.flight else np.zeros(env.num_envs, bool)
     playing, fallen = np.ones(env.num_envs, bool), np.zeros(env.num_envs, bool)
     returns, means = np.zeros(env.num_envs), {name: Means(env.num_envs) for name in rules.metrics}
     failures, footfalls = Failures(env), Footfalls(env) if Footfalls.apply_to(env) else None
@@ -89,7 +94,10 @@ def run_episodes(
     }
     if rules.success_rate:
         scores["success_rate"] = float(np.mean(~fallen))
-    if rules.completion is not None:
+    if rules.flight is not None:
+        for name, way in (("success_rate", ~descends), ("descent_rate", descends)):
+            scores[name] = float(np.mean((~playing & ~fallen)[way])) if way.any() else None
+    elif rules.completion is not None:
         scores["completion_rate"] = float(np.mean(~playing & ~fallen))
     scores |= {name: mean.over() for name, mean in means.items()}
     if footfalls is not None:
@@ -102,7 +110,10 @@ def run_episodes(
 
 
 def name_ground(terrain: Terrain) -> str:
-    """Name the ground: flat, rough for the fixed course, its kinds of tile, or own heights."""
+    """Name the ground: flat, rough for the fixed course, its kinds of tile, or what is own."""
+    if terrain.has_boxes:
+        surface = name_ground(replace(terrain, boxes=()))
+        return "own boxes" if surface == "flat" else f"{surface} with own boxes"
     if terrain.heights is not None:
         return "own heights"
     return "rough" if terrain == course() else ",".join(terrain.kinds) or "flat"

@@ -13,12 +13,13 @@ import numpy as np
 from footfall_env_core import registry
 from footfall_env_core.errors import InputError, unknown_name
 from footfall_env_core.motion.clip_options import ClipOptions
-from footfall_env_core.physics import Terrain
+from footfall_env_core.physics import Flight, Terrain
 from footfall_env_core.settings import flatten
 from footfall_env_core.state import Values
 from footfall_env_core.task import Task
 from footfall_env_core.task.commands import command_ranges
 from footfall_env_core.tasks.rough import course
+from footfall_env_core.tasks.stairs import allow_time_for, put_on_flight
 from footfall_env_core.term import Event, with_role
 from footfall_env_core.terms import velocity
 from footfall_rl.machine.torch_loading import torch_state_kept
@@ -31,16 +32,29 @@ if TYPE_CHECKING:
 _TERRAINS = {"flat": Terrain, "rough": course}
 
 
-def on_terrain(config: RunSpec, terrain: str | None) -> RunSpec:
-    """The run, played and scored on "flat" or "rough" ground in place of its own."""
+def on_terrain(
+    config: RunSpec,
+    terrain: str | Terrain | None,
+    riser: float | None = None,
+    tread: float | None = None,
+    *,
+    is_scored: bool = True,
+) -> RunSpec:
+    """The run, with "flat", "rough", "stairs" or a `Terrain` in place of its own ground."""
+    sizes = {name: size for name, size in (("riser", riser), ("tread", tread)) if size is not None}
+    if sizes and terrain != "stairs":
+        raise InputError(f"the {min(sizes)} is that of the terrain `stairs`, so ask for that too.")
     if terrain is None:
         return config
-    if terrain not in _TERRAINS:
-        raise unknown_name("terrain", terrain, _TERRAINS)
+    if not isinstance(terrain, Terrain) and terrain not in (names := (*_TERRAINS, "stairs")):
+        raise unknown_name("terrain", str(terrain), names)
     if config.env.motion is not None:
         raise InputError("clips are recorded on flat ground, so leave out --terrain.")
     task = copy.deepcopy(config.env)
-    task.terrain = _TERRAINS[terrain]()
+    if terrain == "stairs":
+        put_on_flight(task, Flight(**sizes), is_scored=is_scored)
+    else:
+        task.terrain = terrain if isinstance(terrain, Terrain) else _TERRAINS[terrain]()
     if task.evaluation is not None:
         task.evaluation.terrain = task.terrain
     return replace(config, env=task)
@@ -81,6 +95,7 @@ def on_command(config: RunSpec, command: Sequence[float] | None) -> RunSpec:
     assert task.evaluation is not None
     for name in with_role(task.for_evaluation().events, "draws_command"):
         task.evaluation.events[name] = Event(velocity.hold_command, on="step", command=held)
+    allow_time_for(task, held[0])
     return replace(config, env=task)
 
 
@@ -125,6 +140,8 @@ def score_run(
     from footfall_rl.runs.evaluation import score_policy
 
     config, held = on_command(policy.config, command), {}
+    if robust and config.env.evaluation and config.env.evaluation.flight:
+        raise InputError("the robust table has no limits for stairs, so leave out --robust.")
     if command is not None:
         held["command"] = list(map(float, command))
         ranges = command_ranges(policy.task, config.assets.scene(config.env.for_evaluation()))

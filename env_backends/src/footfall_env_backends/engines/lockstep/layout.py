@@ -170,6 +170,8 @@ class Contact(Record):
     link, point, edges = Integer(), Array(3), Array(EDGES, 3)
     shape, normal, tangent, gap = Integer(), Array(3), Array(3), Scalar()
     slopes = Array(3)  # as in `constraints.Law`
+    # For the backward pass: whether it is with a box, that box, and 1 for a capsule's second.
+    is_on_box, box, is_second = Integer(), Array(8), Scalar()
 
 
 class SelfContact(Record):
@@ -220,6 +222,7 @@ class Workspace(Record):
     ground_contacts, self_contacts, rows = Integer(), Integer(), Integer()
     root_factor, root_damping = Array(21), Array(6)
     has_overflowed = Integer()
+    shape = Integer()  # the one that is being tested against boxes
 
 
 class Queue(Constants):
@@ -239,6 +242,7 @@ class Job(Call):
     pairs, softnesses, foot_shapes = Shared(Pair), Shared(Softness), Shared(FootShape)
     heights = Matrix()  # [y, x]
     ceilings = Matrix()  # the highest ground that a shape above each point can reach
+    boxes, box_cells = Matrix(), Matrix()  # as in `BoxGrid`, with a row for each cell
 
     roots, link_states, body_states = PerGroup(RootState), PerGroup(LinkState), PerGroup(BodyState)
 
@@ -258,11 +262,12 @@ class Job(Call):
 
     substeps, most_passes = Integer(), Integer()
     publishes, senses_ground, is_rough = Integer(), Integer(), Integer()
-    is_late, limits_speed = Integer(), Integer()
+    is_late, limits_speed, has_boxes = Integer(), Integer(), Integer()
     timestep, gravity = Scalar(), Array(3)
     self_grip = Scalar()  # 1 if the robot's contacts with itself have friction, or else 0
     root_armature, root_damping = Array(6), Array(6)
     grid_corner, cell_size, cell_counts = Array(2), Array(2), Array(2)
+    box_cell_size, box_cell_counts = Scalar(), Array(2)
 
     @property
     def root(self) -> RootState:

@@ -8,7 +8,11 @@ from numpy.typing import NDArray
 from footfall_env_backends.catalogue import LOCKSTEP, LOCKSTEP_STEP
 from footfall_env_backends.common import capacity
 from footfall_env_backends.common.devices import check_options
-from footfall_env_backends.engines.lockstep.ground import heightfield_fields, most_contacts
+from footfall_env_backends.engines.lockstep.ground import (
+    box_fields,
+    heightfield_fields,
+    most_contacts,
+)
 from footfall_env_backends.engines.lockstep.layout import EDGES, ROOT_DOFS, Job, Queue
 from footfall_env_backends.engines.lockstep.shapes import shape_tables
 from footfall_env_backends.engines.lockstep.softness import Softnesses
@@ -100,6 +104,7 @@ class Simulation:
         tables = shape_tables(tree, links, softnesses, scene.foot_geoms)
         if scene.no_load_speed is not None:
             links["inverse_speed"][1:] = 1 / scene.no_load_speed
+        reach = tables["shapes"]["reach"].max(initial=0)
         angular_first = [3, 4, 5, 0, 1, 2]
         self.job.set(
             links=links,
@@ -116,7 +121,8 @@ class Simulation:
             root_armature=model.dof_armature[angular_first],
             root_damping=model.dof_damping[angular_first],
             **tables,
-            **heightfield_fields(model, tables["shapes"]["reach"].max(initial=0)),
+            **heightfield_fields(model, reach),
+            **box_fields(model, reach),
         )
 
     def _allocate(self, feet: int) -> None:

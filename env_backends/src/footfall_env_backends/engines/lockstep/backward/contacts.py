@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from footfall_env_backends.engines.lockstep.backward.layout import TapedJob
+from footfall_env_backends.engines.lockstep.kernel.box_geometry import Box, Core
 from footfall_env_backends.engines.lockstep.kernel.constraints import pyramid
 from footfall_env_backends.engines.lockstep.kernel.kinematics import shape_pose
 from footfall_env_backends.engines.lockstep.kernel.self_collision import (
@@ -27,6 +28,7 @@ from footfall_env_core.lanes import (
     Lanes,
     Variable,
     Vector,
+    either,
     loop,
     maximum,
     pull_back,
@@ -76,9 +78,38 @@ def pull_back_ground_contact(job: TapedJob, c: Index, motions: Vector) -> tuple[
     turn = cross(found.normal - (contact.gap * 0.5) * found.point + slide, normal)
     # The adjoint of its force stays in the world too.
     turn = add_cross(turn, found.motions[0, 3:], job.contact_adjoints[c].force)
-    follows_shape = shape.kind.equals(Kind.CAPSULE) & job.is_rough.equals(0)
+    follows_shape = shape.kind.equals(Kind.CAPSULE) & (job.is_rough + contact.is_on_box).equals(0)
     turn = where(follows_shape, turn, add_cross(turn, found.tangent, contact.tangent))
-    return found.motions, vector(add_cross(turn, point, lift), lift)
+    pose = Variable(vector(add_cross(turn, point, lift), lift))
+    with when((contact.is_on_box > 0) & (shape.kind < Kind.BOX)):
+        pose.value = _pull_back_box(job, c, found)
+    return found.motions, pose.value
+
+
+def _pull_back_box(job: TapedJob, c: Index, found: Adjoints) -> Vector:
+    """A pose's adjoint from a sphere or a capsule on a box, where point and normal both move."""
+    contact = job.contacts[c]
+    shape = job.shapes[contact.shape]
+    centre, rotation = shape_pose(job, shape)
+    (radius, half_length, _), box = shape.size, Box(contact.box, centre)
+    half, seeds = half_length * rotation[:, 2], vector(found.point, found.normal, found.gap)
+    by_pose = Variable(zeros(6))
+    with either(shape.kind.equals(Kind.CAPSULE)) as (capsule, sphere):
+        with capsule:
+            core = Core(box, box.to_own(half), radius)
+            first, second, _ = core.spheres()
+            results = core.touch(where(contact.is_second > 0, second, first))
+            by_pose.value = vector(*pull_back(zip(results, seeds, strict=True), [*centre, *half]))
+        with sphere:
+            results = box.touch(zeros(3), radius)
+            by_pose.value = vector(*pull_back(zip(results, seeds, strict=True), [*centre, *half]))
+    by_centre, by_half = np.split(by_pose.value, 2)
+    # That holds the link's motions still. To move those is to move all else the other way.
+    turn = add_cross(cross(half, by_half), found.normal, contact.normal)
+    turn = add_cross(turn, found.tangent, contact.tangent)
+    turn = add_cross(turn, found.motions[0, 3:], job.contact_adjoints[c].force)
+    moved = wrench_of(by_centre, centre) - wrench_of(found.point, contact.point)
+    return vector(moved + vector(turn, zeros(3)))
 
 
 def pull_back_self_contact(job: TapedJob, s: Index) -> None:

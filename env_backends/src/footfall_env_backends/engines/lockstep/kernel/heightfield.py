@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from footfall_env_backends.engines.lockstep.kernel.boxes import touch_boxes
 from footfall_env_backends.engines.lockstep.kernel.constraints import default_tangent
 from footfall_env_backends.engines.lockstep.kernel.kinematics import shape_pose
 from footfall_env_backends.engines.lockstep.kernel.slots import Slots, clear_contact
@@ -40,6 +41,7 @@ def touch_heightfield(job: Job) -> None:
         first = count.value
         with loop(*job.links[i].shapes) as s:
             count.value += _touch_shape(job, s, count.value)
+            touch_boxes(job, s, count)
         job.dynamics[i].contacts = (first, count.value)
     with loop(0, count.value) as c:
         job.contacts[c].tangent = default_tangent(job.contacts[c].normal)

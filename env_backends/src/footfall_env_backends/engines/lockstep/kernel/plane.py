@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 
+from footfall_env_backends.engines.lockstep.kernel.boxes import touch_boxes
 from footfall_env_backends.engines.lockstep.kernel.kinematics import shape_pose
 from footfall_env_backends.engines.lockstep.kernel.solids import Solid
 from footfall_env_backends.engines.lockstep.kernel.spatial import UP, cross, dot, unit, zeros
@@ -48,6 +49,8 @@ class _Touches:
             contact.point = centre - (gap * 0.5 + radius) * UP
             contact.normal, contact.tangent, contact.shape = UP, tangent, self._shape
             contact.gap = where(touches, gap, 0.0)
+            if self._job.keeps_slopes:
+                contact.is_on_box = 0
             self._count.value += 1
 
 
@@ -61,6 +64,7 @@ def touch_plane(job: Job) -> None:
             height = job.root.position[2] + shape_pose(job, shape)[0][2]
             with when((height < shape.reach + _MARGIN).any()):
                 _touch_shape(job, shape, _Touches(job, s, count))
+            touch_boxes(job, s, count)
         job.dynamics[i].contacts = (first, count.value)
     job.workspace.ground_contacts = count.value
 

@@ -31,5 +31,5 @@ class Slots:
 
 def clear_contact(contact: Contact) -> None:
     """Fill an unused slot with finite values that produce exactly zero force."""
-    contact.point, contact.gap = zeros(3), 0.0
+    contact.point, contact.gap, contact.is_on_box = zeros(3), 0.0, 0
     contact.normal, contact.tangent = UP, vector(0.0, 1.0, 0.0)

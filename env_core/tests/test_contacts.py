@@ -106,6 +106,7 @@ def test_net_forces_tell_a_self_contact_from_the_ground(settle, backend):
     assert touches((-0.7, 0.9, -1.8, 0.7, 0.9, -1.8) * 2, 3.0)
 
 
+@pytest.mark.slow
 def test_g1_track_charges_for_the_self_contacts_that_a_sensor_finds(make_env):
     task = load_task("g1-track")
     task.metrics["sensed"] = Metric(contacts.self_collisions, threshold=10.0)

@@ -132,7 +132,7 @@ def test_the_heights_of_boxes_agree_with_rays(heights):
 
 
 def test_an_edge_under_the_start_is_named(make_env):
-    task = load_task("go2-walk")
+    task = load_task("go2-walk-rough")
     task.terrain = Terrain(boxes=(Box(x, 0, 0.2, 4, top=1.0) for x in (2.0, 0.35)))
     with pytest.warns(UserWarning, match=r"start over an edge of terrain.boxes\[1\]"):
         make_env(task)

@@ -1,6 +1,7 @@
 """Lays a task out for running: which terms run in which stage, and where each one writes."""
 
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -99,7 +100,7 @@ class Plan:
             action_scale=tuple(self.action_scale.tolist()),
         )
 
-    def _on_rough_ground(self, function: Callable[..., None], **values: float) -> list[BoundTerm]:
+    def _on_rough_ground(self, function: Callable[..., None], **values: Any) -> list[BoundTerm]:
         return [self.table.built_in(function, **values)] if self.scene.terrain.is_rough else []
 
     def _events(self, moment: Moment) -> list[BoundTerm]:

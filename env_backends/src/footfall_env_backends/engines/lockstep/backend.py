@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from footfall_env_backends.catalogue import LOCKSTEP
-from footfall_env_backends.common.pushes import add_root_velocity
 from footfall_env_backends.engines.lockstep.differentiation import differentiate
 from footfall_env_backends.engines.lockstep.simulation import Simulation
 from footfall_env_core import perf
@@ -76,10 +75,7 @@ class LockstepBackend:
         self._simulation.set_motors(ids, motors)
 
     def push(self, ids: Ids, velocity_w: Floats) -> None:
-        roots, (group, lane) = self._simulation.roots, np.divmod(ids, self._simulation.lanes)
-        qvel = roots["qvel"][group, :, lane]
-        add_root_velocity(roots["qpos"][group, :, lane], qvel, np.arange(len(ids)), velocity_w)
-        roots["qvel"][group, :, lane] = qvel
+        self._simulation.push(ids, velocity_w)
 
     def state_dict(self) -> dict[str, NDArray[Any]]:
         """The state by env, so that a CPU with another lane width can resume it."""

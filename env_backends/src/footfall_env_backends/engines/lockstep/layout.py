@@ -258,7 +258,7 @@ class Job(Call):
     body_pos_w, body_quat_w = PerEnv(), PerEnv()
     body_lin_vel_w, body_ang_vel_w = PerEnv(), PerEnv()
     ground_force_w, foot_ground_force_w = PerEnv(), PerEnv()
-    queues = Shared(Queue)
+    push_w, queues = PerEnv(), Shared(Queue)
 
     substeps, most_passes = Integer(), Integer()
     publishes, senses_ground, is_rough = Integer(), Integer(), Integer()

@@ -1,5 +1,6 @@
 """A batch of envs: the memory that the kernel works on, and the call that steps it."""
 
+import ctypes
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ from footfall_env_core.lanes.calls import Arguments
 from footfall_env_core.lanes.target import Target
 from footfall_env_core.scene import Scene
 
+_FUNCTION = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 _SELF_CONTACTS = 64  # in one env, unless `contact_capacity` says otherwise
 # A pass costs a fraction of one of MuJoCo's iterations, and gains less.
 _PASSES_PER_ITERATION = 3
@@ -43,7 +45,8 @@ class Simulation:
         self._arrays = self.job.values
         with perf.scope("load"):
             self.target = target = Target.host()
-            self.lanes, self._kernel = target.lanes, build.load(LOCKSTEP_STEP, target)["run_thread"]
+            self.lanes, library = target.lanes, build.load(LOCKSTEP_STEP, target)
+            self._kernel, self._push_all = library["run_thread"], _FUNCTION(library["push_all"])
             self.groups = -(-num_envs // self.lanes)
             self._launcher = Launcher(min(threads, max(1, self.groups // _GROUPS_PER_THREAD)))
             self._describe(scene)
@@ -58,6 +61,11 @@ class Simulation:
         self._arrays["queues"]["next_group"] = self._first_groups
         self._launcher.run(self._kernel, self.job.address)
         self.check_overflows(self.job)
+
+    def push(self, ids: Ids, velocity_w: Floats) -> None:
+        pushes = self._arrays["push_w"]
+        pushes[:], pushes[ids] = 0, velocity_w
+        self._push_all(self.job.address)
 
     def check_overflows(self, job: Arguments) -> None:
         """Raise an error if an env has had more contacts than there is room for."""
@@ -154,4 +162,5 @@ class Simulation:
         queues = Queue.zeros(threads := self._launcher.threads)
         edges = np.arange(threads + 1) * self.groups // threads
         self._first_groups, queues["stop"] = edges[:-1], edges[1:]
+        self.job.set(push_w=np.zeros((self.num_envs, ROOT_DOFS), np.float32))
         self.job.set(targets=self.targets, earlier_targets=earlier, delays=delays, queues=queues)

@@ -81,7 +81,7 @@ class TapedJob(Job):
     motions, subtree_adjoints = PerThread(Motions), PerThread(SubtreeAdjoint)
     contact_adjoints = PerThread(ContactAdjoint)
 
-    push_w, friction, mass_scale, com_offset = PerEnv(), PerEnv(), PerEnv(), PerEnv()
+    friction, mass_scale, com_offset = PerEnv(), PerEnv(), PerEnv()
     kp_scale, kd_scale, joint_friction, joint_damping = PerEnv(), PerEnv(), PerEnv(), PerEnv()
     armature_scale, torque_scale = PerEnv(), PerEnv()
 

@@ -5,8 +5,12 @@ from footfall_env_backends.engines.lockstep.backward.layout import TapedJob
 from footfall_env_backends.engines.lockstep.backward.multipliers import find_multipliers
 from footfall_env_backends.engines.lockstep.backward.sweep import pull_back_dynamics
 from footfall_env_backends.engines.lockstep.kernel.kinematics import move_links
-from footfall_env_backends.engines.lockstep.kernel.spatial import rotation_of, unit
-from footfall_env_backends.engines.lockstep.kernel.step import control_step, pose_problem, substep
+from footfall_env_backends.engines.lockstep.kernel.step import (
+    control_step,
+    pose_problem,
+    push,
+    substep,
+)
 from footfall_env_core.lanes import Index, each, loop, vector, when
 from footfall_env_core.lanes.calls import routine
 
@@ -21,7 +25,8 @@ def step(job: TapedJob) -> None:
         tape.save_solution(job, index)
 
     is_stale = job.root.is_stale > 0
-    _push(job)
+    job.step_tape[0].pushed_spin = job.push_w.read_vector(3, 3)
+    push(job)
     control_step(job, take_substep)
     tape.save_state(job, job.substeps)
 
@@ -79,12 +84,6 @@ def take_motors(job: TapedJob) -> None:
             motor_range=job.torque_scale.read(i - 1) * link.motor_range,
         )
     job.root.is_stale = 1
-
-
-def _push(job: TapedJob) -> None:
-    root, push = job.root, job.push_w.read_vector(0, 6)
-    job.step_tape[0].pushed_spin = push[3:]
-    root.qvel += vector(push[:3], push[3:] @ rotation_of(unit(root.qpos[3:])))
 
 
 def _pull_back_targets(job: TapedJob, index: Index) -> None:

@@ -13,6 +13,7 @@ from footfall_env_backends.engines.lockstep.kernel.parameters import derive_cons
 from footfall_env_backends.engines.lockstep.kernel.plane import touch_plane
 from footfall_env_backends.engines.lockstep.kernel.self_collision import touch_self
 from footfall_env_backends.engines.lockstep.kernel.solver import solve_constraints
+from footfall_env_backends.engines.lockstep.kernel.spatial import rotation_of, unit
 from footfall_env_backends.engines.lockstep.layout import Job
 from footfall_env_core.lanes import Index, Lanes, clip, either, loop, repeat, vector, when, where
 from footfall_env_core.lanes.tables import fetch_and_increment
@@ -83,4 +84,16 @@ def pose_problem(job: Job) -> None:
     make_rows(job)
 
 
-FUNCTIONS = {"run_thread": run_thread}
+def push_all(pointer: Any) -> None:
+    job = Job(pointer, Index(0), Index(0), Index(0), Index(-1))
+    with loop(0, job.queues[job.queues.length - 1].stop) as job.group:
+        push(job)
+
+
+def push(job: Job) -> None:
+    """Add `push_w` to the root's velocity. A window does it here too, and so rounds alike."""
+    root, change = job.root, job.push_w.read_vector(0, 6)
+    root.qvel += vector(change[:3], change[3:] @ rotation_of(unit(root.qpos[3:])))
+
+
+FUNCTIONS = {"run_thread": run_thread, "push_all": push_all}

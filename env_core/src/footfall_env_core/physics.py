@@ -23,6 +23,7 @@ from footfall_env_core.settings import (
 
 # On a heightfield, in m: how far from a tile's middle robots start, and how near an edge they get.
 START_SPREAD, EDGE_MARGIN = 0.25, 0.8
+START_PATCH = 0.3  # in m: on rough ground, a robot starts above all that is this near its base
 # A motor's torque-speed line meets zero speed at this many times its torque limit. So the limit
 # holds up to half the no-load speed, about as in Unitree's model of Go2's motor.
 STALL_RATIO = 2.0

@@ -72,17 +72,22 @@ def _check_heightfield(subject: Subject) -> None:
     rig.qpos[:, :2] = ((2, 1), (-2, 1), (2, -1), (-1.5, -1))
     rig.qpos[:, 2] += rig.qpos[:, :2] @ scenes.SLOPE
     rig.parameters.kp_scale[:] = rig.parameters.kd_scale[:] = 4  # or the rear shins would touch
-    net, (ground, feet) = _run(subject, rig, ONE_SECOND)
-    assert (feet[..., 2].sum(axis=1) > 0.5 * weight(rig)).all(), "the feet bear no weight"
-    assert_near(ground, net, _ROUNDING, "a heightfield's force")
+    ground, feet = _stand_on(subject, rig, "a heightfield")
     assert_near(feet, ground[:, _calves(rig)], _ROUNDING, "a heightfield's force on the feet")
 
 
 def _check_boxes(subject: Subject) -> None:
     rig = subject.rig(scenes.boxes()).stand(height=scenes.PLATFORM_TOP + 0.01)
-    net, (ground, feet) = _run(subject, rig, ONE_SECOND)
+    _stand_on(subject, rig, "a box")
+
+
+def _stand_on(subject: Subject, rig: Rig, surface: str) -> ContactForces:
+    """The forces on robots that stand, with all of their contacts on this surface."""
+    net, forces = _run(subject, rig, ONE_SECOND)
+    ground, feet = forces
     assert (feet[..., 2].sum(axis=1) > 0.5 * weight(rig)).all(), "the feet bear no weight"
-    assert_near(ground, net, _ROUNDING, "a box's force")
+    assert_near(ground, net, _ROUNDING, f"{surface}'s force")
+    return forces
 
 
 def _run(subject: Subject, rig: Rig, steps: int) -> tuple[Floats, ContactForces]:

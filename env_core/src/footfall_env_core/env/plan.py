@@ -14,7 +14,7 @@ from footfall_env_core.env.actions import action_bounds, action_scale
 from footfall_env_core.env.observations import ObservationLayout
 from footfall_env_core.env.table import TableLayout
 from footfall_env_core.kinematics import place_bodies, read_sensors
-from footfall_env_core.physics import START_SPREAD
+from footfall_env_core.physics import START_PATCH, START_SPREAD
 from footfall_env_core.scene import Scene
 from footfall_env_core.state import Values, robot_constants
 from footfall_env_core.task import Task
@@ -146,6 +146,6 @@ class Plan:
 
 
 def _outgrows_start_patch(scene: Scene) -> bool:
-    """Whether a foot stands beyond the 0.3 m around the base that `start_on_tile` clears."""
+    """Whether a foot stands beyond the patch around the base that `start_on_tile` clears."""
     feet = [geom for foot in scene.foot_geoms for geom in foot]
-    return bool((np.hypot(*scene.standing.geom_xpos[feet, :2].T) > 0.3).any())
+    return bool((np.hypot(*scene.standing.geom_xpos[feet, :2].T) > START_PATCH).any())

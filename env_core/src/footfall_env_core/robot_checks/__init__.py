@@ -13,6 +13,7 @@ from footfall_env_core.physics import (
     EDGE_MARGIN,
     HALF_LENGTH,
     SIN,
+    START_PATCH,
     START_SPREAD,
     TOP,
     Terrain,
@@ -23,7 +24,6 @@ from footfall_env_core.scene.building import Scene, extent
 from footfall_env_core.scene.joint_tree import joint_above
 
 _NARROWEST_GROUND = 2 * (START_SPREAD + EDGE_MARGIN)
-_START_PATCH = 0.3  # in m: a robot starts above all the ground this near its base
 
 
 def check_robot(scene: Scene) -> None:
@@ -48,7 +48,7 @@ def warn_of_boxes_at_start(scene: Scene) -> None:
     if scene.terrain.kinds:
         return
     boxes = scene.box_grid.boxes[1:]
-    reach = _START_PATCH + (0.0 if scene.terrain.heights is None else START_SPREAD)
+    reach = START_PATCH + (0.0 if scene.terrain.heights is None else START_SPREAD)
     (x, y), cos, sin = boxes[:, :COS].T, boxes[:, COS], boxes[:, SIN]
     apart = np.abs((cos * x + sin * y, cos * y - sin * x)).T - boxes[:, HALF_LENGTH:BOTTOM]
     beyond = apart.max(axis=1)

@@ -16,7 +16,7 @@ from footfall_env_core.gradients.analysis import NoGradientError, analyse
 from footfall_env_core.gradients.window import Window
 from footfall_env_core.physics import Box, Terrain
 from footfall_env_core.term import Event, Hook, Observation, Reward, state
-from footfall_env_core.terms import contacts, costs, effort, feet
+from footfall_env_core.terms import contacts, costs, effort, feet, terrain
 from footfall_env_core.vectors import rotate, row4
 
 ENVS = 21  # The last group has spare lanes at any width.
@@ -174,6 +174,25 @@ def test_the_gradient_of_rewards_and_a_scan_on_boxes(under_way, column):
         return result.reward + column(env, result.obs, "height_scan", "critic").mean(1)
 
     assert np.median(slope_errors(env, value)) < 0.03
+
+
+def scaled_by_ground(env, ground):
+    """Its slope is the height of the ground, so the backward pass must find that too."""
+    total = 0.0
+    for k in range(4):
+        total += env.qvel[6 + k] * terrain.height_at(ground, 0.9 * env.qpos[7 + k], 0.2 * k - 0.3)
+    return total
+
+
+@pytest.mark.slow
+def test_the_backward_pass_finds_the_same_box_as_the_term(under_way):
+    task = load_task("go2-walk")
+    rows = np.random.default_rng(0).uniform((-2, -0.5, 0.2, 0.2), (2, 0.5, 1, 1), (40, 4))
+    # They are overhead, where no robot touches them.
+    boxes = [Box(*row, 3 + i / 5, 2.0, yaw=i % 7) for i, row in enumerate(rows)]
+    task.terrain, task.reward_floor = Terrain(boxes=[b for b in boxes if abs(b.x) > 0.9]), None
+    task.rewards = {"scaled": Reward(scaled_by_ground, 1.0)}
+    assert np.median(slope_errors(under_way(task), lambda result: result.reward)) < 0.03
 
 
 def scribbles(env):

@@ -1,15 +1,12 @@
-from dataclasses import replace
-
 import mujoco
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 from footfall_env_core import InputError, load_task
 from footfall_env_core.physics import Box, Physics, Terrain
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
-from footfall_env_core.scene.heightfields import with_heights
 from footfall_env_core.state import ground_of
 from footfall_env_core.terms.terrain import height_at
 
@@ -21,30 +18,8 @@ def rough(make_env):
     return lambda num_envs=4, **more: make_env("go2-walk-rough", num_envs, overrides=SMALL | more)
 
 
-def test_terrain_follows_its_seed_and_grows_with_the_level():
-    terrain = Terrain(kinds=("noise", "obstacles"), levels=2, easiest=0.5)
-    first, again, other = (with_heights(replace(terrain, seed=seed)).heights for seed in (1, 1, 2))
-    assert_array_equal(first, again)
-    assert (first != other).any()
-    easy, hard = np.split(first[20:-21, 20:-21], 2)
-    assert_allclose([np.ptp(easy[:, :50]), np.ptp(hard[:, :50])], (0.03, 0.06), atol=1e-3)
-    assert_allclose([np.ptp(easy[:, 50:]), np.ptp(hard[:, 50:])], (0.05, 0.10), atol=1e-6)
-
-
-def test_slopes_and_stairs_have_the_stated_sizes():
-    terrain = Terrain(kinds=("slopes", "stairs"), levels=1)
-    ground = ground_of(build_scene(load_robot("go2"), Physics(), terrain))
-    hill, hollow, stairs = (
-        np.array([height_at(ground, x, y) for x in (-2.0, -1.6, -1.2, 0.0)])
-        for y in (-7.5, -2.5, 2.5)
-    )
-    assert_allclose(hill, 0.35 * np.array([0.5, 0.9, 1.3, 2.0]), atol=1e-5)
-    assert_allclose(hollow, -hill, atol=1e-5)
-    assert_allclose(stairs, (0.1, 0.2, 0.3, 0.5), atol=1e-5)
-
-
 def test_heights_agree_with_rays_cast_in_the_engines_model():
-    scene = build_scene(load_robot("go2"), Physics(), Terrain(kinds=("noise", "stairs"), levels=2))
+    scene = build_scene(load_robot("go2"), Physics(), Terrain(kinds=("noise", "slopes"), levels=2))
     ground, data = ground_of(scene), mujoco.MjData(scene.model)
     mujoco.mj_kinematics(scene.model, data)
     for x, y in np.random.default_rng(0).integers(-48, 48, (50, 2)) / 10 + 1e-5:

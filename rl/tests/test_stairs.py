@@ -10,13 +10,13 @@ from footfall_env_core.physics import Box, Flight, Terrain
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
 from footfall_env_core.state import ground_of
-from footfall_env_core.tasks.stairs import put_on_flight
+from footfall_env_core.tasks.flight import as_played, as_scored, check_flight
 from footfall_env_core.terms.terrain import height_at
 from footfall_rl.runs.folder import RunFolder
 
 
 def test_a_flight_has_ten_steps_each_way_of_the_stated_size():
-    put_on_flight(task := load_task("go2-walk"), Flight(riser=0.15, tread=0.3))
+    task = as_scored(load_task("g1-stairs"))
     ground = ground_of(build_scene(load_robot("go2"), task.physics, task.terrain))
     places = np.arange(0.0005, 10, 0.001)
     rises = np.diff([height_at(ground, x, 1.0) for x in places])
@@ -59,7 +59,7 @@ def test_stairs_that_make_no_sense_are_refused(words, message, capsys):
 
 def test_a_task_without_commands_is_not_sent_along_stairs():
     with pytest.raises(InputError, match="only a task that follows commands"):
-        put_on_flight(load_task("go2-getup"), Flight())
+        check_flight(load_task("go2-getup"), Flight())
 
 
 @pytest.mark.slow
@@ -74,3 +74,21 @@ def test_a_run_keeps_its_boxes_and_is_scored_on_them(tmp_path):
     assert run.evaluate("lockstep", terrain=other)["terrain"] == "slopes with own boxes"
     with pytest.raises(InputError, match="the riser"):
         run.evaluate(terrain="stairs", riser=[0.1, 0.2])
+
+
+@pytest.mark.slow
+def test_a_stairs_task_is_scored_and_played_on_its_flight_unless_told_otherwise(tmp_path):
+    task = load_task("go2-stairs")
+    task.evaluation.num_envs = 8
+    run = footfall_rl.train(task, steps=4096, run_dir=tmp_path / "run")
+    scores = run.summary["evaluation"]
+    assert (scores["terrain"], scores["riser"], scores["climbs"]) == ("stairs", 0.17, False)
+    assert run.evaluate("lockstep", riser=0.1)["riser"] == 0.1
+    flat = run.evaluate("lockstep", terrain="flat")
+    assert (flat["terrain"], flat["walks"]) == ("flat", False)
+    assert "climbs" not in flat
+    with pytest.raises(InputError, match="Pass --terrain flat"):
+        run.evaluate(robust=True)
+    stored = RunFolder(run.path).load_config().env
+    assert len(as_played(stored).terrain.boxes) == 10
+    assert not stored.for_evaluation().terrain.is_rough  # Exports are checked there.

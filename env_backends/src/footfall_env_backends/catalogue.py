@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 _EVERYWHERE = (
     *("heightfields", "mesh shapes", "cylinder shapes", "ellipsoid shapes", "self-collision"),
     *("welded bodies", "joint damping", "joint friction", "joint springs", "joint force limits"),
-    *("custom gravity", "frictionless self-contacts"),
+    *("custom gravity", "frictionless self-contacts", "boxes in the ground"),
 )
 _MUJOCO_SOLVER = (
     *("custom solref or solimp", "tendons", "equality constraints"),
@@ -24,7 +24,6 @@ _MUJOCO_MODEL = (
     *("explicit contact pairs", "contact margins", "several joints on a body"),
     *("joint reference angles", "flexes and plugins", "MuJoCo option flags"),
 )
-_BOXES = "boxes in the ground"
 MOTORS = (TORQUE_SPEED_LIMIT, *MOTOR_FEATURES.values())
 # The adapter of an engine that has no such thing rewrites the servos before each substep.
 _BY_SUBSTEP = (TORQUE_SPEED_LIMIT, MOTOR_FEATURES["latency_s"])
@@ -45,7 +44,7 @@ def _lockstep_refuses(scene: "Scene") -> list[str]:
 MUJOCO = Capabilities(
     "MuJoCo",
     ("mujoco",),
-    features=_features(*_MUJOCO_SOLVER, *_MUJOCO_MODEL, *MOTORS, _BOXES, emulated=_BY_SUBSTEP),
+    features=_features(*_MUJOCO_SOLVER, *_MUJOCO_MODEL, *MOTORS, emulated=_BY_SUBSTEP),
     contact_sensor=True,
 )
 _LOCKSTEP_PACKAGE = "footfall_env_backends.engines.lockstep"
@@ -56,7 +55,7 @@ LOCKSTEP = Capabilities(
     ("mujoco",),  # which reads the model for it
     features=_features(
         *("custom solref or solimp", "several joints on a body", "joint reference angles"),
-        *(*MOTORS, _BOXES),
+        *MOTORS,
     ),
     devices=devices.lockstep_devices,
     refuses=_lockstep_refuses,
@@ -72,7 +71,7 @@ MOTRIX = Capabilities(
     "motrix",
     _features(
         *(MOTOR_FEATURES[name] for name in ("joint_friction", "armature_scale", "latency_s")),
-        *(TORQUE_SPEED_LIMIT, _BOXES),
+        TORQUE_SPEED_LIMIT,
         emulated=("joint force limits", *_BY_SUBSTEP),
     ),
     contact_overflow="no limit",
@@ -84,7 +83,7 @@ MJWARP = Capabilities(
     "MuJoCo Warp",
     ("mujoco-warp", "warp-lang"),
     "mjwarp",
-    _features(*_MUJOCO_SOLVER, *_MUJOCO_MODEL, *MOTORS, _BOXES, emulated=_BY_SUBSTEP),
+    _features(*_MUJOCO_SOLVER, *_MUJOCO_MODEL, *MOTORS, emulated=_BY_SUBSTEP),
     cuda=True,
     graphs=True,
     contact_overflow="grows",

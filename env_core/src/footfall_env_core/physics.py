@@ -18,6 +18,7 @@ from footfall_env_core.settings import (
     Natural,
     NonNegative,
     Positive,
+    PositiveRange,
     Strict,
 )
 
@@ -28,8 +29,12 @@ START_PATCH = 0.3  # in m: on rough ground, a robot starts above all that is thi
 # holds up to half the no-load speed, about as in Unitree's model of Go2's motor.
 STALL_RATIO = 2.0
 _STANDARD_DT, _THINNEST_BOX = 0.005, 0.001
-# The fields of `Terrain` that only shape the tiles of its `kinds`.
-TILE_SETTINGS = ("seed", "levels", "tile_size", "easiest", "slope", "step_height", "noise_height")
+TileKind = Literal["flat", "noise", "slopes", "stairs", "obstacles", "platforms", "gaps", "stones"]
+# The fields of `Terrain` that only shape its tiles.
+TILE_SETTINGS = (
+    *("seed", "levels", "tile_size", "easiest", "slope", "step_height", "noise_height"),
+    *("tread", "platform_height", "gap_width"),
+)
 # The columns of a table of boxes. The cosine and the sine are of the yaw.
 X, Y, COS, SIN, HALF_LENGTH, HALF_WIDTH, BOTTOM, TOP = range(8)
 
@@ -131,25 +136,35 @@ class Box(Strict):
 
 
 @dataclass
+class Tile(Strict):
+    """A square of ground of your own. Robots start in its middle."""
+
+    boxes: Sequence[Box] = ()
+    """Its boxes, whose `x` and `y` count from its middle."""
+    heights: NDArray[np.floating] | None = None
+    """Its grid, with `tile_size` / `cell_size` points each way, in m. By default, it is at zero."""
+
+
+@dataclass
 class Terrain(Strict):
     """A plane at height zero, or a heightfield centred on the origin, and any `boxes`.
 
-    Give its `heights`, or `kinds` for a grid of tiles: a column or two for each kind, and a row
-    for each level of difficulty.
+    Give its `heights`, or `kinds` or `tiles` for a grid of tiles: a column or two for each kind,
+    and a row for each level of difficulty.
     """
 
     friction: Annotated[Positive, Limit(1000, "rubber on concrete has about 1")] = 1.0
     """The ground's sliding coefficient, unless an event sets `env.friction`."""
-    kinds: tuple[Literal["noise", "slopes", "stairs", "obstacles"], ...] = ()
-    """The kinds of tile. Giving any makes the ground rough."""
+    kinds: tuple[TileKind, ...] = ()
+    """The kinds of tile. Giving any makes the ground rough, and a repeated one gets more room."""
     seed: Natural = 0
-    """The seed of the noise and the obstacles."""
+    """The seed of the noise, the obstacles and the treads."""
     levels: Annotated[Count, Limit(20, "each adds a row of tiles")] = 6
     """The rows of tiles, from easy to hard."""
     tile_size: Annotated[Positive, _TILE] = 5.0
     """A tile's side, in m."""
     easiest: Fraction = 0.15
-    """The first level has this share of the next three figures, and the last has all of them."""
+    """The first level has this share of the next five figures, and the last has all of them."""
     slope: Annotated[Positive, Limit(10, "it is rise over run, so 10 is a wall of 84 degrees")] = (
         0.35
     )
@@ -158,17 +173,27 @@ class Terrain(Strict):
     """The height of stairs and obstacles, in m."""
     noise_height: Annotated[Positive, _HEIGHT] = 0.06
     """The height of the noise, in m."""
+    platform_height: Annotated[Positive, _HEIGHT] = 0.2
+    """The height of platforms, in m."""
+    gap_width: Annotated[Positive, Limit(2, "in metres; no robot strides further")] = 0.2
+    """The width of gaps, in m. Stepping stones are half as far apart."""
+    tread: PositiveRange = (0.4, 0.4)
+    """Each tile of stairs draws the depth of its steps from this range, in m."""
+    ramps: bool = False
+    """Cut stairs and obstacles into the grid, so that their faces are ramps one cell wide."""
     heights: NDArray[np.float32] | None = field(default=None, metadata=FIXED)
     """A grid of your own, indexed by x and then y, in m."""
     cell_size: Annotated[Positive, _CELL] = field(default=0.1, metadata=FIXED)
     """The distance between the grid's points, in m."""
     boxes: Sequence[Box] = field(default=(), metadata=FIXED)
     """Boxes of your own, on the plane or the heightfield. They may overlap."""
+    tiles: Sequence[Sequence[Tile]] = field(default=(), metadata=FIXED)
+    """Columns of your own, beside those of `kinds`. Each has `levels` tiles, from easy to hard."""
 
     def __new__(cls, *_: Any, **given: Any) -> Self:
         # Later, a value that was asked for cannot be told from a default that equals it. A copy
         # made field by field, which gives `kinds` too, has not asked for any.
-        is_own_grid = given.get("heights") is not None and "kinds" not in given
+        is_own_grid = given.get("heights") is not None and not given.keys() & {"kinds", "tiles"}
         asked = [name for name in TILE_SETTINGS if name in given]
         if is_own_grid and asked:
             raise unused_tile_setting(asked[0])
@@ -184,8 +209,12 @@ class Terrain(Strict):
         return not isinstance(self.boxes, tuple | list) or len(self.boxes) > 0
 
     @property
+    def has_tiles(self) -> bool:
+        return bool(self.kinds or self.tiles)
+
+    @property
     def is_rough(self) -> bool:
-        return bool(self.kinds) or self.has_boxes or self.heights is not None
+        return self.has_tiles or self.has_boxes or self.heights is not None
 
 
 @dataclass
@@ -201,6 +230,6 @@ class Flight(Strict):
 def unused_tile_setting(name: str) -> InputError:
     return InputError(
         f"terrain.{name} would have no effect: it shapes the tiles of terrain.kinds, and a plane "
-        f"or a grid of your own has none. Leave it at its default, {getattr(Terrain, name):g}, or "
+        f"or a grid of your own has none. Leave it at its default, {getattr(Terrain, name)}, or "
         "give kinds."
     )

@@ -24,6 +24,7 @@ ROLES = {
         "an event that sets `env.command`. Exports and the viewer keep within its three limits",
         ("limits",),
     ),
+    "holds_command": Role("an event that keeps `env.command` at one value", ("command",)),
     "advances_clock": Role(
         "an event that drives `env.gait_phase`, by the rule that exports reproduce",
         ("frequency_hz", "braking_cycles"),

@@ -182,7 +182,7 @@ class Ground(NamedTuple):
 
 
 def ground_of(scene: "Scene") -> Ground:
-    from footfall_env_core.scene.heightfields import tile_grid  # Its package loads MuJoCo.
+    from footfall_env_core.scene.tiles import tile_grid  # Its package loads MuJoCo.
 
     terrain = scene.terrain
     heights = np.zeros((2, 2), np.float32) if terrain.heights is None else terrain.heights

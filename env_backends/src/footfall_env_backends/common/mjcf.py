@@ -9,7 +9,7 @@ import numpy as np
 from footfall_env_backends.features import colliding
 from footfall_env_core import vectors
 from footfall_env_core.errors import UnsupportedError
-from footfall_env_core.scene import GROUND, Scene
+from footfall_env_core.scene import Scene
 from footfall_env_core.scene.model_files import pin_inertias
 from footfall_env_core.scene.trimming import drop_unused_meshes
 
@@ -56,7 +56,7 @@ def tip_capsules_with_spheres(spec: Any, on_plane: bool) -> None:
     An engine that finds only the deeper end leaves a foot of capsules rocking from heel to toe.
     """
     spec.compile()
-    for geom in [geom for geom in spec.geoms if geom.name != GROUND]:
+    for geom in [geom for geom in spec.geoms if geom.parent.id > 0]:
         geom.conaffinity = _ROBOT_BIT if geom.conaffinity else 0
         geom.contype = _GROUND_BIT | geom.conaffinity
         if geom.type != mujoco.mjtGeom.mjGEOM_CAPSULE:

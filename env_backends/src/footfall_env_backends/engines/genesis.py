@@ -333,7 +333,7 @@ def _populate(world: Any, scene: Scene) -> Any:
     """Add the robot and its ground, and return the robot."""
     spec, terrain = physical_spec(scene), scene.terrain
     if scene.robot.feet:  # any other model's collision masks are its own
-        tip_capsules_with_spheres(spec, on_plane=terrain.heights is None)
+        tip_capsules_with_spheres(spec, on_plane=not terrain.is_rough)
     for geom in (geom for geom in spec.geoms if geom.condim == 1):
         # Genesis ignores `condim`. A contact takes the larger friction, so the ground's stay.
         geom.friction[0] = _LEAST_FRICTION

@@ -97,7 +97,7 @@ def _assemble(results: list[Node]) -> Pullback:
         registers[id(node)] = result = free.pop() if free else count
         count = max(count, result + 1)
         free += [result] if last_use[id(node)] == turn else []
-        rows.append((_CODES[node.operation], result, *(*fields, 0, 0)[:3]))
+        rows.append((_CODES[node.operation], result, *(*fields, 0, 0, 0)[:4]))
     return Pullback(np.array(rows, Operation.dtype()), saved, count)
 
 
@@ -106,7 +106,7 @@ def _details(node: Node, slots: dict[Place, int]) -> list[int]:
     match node.operation:
         case "constant":
             number = np.array([node.detail], np.uint32 if node.kind is Word else np.float32)
-        case "look_up":
+        case "look_up" | "box_top":
             table, start = node.detail
             number = np.array([table.array.ctypes.data + start], np.uint64)
         case "saved":

@@ -15,7 +15,17 @@ def upgrade_description(description: Any) -> Any:
     """Give each field that has been added since, with a safer default, its earlier value."""
     description = copy.deepcopy(description)
     description["fields"]["actions"]["fields"].setdefault("clip_targets", False)
+    _keep_ramps(description)
     return description
+
+
+def _keep_ramps(part: Any) -> None:
+    """Up to 0.2, the faces of stairs and obstacles were ramps."""
+    if isinstance(part, dict) and part.get("class") == "Terrain":
+        part["fields"].setdefault("ramps", True)
+    elif isinstance(part, dict) and "class" in part:
+        for value in part["fields"].values():
+            _keep_ramps(value)
 
 
 def run_stored_file(build: Callable[[], Task]) -> Task:

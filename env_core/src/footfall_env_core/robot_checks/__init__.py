@@ -45,7 +45,7 @@ def check_ground(terrain: Terrain) -> None:
 
 def warn_of_boxes_at_start(scene: Scene) -> None:
     """Name a tall box whose edge lies under robots that start at the origin."""
-    if scene.terrain.kinds:
+    if scene.terrain.has_tiles:
         return
     boxes = scene.box_grid.boxes[1:]
     reach = START_PATCH + (0.0 if scene.terrain.heights is None else START_SPREAD)

@@ -1,6 +1,7 @@
 """The ground's boxes: adding them to a model, reading them back, and finding those near a point."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import mujoco
@@ -25,15 +26,21 @@ class BoxGrid(NamedTuple):
     cell_size: float
 
 
-def add_boxes(spec: Any, terrain: Terrain) -> None:
-    boxes, friction = terrain.boxes, terrain.friction
+def check_boxes(boxes: Sequence[Box], name: str, *, is_on_plane: bool) -> None:
+    """Refuse what is not a list of proper boxes. `name` says which list this is."""
     if not isinstance(boxes, tuple | list):
-        raise InputError("terrain.boxes must be a list of Box(x, y, length, width, top).")
-    limits.GROUND_BOXES.check("the number of terrain.boxes", len(boxes))
+        raise InputError(f"{name} must be a list of Box(x, y, length, width, top).")
+    limits.GROUND_BOXES.check(f"the number of {name}", len(boxes))
     for index, box in enumerate(boxes):
         if not isinstance(box, Box):
-            raise InputError(f"terrain.boxes[{index}] must be a Box(x, y, length, width, top).")
-        box.check(f"terrain.boxes[{index}]", is_on_plane=terrain.heights is None)
+            raise InputError(f"{name}[{index}] must be a Box(x, y, length, width, top).")
+        box.check(f"{name}[{index}]", is_on_plane=is_on_plane)
+
+
+def add_boxes(spec: Any, terrain: Terrain) -> None:
+    boxes, friction = terrain.boxes, terrain.friction
+    limits.GROUND_BOXES.check("the number of boxes, with those of the tiles", len(boxes))
+    for index, box in enumerate(boxes):
         geom = spec.worldbody.add_geom(name=f"{_PREFIX}{index}", contype=0, conaffinity=1)
         clear_shape(geom)
         geom.type, geom.condim, geom.friction[0] = mujoco.mjtGeom.mjGEOM_BOX, 3, friction

@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 from footfall_env_core.errors import InputError, UnsupportedError, listed
 from footfall_env_core.physics import Gains, Physics, Terrain
 from footfall_env_core.robots import Robot, match_names
-from footfall_env_core.scene.boxes import BoxGrid, add_boxes, box_grid
-from footfall_env_core.scene.heightfields import with_heights
+from footfall_env_core.scene.boxes import BoxGrid, add_boxes, box_grid, check_boxes
 from footfall_env_core.scene.inheritance import clear_actuator, clear_shape, reset_solver_options
 from footfall_env_core.scene.model_files import load_any_model, load_robot_model, mesh_arrays
+from footfall_env_core.scene.tiles import lay_tiles
 
 GROUND = "ground"
 # A custom number in a robot's model. At 0, the robot's contacts with itself have no friction.
@@ -149,7 +149,10 @@ def scene_of_spec(
     gains: Mapping[str, Gains] | None = None,
 ) -> Scene:
     """Build a scene from a robot's `MjSpec`, which this changes."""
-    terrain = with_heights(terrain or Terrain())
+    terrain = terrain or Terrain()
+    is_on_plane = terrain.heights is None and not terrain.has_tiles
+    check_boxes(terrain.boxes, "terrain.boxes", is_on_plane=is_on_plane)
+    terrain = lay_tiles(terrain)
     check_structure(spec.compile())
     reset_solver_options(spec)
     _set_solver(spec, physics)

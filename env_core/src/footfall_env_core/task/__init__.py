@@ -88,7 +88,7 @@ class Evaluation(Strict):
     own_rough_ground: bool = False
     """If the task's own ground is rough, score on that, with the friction of `terrain`."""
     flight: Flight | None = None
-    """The stairs that `terrain` holds, if `completion` is to count apart for each way."""
+    """Stairs on which to score and play. Exports are still checked on `terrain`."""
 
 
 @dataclass(kw_only=True)

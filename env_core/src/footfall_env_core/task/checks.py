@@ -57,7 +57,7 @@ def check_sizes(task: Task, prefix: str = "") -> None:
     substeps = round(task.physics.control_dt / task.physics.dt)
     limits.SUBSTEPS.check("physics.control_dt / physics.dt", substeps)
     for terrain in filter(None, (task.terrain, getattr(task.evaluation, "terrain", None))):
-        tiles = terrain.levels * len(terrain.kinds)  # Some kinds have a second column.
+        tiles = terrain.levels * len((*terrain.kinds, *terrain.tiles))  # Some have two columns.
         cells = tiles * round(terrain.tile_size / terrain.cell_size) ** 2
         cells = cells if terrain.heights is None else np.size(terrain.heights)
         limits.TERRAIN_CELLS.check("the number of terrain cells", cells)
@@ -159,7 +159,7 @@ def _declares_frame(term: Term) -> bool:
 def _warn_of_conflicts(task: Task) -> None:
     """Name settings that another one undoes or spoils."""
     events = task.events | task.randomisation
-    if not task.terrain.kinds and (name := _tile_setting(task.terrain)):
+    if not task.terrain.has_tiles and (name := _tile_setting(task.terrain)):
         warnings.warn(str(unused_tile_setting(name)), stacklevel=2)
     if task.terrain.is_rough and task.physics.dt > task.physics.standard_dt * 1.001:
         warnings.warn(
@@ -186,7 +186,7 @@ def check_deadlines(rules: Evaluation) -> None:
 
 
 def _check_terrain(terrain: Terrain) -> None:
-    if terrain.heights is not None and not terrain.kinds and (name := _tile_setting(terrain)):
+    if terrain.heights is not None and not terrain.has_tiles and (name := _tile_setting(terrain)):
         raise unused_tile_setting(name)
 
 

@@ -54,8 +54,6 @@ def _check_evaluation(rules: Evaluation) -> None:
     if rules.completion is not None:
         _check_member("evaluation.completion", rules.completion, _KINDS["metrics"])
         scores.append("completion_rate")
-    if rules.flight is not None:
-        scores += ["success_rate", "descent_rate"]
     if rules.success_rate:
         scores.append("success_rate")
     for bounds in ("limits", "minimums"):

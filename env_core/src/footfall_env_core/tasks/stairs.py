@@ -1,68 +1,124 @@
-"""The flight of stairs on which any walker can be scored."""
+"""Walking up and down a building's stairs, on a real robot."""
 
-from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from footfall_env_core import settings
-from footfall_env_core.errors import InputError
-from footfall_env_core.limits import check_fields
-from footfall_env_core.physics import Box, Flight, Terrain
-from footfall_env_core.task import Task
-from footfall_env_core.tasks.fitting import anatomy_of
-from footfall_env_core.term import Event, Metric, Termination, with_role
-from footfall_env_core.terms import stairs, terminations
+from footfall_env_core.physics import Flight, Terrain
+from footfall_env_core.registry import fits_robot
+from footfall_env_core.task import Recipe, Task
+from footfall_env_core.tasks import robust
+from footfall_env_core.tasks.fitting import anatomy_of, scaled, size_of, times
+from footfall_env_core.tasks.rough import add_curriculum, guide_two_feet, to_scale
+from footfall_env_core.term import Event, Reward
+from footfall_env_core.terms import footing, gait, height_map, terrain
 
-_STEPS = 10
-_APPROACH, _WIDTH = 1.0, 4.0  # in m: the level ground before and after each flight, and its width
-_SPEED_SHARE = 0.5  # of the fastest forward command that the task is scored on
-_SLOWEST, _MOST_YAW_RATE = 0.05, 0.5  # in m/s and rad/s
-_TIME_ALLOWED = 2.0  # times what the commanded speed would take
+if TYPE_CHECKING:
+    from footfall_env_core.scene.anatomy import Anatomy
 
 
-def put_on_flight(task: Task, flight: Flight, *, is_scored: bool = True) -> None:
-    """Have a walking task's evaluation take place on these stairs.
+@fits_robot
+def stairs(robot: str = "go2") -> Task:
+    """Your own robot, named by --robot, takes stairs: blind on four feet, with a map on two."""
+    anatomy, task = anatomy_of(robot), robust.walk_robust(robot)
+    (_on_two_feet if anatomy.is_biped else _on_four_feet)(task, anatomy)
+    return task
 
-    Scored robots are steered along them, and half go each way. Others start at the foot.
-    """
-    settings.override(flight, {}, "the ")
-    check_fields(flight, "the ")
-    rules = task.evaluation
-    commands = with_role(task.events | rules.events, "draws_command") if rules else {}
-    if rules is None or not commands:
-        raise InputError("only a task that follows commands can be sent along stairs.")
-    top = 2 * _APPROACH + (_STEPS - 1) * flight.tread
-    # Each step is a slab that runs right under the landing, so that no seam lies where feet go.
-    slabs = []
-    for k in range(_STEPS):
-        length = 2 * (top - _APPROACH - k * flight.tread)
-        width = _WIDTH + 0.02 * (_STEPS - 1 - k)  # Sides in one plane would flicker when drawn.
-        slabs.append(Box(top, 0.0, length, width, (k + 1) * flight.riser))
-    task.terrain = Terrain(boxes=slabs)
-    start = Event(stairs.face_flight, on="reset", top=top, descent_share=0.5 * is_scored)
-    task.evaluation = rules = replace(
-        rules,
-        terrain=task.terrain,
-        events=rules.events | {"face_flight": start},
-        # Over a tall step, the base of an upright robot is as low as that of a fallen one.
-        terminations={"fell": Termination(terminations.fell, tilt_deg=60.0, height_share=0.0)},
+
+def go2_stairs() -> Task:
+    """Unitree Go2 feels its way up and down stairs, with no sight of them."""
+    return stairs("go2")
+
+
+def g1_stairs() -> Task:
+    """Unitree G1 takes stairs, with a height map that is noisy, shifted and late."""
+    return stairs("g1")
+
+
+def _on_stairs(task: Task, tiles: Terrain, flight: Flight, scale: float) -> None:
+    task.terrain = to_scale(tiles, scale)
+    # A turn on the way takes a robot off the stairs, so commands are held for longer.
+    task.events["command"].parameters |= {"standing_chance": 0.1, "hold_s": (3.0, 8.0)}
+    assert task.evaluation is not None
+    task.evaluation.own_rough_ground = False
+    task.evaluation.flight = Flight(*times(scale, flight.riser, flight.tread))
+
+
+def _on_four_feet(task: Task, anatomy: "Anatomy") -> None:
+    size, rewards = size_of(anatomy), task.rewards
+    kinds = ("flat", "stairs", "stairs", "stairs", "obstacles")
+    tiles = Terrain(kinds=kinds, levels=8, tile_size=6.0, step_height=0.21, tread=(0.25, 0.35))
+    _on_stairs(task, tiles, Flight(0.17, 0.28), size.length)
+    add_curriculum(task, promote_at=0.6, demote_at=0.3)
+    task.events["command"].parameters["nonzero_chance"] = (0.95, 0.6, 0.6)
+    # A foot that has met a riser needs time to get over it within the same swing.
+    task.events["clock"].parameters["frequency_hz"] = scaled(1 / size.time, 2.0)
+    task.randomisation["push"].parameters["velocity"] = times(size.speed, 1.4, 1.4, 0.0)
+    task.randomisation["friction"].parameters["bounds"] = (0.35, 1.25)
+    task.observations["height_scan"] = terrain.height_scan(spacing=scaled(size.length, 0.12))
+    task.observations["height_scan"].privileged = True
+    for observation in task.observations.values():
+        if observation.history > 1:
+            observation.history = 6
+    # Over a tall step, the base of an upright robot is almost as low as that of a fallen one.
+    task.terminations["fell"].parameters |= {"tilt_deg": 65.0, "height_share": 0.2}
+    del rewards["swing"], rewards["tilt"], rewards["clearance"]
+    ramp = task.hooks["cost_share"].parameters
+    ramp["settings"] = tuple(path for path in ramp["settings"] if ".clearance." not in path)
+    weights = {"gait": 3.0, "alive": 25.0, "velocity_error": -8.0, "smoothness": -0.1}
+    for name, weight in weights.items():
+        rewards[name].weight = weight
+    rewards["gait"].parameters["swing_height"] = scaled(size.length, 0.1)
+    span = scaled(size.length, 0.3)
+    rewards |= {
+        "lean": Reward(footing.lean, -20.0, span=span),
+        "ride_height": Reward(footing.ride_height, scaled(size.length**-2, -100.0), span=span),
+        "step_over": Reward(
+            footing.step_over,
+            scaled(1 / size.length, -50.0),
+            offsets=gait.alternating_feet,
+            swing_height=scaled(size.length, 0.08),
+            reach=scaled(size.length, 0.15),
+        ),
+    }
+    task.training["cpu.apg"] |= Recipe(
+        steps=3_072_000,
+        learner={
+            "actor_hidden": (256, 128),
+            "critic_hidden": (128, 128),
+            "activation": "elu",
+            "gamma": 0.96,
+            "gae_lambda": 0.8,
+            "averaging": 0.95,
+            "precision": "auto",
+        },
     )
-    if is_scored:
-        name, drawing = commands.popitem()
-        limits = drawing.parameters["limits"]
-        limits = limits(anatomy_of(task.robot).scene) if callable(limits) else limits
-        speed = _SPEED_SHARE * limits[0]
-        rules.events[name] = Event(
-            stairs.steer_along_flight, on="step", limits=(speed, 0.0, _MOST_YAW_RATE)
-        )
-        rules.completion = Metric(stairs.has_taken_flight, top=top, half_width=_WIDTH / 2)
-        rules.flight, rules.verdict, rules.limits = flight, "climbs", {}
-        rules.minimums = {"success_rate": 0.9, "descent_rate": 0.9}
-        allow_time_for(task, speed)
 
 
-def allow_time_for(task: Task, forward: float) -> None:
-    """Give robots that are scored on a flight the time that this speed, in m/s, needs."""
-    if (rules := task.evaluation) is None or rules.flight is None or rules.completion is None:
-        return
-    if forward < _SLOWEST:
-        raise InputError(f"to take stairs, the forward command must be at least {_SLOWEST:g} m/s.")
-    rules.duration_s = round(_TIME_ALLOWED * rules.completion.parameters["top"] / forward, 1)
+def _on_two_feet(task: Task, anatomy: "Anatomy") -> None:
+    size, drawn = size_of(anatomy), task.randomisation
+    kinds = ("flat", "stairs", "stairs", "stairs")
+    tiles = Terrain(
+        kinds=kinds, levels=8, tile_size=6.0, easiest=0.1, step_height=0.18, tread=(0.28, 0.36)
+    )
+    _on_stairs(task, tiles, Flight(0.15, 0.3), size.length)
+    add_curriculum(task, promote_at=0.5, demote_at=0.2)
+    task.events["command"].parameters |= {
+        "limits": (*times(size.speed, 1.1, 0.45), 0.9),
+        "backward_share": 0.85,
+        "nonzero_chance": (0.95, 0.5, 0.6),
+    }
+    task.observations["height_scan"] = height_map.height_map(spacing=scaled(size.length, 0.06))
+    task.observations["height_scan"].noise = scaled(size.length, 0.02)
+    drift = times(size.length, 0.03, 0.03, 0.03)
+    drawn["map_offset"] = Event(height_map.shift_map, on="reset", offset=drift)
+    # Between two steps there is no room to catch what can be caught on a floor.
+    pushes = {"velocity": times(size.speed, 0.5, 0.5, 0.0), "interval_s": (3.0, 8.0)}
+    drawn["push"].parameters |= pushes
+    drawn["friction"].parameters["bounds"] = (0.5, 1.1)
+    drawn["gains"].parameters["shared"] = (0.85, 1.1)
+    drawn["torque_limit"].parameters["bounds"] = (0.85, 1.0)
+    task.terminations["fell"].parameters["height_share"] = 0.5
+    guide_two_feet(task, anatomy, edge_weight=-60.0)
+    if "cycle" in task.rewards:  # It is that of level walking.
+        task.rewards["cycle"].weight = scaled(0.3, task.rewards["cycle"].weight)
+    task.rewards["velocity_error"].weight = scaled(1 / size.speed, -28.0)
+    task.training["cpu.apg"] |= Recipe(steps=3_686_400)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from footfall_env_core.draws import unit, within
-from footfall_env_core.mirror import permutation
+from footfall_env_core.mirror import MirrorRule, permutation
 from footfall_env_core.physics import (
     COS,
     EDGE_MARGIN,
@@ -18,7 +18,7 @@ from footfall_env_core.physics import (
 from footfall_env_core.settings import Fraction, NonNegative
 from footfall_env_core.state import Env, Ground, RobotConstants, Values
 from footfall_env_core.term import Observation, state
-from footfall_env_core.vectors import add, rotate, row3, row4, yaw_part
+from footfall_env_core.vectors import Vector, add, rotate, row3, row4, yaw_part
 
 
 def height_at(ground: Ground, x: float, y: float) -> float:
@@ -26,9 +26,13 @@ def height_at(ground: Ground, x: float, y: float) -> float:
 
     The grid's is bilinear between its points, and the nearest edge's outside.
     """
-    height, boxes, cells = _grid_height(ground, x, y), ground.boxes, ground.box_cells
-    if cells.shape[2] == 0:
-        return height
+    height = _grid_height(ground, x, y)
+    return height if ground.box_cells.shape[2] == 0 else max(height, box_top(ground, x, y))
+
+
+def box_top(ground: Ground, x: float, y: float) -> float:
+    """The top of the highest box at a point, in m, or far below any ground if there is none."""
+    boxes, cells = ground.boxes, ground.box_cells
     i = int(min(max(x / ground.box_cell_size + cells.shape[0] / 2, 0.0), cells.shape[0] - 1))
     j = int(min(max(y / ground.box_cell_size + cells.shape[1] / 2, 0.0), cells.shape[1] - 1))
     for k in range(cells.shape[2]):
@@ -37,8 +41,8 @@ def height_at(ground: Ground, x: float, y: float) -> float:
         cos, sin = boxes[box, COS], boxes[box, SIN]
         along, across = abs(cos * east + sin * north), abs(cos * north - sin * east)
         if along <= boxes[box, HALF_LENGTH] and across <= boxes[box, HALF_WIDTH]:
-            height = max(height, float(boxes[box, TOP]))
-    return height
+            return float(boxes[box, TOP])
+    return float(boxes[0, TOP])
 
 
 def _grid_height(ground: Ground, x: float, y: float) -> float:
@@ -62,10 +66,15 @@ def height_scan(
     the opposite sign.
     """
     x, y = (spacing * (np.arange(count) - (count - 1) / 2) for count in (rows, columns))
-    points = np.array([(forward, left, 0.0) for forward in x for left in y])
-    opposite = np.arange(len(points)).reshape(rows, columns)[:, ::-1].ravel().tolist()
-    rule = permutation(*opposite)
+    points, rule = grid_of_points(x, y)
     return Observation(scan, noise, width=len(points), mirror=rule, points=points)
+
+
+def grid_of_points(forward: Values, left: Values) -> tuple[Values, MirrorRule]:
+    """The `points` of a scan, row by row, and their mirror rule. `left` must be symmetric."""
+    points = np.array([(x, y, 0.0) for x in forward for y in left])
+    opposite = np.arange(len(points)).reshape(len(forward), len(left))[:, ::-1]
+    return points, permutation(*opposite.ravel().tolist())
 
 
 def scan(env: Env, robot: RobotConstants, ground: Ground, points: Values, out: Values) -> None:
@@ -73,8 +82,14 @@ def scan(env: Env, robot: RobotConstants, ground: Ground, points: Values, out: V
 
     The points turn with the base's heading. A robot that stands on level ground sees zeros.
     """
-    heading, level = yaw_part(row4(env.body_quat_w, 0)), env.qpos[2] - robot.standing_height
-    (cos, sin, _), base_x, base_y = rotate(heading, (1.0, 0.0, 0.0)), env.qpos[0], env.qpos[1]
+    level = env.qpos[2] - robot.standing_height
+    scan_around(env, ground, (env.qpos[0], env.qpos[1], level), points, out)
+
+
+def scan_around(env: Env, ground: Ground, origin: Vector, points: Values, out: Values) -> None:
+    """Fill `out` with the ground's height over `origin` at each point, within ±1 m."""
+    cos, sin, _ = rotate(yaw_part(row4(env.body_quat_w, 0)), (1.0, 0.0, 0.0))
+    base_x, base_y, level = origin
     for k in range(len(points)):
         forward, left = points[k, 0], points[k, 1]
         x, y = base_x + cos * forward - sin * left, base_y + sin * forward + cos * left

@@ -42,6 +42,7 @@ def draw_command(
         env.command[axis] = cut + within(env, limits[axis] - cut) if moves else 0.0
 
 
+@role("holds_command")
 @state("command", 3)
 @state("command_time_left")  # With the state of `draw_command`, other terms need no compiling.
 def hold_command(env: Env, command: tuple[float, float, float]) -> None:

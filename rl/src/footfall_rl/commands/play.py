@@ -37,7 +37,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 
 def _run(argv: Sequence[str]) -> int:
     arguments = _parse(argv)
-    folder, config = run_options.read_run(arguments, is_scored=False)
+    folder, config = run_options.read_run(arguments)
     registry.require_backend(arguments.backend)
     from footfall_rl.runs.loading import check_command, warn_if_untrained
 

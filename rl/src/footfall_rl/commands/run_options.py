@@ -44,8 +44,9 @@ def add_run(parser: Parser, *, with_terrain: bool = True) -> None:
             help="a plane, the fixed course of slopes and steps, or a flight of ten stairs "
             "(default: as the task has it)",
         )
-        add("--riser", type=float, metavar="M", help="the height of those stairs (default: 0.17)")
-        add("--tread", type=float, metavar="M", help="their depth (default: 0.28)")
+        riser_help = "the height of those stairs (default: the task's own, or 0.17)"
+        add("--riser", type=float, metavar="M", help=riser_help)
+        add("--tread", type=float, metavar="M", help="their depth (the task's own, or 0.28)")
     add("--motion", nargs="+", metavar="PATH", help="clips, or folders, in place of the run's own")
     clip_options.add_flags(parser)
 
@@ -60,9 +61,7 @@ def add_command(parser: Parser, purpose: str) -> None:
     )
 
 
-def read_run(
-    arguments: argparse.Namespace, *, is_scored: bool = True
-) -> tuple["RunFolder", "RunSpec"]:
+def read_run(arguments: argparse.Namespace) -> tuple["RunFolder", "RunSpec"]:
     """Open the run that the arguments name, without torch, so that a mistake shows at once."""
     from footfall_rl.runs.folder import RunFolder
     from footfall_rl.runs.loading import on_clips, on_terrain
@@ -76,7 +75,7 @@ def read_run(
         config = config.changed(Layer("a flag", {"threads": thread_budget(arguments.threads)}))
     config = on_clips(config, arguments.motion, clip_options.given(arguments))
     ground = (getattr(arguments, name, None) for name in ("terrain", "riser", "tread"))
-    return folder, on_terrain(config, *ground, is_scored=is_scored)
+    return folder, on_terrain(config, *ground)
 
 
 @contextmanager

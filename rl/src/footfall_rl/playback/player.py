@@ -12,6 +12,7 @@ from footfall_env_core.batch import Batch
 from footfall_env_core.env.array_env import ArrayEnv
 from footfall_env_core.task import Task
 from footfall_env_core.task.commands import command_ranges
+from footfall_env_core.tasks.flight import as_played
 from footfall_env_core.term import Hook
 from footfall_rl.runs.policy import Policy, TrainedPolicy
 
@@ -68,7 +69,7 @@ class Player:
 
     def __init__(self, policy: TrainedPolicy, task: Task, backend: str, seed: int) -> None:
         self.command, trained = np.zeros(3), task
-        task = task.for_evaluation() if task.evaluation else copy.deepcopy(task)
+        task = as_played(task) if task.evaluation else copy.deepcopy(task)
         task.episode_s = _ENDLESS_S
         self._sensors: Sensors | None = None
         self.reading: StepReading | None = None  # of the last step, once the sensors have started

@@ -202,6 +202,7 @@ class NewRun(ExitStack):
             # The run was on a plane, and its step and its evaluation were for that.
             self._task.physics.dt = earlier.pop("env.physics.dt", self._task.physics.dt)
             mark_inherited_dt(self._task)
+            earlier["env.terrain.ramps"] = False  # An old run had no steps whose faces to keep.
             if (rules := self._task.evaluation) and not (rules.terrain and rules.terrain.is_rough):
                 rules.own_rough_ground = True
                 self._snapshot.describe_again(self._task)

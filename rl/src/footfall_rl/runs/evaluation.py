@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from footfall_env_core.env.array_env import ArrayEnv
-from footfall_env_core.physics import Terrain
 from footfall_env_core.system.progress import phase
 from footfall_env_core.task import Task
 from footfall_env_core.task.checks import check_deadlines
-from footfall_env_core.tasks.rough import course
+from footfall_env_core.tasks.flight import as_scored
+from footfall_env_core.tasks.rough import is_on_course
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.nn.memory import Actor
 from footfall_rl.runs.footfalls import Footfalls
@@ -34,12 +34,8 @@ def score_policy(
         with make_scoring_env(task, config, backend) as env, phase(f"Evaluating {label} {backend}"):
             return score_episodes(env, Policy(build_actor(env.spec), env.spec))
 
-    task = config.env.for_evaluation()
-    flight = task.evaluation and task.evaluation.flight
-    ground = (
-        {"terrain": "stairs", **vars(flight)} if flight else {"terrain": name_ground(task.terrain)}
-    )
-    scores = {"backend": backend, **ground, **score(task, "on")}
+    task = as_scored(config.env)
+    scores = {"backend": backend, **describe_ground(task), **score(task, "on")}
     if task.motion is not None and task.motion.held_out:
         unseen = replace(task, motion=task.motion.held_out_part())
         scores["held_out"] = score(unseen, "held-out clips on")
@@ -61,7 +57,7 @@ def run_episodes(
     assert rules is not None
     check_deadlines(rules)
     obs = env.reset()
-    descends = env.records["descends"].copy() if rules.flight else np.zeros(env.num_envs, bool)
+    descends = env.records["descends"].copy() if "descends" in env.records.names else None
     playing, fallen = np.ones(env.num_envs, bool), np.zeros(env.num_envs, bool)
     returns, means = np.zeros(env.num_envs), {name: Means(env.num_envs) for name in rules.metrics}
     failures, footfalls = Failures(env), Footfalls(env) if Footfalls.apply_to(env) else None
@@ -94,7 +90,7 @@ def run_episodes(
     }
     if rules.success_rate:
         scores["success_rate"] = float(np.mean(~fallen))
-    if rules.flight is not None:
+    if descends is not None:
         for name, way in (("success_rate", ~descends), ("descent_rate", descends)):
             scores[name] = float(np.mean((~playing & ~fallen)[way])) if way.any() else None
     elif rules.completion is not None:
@@ -109,14 +105,20 @@ def run_episodes(
     return scores | {name: value for name, value in outcomes.items() if name not in scores}, means
 
 
-def name_ground(terrain: Terrain) -> str:
-    """Name the ground: flat, rough for the fixed course, its kinds of tile, or what is own."""
-    if terrain.has_boxes:
-        surface = name_ground(replace(terrain, boxes=()))
-        return "own boxes" if surface == "flat" else f"{surface} with own boxes"
-    if terrain.heights is not None:
-        return "own heights"
-    return "rough" if terrain == course() else ",".join(terrain.kinds) or "flat"
+def describe_ground(task: Task) -> dict[str, Any]:
+    """The `terrain` of a task that is scored: flat, rough, stairs, its kinds or what is own."""
+    if task.evaluation is not None and (flight := task.evaluation.flight):
+        return {"terrain": "stairs", **vars(flight)}
+    terrain = task.terrain
+    surface = "rough" if is_on_course(task) else ",".join(dict.fromkeys(terrain.kinds))
+    parts = {
+        surface: surface,
+        "own heights": terrain.heights is not None,
+        "own tiles": terrain.tiles,
+        "own boxes": terrain.has_boxes,
+        "ramps": terrain.ramps and {"stairs", "obstacles"} & set(terrain.kinds),
+    }
+    return {"terrain": " with ".join(name for name, has in parts.items() if has) or "flat"}
 
 
 def missed_bounds(

@@ -18,8 +18,8 @@ from footfall_env_core.settings import flatten
 from footfall_env_core.state import Values
 from footfall_env_core.task import Task
 from footfall_env_core.task.commands import command_ranges
-from footfall_env_core.tasks.rough import course
-from footfall_env_core.tasks.stairs import allow_time_for, put_on_flight
+from footfall_env_core.tasks.flight import check_flight
+from footfall_env_core.tasks.rough import course_of
 from footfall_env_core.term import Event, with_role
 from footfall_env_core.terms import velocity
 from footfall_rl.machine.torch_loading import torch_state_kept
@@ -29,7 +29,7 @@ from footfall_rl.spec import Layer, RunSpec
 if TYPE_CHECKING:
     from footfall_rl.runs.policy import TrainedPolicy
 
-_TERRAINS = {"flat": Terrain, "rough": course}
+_TERRAINS = ("flat", "rough", "stairs")
 
 
 def on_terrain(
@@ -37,26 +37,29 @@ def on_terrain(
     terrain: str | Terrain | None,
     riser: float | None = None,
     tread: float | None = None,
-    *,
-    is_scored: bool = True,
 ) -> RunSpec:
     """The run, with "flat", "rough", "stairs" or a `Terrain` in place of its own ground."""
     sizes = {name: size for name, size in (("riser", riser), ("tread", tread)) if size is not None}
+    own = config.env.evaluation and config.env.evaluation.flight
+    terrain = "stairs" if terrain is None and own else terrain
     if sizes and terrain != "stairs":
         raise InputError(f"the {min(sizes)} is that of the terrain `stairs`, so ask for that too.")
     if terrain is None:
         return config
-    if not isinstance(terrain, Terrain) and terrain not in (names := (*_TERRAINS, "stairs")):
-        raise unknown_name("terrain", str(terrain), names)
+    if not isinstance(terrain, Terrain) and terrain not in _TERRAINS:
+        raise unknown_name("terrain", str(terrain), _TERRAINS)
     if config.env.motion is not None:
         raise InputError("clips are recorded on flat ground, so leave out --terrain.")
     task = copy.deepcopy(config.env)
+    rules, flight = task.evaluation, None
     if terrain == "stairs":
-        put_on_flight(task, Flight(**sizes), is_scored=is_scored)
+        check_flight(task, flight := replace(own or Flight(), **sizes))
+    elif isinstance(terrain, Terrain):
+        task.terrain = terrain
     else:
-        task.terrain = terrain if isinstance(terrain, Terrain) else _TERRAINS[terrain]()
-    if task.evaluation is not None:
-        task.evaluation.terrain = task.terrain
+        task.terrain = course_of(task) if terrain == "rough" else Terrain()
+    if rules is not None:
+        rules.flight, rules.terrain = flight, rules.terrain if flight else task.terrain
     return replace(config, env=task)
 
 
@@ -95,7 +98,6 @@ def on_command(config: RunSpec, command: Sequence[float] | None) -> RunSpec:
     assert task.evaluation is not None
     for name in with_role(task.for_evaluation().events, "draws_command"):
         task.evaluation.events[name] = Event(velocity.hold_command, on="step", command=held)
-    allow_time_for(task, held[0])
     return replace(config, env=task)
 
 
@@ -141,7 +143,9 @@ def score_run(
 
     config, held = on_command(policy.config, command), {}
     if robust and config.env.evaluation and config.env.evaluation.flight:
-        raise InputError("the robust table has no limits for stairs, so leave out --robust.")
+        raise InputError(
+            "the robust table has no limits for stairs. Pass --terrain flat, or leave out --robust."
+        )
     if command is not None:
         held["command"] = list(map(float, command))
         ranges = command_ranges(policy.task, config.assets.scene(config.env.for_evaluation()))

@@ -10,6 +10,7 @@ from footfall_env_backends.engines.physx import paths
 from footfall_env_backends.engines.physx.usda import Schemas, placed, prim, targets
 from footfall_env_backends.features import has_frictionless_self_contacts
 from footfall_env_core.scene import GROUND
+from footfall_env_core.scene.boxes import box_geoms
 from footfall_env_core.scene.model_files import mesh_arrays
 
 _ROBOT_MATERIAL, _GROUND_MATERIAL = "robot_material", "ground_material"
@@ -59,15 +60,29 @@ def robot_shape(model: Any, geom: int, is_sensor: bool) -> str:
 
 
 def ground(model: Any) -> str:
+    """With boxes, it is one kinematic body, so that a sensor's filter can name all of it."""
+    if not len(boxes := box_geoms(model)):
+        return _surface(model, paths.GROUND)
+    parts = [_surface(model, "surface"), *(_box(model, geom) for geom in boxes)]
+    body = {"PhysicsRigidBodyAPI": {"bool physics:kinematicEnabled": True}}
+    return prim("Xform", paths.GROUND, schemas=body, children=parts)
+
+
+def _box(model: Any, geom: int) -> str:
+    pose = placed(model.geom_pos[geom], model.geom_quat[geom], model.geom_size[geom])
+    return prim("Cube", f"box_{geom}", {"double size": 2} | pose, _collider(_GROUND_MATERIAL))
+
+
+def _surface(model: Any, path: str) -> str:
     """USD has no heightfield, so one becomes a mesh of the triangles that MuJoCo collides with."""
     geom, schemas = model.geom(GROUND), _collider(_GROUND_MATERIAL)
     if geom.type[0] == int(mujoco.mjtGeom.mjGEOM_PLANE):
-        return prim("Plane", paths.GROUND, schemas=schemas)
+        return prim("Plane", path, schemas=schemas)
     field = model.hfield(geom.dataid[0])
     (rows, columns), (half_x, half_y, span, _) = field.data.shape, field.size
     x, y = np.meshgrid(np.linspace(-half_x, half_x, columns), np.linspace(-half_y, half_y, rows))
     vertices = np.stack((x, y, span * field.data), axis=-1) + geom.pos
-    return prim("Mesh", paths.GROUND, _mesh(vertices, _grid_faces(rows, columns)), schemas)
+    return prim("Mesh", path, _mesh(vertices, _grid_faces(rows, columns)), schemas)
 
 
 def _collider(material: str) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from footfall_env_backends.engines.physx import articulation, paths, shapes
 from footfall_env_backends.engines.physx.usda import prim, targets
 from footfall_env_backends.features import has_self_collision, robot_geoms
 from footfall_env_core.scene import Scene
+from footfall_env_core.scene.boxes import box_geoms
 
 _SPACING = 3.0  # m
 _HEADER = '#usda 1.0\n(\nmetersPerUnit = 1\nkilogramsPerUnit = 1\nupAxis = "Z"\n)\n'
@@ -34,9 +35,9 @@ def usd_text(scene: Scene, num_envs: int, gpu_contacts: int | None) -> str:
 
 
 def env_origins(scene: Scene, num_envs: int) -> list[tuple[float, float, float]]:
-    """On a plane envs stand apart, which spares the broad phase. They share a heightfield."""
+    """On a plane envs stand apart, which spares the broad phase. They share other ground."""
     side = math.ceil(math.sqrt(num_envs))
-    spacing = 0.0 if scene.model.nhfield else _SPACING
+    spacing = 0.0 if scene.model.nhfield or len(box_geoms(scene.model)) else _SPACING
     # In rows on both sides of the first, since float32 is finest there.
     line = [spacing * (-1) ** index * math.ceil(index / 2) for index in range(side)]
     return [(line[env % side], line[env // side], 0.0) for env in range(num_envs)]

@@ -7,6 +7,7 @@ from typing import Any
 
 from llvmlite import ir
 
+from footfall_env_core.gradients.kernel.box_tops import box_top
 from footfall_env_core.lanes import Index, Lanes, constant, each, exp, floor, sqrt, where
 from footfall_env_core.lanes.calls import Call, PerGroup, PerThread, Shared, routine
 from footfall_env_core.lanes.flow import switch
@@ -15,10 +16,10 @@ from footfall_env_core.lanes.tracing import FLOAT, INT32, INT64, broadcast, buil
 
 
 class Operation(Constants):
-    """One instruction. `result` is a register, and its code says what the other three are."""
+    """One instruction. `result` is a register, and its code says what the other four are."""
 
     code, result = Integer(), Integer()
-    first, second, third = Integer(), Integer(), Integer()
+    first, second, third, fourth = Integer(), Integer(), Integer(), Integer()
 
 
 class Program(Call):
@@ -82,14 +83,33 @@ def _from_double(low: Lanes, high: Lanes) -> Lanes:
     return Lanes(write.fptrunc(write.bitcast(whole, register(ir.DoubleType())), register()))
 
 
-def _look_up(program: Program, operation: Operation) -> Lanes:
-    low = Index(builder().and_(operation.second.value, INT64(2**32 - 1)))
-    start = (operation.third * 2**32 + low).to_pointer()
+def _whole(number: Lanes | float) -> Any:
+    return builder().fptosi(constant(number).value, register(INT32))
 
+
+def _pointer(low: Index, high: Index) -> Any:
+    return (high * 2**32 + Index(builder().and_(low.value, INT64(2**32 - 1)))).to_pointer()
+
+
+def _gather(start: Any, byte_offsets: Any) -> Lanes:
     def load(operands: list[Any]) -> Any:
         return builder().load(offset(start, Index(builder().zext(operands[0], INT64))), typ=FLOAT)
 
-    return _in_each_lane(load, _bits(program.registers[operation.first].value))
+    return _in_each_lane(load, byte_offsets)
+
+
+def _look_up(program: Program, operation: Operation) -> Lanes:
+    table = _pointer(operation.second, operation.third)
+    return _gather(table, _bits(program.registers[operation.first].value))
+
+
+def _box_top(program: Program, operation: Operation) -> Lanes:
+    table, registers = _pointer(operation.third, operation.fourth), program.registers
+
+    def read(start: Lanes | float, stride: Lanes | float, place: Index | int) -> Lanes:
+        return _gather(offset(table, place * 4), builder().mul(_whole(start), _whole(stride * 4)))
+
+    return box_top(read, registers[operation.first].value, registers[operation.second].value)
 
 
 def _take(program: Program, operation: Operation) -> Lanes:
@@ -109,7 +129,7 @@ _UNARY: dict[str, Callable[[Lanes], Lanes]] = {
     "sqrt": sqrt,
     "floor": lambda a: where(abs(a) < 2.0**22, floor(a), a),
     "exp": exp,
-    "to_word": lambda a: _from_bits(builder().fptosi(a.value, register(INT32))),
+    "to_word": lambda a: _from_bits(_whole(a)),
     "from_word": lambda a: Lanes(builder().uitofp(_bits(a), register())),
     "from_signed": lambda a: Lanes(builder().sitofp(_bits(a), register())),
 }
@@ -140,6 +160,7 @@ OPERATIONS: dict[str, Action] = {
     "take": _take,
     "give": _give,
     "look_up": _look_up,
+    "box_top": _box_top,
     "select": _on_registers(lambda truth, a, b: where(truth.equals(0.0), b, a), 3),
     **{name: _on_registers(function, 1) for name, function in _UNARY.items()},
     **{name: _on_registers(function, 2) for name, function in _BINARY.items()},

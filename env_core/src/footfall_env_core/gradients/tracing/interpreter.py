@@ -15,9 +15,12 @@ import numpy as np
 from numba.core import compiler, ir
 
 from footfall_env_core.compiler.sources import as_helper
+from footfall_env_core.gradients.kernel.box_tops import pack_boxes
 from footfall_env_core.gradients.tracing import arrays, library
 from footfall_env_core.gradients.tracing.graph import Node, UntraceableError, apply, convert
 from footfall_env_core.gradients.tracing.memory import Record
+from footfall_env_core.state import Ground
+from footfall_env_core.terms.terrain import box_top
 
 # The conditions that lead somewhere, each with the side that was taken.
 Path = tuple[tuple[Node, bool], ...]
@@ -52,6 +55,7 @@ class Interpreter:
     def __init__(self) -> None:
         self._code_of = cache(_Code)
         self._path: Path = ()
+        self._box_table: arrays.Table | None = None  # An interpreter serves one env, on one ground.
 
     def call(self, function: FunctionType, *arguments: Any, **keywords: Any) -> Any:
         code, entry = self._code_of(function), self._path
@@ -184,12 +188,20 @@ class Interpreter:
         raise UntraceableError(f"has a kind of expression that cannot be followed: {expression.op}")
 
     def _call_any(self, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+        if function is box_top:
+            return self._box_top(*arguments, **keywords)
         if helper := as_helper(function):
             return self.call(helper, *arguments, **keywords)
         owner = getattr(function, "__self__", None)
         if isinstance(owner, np.ndarray) and function.__name__ == "fill":
             return self._write(owner, slice(None), *arguments)
         return library.call(function, arguments, keywords, is_sure=not self._path)
+
+    def _box_top(self, ground: Ground, x: Any, y: Any) -> Any:
+        if not (nodes := [each for each in (x, y) if isinstance(each, Node)]):
+            return box_top(ground, x, y)
+        self._box_table = self._box_table or arrays.Table(pack_boxes(ground))
+        return nodes[0].graph.make("box_top", float, x, y, detail=(self._box_table, 0))
 
 
 def _condition(path: Path) -> Any:

@@ -10,6 +10,7 @@ from footfall_env_core.errors import InputError, RunError
 from footfall_env_core.system.progress import phase, reporting_to
 from footfall_env_core.task import Task
 from footfall_env_core.task.checks import check_terms
+from footfall_env_core.tasks.flight import as_scored
 from footfall_rl.spec import RunSpec
 
 
@@ -19,7 +20,7 @@ def check_evaluation(task: Task) -> None:
 
     if task.evaluation is None:
         return
-    scored = task.for_evaluation()
+    scored = as_scored(task)
     kept = {name for term in scored.terms() for name in term.state}
     declarers = {name: term for term in task.terms() for name in term.state if name not in kept}
     for term in (term for term in scored.terms() if term.enabled and declarers):
@@ -36,7 +37,7 @@ def rehearse_evaluation(config: RunSpec) -> None:
 
     A launch calls this once training's env is built, so that a term's own fault is reported first.
     """
-    task = config.env.for_evaluation()
+    task = as_scored(config.env)
     try:
         with (
             phase("Trying the evaluation"),

@@ -1,0 +1,57 @@
+"""Find the highest riser that each run's policy climbs on MuJoCo, as one line of JSON for each.
+
+uv run scripts/stairs.py RUN... [--also ENGINE]
+"""
+
+import argparse
+import json
+from pathlib import Path
+from typing import Any
+
+from footfall_rl import Run
+
+KEPT = ("riser", "tread", "success_rate", "descent_rate", "fall_rate", "climbs")
+ON_A_PLANE = ("velocity_error", "yaw_rate_error", "fall_rate", "walks")
+STRIDE = 0.01  # in m, from one riser to the next
+
+
+def score(run: Run, backend: str = "mujoco", riser: float | None = None) -> dict[str, Any]:
+    scores = run.evaluate(backend, terrain="stairs", riser=riser)
+    return {name: scores[name] for name in KEPT}
+
+
+def sweep(run: Run) -> list[dict[str, Any]]:
+    """From the task's own riser, go up to the first that fails or down to the first that passes."""
+    flights = [score(run)]
+    goes_up = flights[0]["climbs"]
+    while flights[-1]["climbs"] == goes_up:
+        if (riser := round(flights[-1]["riser"] + (STRIDE if goes_up else -STRIDE), 3)) <= 0:
+            break
+        flights.append(score(run, riser=riser))
+    return flights
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("runs", nargs="+", type=Path)
+    parser.add_argument("--also", metavar="ENGINE", help="score the task's own flight there too")
+    arguments = parser.parse_args()
+    for path in arguments.runs:
+        run = Run(path)
+        flights, flat = sweep(run), run.evaluate("mujoco", terrain="flat")
+        result = {
+            "run": path.name,
+            **{name: run.summary[name] for name in ("env_steps", "wall_time_s")},
+            "highest_riser": max(
+                (each["riser"] for each in flights if each["climbs"]), default=None
+            ),
+            "flights": flights,
+            "flat": {name: flat[name] for name in ON_A_PLANE},
+        }
+        if arguments.also:
+            result[arguments.also] = score(run, arguments.also)
+        print(json.dumps(result), flush=True)
+
+
+if __name__ == "__main__":
+    main()

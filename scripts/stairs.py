@@ -12,7 +12,7 @@ from footfall_rl import Run
 
 KEPT = ("riser", "tread", "success_rate", "descent_rate", "fall_rate", "climbs")
 ON_A_PLANE = ("velocity_error", "yaw_rate_error", "fall_rate", "walks")
-STRIDE = 0.01  # in m, from one riser to the next
+STRIDE = 0.02  # in m, from one riser to the next
 
 
 def score(run: Run, backend: str = "mujoco", riser: float | None = None) -> dict[str, Any]:
@@ -21,14 +21,14 @@ def score(run: Run, backend: str = "mujoco", riser: float | None = None) -> dict
 
 
 def sweep(run: Run) -> list[dict[str, Any]]:
-    """From the task's own riser, go up to the first that fails or down to the first that passes."""
+    """Stride from the task's own riser until the verdict changes, and then go half way back."""
     flights = [score(run)]
-    goes_up = flights[0]["climbs"]
-    while flights[-1]["climbs"] == goes_up:
-        if (riser := round(flights[-1]["riser"] + (STRIDE if goes_up else -STRIDE), 3)) <= 0:
-            break
+    riser, climbs = flights[0]["riser"], flights[0]["climbs"]
+    stride = STRIDE if climbs else -STRIDE
+    while flights[-1]["climbs"] == climbs and riser + stride > STRIDE / 4:
+        riser = round(riser + stride, 3)
         flights.append(score(run, riser=riser))
-    return flights
+    return [*flights, score(run, riser=round(riser - stride / 2, 3))]
 
 
 def main() -> None:

@@ -9,7 +9,7 @@ from footfall_env_core.tasks import robust
 from footfall_env_core.tasks.fitting import anatomy_of, scaled, size_of, times
 from footfall_env_core.tasks.rough import add_curriculum, guide_two_feet, to_scale
 from footfall_env_core.term import Event, Reward
-from footfall_env_core.terms import footing, gait, height_map, terrain
+from footfall_env_core.terms import contacts, footing, gait, height_map, terrain
 
 if TYPE_CHECKING:
     from footfall_env_core.scene.anatomy import Anatomy
@@ -35,8 +35,10 @@ def g1_stairs() -> Task:
 
 def _on_stairs(task: Task, tiles: Terrain, flight: Flight, scale: float) -> None:
     task.terrain = to_scale(tiles, scale)
-    # A turn on the way takes a robot off the stairs, so commands are held for longer.
-    task.events["command"].parameters |= {"standing_chance": 0.1, "hold_s": (3.0, 8.0)}
+    # Stairs are mostly taken forwards, and in one go.
+    drawing = {"standing_chance": 0.1, "reversal_chance": 0.6, "hold_s": (3.0, 8.0)}
+    task.events["command"].parameters |= drawing
+    task.training["cpu.distill"] = Recipe(learner={"initial_std": 0.1})
     assert task.evaluation is not None
     task.evaluation.own_rough_ground = False
     task.evaluation.flight = Flight(*times(scale, flight.riser, flight.tread))
@@ -44,14 +46,22 @@ def _on_stairs(task: Task, tiles: Terrain, flight: Flight, scale: float) -> None
 
 def _on_four_feet(task: Task, anatomy: "Anatomy") -> None:
     size, rewards = size_of(anatomy), task.rewards
-    kinds = ("flat", "stairs", "stairs", "stairs", "obstacles")
-    tiles = Terrain(kinds=kinds, levels=8, tile_size=6.0, step_height=0.21, tread=(0.25, 0.35))
+    # A blind robot sticks at a flight's first and last steps, so there are many of those.
+    tiles = Terrain(
+        kinds=("flat", "stairs", "platforms", "stairs", "obstacles", "stairs"),
+        levels=8,
+        tile_size=4.0,
+        easiest=0.25,
+        step_height=0.21,
+        platform_height=0.22,
+        tread=(0.24, 0.32),
+    )
     _on_stairs(task, tiles, Flight(0.17, 0.28), size.length)
     add_curriculum(task, promote_at=0.6, demote_at=0.3)
     task.events["command"].parameters["nonzero_chance"] = (0.95, 0.6, 0.6)
     # A foot that has met a riser needs time to get over it within the same swing.
-    task.events["clock"].parameters["frequency_hz"] = scaled(1 / size.time, 2.0)
-    task.randomisation["push"].parameters["velocity"] = times(size.speed, 1.4, 1.4, 0.0)
+    task.events["clock"].parameters["frequency_hz"] = scaled(1 / size.time, 1.7)
+    task.randomisation["push"].parameters["velocity"] = times(size.speed, 1.0, 1.0, 0.0)
     task.randomisation["friction"].parameters["bounds"] = (0.35, 1.25)
     task.observations["height_scan"] = terrain.height_scan(spacing=scaled(size.length, 0.12))
     task.observations["height_scan"].privileged = True
@@ -63,17 +73,29 @@ def _on_four_feet(task: Task, anatomy: "Anatomy") -> None:
     del rewards["swing"], rewards["tilt"], rewards["clearance"]
     ramp = task.hooks["cost_share"].parameters
     ramp["settings"] = tuple(path for path in ramp["settings"] if ".clearance." not in path)
-    weights = {"gait": 3.0, "alive": 25.0, "velocity_error": -8.0, "smoothness": -0.1}
+    weights = {"gait": 3.0, "alive": 35.0, "velocity_error": -14.0, "smoothness": -0.1}
     for name, weight in weights.items():
         rewards[name].weight = weight
     rewards["gait"].parameters["swing_height"] = scaled(size.length, 0.1)
     span = scaled(size.length, 0.3)
     rewards |= {
         "lean": Reward(footing.lean, -20.0, span=span),
-        "ride_height": Reward(footing.ride_height, scaled(size.length**-2, -100.0), span=span),
+        "ride_height": Reward(
+            footing.ride_height, scaled(size.length**-2, -100.0), span=span, height_share=1.1
+        ),
+        "trunk_too_low": Reward(
+            footing.trunk_too_low,
+            scaled(1 / size.length, -60.0),
+            ends=_trunk_ends(anatomy),
+            height=scaled(size.length, 0.18),
+            reach=scaled(size.length, 0.15),
+        ),
+        "short_strides": Reward(
+            footing.short_strides, scaled(1 / size.speed, -1.5), offsets=gait.alternating_feet
+        ),
         "step_over": Reward(
             footing.step_over,
-            scaled(1 / size.length, -50.0),
+            scaled(1 / size.length, -35.0),
             offsets=gait.alternating_feet,
             swing_height=scaled(size.length, 0.08),
             reach=scaled(size.length, 0.15),
@@ -85,12 +107,21 @@ def _on_four_feet(task: Task, anatomy: "Anatomy") -> None:
             "actor_hidden": (256, 128),
             "critic_hidden": (128, 128),
             "activation": "elu",
-            "gamma": 0.96,
+            "gamma": 0.97,
             "gae_lambda": 0.8,
             "averaging": 0.95,
             "precision": "auto",
         },
     )
+
+
+def _trunk_ends(anatomy: "Anatomy") -> tuple[float, float]:
+    """How far the base's own shapes reach behind and ahead of it, in m. At least to the feet."""
+    scene = anatomy.scene
+    balls = contacts.body_outlines(scene)
+    feet = [scene.standing.geom_xpos[foot, 0].mean() for foot in scene.foot_geoms]
+    places = [*balls[balls[:, 4] == 0, 0], *feet]
+    return round(float(min(places)), 2), round(float(max(places)), 2)
 
 
 def _on_two_feet(task: Task, anatomy: "Anatomy") -> None:
@@ -121,4 +152,4 @@ def _on_two_feet(task: Task, anatomy: "Anatomy") -> None:
     if "cycle" in task.rewards:  # It is that of level walking.
         task.rewards["cycle"].weight = scaled(0.3, task.rewards["cycle"].weight)
     task.rewards["velocity_error"].weight = scaled(1 / size.speed, -28.0)
-    task.training["cpu.apg"] |= Recipe(steps=3_686_400)
+    task.training["cpu.apg"] |= Recipe(steps=4_096_000)

@@ -40,6 +40,30 @@ def ride_height(
     return float((env.qpos[2] - level - height_share * robot.standing_height) ** 2)
 
 
+def trunk_too_low(
+    env: Env,
+    ground: Ground,
+    ends: tuple[float, float],
+    height: Positive = 0.17,
+    reach: Positive = 0.15,
+) -> float:
+    """Σ over the trunk's two ends of how far each is under `height` above the ground ahead, in m.
+
+    `ends` are on the base's x axis, in m, and the ground is the highest within `reach` m beyond
+    each. It keeps a head from ramming the next riser.
+    """
+    turn, total = row4(env.body_quat_w, 0), 0.0
+    cos, sin, _ = rotate(yaw_part(turn), (1.0, 0.0, 0.0))
+    for end in ends:
+        x, y, z = add(row3(env.body_pos_w, 0), rotate(turn, (end, 0.0, 0.0)))
+        beyond = math.copysign(reach, end)
+        highest = max(
+            height_at(ground, x, y), height_at(ground, x + beyond * cos, y + beyond * sin)
+        )
+        total += max(highest + height - z, 0.0)
+    return total
+
+
 @role("gait")
 def step_over(
     env: Env,
@@ -72,6 +96,22 @@ def step_over(
         path = swing_height * max(lift, 0.0) + (highest - under) * min(max(1.5 * lift, 0.0), 1.0)
         miss = z - robot.foot_radius[foot] - under - path
         total += max(-miss, 0.0) + max(miss, 0.0) * max(excess, -lift)
+    return total
+
+
+def short_strides(env: Env, offsets: Values, pace: Positive = 3.0) -> float:
+    """Σ over swinging feet of how much too slowly each moves in the commanded direction, in m/s.
+
+    A foot should move at `pace` * lift times the command, and with π it just keeps up. Without
+    this, a robot that stalls on stairs marks time.
+    """
+    speed = math.sqrt(env.command[0] ** 2 + env.command[1] ** 2 + 1e-6)
+    way = (env.command[0] / speed, env.command[1] / speed, 0.0)
+    (east, north, _), total = rotate(yaw_part(row4(env.body_quat_w, 0)), way), 0.0
+    for foot in range(len(offsets)):
+        lift = max(clock_lift(env, offsets[foot]), 0.0)
+        along = east * env.foot_vel_w[foot, 0] + north * env.foot_vel_w[foot, 1]
+        total += lift * max(pace * lift * speed - along, 0.0)
     return total
 
 

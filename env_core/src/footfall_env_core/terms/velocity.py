@@ -23,13 +23,15 @@ def draw_command(
     nonzero_chance: tuple[Fraction, Fraction, Fraction] = (1.0, 1.0, 1.0),
     standing_chance: Fraction = 0.0,
     backward_share: Fraction = 1.0,
+    reversal_chance: Fraction = 0.0,
 ) -> None:
     """On `step`: draw a command, and hold it for a time uniform in `hold_s`.
 
     It is zero with `standing_chance`. Otherwise each axis is uniform within ±its limit with its
     `nonzero_chance`, and else zero. The limits are in m/s, m/s and rad/s. Backwards, it reaches
-    `backward_share` of the first. `UniformVelocityCommandCfg` in Isaac Lab, without a heading
-    target. The chance for each axis follows mjbatch's Go1 example and MuJoCo Playground's.
+    `backward_share` of the first, and is turned into a forward one with `reversal_chance`.
+    `UniformVelocityCommandCfg` in Isaac Lab, without a heading target. The chance for each axis
+    follows mjbatch's Go1 example and MuJoCo Playground's.
     """
     env.command_time_left -= dt
     if env.command_time_left > 0:
@@ -40,6 +42,8 @@ def draw_command(
         moves = not standing and unit(env) < nonzero_chance[axis]
         cut = limits[0] * (1 - backward_share) / 2 if axis == 0 else 0.0
         env.command[axis] = cut + within(env, limits[axis] - cut) if moves else 0.0
+    if reversal_chance > 0 and unit(env) < reversal_chance:
+        env.command[0] = abs(env.command[0])
 
 
 @role("holds_command")

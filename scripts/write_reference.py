@@ -17,7 +17,7 @@ from footfall_env_core.motion import reference
 
 DOCS = Path(__file__).parents[1] / "docs"
 TASK_PARTS = (
-    *(task.Task, physics.Physics, physics.Terrain, physics.Box, physics.Flight),
+    *(task.Task, physics.Physics, physics.Terrain, physics.Box, physics.Tile, physics.Flight),
     *(task.Actions, physics.Gains),
     *(task.ObservationGroup, reference.Motion, task.Evaluation, task.Recipe),
     *(term.Term, term.Reward, term.Termination, term.Metric, term.Observation),

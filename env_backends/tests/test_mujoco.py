@@ -2,9 +2,10 @@ import mujoco
 import numpy as np
 import pytest
 
+from footfall_env_backends.conformance.rig import Subject
 from footfall_env_backends.engines.mujoco import MujocoBackend
 from footfall_env_core.backend import EngineOptions, PhysicsState
-from footfall_env_core.physics import Physics
+from footfall_env_core.physics import Physics, Terrain
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
 
@@ -45,3 +46,13 @@ def test_a_batch_wide_enough_for_threads_reads_as_a_narrow_one():
     for whole, *halves in zip(stepped(qvel), stepped(qvel[:65]), stepped(qvel[65:]), strict=True):
         assert whole.any()
         np.testing.assert_array_equal(whole, np.concatenate(halves))
+
+
+@pytest.mark.parametrize(("cell_size", "warnings"), [(0.02, 1), (0.1, 0)])
+def test_contacts_that_a_fine_heightfield_loses_are_reported_once(cell_size, warnings, recwarn):
+    terrain = Terrain(heights=np.zeros((60, 60), np.float32), cell_size=cell_size)
+    with Subject("mujoco") as subject:
+        rig = subject.rig(build_scene(load_robot("go2"), Physics(), terrain))
+        rig.qpos[:, :7] = (0, 0, 0.057, 0, 1, 0, 0)  # on its back
+        rig.start().run(10)
+    assert sum("lost some contacts" in str(each.message) for each in recwarn) == warnings

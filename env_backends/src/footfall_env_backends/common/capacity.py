@@ -1,9 +1,13 @@
 """Sizes contact buffers."""
 
+import warnings
 from typing import Any
 
 import mujoco
+import numpy as np
 
+from footfall_env_backends.features import robot_geoms
+from footfall_env_core.backend import Floats
 from footfall_env_core.errors import RunError
 
 _FEWEST_CONTACTS = 16
@@ -46,3 +50,30 @@ def arena_bytes(model: Any, contacts: int) -> int:
 def overflow_error(engine: str, capacity: int | None) -> RunError:
     now = "" if capacity is None else f" above {capacity}"
     return RunError(f"{engine} ran out of room for contacts. Raise engine.contact_capacity{now}.")
+
+
+def may_fill_pair(model: Any) -> bool:
+    """Whether a shape that lies flat could touch as many triangles of a heightfield as it may."""
+    if not model.nhfield:
+        return False
+    cell_size = 2 * model.hfield_size[0, 0] / (model.hfield_ncol[0] - 1)
+    sides = np.sort(2 * model.geom_aabb[robot_geoms(model), 3:])[:, 1:]
+    return bool((2 * np.prod(sides / cell_size + 2, axis=1) >= mujoco.mjMAXCONPAIR).any())
+
+
+def fills_pair(model: Any, data: Any, qpos: Floats) -> bool:
+    """Whether in this pose two shapes have as many contacts as MuJoCo keeps. `data` is scratch."""
+    data.qpos[:] = qpos
+    mujoco.mj_kinematics(model, data)
+    mujoco.mj_collision(model, data)
+    _, counts = np.unique(data.contact.geom, axis=0, return_counts=True)
+    return bool(counts.max(initial=0) >= mujoco.mjMAXCONPAIR)
+
+
+def warn_of_full_pair() -> None:
+    warnings.warn(
+        "a shape touched more heightfield cells than one pair may hold, and lost some contacts. "
+        "Use a larger terrain.cell_size.",
+        RuntimeWarning,
+        stacklevel=3,
+    )

@@ -81,6 +81,8 @@ class MujocoBackend(_Simulations):
         self._speed_limit = None if scene.no_load_speed is None else SpeedLimit(scene, num_envs)
         self._unstepped = np.ones(num_envs, bool)
         self._running: Ids | None = None  # all
+        # MuJoCo drops a shape's contacts with a heightfield in silence, so they are counted.
+        self._scratch = mujoco.MjData(scene.model) if capacity.may_fill_pair(scene.model) else None
         self._initial_state = self._batch.state[0].copy()
         # This binds the outputs and loads the copying kernel, before the first step.
         self.read(PhysicsState.zeros(scene, num_envs))
@@ -150,14 +152,22 @@ class MujocoBackend(_Simulations):
             torque, kd = self._speed_limit.servos(targets, self._qpos[:, 7:], self._qvel[:, 6:])
             bias = self._batch.expand("actuator_biasprm")
             bias[..., 0], bias[..., 2] = torque, -kd
+        counts = None if self._scratch is None else self._batch.bind("ncon")
         with _quiet_warnings(), suppress(SimulationError), perf.scope("solve"):
             self._batch.step(self._running, nstep=substeps)
         self._unstepped[:] = False
+        if counts is not None:
+            self._check_pairs(self._qpos[counts.ravel() >= mujoco.mjMAXCONPAIR])
         # MuJoCo restarts a diverged simulation by itself, which would pass for a real state.
         if self._batch.warning.any() or self._batch.status.any():
             self._raise_for_overflow()
             warned = self._batch.warning.reshape(len(targets), -1).any(axis=1)
             self._qpos[warned | (self._batch.status != 0)] = np.nan
+
+    def _check_pairs(self, poses: Floats) -> None:
+        if any(capacity.fills_pair(self._scene.model, self._scratch, qpos) for qpos in poses):
+            self._scratch = None  # Once is enough.
+            capacity.warn_of_full_pair()
 
     def _live_state(self) -> PhysicsState:
         torques, forces = self._batch.bind("actuator_force"), self._batch.bind("cfrc_ext")

@@ -137,6 +137,7 @@ def harden_biped(task: Task, anatomy: "Anatomy") -> None:
     add_hardware_faults(task, anatomy)
     # With self-collision, a hand that brushes a hip would count as a fall.
     del task.terminations["touched"]
+    task.terminations["fell"].parameters |= {"tilt_deg": 45.0, "height_share": 0.6}
     task.hooks["push_share"] = Hook(
         curricula.ramp, settings=_PUSHES, over_steps=6000, first_share=0.3
     )
@@ -147,7 +148,6 @@ def reward_balance(task: Task, anatomy: "Anatomy") -> None:
     """Give a walking biped the rewards and the recipe with which it learns to catch itself."""
     size, rewards = size_of(anatomy), task.rewards
     task.events["command"].parameters |= {"standing_chance": 0.15, "hold_s": (2.0, 6.0)}
-    task.terminations["fell"].parameters |= {"tilt_deg": 45.0, "height_share": 0.6}
     weights = {"velocity_error": scaled(1 / size.speed, -35.0), "yaw_rate_error": -30.0}
     for name, weight in (weights | {"swing": 8.0, "foot_tilt": -3.0, "action_rate": -0.1}).items():
         rewards[name].weight = weight

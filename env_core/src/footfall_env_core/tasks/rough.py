@@ -135,6 +135,7 @@ def _biped_on_rough_ground(task: Task, anatomy: "Anatomy") -> Task:
     task = on_rough_ground(task, size.length)
     # It lags its commands for long, and would otherwise stay on the first level.
     add_curriculum(task, promote_at=0.4, demote_at=0.15)
+    walk.widen_value_range(task)
     task.training["cpu.apg"] |= Recipe(steps=2_457_600)
     task.training["cpu.ppo"] |= Recipe(
         steps=15_360_000, learner={"gae_lambda": 0.8, "entropy_bonus": 0.005}

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from footfall_env_core.physics import Flight, Terrain
 from footfall_env_core.registry import fits_robot
 from footfall_env_core.task import Recipe, Task
-from footfall_env_core.tasks import robust
+from footfall_env_core.tasks import robust, walk
 from footfall_env_core.tasks.fitting import anatomy_of, scaled, size_of, times
 from footfall_env_core.tasks.rough import add_curriculum, guide_two_feet, to_scale
 from footfall_env_core.term import Event, Reward
@@ -20,6 +20,7 @@ def stairs(robot: str = "go2") -> Task:
     """Your own robot, named by --robot, takes stairs: blind on four feet, with a map on two."""
     anatomy, task = anatomy_of(robot), robust.walk_robust(robot)
     (_on_two_feet if anatomy.is_biped else _on_four_feet)(task, anatomy)
+    walk.widen_value_range(task)
     return task
 
 

@@ -26,6 +26,8 @@ from footfall_env_core.terms import costs, gait, observations, randomisation, te
 if TYPE_CHECKING:
     from footfall_env_core.scene.anatomy import Anatomy
 
+_OFF_POLICY_GAMMA = 0.95
+
 
 @fits_robot
 def walk(robot: str = "go2") -> Task:
@@ -47,6 +49,14 @@ def lead_feet(task: Task) -> None:
     task.rewards["swing"] = Reward(gait.swing_in_time, 2.0, **timing)
     for algo in ("fast_sac", "fast_td3"):  # Returns grow by as much.
         task.training[f"cpu.{algo}"] = Recipe(learner={"value_range": (-0.5, 5.0)})
+
+
+def widen_value_range(task: Task) -> None:
+    """Have the critics of FastSAC and FastTD3 hold a return with every reward at its weight."""
+    most = sum(max(reward.weight, 0.0) for reward in task.rewards.values())
+    highest = round(most * task.physics.control_dt / (1 - _OFF_POLICY_GAMMA))
+    for algo in ("fast_sac", "fast_td3"):
+        task.training[f"cpu.{algo}"] = Recipe(learner={"value_range": (-0.5, float(highest))})
 
 
 def go1_walk() -> Task:

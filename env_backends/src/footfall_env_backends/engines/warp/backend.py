@@ -1,7 +1,6 @@
 """The adapter and the bare step of any `WarpWorlds`."""
 
 import functools
-import warnings
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
@@ -104,12 +103,7 @@ class WarpBackend(StagedBackend):
             self._grow()
         if not self._warned_of_terrain and (faults & int(OverflowType.HFIELD)).any():
             self._warned_of_terrain = True
-            warnings.warn(
-                "a shape touched more heightfield cells than one pair may hold, and lost some "
-                "contacts. Use a larger terrain.cell_size.",
-                RuntimeWarning,
-                stacklevel=2,
-            )
+            capacity.warn_of_full_pair()
 
     def _solve(self) -> NDArray[np.int32]:
         down = self._layout.download

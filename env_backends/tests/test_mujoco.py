@@ -2,7 +2,7 @@ import mujoco
 import numpy as np
 import pytest
 
-from footfall_env_backends.conformance.rig import Subject
+from footfall_env_backends.conformance import Subject
 from footfall_env_backends.engines.mujoco import MujocoBackend
 from footfall_env_core.backend import EngineOptions, PhysicsState
 from footfall_env_core.physics import Physics, Terrain

@@ -63,7 +63,8 @@ class TileMaker:
             sides = rng.uniform(*_OBSTACLE_SIDES, 2)
             x, y = rng.uniform(-1, 1, 2) * (self._half - sides / 2)
             if max(abs(x) - sides[0] / 2, abs(y) - sides[1] / 2) > _START:
-                boxes.append(Box(x, y, *sides, step * rng.uniform(0.5, 1.0), -_FOOTING))
+                top = step * rng.uniform(0.5, 1.0)
+                boxes.append(Box(x, y, sides[0], sides[1], top, -_FOOTING))
         return Tile(boxes)
 
     def gap(self) -> Tile:

@@ -127,9 +127,13 @@ def _trunk_ends(anatomy: "Anatomy") -> tuple[float, float]:
 
 def _on_two_feet(task: Task, anatomy: "Anatomy") -> None:
     size, drawn = size_of(anatomy), task.randomisation
-    kinds = ("flat", "stairs", "stairs", "stairs")
     tiles = Terrain(
-        kinds=kinds, levels=8, tile_size=6.0, easiest=0.1, step_height=0.18, tread=(0.28, 0.36)
+        kinds=("flat", "stairs", "stairs", "stairs"),
+        levels=8,
+        tile_size=6.0,
+        easiest=0.1,
+        step_height=0.18,
+        tread=(0.28, 0.36),
     )
     _on_stairs(task, tiles, Flight(0.15, 0.3), size.length)
     add_curriculum(task, promote_at=0.5, demote_at=0.2)

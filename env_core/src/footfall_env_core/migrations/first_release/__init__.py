@@ -39,7 +39,7 @@ def manifest(folder: Path, task: str, robot: str) -> dict[str, Any]:
 def restore_defaults(task: Task) -> None:
     """Undo today's defaults in a task that a file of that release has just built."""
     task.training, task.actions.clip_targets = {}, False
-    for terrain in filter(None, (task.terrain, task.evaluation and task.evaluation.terrain)):
+    for terrain in filter(None, (task.terrain, getattr(task.evaluation, "terrain", None))):
         terrain.ramps = True
 
 

@@ -1,3 +1,4 @@
+import warnings
 from dataclasses import replace
 
 import mujoco
@@ -9,13 +10,15 @@ from footfall_env_core import InputError, load_task
 from footfall_env_core.migrations import first_release
 from footfall_env_core.migrations.tasks import upgrade_description
 from footfall_env_core.physics import Box, Physics, Terrain, Tile
+from footfall_env_core.robot_checks import warn_of_boxes_at_start
 from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import build_scene
 from footfall_env_core.scene.tile_kinds import COLUMNS
 from footfall_env_core.scene.tiles import lay_tiles
 from footfall_env_core.state import ground_of
+from footfall_env_core.task.checks import check_new_task
 from footfall_env_core.task.description import describe, rebuild
-from footfall_env_core.tasks.rough import course, course_of
+from footfall_env_core.tasks.rough import course, course_of, on_rough_ground
 from footfall_env_core.terms.terrain import height_at
 
 
@@ -52,7 +55,7 @@ def test_slopes_have_the_stated_rise():
     [
         (Terrain(kinds=("stairs",)), -2.5, [0.4, 0.8, 1.2, 1.6, 2.0], [0.1] * 5),
         (
-            Terrain(kinds=("stairs",), step_height=0.17, tread=(0.28, 0.28)),
+            Terrain(kinds=("stairs",), step_height=0.17, tread=0.28),
             2.5,
             0.28 * np.arange(1, 8),
             [-0.17] * 7,
@@ -129,9 +132,52 @@ def test_tiles_of_ones_own_are_levels_of_the_curriculum(make_env):
         ([kerbs(0.1, -0.2)], r"tiles\[0\]\[1\].boxes\[0\] would be buried"),
         ([[Tile(), Tile([Box(2, 0, 2, 1, 0.1)])]], r"\[1\].boxes\[0\] reaches 3 m"),
         ([[Tile(), Tile(heights=np.zeros((9, 9)))]], r"50 by 50 points.*\(9, 9\)"),
-        ([[Tile(), Tile(heights=np.full((50, 50), np.nan))]], "must be a finite grid"),
+        ([[Tile(), Tile(heights=np.full((50, 50), np.nan))]], "not finite"),
     ],
 )
 def test_tiles_that_do_not_fit_are_refused(tiles, message):
     with pytest.raises(InputError, match=message):
         lay_tiles(Terrain(tiles=tiles, levels=2))
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"tread": "28,30"}, "terrain.tread cannot be 28"),
+        ({"tread": "0.001"}, "terrain.tread cannot be 0.001"),
+        ({"tread": "0.4,0.3"}, "the lower end first"),
+        ({"tread": 0.8, "tile_size": 2}, "a tile of 2 m has room for 0.5"),
+        ({"kinds": "gaps", "gap_width": 1.5}, "a tile of 5 m has room for 1"),
+        ({"kinds": "stones", "gap_width": 0.9}, "narrower than the gaps"),
+        ({"kinds": "stair"}, "choose each from flat, noise, slopes, stairs"),
+    ],
+)
+def test_sizes_that_a_tile_cannot_have_are_refused(make_env, changes, message):
+    with pytest.raises(InputError, match=message):
+        make_env("go2-walk-rough", overrides={f"terrain.{k}": v for k, v in changes.items()})
+
+
+def test_ground_that_would_go_unused_is_named():
+    task = load_task("go2-stairs")
+    task.terrain.kinds = ("stairs",)
+    with warnings.catch_warnings(action="error"):  # The platforms' height is the task's own.
+        check_new_task(task)
+    task.terrain.gap_width = 0.3
+    with pytest.warns(UserWarning, match="gap_width has no effect.*no gaps or stones"):
+        check_new_task(task)
+    task.terrain.gap_width, task.evaluation.terrain = 0.2, task.terrain
+    with pytest.warns(UserWarning, match="set evaluation.flight to None"):
+        check_new_task(task)
+
+
+def test_a_wall_where_robots_start_on_a_tile_is_named():
+    column = [*kerbs(0.3), Tile([Box(0.35, 0, 0.2, 2, top=1.0)])]
+    with pytest.warns(UserWarning, match=r"edge of terrain.tiles\[0\]\[1\].boxes\[0\]"):
+        warn_of_boxes_at_start(scene_on(Terrain(tiles=[column], levels=2)))
+
+
+def test_the_ground_and_its_course_grow_with_the_legs():
+    small, usual = on_rough_ground(load_task("go2-walk"), 0.5), load_task("go2-walk-rough")
+    for half, whole in ((small.terrain, usual.terrain), (small.evaluation.terrain, course())):
+        assert (half.step_height, half.tread) == (whole.step_height / 2, whole.tread / 2)
+        assert half.slope == whole.slope

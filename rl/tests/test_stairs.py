@@ -44,7 +44,7 @@ def test_a_walker_takes_low_stairs_both_ways_and_tall_ones_neither(capsys):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("go2-walk --riser 0.1", "the riser is that of the terrain `stairs`"),
+        ("go2-walk --riser 0.1", "so it needs --terrain stairs"),
         ("go2-walk --terrain stairs --riser 17", "riser cannot be 17"),
         ("go2-walk --terrain stairs --tread nan", "tread cannot be nan"),
         ("go2-walk --terrain stairs --robust", "leave out --robust"),

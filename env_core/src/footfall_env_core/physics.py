@@ -24,17 +24,23 @@ from footfall_env_core.settings import (
 
 # On a heightfield, in m: how far from a tile's middle robots start, and how near an edge they get.
 START_SPREAD, EDGE_MARGIN = 0.25, 0.8
+TILE_START = 0.5  # in m: half the width of the level patch in a tile's middle
 START_PATCH = 0.3  # in m: on rough ground, a robot starts above all that is this near its base
 # A motor's torque-speed line meets zero speed at this many times its torque limit. So the limit
 # holds up to half the no-load speed, about as in Unitree's model of Go2's motor.
 STALL_RATIO = 2.0
 _STANDARD_DT, _THINNEST_BOX = 0.005, 0.001
 TileKind = Literal["flat", "noise", "slopes", "stairs", "obstacles", "platforms", "gaps", "stones"]
-# The fields of `Terrain` that only shape its tiles.
-TILE_SETTINGS = (
-    *("seed", "levels", "tile_size", "easiest", "slope", "step_height", "noise_height"),
-    *("tread", "platform_height", "gap_width"),
-)
+# The fields of `Terrain` that only shape some kinds of tile, and then all that only shape tiles.
+SHAPED_KINDS = {
+    "slope": ("slopes",),
+    "step_height": ("stairs", "obstacles"),
+    "noise_height": ("noise",),
+    "platform_height": ("platforms",),
+    "gap_width": ("gaps", "stones"),
+    "tread": ("stairs",),
+}
+TILE_SETTINGS = ("seed", "levels", "tile_size", "easiest", *SHAPED_KINDS)
 # The columns of a table of boxes. The cosine and the sine are of the yaw.
 X, Y, COS, SIN, HALF_LENGTH, HALF_WIDTH, BOTTOM, TOP = range(8)
 
@@ -45,6 +51,7 @@ _TIME_STEP = Limit(
 )
 _HEIGHT = Limit(10, "in metres; no robot climbs more")
 _TILE = Limit(20, "in metres; a tile holds its start platform, and is crossed in an episode", 2)
+_TREAD = Limit(2, "in metres; a building's is about 0.28", 0.05)
 _PLACE = Limit(1000, "in metres; further out, float32 would blur an edge", -1000)
 _CELL = Limit(1000, "in metres; it sets the number of cells", lowest=1e-3)
 
@@ -177,8 +184,8 @@ class Terrain(Strict):
     """The height of platforms, in m."""
     gap_width: Annotated[Positive, Limit(2, "in metres; no robot strides further")] = 0.2
     """The width of gaps, in m. Stepping stones are half as far apart."""
-    tread: PositiveRange = (0.4, 0.4)
-    """Each tile of stairs draws the depth of its steps from this range, in m."""
+    tread: Annotated[Positive, _TREAD] | PositiveRange = 0.4
+    """The depth of a step, in m, or a range from which each tile of stairs draws that."""
     ramps: bool = False
     """Cut stairs and obstacles into the grid, so that their faces are ramps one cell wide."""
     heights: NDArray[np.float32] | None = field(default=None, metadata=FIXED)
@@ -209,6 +216,14 @@ class Terrain(Strict):
         return not isinstance(self.boxes, tuple | list) or len(self.boxes) > 0
 
     @property
+    def tread_range(self) -> tuple[float, float]:
+        """The least and the greatest `tread`, which must both be within its limit."""
+        least, most = np.broadcast_to(self.tread, 2).tolist()
+        for each in (least, most):
+            _TREAD.check("terrain.tread", each)
+        return least, most
+
+    @property
     def has_tiles(self) -> bool:
         return bool(self.kinds or self.tiles)
 
@@ -223,7 +238,7 @@ class Flight(Strict):
 
     riser: Annotated[Positive, Limit(1, "in metres; a building's is about 0.17", 0.005)] = 0.17
     """A step's height, in m."""
-    tread: Annotated[Positive, Limit(2, "in metres; a building's is about 0.28", 0.05)] = 0.28
+    tread: Annotated[Positive, _TREAD] = 0.28
     """Its depth, in m."""
 
 

@@ -135,6 +135,9 @@ def convert(path: str, value: Any, kind: Any) -> Any:
         problem = str(error).replace("`", "").replace(" - at $", " at item ")
         if typing.get_origin(kind) is typing.Literal:
             problem = f"choose from {', '.join(map(str, typing.get_args(kind)))}"
+        elif "invalid enum" in problem.lower() and typing.get_origin(kind) is tuple:
+            choices = typing.get_args(typing.get_args(kind)[0])
+            problem = f"choose each from {', '.join(map(str, choices))}"
         raise InputError(f"{path} cannot be {value!r}: {problem.lower()}.") from None
     numbers = converted if isinstance(converted, tuple | list) else [converted]
     if any(isinstance(number, float) and not math.isfinite(number) for number in numbers):
@@ -147,6 +150,6 @@ def convert(path: str, value: Any, kind: Any) -> Any:
 def _number_or_tuple(value: Any, kind: Any) -> Any:
     """The side of `number | tuple[...]` that is meant. msgspec crashes if both have limits."""
     options = typing.get_args(kind) if typing.get_origin(kind) is typing.Union else ()
-    if len(options) != 2 or typing.get_origin(options[1]) is not tuple:
+    if len(options) != 2 or "tuple[" not in str(options[1]):
         return kind
     return options[isinstance(value, tuple | list) or "," in str(value)]

@@ -8,14 +8,11 @@ import numpy as np
 
 from footfall_env_core.errors import InputError, UnsupportedError, listed
 from footfall_env_core.physics import (
-    BOTTOM,
-    COS,
     EDGE_MARGIN,
-    HALF_LENGTH,
-    SIN,
     START_PATCH,
     START_SPREAD,
-    TOP,
+    TILE_START,
+    Box,
     Terrain,
 )
 from footfall_env_core.robot_checks.stance import check_stance
@@ -44,21 +41,31 @@ def check_ground(terrain: Terrain) -> None:
 
 
 def warn_of_boxes_at_start(scene: Scene) -> None:
-    """Name a tall box whose edge lies under robots that start at the origin."""
-    if scene.terrain.has_tiles:
-        return
-    boxes = scene.box_grid.boxes[1:]
-    reach = START_PATCH + (0.0 if scene.terrain.heights is None else START_SPREAD)
-    (x, y), cos, sin = boxes[:, :COS].T, boxes[:, COS], boxes[:, SIN]
-    apart = np.abs((cos * x + sin * y, cos * y - sin * x)).T - boxes[:, HALF_LENGTH:BOTTOM]
-    beyond = apart.max(axis=1)
-    floor = 0.0 if scene.terrain.heights is None else np.median(scene.terrain.heights)
-    floor = boxes[beyond <= -reach, TOP].max(initial=floor)
-    is_tall = boxes[:, TOP] > floor + scene.standing_qpos[2] / 4
+    """Name a tall box whose edge lies under robots that start at the origin, or on an own tile."""
+    terrain = scene.terrain
+    if not terrain.has_tiles:
+        reach = START_PATCH + (0.0 if terrain.heights is None else START_SPREAD)
+        floor = 0.0 if terrain.heights is None else float(np.median(terrain.heights))
+        _warn_of_edges(scene, terrain.boxes, floor, reach, "terrain.boxes", "the origin")
+    for index, column in enumerate(terrain.tiles):
+        for level, tile in enumerate(column):
+            floor = 0.0 if tile.heights is None else float(np.median(tile.heights))
+            name = f"terrain.tiles[{index}][{level}].boxes"
+            _warn_of_edges(scene, tile.boxes, floor, TILE_START, name, "a tile's middle")
+
+
+def _warn_of_edges(
+    scene: Scene, boxes: Sequence[Box], floor: float, reach: float, name: str, start: str
+) -> None:
+    rows = [(box.x, box.y, box.length, box.width, box.top, box.yaw) for box in boxes]
+    x, y, length, width, top, yaw = np.reshape(rows, (-1, 6)).T
+    along, across = np.cos(yaw) * x + np.sin(yaw) * y, np.cos(yaw) * y - np.sin(yaw) * x
+    beyond = np.maximum(abs(along) - length / 2, abs(across) - width / 2)
+    is_tall = top > top[beyond <= -reach].max(initial=floor) + scene.standing_qpos[2] / 4
     if (edges := np.flatnonzero(is_tall & (abs(beyond) < reach))).size:
         warnings.warn(
-            f"robots start over an edge of terrain.boxes[{edges[0]}], and may fall off it at once. "
-            f"Keep the ground level for {reach:g} m around the origin.",
+            f"robots start over an edge of {name}[{edges[0]}], and may fall off it at once. "
+            f"Keep the ground level for {reach:g} m around {start}.",
             stacklevel=2,
         )
 

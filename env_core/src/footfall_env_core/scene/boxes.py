@@ -39,7 +39,7 @@ def check_boxes(boxes: Sequence[Box], name: str, *, is_on_plane: bool) -> None:
 
 def add_boxes(spec: Any, terrain: Terrain) -> None:
     boxes, friction = terrain.boxes, terrain.friction
-    limits.GROUND_BOXES.check("the number of boxes, with those of the tiles", len(boxes))
+    limits.GROUND_BOXES.check("the number of boxes, in terrain.boxes and the tiles,", len(boxes))
     for index, box in enumerate(boxes):
         geom = spec.worldbody.add_geom(name=f"{_PREFIX}{index}", contype=0, conaffinity=1)
         clear_shape(geom)

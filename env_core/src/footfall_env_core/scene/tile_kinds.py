@@ -7,9 +7,9 @@ from functools import partial
 
 import numpy as np
 
-from footfall_env_core.physics import Box, Terrain, Tile
+from footfall_env_core.errors import InputError
+from footfall_env_core.physics import TILE_START, Box, Terrain, Tile
 
-_START = 0.5  # in m: half the width of the level patch in a tile's middle
 _OBSTACLES_PER_M2, _OBSTACLE_SIDES = 0.8, (0.4, 1.2)
 _PIT_DEPTH = 0.4  # in m, under gaps and stepping stones
 _LEAST_RISE = 0.002  # in m: a lower box would be too thin to collide
@@ -26,7 +26,7 @@ class TileMaker:
     ) -> None:
         self._terrain, self._difficulty, self._rng = terrain, difficulty, rng
         self._half = cells * terrain.cell_size / 2
-        self._run = terrain.tile_size / 2 - _START
+        self._run = terrain.tile_size / 2 - TILE_START
         inwards = terrain.cell_size * np.minimum(np.arange(cells), cells - np.arange(cells))
         self._from_edge = np.minimum.outer(inwards, inwards).clip(max=self._run)
 
@@ -41,12 +41,13 @@ class TileMaker:
         return Tile(heights=sign * self._difficulty * self._terrain.slope * self._from_edge)
 
     def stairs(self, sign: int) -> Tile:
-        shortest, longest = self._terrain.tread
+        shortest, longest = self._terrain.tread_range
         tread = shortest if shortest == longest else self._rng.uniform(shortest, longest)
         riser = sign * self._difficulty * self._terrain.step_height
         if self._terrain.ramps:
             return Tile(heights=riser * np.floor(self._from_edge / tread + 1e-6))
-        return self._terraces(riser, min(tread, self._run))
+        self._check_room("tread", longest, self._run)
+        return self._terraces(riser, tread)
 
     def platform(self, sign: int) -> Tile:
         rise = sign * self._difficulty * self._terrain.platform_height
@@ -62,15 +63,16 @@ class TileMaker:
         for _ in range(count if step >= 2 * _LEAST_RISE else 0):
             sides = rng.uniform(*_OBSTACLE_SIDES, 2)
             x, y = rng.uniform(-1, 1, 2) * (self._half - sides / 2)
-            if max(abs(x) - sides[0] / 2, abs(y) - sides[1] / 2) > _START:
+            if max(abs(x) - sides[0] / 2, abs(y) - sides[1] / 2) > TILE_START:
                 top = step * rng.uniform(0.5, 1.0)
                 boxes.append(Box(x, y, sides[0], sides[1], top, -_FOOTING))
         return Tile(boxes)
 
     def gap(self) -> Tile:
         """A trench around the start."""
-        width = min(self._difficulty * self._terrain.gap_width, 0.5 * self._run)
-        island = 2 * (_START + 0.3 * self._run)
+        self._check_room("gap_width", self._terrain.gap_width, 0.5 * self._run)
+        width = self._difficulty * self._terrain.gap_width
+        island = 2 * (TILE_START + 0.3 * self._run)
         rim = self._frame(self._half - island / 2 - width, 0.0, -_PIT_DEPTH)
         return self._pit(_PIT_DEPTH, [*rim, Box(0, 0, island, island, 0.0, -_PIT_DEPTH - _FOOTING)])
 
@@ -79,7 +81,12 @@ class TileMaker:
         rim = 2 * self._terrain.cell_size
         across = 2 * round((self._half - rim) / 0.6)
         pitch = 2 * (self._half - rim) / across
-        side = max(pitch - self._difficulty * self._terrain.gap_width / 2, pitch / 4)
+        if self._terrain.gap_width > pitch:
+            raise InputError(
+                f"terrain.gap_width cannot be over {pitch:.2g} m with stepping stones, or they "
+                "would be narrower than the gaps between them."
+            )
+        side = pitch - self._difficulty * self._terrain.gap_width / 2
         places, bottom = pitch * (np.arange(across) - (across - 1) / 2), -_PIT_DEPTH - _FOOTING
         stones = [
             Box(x, y, side, side, 0.0, bottom)
@@ -88,6 +95,13 @@ class TileMaker:
         ]
         start = Box(0, 0, pitch + side, pitch + side, 0.0, bottom)
         return self._pit(_PIT_DEPTH, [*self._frame(rim, 0.0, -_PIT_DEPTH), start, *stones])
+
+    def _check_room(self, name: str, size: float, room: float) -> None:
+        if size > room + 1e-6:
+            raise InputError(
+                f"terrain.{name} cannot be {size:g} m, since a tile of {self._terrain.tile_size:g} "
+                f"m has room for {room:.3g}. Lower it, or raise terrain.tile_size."
+            )
 
     def _terraces(self, rise: float, tread: float) -> Tile:
         """Square steps that go up or down by `rise`, from the edge to the middle."""

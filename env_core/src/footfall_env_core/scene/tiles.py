@@ -63,9 +63,11 @@ def _check_own_tiles(terrain: Terrain, cells: int) -> None:
         for level, tile in enumerate(column):
             name = f"terrain.tiles[{index}][{level}]"
             heights = _heights_of(tile, cells)
-            if heights.shape != (cells, cells) or not np.isfinite(heights).all():
+            if not np.isfinite(heights).all():
+                raise InputError(f"{name}.heights has values that are not finite.")
+            if heights.shape != (cells, cells):
                 raise InputError(
-                    f"{name}.heights must be a finite grid of {cells} by {cells} points, which is "
+                    f"{name}.heights must be a grid of {cells} by {cells} points, which is "
                     f"terrain.tile_size over terrain.cell_size. Its shape is {heights.shape}."
                 )
             check_boxes(tile.boxes, f"{name}.boxes", is_on_plane=tile.heights is None)

@@ -11,7 +11,7 @@ import numpy as np
 
 from footfall_env_core import limits
 from footfall_env_core.errors import InputError
-from footfall_env_core.physics import TILE_SETTINGS, Terrain, unused_tile_setting
+from footfall_env_core.physics import SHAPED_KINDS, TILE_SETTINGS, Terrain, unused_tile_setting
 from footfall_env_core.robots import load_robot
 from footfall_env_core.task import (
     LONGEST_DELAY_STEPS,
@@ -42,6 +42,7 @@ def check_new_task(task: Task, prefix: str = "") -> None:
         check_deadlines(task.evaluation)
     check_terms(task)
     _warn_of_conflicts(task)
+    _warn_of_unused_ground(task)
     _warn_of_another_robots_sizes(task)
 
 
@@ -61,6 +62,11 @@ def check_sizes(task: Task, prefix: str = "") -> None:
         cells = tiles * round(terrain.tile_size / terrain.cell_size) ** 2
         cells = cells if terrain.heights is None else np.size(terrain.heights)
         limits.TERRAIN_CELLS.check("the number of terrain cells", cells)
+
+
+def mark_preset(terrain: Terrain) -> None:
+    """Note that a built-in task chose these sizes, so that one left unused is no user's mistake."""
+    vars(terrain)["_preset"] = {name: getattr(terrain, name) for name in SHAPED_KINDS}
 
 
 def mark_fit(task: Task) -> None:
@@ -159,8 +165,6 @@ def _declares_frame(term: Term) -> bool:
 def _warn_of_conflicts(task: Task) -> None:
     """Name settings that another one undoes or spoils."""
     events = task.events | task.randomisation
-    if not task.terrain.has_tiles and (name := _tile_setting(task.terrain)):
-        warnings.warn(str(unused_tile_setting(name)), stacklevel=2)
     if task.terrain.is_rough and task.physics.dt > task.physics.standard_dt * 1.001:
         warnings.warn(
             f"physics.dt of {task.physics.dt:g} s is obeyed, though rough ground takes "
@@ -173,6 +177,25 @@ def _warn_of_conflicts(task: Task) -> None:
                 f"the event {name!r} replaces terrain.friction. Set its bounds, or disable it.",
                 stacklevel=2,
             )
+
+
+def _warn_of_unused_ground(task: Task) -> None:
+    terrain, rules = task.terrain, task.evaluation
+    if not terrain.has_tiles and (name := _tile_setting(terrain)):
+        warnings.warn(str(unused_tile_setting(name)), stacklevel=2)
+    for name, kinds in SHAPED_KINDS.items() if terrain.has_tiles else ():
+        unasked = (getattr(Terrain, name), vars(terrain).get("_preset", {}).get(name))
+        if getattr(terrain, name) not in unasked and not set(kinds) & set(terrain.kinds):
+            warnings.warn(
+                f"terrain.{name} has no effect, since terrain.kinds has no {' or '.join(kinds)}.",
+                stacklevel=2,
+            )
+    if rules and rules.flight and rules.terrain and rules.terrain.is_rough:
+        warnings.warn(
+            "policies are scored and played on evaluation.flight, and not on evaluation.terrain. "
+            "For that ground, set evaluation.flight to None.",
+            stacklevel=2,
+        )
 
 
 def check_deadlines(rules: Evaluation) -> None:

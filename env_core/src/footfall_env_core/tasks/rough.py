@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from footfall_env_core.physics import Terrain
 from footfall_env_core.registry import fits_robot
 from footfall_env_core.task import Recipe, Task
+from footfall_env_core.task.checks import mark_preset
 from footfall_env_core.tasks import robust, walk
 from footfall_env_core.tasks.fitting import anatomy_of, scaled, size_of, times
 from footfall_env_core.term import Event, Metric, Reward
@@ -15,12 +16,16 @@ if TYPE_CHECKING:
     from footfall_env_core.scene.anatomy import Anatomy
 
 _LENGTHS = ("step_height", "noise_height", "platform_height", "gap_width")
+_SHORTEST_TREAD = 0.05
 
 
 def to_scale(ground: Terrain, scale: float) -> Terrain:
     """The same tiles for legs that are `scale` times as long. Slopes stay as they are."""
     lengths = {name: scaled(scale, getattr(ground, name)) for name in _LENGTHS}
-    return replace(ground, tread=times(scale, *ground.tread), **lengths)  # type: ignore[arg-type]
+    least, most = (max(tread, _SHORTEST_TREAD) for tread in times(scale, *ground.tread_range))
+    sized = replace(ground, tread=least if least == most else (least, most), **lengths)  # type: ignore[arg-type]
+    mark_preset(sized)
+    return sized
 
 
 def course(scale: float = 1.0) -> Terrain:

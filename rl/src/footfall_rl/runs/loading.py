@@ -43,7 +43,7 @@ def on_terrain(
     own = config.env.evaluation and config.env.evaluation.flight
     terrain = "stairs" if terrain is None and own else terrain
     if sizes and terrain != "stairs":
-        raise InputError(f"the {min(sizes)} is that of the terrain `stairs`, so ask for that too.")
+        raise InputError(f"the {min(sizes)} is that of a flight, so it needs --terrain stairs.")
     if terrain is None:
         return config
     if not isinstance(terrain, Terrain) and terrain not in _TERRAINS:

@@ -39,7 +39,18 @@ def _on_stairs(task: Task, tiles: Terrain, flight: Flight, scale: float) -> None
     # Stairs are mostly taken forwards, and in one go.
     drawing = {"standing_chance": 0.1, "reversal_chance": 0.6, "hold_s": (3.0, 8.0)}
     task.events["command"].parameters |= drawing
-    task.training["cpu.distill"] = Recipe(learner={"initial_std": 0.1})
+    # A student must remember the last step to foresee the next, which is about a second later.
+    task.training["cpu.distill"] = Recipe(
+        num_envs=64,
+        steps=2_048_000,
+        learner={
+            "memory_size": 128,
+            "rollout_steps": 48,
+            "initial_std": 0.05,
+            "epochs": 1,
+            "minibatches": 8,
+        },
+    )
     assert task.evaluation is not None
     task.evaluation.own_rough_ground = False
     task.evaluation.flight = Flight(*times(scale, flight.riser, flight.tread))

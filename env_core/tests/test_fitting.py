@@ -130,7 +130,7 @@ def test_a_task_of_ones_own_is_fitted_through_the_one_that_it_loads(tmp_path):
         "    return load_task('walk-rough')\n"
     )
     task = load_task(f"{tmp_path / 'mine.py'}:wrapped", "g1")
-    assert (task.robot, task.rewards["knees"].parameters["bend"]) == ("g1", 0.8)
+    assert (task.robot, task.rewards["edges"].parameters["from_riser"]) == ("g1", 0.15)
     assert load_task("walk").robot == "go2"
 
 

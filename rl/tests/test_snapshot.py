@@ -133,7 +133,7 @@ def test_a_run_of_a_built_in_task_keeps_its_terms_and_its_robot(version, run, ch
     if version == 1:
         as_first_release(run)
         del before.evaluation.metrics["foot_lift"]  # That release did not score it.
-        before.evaluation.own_rough_ground = False
+        before.evaluation.own_rough_ground, before.evaluation.terrain.ramps = False, True
     change_built_ins()
     task = RunFolder(run.folder).load_config().env
     assert [term.function for term in task.terms()] == [term.function for term in before.terms()]

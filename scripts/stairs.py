@@ -1,6 +1,6 @@
 """Find the highest riser that each run's policy climbs on MuJoCo, as one line of JSON for each.
 
-uv run scripts/stairs.py RUN... [--also ENGINE]
+uv run scripts/stairs.py RUN... [--also ENGINE] [--riser M]
 """
 
 import argparse
@@ -20,9 +20,9 @@ def score(run: Run, backend: str = "mujoco", riser: float | None = None) -> dict
     return {name: scores[name] for name in KEPT}
 
 
-def sweep(run: Run) -> list[dict[str, Any]]:
-    """Stride from the task's own riser until the verdict changes, and then go half way back."""
-    flights = [score(run)]
+def sweep(run: Run, first: float | None) -> list[dict[str, Any]]:
+    """Stride from the `first` riser until the verdict changes, and then go half way back."""
+    flights = [score(run, riser=first)]
     riser, climbs = flights[0]["riser"], flights[0]["climbs"]
     stride = STRIDE if climbs else -STRIDE
     while flights[-1]["climbs"] == climbs and riser + stride > STRIDE / 4:
@@ -34,11 +34,12 @@ def sweep(run: Run) -> list[dict[str, Any]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runs", nargs="+", type=Path)
-    parser.add_argument("--also", metavar="ENGINE", help="score the task's own flight there too")
+    parser.add_argument("--also", metavar="ENGINE", help="score the first flight there too")
+    parser.add_argument("--riser", type=float, help="the first to try (default: the task's own)")
     arguments = parser.parse_args()
     for path in arguments.runs:
         run = Run(path)
-        flights, flat = sweep(run), run.evaluate("mujoco", terrain="flat")
+        flights, flat = sweep(run, arguments.riser), run.evaluate("mujoco", terrain="flat")
         result = {
             "run": path.name,
             **{name: run.summary[name] for name in ("env_steps", "wall_time_s")},
@@ -49,7 +50,7 @@ def main() -> None:
             "flat": {name: flat[name] for name in ON_A_PLANE},
         }
         if arguments.also:
-            result[arguments.also] = score(run, arguments.also)
+            result[arguments.also] = score(run, arguments.also, arguments.riser)
         print(json.dumps(result), flush=True)
 
 

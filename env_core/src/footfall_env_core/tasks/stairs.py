@@ -70,7 +70,12 @@ def _on_four_feet(task: Task, anatomy: "Anatomy") -> None:
     )
     _on_stairs(task, tiles, Flight(0.17, 0.28), size.length)
     add_curriculum(task, promote_at=0.6, demote_at=0.3)
-    task.events["command"].parameters["nonzero_chance"] = (0.95, 0.6, 0.6)
+    # With less standing, a robot that has stopped may slowly tip over its feet.
+    task.events["command"].parameters |= {
+        "nonzero_chance": (0.95, 0.6, 0.6),
+        "standing_chance": 0.2,
+    }
+    rewards["stand_still"].weight = -1.2
     # A foot that has met a riser needs time to get over it within the same swing.
     task.events["clock"].parameters["frequency_hz"] = scaled(1 / size.time, 1.7)
     task.randomisation["push"].parameters["velocity"] = times(size.speed, 1.0, 1.0, 0.0)
@@ -114,7 +119,7 @@ def _on_four_feet(task: Task, anatomy: "Anatomy") -> None:
         ),
     }
     task.training["cpu.apg"] |= Recipe(
-        steps=3_072_000,
+        steps=3_686_400,
         learner={
             "actor_hidden": (256, 128),
             "critic_hidden": (128, 128),

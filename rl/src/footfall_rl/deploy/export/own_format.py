@@ -13,7 +13,6 @@ from torch import Tensor, nn
 from footfall_env_core.clips.clip import npz_bytes
 from footfall_env_core.env.array_env import ArrayEnv
 from footfall_env_core.errors import RunError
-from footfall_env_core.physics import Terrain
 from footfall_env_core.settings import is_plain
 from footfall_env_core.state import Values
 from footfall_env_core.system.outputs import write_outputs
@@ -112,7 +111,7 @@ def _check_own_clock(interface: Interface) -> None:
         event.enabled = False
     for term in task.observations.values():
         term.delay = term.delay_range[0]
-    task.episode_s, task.noise_scale, task.terrain, task.reward_floor = 1e6, 0.0, Terrain(), None
+    task.episode_s, task.noise_scale, task.reward_floor = 1e6, 0.0, None
     cycle = math.ceil(1 / (interface.clock.frequency_hz * interface.spec.control_dt))
     speeds = np.repeat([0.5, 0.0], [cycle, (interface.clock.braking_cycles + 1) * cycle])
     with interface.policy.config.make_env(task) as env:

@@ -186,6 +186,14 @@ def test_a_models_own_clock_has_its_history_and_delay_beside_any_memory(run, alg
     assert size == memory_size(policy.actor(policy.spec)) + 2 + 2 * 3
 
 
+@pytest.mark.slow
+def test_a_braking_clock_is_exported_from_rough_ground_too(run):
+    flags = ("--env.events.clock.braking-cycles", 1, "--env.terrain.levels", 1)
+    assert run.train("--steps", 64, *flags, task="go2-walk-rough") == 0
+    assert main(["export", str(run.folder)]) == 0
+    assert json.loads((run.folder / "policy.json").read_text())["clock"]["in_model"]
+
+
 def test_a_clock_with_another_rule_is_not_put_in_the_model(run, capsys):
     @role("advances_clock")
     @state("gait_phase")

@@ -6,10 +6,10 @@ from footfall_env_core.settings import NonNegative, Positive
 from footfall_env_core.state import Env, RobotConstants, Values
 from footfall_env_core.term import role
 from footfall_env_core.terms.gait import clock_lift
+from footfall_env_core.terms.terrain import foot_centre
 from footfall_env_core.vectors import (
     Vector,
     add,
-    rotate,
     rotate_back,
     row3,
     row4,
@@ -29,9 +29,7 @@ def off_feet(
     """
     weight, total = _weight_ahead(env, robot, lead_s), 0.0
     for foot in range(len(robot.foot_body)):
-        body = robot.foot_body[foot]
-        centre = rotate(row4(env.body_quat_w, body), row3(robot.foot_pos, foot))
-        gap = subtract(weight, add(row3(env.body_pos_w, body), centre))
+        gap = subtract(weight, foot_centre(env, robot, foot))
         total += math.sqrt(max(gap[0] ** 2 + gap[1] ** 2, free**2))
     return total / len(robot.foot_body)
 

@@ -10,7 +10,7 @@ from footfall_env_core.settings import Fraction, NonNegative, Positive
 from footfall_env_core.state import Env, Ground, RobotConstants, Values
 from footfall_env_core.term import role
 from footfall_env_core.terms.gait import clock_lift
-from footfall_env_core.terms.terrain import height_at
+from footfall_env_core.terms.terrain import foot_centre, height_at
 from footfall_env_core.vectors import Vector, add, rotate, row3, row4, yaw_part
 
 
@@ -86,7 +86,7 @@ def step_over(
     east, north, _ = rotate(heading, (pace * env.command[0], pace * env.command[1], 0.0))
     (toe_x, toe_y, _), total = rotate(heading, (half_length, 0.0, 0.0)), 0.0
     for foot in range(len(offsets)):
-        x, y, z = _foot_at(env, robot, foot)
+        x, y, z = foot_centre(env, robot, foot)
         under = highest = -1e3
         for end in (-1.0, 1.0):
             end_x, end_y = x + end * toe_x, y + end * toe_y
@@ -132,7 +132,7 @@ def near_edges(
     cos, sin, _ = rotate(yaw_part(row4(env.body_quat_w, 0)), (1.0, 0.0, 0.0))
     spacing, total = from_riser / 5, 0.0
     for foot in range(len(offsets)):
-        x, y, _ = _foot_at(env, robot, foot)
+        x, y, _ = foot_centre(env, robot, foot)
         # The points keep to a fine lattice, so that an edge stays put as the foot nears it.
         fixed_x, fixed_y = math.floor(x * 200 + 0.5) / 200, math.floor(y * 200 + 0.5) / 200
         ahead = (x - fixed_x) * cos + (y - fixed_y) * sin
@@ -148,12 +148,6 @@ def near_edges(
                 before = height
         total += miss * min(max(1.0 - 2 * clock_lift(env, offsets[foot]), 0.0), 1.0)
     return total
-
-
-def _foot_at(env: Env, robot: RobotConstants, foot: int) -> Vector:
-    body = robot.foot_body[foot]
-    arm = rotate(row4(env.body_quat_w, body), row3(robot.foot_pos, foot))
-    return add(row3(env.body_pos_w, body), arm)
 
 
 def _plane_under(env: Env, ground: Ground, span: float) -> Vector:

@@ -57,6 +57,13 @@ def _grid_height(ground: Ground, x: float, y: float) -> float:
     return float(near + (u - i) * (far - near))
 
 
+def foot_centre(env: Env, robot: RobotConstants, foot: int) -> Vector:
+    """Where a foot's centre is, in the world's frame, in m."""
+    body = robot.foot_body[foot]
+    arm = rotate(row4(env.body_quat_w, body), row3(robot.foot_pos, foot))
+    return add(row3(env.body_pos_w, body), arm)
+
+
 def height_scan(
     rows: int = 7, columns: int = 5, spacing: float = 0.15, noise: float = 0.02
 ) -> Observation:
@@ -162,9 +169,7 @@ def measure_from_ground(env: Env, robot: RobotConstants, ground: Ground) -> None
     """Subtract the ground's height from `base_height` and `foot_height`, in m."""
     env.base_height -= height_at(ground, env.qpos[0], env.qpos[1])
     for foot in range(len(robot.foot_body)):
-        body = robot.foot_body[foot]
-        arm = rotate(row4(env.body_quat_w, body), row3(robot.foot_pos, foot))
-        x, y, _ = add(row3(env.body_pos_w, body), arm)
+        x, y, _ = foot_centre(env, robot, foot)
         env.foot_height[foot] -= height_at(ground, x, y)
 
 

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 
 from footfall_env_core import InputError, vectors
 from footfall_env_core.clips import generated
-from footfall_env_core.clips.formats.joint_orders import isaac_columns
+from footfall_env_core.clips.formats.joint_orders import columns_of
 from footfall_env_core.clips.loading import load_clips, refuse_doubts
 from footfall_env_core.clips.poser import Poser
 from footfall_env_core.motion.clip_options import METRES, ClipOptions
@@ -71,9 +71,9 @@ def saved(qpos, quaternions="xyzw", joint_order="mujoco", up="z", units="m"):
 
 
 def test_isaacs_order_follows_from_the_tree(poser):
-    assert isaac_columns(poser.scene).tolist() == G1_ISAAC
+    assert columns_of(poser.scene, "isaac").tolist() == G1_ISAAC
     go2 = build_scene(load_robot("go2"), Physics())
-    assert isaac_columns(go2).tolist() == [0, 3, 6, 9, 1, 4, 7, 10, 2, 5, 8, 11]
+    assert columns_of(go2, "isaac").tolist() == [0, 3, 6, 9, 1, 4, 7, 10, 2, 5, 8, 11]
 
 
 @settings(derandomize=True, max_examples=120, deadline=None, database=None)

@@ -22,6 +22,14 @@ class RunError(RuntimeError):
     exit_status = 1
 
 
+class InventionWarning(UserWarning):
+    """A model lacks a figure of these parts, so Footfall has made one up."""
+
+    def __init__(self, message: str, figure: str, parts: Iterable[str]) -> None:
+        super().__init__(message)
+        self.figure, self.parts = figure, list(parts)
+
+
 def first_line(error: BaseException) -> str:
     """A library's message, without the advice and traces that follow it."""
     return str(error).strip().partition("\n")[0]

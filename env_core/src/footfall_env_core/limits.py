@@ -50,6 +50,8 @@ CLIP_FRAMES = Limit(5_000_000, "over a day at 50 fps, and several GB to resample
 LARGEST_CLIP_FILE_BYTES = 4_000_000_000
 BVH_JOINTS = Limit(1000, "a body with fingers and a face has a few hundred")
 BVH_SECONDS = Limit(3600, "the fit holds the whole clip in memory")
+LOG_SECONDS = Limit(120, "the fit replays it dozens of times, and 20 s settle a joint", lowest=2)
+LARGEST_LOG_BYTES = 500_000_000  # Two minutes of a humanoid at 1 kHz take about 150 MB.
 MP4_SIDE = Limit(4096, "in pixels; each frame is drawn whole, in memory", lowest=16)
 GIF_SIDE = Limit(1920, "in pixels; a GIF takes many times an MP4's bytes", lowest=16)
 BENCH_SAMPLES = Limit(100_000, "a benchmark keeps every sample, and reports only at its end")

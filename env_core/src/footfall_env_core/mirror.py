@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from footfall_env_core.errors import InputError
 from footfall_env_core.robots import mirrored_name
@@ -39,14 +40,24 @@ TWO_COLUMNS = signs(1, -1, -1, 1, 1, -1)  # the first two of a rotation matrix, 
 
 def joints(scene: "Scene") -> Mirror:
     """Each joint swaps with its partner. Signs follow from the two axes."""
-    partners = _partners(scene.joint_names, scene.robot.mirror)
-    axes = scene.standing.xaxis[1:]
+    return _hinges(scene, np.arange(len(scene.joint_names)))
+
+
+def motors(scene: "Scene") -> Mirror:
+    """As `joints`, for those that have a motor."""
+    return _hinges(scene, scene.motor_joints)
+
+
+def _hinges(scene: "Scene", indices: NDArray[np.intp]) -> Mirror:
+    names, pose = [scene.joint_names[index] for index in indices], scene.default_pose[indices]
+    partners, axes = _partners(names, scene.robot.mirror), scene.standing.xaxis[1:][indices]
     alignment = (axes * (-1, 1, -1) * axes[partners]).sum(axis=1)
     sign = np.sign(alignment)
-    lopsided = np.abs(scene.default_pose[partners] * sign - scene.default_pose) > 1e-6
+    # A passive joint's angle follows from its linkage, and so from the model's rounding.
+    tolerance = np.where(np.isin(indices, scene.motor_joints), 1e-6, 0.02)
+    lopsided = np.abs(pose[partners] * sign - pose) > tolerance
     if (unmatched := lopsided | (np.abs(alignment) < 0.99)).any():
-        joint = unmatched.argmax()
-        name, partner = scene.joint_names[joint], scene.joint_names[partners[joint]]
+        name, partner = names[unmatched.argmax()], names[partners[unmatched.argmax()]]
         raise InputError(
             f"in the default pose, joint {name!r} is not the mirror image of {partner!r}. "
             "Correct `default_pose` or `mirror` in the robot's description."

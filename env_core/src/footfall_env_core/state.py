@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from footfall_env_core.scene import Scene
 
 Values = NDArray[Any]
-Size = int | Literal["joints", "bodies", "feet"] | Callable[["Scene"], int]
+Size = int | Literal["joints", "motors", "bodies", "feet"] | Callable[["Scene"], int]
 Arrays = TypeVar("Arrays", bound=NamedTuple)
 
 
@@ -30,9 +30,9 @@ class Env:
     rng: Values
     """The env's random stream. Use it through `draws`."""
     action: Values
-    """(joints,) The latest action, clipped but not scaled."""
+    """(motors,) The latest action, clipped but not scaled."""
     previous_action: Values
-    """(joints,) The one before."""
+    """(motors,) The one before."""
     target: Values
     """(joints,) The angles sent to the servos, in rad."""
 
@@ -90,7 +90,8 @@ class Env:
     kd_scale: Values
     """(joints,) A factor on each servo's damping."""
     joint_bias: Values
-    """(joints,) Added to each target and unseen by the encoders, in rad."""
+    """(joints,) Added to each target and unseen by the encoders, in rad. It starts at minus
+    `robot.encoder_offset`."""
     teleport: bool
     """Set it to run the reset events again, without ending the episode."""
     push_w: Values
@@ -128,6 +129,8 @@ PHYSICS = PUBLISHED | {*Parameters._fields, *MOTOR_FEATURES, "joint_bias"}
 class RobotConstants:
     """What all envs share, as a term's `robot` argument."""
 
+    motor_joints: Values
+    """(motors,) The joint that each action moves. Without passive joints, it is 0, 1, 2..."""
     default_pose: Values
     """(joints,) The angles that a zero action asks for, in rad."""
     joint_limits: Values
@@ -140,8 +143,18 @@ class RobotConstants:
     """(joints,) The angles at which the model is drawn, in rad."""
     torque_limit: Values
     """(joints,) The most that each motor gives, in N m, before `env.torque_scale`."""
+    encoder_offset: Values
+    """(joints,) What each encoder reads less the true angle, by the description, in rad."""
+    stated_friction: Values
+    """(joints,) The description's, in N m, and -1 where it states none."""
+    stated_damping: Values
+    """(joints,) Likewise, in N m s/rad."""
+    stated_latency_s: float
+    """Likewise, from a target being sent until the servos see it."""
     standing_height: float
     """The root's height in the default pose, in m."""
+    trunk: int
+    """The body that has the base's mass: 0, unless the model's base is a mere frame."""
     body_mass: Values
     """(bodies,) In kg, before `env.mass_scale`."""
     body_parent: Values
@@ -201,7 +214,7 @@ def resolve_size(size: Size, scene: "Scene") -> int:
     if callable(size):
         return size(scene)
     names = {"joints": scene.joint_names, "bodies": scene.body_names, "feet": scene.robot.feet}
-    return len(names[size])
+    return len(scene.motor_names if size == "motors" else names[size])
 
 
 class Fields:
@@ -281,13 +294,19 @@ def robot_constants(scene: "Scene") -> NDArray[np.void]:
     joints_before = np.cumsum([0, 0, *model.body_jntnum[2:]])
     limits = np.where(model.jnt_limited[1:, None], model.jnt_range[1:], (-2 * np.pi, 2 * np.pi))
     values = {
+        "motor_joints": scene.motor_joints,
         "default_pose": scene.default_pose,
         "joint_limits": limits,
         "joint_axis": model.jnt_axis[1:],
         "joint_anchor": model.jnt_pos[1:],
         "joint_zero": model.qpos0[7:],
         "torque_limit": model.actuator_forcerange[:, 1],
+        "encoder_offset": scene.stated("encoder_offset", 0.0),
+        "stated_friction": scene.stated("friction", -1.0),
+        "stated_damping": scene.stated("damping", -1.0),
+        "stated_latency_s": -1.0 if scene.robot.latency_s is None else scene.robot.latency_s,
         "standing_height": standing.qpos[2],
+        "trunk": scene.trunk,
         "body_mass": model.body_mass[1:],
         "body_parent": model.body_parentid[1:] - 1,
         "body_pos": model.body_pos[1:],
@@ -339,8 +358,8 @@ def _built_in_fields(joints: int) -> dict[str, Field]:
         "joint_bias": per_joint,
         "teleport": Field((), np.bool_),
         "step": Field((), np.int32, reset=0),
-        "action": Field(("joints",), reset=0),
-        "previous_action": Field(("joints",), reset=0),
+        "action": Field(("motors",), reset=0),
+        "previous_action": Field(("motors",), reset=0),
         "joint_torque": Field(("joints",), reset=0),
         "contact_force_w": Field(("bodies", 3), reset=0),
         "push_w": Field((6,), reset=0),

@@ -127,8 +127,8 @@ def bodies(pattern: str) -> Callable[["Scene"], Any]:
 
 
 def root_body(scene: "Scene") -> Any:
-    """A parameter: like `bodies`, for the root alone."""
-    return np.array([0])
+    """A parameter: like `bodies`, for the one that has the base's mass."""
+    return np.array([scene.trunk])
 
 
 def joints(pattern: str) -> Callable[["Scene"], Any]:
@@ -276,7 +276,8 @@ class Observation(Term):
     delay: _Lag | tuple[_Lag, _Lag] = 0
     """How many control steps late they are, or a range from which each episode draws that."""
     width: Any = field(default=0, metadata=FIXED)
-    """A frame's columns: a number, "joints", "bodies" or "feet". By default, `@observation`'s."""
+    """A frame's columns: a number, "joints", "motors", "bodies" or "feet". By default,
+    `@observation`'s."""
     mirror: Any = field(default=None, metadata=FIXED)
     """A rule from `mirror`. By default, `@observation`'s."""
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from footfall_env_core.clips import checks
+from footfall_env_core.clips.absent_joints import on_all_joints
 from footfall_env_core.clips.clip import Clip, Doubt, Repair
 from footfall_env_core.clips.formats import conventions, foreign
 from footfall_env_core.clips.formats.bvh_file import is_bvh, read_bvh
@@ -129,9 +130,13 @@ def _clip_of(recording: Recording, name: str, poser: Poser, options: ClipOptions
             recording.warnings.append(f"Footfall wrote it, so it did not need {', '.join(unused)}.")
         options = ClipOptions(fps=options.fps)
     conventions.convert_units(recording, options)
+    if recording.joint_names and len(recording.joint_names) < len(poser.scene.joint_names):
+        angles, names = recording.joint_pos, recording.joint_names
+        recording.joint_pos, absences = on_all_joints(angles, names, poser.scene)
+        recording.warnings += absences
     checks.check_recording(recording, poser.scene.joint_names, options.up or "z")
     trial = conventions.choose_convention(recording, poser, options)
-    is_beyondmimic = recording.format == "mjlab" and trial.joint_order == "isaac"
+    is_beyondmimic = recording.format == "mjlab" and trial.joint_order != "mujoco"
     layout = "beyondmimic" if is_beyondmimic else recording.format
     notes = tuple(recording.warnings)
     clip = Clip(name, layout, trial.fps, poser.scene.joint_names, trial.qpos(), notes)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from footfall_env_core.clips import generated
+from footfall_env_core.clips.absent_joints import for_robot
 from footfall_env_core.clips.clip import Clip
 from footfall_env_core.clips.files import find_motion_files
 from footfall_env_core.clips.names import with_distinct_names
@@ -53,7 +54,7 @@ def load_clips(
 ) -> list[Clip]:
     """Load files, folders and built-in clips, each at its own rate. One error names every failure.
 
-    A robot with some of a built-in one's joints takes its clips too, and picks the joints by name.
+    A robot with fewer or more joints than a built-in one takes its clips too, joint by name.
     """
     if "" in paths:  # As a path, it would be the whole of the current folder.
         raise InputError("a clip's path is empty.")
@@ -81,7 +82,7 @@ def load_clips(
     unused = options.flags(*CONVENTIONS)
     if unused and all(clip.format == "generated" for clip in clips):
         raise InputError(f"the built-in clips are not read from files, so leave out {unused[0]}.")
-    return [clip.with_joints(poser.scene.joint_names) for clip in clips]
+    return [for_robot(clip, poser.scene) for clip in clips]
 
 
 def refuse_doubts(clips: Sequence[Clip]) -> None:

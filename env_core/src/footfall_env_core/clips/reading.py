@@ -65,18 +65,28 @@ def whole_robot(scene: Scene) -> Poser | None:
     return Poser(wholes[0]) if wholes else None
 
 
+def simpler_robot(scene: Scene) -> Poser | None:
+    """The built-in robot whose joints this one has, in the same order, among others."""
+    for each in built_in_scenes().values():
+        shared = tuple(name for name in scene.joint_names if name in each.joint_names)
+        if shared == each.joint_names != scene.joint_names:
+            return Poser(each)
+    return None
+
+
 class _Reader:
-    """Reads a file as a clip of the whole built-in robot, and failing that of this one."""
+    """Reads a file as a clip of the whole built-in robot, of this one, or of a simpler one."""
 
     def __init__(self, scene: Scene, options: ClipOptions, as_recorded: bool) -> None:
-        self._posers = list(filter(None, (whole_robot(scene), Poser(scene))))
+        self._own = Poser(scene)
+        self._posers = list(filter(None, (whole_robot(scene), self._own, simpler_robot(scene))))
         self._options, self._as_recorded = options, as_recorded
 
     def __call__(self, file: Path) -> Loaded:
         reasons, clips, posers = [], [], self._posers
         with suppress(OSError):  # `load_file` explains that.
             if file.is_file() and is_bvh(file):  # It is fitted with the joints that the robot has.
-                posers = posers[-1:]
+                posers = [self._own]
         for poser in posers:
             try:
                 clips = load_file(file, poser, self._options, self._as_recorded)
@@ -85,7 +95,8 @@ class _Reader:
             # Only its width says that a pickle is GMT's, and that may be the robot's own width.
             if clips and clips[0].format != "gmt":
                 break
-        separator = "\nAs a clip of this robot's own joints: "
+        whose = "the built-in robot's" if posers[0] is self._own else "this robot's own"
+        separator = f"\nAs a clip of {whose} joints: "
         return clips or InputError(separator.join(dict.fromkeys(reasons)))
 
 

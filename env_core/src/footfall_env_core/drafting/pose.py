@@ -14,19 +14,20 @@ Angles = NDArray[np.float64]
 
 # A standing leg's length as a share of its straight one. A straight knee cannot lift its foot.
 _BIPED_SHARE, _QUADRUPED_SHARE = 0.945, 0.75
-_BIPED_SHARES, _QUADRUPED_SHARES = (0.8, 0.97), (0.55, 0.92)  # what is accepted of a keyframe
+_BIPED_SHARES, _QUADRUPED_SHARES = (0.6, 0.97), (0.5, 0.92)  # what is accepted of a keyframe
 _LIMIT_MARGIN = 0.1  # of a joint's range
 _ARM_SPREAD = 0.2  # rad from hanging straight down, to clear the hips
 
 
-def has_bent_knees(model: Any, angles: Angles, legs: list[Leg]) -> bool:
+def knee_fault(model: Any, angles: Angles, legs: list[Leg]) -> str | None:
+    """Why a pose's legs are too straight or too bent to step from. None if they are neither."""
     data = posed(model, angles)
     least, most = _BIPED_SHARES if len(legs) == 2 else _QUADRUPED_SHARES
-    spans = [leg_points(model, data, leg) for leg in legs]
-    return all(
-        least < (span[0, 1] - span[-1, 1]) / leg_length(model, data, leg) < most
-        for leg, span in zip(legs, spans, strict=True)
-    )
+    for leg in (leg for leg in legs if not limbs.sprawls(data, leg)):
+        hip, *_, end = leg_points(model, data, leg)
+        if not least < (share := (hip[1] - end[1]) / leg_length(model, data, leg)) < most:
+            return "its knees are straight" if share >= most else "it crouches"
+    return None
 
 
 def _inner_limits(model: Any) -> Angles:
@@ -50,13 +51,13 @@ def lower_arms(model: Any, angles: Angles, arms: list[list[int]]) -> Angles:
 
 
 def bend_legs(model: Any, angles: Angles, legs: list[Leg]) -> Angles:
-    """`angles`, with the legs solved afresh from the model's zero pose."""
-    angles = angles.copy()
+    """`angles`, with the legs solved afresh. A knee that is bent in them keeps its direction."""
+    given, angles = posed(model, angles), angles.copy()
     for leg in legs:
         angles[np.array(leg.joints) - 1] = model.qpos0[np.array(leg.joints) + 6]
     data, is_biped = posed(model, angles), len(legs) == 2
     share = _BIPED_SHARE if is_biped else _QUADRUPED_SHARE
-    solvers = [_LegSolver(model, data, leg, is_biped) for leg in legs]
+    solvers = [_LegSolver(model, data, given, leg, is_biped) for leg in legs]
     height = np.mean([each.sole + (1 - share) * each.length - each.slack for each in solvers])
     angles, shift = angles.clip(*_inner_limits(model)), 0.0
     for _ in range(4):  # Moving the feet moves the centre of mass a little.
@@ -70,7 +71,7 @@ def bend_legs(model: Any, angles: Angles, legs: list[Leg]) -> Angles:
 class _LegSolver:
     """Inverse kinematics over a leg's pitch joints."""
 
-    def __init__(self, model: Any, zero: Any, leg: Leg, is_biped: bool) -> None:
+    def __init__(self, model: Any, zero: Any, given: Any, leg: Leg, is_biped: bool) -> None:
         self._model, self._leg, self._data = model, leg, mujoco.MjData(model)
         self._joints = np.array(limbs.pitch_joints(zero, leg.joints), int)
         self._knee = limbs.knee_of(zero, leg)
@@ -82,8 +83,8 @@ class _LegSolver:
         self._pitch = self._flat_pitch(zero) if limbs.has_ankle(zero, leg) else None
         # Positive turns the shin backwards, as a human's. A knee that is bent already says how.
         self._bend = 1.0 if is_biped else -1.0
-        if self._knee is not None:
-            ahead = limbs.knee_lead(model, zero, leg, self._knee) / self.length**2
+        for data in (zero, given) if self._knee is not None else ():
+            ahead = limbs.knee_lead(model, data, leg, self._knee or 0) / self.length**2
             if abs(ahead) > 0.03:
                 self._bend = float(np.sign(ahead))
 

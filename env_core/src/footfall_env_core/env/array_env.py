@@ -109,6 +109,7 @@ class ArrayEnv:
         records["rng"][:] = seed_streams(seed, num_envs)
         for name, nominal in Parameters.nominal(scene, num_envs)._asdict().items():
             records[name][:] = nominal
+        records["joint_bias"][:] -= scene.stated("encoder_offset", 0.0)
         self.program.run("watch_parameters", self._all)
         self._table[:, plan.parameters_changed_at] = 0  # The backend starts with these.
         if has_motors:
@@ -388,6 +389,12 @@ class ArrayEnv:
             for name in ContactForces._fields:
                 self.records[name][ids] = 0
         self.program.run(stage, ids)
+        if (linkages := self.scene.linkages) is not None:
+            qpos, qvel = self._published.qpos, self._published.qvel
+            for env in ids:
+                qpos[env, 7:] = angles = linkages.close(qpos[env, 7:], may_yield=True)
+                qvel[env, 6:] = linkages.follow(angles, qvel[env, 6:])
+            self.program.run("closed", ids)
         with perf.scope("backend_apply"):
             self._apply_parameters()
             self.backend.reset(ids, self._published.qpos[ids], self._published.qvel[ids])

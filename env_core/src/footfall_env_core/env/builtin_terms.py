@@ -5,7 +5,7 @@ import numpy as np
 from footfall_env_core.draws import unit
 from footfall_env_core.state import Env, RobotConstants, Values
 from footfall_env_core.task import LONGEST_DELAY_STEPS
-from footfall_env_core.term import state
+from footfall_env_core.term import motor_state, state
 from footfall_env_core.vectors import put_row
 
 # A value this large is on its way to infinity, and would wreck a normaliser on the way.
@@ -57,10 +57,13 @@ def apply_action(
     env: Env, robot: RobotConstants, out: Values, scale: Values, bounds: Values
 ) -> None:
     """Turn the policy's action, which `out` holds, into joint targets."""
-    for joint in range(len(out)):
-        env.previous_action[joint] = env.action[joint]
-        env.action[joint] = min(max(out[joint], bounds[joint, 0]), bounds[joint, 1])
-        offset = env.joint_bias[joint] + scale[joint] * env.action[joint]
+    for joint in range(len(env.target)):
+        env.target[joint] = robot.default_pose[joint]  # A passive joint's stays so, and is unused.
+    for motor in range(len(out)):
+        joint = robot.motor_joints[motor]
+        env.previous_action[motor] = env.action[motor]
+        env.action[motor] = min(max(out[motor], bounds[motor, 0]), bounds[motor, 1])
+        offset = env.joint_bias[joint] + scale[motor] * env.action[motor]
         env.target[joint] = robot.default_pose[joint] + offset
     env.step += 1
 
@@ -169,6 +172,7 @@ def watch_parameters(env: Env, out: Values) -> None:
         out[0] = 1.0
 
 
+@motor_state()
 def watch_motors(env: Env, out: Values) -> None:
     """As `watch_parameters`, for the fields of `@motor_state`."""
     changed = _update(out, 1, env.latency_s)

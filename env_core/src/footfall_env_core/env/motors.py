@@ -44,12 +44,20 @@ class MotorLink:
         self._task, self._records, self._backend = plan.task, records, backend
         self._model = cast(MotorModel, backend)
         self._nominal = MotorParameters.nominal(plan.scene, 1)._asdict() | {"latency_s": 0.0}
+        # An event may take from what the description states, which rounding must not overdraw.
+        stated = {f"joint_{key}": plan.scene.stated(key, 0.0) for key in ("friction", "damping")}
+        self._own = {name: values * (1 + 1e-6) for name, values in stated.items()}
         self._offered = [name for name, need in MOTOR_FEATURES.items() if _has(backend, need)]
         self._changed = table[:, plan.motors_changed_at]
         self._targets, self._earlier = table[:, plan.targets], table[:, plan.earlier_targets]
         self._delay_s = table[:, plan.arrival_at]
         for name, nominal in self._nominal.items():
             records[name][:] = nominal
+        if latency_s := plan.scene.robot.latency_s:
+            source = "the robot's `latency_s`"
+            _require(backend, MOTOR_FEATURES["latency_s"], source)
+            check_latency(plan.task, latency_s, source)
+            records["latency_s"][:] = latency_s
 
     def apply_changes(self) -> None:
         """Hand over the motors that `watch_motors` has seen change."""
@@ -64,7 +72,8 @@ class MotorLink:
         """Refuse values of these envs' motors that no engine, or not this one, can take."""
         for name, feature in MOTOR_FEATURES.items():
             values = self._records[name][ids]  # A user's event or hook may have written anything.
-            if (wrong := values[~(np.isfinite(values) & (values >= 0))]).size:
+            values_with_own = values + self._own.get(name, 0.0)
+            if (wrong := values[~(np.isfinite(values) & (values_with_own >= 0))]).size:
                 raise InputError(f"env.{name} must be finite and not negative, got {wrong[0]:g}.")
             if name not in self._offered and (values != self._nominal[name]).any():
                 _require(self._backend, feature, f"env.{name}")

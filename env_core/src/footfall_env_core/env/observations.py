@@ -78,7 +78,7 @@ class ObservationLayout:
         return {
             name: mirror.concatenate(parts[term] for term in group.terms)
             for name, group in self._groups.items()
-        } | {"action": mirror.joints(scene)}
+        } | {"action": mirror.motors(scene)}
 
     def _lay_out_history(self, frames: Mapping[_Source, slice]) -> dict[_Source, Window]:
         table, windows, queues = self._table, {}, []

@@ -18,8 +18,8 @@ from footfall_env_core.physics import START_PATCH, START_SPREAD
 from footfall_env_core.scene import Scene
 from footfall_env_core.state import Values, robot_constants
 from footfall_env_core.task import Task
-from footfall_env_core.term import Moment, Term, enabled
-from footfall_env_core.terms import terrain
+from footfall_env_core.term import Moment, Term, enabled, with_role
+from footfall_env_core.terms import motors, terrain
 from footfall_env_core.vec_env import EnvSpec
 
 
@@ -46,15 +46,15 @@ class Plan:
         derive = [built_in(read_sensors), *self._on_rough_ground(terrain.measure_from_ground)]
         if np.isfinite(reach := scene.foot_reach).any():
             derive.append(built_in(builtin_terms.ignore_shins, reach=reach))
-        delay = built_in(builtin_terms.draw_delay, max_delay_steps=task.actions.max_delay_steps)
+        delays = self._delays()
         place = [built_in(builtin_terms.stand), *self._events("reset")]
         # Among boxes on a plane, a robot starts just where its task puts it.
         spread = 0.0 if scene.terrain.heights is None else START_SPREAD
         place += [*self._on_rough_ground(terrain.start_on_tile, spread=spread), pose, *derive]
         if _outgrows_start_patch(scene):
             place += self._on_rough_ground(builtin_terms.lift_out_of_ground)
-        place.append(built_in(builtin_terms.hold_start_pose))
-        self.actions = table.take(joints)
+        place.append(hold := built_in(builtin_terms.hold_start_pose))
+        self.actions = table.take(len(scene.motor_names))
         scaling = {"scale": self.action_scale, "bounds": self.action_bounds}
         apply_action = built_in(builtin_terms.apply_action, self.actions, **scaling)
         is_pushed = built_in(builtin_terms.is_pushed, table.take(1))
@@ -62,7 +62,8 @@ class Plan:
         copied = sum(values.size for values in Parameters.nominal(scene, 1))
         watch = [built_in(builtin_terms.watch_parameters, table.take(1 + copied))]
         self.parameters_changed_at = watch[0].columns.start
-        self.has_motor_state = any(term.motor_fields is not None for term in task.terms())
+        declared = any(term.motor_fields is not None for term in task.terms())
+        self.has_motor_state = declared or scene.robot.latency_s is not None
         if self.has_motor_state:
             copied = 1 + len(MotorParameters._fields) * joints  # with the latency
             watch.append(built_in(builtin_terms.watch_motors, table.take(1 + copied)))
@@ -78,11 +79,18 @@ class Plan:
             "startup": [*self._on_rough_ground(terrain.draw_level), *self._events("startup")],
             "apply_action": [apply_action, *self._events("action"), *send, is_pushed, *watch],
             "evaluate": [*after_physics, *derive, *self.scored, score, *each_step],
-            "reset": [delay, *place, *each_step, *watch],
+            "reset": [*delays, *place, *each_step, *watch],
             "teleport": [*place, *watch],
             "observe": self.observations.stage,
             "watch_parameters": watch,
         }
+        if scene.linkages is not None:  # The env closes a placed robot's loops, and runs this.
+            self.stages["closed"] = [
+                pose,
+                *derive,
+                built_in(builtin_terms.lift_out_of_ground),
+                hold,
+            ]
         # These terms only watch a step and sum it up, so no gradient passes through them.
         self.bookkeeping = {is_pushed, *watch, check_physics, score}
         own = set(map(id, task.terms()))
@@ -92,7 +100,7 @@ class Plan:
         self.state = [term.state for term in (*task.terms(), *(b.term for b in table.bound))]
         self.spec = EnvSpec(
             observations=self.observations.widths(),
-            joint_names=scene.joint_names,
+            joint_names=scene.motor_names,
             action_limit=tuple(np.abs(self.action_bounds).max(axis=1).tolist()),
             control_dt=task.physics.control_dt,
             max_episode_steps=max(1, round(task.episode_s / task.physics.control_dt)),
@@ -102,6 +110,15 @@ class Plan:
 
     def _on_rough_ground(self, function: Callable[..., None], **values: Any) -> list[BoundTerm]:
         return [self.table.built_in(function, **values)] if self.scene.terrain.is_rough else []
+
+    def _delays(self) -> list[BoundTerm]:
+        """What draws an episode's delay. That spreads around a latency which the robot states."""
+        task, built_in = self.task, self.table.built_in
+        steps, events = task.actions.max_delay_steps, task.events | task.randomisation
+        if not steps or self.scene.robot.latency_s is None or with_role(events, "sets_latency"):
+            return [built_in(builtin_terms.draw_delay, max_delay_steps=steps)]
+        spread = built_in(motors.latency, bounds_s=(0.0, steps * task.physics.control_dt))
+        return [built_in(builtin_terms.draw_delay, max_delay_steps=0), spread]
 
     def _events(self, moment: Moment) -> list[BoundTerm]:
         events = (*enabled(self.task.events).items(), *enabled(self.task.randomisation).items())

@@ -19,14 +19,28 @@ from footfall_env_core.robot_checks.stance import check_stance
 from footfall_env_core.robot_checks.symmetry import check_mirror
 from footfall_env_core.scene.building import Scene, extent
 from footfall_env_core.scene.joint_tree import joint_above
+from footfall_env_core.scene.linkages import linked_groups
 
 _NARROWEST_GROUND = 2 * (START_SPREAD + EDGE_MARGIN)
 
 
 def check_robot(scene: Scene) -> None:
     refuse_wheels(scene.model, scene.standing, scene.foot_geoms)
+    _warn_of_tied_motors(scene)
     check_stance(scene)
     check_mirror(scene)
+
+
+def _warn_of_tied_motors(scene: Scene) -> None:
+    motors = set((1 + scene.motor_joints).tolist())
+    tied = [group for group in linked_groups(scene.model) if len(group) > 1 and group <= motors]
+    if tied and scene.model.neq:
+        names = listed(scene.model.joint(joint).name for group in tied for joint in sorted(group))
+        warnings.warn(
+            f"the model ties {names} together, and each has a motor, so those work against each "
+            "other. Name the joints that have none on the robot in a [[passive]] entry.",
+            stacklevel=2,
+        )
 
 
 def check_ground(terrain: Terrain) -> None:

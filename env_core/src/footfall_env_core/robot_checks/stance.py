@@ -7,12 +7,15 @@ import numpy as np
 
 from footfall_env_core.errors import InputError
 from footfall_env_core.physics import Physics
+from footfall_env_core.scene import limbs
 from footfall_env_core.scene.building import Scene, build_quietly, lowest_point
 
 _HOLD_S = 1.5
 _UNEVEN_SHARE = 0.1  # of the standing height
 _LEAST_HEIGHT_SHARE = 0.6
 _MOST_TILT_DEG = 30
+_WIDEST_GAP = 0.002  # m or rad
+_LOWEST_ORIGIN = 0.35  # of the trunk's height
 
 
 def check_stance(scene: Scene) -> None:
@@ -25,11 +28,23 @@ def stance_fault(scene: Scene) -> str | None:
     model, data = scene.model, scene.standing
     for joint, (name, angle) in enumerate(zip(scene.joint_names, scene.default_pose, strict=True)):
         low, high = model.jnt_range[joint + 1]
-        if model.jnt_limited[joint + 1] and not low <= angle <= high:
+        slack = 0.0 if name in scene.motor_names else _WIDEST_GAP
+        if model.jnt_limited[joint + 1] and not low - slack <= angle <= high + slack:
             return (
                 f"joint {name!r} is at {angle:g} rad, outside its range of {low:g} to {high:g}. "
                 "Correct `default_pose`."
             )
+    if scene.linkages and (gap := scene.linkages.gap(scene.default_pose)) > _WIDEST_GAP:
+        return (
+            f"no angles of its passive joints close its loops, which stay {1000 * gap:.0f} mm or "
+            "mrad open. Correct `default_pose`, or name more joints as `passive`."
+        )
+    if data.qpos[2] < _LOWEST_ORIGIN * (centre := limbs.trunk_centre(model, data))[2]:
+        x, y, z = centre - data.qpos[:3] + (scene.robot.base_origin or 0)
+        return (
+            f"its base's origin is only {100 * data.qpos[2]:.0f} cm above the soles, where its "
+            f"height would tell no fall. Set `base_origin = [{x:.3f}, {y:.3f}, {z:.3f}]`."
+        )
     feet = set(itertools.chain(*scene.foot_geoms))
     for geom in np.flatnonzero(model.geom_contype).tolist():
         if geom not in feet and lowest_point(model, data, geom) < -0.005:

@@ -17,14 +17,14 @@ def check_mirror(scene: Scene) -> None:
     """Refuse a map that is no reflection, and warn where the two sides differ."""
     if not scene.robot.mirror:
         return
-    joints, data = mirror.joints(scene), scene.standing
-    partners, anchors = list(joints.source), data.xanchor[1:]
+    joints, data, hinges = mirror.motors(scene), scene.standing, 1 + scene.motor_joints
+    partners, anchors = list(joints.source), data.xanchor[hinges]
     # A hinge may be anchored anywhere along its axis.
-    joint_gaps = np.cross(anchors - anchors[partners] * REFLECTION, data.xaxis[1:])
+    joint_gaps = np.cross(anchors - anchors[partners] * REFLECTION, data.xaxis[hinges])
     feet = np.array([data.geom_xpos[foot].mean(axis=0) for foot in scene.foot_geoms])
     foot_partners = list(mirror.feet(scene).source)
     for kind, names, others, gaps in (
-        ("joint", scene.joint_names, partners, joint_gaps),
+        ("joint", scene.motor_names, partners, joint_gaps),
         ("foot", scene.robot.feet, foot_partners, feet - feet[foot_partners] * REFLECTION),
     ):
         distances = np.linalg.norm(gaps, axis=1)
@@ -49,21 +49,22 @@ def check_mirror(scene: Scene) -> None:
 
 
 def _differences(scene: Scene, partners: list[int], signs: np.ndarray) -> list[str]:
-    model = scene.model
-    bodies = model.body_weldid[model.jnt_bodyid[1:]]
+    model, driven = scene.model, scene.motor_joints
+    bodies = model.body_weldid[model.jnt_bodyid[1 + driven]]
     masses = np.bincount(model.body_weldid, model.body_mass)[bodies]
-    limits = np.where(model.jnt_limited[1:, None], model.jnt_range[1:], (-1e3, 1e3))
+    limits = np.where(model.jnt_limited[1:, None], model.jnt_range[1:], (-1e3, 1e3))[driven]
     mirrored_limits = np.sort(limits[partners] * signs[:, None])
     motors = np.c_[model.actuator_forcerange[:, 1], model.actuator_biasprm[:, 1:3]]
     if scene.no_load_speed is not None:
         motors = np.c_[motors, scene.no_load_speed]
+    motors = motors[driven]
     is_alike = {
         "the masses moved by": np.isclose(masses, masses[partners], _MOST_DIFFERENCE, 0.01),
         "the limits of": np.isclose(limits, mirrored_limits, 0, _MOST_DIFFERENCE).all(axis=1),
         "the motors of": np.isclose(motors, motors[partners], _MOST_DIFFERENCE).all(axis=1),
     }
     return [
-        f"{what} {listed(scene.joint_names[joint] for joint in np.flatnonzero(~alike))}"
+        f"{what} {listed(scene.motor_names[joint] for joint in np.flatnonzero(~alike))}"
         for what, alike in is_alike.items()
         if not alike.all()
     ]

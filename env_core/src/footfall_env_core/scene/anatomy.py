@@ -10,6 +10,7 @@ from footfall_env_core.robots import load_robot
 from footfall_env_core.scene import limbs
 from footfall_env_core.scene.building import Scene, build_quietly
 from footfall_env_core.scene.joint_tree import path_to
+from footfall_env_core.scene.linkages import linked_groups
 
 GRAVITY = 9.81
 
@@ -45,7 +46,9 @@ class Anatomy:
 
     @property
     def leg_joints(self) -> tuple[str, ...]:
-        return self._joint_names(self._leg_ids)
+        """The legs' motors, with any that move them through a linkage."""
+        groups = [group for group in linked_groups(self._model) if group & set(self._leg_ids)]
+        return self._motor_names(set(self._leg_ids).union(*groups))
 
     @property
     def swing_joints(self) -> tuple[str, ...]:
@@ -75,9 +78,9 @@ class Anatomy:
 
     @property
     def waist_joints(self) -> tuple[str, ...]:
-        """The joints between the legs and the arms."""
+        """The motors between the legs and the arms."""
         limbs_ = [*self._arms, *(leg.joints for leg in self._legs if leg.joints)]
-        return self._joint_names(j for limb in limbs_ for j in path_to(self._model, limb[0])[:-1])
+        return self._motor_names(j for limb in limbs_ for j in path_to(self._model, limb[0])[:-1])
 
     @property
     def arm_joints(self) -> tuple[str, ...]:
@@ -153,3 +156,6 @@ class Anatomy:
 
     def _joint_names(self, joints: Iterable[int]) -> tuple[str, ...]:
         return tuple(self._model.joint(joint).name for joint in sorted(set(joints)))
+
+    def _motor_names(self, joints: Iterable[int]) -> tuple[str, ...]:
+        return tuple(name for name in self._joint_names(joints) if name in self.scene.motor_names)

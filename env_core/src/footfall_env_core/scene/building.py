@@ -1,6 +1,5 @@
 """Compiles a robot, its motors, the terrain and solver settings to the model that engines get."""
 
-import re
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,14 +14,18 @@ from numpy.typing import NDArray
 from footfall_env_core.errors import InputError, UnsupportedError, listed
 from footfall_env_core.physics import Gains, Physics, Terrain
 from footfall_env_core.robots import Robot, match_names
+from footfall_env_core.scene.bodies import move_base_origin, trunk_of, weigh_as_boxes
 from footfall_env_core.scene.boxes import BoxGrid, add_boxes, box_grid, check_boxes
-from footfall_env_core.scene.inheritance import clear_actuator, clear_shape, reset_solver_options
+from footfall_env_core.scene.inheritance import clear_shape, reset_solver_options
+from footfall_env_core.scene.linkages import Linkages, has_linkages
 from footfall_env_core.scene.model_files import load_any_model, load_robot_model, mesh_arrays
+from footfall_env_core.scene.motors import add_motors, set_gains, steady_springs, stiffen_loops
 from footfall_env_core.scene.tiles import lay_tiles
 
 GROUND = "ground"
 # A custom number in a robot's model. At 0, the robot's contacts with itself have no friction.
 SELF_FRICTION = "footfall_self_friction"
+_NEVER_REACHED = 1e6  # rad/s: the no-load speed of a joint that has no motor
 _FOOT_MARGIN = 0.03  # m: on a step's edge, a foot touches ground that is not right below it
 
 
@@ -31,7 +34,8 @@ class Scene:
     """One robot on its ground, as self-contained MJCF that can be pickled for other processes.
 
     Bodies and joints are in depth-first order, without the world and the free joint. Actuator i
-    is a position servo on joint i. The world body has the geom named "ground", and then any boxes.
+    is a position servo on joint i, with no gains if that joint is passive. The world body has the
+    geom named "ground", and then any boxes.
     """
 
     xml: str
@@ -52,6 +56,28 @@ class Scene:
         return tuple(self.model.joint(i).name for i in range(1, self.model.njnt))
 
     @cached_property
+    def motor_names(self) -> tuple[str, ...]:
+        """The joints that have a motor. A policy has an action and an encoder for each."""
+        return tuple(self.robot.servos(self.joint_names))
+
+    @cached_property
+    def motor_joints(self) -> NDArray[np.intp]:
+        """Where those are among the joints."""
+        return np.flatnonzero(np.isin(self.joint_names, self.motor_names))
+
+    @cached_property
+    def linkages(self) -> Linkages | None:
+        """What keeps its loops closed and its coupled joints in step, if it has any."""
+        is_driven = np.isin(self.joint_names, self.motor_names)
+        is_needed = has_linkages(self.model) and not is_driven.all()
+        return Linkages(self.model, is_driven) if is_needed else None
+
+    @property
+    def trunk(self) -> int:
+        """The index of the body that carries the base's mass, and so any payload."""
+        return trunk_of(self.model) - 1
+
+    @cached_property
     def foot_geoms(self) -> list[list[int]]:
         names = [self.model.geom(i).name for i in range(self.model.ngeom)]
         return [match_names(foot, names, "foot shape") for foot in self.robot.feet]
@@ -63,14 +89,25 @@ class Scene:
 
     @cached_property
     def default_pose(self) -> NDArray[np.float64]:
-        return self.per_joint(self.robot.default_pose, default=0.0)
+        """A passive joint that it leaves out starts at rest, and then follows its linkage."""
+        pose, model = self.per_joint(self.robot.default_pose, default=0.0), self.model
+        rest = np.where(model.jnt_stiffness[1:] > 0, model.qpos_spring[7:], model.qpos0[7:])
+        rest[self.motor_joints] = 0.0
+        is_stated = self.per_joint(dict.fromkeys(self.robot.default_pose, 1.0), default=0.0) > 0
+        pose = np.where(is_stated, pose, rest)
+        return pose if self.linkages is None else self.linkages.close(pose)
+
+    def stated(self, key: str, default: float = np.nan) -> NDArray[np.float64]:
+        """For each joint, a figure that the description's `motors` may give it."""
+        return np.array([each.get(key, default) for each in self.robot.stated(self.joint_names)])
 
     @cached_property
     def no_load_speed(self) -> NDArray[np.float64] | None:
         """Each motor's speed with no load, in rad/s. None without `physics.torque_speed_limit`."""
         if not self.physics.torque_speed_limit:
             return None
-        speeds = np.array(self.robot.speeds(self.joint_names), np.float64)  # None becomes NaN.
+        speeds = np.full(len(self.joint_names), _NEVER_REACHED)
+        speeds[self.motor_joints] = self.stated("speed")[self.motor_joints]
         if lacking := [self.joint_names[joint] for joint in np.flatnonzero(np.isnan(speeds))]:
             raise InputError(
                 "physics.torque_speed_limit needs each motor's no-load `speed`, and the robot's "
@@ -156,8 +193,14 @@ def scene_of_spec(
     check_structure(spec.compile())
     reset_solver_options(spec)
     _set_solver(spec, physics)
-    _add_motors(spec, robot)
-    _set_gains(spec, robot, gains or {})
+    if robot.inertia_from_shapes:
+        weigh_as_boxes(spec, robot.inertia_from_shapes)
+    if robot.base_origin:
+        move_base_origin(spec, robot.base_origin)
+    add_motors(spec, robot)
+    steady_springs(spec, robot)
+    stiffen_loops(spec, robot)
+    set_gains(spec, robot, gains or {})
     _set_contacts(spec, robot, physics, terrain)
     _add_ground(spec, terrain)
     add_boxes(spec, terrain)
@@ -226,53 +269,9 @@ def check_structure(model: Any) -> None:
         if kind != mujoco.mjtJoint.mjJNT_HINGE:
             raise UnsupportedError(
                 f"joint {model.joint(joint).name!r} is a {kind.name[6:].lower()} joint. "
-                "Beyond the root's free joint, the kinematics support only hinges."
+                "Beyond the root's free joint, the kinematics support only hinges, and ball "
+                "joints without a motor."
             )
-
-
-def _add_motors(spec: Any, robot: Robot) -> None:
-    # Keyframes hold controls for the actuators that are replaced here.
-    for element in (*spec.keys, *spec.sensors, *spec.actuators):
-        spec.delete(element)
-    clear_actuator(spec.default.actuator)
-    joints, weaker = spec.joints[1:], {}
-    for joint, motor in zip(joints, robot.servos([joint.name for joint in joints]), strict=True):
-        joint.armature = motor.armature
-        servo = spec.add_actuator(
-            name=joint.name, target=joint.name, trntype=mujoco.mjtTrn.mjTRN_JOINT
-        )
-        servo.set_to_position(kp=motor.kp, kv=motor.kd)
-        servo.forcerange = (-motor.torque, motor.torque)
-        limit = np.abs(joint.actfrcrange).min()
-        if joint.actfrclimited != mujoco.mjtLimited.mjLIMITED_FALSE and 0 < limit < motor.torque:
-            weaker[joint.name] = limit
-    if weaker:
-        limits = listed(f"{name} to {limit:g} N m" for name, limit in weaker.items())
-        warnings.warn(
-            f"the model's actuatorfrcrange is below the description's torque, and limits {limits}.",
-            stacklevel=2,
-        )
-
-
-def _set_gains(spec: Any, robot: Robot, gains: Mapping[str, Gains]) -> None:
-    """Set a task's own gains on the robot's servos."""
-    names = [servo.name for servo in spec.actuators]
-    stated = [motor.joints for motor in robot.motors if (motor.kp, motor.kd) != (None, None)]
-    for name, entry in gains.items():
-        if entry.kp is None and entry.kd is None:
-            raise InputError(f"gains.{name} needs a kp, a kd or both.")
-        try:
-            servos = [spec.actuators[joint] for joint in match_names(entry.joints, names, "joint")]
-        except InputError as error:
-            if not entry.optional:
-                raise InputError(f"gains.{name}.joints must match whole names: {error}") from None
-            warnings.warn(f"gains.{name} is unused: {error}", stacklevel=2)
-            continue
-        if any(re.fullmatch(joints, servo.name) for joints in stated for servo in servos):
-            warnings.warn(f"gains.{name} replaces the robot description's gains.", stacklevel=2)
-        for servo in servos:
-            kd = -servo.biasprm[2] if entry.kd is None else entry.kd
-            servo.set_to_position(kp=entry.kp or servo.gainprm[0], kv=kd)
 
 
 def _match_foot(pattern: str, shapes: Sequence[Any]) -> list[int]:

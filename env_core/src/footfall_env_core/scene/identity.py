@@ -10,6 +10,8 @@ def robot_difference(theirs: Scene, ours: Scene) -> str:
     """Words that follow "another robot, ", or nothing if the robots are the same."""
     if theirs.joint_names != ours.joint_names:
         return f"with the joints {', '.join(theirs.joint_names)}"
+    if theirs.motor_names != ours.motor_names:
+        return f"with motors on {', '.join(theirs.motor_names)}"
     if theirs.body_names != ours.body_names:
         return f"with the bodies {', '.join(theirs.body_names)}"
     return signature_difference(body_signature(theirs), ours, tolerance=1e-4)

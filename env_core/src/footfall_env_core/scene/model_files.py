@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,9 +10,10 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from footfall_env_core.errors import InputError
+from footfall_env_core.errors import InputError, InventionWarning
 from footfall_env_core.rotations import to_matrix
 from footfall_env_core.scene import trimming, urdf
+from footfall_env_core.scene.ball_joints import split_ball_joints
 from footfall_env_core.system.text_files import read_text
 
 
@@ -23,6 +24,7 @@ def load_robot_model(path: Path) -> Any:
         trimming.drop_surroundings(spec, _noting(path))
         _name_shapes(spec)
         _name_bodies(spec)
+        split_ball_joints(spec)
         spec.compile()
     return spec
 
@@ -65,10 +67,12 @@ def open_model(path: Path, *, keep_visuals: bool) -> Any:
     """An MJCF file as it is, or a URDF with a floating base and its fixed links merged."""
     markup = _markup(path)
     if not _is_urdf(markup):
-        if path.suffix not in (".xml", ".urdf"):
-            raise ValueError("MuJoCo opens an MJCF file only if its name ends in .xml. Rename it.")
-        return mujoco.MjSpec.from_file(str(path))
-    note = (lambda _: None) if keep_visuals else _noting(path)  # Notes are about the physics.
+        if path.suffix in (".xml", ".urdf"):
+            return mujoco.MjSpec.from_file(str(path))
+        # MuJoCo goes by the suffix, so it gets the text under another name in the same folder.
+        alias = f"{path.absolute()}.xml"
+        return mujoco.MjSpec.from_file(alias, include={alias: read_text(path).encode()})
+    note = (lambda *_: None) if keep_visuals else _noting(path)  # Notes are about the physics.
     spec = urdf.read_urdf(path, markup, note, keep_visuals=keep_visuals)
     _name_shapes(spec)
     return spec
@@ -98,11 +102,17 @@ def _explained(path: Path) -> Iterator[None]:
         raise
     except ValueError as error:
         cause = " ".join(str(error).removeprefix("Error: ").split())
+        if unknown := re.search(r"unrecognized attribute: '(\w+)'", cause):
+            cause += f". This version of MuJoCo has no `{unknown[1]}`: delete it, or correct it."
         raise InputError(f"cannot load the model {path}: {cause}") from None
 
 
-def _noting(path: Path) -> Callable[[str], None]:
-    return lambda message: warnings.warn(f"{path.name}: {message}", stacklevel=2)
+def _noting(path: Path) -> urdf.Note:
+    def note(message: str, invented: str = "", parts: Sequence[str] = ()) -> None:
+        text = f"{path.name}: {message}"
+        warnings.warn(InventionWarning(text, invented, parts) if invented else text, stacklevel=2)
+
+    return note
 
 
 def _markup(path: Path) -> str:

@@ -1,16 +1,15 @@
 """Takes out of a model what is not the robot's physics: its surroundings and its looks."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import mujoco
 
 from footfall_env_core.errors import listed
-from footfall_env_core.scene.urdf import find_mesh
+from footfall_env_core.scene.urdf import Note, find_mesh
 
 
-def drop_surroundings(spec: Any, note: Callable[[str], None]) -> None:
+def drop_surroundings(spec: Any, note: Note) -> None:
     """Keep the body with the most joints. The scene brings its own ground."""
     world = spec.worldbody
     for sensor in spec.sensors:  # They may refer to what goes.
@@ -30,7 +29,7 @@ def drop_surroundings(spec: Any, note: Callable[[str], None]) -> None:
     if grounded:
         note(f"the contact pairs of {listed(grounded)} with the world give way to our ground's.")
     props = [geom.name for geom in world.geoms if geom.type != mujoco.mjtGeom.mjGEOM_PLANE]
-    props += [body.name for body in bodies[1:]]
+    props += [body.name for body in bodies[1:] if not _is_floor(body)]
     if props:
         names = f" ({listed(filter(None, props))})" if any(props) else ""
         note(f"what stands around the robot is left out: {len(props)} shapes or bodies{names}.")
@@ -41,7 +40,7 @@ def drop_surroundings(spec: Any, note: Callable[[str], None]) -> None:
             spec.delete(hfield)
 
 
-def drop_looks(spec: Any, path: Path, note: Callable[[str], None]) -> None:
+def drop_looks(spec: Any, path: Path, note: Note) -> None:
     """Drop materials and visual shapes before compiling, so that their files need not exist."""
     for element in (*spec.geoms, *spec.sites, *spec.tendons, *spec.meshes):
         element.material = ""
@@ -53,7 +52,7 @@ def drop_looks(spec: Any, path: Path, note: Callable[[str], None]) -> None:
         if found := find_mesh(path, mesh.file, mesh.compiler.meshdir):
             mesh.file = str(found)
         else:
-            absent[mesh.name] = mesh.file
+            absent[mesh.name] = Path(mesh.file).name
     spec.strippath = False
     missing, lighter = [], []
     for geom in visual_shapes(spec):
@@ -69,7 +68,7 @@ def drop_looks(spec: Any, path: Path, note: Callable[[str], None]) -> None:
     if missing:
         note(f"meshes that are only visual are missing, and left out: {listed(missing)}.")
     if lighter:
-        note(f"missing meshes would have added to the mass of {listed(lighter)}.")
+        note(f"missing meshes would have added to the mass of {listed(lighter)}.", "mass", lighter)
 
 
 def visual_shapes(spec: Any) -> list[Any]:
@@ -83,6 +82,11 @@ def drop_unused_meshes(spec: Any) -> None:
     for mesh in spec.meshes:
         if mesh.name not in used:
             spec.delete(mesh)
+
+
+def _is_floor(body: Any) -> bool:
+    kinds = {geom.type for geom in body.find_all("geom")}
+    return kinds == {mujoco.mjtGeom.mjGEOM_PLANE}
 
 
 def _adds_mass(spec: Any, geom: Any) -> bool:

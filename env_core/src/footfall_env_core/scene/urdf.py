@@ -1,9 +1,9 @@
 """Reads a URDF as a floating robot, mending and reporting what MuJoCo would misread."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 from xml.parsers import expat
@@ -17,7 +17,12 @@ _TENSOR = {"ixx": (0, 0), "iyy": (1, 1), "izz": (2, 2), "ixy": (0, 1), "ixz": (0
 _LEAST_SPREAD = 1e-3  # m: a repaired link's mass is spread at least this far along each axis
 
 
-def read_urdf(path: Path, text: str, note: Callable[[str], None], *, keep_visuals: bool) -> Any:
+class Note(Protocol):
+    def __call__(self, message: str, invented: str = "", parts: Sequence[str] = ()) -> None:
+        """Tell the user something. `invented` names a figure that was made up for these parts."""
+
+
+def read_urdf(path: Path, text: str, note: Note, *, keep_visuals: bool) -> Any:
     """An `MjSpec` with a floating base, whose fixed links merge when it is compiled."""
     root = _parse(text)
     compiler = _compiler_of(root)
@@ -28,8 +33,12 @@ def read_urdf(path: Path, text: str, note: Callable[[str], None], *, keep_visual
         found = find_mesh(path, mesh.get("filename", ""), compiler.get("meshdir", ""))
         if found is None:
             raise ValueError(f"its mesh {mesh.get('filename')} is missing.")
+        if not keep_visuals and found.suffix.lower() not in (".stl", ".obj", ".msh"):
+            raise ValueError(f"its collision mesh {found.name} must be converted to STL or OBJ.")
         mesh.set("filename", str(found))
     compiler.attrib |= {"discardvisual": "false", "strippath": "false", "fusestatic": "false"}
+    for joint in root.findall("joint[@type='fixed'][mimic]"):  # It has no angle to follow with.
+        joint[:] = [child for child in joint if child.tag != "mimic"]
     for joint in root.findall("joint[@type='floating']"):  # The base gets its free joint below.
         joint.set("type", "fixed")
     if compiler.get("balanceinertia") != "true":
@@ -95,7 +104,7 @@ def _compiler_of(root: Element) -> Element:
     return root
 
 
-def _repair_inertias(root: Element, note: Callable[[str], None]) -> None:
+def _repair_inertias(root: Element, note: Note) -> None:
     repaired = []
     for link in root.findall("link"):
         mass, inertia = link.find("inertial/mass"), link.find("inertial/inertia")
@@ -121,7 +130,7 @@ def _repair_inertias(root: Element, note: Callable[[str], None]) -> None:
         )
 
 
-def _repair_limits(root: Element, note: Callable[[str], None]) -> None:
+def _repair_limits(root: Element, note: Note) -> None:
     """Mend, refuse or report the joint limits that MuJoCo would silently take for none."""
     backwards, one_sided, unlimited = [], [], []
     for joint in root.findall("joint[@type='revolute']"):
@@ -140,10 +149,14 @@ def _repair_limits(root: Element, note: Callable[[str], None]) -> None:
     if one_sided:
         note(f"only one limit is stated for {listed(one_sided)}. The other is 0, as URDF defines.")
     if unlimited:
-        note(f"no range is stated for {listed(unlimited)}, so they are unlimited.")
+        note(
+            f"no range is stated for {listed(unlimited)}, so they are unlimited.",
+            "range",
+            unlimited,
+        )
 
 
-def _assign_masses(spec: Any, stated: set[str | None], note: Callable[[str], None]) -> None:
+def _assign_masses(spec: Any, stated: set[str | None], note: Note) -> None:
     """A link without an inertial has no mass, unless that would leave a moving part with none."""
     parts: dict[str, list[Any]] = {}
     for link in spec.bodies[1:]:
@@ -157,4 +170,5 @@ def _assign_masses(spec: Any, stated: set[str | None], note: Callable[[str], Non
             for geom in link.geoms:
                 geom.mass = 0
     if weighed:
-        note(f"no inertial is stated for {listed(weighed)}, whose shapes are weighed as water.")
+        cause = f"no inertial is stated for {listed(weighed)}, whose shapes are weighed as water."
+        note(cause, "mass", weighed)

@@ -31,7 +31,7 @@ def anatomy_of(robot: str) -> "Anatomy":
 
 def size_of(anatomy: "Anatomy") -> Size:
     tuned_length, tuned_share = _TUNED_BIPED if anatomy.is_biped else _TUNED_QUADRUPED
-    length, joints = anatomy.leg_length, anatomy.leg_joints or anatomy.scene.joint_names
+    length, joints = anatomy.leg_length, anatomy.leg_joints or anatomy.scene.motor_names
     share = sum(map(anatomy.kp, joints)) / len(joints) / (anatomy.weight * length)
     size = Size(
         length=length / tuned_length,

@@ -24,7 +24,8 @@ def add_hardware_faults(task: Task, anatomy: "Anatomy") -> None:
     has_speeds = anatomy.scene.robot.has_speeds
     task.physics = Physics(dt=0.005, collisions="all", torque_speed_limit=has_speeds)
     task.actions.max_delay_steps = 0  # The latency takes its place.
-    heaviest = max(1 + _HEAVIEST_PAYLOAD * model.body_mass.sum() / model.body_mass[1], 1.6)
+    trunk_mass = model.body_mass[1 + anatomy.scene.trunk]
+    heaviest = max(1 + _HEAVIEST_PAYLOAD * model.body_mass.sum() / trunk_mass, 1.6)
     # Two feet cannot catch as much as four, and learn less from what they cannot catch.
     push, weakest = (1.1, 0.7) if is_biped else (1.9, 0.6)
     drawn = task.randomisation

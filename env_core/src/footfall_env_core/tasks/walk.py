@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from footfall_env_core.scene.anatomy import Anatomy
 
 _OFF_POLICY_GAMMA = 0.95
+_SMALL_BIPED_SPEED = 0.85  # a `Size.speed`, which legs of 0.25 m have
 
 
 @fits_robot
@@ -123,8 +124,10 @@ def _on_two_feet(robot: str, anatomy: "Anatomy") -> Task:
     trunk = bodies(pattern_of(anatomy.trunk))
     task.terminations["touched"] = Termination(terminations.touched, bodies=trunk)
     task.training["cpu"] = Recipe(algo="apg")
+    # Short legs on geared servos work near their limits, and take longer to hold a heading.
+    steps = 614_400 * (4 if size.speed < _SMALL_BIPED_SPEED else 1)
     # A standing biped topples over a second or two, which a lower gamma hardly sees.
-    task.training["cpu.apg"] = Recipe(steps=614_400, learner={"joints": legs, "gamma": 0.965})
+    task.training["cpu.apg"] = Recipe(steps=steps, learner={"joints": legs, "gamma": 0.965})
     task.training["cpu.ppo"] = Recipe(
         num_envs=512,
         steps=8_294_400,

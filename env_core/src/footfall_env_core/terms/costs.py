@@ -74,12 +74,12 @@ def action_rate(env: Env) -> float:
 
 
 def joint_limits(env: Env, robot: RobotConstants, free_share: Fraction = 0.95) -> float:
-    """How far joints reach beyond the central `free_share` of their ranges, in rad.
+    """How far motors reach beyond the central `free_share` of their ranges, in rad.
 
     Σ max(0, |q - middle| - free_share * range / 2). `joint_pos_limits` in Isaac Lab.
     """
     total = 0.0
-    for joint in range(len(env.joint_pos)):
+    for joint in robot.motor_joints:
         low, high = robot.joint_limits[joint, 0], robot.joint_limits[joint, 1]
         off_centre = abs(env.joint_pos[joint] - (low + high) / 2)
         total += max(0.0, off_centre - free_share * (high - low) / 2)
@@ -101,12 +101,12 @@ def free_knees(scene: "Scene") -> Values:
 
 
 def posture(env: Env, robot: RobotConstants, importance: Values) -> float:
-    """exp(-Σ importance * (q - default pose)²), with q in rad: 1 in the default pose.
+    """exp(-Σ importance * (q - default pose)²), over motors, in rad: 1 in the default pose.
 
     `pose` in MuJoCo Playground's Go1 task.
     """
     error = 0.0
-    for joint in range(len(env.joint_pos)):
+    for joint in robot.motor_joints:
         error += importance[joint] * (env.joint_pos[joint] - robot.default_pose[joint]) ** 2
     return math.exp(-error)
 
@@ -122,7 +122,7 @@ def joint_deviation(env: Env, robot: RobotConstants, joints: Values) -> float:
 def stand_still(env: Env, robot: RobotConstants) -> float:
     """Σ |q - default pose| while the command is to stand, in rad. `stand_still` in legged_gym."""
     total = 0.0
-    for joint in range(len(env.joint_pos)):
+    for joint in robot.motor_joints:
         total += abs(env.joint_pos[joint] - robot.default_pose[joint])
     return total if should_stand(env) else 0.0
 

@@ -25,28 +25,28 @@ from footfall_env_core.vectors import (
 
 
 @role("joint_pos_errors")
-@observation("joints", mirror.joints)
-def joint_pos_errors(env: Env, motion: Reference, out: Values) -> None:
+@observation("motors", mirror.motors)
+def joint_pos_errors(env: Env, robot: RobotConstants, motion: Reference, out: Values) -> None:
     """The errors in the joints' angles, as the encoders read them, in rad."""
-    for joint in range(len(out)):
+    for motor, joint in enumerate(robot.motor_joints):
         measured = env.joint_pos[joint] - env.joint_bias[joint]
-        out[joint] = motion.qpos[env.frame, 7 + joint] - measured
+        out[motor] = motion.qpos[env.frame, 7 + joint] - measured
 
 
 @role("joint_vel_errors")
-@observation("joints", mirror.joints)
-def joint_vel_errors(env: Env, motion: Reference, out: Values) -> None:
+@observation("motors", mirror.motors)
+def joint_vel_errors(env: Env, robot: RobotConstants, motion: Reference, out: Values) -> None:
     """The errors in the joints' velocities, in rad/s."""
-    for joint in range(len(out)):
-        out[joint] = motion.qvel[env.frame, 6 + joint] - env.joint_vel[joint]
+    for motor, joint in enumerate(robot.motor_joints):
+        out[motor] = motion.qvel[env.frame, 6 + joint] - env.joint_vel[joint]
 
 
 @role("servo_errors")
-@observation("joints", mirror.joints)
-def servo_errors(env: Env, out: Values) -> None:
+@observation("motors", mirror.motors)
+def servo_errors(env: Env, robot: RobotConstants, out: Values) -> None:
     """The latest joint target less the angle, in rad, and zeros before the first. It tells load."""
-    for joint in range(len(out)):
-        out[joint] = env.target[joint] - env.joint_pos[joint] if env.step > 0 else 0.0
+    for motor, joint in enumerate(robot.motor_joints):
+        out[motor] = env.target[joint] - env.joint_pos[joint] if env.step > 0 else 0.0
 
 
 @role("position_errors")

@@ -34,7 +34,7 @@ def joint_acceleration(env: Env, dt: float) -> float:
     return total / dt**2 if env.step > 1 else 0.0
 
 
-@state("recent_action_change", 2, "joints")
+@state("recent_action_change", 2, "motors")
 def smoothness(env: Env) -> float:
     """Σ (a - 2 a' + a'')² over joints, of the last three actions, so with no unit.
 

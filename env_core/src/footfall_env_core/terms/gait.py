@@ -21,10 +21,14 @@ if TYPE_CHECKING:
 
 
 def alternating_feet(scene: "Scene") -> Values:
-    """`offsets` for `step_in_time`, 0 or 0.5 of a cycle: a trot on four feet, a walk on two."""
+    """`offsets` for `step_in_time`, 0 or 0.5 of a cycle: a walk, a trot or a tripod.
+
+    Each foot is in the other half of the cycle from those beside it and behind it.
+    """
     x, y, _ = np.array([scene.standing.geom_xpos[foot].mean(axis=0) for foot in scene.foot_geoms]).T
-    in_front = x > x.mean() if len(x) > 2 else True
-    return np.where((y > 0) == in_front, 0.5, 0.0)
+    is_left = y > y.mean()
+    feet_ahead = ((is_left == is_left[:, None]) & (x > x[:, None])).sum(axis=1)
+    return np.where(is_left == (feet_ahead % 2 == 0), 0.5, 0.0)
 
 
 @role("advances_clock")

@@ -28,37 +28,38 @@ def gravity(env: Env, out: Values) -> None:
 
 
 @role("joint_offsets")
-@observation("joints", mirror.joints)
+@observation("motors", mirror.motors)
 def joint_offsets(env: Env, robot: RobotConstants, out: Values) -> None:
     """q - encoder bias - default pose, in rad. `joint_pos_rel` in Isaac Lab."""
-    for joint in range(len(out)):
-        out[joint] = env.joint_pos[joint] - env.joint_bias[joint] - robot.default_pose[joint]
+    for motor, joint in enumerate(robot.motor_joints):
+        out[motor] = env.joint_pos[joint] - env.joint_bias[joint] - robot.default_pose[joint]
 
 
 @role("joint_vel")
-@observation("joints", mirror.joints)
-def joint_vel(env: Env, out: Values) -> None:
-    """The joints' velocities, in rad/s. `joint_vel_rel` in Isaac Lab."""
-    put(out, env.joint_vel)
+@observation("motors", mirror.motors)
+def joint_vel(env: Env, robot: RobotConstants, out: Values) -> None:
+    """The motors' velocities, in rad/s. `joint_vel_rel` in Isaac Lab."""
+    for motor, joint in enumerate(robot.motor_joints):
+        out[motor] = env.joint_vel[joint]
 
 
 @role("last_action")
-@observation("joints", mirror.joints)
+@observation("motors", mirror.motors)
 def last_action(env: Env, out: Values) -> None:
     """The policy's latest action, clipped but not scaled. `last_action` in Isaac Lab."""
     put(out, env.action)
 
 
 @role("last_target")
-@observation("joints", mirror.joints)
+@observation("motors", mirror.motors)
 def last_target(env: Env, robot: RobotConstants, out: Values) -> None:
     """The latest joint target less the default pose, in rad, and zeros before the first.
 
     A controller's `last_action` times the action scale, for a policy whose actions are residuals.
     """
-    for joint in range(len(out)):
+    for motor, joint in enumerate(robot.motor_joints):
         offset = env.target[joint] - env.joint_bias[joint] - robot.default_pose[joint]
-        out[joint] = offset if env.step > 0 else 0.0
+        out[motor] = offset if env.step > 0 else 0.0
 
 
 @observation(1, mirror.signs(1))
@@ -81,6 +82,6 @@ def foot_contact(env: Env, out: Values) -> None:
 
 
 @observation(3, mirror.signs(1, 1, 1))
-def dynamics(env: Env, out: Values) -> None:
+def dynamics(env: Env, robot: RobotConstants, out: Values) -> None:
     """What randomisation drew: friction, the base's mass scale, and the action delay in steps."""
-    out[0], out[1], out[2] = env.friction, env.mass_scale[0], env.delay_steps
+    out[0], out[1], out[2] = env.friction, env.mass_scale[robot.trunk], env.delay_steps

@@ -18,12 +18,12 @@ def scatter_start(
 ) -> None:
     """On `reset`: start near the default pose, `drop_height` m up and facing any way.
 
-    Joints move by up to ±`joint_pos` rad, within their limits. Each part of `qvel` is uniform in
+    Motors move by up to ±`joint_pos` rad, within their limits. Each part of `qvel` is uniform in
     ±`velocity`, in m/s or rad/s. `reset_root_state_uniform` with `reset_joints_by_offset` in mjlab.
     """
     env.qpos[2] += drop_height
     put(env.qpos, from_axis_angle((0.0, 0.0, 1.0), within(env, math.pi)), 3)
-    for joint in range(len(robot.default_pose)):
+    for joint in robot.motor_joints:
         angle = env.qpos[7 + joint] + within(env, joint_pos)
         low, high = robot.joint_limits[joint, 0], robot.joint_limits[joint, 1]
         env.qpos[7 + joint] = min(max(angle, low), high)
@@ -41,14 +41,16 @@ def friction(env: Env, bounds: PositiveRange) -> None:
 
 
 @role("scales")
-def mass(env: Env, base_scale: PositiveRange, link_scale: PositiveRange) -> None:
+def mass(
+    env: Env, robot: RobotConstants, base_scale: PositiveRange, link_scale: PositiveRange
+) -> None:
     """Scale the base's mass and inertia, and each other link's, by a uniform factor of its own.
 
     `randomize_rigid_body_mass` in Isaac Lab.
     """
-    env.mass_scale[0] = between(env, base_scale)
-    for body in range(1, len(env.mass_scale)):
-        env.mass_scale[body] = between(env, link_scale)
+    for body in range(len(env.mass_scale)):
+        is_trunk = body == robot.trunk
+        env.mass_scale[body] = between(env, base_scale) if is_trunk else between(env, link_scale)
 
 
 def centre_of_mass(env: Env, offset: Spread, bodies: Values) -> None:
@@ -60,13 +62,13 @@ def centre_of_mass(env: Env, offset: Spread, bodies: Values) -> None:
         put_row(env.com_offset, body, scatter(env, offset))
 
 
-def joint_zero(env: Env, offset: NonNegative) -> None:
-    """Miscalibrate each encoder, uniformly within ±`offset` rad.
+def joint_zero(env: Env, robot: RobotConstants, offset: NonNegative) -> None:
+    """Miscalibrate each encoder, uniformly within ±`offset` rad of its description's.
 
     `encoder_bias` in mjlab, `randomize_joint_default_pos` in BeyondMimic.
     """
     for joint in range(len(env.joint_bias)):
-        env.joint_bias[joint] = within(env, offset)
+        env.joint_bias[joint] = within(env, offset) - robot.encoder_offset[joint]
 
 
 @role("scales")

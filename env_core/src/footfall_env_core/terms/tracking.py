@@ -106,17 +106,19 @@ def at_clip_end(env: Env, motion: Reference) -> bool:
 
 
 @role("reference_joint_pos")
-@observation("joints", mirror.joints)
-def reference_joint_pos(env: Env, motion: Reference, out: Values) -> None:
+@observation("motors", mirror.motors)
+def reference_joint_pos(env: Env, robot: RobotConstants, motion: Reference, out: Values) -> None:
     """The reference's joint angles, in rad. Half of BeyondMimic's `command`."""
-    put(out, motion.qpos[env.frame, 7:])
+    for motor, joint in enumerate(robot.motor_joints):
+        out[motor] = motion.qpos[env.frame, 7 + joint]
 
 
 @role("reference_joint_vel")
-@observation("joints", mirror.joints)
-def reference_joint_vel(env: Env, motion: Reference, out: Values) -> None:
+@observation("motors", mirror.motors)
+def reference_joint_vel(env: Env, robot: RobotConstants, motion: Reference, out: Values) -> None:
     """The reference's joint velocities, in rad/s. Half of BeyondMimic's `command`."""
-    put(out, motion.qvel[env.frame, 6:])
+    for motor, joint in enumerate(robot.motor_joints):
+        out[motor] = motion.qvel[env.frame, 6 + joint]
 
 
 @role("anchor_position")

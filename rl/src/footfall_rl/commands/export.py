@@ -92,6 +92,10 @@ def _run(argv: Sequence[str]) -> int:
         require_replaceable(*files.values())
     else:
         require_replaceable(path)
+    from footfall_rl.deploy.export.confirmation import require_confirmed  # It loads MuJoCo.
+
+    original = Path(str(folder.launch_settings().get("env.robot")))
+    require_confirmed(config.env.robot, original, is_bare_model=arguments.format == "onnx")
     yaml = [] if arguments.format == "onnx" else ["pyyaml"]
     registry.require_extra("export", "exporting", "onnx", "onnxruntime", "onnxscript", *yaml)
 

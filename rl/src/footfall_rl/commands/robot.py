@@ -14,23 +14,28 @@ from footfall_env_core import mirror
 from footfall_env_core.errors import InputError, listed
 from footfall_env_core.robots import load_robot, menagerie
 from footfall_env_core.system.outputs import require_replaceable, write_output
+from footfall_rl.commands import robot_fit
 from footfall_rl.commands.output import command_line
 
 if TYPE_CHECKING:
     from footfall_env_core.scene import Scene
 
-_SUMMARY = "draft a robot's description from its model, or check one"
+_SUMMARY = "draft a robot's description from its model, check it, or fit it to a log"
 
 
 def _run(argv: Sequence[str]) -> int:
-    parser = Parser("footfall robot", _SUMMARY)
-    parser.add_argument("action", choices=["init", "check"])
+    if list(argv[:1]) == ["fit"]:
+        return robot_fit.run(argv[1:])
+    parser = Parser("footfall robot", _SUMMARY, "`footfall robot fit --help` has the fit's flags.")
+    parser.add_argument("action", choices=["init", "check", "fit"])
     parser.add_argument(
         "file",
         help="for init: an MJCF, a URDF or menagerie:NAME. For check: a description or a built-in",
     )
     parser.add_argument("--output", type=Path, help="for init: a new file (default robot.toml)")
     arguments = parser.parse_intermixed_args(argv)
+    if arguments.action == "fit":
+        parser.error("fit must come before its flags")
     if arguments.action == "check" and arguments.output is not None:
         parser.error("--output is for init")
     if arguments.action == "init":
@@ -49,7 +54,7 @@ def _init(model: str, output: Path) -> None:
     from footfall_env_core.drafting.text import GUESSED, to_toml
     from footfall_env_core.physics import Physics
     from footfall_env_core.robot_checks import check_robot
-    from footfall_env_core.scene import build_scene
+    from footfall_env_core.scene.building import build_quietly
 
     path = menagerie.model_path(model, Path())
     draft = draft_robot(path)
@@ -59,7 +64,7 @@ def _init(model: str, output: Path) -> None:
     write_output(output, to_toml(draft, model).encode())
     print(printable(f'Wrote {output}. Review what it marks "{GUESSED}".'))
     try:
-        scene = build_scene(load_robot(str(output)), Physics())
+        scene = build_quietly(load_robot(str(output)), Physics())  # Drafting gave its warnings.
         check_robot(scene)
     except InputError as error:
         raise InputError(f"{output} needs an edit, since {error}") from None
@@ -112,27 +117,43 @@ def _print_names(model: Path) -> None:
 
 
 def _overview(scene: "Scene") -> str:
-    return (
+    passive = [name for name in scene.joint_names if name not in scene.motor_names]
+    lines = [
         f"{scene.model.body_mass.sum():.1f} kg, {len(scene.joint_names)} joints and "
         f"{len(scene.robot.feet)} feet. Standing, its base is {scene.standing_qpos[2]:.2f} m up."
-    )
+    ]
+    if passive:
+        lines.append(f"{len(passive)} joints are passive, and have no action: {listed(passive)}.")
+    if scene.robot.latency_s is not None:
+        lines.append(f"Its targets arrive {1000 * scene.robot.latency_s:.1f} ms late.")
+    if scene.robot.unconfirmed:
+        figures = listed(scene.robot.unconfirmed)
+        lines.append(f"To confirm before an export for a controller: {figures}.")
+    return "\n".join(map(printable, lines))
 
 
 def _joints(scene: "Scene") -> str:
-
-    names, model = scene.joint_names, scene.model
-    partners = ["?" if scene.robot.mirror else ""] * len(names)
+    names, model = scene.motor_names, scene.model
+    partners = dict.fromkeys(names, "?" if scene.robot.mirror else "")
     if scene.robot.mirror:
         with suppress(InputError):  # The checks give the cause, after the tables.
-            pairs = zip(*mirror.joints(scene), strict=True)
-            partners = [f"{'-' * (sign < 0)}{names[source]}" for source, sign in pairs]
-    rows = []
-    for index, servo in enumerate(scene.robot.servos(names)):
-        low, high = model.jnt_range[index + 1]
-        span = f"{low:.2f} to {high:.2f}" if model.jnt_limited[index + 1] else "unlimited"
-        figures = (f"{value:.4g}" for value in (scene.default_pose[index], *servo))
-        rows.append((names[index], span, *figures, partners[index]))
-    return table(("joint", "range", "default", "torque", "armature", "kp", "kd", "mirror"), rows)
+            pairs = zip(names, *mirror.motors(scene), strict=True)
+            partners = {name: f"{'-' * (sign < 0)}{names[source]}" for name, source, sign in pairs}
+    servos, offsets, rows = (
+        scene.robot.servos(scene.joint_names),
+        scene.stated("encoder_offset", 0),
+        [],
+    )
+    for index, name in enumerate(scene.joint_names):
+        joint = model.joint(name)
+        span = "{:.2f} to {:.2f}".format(*joint.range) if joint.limited[0] else "unlimited"
+        losses = (f"{value:.4g}" for value in (joint.frictionloss[0], joint.damping[0]))
+        motor = [f"{value:.4g}" for value in servos.get(name, ())]
+        motor = motor or ["passive", f"{joint.armature[0]:.4g}", "", ""]
+        default, offset = f"{scene.default_pose[index]:.4g}", f"{offsets[index]:.4g}"
+        rows.append((name, span, default, *motor, *losses, offset, partners.get(name, "")))
+    figures = ("default", "torque", "armature", "kp", "kd", "friction", "damping", "offset")
+    return table(("joint", "range", *figures, "mirror"), rows)
 
 
 def _bodies(scene: "Scene") -> str:

@@ -61,7 +61,8 @@ class Sensors:
         rewards = np.array([values[f"reward/{name}"][0] for name in self.reward_names], np.float32)
         rewards /= env.spec.control_dt
         restarts = ends or bool(records["teleport"][0])
-        return StepReading(rewards, records["joint_torque"][0].copy(), forces, restarts)
+        torques = records["joint_torque"][0, env.scene.motor_joints]
+        return StepReading(rewards, torques, forces, restarts)
 
 
 class Player:

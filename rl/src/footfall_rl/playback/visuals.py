@@ -106,6 +106,8 @@ def _with_meshes(scene: Scene, path: Path) -> Any:
         vertices, faces = mesh_arrays(source, source.geom_dataid[geom])
         in_world = vertices @ posed.geom_xmat[geom].reshape(3, 3).T + posed.geom_xpos[geom]
         in_body = (in_world - posed.xpos[body]) @ posed.xmat[body].reshape(3, 3)
+        if name == scene.body_names[0] and scene.robot.base_origin:
+            in_body -= scene.robot.base_origin
         material = source.geom_matid[geom]
         rgba = source.geom_rgba[geom] if material < 0 else source.mat_rgba[material]
         _add_mesh(spec, name, in_body, faces, rgba)

@@ -28,7 +28,7 @@ def action_mismatches(theirs: Task, there: "Scene", ours: Task, here: "Scene") -
         yield f"env.{name} is {before[name]} there and {now[name]} here"
     servos = _servos(theirs, there), _servos(ours, here)
     for name in servos[0]:
-        difference = _first_difference(here.joint_names, servos[0][name], servos[1][name])
+        difference = _first_difference(here.motor_names, servos[0][name], servos[1][name])
         if difference and not (changed and name == "action scale"):
             yield f"the {name} of {difference}"
     acting = [
@@ -85,10 +85,11 @@ def _servos(task: Task, scene: "Scene") -> dict[str, Any]:
     """What turns an action into a torque, for each joint."""
     from footfall_env_core.env.actions import action_scale
 
+    motors = scene.motor_joints
     return {
-        "default angle": scene.default_pose,
-        "kp": scene.model.actuator_gainprm[:, 0],
-        "kd": -scene.model.actuator_biasprm[:, 2],
+        "default angle": scene.default_pose[motors],
+        "kp": scene.model.actuator_gainprm[motors, 0],
+        "kd": -scene.model.actuator_biasprm[motors, 2],
         "action scale": action_scale(task, scene),
     }
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from footfall_env_core import rotations
 from footfall_env_core.clips.clip import Doubt
-from footfall_env_core.clips.formats.joint_orders import isaac_columns
+from footfall_env_core.clips.formats.joint_orders import columns_of
 from footfall_env_core.clips.formats.other_robots import check_robot
 from footfall_env_core.clips.formats.recording import OTHER_ROBOT, Recording
 from footfall_env_core.clips.formats.trial import Trial
@@ -91,7 +91,9 @@ def choose_convention(recording: Recording, poser: Poser, options: ClipOptions) 
     trial = Trial(recording, poser, fps, recording.quat_order, up=options.up or "z")
     if recording.is_converted:
         return trial
-    has_one_order = recording.joints_are_named or (np.diff(isaac_columns(poser.scene)) > 0).all()
+    has_one_order = (
+        recording.joints_are_named or (np.diff(columns_of(poser.scene, "isaac")) > 0).all()
+    )
     orders = ["mujoco"] if has_one_order else ["mujoco", "isaac"]
     quats: list[str] = [recording.quat_order]
     if not recording.quat_is_named:
@@ -100,13 +102,18 @@ def choose_convention(recording: Recording, poser: Poser, options: ClipOptions) 
     has_bodies = trial.body_error is not None
     if has_bodies:
         is_local = recording.body_pos is None
-        trial = _match_bodies(trial, orders, quats[:1] if is_local else quats)
+        rarer = [] if recording.joints_are_named else ["breadth-first"]
+        trial = _match_bodies(trial, orders + rarer, quats[:1] if is_local else quats)
         orders = [trial.joint_order]
         quats = quats if is_local else [trial.quaternions]
     if recording.format == "gmt" and not has_bodies and trial.excess > _LARGEST_EXCESS:
         cause = "it has fewer joints than this robot, and they are far past its limits"
         raise InputError(f"{cause}. {OTHER_ROBOT}")
     trial = _answer(_JOINTS, trial, orders, options)
+    _doubt_siblings(trial, is_settled=has_bodies or recording.joints_are_named)
+    if recording.quat_is_labelled:
+        trial = _against_header(trial, quats[1], options)
+        quats = [trial.quaternions]
     usual, trial = trial, _answer(_QUATERNIONS, trial, quats, options)
     if options.up is None and options.quaternions:
         _check_up(trial, trial, [trial.quaternions])
@@ -163,6 +170,29 @@ def _answer(question: _Question, trial: Trial, choices: list[str], options: Clip
     elif is_other:
         warn(question.changed.format(usual=first, other=second))
     return best
+
+
+def _doubt_siblings(trial: Trial, *, is_settled: bool) -> None:
+    """Isaac sorts siblings by name, unless it imported the robot from MJCF."""
+    unsorted = replace(trial, joint_order="breadth-first")
+    if trial.joint_order == "isaac" and not is_settled and unsorted.fits_limits_better(trial):
+        raise InputError(
+            "its joints fit the limits better with siblings in the model's order than sorted by "
+            "name, as Isaac Lab has them. Give it a header with the joints' names."
+        )
+
+
+def _against_header(trial: Trial, other: str, options: ClipOptions) -> Trial:
+    """The header's order of quaternions holds, unless the data and a flag both say otherwise."""
+    if not _stands_better(rival := replace(trial, quaternions=other), trial):
+        return trial
+    cause, given = f"its quaternions fit {other}, against its header", options.quaternions
+    if given is None:
+        flag = f"--quaternions {other} or {trial.quaternions}"
+        trial.recording.doubts.append(Doubt(cause, trial.quaternions, flag))
+        return trial
+    trial.recording.warnings.append(f"{cause}. --quaternions {given} was obeyed.")
+    return rival if given == other else trial
 
 
 def _check_up(chosen: Trial, usual: Trial, quats: list[str]) -> None:

@@ -23,15 +23,20 @@ def is_counter(values: Doubles) -> bool:
     return bool((values % 1 == 0).all() or (values[0] == 0 and np.ptp(steps) < 0.1 * steps[0]))
 
 
+def seconds_per_unit(heading: str) -> float:
+    """By the unit in which a column's heading ends, and otherwise 1."""
+    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading).lower())
+    units = (size for name, size in _SECONDS.items() if words and re.fullmatch(name, words[-1]))
+    return next(units, 1.0)
+
+
 def rate_of(counter: Doubles, heading: str, lines: Sequence[int]) -> float | None:
     """Check that no frame is missing, and give the frame rate if the counter is a time."""
     steps = np.diff(counter)
     if not steps.size:
         return None
-    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading).lower())
-    units = [size for name, size in _SECONDS.items() if words and re.fullmatch(name, words[-1])]
-    usual, unit = np.median(steps), units[0] if units else 1.0
-    is_time = bool(units) or usual < 1
+    usual, unit = np.median(steps), seconds_per_unit(heading)
+    is_time = unit < 1 or usual < 1
     if is_time and (rate := _rate_before_rounding(counter, unit)):
         return rate
     is_even = (np.abs(steps - usual) < 0.6 * usual) & (steps < 1.6 * steps.mean())

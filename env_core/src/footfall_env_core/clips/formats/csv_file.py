@@ -6,7 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from footfall_env_core.clips.formats.counters import FRAME, TIME, is_counter, rate_of
-from footfall_env_core.clips.formats.recording import Recording, columns_by_name, plain_name
+from footfall_env_core.clips.formats.recording import (
+    Recording,
+    columns_by_name,
+    joints_among,
+    plain_name,
+)
 from footfall_env_core.clips.formats.text_table import FEWEST_DATA_CELLS, Table
 from footfall_env_core.errors import InputError, listed
 
@@ -23,7 +28,12 @@ def read_csv(path: Path, joint_names: Sequence[str]) -> Recording:
     position, euler = _axes(names, _POSITION, "xyz"), _axes(names, _SOMA_EULER, "xyz")
     quaternion = _axes(names, _QUATERNION, "xyzw")
     is_soma = bool(euler) and not quaternion
+    is_w_first = bool(quaternion) and quaternion[3] < min(quaternion[:3])
+    if is_w_first:  # It keeps the file's order, so that the data can be tried against the header.
+        quaternion = [quaternion[3], *quaternion[:3]]
     is_named = is_soma or bool(set(names) & set(map(plain_name, joint_names)))
+    if is_named and _has_only_known_columns(table, names, joint_names):
+        joint_names = joints_among(header, joint_names) or joint_names
     joints = columns_by_name(header, joint_names) if is_named else []
     parts = [(position, 3), (euler, 3) if is_soma else (quaternion, 4), (joints, len(joint_names))]
 
@@ -53,9 +63,11 @@ def read_csv(path: Path, joint_names: Sequence[str]) -> Recording:
         root_pos,
         rotation,
         joint_pos,
-        "wxyz" if is_soma else "xyzw",
-        quat_is_named=is_soma or bool(quaternion),
+        "wxyz" if is_soma or is_w_first else "xyzw",
+        quat_is_named=is_soma,
+        quat_is_labelled=bool(quaternion),
         joints_are_named=is_named,
+        joint_names=joint_names,
         lines=table.lines,
     )
     if is_soma:
@@ -64,6 +76,16 @@ def read_csv(path: Path, joint_names: Sequence[str]) -> Recording:
     if unused := [repr(cell) for c, cell in enumerate(header) if cell.strip() and c not in used]:
         recording.warnings.append(f"these columns were not used: {listed(unused, 4)}.")
     return recording
+
+
+def _has_only_known_columns(table: Table, names: Sequence[str], joints: Sequence[str]) -> bool:
+    """If not, a joint that seems to be missing may only be misspelt."""
+    patterns, known = (_POSITION, _QUATERNION, _SOMA_EULER, TIME, FRAME), {*map(plain_name, joints)}
+    return all(
+        name in known or any(pattern.fullmatch(name) for pattern in patterns)
+        for column, name in enumerate(names)
+        if table.has_numbers(column)
+    )
 
 
 def _header(table: Table, joint_names: Sequence[str]) -> list[str]:

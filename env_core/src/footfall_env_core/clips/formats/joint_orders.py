@@ -1,5 +1,6 @@
 """The orders in which other programs list a robot's joints, from its kinematic tree."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,19 @@ from footfall_env_core.scene.joint_tree import path_to
 _ARM_JOINTS, _WRIST_JOINTS = 7, 3
 
 
-def isaac_columns(scene: Scene) -> NDArray[np.intp]:
-    """For each of Isaac's breadth-first columns, the depth-first joint that it holds."""
-    return np.argsort([len(chain) for chain in _chains(scene.model)], kind="stable")
+def columns_of(scene: Scene, order: str) -> NDArray[np.intp]:
+    """For each column of a file in this order, the joint that it holds.
+
+    "mujoco" is depth-first. "isaac" is breadth-first with siblings sorted by name, as Isaac Lab
+    imports a URDF. "breadth-first" keeps the siblings in the model's order.
+    """
+    chains, names = _chains(scene.model), scene.joint_names
+    keys: dict[str, Callable[[int], Any]] = {
+        "mujoco": lambda joint: joint,
+        "isaac": lambda joint: (len(chains[joint]), [names[above] for above in chains[joint]]),
+        "breadth-first": lambda joint: len(chains[joint]),
+    }
+    return np.array(sorted(range(len(chains)), key=keys[order]))
 
 
 def wrists(scene: Scene) -> list[int]:

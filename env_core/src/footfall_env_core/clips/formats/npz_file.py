@@ -29,6 +29,9 @@ def read_npz(path: Path, joint_names: Sequence[str], root_name: str) -> Recordin
     width = joints.shape[1]
     if named is not None and len(named) != width:
         raise InputError(f"it names {len(named)} joints, and {joints_key!r} has {width} columns.")
+    # One with names that the robot lacks too may have misspelt the others, so it needs them all.
+    if named and len(shared := recording.joints_among(named, joint_names)) == len(named):
+        joint_names = shared
     order = slice(None) if named is None else recording.columns_by_name(named, joint_names)
     joints = joints[:, order]
     fps = stored_fps(data)
@@ -43,10 +46,11 @@ def read_npz(path: Path, joint_names: Sequence[str], root_name: str) -> Recordin
             joints,
             "wxyz",
             joints_are_named=named is not None,
+            joint_names=joint_names if named else None,
             keys=("'root_pos'", "'root_quat'", "'joint_pos'"),
             is_converted="footfall_format_version" in data,
             repairs=None if repairs is None else tuple(repairs),
-            recorded=_before_repair(data, width, order) if repairs else None,
+            recorded=_before_repair(data, width, order, joint_names) if repairs else None,
         )
 
     positions = numbers(data, position_key, None, 3)
@@ -74,17 +78,22 @@ def read_npz(path: Path, joint_names: Sequence[str], root_name: str) -> Recordin
         joints,
         "xyzw" if layout == "motrixlab" else "wxyz",
         joints_are_named=named is not None,
+        joint_names=joint_names if named else None,
         body_pos=positions,
         body_names=bodies,
         keys=(repr(position_key), repr(quat_key), repr(joints_key)),
     )
 
 
-def _before_repair(data: Mapping[str, Any], joints: int, order: list[int] | slice) -> Recording:
+def _before_repair(
+    data: Mapping[str, Any], joints: int, order: list[int] | slice, names: Sequence[str]
+) -> Recording:
     qpos = numbers(data, "recorded_qpos", 7 + joints)
     parts = qpos[:, :3], qpos[:, 3:7], qpos[:, 7:][:, order]
     fps, keys = stored_fps(data, "recorded_fps"), ("'recorded_qpos'",) * 3
-    return Recording("footfall", fps, *parts, "wxyz", is_converted=True, keys=keys)
+    return Recording(
+        "footfall", fps, *parts, "wxyz", joint_names=names, is_converted=True, keys=keys
+    )
 
 
 def _read_arrays(path: Path) -> dict[str, Any]:

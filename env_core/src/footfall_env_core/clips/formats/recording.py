@@ -23,7 +23,11 @@ class Recording:
     joint_pos: Doubles
     quat_order: Literal["wxyz", "xyzw"]  # what this format usually has
     quat_is_named: bool = False
+    quat_is_labelled: bool = False  # by a header, which people also get wrong
     joints_are_named: bool = False  # if so, they are in the robot's order already
+    joint_names: Sequence[str] | None = (
+        None  # of `joint_pos`, which may be only some of the robot's
+    )
     body_pos: Any = None  # (frames, bodies, 3), in any order, to check a convention against
     body_names: Sequence[str] | None = None  # of `body_pos` or `local_body_pos`
     local_body_pos: Any = None  # the same in the root's frame, which says nothing of its rotation
@@ -83,6 +87,12 @@ def plain_name(name: str) -> str:
     words = re.sub(r"[(\[].*?[)\]]", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).lower()
     fillers = ("joint", "dof", "pos", "position", "angle", "rad", "deg")
     return "".join(word for word in re.split(r"[^a-z0-9]+", words) if word not in fillers)
+
+
+def joints_among(found: Sequence[str], wanted: Sequence[str]) -> list[str]:
+    """Those of the robot's joints that a file names."""
+    plain = set(map(plain_name, found))
+    return [name for name in wanted if plain_name(name) in plain]
 
 
 def columns_by_name(found: Sequence[str], wanted: Sequence[str]) -> list[int]:

@@ -18,23 +18,21 @@ FEWEST_DATA_CELLS = 7
 class Table:
     """A file's rows of numbers. A cell of text is an error only once its column is taken."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, fewest_cells: int = FEWEST_DATA_CELLS) -> None:
         self.headings: list[list[str]] = []  # the rows of text above the data
         self.lines = array("q")  # each data row's number in the file
         self.width = 0
         self._problems: dict[int, str] = {}  # the first in each column
         values = array("d")
         for line, cells in _rows(path):
-            if not self.width and _is_heading(cells):
+            if not self.width and _is_heading(cells, fewest_cells):
                 self.headings.append(cells)
                 continue
             self.width = self.width or len(cells)
             self.lines.append(line)
             values.extend(self._parse(cells, line))
         if not self.width:
-            raise InputError(
-                "it holds no rows of numbers. If it is a motion, save it as UTF-8 CSV."
-            )
+            raise InputError("it holds no rows of numbers. If it is a table, save it as UTF-8 CSV.")
         self.values = np.frombuffer(values).reshape(-1, self.width)
 
     def has_numbers(self, column: int) -> bool:
@@ -98,9 +96,9 @@ def _find_delimiter(sample: Sequence[str]) -> str:
     return max(",;\t| ", key=numbers_found)
 
 
-def _is_heading(cells: Sequence[str]) -> bool:
+def _is_heading(cells: Sequence[str], fewest_cells: int) -> bool:
     parsed = [number for cell in cells if (number := _as_number(cell)) is not None]
-    if len(parsed) < max(FEWEST_DATA_CELLS, sum(map(bool, cells)) / 2):
+    if len(parsed) < max(fewest_cells, sum(map(bool, cells)) / 2):
         return True
     # pandas numbers the columns that have no names.
     return parsed[0] in (0, 1) and parsed == [parsed[0] + i for i in range(len(parsed))]

@@ -9,7 +9,7 @@ import numpy as np
 
 from footfall_env_core import rotations
 from footfall_env_core.clips.clip import Doubles
-from footfall_env_core.clips.formats.joint_orders import isaac_columns
+from footfall_env_core.clips.formats.joint_orders import columns_of
 from footfall_env_core.clips.formats.recording import Recording
 from footfall_env_core.clips.poser import Poser
 
@@ -29,9 +29,9 @@ class Trial:
     up: str = "z"
 
     def qpos(self, frames: Any = slice(None)) -> Doubles:
-        recording, is_isaac = self.recording, self.joint_order == "isaac"
+        recording, scene = self.recording, self.poser.scene
         quat = recording.root_quat[frames][:, [self.quaternions.index(axis) for axis in "wxyz"]]
-        order = np.argsort(isaac_columns(self.poser.scene)) if is_isaac else np.s_[:]
+        order = np.argsort(columns_of(scene, self.joint_order))
         parts = (recording.root_pos[frames], quat, recording.joint_pos[frames][:, order])
         qpos = np.concatenate(parts, axis=1, dtype=np.float64)
         if self.up == "y":
@@ -40,6 +40,8 @@ class Trial:
         norm = np.linalg.norm(qpos[:, 3:7], axis=1, keepdims=True)
         # A unit quaternion is not normalised again, so that a saved clip reloads bit for bit.
         qpos[:, 3:7] /= np.where(np.abs(norm - 1) < 1e-9, 1, norm)
+        if scene.robot.base_origin and not recording.is_converted:  # A file has the model's own.
+            qpos[:, :3] += rotations.rotate(qpos[:, 3:7], np.array(scene.robot.base_origin))
         return qpos
 
     @cached_property
@@ -84,6 +86,9 @@ class Trial:
         """The mean distance from the file's own body positions in m, if it has enough of them."""
         recording, names = self.recording, self.poser.scene.body_names
         ours = self._bodies if self.up == "z" else replace(self, up="z")._bodies
+        if origin := self.poser.scene.robot.base_origin:
+            ours, turns = ours.copy(), replace(self, up="z").qpos(self._frames)[:, 3:7]
+            ours[:, 0] -= rotations.rotate(turns, np.array(origin))
         shared = [(i, name) for i, name in enumerate(recording.body_names or ()) if name in names]
         if recording.local_body_pos is not None and len(shared) > 2:
             theirs = recording.local_body_pos[self._frames][:, [i for i, _ in shared]]

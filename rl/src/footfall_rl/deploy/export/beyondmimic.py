@@ -61,10 +61,10 @@ def build(interface: Interface, clips: Sequence[str]) -> bytes:
     if set(graph.inputs) not in (set(_FIXED_ORDER), set(_FIXED_ORDER) - _ESTIMATED):
         warnings.warn("RoboJuDo cannot run this model: its observations are fixed.", stacklevel=2)
     lists: dict[str, Iterable[object]] = {
-        "joint_names": interface.scene.joint_names,
+        "joint_names": interface.spec.joint_names,
         "joint_stiffness": interface.kp.tolist(),
         "joint_damping": interface.kd.tolist(),
-        "default_joint_pos": interface.scene.default_pose.tolist(),
+        "default_joint_pos": interface.default_pose.tolist(),
         "action_scale": interface.action_scale.tolist(),
         "command_names": ["motion"],
         "observation_names": [part.term for part in graph.inputs.values()],
@@ -97,7 +97,7 @@ def readers(path: Path, clip: str | None) -> dict[str, Reader]:
 def _obstacles(interface: Interface) -> list[str]:
     if interface.motion is None:
         return ["it tracks no clip"]
-    names = (*interface.scene.joint_names, *interface.tracked_bodies)
+    names = (*interface.spec.joint_names, *interface.tracked_bodies)
     reasons = [f"the name {name!r} has a comma" for name in names if "," in name]
     if not math.isclose(dt := interface.spec.control_dt, 0.02):
         reasons.append(f"its control_dt is {dt:g} s, and the controller steps at 0.02")

@@ -9,6 +9,7 @@ import numpy as np
 from footfall_env_core import rotations
 from footfall_env_core.clips.from_standing import standing_under
 from footfall_env_core.errors import RunError, listed
+from footfall_env_core.scene.motors import without_limp_servos
 from footfall_env_core.state import Values
 from footfall_env_core.task.description import describe
 from footfall_rl.deploy.export.clocks import PHASE_OFFSET
@@ -65,7 +66,7 @@ def run_trial(
 ) -> Trial:
     """Play a clip, or else follow the stick. Raise unless the files are the trained policy."""
     dt, frames = interface.spec.control_dt, interface.clips[clip] if clip else None
-    robot = Robot(interface.scene.xml, *_start(interface, replay, frames))
+    robot = _robot(interface, *_start(interface, replay, frames))
     controller = read(robot)
     if not math.isclose(controller.dt, dt):
         raise _failure(f"it steps every {controller.dt:g} s, and the policy every {dt:g}")
@@ -110,7 +111,7 @@ def release_stick(interface: Interface, replay: Replay, read: Reader, stick: Sti
         held_s = _HOLD_S + cycle_s * index / tried
         positions = _positions(((held_s, _HELD[index % len(_HELD)]), (wait_s, (0, 0, 0))), dt)
         qpos = interface.scene.standing_qpos
-        robot = Robot(interface.scene.xml, qpos, np.zeros(len(qpos) - 1))
+        robot = _robot(interface, qpos, np.zeros(len(qpos) - 1))
         moments = _drive(read(robot), positions, stick, None)
         drift = moments[-1].qpos[:2] - moments[-1 - round(_STILL_S / dt)].qpos[:2]
         if robot.diverged or replay.has_fallen(moments[::-_JUDGED_EVERY]):
@@ -118,6 +119,12 @@ def release_stick(interface: Interface, replay: Replay, read: Reader, stick: Sti
         elif np.linalg.norm(drift) < _STILL_SPEED * _STILL_S:
             stopped += 1
     return Releases(tried, stopped, fell)
+
+
+def _robot(interface: Interface, qpos: Values, qvel: Values) -> Robot:
+    scene = interface.scene
+    xml = without_limp_servos(scene.xml)
+    return Robot(xml, qpos, qvel, interface.encoder_offset, scene.robot.latency_s or 0.0)
 
 
 def _start(interface: Interface, replay: Replay, frames: range | None) -> tuple[Values, Values]:

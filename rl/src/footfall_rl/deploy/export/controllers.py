@@ -89,6 +89,8 @@ def _build(
     """The export's one file or its folder's files, which are also written to `draft`."""
     try:
         with phase("Exporting"):
+            if interface.scene.robot.passive:
+                raise UnsupportedError("its robot has passive joints, and the controller none")
             if format_name == "unitree":
                 write_files(draft, files := unitree.build(interface, clips, stick))
                 return files

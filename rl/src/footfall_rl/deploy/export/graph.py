@@ -64,7 +64,7 @@ class ControllerGraph(nn.Module):
         self._tables = {name: _tensor(table) for name, table in tables.items()}
         sees_bodies = any(term.role in body_errors.ROLES for term in self._observations.values())
         self._bodies = body_errors.BodyErrors(interface, clip) if clip and sees_bodies else None
-        scale, default_pose = interface.action_scale, interface.scene.default_pose
+        scale, default_pose = interface.action_scale, interface.default_pose
         self._scale, self._default_pose = _tensor(scale), _tensor(default_pose)
         self._action_bounds = _tensor(interface.action_bounds.T)
         self._output_bounds = None

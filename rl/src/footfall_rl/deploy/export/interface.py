@@ -37,10 +37,16 @@ class Interface:
         self.events = enabled(trained.events)
         self.action_scale: Values = env.action_scale
         self.action_bounds: Values = env.action_bounds
-        self.joint_limits: Values = robot_constants(env.scene)[0]["joint_limits"].astype(float)
+        # A controller knows only the motors, and their angles only as its encoders read them.
+        motors = env.scene.motor_joints
+        self.encoder_offset: Values = env.scene.stated("encoder_offset", 0.0)[motors]
+        limits = robot_constants(env.scene)[0]["joint_limits"][motors].astype(float)
+        self.joint_limits: Values = limits + self.encoder_offset[:, None]
+        self.default_pose: Values = env.scene.default_pose[motors]
+        self.torque_limit: Values = model.actuator_forcerange[motors, 1]
         self.clips_targets = trained.actions.clip_targets
-        self.kp: Values = model.actuator_gainprm[:, 0]
-        self.kd: Values = -model.actuator_biasprm[:, 2]
+        self.kp: Values = model.actuator_gainprm[motors, 0]
+        self.kd: Values = -model.actuator_biasprm[motors, 2]
         self.motion, self._env = env.motion, env
 
     @property
@@ -96,8 +102,8 @@ class Interface:
         arrays = {
             "root_pos": table.qpos[:, :3],
             "root_quat": table.qpos[:, 3:7],
-            "joint_pos": table.qpos[:, 7:],
-            "joint_vel": table.qvel[:, 6:],
+            "joint_pos": table.qpos[:, 7 + self.scene.motor_joints],
+            "joint_vel": table.qvel[:, 6 + self.scene.motor_joints],
             "body_pos_w": table.pos_w,
             "body_quat_w": table.quat_w,
             "body_lin_vel_w": table.lin_vel_w,
@@ -137,11 +143,10 @@ def overshoot_notes(interface: Interface, targets: Values) -> list[str]:
     if past.max() <= _ROUNDING:
         return ["This run does not clip its targets. In the check, none passed a joint's limit."]
     joint = int(past.max(axis=0).argmax())
-    limit = interface.scene.model.actuator_forcerange[joint, 1]
-    torque = min(interface.kp[joint] * past.max(), limit)
+    torque = min(interface.kp[joint] * past.max(), interface.torque_limit[joint])
     return [
         f"This run does not clip its targets. They passed a joint's limit in "
         f"{(past > _ROUNDING).any(axis=1).mean():.1%} of the check's steps, at most by "
-        f"{past.max():.2f} rad, which would press {interface.scene.joint_names[joint]} into its "
+        f"{past.max():.2f} rad, which would press {interface.spec.joint_names[joint]} into its "
         f"stop with {torque:.1f} N m. A new run of its task clips them, and can --init from this."
     ]

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from footfall_env_core.clips.clip import npz_bytes
 from footfall_env_core.env.array_env import ArrayEnv
 from footfall_env_core.errors import RunError
+from footfall_env_core.scene.motors import without_limp_servos
 from footfall_env_core.settings import is_plain
 from footfall_env_core.state import Values
 from footfall_env_core.system.outputs import write_outputs
@@ -74,7 +75,8 @@ def export_policy(
         error = largest_error(model, actor, [*seen, tuple(part[:1] for part in seen[-1])])
         if not error <= _LARGEST_ERROR:
             raise RunError(f"the ONNX model's outputs are off by {error:.2g}. Nothing was written.")
-        contents = {"model": model, "metadata": metadata.encode(), "scene": env.scene.xml.encode()}
+        scene = without_limp_servos(env.scene.xml)
+        contents = {"model": model, "metadata": metadata.encode(), "scene": scene.encode()}
         if interface.clips:
             contents["clips"] = npz_bytes(_clip_arrays(interface))
     write_outputs({files[part]: content for part, content in contents.items()})
@@ -97,7 +99,9 @@ def _roll_out(actor: nn.Module, exported: nn.Module, env: ArrayEnv) -> tuple[lis
         _, kept = mean_action(exported, values, kept)
         action, memory = mean_action(actor, values, memory)
         obs = env.step(action.numpy()).obs
-        targets.append(env.records["target"].copy())
+        targets.append(
+            (env.records["target"] - env.records["joint_bias"])[:, env.scene.motor_joints]
+        )
     return seen, np.concatenate(targets)
 
 
@@ -140,7 +144,7 @@ def largest_error(model: bytes, actor: nn.Module, batches: list[Inputs]) -> floa
 
 def _describe(interface: Interface, model: nn.Module, files: dict[str, Path]) -> dict[str, Any]:
     policy, scene, spec = interface.policy, interface.scene, interface.spec
-    joints = map(scene.model.joint, scene.joint_names)
+    joints = zip(map(scene.model.joint, spec.joint_names), interface.encoder_offset, strict=True)
     described = {
         "format_version": FORMAT_VERSION,
         "task": Path(policy.config.task).name,
@@ -149,13 +153,13 @@ def _describe(interface: Interface, model: nn.Module, files: dict[str, Path]) ->
         "scene": files["scene"].name,
         "control_dt": spec.control_dt,
         "joint_names": spec.joint_names,
-        "joint_limits": [j.range.tolist() if j.limited[0] else None for j in joints],
+        "joint_limits": [(j.range + by).tolist() if j.limited[0] else None for j, by in joints],
         "imu_body": scene.body_names[0],
-        "default_pose": scene.default_pose.tolist(),
+        "default_pose": interface.default_pose.tolist(),
         "standing_height": float(scene.standing_qpos[2]),
         "kp": interface.kp.tolist(),
         "kd": interface.kd.tolist(),
-        "torque_limit": scene.model.actuator_forcerange[:, 1].tolist(),
+        "torque_limit": interface.torque_limit.tolist(),
         "action_scale": interface.action_scale.tolist(),
         "action_limit": spec.action_limit,
         "clip_targets": interface.clips_targets,
@@ -170,6 +174,12 @@ def _describe(interface: Interface, model: nn.Module, files: dict[str, Path]) ->
             if event.on in ("step", "action")
         },
     }
+    if interface.encoder_offset.any():
+        described["encoder_offset"] = interface.encoder_offset.tolist()
+    if scene.robot.latency_s is not None:
+        described["latency_s"] = scene.robot.latency_s
+    if scene.robot.base_origin:
+        described["base_origin"] = scene.robot.base_origin
     if interface.clock:
         described["clock"] = interface.clock._asdict()
         if isinstance(model, WithOwnClock):

@@ -22,7 +22,7 @@ class Moment(NamedTuple):
     command: Values
     phase: float
     frame: int
-    target: Values
+    target: Values  # of each motor, as its encoder would read it
 
 
 class Replay:
@@ -64,11 +64,12 @@ class Replay:
     ) -> tuple[Values, list[bool], dict[str, float]]:
         """The policy's targets at each step, whether it has fallen there, and the mean metrics."""
         env, first = self.env, moments[0]
+        default_pose = env.scene.default_pose[env.scene.motor_joints]
         env.reset()
         self._set("gait_phase", 0.0)
         # A controller starts with its histories full of the first reading, and no last action.
         for _ in range(max(term.history for term in env.task.observations.values())):
-            obs = self._step(np.zeros((1, env.num_actions)), env.scene.default_pose, first)
+            obs = self._step(np.zeros((1, env.num_actions)), default_pose, first)
         self._set("gait_phase", first.phase)
         targets, rows = [], []
         for now, then in pairwise(moments):
@@ -96,11 +97,12 @@ class Replay:
         return self.env.step(action).obs
 
     def _jump_to_next(self, *_: Values) -> None:
-        env = self.env
-        self._asked = env.records["target"][0].copy()
+        env, motors = self.env, self.env.scene.motor_joints
+        bias = env.records["joint_bias"][0, motors]
+        self._asked = env.records["target"][0, motors] - bias
         # The policy next sees the controller's action, so that rounding errors never compound.
         env.records["action"][:] += (self._applied - self._asked) / env.action_scale
-        env.records["target"][:] = self._applied
+        env.records["target"][:, motors] = self._applied + bias
         env.backend.reset(np.arange(1), self._next.qpos[None], self._next.qvel[None])
 
     def _set(self, field: str, value: Any) -> None:

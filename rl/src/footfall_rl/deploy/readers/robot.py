@@ -1,5 +1,6 @@
 """A robot in plain MuJoCo, with the sensors and motors that a controller finds on a real one."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,20 +14,44 @@ Array = NDArray[Any]
 
 
 class Robot:
-    """A robot with an IMU in its first body. Its motors are limp until they are given gains."""
+    """A robot with an IMU in its first body. Its motors are limp until they are given gains.
 
-    def __init__(self, xml: str, qpos: Array, qvel: Array) -> None:
+    Each encoder reads `encoder_offset` more than its angle, and targets arrive `latency_s` late.
+    """
+
+    def __init__(
+        self,
+        xml: str,
+        qpos: Array,
+        qvel: Array,
+        encoder_offset: ArrayLike = 0.0,
+        latency_s: float = 0.0,
+    ) -> None:
         self._model = model = mujoco.MjModel.from_xml_string(xml)
         self._data = mujoco.MjData(model)
-        self.joint_names = [model.joint(joint).name for joint in model.actuator_trnid[:, 0]]
+        self._joints = model.actuator_trnid[:, 0]
+        self.joint_names = [model.joint(joint).name for joint in self._joints]
+        # Views, which follow the simulation.
         self.qpos: Array = self._data.qpos
         self.qvel: Array = self._data.qvel
-        # Views, which follow the simulation.
-        self.angles, self.speeds, self.gyro = self.qpos[7:], self.qvel[6:], self.qvel[3:6]
-        self.target: Array = self._data.ctrl
-        self.kp, self.kd = np.zeros((2, model.nu))
+        self.gyro = self.qvel[3:6]
+        self.target, self.kp, self.kd = np.zeros((3, model.nu))
         self.qpos[:], self.qvel[:] = qpos, qvel
+        self._offset = np.broadcast_to(encoder_offset, model.nu)
+        whole, self._late_share = divmod(latency_s / model.opt.timestep, 1)
+        # The targets of the last physics steps, oldest first.
+        self._sent = deque([self.angles] * (int(whole) + 2), maxlen=int(whole) + 2)
         mujoco.mj_kinematics(model, self._data)
+
+    @property
+    def angles(self) -> Array:
+        angles: Array = self.qpos[6 + self._joints] + self._offset
+        return angles
+
+    @property
+    def speeds(self) -> Array:
+        speeds: Array = self.qvel[5 + self._joints]
+        return speeds
 
     def motors(self, names: Sequence[str]) -> Array:
         """Where these joints are in `angles`, `speeds`, `target`, `kp` and `kd`."""
@@ -55,7 +80,13 @@ class Robot:
         quiet.logto_console = quiet.logto_file = False  # `diverged` says it, and leaves no file.
         quiet.set()
         try:
-            mujoco.mj_step(model, self._data, nstep=round(seconds / model.opt.timestep))
+            for _ in range(round(seconds / model.opt.timestep)):
+                self._sent.append(self.target.copy())
+                earlier, arriving = self._sent[0], self._sent[1]
+                self._data.ctrl[:] = (
+                    arriving + self._late_share * (earlier - arriving) - self._offset
+                )
+                mujoco.mj_step(model, self._data)
         finally:
             usual.set()
         mujoco.mj_kinematics(model, self._data)

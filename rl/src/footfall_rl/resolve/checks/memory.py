@@ -48,5 +48,5 @@ def row_layout(config: RunSpec) -> "RowLayout":
         name: {term: widths[term] for term in group.terms}
         for name, group in groups_of(task).items()
     }
-    spec = EnvSpec(groups, scene.joint_names, (), task.physics.control_dt, 1, {})
+    spec = EnvSpec(groups, scene.motor_names, (), task.physics.control_dt, 1, {})
     return RowLayout(spec, [name for name in config.learner.extra_groups if name in groups])

@@ -40,7 +40,7 @@ def check_init(config: RunSpec) -> None:
         _scene_of(source),
         config.assets.scene(config.env),
     )
-    if there.joint_names != here.joint_names:
+    if there.motor_names != here.motor_names:
         return  # The weights do not load at all, which is explained then.
     found = [*action_mismatches(theirs, there, ours, here), *observation_mismatches(theirs, ours)]
     if found:

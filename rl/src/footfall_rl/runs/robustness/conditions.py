@@ -45,8 +45,8 @@ class Condition(NamedTuple):
         return task
 
     def load(self, env: ArrayEnv) -> None:
-        masses = env.scene.model.body_mass[1:]
-        env.records["mass_scale"][:, 0] += self.payload * masses.sum() / masses[0]
+        masses, trunk = env.scene.model.body_mass[1:], env.scene.trunk
+        env.records["mass_scale"][:, trunk] += self.payload * masses.sum() / masses[trunk]
         env.records["latency_s"][:] += self.delay_s
         for name in ("kp_scale", "kd_scale", "torque_scale"):
             env.records[name][:] *= self.strength
@@ -104,6 +104,7 @@ def conditions_for(task: Task) -> list[Condition]:
     """The conditions for a task: standing only with commands, and delays within its limit."""
     can_stand = bool(_commands(task.for_evaluation()))
     longest_s = LONGEST_DELAY_STEPS * task.physics.control_dt
+    longest_s -= load_robot(task.robot).latency_s or 0.0  # A row's delay adds to the robot's own.
     return [
         condition
         for condition in CONDITIONS

@@ -21,8 +21,9 @@ class Effort:
 
     def __init__(self, env: ArrayEnv) -> None:
         self._env, model = env, env.scene.model
-        self._kp, self._kd = model.actuator_gainprm[:, 0], -model.actuator_biasprm[:, 2]
-        self._limit = model.actuator_forcerange[:, 1]
+        self._motors = motors = env.scene.motor_joints
+        self._kp, self._kd = model.actuator_gainprm[motors, 0], -model.actuator_biasprm[motors, 2]
+        self._limit = model.actuator_forcerange[motors, 1]
         self._feet = [model.geom_bodyid[geoms[0]] - 1 for geoms in env.scene.foot_geoms]
         self._before: list[dict[str, np.ndarray]] = []  # the last two steps
         self._peaks, self._top_speed = np.zeros(env.num_actions), 0.0
@@ -30,11 +31,12 @@ class Effort:
 
     def record(self, step: int, counted: Flags) -> None:
         records = self._env.records
-        now = {name: records[name].copy() for name in ("joint_pos", "joint_vel", "target")}
+        fields = ("joint_pos", "joint_vel", "joint_torque", "target")
+        now = {name: records[name][:, self._motors] for name in fields}
         if len(self._before) == 2 and counted.any():
             older, last, new = ({k: v[counted] for k, v in s.items()} for s in (*self._before, now))
             starting = self._torque(new["target"] - last["joint_pos"], last["joint_vel"])
-            torques = np.stack([starting, records["joint_torque"][counted]])
+            torques = np.stack([starting, new["joint_torque"]])
             speeds = np.stack([last["joint_vel"], new["joint_vel"]])
             jitter = new["target"] - 2 * last["target"] + older["target"]
             self._peaks = np.maximum(self._peaks, np.abs(torques).max(axis=(0, 1)))
@@ -69,7 +71,7 @@ class Effort:
     def _torque(self, error: np.ndarray, speed: np.ndarray) -> np.ndarray:
         torque: np.ndarray = self._kp * error - self._kd * speed
         if (no_load := self._env.scene.no_load_speed) is not None:
-            stall, share = STALL_RATIO * self._limit, speed / no_load
+            stall, share = STALL_RATIO * self._limit, speed / no_load[self._motors]
             torque = np.clip(torque, stall * (-1 - share), stall * (1 - share))
         return torque.clip(-self._limit, self._limit)
 

@@ -1,0 +1,121 @@
+"""From a log to a robot's figures, scored on MuJoCo over the part that was not fitted."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from footfall_env_core.clips.clip import Doubles
+from footfall_env_core.errors import InputError
+from footfall_env_core.physics import Physics
+from footfall_env_core.robots import Motor, Robot, pattern_of
+from footfall_env_core.scene import Scene
+from footfall_env_core.scene.building import build_quietly
+from footfall_env_core.system.progress import phase
+from footfall_rl.identification import doubts
+from footfall_rl.identification.fitting import Unknown, fit, unknowns_of
+from footfall_rl.identification.log import Log
+from footfall_rl.identification.rig import Rig, Variant, readings
+
+_SHORTEST_DT = 0.001
+# Left free, these soak up the errors of a model's masses. So they need a log that settles them.
+_KEPT_IF_UNSETTLED = ("armature", "encoder_offset")
+_UNEXPLAINED = 0.3  # of the angles' own spread
+
+
+class Finding(NamedTuple):
+    unknown: Unknown
+    value: float
+    margin: float  # twice its standard error
+    doubt: str | None  # why the log does not settle it
+    is_kept: bool  # If so, `value` is the description's.
+
+
+class Identification(NamedTuple):
+    findings: list[Finding]
+    before: Doubles  # (rows, joints): what the description's robot would have logged
+    after: Doubles
+
+
+def stand_scene(
+    robot: Robot, dt: float, gains: dict[str, dict[str, float]], *, collides: bool = False
+) -> Scene:
+    """A scene that steps once for each target. `gains` are by joint."""
+    entries = [
+        Motor(pattern_of([joint]), kp=own.get("kp"), kd=own.get("kd"))
+        for joint, own in gains.items()
+    ]
+    plain = build_quietly(robot, Physics())
+    has_speeds = not np.isnan(plain.stated("speed")[plain.motor_joints]).any()
+    physics = Physics(
+        dt, dt, collisions="all" if collides else "feet", torque_speed_limit=has_speeds
+    )
+    return build_quietly(replace(robot, motors=[*robot.motors, *entries]), physics)
+
+
+def step_for(log: Log) -> float:
+    """Training's physics step, or the log's own interval if that is shorter."""
+    return round(min(max(log.interval, _SHORTEST_DT), Physics().standard_dt), 4)
+
+
+def gains_by_joint(
+    joints: Sequence[str], **given: Sequence[float] | None
+) -> dict[str, dict[str, float]]:
+    """Spread `kp` and `kd`, each one value or one for each of these joints."""
+    gains: dict[str, dict[str, float]] = {joint: {} for joint in joints}
+    for key, values in given.items():
+        if values is None:
+            continue
+        if len(values) not in (1, len(joints)):
+            raise InputError(f"--{key} needs one value, or {len(joints)}, for: {' '.join(joints)}.")
+        if not all(0 < value < np.inf or (key == "kd" and value == 0) for value in values):
+            raise InputError(f"--{key} must be finite and positive.")
+        for joint, value in zip(joints, np.broadcast_to(values, len(joints)), strict=True):
+            gains[joint][key] = float(value)
+    return gains
+
+
+def identify(log: Log, scene: Scene, *, is_upside_down: bool = False) -> Identification:
+    rig, judge = (
+        Rig(scene, name, is_upside_down=is_upside_down) for name in ("lockstep", "mujoco")
+    )
+    doubts.check_following(log)
+    doubts.check_order(log, judge)
+    described, unknowns = Variant.of(scene), unknowns_of(scene, rig.columns(log))
+    scale, kd = Unknown("kp_scale", None, 0.1, 0.05, 20.0), -scene.model.actuator_biasprm[:, 2]
+    loosened = [u._replace(lowest=-kd[u.joint]) if u.figure == "damping" else u for u in unknowns]
+    with phase("Checking the gains"):
+        free = fit(rig, log, [*loosened, scale], described)
+    is_still = dict(zip(rig.columns(log), log.targets.std(axis=0) < doubts.STILL, strict=True))
+    kept = [
+        u
+        for u, loose in zip(unknowns, loosened, strict=True)
+        if free.doubt(loose) and (u.figure in _KEPT_IF_UNSETTLED or is_still.get(u.joint))
+    ]
+    start = free.variant._replace(kp_scale=1.0, damping=free.variant.damping.clip(min=0))
+    for unknown in kept:
+        getattr(start, unknown.figure)[unknown.joint] = unknown.value_in(described)
+    with phase("Fitting"):
+        fixed = fit(rig, log, [u for u in unknowns if u not in kept], start)
+    doubts.check_gains(free, fixed, scene, scale)
+    findings = []
+    for unknown, loose in zip(unknowns, loosened, strict=True):
+        source, key = (free, loose) if unknown in kept else (fixed, unknown)
+        value = unknown.value_in(fixed.variant)
+        findings.append(
+            Finding(unknown, value, source.margins[key], source.doubt(key), unknown in kept)
+        )
+    before, after = readings(judge, log, [described, fixed.variant])
+    spread = float(np.sqrt(log.angles[log.split :].var(axis=0).mean()))
+    if not (error := held_out_rms(log, after)) < max(_UNEXPLAINED * spread, doubts.STILL):
+        raise InputError(
+            f"no figures explain the log: the best miss its held-out part by {1000 * error:.0f} "
+            f"mrad, where its angles vary by {1000 * spread:.0f}. Check that it is this robot's, "
+            "with its base fixed and its feet clear, and check --kp, --kd and --joints."
+        )
+    return Identification(findings, before, after)
+
+
+def held_out_rms(log: Log, simulated: Doubles) -> float:
+    return float(np.sqrt(np.mean((simulated - log.angles)[log.split :] ** 2)))

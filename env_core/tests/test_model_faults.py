@@ -313,7 +313,7 @@ def test_sides_that_differ_are_named(scene_of):
 
 def test_a_later_motor_entry_overrides_its_fields(describe):
     def knee(description):
-        return load_robot(describe(mjcf(), description)).servos(["FL_hip", "FL_calf"])[1]
+        return load_robot(describe(mjcf(), description)).servos(["FL_hip", "FL_calf"])["FL_calf"]
 
     later = DESCRIPTION + '[[motors]]\njoints = ".*_calf"\ntorque = 40.0\n'
     assert knee(later) == (40, 0.01, 40, 1)
@@ -384,10 +384,23 @@ def test_a_copy_of_a_repaired_model_needs_no_repair(describe):
     check_robot(build_scene(replace(robot, model="copy.xml"), Physics()))
 
 
-def test_an_mjcf_that_mujoco_cannot_open_by_its_name_says_so(describe):
-    describe(mjcf('<asset><mesh file="tetra.obj"/></asset>'))
-    with pytest.raises(InputError, match=r"only if its name ends in \.xml"):
-        load_robot_model(Path("dog.xml").rename("dog.mjcf"))
+def test_an_mjcf_loads_with_its_meshes_under_any_suffix(describe):
+    describe(
+        mjcf('<asset><mesh file="tetra.obj"/></asset>', base='<geom type="mesh" mesh="tetra"/>')
+    )
+    assert load_robot_model(Path("dog.xml").rename("dog.mjcf")).compile().nmesh == 1
+
+
+def test_an_attribute_that_mujoco_has_dropped_is_named(scene_of):
+    with pytest.raises(InputError, match="has no `sensornoise`: delete it"):
+        scene_of(mjcf('<option><flag sensornoise="enable"/></option>'))
+
+
+def test_a_fixed_joint_may_mimic_another(scene_of):
+    cover = link("cover", 0.1) + joint("base", "cover").replace(
+        "<parent", '<mimic joint="FL_hip"/><parent'
+    )
+    assert scene_of(urdf(cover)).model.neq == 0
 
 
 def test_a_model_in_place_of_a_description_points_to_init():

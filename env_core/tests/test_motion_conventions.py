@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec import structs
 from numpy.testing import assert_allclose
 
 from footfall_env_core import InputError, vectors
@@ -19,8 +20,9 @@ from footfall_env_core.clips.loading import load_clips, refuse_doubts
 from footfall_env_core.clips.poser import Poser
 from footfall_env_core.motion.clip_options import METRES, ClipOptions
 from footfall_env_core.physics import Physics
-from footfall_env_core.robots import load_robot
+from footfall_env_core.robots import Motor, load_robot
 from footfall_env_core.scene import build_scene
+from footfall_env_core.scene.building import scene_of_spec
 
 G1_ISAAC = [0, 6, 12, 1, 7, 13, 2, 8, 14, 3, 9, 15, 22, 4, 10]
 G1_ISAAC += [16, 23, 5, 11, 17, 24, 18, 25, 19, 26, 20, 27, 21, 28]
@@ -192,3 +194,60 @@ def test_a_robot_with_as_many_joints_as_gmts_keeps_its_own_pickles(motions, pose
     (clip,) = load_clips([str(path)], small, ClipOptions())
     assert clip.format == "gmr"
     assert_allclose(clip.qpos[:, 7:], joints)
+
+
+def save_table(path, qpos, joints, root="x,y,z,qw,qx,qy,qz"):
+    np.savetxt(path, qpos, delimiter=",", header=",".join([root, *joints]), comments="")
+    return [str(path)]
+
+
+def test_isaac_sorts_siblings_by_name():
+    go1 = build_scene(load_robot("go1"), Physics())
+    assert go1.joint_names[0] == "FR_hip_joint"
+    names = [go1.joint_names[joint] for joint in columns_of(go1, "isaac")]
+    assert names[:5] == [
+        *(f"{leg}_hip_joint" for leg in ("FL", "FR", "RL", "RR")),
+        "FL_thigh_joint",
+    ]
+
+
+def test_a_header_that_the_quaternions_contradict_is_doubted(poser, motions, tmp_path):
+    qpos = moved(motions["stepping"], vectors.from_axis_angle((0, 0, 1), 1.5))
+    files = save_table(
+        tmp_path / "a.csv", qpos[:, [0, 1, 2, 4, 5, 6, 3, *range(7, 36)]], poser.scene.joint_names
+    )
+    with pytest.raises(InputError, match="fit xyzw, against its header"):
+        refuse_doubts(load_clips(files, poser, ClipOptions(fps=25)))
+    (clip,) = load_clips(files, poser, ClipOptions(fps=25, quaternions="xyzw"))
+    assert_allclose(clip.qpos, qpos, atol=1e-9)
+
+
+def test_a_clip_that_names_fewer_joints_leaves_the_rest_in_the_default_pose(
+    poser, motions, tmp_path
+):
+    names, qpos, options = poser.scene.joint_names, motions["stepping"], ClipOptions(fps=25)
+    (clip,) = load_clips(save_table(tmp_path / "a.csv", qpos[:, :20], names[:13]), poser, options)
+    assert_allclose(clip.qpos[:, :20], qpos[:, :20])
+    assert (clip.qpos[:, 20:] == poser.scene.default_pose[13:]).all()
+    assert "it lacks the joints waist_roll_joint" in clip.warnings[0]
+    for columns in (names[:11], [*names[:-1], "right_wirst_yaw_joint"]):
+        files = save_table(tmp_path / "b.csv", qpos[:, : 7 + len(columns)], columns)
+        with pytest.raises(InputError, match="it lacks the robot's joint right_"):
+            load_clips(files, poser, options)
+
+
+def test_a_g1_with_more_joints_takes_g1_s_clips(poser, motions, tmp_path):
+    robot = load_robot("g1")
+    spec = mujoco.MjSpec.from_file(robot.model)
+    jaw = spec.body("left_wrist_yaw_link").add_body(name="jaw")
+    jaw.add_geom(size=(0.02, 0.02, 0.02), mass=0.1)
+    jaw.add_joint(name="jaw_joint")
+    motors = [*robot.motors, Motor("jaw_joint", 1.0, 0.001)]
+    scene = scene_of_spec(spec, structs.replace(robot, motors=motors), Physics())
+    qpos = motions["stepping"]
+    np.savetxt(
+        path := tmp_path / "a.csv", qpos[:, [0, 1, 2, 4, 5, 6, 3, *range(7, 36)]], delimiter=","
+    )
+    (clip,) = load_clips([str(path)], Poser(scene), ClipOptions(fps=25, quaternions="xyzw"))
+    assert clip.joint_names == scene.joint_names
+    assert_allclose(clip.with_joints(poser.scene.joint_names).qpos, qpos)

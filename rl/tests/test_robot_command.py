@@ -119,6 +119,9 @@ def test_torques_and_a_standing_keyframe_come_from_the_model():
         )
         servo.set_to_position(kp=5)
         spec.joint(f"{leg}_calf_joint").actfrcrange = (-44, 44)
+    for joint in spec.joints[1:]:
+        if "calf" in joint.name or joint.name.startswith("R"):
+            spec.add_actuator(target=joint.name, **hinge)
     for name, pose in (("lying", (0, 1.4, -2.7)), ("ready", (0, 0.85, -1.7))):
         spec.add_key(name=name, qpos=[0, 0, 0.3, 1, 0, 0, 0, *pose * 4])
     scene = drafted(spec)
@@ -151,7 +154,7 @@ def test_a_draft_that_does_not_stand_is_written_and_said_to_need_an_edit(capsys)
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("init ball.xml", "cannot find two or four feet"),
+        ("init ball.xml", "cannot find pairs of feet"),
         ("init nowhere.urdf", "cannot read nowhere.urdf"),
         ("init ball.xml --output taken.toml", "exists already"),
         ("init ball.xml --output robot.yaml", "must end in .toml"),
@@ -173,7 +176,9 @@ def test_check_explains_a_robot(capsys):
     out, err = capsys.readouterr()
     lines = [" ".join(line.split()) for line in out.splitlines()]
     assert lines[0].startswith("33.3 kg, 29 joints and 2 feet")
-    assert "left_knee_joint -0.09 to 2.88 0.669 139 0.0251 99.1 6.309 right_knee_joint" in lines
+    assert (
+        "left_knee_joint -0.09 to 2.88 0.669 139 0.0251 99.1 6.309 0 0 0 right_knee_joint" in lines
+    )
     assert ("left_foot_inner*" in out, "-right_hip_roll_joint" in out, err) == (True, True, "")
 
 

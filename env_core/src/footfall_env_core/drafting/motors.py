@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from footfall_env_core.drafting.actuators import Drive
-from footfall_env_core.errors import listed
+from footfall_env_core.errors import InventionWarning, listed
 from footfall_env_core.robots import NATURAL_FREQUENCY, Servo
 from footfall_env_core.scene.limbs import Leg, knee_of, leg_length
 from footfall_env_core.scene.linkages import linked_groups
@@ -43,7 +43,7 @@ def draft_motors(
         wanted = shares.get(joint, 0.0) * scale or max(
             _holding(model, data, joint), _LEAST_KP * scale
         )
-        if torque and not (joint in shares) * _LEAST_LEG_TORQUE < torque / scale < _MOST_TORQUE:
+        if torque and torque > _MOST_TORQUE * scale:
             doubted["torque"][name], torque = torque, None
         if (
             kp
@@ -63,6 +63,13 @@ def draft_motors(
         servo = Servo(torque, armature or _rounded(min(kp, wanted) / NATURAL_FREQUENCY**2), kp, kd)
         motors[joint] = DraftedMotor(servo, tuple(k for k, v in stated.items() if v is not None))
     _report(model, motors, doubted)
+    limits = {model.joint(j).name: motors[j].servo.torque for j in motors if j in shares}
+    if weak := [name for name in limits if limits[name] < _LEAST_LEG_TORQUE * scale]:
+        message = (
+            f"the model's torque of {limits[weak[0]]:g} N m for {listed(weak, 4)} could not carry "
+            "the robot, and looks like a placeholder. Set `torque` to your motors'."
+        )
+        warnings.warn(InventionWarning(message, "torque", weak), stacklevel=2)
     return motors
 
 

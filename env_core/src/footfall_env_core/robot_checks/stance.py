@@ -39,16 +39,16 @@ def stance_fault(scene: Scene) -> str | None:
             f"no angles of its passive joints close its loops, which stay {1000 * gap:.0f} mm or "
             "mrad open. Correct `default_pose`, or name more joints as `passive`."
         )
+    feet = set(itertools.chain(*scene.foot_geoms))
+    for geom in np.flatnonzero(model.geom_contype).tolist():
+        if geom not in feet and lowest_point(model, data, geom) < -0.005:
+            return f"{model.geom(geom).name!r} is below the feet. Correct `default_pose` or `feet`."
     if data.qpos[2] < _LOWEST_ORIGIN * (centre := limbs.trunk_centre(model, data))[2]:
         x, y, z = centre - data.qpos[:3] + (scene.robot.base_origin or 0)
         return (
             f"its base's origin is only {100 * data.qpos[2]:.0f} cm above the soles, where its "
             f"height would tell no fall. Set `base_origin = [{x:.3f}, {y:.3f}, {z:.3f}]`."
         )
-    feet = set(itertools.chain(*scene.foot_geoms))
-    for geom in np.flatnonzero(model.geom_contype).tolist():
-        if geom not in feet and lowest_point(model, data, geom) < -0.005:
-            return f"{model.geom(geom).name!r} is below the feet. Correct `default_pose` or `feet`."
     for name, geoms in zip(scene.robot.feet, scene.foot_geoms, strict=True):
         height = lowest_point(model, data, *geoms)
         if height > _UNEVEN_SHARE * data.qpos[2]:

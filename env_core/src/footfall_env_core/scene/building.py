@@ -58,7 +58,8 @@ class Scene:
     @cached_property
     def motor_names(self) -> tuple[str, ...]:
         """The joints that have a motor. A policy has an action and an encoder for each."""
-        return tuple(self.robot.servos(self.joint_names))
+        passives = zip(self.joint_names, self.robot.passives(self.joint_names), strict=True)
+        return tuple(name for name, passive in passives if passive is None)
 
     @cached_property
     def motor_joints(self) -> NDArray[np.intp]:
@@ -99,6 +100,8 @@ class Scene:
 
     def stated(self, key: str, default: float = np.nan) -> NDArray[np.float64]:
         """For each joint, a figure that the description's `motors` may give it."""
+        if all(getattr(motor, key) is None for motor in self.robot.motors):
+            return np.full(len(self.joint_names), default, np.float64)
         return np.array([each.get(key, default) for each in self.robot.stated(self.joint_names)])
 
     @cached_property

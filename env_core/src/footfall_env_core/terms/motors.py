@@ -67,7 +67,8 @@ def latency(env: Env, robot: RobotConstants, dt: float, bounds_s: NonNegativeRan
     It may reach three control steps, and the whole steps of `Actions.max_delay_steps` add to it.
     """
     env.latency_s = between(env, bounds_s)
-    if (stated := robot.stated_latency_s) >= 0:
+    stated = robot.stated_latency_s
+    if stated >= 0:
         room = min(stated, LONGEST_DELAY_STEPS * dt - stated)
         env.latency_s = stated + _from_middle(env.latency_s, bounds_s[0], bounds_s[1], room)
 

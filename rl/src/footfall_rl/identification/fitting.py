@@ -81,17 +81,26 @@ def fit(rig: Rig, log: Log, unknowns: list[Unknown], start: Variant) -> Fit:
     # Just inside the bounds, where the solver's steps are not yet shortened.
     first = problem.prior.clip(problem.lowest + 0.1, problem.highest - 0.1)
     solution = least_squares(
-        problem.errors,
+        lambda x: _condensed(*problem.evaluate(x))[0],
         first,
-        problem.jacobian,
+        lambda x: _condensed(*problem.evaluate(x))[1],
         (problem.lowest, problem.highest),
         x_scale=5.0,
         ftol=1e-3,
         max_nfev=_MOST_REPLAYS,
     )
-    margins = 2 * problem.standard_errors(solution.fun, solution.jac) * problem.sizes
-    rms = float(np.sqrt(np.mean(solution.fun[: -len(unknowns)] ** 2)))
+    errors, jacobian = problem.evaluate(solution.x)
+    margins = 2 * problem.standard_errors(errors, jacobian) * problem.sizes
+    rms = float(np.sqrt(np.mean(errors[: -len(unknowns)] ** 2)))
     return Fit(problem.variant(solution.x), rms, dict(zip(unknowns, margins, strict=True)))
+
+
+def _condensed(errors: Doubles, jacobian: Doubles) -> tuple[Doubles, Doubles]:
+    """A row for each unknown and one more, with the same sum of squares, gradient and curvature."""
+    factor = np.linalg.cholesky(jacobian.T @ jacobian)
+    explained = np.linalg.solve(factor, jacobian.T @ errors)
+    rest = np.sqrt(max(errors @ errors - explained @ explained, 0.0))
+    return np.append(explained, rest), np.vstack([factor.T, np.zeros(len(factor))])
 
 
 class _Problem:
@@ -131,12 +140,6 @@ class _Problem:
                 fields[unknown.figure][unknown.joint] = value
         return Variant(**fields)
 
-    def errors(self, x: Doubles) -> Doubles:
-        return self._evaluate(x)[0]
-
-    def jacobian(self, x: Doubles) -> Doubles:
-        return self._evaluate(x)[1]
-
     def standard_errors(self, errors: Doubles, jacobian: Doubles) -> Doubles:
         """From how the log's parts disagree, since a real robot's errors are far from white."""
         count = len(self._unknowns)
@@ -152,7 +155,8 @@ class _Problem:
         variances = np.maximum((shifts**2).sum(axis=0), noise @ (jacobian @ inverse) ** 2)
         return np.asarray(np.sqrt(variances))
 
-    def _evaluate(self, x: Doubles) -> tuple[Doubles, Doubles]:
+    def evaluate(self, x: Doubles) -> tuple[Doubles, Doubles]:
+        """The errors and their derivatives."""
         if self._last is None or self._last[0] != x.tobytes():
             self._last = x.tobytes(), *self._replay(x)
         return self._last[1:]

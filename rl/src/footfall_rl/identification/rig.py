@@ -10,11 +10,13 @@ from scipy.sparse import csr_array
 
 from footfall_env_core import registry
 from footfall_env_core.backend import (
+    BodyMotion,
     EngineOptions,
     Floats,
     MotorParameters,
     Parameters,
     PhysicsState,
+    Publisher,
 )
 from footfall_env_core.clips.clip import Doubles
 from footfall_env_core.scene import Scene
@@ -83,11 +85,16 @@ class Rig:
         )
         with closing(engine):
             self._set_variants(engine, variants)
+            if is_published := isinstance(engine, Publisher):
+                shapes = ((count, len(scene.body_names), size) for size in (3, 4, 3, 3))
+                bodies = BodyMotion(*(np.zeros(shape, np.float32) for shape in shapes))
+                engine.publish_to(state, bodies)
             qpos = np.hstack([np.tile(self._base, (count, 1)), angles[0]]).astype(np.float32)
             engine.reset(np.arange(count), qpos, state.qvel)
             for step, sent in enumerate(targets, start=1):
                 engine.step(sent[late] - offsets)
-                engine.read(state)
+                if not is_published:
+                    engine.read(state)
                 angles[step] = state.qpos[:, 7:]
                 np.maximum(peak_torque, np.abs(state.joint_torque), out=peak_torque)
                 np.maximum(peak_force, np.abs(state.contact_force_w), out=peak_force)

@@ -11,7 +11,8 @@ from numpy.testing import assert_allclose
 
 from footfall_console.cli import main
 from footfall_env_core import InputError, load_task, make, rotations
-from footfall_env_core.clips.loading import load_clips
+from footfall_env_core.clips.clip import Clip
+from footfall_env_core.clips.loading import load_clips, prepare_clips
 from footfall_env_core.clips.poser import Poser
 from footfall_env_core.motion.clip_options import ClipOptions
 from footfall_env_core.physics import Physics
@@ -57,7 +58,8 @@ def biped(actuator=MOTOR, driven=JOINTS, *, up=0.0, joint="", knee="", shin="", 
 
 def with_rods(rod_joint='axis="0 1 0"'):
     """Each ankle is turned by a crank below the knee, through a rod."""
-    crank = f"""<body name="S_crank" pos="0 0 -.05"><joint name="S_drive" axis="0 1 0"/>{weight(0.05)}
+    crank = f"""<body name="S_crank" pos="0 0 -.05"><joint name="S_drive" axis="0 1 0"/>
+        {weight(0.05)}
         <body name="S_rod" pos="-.04 0 0"><joint name="S_link" {rod_joint}/>{weight(0.05, -0.07)}
         </body></body>"""
     loop = """<equality>
@@ -70,7 +72,8 @@ def hexapod(inertia=6e-5):
     for name, x, turn in (("f", 0.12, 0.7), ("m", 0, 1.57), ("h", -0.12, 2.44)):
         for side, sign in (("l", 1), ("r", -1)):
             part = f'<inertial mass=".03" pos="0 0 0" diaginertia="{inertia} {inertia} {inertia}"/>'
-            legs += f"""<body name="{name}{side}_a" pos="{x} {0.07 * sign} 0" euler="0 0 {turn * sign}">
+            legs += f"""<body name="{name}{side}_a" pos="{x} {0.07 * sign} 0"
+                euler="0 0 {turn * sign}">
                 <joint name="{name}{side}_swing" axis="0 0 1"/>{part}
                 <body name="{name}{side}_b" pos=".04 0 0"><joint name="{name}{side}_lift"/>{part}
                 <body name="{name}{side}_c" pos=".06 0 -.03"><joint name="{name}{side}_knee"/>{part}
@@ -176,12 +179,22 @@ def test_a_closed_chain_starts_closed_and_is_moved_by_its_own_motor(draft, walki
         assert_allclose(angles[:, ankle], angles[:, drive], atol=0.02)
 
 
+def test_a_clip_s_motors_follow_the_joints_that_they_drive(draft):
+    scene = draft(with_rods())
+    drive, ankle = (7 + scene.joint_names.index(name) for name in ("l_drive", "l_ankle"))
+    qpos = np.tile(scene.standing.qpos, (10, 1))
+    qpos[:, ankle] += np.linspace(0, 0.3, 10)
+    clip = Clip("a", "csv", 50.0, scene.joint_names, qpos)
+    (closed,) = prepare_clips([clip], Poser(scene), 50.0, repair=False)
+    assert_allclose(closed.qpos[:, [drive, ankle]], qpos[:, [ankle, ankle]], atol=1e-3)
+
+
 def test_a_loop_that_cannot_close_is_refused(draft):
     entry = 'joints = "l_link|l_ankle|r_link|r_ankle"'
     scene = draft(
         with_rods(), entry, f"{entry}\n[[passive]]\njoints = '._ankle'\nrange = [0.5, 0.6]"
     )
-    with pytest.raises(InputError, match="outside its range|stay .* open"):
+    with pytest.raises(InputError, match=r"outside its range|stay .* open"):
         check_robot(scene)
 
 

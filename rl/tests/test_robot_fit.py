@@ -152,7 +152,7 @@ def test_a_joint_that_is_not_moved_keeps_its_description(capsys):
 )
 def test_other_gains_are_noticed(capsys, gains, message):
     assert re.search(message, fit(capsys, f"{save_csv(*short_log())} {gains}", 2))
-    assert os.listdir() == ["log.csv"]
+    assert list(Path().iterdir()) == [Path("log.csv")]
 
 
 SDK = [go2().joint_names.index(mirrored_name(j, go2().robot.mirror)) for j in go2().joint_names]
@@ -182,7 +182,7 @@ MISTAKES = {
 def test_a_log_in_doubt_gets_a_message_and_nothing_is_written(capsys, message):
     path = MISTAKES[message](*short_log())
     assert message in fit(capsys, f"{path} {GAINS}", 2)
-    assert os.listdir() == [path.name]
+    assert list(Path().iterdir()) == [path]
 
 
 def test_a_log_cannot_run_code():
@@ -191,7 +191,7 @@ def test_a_log_cannot_run_code():
             return os.mkdir, ("ran",)
 
     torch.save({"time": Intruder()}, "log.pt")
-    with pytest.raises(InputError, match="runs no code|damaged"):
+    with pytest.raises(InputError, match=r"runs no code|damaged"):
         reading.read_log(Path("log.pt"), go2())
     assert not Path("ran").exists()
 
@@ -243,7 +243,8 @@ def test_stated_values_are_nominal_and_randomisation_spreads_around_them(monkeyp
         model, records = env.scene.model, env.records
         assert (model.dof_frictionloss[8], model.dof_damping[8]) == (0.3, 0.5)
         assert_allclose(records["latency_s"], 0.012)
-        assert not (records["joint_friction"].any() or records["delay_steps"].any())
+        assert not records["joint_friction"].any()
+        assert not records["delay_steps"].any()
         widths = env.spec.observations["actor"]
         end = sum(list(widths.values())[: list(widths).index("joint_offsets") + 1])
         offsets = records["joint_pos"] - env.scene.default_pose + [0, 0, 0.05] * 4

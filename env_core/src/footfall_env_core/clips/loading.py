@@ -10,6 +10,7 @@ from pathlib import Path
 from footfall_env_core.clips import generated
 from footfall_env_core.clips.absent_joints import for_robot
 from footfall_env_core.clips.clip import Clip
+from footfall_env_core.clips.closed_loops import with_loops_closed
 from footfall_env_core.clips.files import find_motion_files
 from footfall_env_core.clips.names import with_distinct_names
 from footfall_env_core.clips.poser import Poser
@@ -108,7 +109,7 @@ def prepare_clips(
     if raw := {index: clip for index, clip in enumerate(clips) if index not in prepared}:
         repaired = repair_clips(list(raw.values()), poser.scene, fps, threads)
         prepared.update(zip(raw, repaired, strict=True))
-    return [prepared[index] for index in range(len(clips))]
+    return [with_loops_closed(prepared[index], poser.scene) for index in range(len(clips))]
 
 
 def _built_in(name: str, poser: Poser, options: ClipOptions) -> Clip | None:

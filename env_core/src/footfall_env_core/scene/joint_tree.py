@@ -21,5 +21,10 @@ def path_to(model: Any, joint: int) -> list[int]:
 
 def joint_above(model: Any, geom: int) -> int:
     """The last joint between the world and a shape."""
-    body = model.body_weldid[model.geom_bodyid[geom]]
+    return joint_moving(model, model.geom_bodyid[geom])
+
+
+def joint_moving(model: Any, body: int) -> int:
+    """The last joint between the world and a body."""
+    body = model.body_weldid[body]
     return int(model.body_jntadr[body] + model.body_jntnum[body] - 1)

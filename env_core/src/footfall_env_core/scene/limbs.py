@@ -82,7 +82,10 @@ def legs_of(model: Any, feet: list[list[int]]) -> list[Leg]:
 
 def find_arms(model: Any, data: Any, legs: list[Leg]) -> list[list[int]]:
     """A biped's longest other limb on each side, as far as its fingers. Empty without two."""
-    parents = joint_parents(model)
+    parents, masses = joint_parents(model), model.body_subtreemass[model.jnt_bodyid]
+    for joint in set().union(*linked_groups(model)):  # A gear or a rod beside a limb is no branch.
+        if masses[joint] < 0.5 * masses[children_of(parents, parents[joint])].max():
+            parents[joint] = -2 - joint
     chains = []
     for joint in range(1, model.njnt):
         if len(children_of(parents, parents[joint])) > 1:

@@ -66,7 +66,7 @@ class Linkages:
     def follow(self, angles: Doubles, rates: NDArray[Any]) -> Doubles:
         """The nearest velocities that keep the loops closed."""
         _, jacobian = self.constraints(angles, with_limits=False)
-        return rates - self._correction(jacobian, jacobian @ rates, _DRIVEN)
+        return np.asarray(rates - self._correction(jacobian, jacobian @ rates, _DRIVEN))
 
     def constraints(self, angles: Doubles, *, with_limits: bool) -> tuple[Doubles, Doubles]:
         """Each constraint's error, and its derivatives by the hinges' angles."""

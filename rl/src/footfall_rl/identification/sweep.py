@@ -10,7 +10,7 @@ from footfall_env_core import mirror
 from footfall_env_core.clips.clip import Doubles
 from footfall_env_core.errors import InputError, listed
 from footfall_env_core.scene import Scene
-from footfall_env_core.scene.joint_tree import path_to
+from footfall_env_core.scene.joint_tree import joint_moving, path_to
 from footfall_rl.identification.log import Log
 from footfall_rl.identification.rig import Rig, Variant
 
@@ -102,7 +102,5 @@ def _chirps(scene: Scene, time: Doubles, reach: Doubles) -> tuple[Doubles, Doubl
 
 def _moves(scene: Scene, bodies: np.ndarray) -> np.ndarray:
     """Which motors carry any of these bodies. With a linkage, any may."""
-    model, joints = scene.model, set()
-    for body in model.body_weldid[bodies]:
-        joints.update(path_to(model, model.body_jntadr[body] + model.body_jntnum[body] - 1))
+    joints = {j for body in bodies for j in path_to(scene.model, joint_moving(scene.model, body))}
     return np.isin(1 + scene.motor_joints, list(joints)) | bool(scene.linkages and joints)

@@ -183,14 +183,14 @@ def _doubt_siblings(trial: Trial, *, is_settled: bool) -> None:
 
 
 def _against_header(trial: Trial, other: str, options: ClipOptions) -> Trial:
-    """The header's order of quaternions holds, unless the data and a flag both say otherwise."""
+    """The header's order of quaternions holds. If the data say otherwise, a flag must choose."""
     if not _stands_better(rival := replace(trial, quaternions=other), trial):
         return trial
     cause, given = f"its quaternions fit {other}, against its header", options.quaternions
     if given is None:
         flag = f"--quaternions {other} or {trial.quaternions}"
-        trial.recording.doubts.append(Doubt(cause, trial.quaternions, flag))
-        return trial
+        trial.recording.doubts.append(Doubt(cause, other, flag))
+        return rival
     trial.recording.warnings.append(f"{cause}. --quaternions {given} was obeyed.")
     return rival if given == other else trial
 

@@ -24,7 +24,7 @@ class Table:
         self.width = 0
         self._problems: dict[int, str] = {}  # the first in each column
         values = array("d")
-        for line, cells in _rows(path):
+        for line, cells in _rows(path, fewest_cells):
             if not self.width and _is_heading(cells, fewest_cells):
                 self.headings.append(cells)
                 continue
@@ -67,7 +67,7 @@ class Table:
         return row
 
 
-def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
+def _rows(path: Path, fewest_cells: int) -> Iterator[tuple[int, list[str]]]:
     """The line number and the cells of each row that is neither blank nor a comment."""
     # A title in another encoding does no harm, and numbers are ASCII in all of them.
     text = read_text(path, errors="replace")
@@ -77,7 +77,7 @@ def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
         for cells in reader:
             while cells and not cells[-1].strip():
                 cells.pop()
-            if cells and not (cells[0].startswith("#") and len(cells) < FEWEST_DATA_CELLS):
+            if cells and not (cells[0].startswith("#") and len(cells) < fewest_cells):
                 yield reader.line_num, cells
     except csv.Error as error:
         raise InputError(f"row {reader.line_num} is not CSV: {error}.") from None

@@ -10,7 +10,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from footfall_console.cli import main
-from footfall_env_core import InputError, load_task, make, rotations
+from footfall_env_core import EngineOptions, InputError, load_task, make, registry, rotations
+from footfall_env_core.backend import PhysicsState
 from footfall_env_core.clips.clip import Clip
 from footfall_env_core.clips.loading import load_clips, prepare_clips
 from footfall_env_core.clips.poser import Poser
@@ -63,7 +64,7 @@ def with_rods(rod_joint='axis="0 1 0"'):
         <body name="S_rod" pos="-.04 0 0"><joint name="S_link" {rod_joint}/>{weight(0.05, -0.07)}
         </body></body>"""
     loop = """<equality>
-        <connect body1="S_rod" body2="S_foot" anchor="0 0 -.15" solref=".004 1"/></equality>"""
+        <connect body1="S_rod" body2="S_foot" anchor="0 0 -.15"/></equality>"""
     return biped(driven=("roll", "hip", "knee", "drive"), shin=crank, after=loop)
 
 
@@ -179,6 +180,21 @@ def test_a_closed_chain_starts_closed_and_is_moved_by_its_own_motor(draft, walki
         assert_allclose(angles[:, ankle], angles[:, drive], atol=0.02)
 
 
+def test_a_chain_s_pull_is_no_contact_force(draft):
+    scene = draft(with_rods())
+    engine = registry.load_backend("mujoco", EngineOptions())(scene, 2, 1, EngineOptions())
+    state, qpos = PhysicsState.zeros(scene, 2), np.tile(scene.standing_qpos, (2, 1))
+    qpos[1, 2] += 2.0
+    engine.reset(np.arange(2), qpos, state.qvel)
+    for step in range(10):
+        engine.step(scene.default_pose + np.c_[[0.0, 0.3 * (-1) ** step]])
+    engine.read(state)
+    feet = [scene.body_names.index(name) for name in ("l_foot", "r_foot")]
+    assert state.contact_force_w[0, feet, 2].sum() == pytest.approx(9.81 * 4.2, rel=0.1)
+    assert not np.delete(state.contact_force_w[0], feet, axis=0).any()
+    assert not state.contact_force_w[1].any()
+
+
 def test_a_clip_s_motors_follow_the_joints_that_they_drive(draft):
     scene = draft(with_rods())
     drive, ankle = (7 + scene.joint_names.index(name) for name in ("l_drive", "l_ankle"))
@@ -285,6 +301,13 @@ def test_a_draft_does_not_depend_on_the_base_s_origin(draft, up):
 def test_a_description_with_its_base_at_the_soles_is_told_the_cure(draft):
     scene = draft(biped(up=0.5), "base_origin", "# base_origin")
     with pytest.raises(InputError, match=r"base_origin = \[0.000, 0.000, 0.500\]"):
+        check_robot(scene)
+
+
+@pytest.mark.parametrize("origin", ["1.0, 0.0, 0.0", "0.0, 0.0, 5.0", "0.0, 0.1, 0.0"])
+def test_an_origin_outside_the_trunk_is_refused(draft, origin):
+    scene = draft(biped(), "foot_contact", f"base_origin = [{origin}]\nfoot_contact")
+    with pytest.raises(InputError, match=r"Set `base_origin = \[0.000, 0.000, 0.000\]"):
         check_robot(scene)
 
 

@@ -17,6 +17,7 @@ from footfall_env_core import InputError, load_task, make
 from footfall_env_core.physics import Physics
 from footfall_env_core.robots import description_path, load_robot, mirrored_name
 from footfall_env_core.scene import build_scene
+from footfall_env_core.system.outputs import write_output
 from footfall_rl.identification import identify, reading, rig
 from footfall_rl.identification.log import Log
 
@@ -131,6 +132,7 @@ def test_a_real_go2_is_matched(capsys):
     assert report["joints"]["FL_hip_joint"]["armature"]["kept"]
 
 
+@pytest.mark.slow
 def test_a_joint_that_is_not_moved_keeps_its_description(capsys):
     time, targets, _ = short_log()
     targets = np.where(np.arange(12) < 9, targets, go2().default_pose)
@@ -271,3 +273,10 @@ def test_a_fitted_robot_trains_and_passes_its_controller_s_check():
     assert main(["train", "walk", "--robot", robot, "--run-dir", "run"]) == 0
     assert json.loads(Path("run/summary.json").read_text())["evaluation"]["walks"]
     assert main(["export", "run", "--format", "unitree", "--allow-falls"]) == 0
+
+
+@pytest.mark.parametrize("words", ["log.csv --output own.toml", "--write-sweep own.toml"])
+def test_the_description_is_never_its_own_output(capsys, words):
+    write_output(Path("own.toml"), text := description_path("go2").read_bytes())
+    fit(capsys, f"--robot own.toml {words}", 2)
+    assert Path("own.toml").read_bytes() == text

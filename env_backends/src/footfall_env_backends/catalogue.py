@@ -44,7 +44,10 @@ def _lockstep_refuses(scene: "Scene") -> list[str]:
 MUJOCO = Capabilities(
     "MuJoCo",
     ("mujoco",),
-    features=_features(*_MUJOCO_SOLVER, *_MUJOCO_MODEL, *MOTORS, emulated=_BY_SUBSTEP),
+    # The other engines with its solver would count a chain's pull among the contact forces.
+    features=_features(
+        *_MUJOCO_SOLVER, *_MUJOCO_MODEL, *MOTORS, "closed chains", emulated=_BY_SUBSTEP
+    ),
     contact_sensor=True,
 )
 _LOCKSTEP_PACKAGE = "footfall_env_backends.engines.lockstep"

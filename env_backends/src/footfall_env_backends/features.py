@@ -51,6 +51,11 @@ def has_frictionless_self_contacts(model: Any) -> bool:
     return _can_meet(model, (model.geom_bodyid > 0) & (model.geom_condim == 1))
 
 
+def has_closed_chains(model: Any) -> bool:
+    kinds = (mujoco.mjtEq.mjEQ_CONNECT, mujoco.mjtEq.mjEQ_WELD)
+    return any(int(kind) in model.eq_type for kind in kinds)
+
+
 def _can_meet(model: Any, shapes: Any) -> bool:
     return bool((model.geom_contype[shapes, None] & model.geom_conaffinity[shapes]).any())
 
@@ -93,6 +98,7 @@ FEATURES: dict[str, Callable[[Any], object]] = {
     "joint force limits": lambda model: model.jnt_actfrclimited.any(),
     "tendons": lambda model: model.ntendon,
     "equality constraints": lambda model: model.neq,
+    "closed chains": has_closed_chains,
     "custom gravity": lambda model: not np.allclose(model.opt.gravity, (0, 0, -9.81)),
     "gravity compensation": lambda model: model.body_gravcomp.any(),
     "fluid forces": lambda model: model.opt.density or model.opt.viscosity,

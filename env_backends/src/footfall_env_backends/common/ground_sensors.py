@@ -1,4 +1,4 @@
-"""MuJoCo contact sensors for the ground's force on each body and on each foot's shapes."""
+"""MuJoCo contact sensors for the forces on each body and on each foot's shapes."""
 
 from typing import Any
 
@@ -14,6 +14,23 @@ _FORCE = 1 << int(mujoco.mjtConDataField.mjCONDATA_FORCE)
 _NET_FORCE = 3  # MJCF's reduce="netforce": the sum of the matching contacts, in the world frame
 
 
+class BodySensors:
+    """The net contact force on each body, where `cfrc_ext` would add the pull of a closed chain.
+
+    Adds the sensors to a spec that has none yet.
+    """
+
+    def __init__(self, scene: Scene, spec: Any) -> None:
+        self._bodies, self._count = solid_bodies(scene.model) - 1, len(scene.body_names)
+        for index in self._bodies:
+            _add_sensor(spec, mujoco.mjtObj.mjOBJ_BODY, _named(spec, index), from_ground=False)
+
+    def read(self, sensordata: NDArray[np.float64]) -> NDArray[np.float64]:
+        forces, sensed = np.zeros((len(sensordata), self._count, 3)), len(self._bodies)
+        forces[:, self._bodies] = sensordata[:, : 3 * sensed].reshape(-1, sensed, 3)
+        return forces
+
+
 class GroundSensors:
     """Adds the sensors to a spec, after those that it has.
 
@@ -25,9 +42,7 @@ class GroundSensors:
         model = scene.model
         self._bodies = solid_bodies(model) - 1
         for index in self._bodies:
-            body = spec.bodies[index + 1]
-            body.name = body.name or f"footfall_body_{index}"
-            _add_sensor(spec, mujoco.mjtObj.mjOBJ_BODY, body.name)
+            _add_sensor(spec, mujoco.mjtObj.mjOBJ_BODY, _named(spec, index))
         for foot in scene.foot_geoms:
             for geom in foot:
                 _add_sensor(spec, mujoco.mjtObj.mjOBJ_GEOM, model.geom(geom).name)
@@ -42,12 +57,18 @@ class GroundSensors:
         out.foot_ground_force_w[:] = np.add.reduceat(forces, self._foot_starts, axis=1)
 
 
-def _add_sensor(spec: Any, kind: Any, name: str) -> None:
+def _named(spec: Any, index: int) -> str:
+    body = spec.bodies[index + 1]
+    body.name = body.name or f"footfall_body_{index}"
+    return str(body.name)
+
+
+def _add_sensor(spec: Any, kind: Any, name: str, *, from_ground: bool = True) -> None:
     """A contact sensor reports the force of its first object on its second."""
     spec.add_sensor(
         type=mujoco.mjtSensor.mjSENS_CONTACT,
-        objtype=mujoco.mjtObj.mjOBJ_BODY,
-        objname=spec.worldbody.name,
+        objtype=mujoco.mjtObj.mjOBJ_BODY if from_ground else mujoco.mjtObj.mjOBJ_UNKNOWN,
+        objname=spec.worldbody.name if from_ground else "",
         reftype=kind,
         refname=name,
         intprm=(_FORCE, _NET_FORCE, 1),

@@ -123,6 +123,12 @@ def _couple_hips(spec: Any) -> None:
     equality.data[:5] = (0, 1, 0, 0, 0)
 
 
+def _join_thighs(spec: Any) -> None:
+    kind, ends = mujoco.mjtEq.mjEQ_CONNECT, {"name1": "RL_thigh", "name2": "RR_thigh"}
+    equality = spec.add_equality(type=kind, objtype=mujoco.mjtObj.mjOBJ_BODY, **ends)
+    equality.data[:3], equality.solref = (0, 0, -0.2), (0.3, 1.0)
+
+
 def _soften_limit(spec: Any) -> None:
     _set(spec.joint("RR_hip_joint"), range=(0.1, 1.0), solref_limit=(0.2, 1.0))
 
@@ -150,6 +156,7 @@ FLIGHT_FEATURES: dict[str, Edit] = {
     "custom solref or solimp": _soften_limit,
     "tendons": _add_tendon,
     "equality constraints": _couple_hips,
+    "closed chains": _join_thighs,
     "custom gravity": lambda spec: _set(spec.option, gravity=(0, 0, -3.71)),
     "gravity compensation": lambda spec: _set(spec.body("base_link"), gravcomp=2.0),
     "fluid forces": lambda spec: _set(spec.option, viscosity=5.0),

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from footfall_env_backends.catalogue import MUJOCO
 from footfall_env_backends.common import capacity
 from footfall_env_backends.common.devices import check_options
-from footfall_env_backends.common.ground_sensors import GroundSensors
+from footfall_env_backends.common.ground_sensors import BodySensors, GroundSensors
 from footfall_env_backends.common.model_fields import (
     MOTOR_FIELDS,
     RANDOMISED_FIELDS,
@@ -21,6 +21,7 @@ from footfall_env_backends.common.model_fields import (
 )
 from footfall_env_backends.common.motors import SpeedLimit, late_targets
 from footfall_env_backends.common.pushes import add_root_velocity
+from footfall_env_backends.features import has_closed_chains
 from footfall_env_core import perf
 from footfall_env_core.backend import (
     Capabilities,
@@ -76,6 +77,7 @@ class _Simulations:
 
 class MujocoBackend(_Simulations):
     def __init__(self, scene: Scene, num_envs: int, threads: int, options: EngineOptions) -> None:
+        self._body_sensors: BodySensors | None = None
         super().__init__(scene, num_envs, threads, options)
         self._ground_sensors: GroundSensors | None = None
         self._speed_limit = None if scene.no_load_speed is None else SpeedLimit(scene, num_envs)
@@ -170,8 +172,11 @@ class MujocoBackend(_Simulations):
             capacity.warn_of_full_pair()
 
     def _live_state(self) -> PhysicsState:
-        torques, forces = self._batch.bind("actuator_force"), self._batch.bind("cfrc_ext")
-        return PhysicsState(self._qpos, self._qvel, torques, forces[:, 1:, 3:])
+        if self._body_sensors is None:
+            forces = self._batch.bind("cfrc_ext")[:, 1:, 3:]
+        else:
+            forces = self._body_sensors.read(self._batch.bind("sensordata"))
+        return PhysicsState(self._qpos, self._qvel, self._batch.bind("actuator_force"), forces)
 
     def _start_sensing(self) -> GroundSensors:
         """Move the envs to a model with contact sensors, which slow every step."""
@@ -188,8 +193,11 @@ class MujocoBackend(_Simulations):
         return self._ground_sensors
 
     def _spec(self) -> Any:
-        # MuJoCo fills `cfrc_ext` only when a sensor needs it. That is cheaper than one per body.
         spec = super()._spec()
+        if has_closed_chains(self._scene.model):
+            self._body_sensors = BodySensors(self._scene, spec)
+            return spec
+        # MuJoCo fills `cfrc_ext` only when a sensor needs it. That is cheaper than one per body.
         site = spec.worldbody.first_body().add_site(name="footfall_force")
         force, on_site = mujoco.mjtSensor.mjSENS_FORCE, mujoco.mjtObj.mjOBJ_SITE
         sensor = spec.add_sensor(type=force, objtype=on_site, objname=site.name)

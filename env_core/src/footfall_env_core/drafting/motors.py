@@ -16,6 +16,7 @@ _QUADRUPED_KP, _HIP_KP, _KNEE_KP, _ANKLE_KP, _LEAST_KP = 0.5, 0.3, 0.45, 0.14, 0
 # kd is kp times a share of the leg's time as a pendulum, sqrt(length / g).
 _QUADRUPED_LAG, _BIPED_LAG = 0.11, 0.24
 _LONGEST_LAG = 0.06  # s: a joint's own damping over kp. A slower servo misses its step.
+_SHORTEST_LAG = 0.002  # Likewise. A servo with less has left its damping unstated, and would ring.
 _SAG = 0.3  # rad, of an arm or a trunk that is held level
 _NARROWEST_BAND = 0.25  # rad: the least error at which a guessed servo may reach its torque limit
 # A stated figure past these is a placeholder. Real legs have 0.1 to 1.5 times weight times length.
@@ -52,7 +53,7 @@ def draft_motors(
             < (torque or np.inf) / _STIFFEST_BAND
         ):
             doubted["kp"][name], kp, kd = kp, None, None
-        if not (kd or damping):  # Nothing would damp the joint.
+        if kp and (kd or 0) + damping < _SHORTEST_LAG * kp:
             kd = None
         stated = {"torque": torque, "armature": armature or None, "kp": kp, "kd": kd}
         wanted = max(wanted, damping / _LONGEST_LAG)

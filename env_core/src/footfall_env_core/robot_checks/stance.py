@@ -15,7 +15,7 @@ _UNEVEN_SHARE = 0.1  # of the standing height
 _LEAST_HEIGHT_SHARE = 0.6
 _MOST_TILT_DEG = 30
 _WIDEST_GAP = 0.002  # m or rad
-_LOWEST_ORIGIN = 0.35  # of the trunk's height
+_LOWEST_ORIGIN, _FURTHEST_ORIGIN = 0.35, 0.8  # of the trunk's height
 
 
 def check_stance(scene: Scene) -> None:
@@ -43,12 +43,8 @@ def stance_fault(scene: Scene) -> str | None:
     for geom in np.flatnonzero(model.geom_contype).tolist():
         if geom not in feet and lowest_point(model, data, geom) < -0.005:
             return f"{model.geom(geom).name!r} is below the feet. Correct `default_pose` or `feet`."
-    if data.qpos[2] < _LOWEST_ORIGIN * (centre := limbs.trunk_centre(model, data))[2]:
-        x, y, z = centre - data.qpos[:3] + (scene.robot.base_origin or 0)
-        return (
-            f"its base's origin is only {100 * data.qpos[2]:.0f} cm above the soles, where its "
-            f"height would tell no fall. Set `base_origin = [{x:.3f}, {y:.3f}, {z:.3f}]`."
-        )
+    if fault := _origin_fault(scene):
+        return fault
     for name, geoms in zip(scene.robot.feet, scene.foot_geoms, strict=True):
         height = lowest_point(model, data, *geoms)
         if height > _UNEVEN_SHARE * data.qpos[2]:
@@ -57,6 +53,24 @@ def stance_fault(scene: Scene) -> str | None:
         return "its centre of mass is not above its feet. Correct `default_pose`."
     # A biped topples without active balance, whatever its pose.
     return _collapse(scene) if len(scene.robot.feet) > 2 else None
+
+
+def _origin_fault(scene: Scene) -> str | None:
+    """Tasks measure the base's height and velocity at its origin, and mirror about it."""
+    data, stated = scene.standing, scene.robot.base_origin
+    centre = limbs.trunk_centre(scene.model, data)
+    offset, height = centre - data.qpos[:3], centre[2]
+    aside = np.mean([data.geom_xpos[foot, 1].mean() for foot in scene.foot_geoms])
+    if data.qpos[2] < _LOWEST_ORIGIN * height:
+        cause = f"only {100 * data.qpos[2]:.0f} cm above the soles, where its height tells no fall"
+    elif stated and np.linalg.norm(offset) > _FURTHEST_ORIGIN * height:
+        cause = f"{100 * np.linalg.norm(offset):.0f} cm from the trunk"
+    elif scene.robot.mirror and min(abs(aside), abs(offset[1])) > _UNEVEN_SHARE * height:
+        cause = f"{100 * abs(aside):.0f} cm to one side"
+    else:
+        return None
+    x, y, z = (offset + (stated or 0)).round(3) + 0.0
+    return f"its base's origin is {cause}. Set `base_origin = [{x:.3f}, {y:.3f}, {z:.3f}]`."
 
 
 def _is_over_its_feet(scene: Scene) -> bool:

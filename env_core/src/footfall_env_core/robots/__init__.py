@@ -23,6 +23,7 @@ _DAMPING_RATIO = 2.0
 # What a draft may have made up about a robot.
 Invention = Literal["torque", "range", "armature", "mass", "inertia"]
 _Offset = Annotated[float, msgspec.Meta(ge=-0.5, le=0.5)]  # More is degrees, or another zero.
+_Latency = Annotated[float, msgspec.Meta(ge=0, le=0.3)]  # More is milliseconds.
 
 
 class Motor(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -91,7 +92,7 @@ class Robot(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     # Whether a foot's force is that on its whole body, which may be the shin too.
     foot_contact: Literal["body", "shapes"] = "body"
     passive: list[Passive] = []
-    latency_s: NonNegative | None = None  # from a target being sent until the servos see it
+    latency_s: _Latency | None = None  # from a target being sent until the servos see it
     # The point of the model's base at which its height and velocity are measured, in m.
     base_origin: tuple[float, float, float] | None = None
     inertia_from_shapes: str | None = None  # a regular expression over the names of bodies
@@ -187,7 +188,10 @@ def load_robot(name: str) -> Robot:
     try:
         robot = msgspec.convert(fields, Robot)
     except msgspec.ValidationError as error:
-        raise InputError(f"cannot read the robot description {path}: {error}") from None
+        key = re.search(r"unknown field `(\w+)`", str(error))
+        is_misplaced = key and key[1] in Robot.__struct_fields__
+        hint = ". Move it above the first table." if is_misplaced else ""
+        raise InputError(f"cannot read the robot description {path}: {error}{hint}") from None
     if not robot.feet:
         raise InputError(f"the robot description {path} names no feet.")
     folder = path.absolute().parent

@@ -17,6 +17,7 @@ from footfall_env_core.scene.inheritance import clear_actuator
 _LIMP = Servo(torque=1e-6, armature=0.0, kp=0.0, kd=0.0)
 # A gear or a belt hardly yields. MuJoCo raises this time constant to twice the step.
 _COUPLING_SOLREF, _COUPLING_SOLIMP = (0.004, 1.0), (0.999, 0.9999, 0.001, 0.5, 2.0)
+_DEFAULT_TIME_CONSTANT = 0.02
 
 
 def add_motors(spec: Any, robot: Robot) -> None:
@@ -31,6 +32,10 @@ def add_motors(spec: Any, robot: Robot) -> None:
     for joint, fields, passive in zip(joints, stated, passives, strict=True):
         motor = servos.get(joint.name, _LIMP)
         _set_figures(joint, passive or fields)
+        if fields.get("friction", 0) >= motor.torque:
+            raise InputError(
+                f"the `friction` of joint {joint.name!r} is more than its `torque` can move."
+            )
         if passive:
             _couple(spec, joint, passive)
         servo = spec.add_actuator(
@@ -90,12 +95,15 @@ def steady_springs(spec: Any, robot: Robot) -> None:
 
 
 def stiffen_loops(spec: Any, robot: Robot) -> None:
-    """Make up with impedance for a constraint's time constant, where the step is too long for it.
+    """Make each constraint rigid, unless the model gives it a softness that the step can follow.
 
-    MuJoCo raises that to twice the step, which would let a loop open by centimetres under load.
+    MuJoCo's default is soft, and it raises a short time constant to twice the step. Either would
+    let a loop open by centimetres under load.
     """
     for equality in spec.equalities if robot.passive else ():
-        if 0 < equality.solref[0] < 2 * spec.option.timestep:
+        time_constant = equality.solref[0]
+        if time_constant == _DEFAULT_TIME_CONSTANT or 0 < time_constant < 2 * spec.option.timestep:
+            equality.solref[0] = min(time_constant, _COUPLING_SOLREF[0])
             equality.solimp[:2] = np.maximum(equality.solimp[:2], _COUPLING_SOLIMP[:2])
 
 
@@ -123,6 +131,10 @@ def _set_figures(joint: Any, fields: Mapping[str, Any]) -> None:
     if "rest_angle" in fields:
         if not np.any(joint.stiffness):
             raise InputError(f"joint {joint.name!r} has a `rest_angle`, and no `stiffness`.")
+        if abs(fields["rest_angle"]) > np.pi:
+            raise InputError(
+                f"the `rest_angle` of joint {joint.name!r} is over half a turn. Give it in rad."
+            )
         joint.springref = unit * fields["rest_angle"]
     if "range" in fields:
         low, high = fields["range"]

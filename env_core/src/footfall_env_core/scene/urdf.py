@@ -39,6 +39,10 @@ def read_urdf(path: Path, text: str, note: Note, *, keep_visuals: bool) -> Any:
     compiler.attrib |= {"discardvisual": "false", "strippath": "false", "fusestatic": "false"}
     for joint in root.findall("joint[@type='fixed'][mimic]"):  # It has no angle to follow with.
         joint[:] = [child for child in joint if child.tag != "mimic"]
+    hinges = {joint.get("name") for joint in root.findall("joint") if joint.get("type") != "fixed"}
+    for mimic in root.findall("joint/mimic"):
+        if mimic.get("joint") not in hinges:
+            raise ValueError(f"a <mimic> follows {mimic.get('joint')!r}, which is no moving joint.")
     for joint in root.findall("joint[@type='floating']"):  # The base gets its free joint below.
         joint.set("type", "fixed")
     if compiler.get("balanceinertia") != "true":

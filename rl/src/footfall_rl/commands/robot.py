@@ -124,6 +124,14 @@ def _overview(scene: "Scene") -> str:
     ]
     if passive:
         lines.append(f"{len(passive)} joints are passive, and have no action: {listed(passive)}.")
+    for name, own in zip(scene.joint_names, scene.robot.passives(scene.joint_names), strict=True):
+        joint = scene.model.joint(name)
+        if own is not None and joint.stiffness[0]:
+            rest = scene.model.qpos_spring[joint.qposadr[0]]
+            lines.append(f"  {name}: a spring of {joint.stiffness[0]:g} N m/rad, slack at {rest:g}")
+        if own and "follows" in own:
+            rule = f"{own.get('ratio', 1):g} * {own['follows']} + {own.get('offset', 0):g}"
+            lines.append(f"  {name} = {rule}")
     if scene.robot.latency_s is not None:
         lines.append(f"Its targets arrive {1000 * scene.robot.latency_s:.1f} ms late.")
     if scene.robot.unconfirmed:

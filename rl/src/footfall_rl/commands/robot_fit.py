@@ -13,7 +13,7 @@ from footfall_console.plain_log import open_plain_log
 from footfall_console.text import printable
 from footfall_env_core.errors import InputError, listed
 from footfall_env_core.physics import Physics
-from footfall_env_core.robots import Robot, load_robot
+from footfall_env_core.robots import Robot, description_path, load_robot
 from footfall_env_core.system.outputs import require_replaceable, write_output, write_outputs
 from footfall_env_core.system.progress import reporting_to
 from footfall_rl.commands.output import command_line
@@ -78,7 +78,9 @@ def run(argv: Sequence[str]) -> int:
 
 
 def _write_sweep(arguments: argparse.Namespace, robot: Robot) -> tuple[dict[str, Any], list[str]]:
-    require_replaceable(path := arguments.write_sweep)
+    if (path := arguments.write_sweep).suffix.lower() != ".csv":
+        raise InputError(f"--write-sweep must end in .csv, and is {path}.")
+    require_replaceable(path)
 
     from footfall_env_core.scene import build_scene
     from footfall_rl.identification import identify, sweep
@@ -107,6 +109,10 @@ def _fit(arguments: argparse.Namespace, robot: Robot) -> tuple[dict[str, Any], l
         raise InputError(f"--output must end in .toml, and is {output}.")
     if (picture := arguments.plot or output.with_suffix(".png")).suffix.lower() not in _PLOTS:
         raise InputError(f"--plot must end in {listed(_PLOTS)}, and is {picture}.")
+    if output.resolve() == description_path(arguments.robot).resolve():
+        raise InputError(
+            f"{output} is the description that is being fitted. Give another --output."
+        )
     require_replaceable(output, picture)
 
     from footfall_env_core.scene import build_scene

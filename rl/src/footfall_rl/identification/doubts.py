@@ -16,6 +16,7 @@ from footfall_rl.identification.rig import Rig, Variant, readings
 STILL = 0.01  # rad: a target that varies less than this does not move its joint
 _PAST_LIMIT = 0.15  # rad: an encoder's offset explains no more
 _OTHER_KP = 1.2  # A model's masses are often a tenth off, which looks the same.
+_BEYOND_KP = 6.0  # A joint that sags against gravity drives the estimate to its bound.
 _OTHER_KD = 0.3  # of kd
 _SPOILT = 1.5  # times the error with the gains that the log suggests
 
@@ -64,10 +65,13 @@ def check_order(log: Log, judge: Rig) -> None:
     """Try the other orders that robots use, by the limits and by how each joint sags."""
     scene, orders = judge.scene, []
     if not log.is_named:
-        swapped = [mirrored_name(name, scene.robot.mirror) for name in log.joints]
-        isaac = motors_in_order(scene, "isaac")
-        swapped_isaac = [mirrored_name(name, scene.robot.mirror) for name in isaac]
-        orders = list(dict.fromkeys(map(tuple, (log.joints, swapped, isaac, swapped_isaac))))
+        orders = [
+            tuple(motors_in_order(scene, name)) for name in ("mujoco", "isaac", "breadth-first")
+        ]
+        orders += [
+            tuple(mirrored_name(name, scene.robot.mirror) for name in each) for each in orders
+        ]
+        orders = list(dict.fromkeys(orders))
     logs = [replace(log, joints=order) for order in orders if set(order) == set(log.joints)]
     possible = [each for each in logs if _excess(each, scene).max() < _PAST_LIMIT]
     sags = [_sag_error(each, judge) for each in possible] if possible[1:] else [0.0] * len(possible)
@@ -90,19 +94,21 @@ def check_order(log: Log, judge: Rig) -> None:
 def check_gains(free: Fit, fixed: Fit, scene: Scene, scale: Unknown) -> None:
     """`free` could choose its kp, by the unknown `scale`, and lower its kd. `fixed` could not."""
     joints = [u.joint for u in free.margins if u.figure == "damping" and u.joint is not None]
-    kp, kd = -scene.model.actuator_biasprm[joints, 1:3].T
+    kp, kd = np.abs(scene.model.actuator_biasprm[joints, 1:3]).T
     factor, margin, causes = free.variant.kp_scale, free.margins[scale], []
     if not 1 / _OTHER_KP - margin < factor < _OTHER_KP + margin:
         causes.append(f"a kp of about {listed((f'{each:.3g}' for each in factor * kp), 3)}")
     lack = np.median(free.variant.damping[joints] / kd.clip(min=1e-9))
     if kd.any() and lack < -_OTHER_KD:
         causes.append(f"a kd of at most {listed((f'{each:.2g}' for each in (1 + lack) * kd), 3)}")
+    if factor > _BEYOND_KP:
+        causes = ["a far higher kp, or with the robot the other way up (--upside-down)"]
     if not causes:
         return
     used = (listed((f"{each:g}" for each in gains), 3) for gains in (kp, kd))
     message = (
         "the log looks recorded with {}, and not with kp {} and kd {}. Pass its own with --kp and "
-        "--kd. If those are right, check the model's masses, and which way up the robot was."
+        "--kd. If those are right, check the model's masses."
     ).format(" and ".join(causes), *used)
     if fixed.rms > _SPOILT * free.rms:
         raise InputError(message)

@@ -91,13 +91,19 @@ def identify(log: Log, scene: Scene, *, is_upside_down: bool = False) -> Identif
     kept = [
         u
         for u, loose in zip(unknowns, loosened, strict=True)
-        if free.doubt(loose) and (u.figure in _KEPT_IF_UNSETTLED or is_still.get(u.joint))
+        if free.doubt(loose)
+        and (u.figure in _KEPT_IF_UNSETTLED or is_still.get(u.joint) or _is_stated(u, scene))
     ]
     start = free.variant._replace(kp_scale=1.0, damping=free.variant.damping.clip(min=0))
     for unknown in kept:
-        getattr(start, unknown.figure)[unknown.joint] = unknown.value_in(described)
+        if unknown.joint is None:
+            start = start._replace(latency_s=described.latency_s)
+        else:
+            getattr(start, unknown.figure)[unknown.joint] = unknown.value_in(described)
+    if not (left := [u for u in unknowns if u not in kept]):
+        raise InputError("the log settles nothing that the description does not state already.")
     with phase("Fitting"):
-        fixed = fit(rig, log, [u for u in unknowns if u not in kept], start)
+        fixed = fit(rig, log, left, start)
     doubts.check_gains(free, fixed, scene, scale)
     findings = []
     for unknown, loose in zip(unknowns, loosened, strict=True):
@@ -115,6 +121,13 @@ def identify(log: Log, scene: Scene, *, is_upside_down: bool = False) -> Identif
             "with its base fixed and its feet clear, and check --kp, --kd and --joints."
         )
     return Identification(findings, before, after)
+
+
+def _is_stated(unknown: Unknown, scene: Scene) -> bool:
+    """Whether the description has the figure, which a better log may have given it."""
+    if unknown.joint is None:
+        return scene.robot.latency_s is not None
+    return not np.isnan(scene.stated(unknown.figure)[unknown.joint])
 
 
 def held_out_rms(log: Log, simulated: Doubles) -> float:

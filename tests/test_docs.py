@@ -69,7 +69,8 @@ def test_commands_have_only_real_flags(line, monkeypatch):
         shutil.copytree(ROOT / "examples", "examples")
         model = Path(load_robot("g1").model)
         shutil.copy(model, ".")
-        shutil.copy(model.with_suffix(".toml"), "robot.toml")
+        for name in ("robot.toml", "fitted.toml"):
+            shutil.copy(model.with_suffix(".toml"), name)
         Path("clips/test").mkdir(parents=True)
         if "--held-out" in words:
             cut = ["--start", "1", "--end", "1.2"]

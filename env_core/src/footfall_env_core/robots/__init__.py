@@ -110,7 +110,7 @@ class Robot(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
         for joint, motor, passive in entries:
             if passive is None:
                 servos[joint] = _servo(joint, motor)
-        if not servos:
+        if joints and not servos:
             raise InputError("every joint is `passive`, so a policy would have nothing to move.")
         return servos
 

@@ -24,6 +24,9 @@ from footfall_env_core.scene.anatomy import Anatomy
 from footfall_env_core.scene.model_files import load_robot_model
 from footfall_env_core.terms.gait import alternating_feet
 from footfall_rl.deploy.export.confirmation import require_confirmed
+from footfall_rl.identification import identify, rig
+from footfall_rl.identification.log import Log
+from footfall_rl.playback.camera import bounding_sphere
 
 JOINTS = ("roll", "hip", "knee", "ankle")
 MOTOR = '<motor joint="{}" ctrlrange="-15 15"/>'
@@ -205,6 +208,17 @@ def test_a_clip_s_motors_follow_the_joints_that_they_drive(draft):
     assert_allclose(closed.qpos[:, [drive, ankle]], qpos[:, [ankle, ankle]], atol=1e-3)
 
 
+def test_a_fit_s_replay_starts_closed_whatever_the_encoder_offsets(draft):
+    scene = identify.stand_scene(draft(with_rods()).robot, 0.005, {})
+    still = np.tile(scene.default_pose[scene.motor_joints], (400, 1))
+    log = Log(0.005 * np.arange(400), still, still, scene.motor_names, is_named=True)
+    offsets = 0.1 * np.isin(scene.joint_names, "l_drive")
+    variant = rig.Variant.of(scene)._replace(encoder_offset=offsets)
+    first = rig.Rig(scene, "mujoco").replay(log, [variant], 0.01).angles[0, 0] - offsets
+    drive, ankle = (scene.joint_names.index(name) for name in ("l_drive", "l_ankle"))
+    assert_allclose(first[[drive, ankle]], scene.default_pose[drive] - 0.1, atol=1e-3)
+
+
 def test_a_loop_that_cannot_close_is_refused(draft):
     entry = 'joints = "l_link|l_ankle|r_link|r_ankle"'
     scene = draft(
@@ -324,6 +338,12 @@ def test_a_clip_has_the_model_s_own_origin(draft):
     )
     (clip,) = load_clips(["a.csv"], Poser(scene), ClipOptions(fps=30))
     assert_allclose(clip.qpos[0, :3], 0.44 * np.array([np.sin(0.2), 0, np.cos(0.2)]), atol=1e-6)
+
+
+def test_a_video_frames_a_robot_whose_only_shapes_are_its_soles(draft):
+    scene = draft(re.sub(r'<geom name="chest".*?/>', "", biped()))
+    centre, radius = bounding_sphere(scene)
+    assert np.linalg.norm(scene.standing.xipos[1:] - centre, axis=1).max() <= radius < 0.35
 
 
 def test_a_payload_goes_on_the_trunk_of_a_base_that_is_a_mere_frame(draft, walking):

@@ -14,6 +14,7 @@ from footfall_env_core.clips.clip import Doubles
 from footfall_env_core.errors import RunError
 from footfall_env_core.scene import Scene
 from footfall_env_core.scene.joint_tree import path_to
+from footfall_env_core.scene.linkages import linked_groups
 from footfall_env_core.task import LONGEST_DELAY_STEPS
 from footfall_rl.identification.log import Log
 from footfall_rl.identification.rig import FIGURES, Rig, Variant, at_times
@@ -22,7 +23,7 @@ START_S = 0.3  # Errors count from here, since the first velocities are unknown.
 _BIN_S = 0.02  # Errors are averaged over this, which keeps a fast log as cheap as a slow one.
 _BLOCKS = 12  # The errors within each such part of the log are taken to hang together.
 _LASTING_BINS = 10
-_MOST_REPLAYS = 14
+_MOST_REPLAYS = 30
 _LONGEST_LATENCY_S = LONGEST_DELAY_STEPS * 0.02
 _LARGEST_OFFSET = 0.2  # rad
 _NUDGE = 0.03  # of a figure's `size`, for its derivative
@@ -91,6 +92,9 @@ def fit(rig: Rig, log: Log, unknowns: list[Unknown], start: Variant) -> Fit:
     )
     errors, jacobian = problem.evaluate(solution.x)
     margins = 2 * problem.standard_errors(errors, jacobian) * problem.sizes
+    if not solution.success:
+        # Out of replays. Each figure may be off by as much as the solver had yet to move it.
+        margins += np.abs(np.linalg.lstsq(jacobian, errors)[0]) * problem.sizes
     rms = float(np.sqrt(np.mean(errors[: -len(unknowns)] ** 2)))
     return Fit(problem.variant(solution.x), rms, dict(zip(unknowns, margins, strict=True)))
 
@@ -182,8 +186,11 @@ class _Problem:
 
 
 def _limbs(scene: Scene) -> list[int]:
-    """For each joint, the first of its limb. A linkage may join limbs, so then there is one."""
-    count = len(scene.joint_names)
-    if scene.model.neq or scene.model.ntendon:
-        return [0] * count
-    return [path_to(scene.model, 1 + joint)[0] for joint in range(count)]
+    """For each joint, a number for its limb. Limbs that a linkage joins count as one."""
+    limbs = [path_to(scene.model, 1 + joint)[0] for joint in range(len(scene.joint_names))]
+    if scene.model.ntendon:
+        return [0] * len(limbs)
+    for group in linked_groups(scene.model):
+        joined = {limbs[joint - 1] for joint in group}
+        limbs = [min(joined) if limb in joined else limb for limb in limbs]
+    return limbs

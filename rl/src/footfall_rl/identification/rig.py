@@ -76,9 +76,10 @@ class Rig:
         offsets = np.array([each.encoder_offset for each in variants], np.float32)
         start = scene.default_pose.copy()
         start[self.columns(log)] = log.angles[0]
-        start = scene.linkages.close(start) if scene.linkages else start
         angles = np.empty((len(time), count, len(start)), np.float32)
         angles[0], state = start - offsets, PhysicsState.zeros(scene, count)
+        if scene.linkages:
+            angles[0] = [scene.linkages.close(each) for each in angles[0]]
         peak_torque, peak_force = np.zeros_like(offsets), np.zeros_like(state.contact_force_w)
         engine: Any = registry.load_backend(self._backend, EngineOptions())(
             self._fixed, count, 1, EngineOptions()

@@ -68,7 +68,10 @@ class FollowCamera:
 def bounding_sphere(scene: Scene) -> tuple[Any, float]:
     """The centre and radius of a sphere around the standing robot."""
     own = scene.model.geom_bodyid > 0
-    centres, radii = scene.standing.geom_xpos[own], scene.model.geom_rbound[own]
+    # The bodies count too, since many models have collision shapes only on their feet.
+    bodies = scene.standing.xipos[1:]
+    centres = np.vstack((scene.standing.geom_xpos[own], bodies))
+    radii = np.r_[scene.model.geom_rbound[own], np.zeros(len(bodies))]
     top = (centres[:, 2] + radii).max()
     centre = np.array((0, 0, top / 2))
     return centre, float((np.linalg.norm(centres - centre, axis=1) + radii).max())

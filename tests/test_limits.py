@@ -40,8 +40,11 @@ def test_the_page_agrees_with_the_code():
     for name, limit in found:
         named = [row[0] for row in rows if row[1:] == (limit.text, limit.why)]
         assert name.rpartition(".")[2] in "".join(named), name
-    file_size = (f"{limits.LARGEST_CLIP_FILE_BYTES:,}", "it is unpacked whole, in memory")
-    assert {row[1:] for row in rows} == {(each.text, each.why) for _, each in found} | {file_size}
+    file_sizes = {
+        (f"{limits.LARGEST_CLIP_FILE_BYTES:,}", "it is unpacked whole, in memory"),
+        (f"{limits.LARGEST_LOG_BYTES:,}", "two minutes of a humanoid at 1 kHz take about 150 MB"),
+    }
+    assert {row[1:] for row in rows} == {(each.text, each.why) for _, each in found} | file_sizes
 
 
 @pytest.mark.parametrize("task", ["go2-walk-rough", "g1-track"])

@@ -20,7 +20,8 @@ NOTHING = dataclasses.replace(MUJOCO, features={})
 
 @pytest.mark.parametrize("name", [*scenes.FLIGHT_FEATURES, *scenes.SHAPE_FEATURES])
 def test_a_feature_is_found_alone(name):
-    assert features.refused_features(scenes.featured((name,)), NOTHING) == [name]
+    made_of = ["equality constraints"] if name == "closed chains" else []
+    assert features.refused_features(scenes.featured((name,)), NOTHING) == [*made_of, name]
 
 
 def test_frictionless_self_contacts_are_found_only_where_the_robot_can_touch_itself():

@@ -77,6 +77,6 @@ def test_a_foot_that_slides_slips_and_one_that_rolls_or_swings_does_not(force, s
 
 @pytest.mark.parametrize(("command", "cost"), [(0, 0.5), (0.2, 0)])
 def test_stand_still_counts_only_without_a_command(command, cost):
-    robot = SimpleNamespace(default_pose=[1, 1])
-    frames = [{"joint_pos": (1.2, 0.7)}]
+    robot = SimpleNamespace(default_pose=[1, 1, 1], motor_joints=[0, 1])
+    frames = [{"joint_pos": (1.2, 0.7, 5.0)}]  # The last is passive.
     assert scores(costs.stand_still, frames, command, robot=robot) == pytest.approx([cost])

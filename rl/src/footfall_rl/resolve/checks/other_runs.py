@@ -95,7 +95,8 @@ def _warn_of_teacher(theirs: Task, ours: Task) -> None:
 
 def _shows_all_of(task: Task, own: str, name: str) -> bool:
     ours, theirs = task.observations[own], task.observations[name]
-    is_alike = set(differences(theirs, ours)) <= {"history", "noise"}
+    # A width or a mirror rule can be stated in more than one way, for the same values.
+    is_alike = set(differences(theirs, ours)) <= {"history", "noise", "width", "mirror"}
     return is_alike and ours.history >= theirs.history and ours.noise <= theirs.noise
 
 

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from footfall_env_core.clips.clip import Clip
 from footfall_env_core.scene import Scene
 from footfall_env_core.scene.joint_tree import joint_above, joint_moving, path_to
@@ -18,8 +16,8 @@ def with_loops_closed(clip: Clip, scene: Scene) -> Clip:
     ends = [joint_above(model, foot[0]) for foot in scene.foot_geoms]
     tracked = scene.present(tracking.bodies if tracking else ())
     ends += [joint_moving(model, model.body(name).id) for name in tracked]
-    is_held = np.isin(np.arange(1, model.njnt), [j for end in ends for j in path_to(model, end)])
-    linkages, qpos = Linkages(model, is_held), clip.qpos.copy()
+    linkages = Linkages(model, held=[joint for end in ends for joint in path_to(model, end)])
+    qpos = clip.qpos.copy()
     for frame in qpos:
         frame[7:] = linkages.close(frame[7:], may_yield=True)
     return replace(clip, qpos=qpos)

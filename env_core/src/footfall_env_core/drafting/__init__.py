@@ -77,16 +77,17 @@ def _draft(path: Path) -> Draft:
         inertia_from_shapes=pattern_of(boxed) or None,
         unconfirmed=_guessed(model, motors),
     )
-    passed_over = []
-    for source, angles, fault in _poses(model, keys, legs, arms):
+    passed_over = ""
+    for key, source, angles in _poses(model, keys, legs, arms):  # noqa: B007
         robot = replace(robot, default_pose=_named(model, _evened(rest, angles, partners), motors))
+        fault = pose.knee_fault(model, angles, legs) if key else None
         if not (fault := fault or stance_fault(_quiet_scene(spec, robot))):
             break
-        if source.startswith("From the model's keyframe"):
-            passed_over.append(f"{source[17:-1]}, since {fault.partition('. ')[0].rstrip('.')}")
-    if passed_over and not source.startswith("From the model's keyframe"):
-        source += f" It passes over the {passed_over[0]}."
-        warnings.warn(f"the default pose is a guess, and not the {passed_over[0]}.", stacklevel=2)
+        if key and not passed_over:
+            passed_over = f"keyframe {key}, since {fault.partition('. ')[0].rstrip('.')}"
+    if passed_over and not key:
+        source += f" It passes over the {passed_over}."
+        warnings.warn(f"the default pose is a guess, and not the {passed_over}.", stacklevel=2)
     feet = [int(model.geom_bodyid[leg.shapes[0]]) for leg in legs]
     swaps = sides.mirror_map(model, rest, partners, feet)
     try:
@@ -141,16 +142,16 @@ def _find_legs(model: Any, poses: list[pose.Angles]) -> list[limbs.Leg]:
 
 def _poses(
     model: Any, keys: dict[str, pose.Angles], legs: list[limbs.Leg], arms: list[list[int]]
-) -> Iterator[tuple[str, pose.Angles, str | None]]:
-    """The poses to try in turn: where each comes from, its angles, and any fault of its knees."""
+) -> Iterator[tuple[str | None, str, pose.Angles]]:
+    """The poses to try in turn: each one's keyframe if any, its source, and its angles."""
     for name, angles in keys.items():
-        yield f"From the model's keyframe {name}.", angles, pose.knee_fault(model, angles, legs)
+        yield name, f"From the model's keyframe {name}.", angles
     start = pose.lower_arms(model, model.qpos0[7:], arms)
     if any(limbs.sprawls(limbs.posed(model, start), leg) for leg in legs):
         yield (
+            None,
             f"{GUESSED}: the pose in which the model is drawn, since its legs sprawl.",
             start,
-            None,
         )
         return
     source = f"{GUESSED} from the geometry: knees bent, and the centre of mass between the feet."
@@ -160,9 +161,9 @@ def _poses(
         start = first
     angles = pose.bend_legs(model, start, legs)
     if has_linkages(model):  # The rods and their motors follow the legs.
-        is_held = np.isin(np.arange(1, model.njnt), [j for leg in legs for j in leg.joints])
-        angles = Linkages(model, is_held).close(angles, may_yield=True)
-    yield source, angles, None
+        held = [joint for leg in legs for joint in leg.joints]
+        angles = Linkages(model, held).close(angles, may_yield=True)
+    yield None, source, angles
 
 
 def _evened(rest: Any, angles: pose.Angles, partners: list[int]) -> pose.Angles:

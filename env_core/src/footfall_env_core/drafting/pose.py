@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from footfall_env_core.scene import limbs
 from footfall_env_core.scene.building import lowest_point
+from footfall_env_core.scene.joint_tree import joint_ranges
 from footfall_env_core.scene.limbs import Leg, leg_length, leg_points, posed
 
 Angles = NDArray[np.float64]
@@ -32,7 +33,7 @@ def knee_fault(model: Any, angles: Angles, legs: list[Leg]) -> str | None:
 
 def _inner_limits(model: Any) -> Angles:
     """Each joint's lowest and highest angle that leaves it room to move. Zero stays allowed."""
-    low, high = np.where(model.jnt_limited[1:, None], model.jnt_range[1:], (-1e3, 1e3)).T
+    low, high = joint_ranges(model, 1e3).T
     margin = _LIMIT_MARGIN * (high - low)
     inner = np.array([low + margin, high - margin])
     has_zero = (low <= 0) & (high >= 0)
@@ -83,10 +84,11 @@ class _LegSolver:
         self._pitch = self._flat_pitch(zero) if limbs.has_ankle(zero, leg) else None
         # Positive turns the shin backwards, as a human's. A knee that is bent already says how.
         self._bend = 1.0 if is_biped else -1.0
-        for data in (zero, given) if self._knee is not None else ():
-            ahead = limbs.knee_lead(model, data, leg, self._knee or 0) / self.length**2
-            if abs(ahead) > 0.03:
-                self._bend = float(np.sign(ahead))
+        if self._knee is not None:
+            for data in (zero, given):
+                ahead = limbs.knee_lead(model, data, leg, self._knee) / self.length**2
+                if abs(ahead) > 0.03:
+                    self._bend = float(np.sign(ahead))
 
     def foot(self, data: Any) -> tuple[float, float]:
         """The foot's x, and the height of its sole."""

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from footfall_env_core.errors import InputError
 from footfall_env_core.scene import limbs
 from footfall_env_core.scene.building import Scene, build_quietly, lowest_point
+from footfall_env_core.scene.joint_tree import joint_ranges
 
 _FALL_S = 1.0
 _DT = 0.005
@@ -53,7 +54,7 @@ def crouch(scene: Scene, count: int) -> NDArray[np.float64]:
             limbs.pitch_joints(scene.standing, leg.joints), _FOLDS, strict=False
         ):
             folds[joint - 1] = fold * np.sign(scene.standing.xaxis[joint, 1])
-    limits = np.where(model.jnt_limited[1:, None], model.jnt_range[1:], (-np.inf, np.inf)).T
+    limits = joint_ranges(model).T
     shapes, poses = np.flatnonzero((model.geom_bodyid > 0) & (model.geom_contype != 0)), []
     for depth in np.linspace(0, 1, count):
         half, angles = depth * _LEAN / 2, (scene.default_pose + depth * folds).clip(*limits)

@@ -7,6 +7,7 @@ import numpy as np
 from footfall_env_core import mirror
 from footfall_env_core.errors import InputError, listed
 from footfall_env_core.scene.building import Scene
+from footfall_env_core.scene.joint_tree import joint_ranges
 
 REFLECTION = np.array([1, -1, 1])
 _MOST_OFFSET = 0.05  # of the standing height
@@ -52,7 +53,7 @@ def _differences(scene: Scene, partners: list[int], signs: np.ndarray) -> list[s
     model, driven = scene.model, scene.motor_joints
     bodies = model.body_weldid[model.jnt_bodyid[1 + driven]]
     masses = np.bincount(model.body_weldid, model.body_mass)[bodies]
-    limits = np.where(model.jnt_limited[1:, None], model.jnt_range[1:], (-1e3, 1e3))[driven]
+    limits = joint_ranges(model, 1e3)[driven]
     mirrored_limits = np.sort(limits[partners] * signs[:, None])
     motors = np.c_[model.actuator_forcerange[:, 1], model.actuator_biasprm[:, 1:3]]
     if scene.no_load_speed is not None:

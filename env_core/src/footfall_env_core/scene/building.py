@@ -69,9 +69,8 @@ class Scene:
     @cached_property
     def linkages(self) -> Linkages | None:
         """What keeps its loops closed and its coupled joints in step, if it has any."""
-        is_driven = np.isin(self.joint_names, self.motor_names)
-        is_needed = has_linkages(self.model) and not is_driven.all()
-        return Linkages(self.model, is_driven) if is_needed else None
+        is_needed = has_linkages(self.model) and self.motor_names != self.joint_names
+        return Linkages(self.model, held=1 + self.motor_joints) if is_needed else None
 
     @property
     def trunk(self) -> int:

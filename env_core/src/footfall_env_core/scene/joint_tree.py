@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 
 def joint_parents(model: Any) -> list[int]:
     """For each joint, the next one towards the base. The free joint, 0, has -1."""
@@ -28,3 +31,8 @@ def joint_moving(model: Any, body: int) -> int:
     """The last joint between the world and a body."""
     body = model.body_weldid[body]
     return int(model.body_jntadr[body] + model.body_jntnum[body] - 1)
+
+
+def joint_ranges(model: Any, unlimited: float = np.inf) -> NDArray[np.float64]:
+    """(hinges, 2): the lowest and highest angles, which are ±`unlimited` where there are none."""
+    return np.where(model.jnt_limited[1:, None], model.jnt_range[1:], (-unlimited, unlimited))

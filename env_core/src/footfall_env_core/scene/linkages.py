@@ -1,6 +1,7 @@
 """Closed chains and coupled joints: which joints they tie, and the angles that satisfy them."""
 
 import copy
+from collections.abc import Iterable
 from typing import Any
 
 import mujoco
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 Doubles = NDArray[np.float64]
 
-CLOSED = 1e-4  # in m or rad: a gap that counts as none
+_CLOSED = 1e-4  # in m or rad: a gap that counts as none
 _ITERATIONS, _LONGEST_STEP = 30, 0.3
 # How readily a joint gives way, against a free one.
 _SPRUNG, _DRIVEN = 1e-3, 1e-5
@@ -25,7 +26,7 @@ def linked_groups(model: Any) -> list[set[int]]:
     """The sets of joints, by MuJoCo's ids, that move together in a loop or a coupling."""
     if not has_linkages(model):
         return []
-    linkages = Linkages(model, np.ones(model.njnt - 1, bool))
+    linkages = Linkages(model, held=())
     # Off the angles at which it is drawn, where a loop may be at a dead centre.
     angles = model.qpos0[7:] + 0.01 * np.cos(np.arange(model.njnt - 1))
     rows = [
@@ -46,18 +47,22 @@ def linked_groups(model: Any) -> list[set[int]]:
 class Linkages:
     """Moves the joints that are not held, as little as it takes to satisfy every constraint."""
 
-    def __init__(self, model: Any, is_held: NDArray[np.bool_]) -> None:
+    def __init__(self, model: Any, held: Iterable[int]) -> None:
+        """`held` has MuJoCo's ids of joints."""
         self._model = model = copy.copy(model)
         off = mujoco.mjtDisableBit
         model.opt.disableflags |= int(off.mjDSBL_CONTACT) | int(off.mjDSBL_FRICTIONLOSS)
         model.opt.jacobian = mujoco.mjtJacobian.mjJAC_DENSE
-        self._data, self._is_held = mujoco.MjData(model), is_held
+        self._data = mujoco.MjData(model)
+        self._is_held = np.isin(np.arange(1, model.njnt), list(held))
         self._mobility = np.where(model.jnt_stiffness[1:] > 0, _SPRUNG, 1.0)
 
     def close(self, angles: NDArray[Any], *, may_yield: bool = False) -> Doubles:
         """With `may_yield`, held joints move too, where nothing else closes a loop."""
         closed = self._descend(angles, 0.0)
-        return self._descend(closed, _DRIVEN) if may_yield and self.gap(closed) > CLOSED else closed
+        if may_yield and self.gap(closed) > _CLOSED:
+            return self._descend(closed, _DRIVEN)
+        return closed
 
     def gap(self, angles: Doubles) -> float:
         """The most by which a loop is open, or a coupling missed, in m or rad."""

@@ -147,11 +147,8 @@ def _joints(scene: "Scene") -> str:
         with suppress(InputError):  # The checks give the cause, after the tables.
             pairs = zip(names, *mirror.motors(scene), strict=True)
             partners = {name: f"{'-' * (sign < 0)}{names[source]}" for name, source, sign in pairs}
-    servos, offsets, rows = (
-        scene.robot.servos(scene.joint_names),
-        scene.stated("encoder_offset", 0),
-        [],
-    )
+    servos, offsets = scene.robot.servos(scene.joint_names), scene.stated("encoder_offset", 0)
+    rows = []
     for index, name in enumerate(scene.joint_names):
         joint = model.joint(name)
         span = "{:.2f} to {:.2f}".format(*joint.range) if joint.limited[0] else "unlimited"

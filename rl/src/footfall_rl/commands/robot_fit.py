@@ -164,7 +164,7 @@ def _as_json(finding: "Finding") -> dict[str, Any]:
 
 
 def _as_text(finding: "Finding") -> str:
-    value = f"{finding.value if abs(finding.value) > 1e-3 * finding.unknown.size else 0:.3g}"
+    value = f"{finding.tidy_value:.3g}"
     if finding.is_kept:
         return f"{value} (kept)"
     return f"{value} ± {finding.margin:.1g}{' ?' if finding.doubt else ''}"

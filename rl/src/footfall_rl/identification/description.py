@@ -65,6 +65,4 @@ def fitted_description(name: str, scene: Scene, findings: list[Finding], output:
 
 def _item(finding: Finding) -> Any:
     remark = f"± {finding.margin:.2g}" + (", and not settled by the log" if finding.doubt else "")
-    size = finding.unknown.size
-    value = finding.value if abs(finding.value) > 1e-3 * size else 0.0
-    return tomlkit.item(float(f"{value:.4g}")).comment(remark)
+    return tomlkit.item(float(f"{finding.tidy_value:.4g}")).comment(remark)

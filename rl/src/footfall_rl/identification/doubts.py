@@ -8,6 +8,7 @@ import numpy as np
 from footfall_env_core.errors import InputError, listed
 from footfall_env_core.robots import mirrored_name
 from footfall_env_core.scene import Scene
+from footfall_env_core.scene.joint_tree import joint_ranges
 from footfall_rl.identification.fitting import Fit, Unknown
 from footfall_rl.identification.log import Log
 from footfall_rl.identification.reading import motors_in_order
@@ -117,8 +118,7 @@ def check_gains(free: Fit, fixed: Fit, scene: Scene, scale: Unknown) -> None:
 
 def _excess(log: Log, scene: Scene) -> np.ndarray:
     """How far past its limits each joint goes, in rad."""
-    joints = list(map(scene.model.joint, log.joints))
-    low, high = np.array([j.range if j.limited[0] else (-np.inf, np.inf) for j in joints]).T
+    low, high = joint_ranges(scene.model)[log.columns(scene)].T
     least, most = np.percentile(log.angles, (1, 99), axis=0)
     return np.asarray(np.maximum(low - least, most - high))
 

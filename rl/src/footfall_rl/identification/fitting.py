@@ -123,7 +123,7 @@ class _Problem:
         self._moves = np.array(
             [
                 [u.joint is None or limbs[u.joint] == limbs[j] for u in unknowns]
-                for j in rig.columns(log)
+                for j in log.columns(rig.scene)
             ]
         )
         counts: dict[int | None, int] = {}
@@ -174,7 +174,7 @@ class _Problem:
         replay = self._rig.replay(self._log, list(map(self.variant, points)), time[-1])
         if not np.isfinite(replay.angles).all():
             raise RunError("the replay diverged. Check the gains, and the description's armatures.")
-        angles = replay.angles[:, :, self._rig.columns(self._log)]
+        angles = replay.angles[:, :, self._log.columns(self._rig.scene)]
         binned = (self._binning @ at_times(replay, time)) @ angles.reshape(len(angles), -1)
         binned = binned.reshape(-1, *angles.shape[1:]).swapaxes(1, 2)  # bins, joints, points
         errors = binned[..., 0] - self._binning @ self._log.angles[self._rows]

@@ -31,6 +31,11 @@ class Finding(NamedTuple):
     doubt: str | None  # why the log does not settle it
     is_kept: bool  # If so, `value` is the description's.
 
+    @property
+    def tidy_value(self) -> float:
+        """The value, or zero if it is far too small to matter."""
+        return self.value if abs(self.value) > 1e-3 * self.unknown.size else 0.0
+
 
 class Identification(NamedTuple):
     findings: list[Finding]
@@ -82,12 +87,12 @@ def identify(log: Log, scene: Scene, *, is_upside_down: bool = False) -> Identif
     )
     doubts.check_following(log)
     doubts.check_order(log, judge)
-    described, unknowns = Variant.of(scene), unknowns_of(scene, rig.columns(log))
+    described, unknowns = Variant.of(scene), unknowns_of(scene, log.columns(scene))
     scale, kd = Unknown("kp_scale", None, 0.1, 0.05, 20.0), -scene.model.actuator_biasprm[:, 2]
     loosened = [u._replace(lowest=-kd[u.joint]) if u.figure == "damping" else u for u in unknowns]
     with phase("Checking the gains"):
         free = fit(rig, log, [*loosened, scale], described)
-    is_still = dict(zip(rig.columns(log), log.targets.std(axis=0) < doubts.STILL, strict=True))
+    is_still = dict(zip(log.columns(scene), log.targets.std(axis=0) < doubts.STILL, strict=True))
     kept = [
         u
         for u, loose in zip(unknowns, loosened, strict=True)

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from footfall_env_core import limits
 from footfall_env_core.clips.clip import Doubles
 from footfall_env_core.errors import InputError
+from footfall_env_core.scene import Scene
 
 FITTED_SHARE = 0.6  # of a log's time. The rest is held out.
 _SLOWEST_HZ, _FASTEST_HZ = 20, 20_000
@@ -32,6 +34,10 @@ class Log:
     def split(self) -> int:
         """The first row that is held out."""
         return int(np.searchsorted(self.time, FITTED_SHARE * self.time[-1]))
+
+    def columns(self, scene: Scene) -> NDArray[np.intp]:
+        """Where its joints are among the scene's."""
+        return np.array([scene.joint_names.index(name) for name in self.joints])
 
     def mean_targets(self, edges: Doubles) -> Doubles:
         """The mean target between each two of these times. A target holds until the next.

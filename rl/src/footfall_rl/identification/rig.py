@@ -5,7 +5,6 @@ from contextlib import closing
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from footfall_env_core import registry
@@ -61,10 +60,6 @@ class Rig:
         self._backend = "mujoco" if is_refused else backend
         self._base = (0, 0, _HEIGHT, *((0, 1, 0, 0) if is_upside_down else (1, 0, 0, 0)))
 
-    def columns(self, log: Log) -> NDArray[np.intp]:
-        """Where the log's joints are among the scene's."""
-        return np.array([self.scene.joint_names.index(name) for name in log.joints])
-
     def replay(self, log: Log, variants: Sequence[Variant], until_s: float) -> Replay:
         """Each variant starts at rest, at the log's first angles."""
         scene, count, dt = self.scene, len(variants), self.scene.physics.dt
@@ -72,10 +67,10 @@ class Rig:
         latencies, late = np.unique([each.latency_s for each in variants], return_inverse=True)
         targets = np.tile(scene.default_pose.astype(np.float32), (len(time) - 1, len(latencies), 1))
         for index, latency_s in enumerate(latencies):
-            targets[:, index, self.columns(log)] = log.mean_targets(time - latency_s)
+            targets[:, index, log.columns(scene)] = log.mean_targets(time - latency_s)
         offsets = np.array([each.encoder_offset for each in variants], np.float32)
         start = scene.default_pose.copy()
-        start[self.columns(log)] = log.angles[0]
+        start[log.columns(scene)] = log.angles[0]
         angles = np.empty((len(time), count, len(start)), np.float32)
         angles[0], state = start - offsets, PhysicsState.zeros(scene, count)
         if scene.linkages:
@@ -128,5 +123,5 @@ def at_times(replay: Replay, time: Doubles) -> csr_array:
 def readings(rig: Rig, log: Log, variants: Sequence[Variant]) -> Doubles:
     """(variants, rows, joints): what each would have logged."""
     replay = rig.replay(log, variants, log.time[-1])
-    sampling, angles = at_times(replay, log.time), replay.angles[:, :, rig.columns(log)]
+    sampling, angles = at_times(replay, log.time), replay.angles[:, :, log.columns(rig.scene)]
     return np.array([sampling @ angles[:, index] for index in range(len(variants))])

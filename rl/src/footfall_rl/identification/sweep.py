@@ -10,7 +10,7 @@ from footfall_env_core import mirror
 from footfall_env_core.clips.clip import Doubles
 from footfall_env_core.errors import InputError, listed
 from footfall_env_core.scene import Scene
-from footfall_env_core.scene.joint_tree import joint_moving, path_to
+from footfall_env_core.scene.joint_tree import joint_moving, joint_ranges, path_to
 from footfall_rl.identification.log import Log
 from footfall_rl.identification.rig import Rig, Variant
 
@@ -31,18 +31,11 @@ class Sweep(NamedTuple):
 
 def plan_sweep(scene: Scene, *, is_upside_down: bool = False) -> Sweep:
     """Chirps from and to the default pose, each joint's as wide as is safe. The scene collides."""
-    rig, model, motors = (
-        Rig(scene, "mujoco", is_upside_down=is_upside_down),
-        scene.model,
-        scene.motor_joints,
-    )
-    pose, time = (
-        scene.default_pose[motors],
-        np.arange(round(_CHIRPS * _CHIRP_S * RATE_HZ) + 1) / RATE_HZ,
-    )
-    low, high = np.where(model.jnt_limited[1:, None], model.jnt_range[1:], (-np.inf, np.inf))[
-        motors
-    ].T
+    rig = Rig(scene, "mujoco", is_upside_down=is_upside_down)
+    model, motors = scene.model, scene.motor_joints
+    time = np.arange(round(_CHIRPS * _CHIRP_S * RATE_HZ) + 1) / RATE_HZ
+    pose = scene.default_pose[motors]
+    low, high = joint_ranges(model)[motors].T
     low, high = np.minimum(low + _CLEARANCE, pose), np.maximum(high - _CLEARANCE, pose)
     reach = np.minimum(_REACH, (high - low) / 2)
     # A robot that is lighter or less damped than its description would overshoot further.
@@ -94,10 +87,9 @@ def _chirps(scene: Scene, time: Doubles, reach: Doubles) -> tuple[Doubles, Doubl
         leaders = np.minimum(leaders, rule.source)
     size = np.minimum(1.0, _TOP_SPEED / (2 * np.pi * frequency * _REACH))[:, None] * reach
     edge = (np.minimum(time, time[-1] - time) / _FADE_S).clip(max=1)
+    fade = np.sin(np.pi / 2 * edge)[:, None] ** 2
     # Neighbours are out of step, so that the log tells them apart.
-    return np.sin(np.pi / 2 * edge)[:, None] ** 2, signs * size * np.sin(
-        phase[:, None] + 2.0 * leaders
-    )
+    return fade, signs * size * np.sin(phase[:, None] + 2.0 * leaders)
 
 
 def _moves(scene: Scene, bodies: np.ndarray) -> np.ndarray:

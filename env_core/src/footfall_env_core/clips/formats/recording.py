@@ -25,9 +25,7 @@ class Recording:
     quat_is_named: bool = False
     quat_is_labelled: bool = False  # by a header, which people also get wrong
     joints_are_named: bool = False  # if so, they are in the robot's order already
-    joint_names: Sequence[str] | None = (
-        None  # of `joint_pos`, which may be only some of the robot's
-    )
+    joint_names: Sequence[str] | None = None  # of `joint_pos`: maybe only some of the robot's
     body_pos: Any = None  # (frames, bodies, 3), in any order, to check a convention against
     body_names: Sequence[str] | None = None  # of `body_pos` or `local_body_pos`
     local_body_pos: Any = None  # the same in the root's frame, which says nothing of its rotation

@@ -12,7 +12,7 @@ from footfall_env_core.clips.clip import Doubles
 from footfall_env_core.rotations import to_matrix
 from footfall_env_core.scene import Scene
 from footfall_env_core.scene.building import build_quietly
-from footfall_env_core.scene.joint_tree import joint_above, path_to
+from footfall_env_core.scene.joint_tree import joint_above, joint_ranges, path_to
 from footfall_env_core.scene.model_files import mesh_arrays
 
 _SOLE_THICKNESS = 0.005  # m: points this near the ground in the default pose make up a sole
@@ -66,7 +66,7 @@ class Skeleton:
         # For each foot, which joints move it.
         paths = [path_to(model, joint_above(model, foot[0])) for foot in scene.foot_geoms]
         self.legs = np.array([np.isin(np.arange(1, model.njnt), path) for path in paths])
-        ranges = np.where(model.jnt_limited[1:, None], model.jnt_range[1:], (-np.inf, np.inf))
+        ranges = joint_ranges(model)
         self.low, self.high = ranges.T
         pairs = zip(self.feet, self.legs, strict=True)
         self.knees = [knee for foot, leg in pairs if (knee := _knee(foot, leg, scene.standing))]

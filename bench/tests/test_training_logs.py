@@ -4,11 +4,11 @@ import pytest
 
 from footfall_bench.core.builders import Measured, build_training, build_training_run
 from footfall_bench.core.descriptors import find_runs, read_training_log
-from footfall_bench.core.event_files import read_scalars
 from footfall_bench.core.summary import metric_table
 from footfall_bench.measurements.training import read_run
 from footfall_console.cli import main
 from footfall_env_core.errors import InputError
+from footfall_rl.runs.event_files import read_scalars
 
 
 def rsl_rl(training, rate, collection, learning):

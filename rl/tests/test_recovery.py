@@ -74,15 +74,15 @@ def test_a_run_that_was_killed_after_its_last_step_finishes(run, status, assert_
 
 
 def test_nothing_is_logged_to_a_folder_that_was_replaced_during_a_report(run, monkeypatch):
-    report = Reporter.report
+    report = Reporter.show
 
     def replace_folder(*arguments):
-        monkeypatch.setattr(Reporter, "report", report)
+        monkeypatch.setattr(Reporter, "show", report)
         shutil.rmtree(run.folder)
         run.folder.mkdir()
         return report(*arguments)
 
-    monkeypatch.setattr(Reporter, "report", replace_folder)
+    monkeypatch.setattr(Reporter, "show", replace_folder)
     assert run.train("--steps", 32, "--runner.log-interval-s", 1e-6) == 0
     assert not list(run.folder.iterdir())
     assert list(run.folder.with_name(f"{run.folder.name}-recovered").glob("events.*"))

@@ -142,6 +142,7 @@ def _detail_lines(stats: Stats) -> Iterator[str]:
         "rewards": stats.rewards,
         "gradient shares": stats.gradient_shares,
         "environment": stats.environment,
+        "scores": stats.scores,
     }
     for group, metrics in groups.items():
         if metrics:

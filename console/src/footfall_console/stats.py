@@ -49,3 +49,4 @@ class Stats:
     checkpoint: str | None = None
     # Each reward's share of the gradient, from 0 to 1, for a learner that takes gradients.
     gradient_shares: Mapping[str, float] = field(default_factory=dict)
+    scores: Mapping[str, float] = field(default_factory=dict)  # the policy's latest

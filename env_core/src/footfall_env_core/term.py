@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 AnyTerm = TypeVar("AnyTerm", bound="Term")
+Reduction = Literal["last", "sum", "mean", "max", "min"]
 _KEPT_FRAMES = Limit(250, "in control steps; every env keeps each frame")
 _Lag = Annotated[Natural, _KEPT_FRAMES]
 
@@ -259,8 +260,25 @@ class Termination(Term):
     """Returns whether the episode has failed."""
 
 
+@dataclass(init=False)
 class Metric(Term):
     """Returns a number that is logged, and has no effect on training."""
+
+    per_episode: Reduction | None = None
+    """Makes it one number for each episode: its steps' "last", "sum", "mean", "max" or "min"."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        /,
+        *,
+        per_episode: Reduction | None = None,
+        **parameters: Any,
+    ) -> None:
+        if per_episode not in (None, *typing.get_args(Reduction)):
+            raise unknown_name("per_episode:", str(per_episode), typing.get_args(Reduction))
+        super().__init__(function, **parameters)
+        self.per_episode = per_episode
 
 
 @dataclass(init=False)

@@ -47,9 +47,14 @@ def merged(layers: Iterable[Layer]) -> dict[str, Any]:
 class RunnerSettings:
     checkpoint_interval_s: Positive = 60.0
     keep_checkpoints: Annotated[int, msgspec.Meta(ge=2)] = 3
-    log_interval_s: Positive = 1.0
+    log_interval_s: Positive = 1.0  # between updates of the display
+    # Env steps between entries of the log, and between scores. By default, they suit the budget.
+    log_interval_steps: Count | None = None
+    score_interval_steps: Count | None = None
+    score_envs: Annotated[Natural, NUM_ENVS] = 32  # for scores during training; 0 takes none
+    score_backend: str | None = None  # for those; by default, Lockstep if it trains, else MuJoCo
     display: Literal["auto", "panel", "log", "off"] = "auto"
-    evaluate: bool = True  # at the end of training
+    evaluate: bool = True  # during training, and at its end
     wandb_project: str | None = None  # log to Weights & Biases as well
     # Vector steps that acting may run ahead of learning; by default, the algorithm's choice.
     max_policy_lag: Natural | None = None

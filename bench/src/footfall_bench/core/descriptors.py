@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from footfall_bench.core.bundles import Curve
-from footfall_bench.core.event_files import EVENT_FILES, Point, read_scalars
 from footfall_env_core.errors import InputError
+from footfall_rl.runs.event_files import EVENT_FILES, Point, read_scalars
 
 Series = Mapping[str, list[Point]]
 

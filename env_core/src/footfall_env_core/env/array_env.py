@@ -29,6 +29,7 @@ from footfall_env_core.compiler.binding import BoundTerm
 from footfall_env_core.compiler.program import Program
 from footfall_env_core.draws import seed_streams
 from footfall_env_core.env.builtin_terms import LARGEST_SANE_VALUE
+from footfall_env_core.env.episode_values import EpisodeMetrics
 from footfall_env_core.env.hooks import Hooks
 from footfall_env_core.env.motors import MotorLink, refuse_unsupported_motors
 from footfall_env_core.env.plan import Plan
@@ -95,6 +96,7 @@ class ArrayEnv:
         has_motors = plan.has_motor_state
         self._motors = MotorLink(plan, records, self._table, backend) if has_motors else None
         self._hooks = Hooks(plan, records, self.term_values)
+        self._episode_metrics = EpisodeMetrics(task.metrics, plan.value_names, num_envs)
         self.program = Program(
             plan.stages, records, plan.robot, self._table, threads, compiled=terms_are_compiled()
         )
@@ -339,7 +341,7 @@ class ArrayEnv:
 
     def _live_state(self) -> dict[str, NDArray[Any]]:
         layout = self._plan.observations
-        live = self.records.views | self._hooks.live_state()
+        live = self.records.views | self._hooks.live_state() | self._episode_metrics.live_state()
         live |= {f"obs/{group}": view for group, view in self._observation_views().items()}
         history = self._table[:, layout.history]
         return live | ({"obs_history": history} if history.size else {})
@@ -381,6 +383,7 @@ class ArrayEnv:
     def _restart(self, ids: Ids) -> None:
         self.records.episode[ids] = self.records.fresh_episode
         self._step_limits[ids] = self.spec.max_episode_steps
+        self._episode_metrics.restart(ids)
         self._place("reset", ids)
 
     def _place(self, stage: str, ids: Ids) -> None:
@@ -415,6 +418,9 @@ class ArrayEnv:
             floored = np.count_nonzero(self._table[:, self._plan.floored_at]) / self.num_envs
             log["metric/reward_floor_share"] = floored
             self._floor.record(floored, log)
+        if self._episode_metrics:
+            values, has_ended = self._table[:, self._plan.values], np.isin(self._all, ended)
+            self._episode_metrics.summarise(log, values[None], has_ended[None], self.diverged[None])
         log["episode/count"] = float(ended.size)
         if ended.size:
             log["episode/return"] = float(self.records["episode_return"][ended].sum()) / ended.size

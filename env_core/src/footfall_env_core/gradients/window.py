@@ -153,5 +153,7 @@ class Window:
             rollout.scores[steps][rollout.has(Flag.DIVERGED)[steps]] = 0
         env._check_first_observations(env._all)
         log = rollout.log(steps)
+        ended = rollout.has(Flag.ENDED)[steps]
+        env._episode_metrics.summarise(log, rollout.scores[steps], ended, diverged)
         env.nonfinite_resets += int(log["nonfinite_resets"])
         return log

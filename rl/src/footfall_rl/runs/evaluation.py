@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from footfall_env_core.env.array_env import ArrayEnv
+from footfall_env_core.env.episode_values import reductions
 from footfall_env_core.system.progress import phase
 from footfall_env_core.task import Task
 from footfall_env_core.task.checks import check_deadlines
@@ -15,7 +16,7 @@ from footfall_env_core.tasks.rough import is_on_course
 from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.nn.memory import Actor
 from footfall_rl.runs.footfalls import Footfalls
-from footfall_rl.runs.outcomes import ClipProgress, Failures, Flags, Means
+from footfall_rl.runs.outcomes import ClipProgress, EpisodeMeans, Failures, Flags, Means
 from footfall_rl.runs.policy import Policy
 from footfall_rl.spec import RunSpec
 
@@ -60,6 +61,8 @@ def run_episodes(
     descends = env.records["descends"].copy() if "descends" in env.records.names else None
     playing, fallen = np.ones(env.num_envs, bool), np.zeros(env.num_envs, bool)
     returns, means = np.zeros(env.num_envs), {name: Means(env.num_envs) for name in rules.metrics}
+    per_episode = reductions(rules.metrics)
+    means |= {name: EpisodeMeans(how, env.num_envs) for name, how in per_episode.items()}
     failures, footfalls = Failures(env), Footfalls(env) if Footfalls.apply_to(env) else None
     progress = ClipProgress(env, means) if env.motion and "frame" in env.records.names else None
     for step in range(env.spec.max_episode_steps):
@@ -69,9 +72,10 @@ def run_episodes(
         obs, values = result.obs, env.term_values()
         returns += result.reward * playing
         # An env that diverged has no errors to give, only a fall.
-        counted = playing & ~env.diverged & (step >= round(rules.settle_s / env.spec.control_dt))
+        sound = playing & ~env.diverged
+        counted = sound & (step >= round(rules.settle_s / env.spec.control_dt))
         for name, mean in means.items():
-            mean.add(values[f"metric/{name}"], counted)
+            mean.add(values[f"metric/{name}"], sound if name in per_episode else counted)
         goes_on = counted & ~result.terminated & ~result.truncated
         after_step(step, goes_on)
         if footfalls is not None:

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from footfall_env_core.clips.clip import describe_reference
 from footfall_env_core.env.array_env import ArrayEnv
-from footfall_env_core.term import enabled, with_role
+from footfall_env_core.env.episode_values import EpisodeValues
+from footfall_env_core.term import Reduction, enabled, with_role
 
 Flags = NDArray[np.bool_]
 
@@ -126,6 +127,25 @@ class Means:
 
     def standard_error(self) -> float:
         """How far the mean over all envs may be from that of many more, by the envs' spread."""
-        has_steps = self._counts > 0
-        each = self._totals[has_steps] / self._counts[has_steps]
+        each = self._by_env()
         return float(each.std(ddof=1) / np.sqrt(len(each))) if len(each) > 1 else np.inf
+
+    def _by_env(self) -> NDArray[Any]:
+        has_steps = self._counts > 0
+        return np.asarray(self._totals[has_steps] / self._counts[has_steps])
+
+
+class EpisodeMeans(Means):
+    """A value that each env's episode gives once, however many steps it has."""
+
+    def __init__(self, reduction: Reduction, num_envs: int) -> None:
+        self._episodes = EpisodeValues(reduction, num_envs)
+
+    def add(self, values: NDArray[Any], envs: Flags) -> None:
+        self._episodes.add(values, envs)
+
+    def over(self, envs: Flags | slice = slice(None)) -> float | None:
+        return float(each.mean()) if (each := self._episodes.of(envs)).size else None
+
+    def _by_env(self) -> NDArray[Any]:
+        return self._episodes.of(slice(None))

@@ -39,6 +39,7 @@ from footfall_rl.training.overlap import OverlappingCollector, overlap_steps
 from footfall_rl.training.progress import Progress
 from footfall_rl.training.reporter import Reporter
 from footfall_rl.training.saving import Saver
+from footfall_rl.training.scorer import Scorer
 from footfall_rl.training.signals import StopRequest
 from footfall_rl.training.trainer import Decision, Trainer, restore_random_state
 from footfall_rl.training.window_collector import WindowCollector
@@ -184,7 +185,7 @@ class _Run:
             )
         with self._refusing_another_runs_checkpoint():
             collector = self._start_collector(progress.vector_steps)
-        with closing(collector):
+        with closing(collector), ExitStack() as stack:
             is_new = self._checkpoint is None
             if is_new and config.is_scored and config.task not in registry.names(registry.TASKS):
                 rehearse_evaluation(config)
@@ -192,14 +193,18 @@ class _Run:
             if isinstance(collector, WindowCollector):
                 _connect(collector, learner, display)
             facts = collector.handshake.diagnostics | {"ranks": str(process_group.size)}
+            if scorer := Scorer.for_run(config, progress) if process_group.is_leader else None:
+                stack.callback(scorer.close)
+                facts["score_backend"] = scorer.backend
             # This can still refuse the settings, so the run folder is written after it.
             collector.publish(learner.actor, changed=True)
             self._stop.defer()
             if process_group.is_leader:
                 self.saver = self._write_folder(facts, is_new=is_new)
+            progress.start_clock()
             reporter = Reporter(config, progress, display, folder if self.saver else None)
             reporter.checkpoint = self._checkpoint
-            trainer = Trainer(config, self.saver, learner, collector, progress, reporter)
+            trainer = Trainer(config, self.saver, learner, collector, progress, reporter, scorer)
             summary: dict[str, Any] = {"status": "failed"}
             try:
                 decision = trainer.run(self._stop.is_set)

@@ -16,6 +16,7 @@ _COUNTERS = (
 # Non-finite resets are sustained if, within about the last `_MEMORY_STEPS` vector steps, they came
 # at several of those, and in more than a rare accident's share of the env steps.
 _MEMORY_STEPS, _SEVERAL_STEPS, _RARE_SHARE = 500, 9.5, 1e-3
+_OPEN_ENDED_STEPS = 10_000  # vector steps
 
 
 class Progress:
@@ -33,6 +34,10 @@ class Progress:
         self._recent = [0.0, 0.0, 0.0]
         self._saved_horizon: int | None = saved.get("horizon")
         self._earlier_s: float = saved.get("wall_time_s", 0.0)
+        self._started = time.monotonic()
+
+    def start_clock(self) -> None:
+        """Leave out of the run's time all that came before, such as compiling."""
         self._started = time.monotonic()
 
     def advance(self, step: Step, updates: int) -> None:
@@ -69,6 +74,16 @@ class Progress:
     def horizon(self) -> int | None:
         """The env step at which schedules end."""
         return self._saved_horizon or self._config.schedule_steps or self._config.steps
+
+    @property
+    def usual_steps(self) -> int:
+        """The length of run that logs and scores are spaced for."""
+        return self.horizon or _OPEN_ENDED_STEPS * self._envs
+
+    @property
+    def steps_at_once(self) -> int:
+        """The env steps by which the run advances."""
+        return self._envs * int(getattr(self._config.learner, "window_steps", 1))
 
     @property
     def outlasts_schedule(self) -> bool:

@@ -1,9 +1,10 @@
-"""Gathers a run's metrics into windows, for the display and TensorBoard."""
+"""Shows a run's metrics by the clock, and logs them by the env steps."""
 
+import math
 import os
 import statistics
 import time
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -11,19 +12,22 @@ from pathlib import Path
 import psutil
 
 from footfall_console.display import Display
-from footfall_console.pace import Pace
 from footfall_console.stats import Stats
+from footfall_env_core.env.episode_values import reductions
 from footfall_env_core.system.commands import process_tree
 from footfall_rl.algorithms.window_learner import GRADIENT_SHARE
 from footfall_rl.reporting.tensorboard_log import EventLog
-from footfall_rl.reporting.timings import Timings
 from footfall_rl.reporting.wandb_log import WandbLog
 from footfall_rl.runs.folder import RunFolder
 from footfall_rl.spec import RunSpec
 from footfall_rl.training.collector import Step
+from footfall_rl.training.milestones import Milestones
 from footfall_rl.training.progress import Progress
+from footfall_rl.training.tally import Tally
 
 _RECENT_EPISODES = 100
+# A run's log has this many entries or, if they would be further apart than this, a multiple.
+_ENTRIES, _MOST_STEPS_APART = 100, 250
 
 
 class Reporter:
@@ -37,19 +41,26 @@ class Reporter:
         self._wandb: WandbLog | None = None
         if folder and config.runner.wandb_project:
             self._wandb = WandbLog(folder.path, config)
-        self._pace = Pace()
-        self._logged: defaultdict[str, list[float]] = defaultdict(list)
-        self._metrics: defaultdict[str, list[float]] = defaultdict(list)
+        self._to_show, self._to_log = Tally(config, progress), Tally(config, progress)
+        self._entries = _log_entries(config, progress)
+        self._logged_at = progress.env_steps
+        # The display keeps these, though a second may go by without a new value.
         self._training: dict[str, float] = {}
         self._shares: dict[str, float] = {}
+        self._per_episode: dict[str, float] = {}
         self._episodes: deque[tuple[float, float, float]] = deque()  # count, return, length
-        self._lags: list[int] = []
-        self._window_start, self._window_updates = time.monotonic(), progress.updates
+        self._memory_mb, self._memory_read_at = 0.0, -math.inf
+        self.scores: Mapping[str, float] = {}  # the latest
         self.checkpoint: Path | None = None
 
     @property
-    def is_due(self) -> bool:
-        return time.monotonic() - self._window_start >= self._config.runner.log_interval_s
+    def display_is_due(self) -> bool:
+        return time.monotonic() - self._to_show.started >= self._config.runner.log_interval_s
+
+    @property
+    def log_is_due(self) -> bool:
+        passed = self._entries.passed
+        return passed(self._progress.env_steps) > passed(self._logged_at)
 
     @property
     def episode_return(self) -> float | None:
@@ -58,46 +69,44 @@ class Reporter:
         is_enough = ended >= min(_RECENT_EPISODES, self._config.num_envs)
         return self._recent_episodes()[0] if is_enough else None
 
-    def record_metrics(self, metrics: Mapping[str, float]) -> None:
-        for name, value in metrics.items():
-            self._metrics[name].append(value)
-
     def record(self, step: Step) -> None:
-        self._pace.record(self._progress.env_steps, self._progress.updates)
-        self._lags += [step.policy_lag] * step.length
-        for name, value in step.log.items():
-            # A termination's value is a mean over the steps, and the report needs their sum.
-            scale = step.length if name.startswith("termination/") else 1
-            self._logged[name].append(value * scale)
+        for tally in (self._to_show, self._to_log):
+            tally.add_step(step)
         if count := step.log["episode/count"]:
             self._episodes.append((count, step.log["episode/return"], step.log["episode/length"]))
 
-    def report(
-        self,
-        learner_ms: Mapping[str, float],
-        collector_ms: Mapping[str, float],
-        diagnostics: dict[str, str],
-        update_advice: str,
-    ) -> dict[str, float]:
-        """Show and log the window, and start the next. Returns the learner's mean metrics."""
-        if not self._lags:
+    def record_metrics(self, metrics: Mapping[str, float]) -> None:
+        for tally in (self._to_show, self._to_log):
+            tally.add_metrics(metrics)
+
+    def record_times(
+        self, learner_ms: Mapping[str, float], collector_ms: Mapping[str, float]
+    ) -> None:
+        for tally in (self._to_show, self._to_log):
+            tally.add_times(learner_ms, collector_ms)
+
+    def record_scores(self, scores: Mapping[str, float]) -> None:
+        self.scores = scores
+        self._write({f"score/{name}": value for name, value in scores.items()})
+
+    def show(self, diagnostics: dict[str, str], update_advice: str) -> dict[str, float]:
+        """Display what has happened since the last call. Returns the learner's mean metrics."""
+        tally, progress = self._to_show, self._progress
+        if not tally.lags:
             return {}
-        progress, now = self._progress, time.monotonic()
-        wall_ms, updates = 1e3 * (now - self._window_start), progress.updates - self._window_updates
-        timings = Timings(learner_ms, collector_ms, wall_ms, len(self._lags), updates)
-        fresh = {name: statistics.fmean(values) for name, values in self._metrics.items()}
-        gradients = [name for name in fresh if name.startswith(GRADIENT_SHARE)]
-        shares = {name.removeprefix(GRADIENT_SHARE): fresh.pop(name) for name in gradients}
+        timings, rates = tally.timings(), tally.pace.window()
+        (fresh, shares), (rewards, environment) = tally.learner_metrics(), tally.env_metrics()
         self._training |= fresh
         self._shares |= shares
-        rewards, environment = self._env_metrics()
+        per_episode = reductions(self._config.env.metrics)
+        self._per_episode |= {
+            name: environment[name] for name in environment if name in per_episode
+        }
         episode_return, episode_length = self._recent_episodes()
-        rates = self._pace.window()
-        if timings.is_async or any(self._lags):
-            lag = environment["policy_lag"] = statistics.fmean(self._lags)
-            diagnostics["policy_lag"] = f"{lag:.1f} steps, at most {max(self._lags)}"
+        if (lag := environment.get("policy_lag")) is not None:
+            diagnostics["policy_lag"] = f"{lag:.1f} steps, at most {max(tally.lags)}"
         steps_left = self._config.steps and self._config.steps - progress.env_steps
-        ends = (None if steps_left is None else self._pace.eta_s(steps_left), progress.seconds_left)
+        ends = (None if steps_left is None else tally.pace.eta_s(steps_left), progress.seconds_left)
         self._display.update(
             Stats(
                 env_steps=progress.env_steps,
@@ -113,55 +122,54 @@ class Reporter:
                 episode_length=episode_length,
                 training=dict(self._training),
                 rewards=rewards,
-                environment=environment,
+                environment=environment | self._per_episode,
                 gradient_shares=dict(self._shares),
+                scores=self.scores,
                 timings=timings.trees(),
                 diagnostics=diagnostics,
                 bottleneck=timings.bottleneck(update_advice),
                 checkpoint=None if self.checkpoint is None else str(self.checkpoint),
             )
         )
-        if self._events:
+        tally.clear()
+        return fresh
+
+    def log(self) -> None:
+        """Write an entry on what has happened since the last."""
+        tally = self._to_log
+        if tally.lags and self._events:
+            (fresh, shares), (rewards, environment) = tally.learner_metrics(), tally.env_metrics()
+            (episode_return, episode_length), rates = self._recent_episodes(), tally.pace.window()
             scalars = {
                 "episode/return": episode_return,
                 "episode/length": episode_length,
                 "perf/env_steps_per_s": rates.env_steps_per_s,
                 "perf/updates_per_s": rates.updates_per_s,
-                "perf/wall_time_s": progress.wall_time_s,
-                "perf/memory_mb": _memory_mb(),
-                **timings.scalars(),
+                "perf/wall_time_s": self._progress.wall_time_s,
+                "perf/memory_mb": self._recent_memory_mb(),
+                **tally.timings().scalars(),
                 **{f"train/{name}": value for name, value in fresh.items()},
                 **{f"reward/{name}": value for name, value in rewards.items()},
                 **{f"env/{name}": value for name, value in environment.items()},
                 **{GRADIENT_SHARE + name: value for name, value in shares.items()},
             }
-            known = {tag: value for tag, value in scalars.items() if value is not None}
-            self._events.write(progress.env_steps, known)
-            if self._wandb:
-                self._wandb.write(progress.env_steps, known)
-        self._logged.clear()
-        self._metrics.clear()
-        self._lags.clear()
-        self._window_start, self._window_updates = now, progress.updates
-        return fresh
+            self._write({tag: value for tag, value in scalars.items() if value is not None})
+        self._logged_at = self._progress.env_steps
+        tally.clear()
 
     def close(self) -> None:
         if self._wandb:
             self._wandb.close()
 
-    def _env_metrics(self) -> tuple[dict[str, float], dict[str, float]]:
-        """Rewards per second, terminations as shares of the episodes that ended, and metrics."""
-        rewards, environment = {}, {}
-        ended = sum(self._logged["episode/count"])
-        for key, values in self._logged.items():
-            group, _, name = key.partition("/")
-            if group == "reward":
-                rewards[name] = statistics.fmean(values) / self._config.env.physics.control_dt
-            elif group == "metric":
-                environment[name] = statistics.fmean(values)
-            elif group == "termination":
-                environment[name] = sum(values) * self._config.num_envs / max(ended, 1)
-        return rewards, environment | {"nonfinite_resets": float(self._progress.nonfinite_resets)}
+    def _write(self, scalars: Mapping[str, float]) -> None:
+        for log in filter(None, (self._events, self._wandb)):
+            log.write(self._progress.env_steps, scalars)
+
+    def _recent_memory_mb(self) -> float:
+        """Finding the children reads every process's file, so it is done only once a second."""
+        if time.monotonic() - self._memory_read_at >= 1:
+            self._memory_mb, self._memory_read_at = _memory_mb(), time.monotonic()
+        return self._memory_mb
 
     def _recent_episodes(self) -> tuple[float | None, float | None]:
         """Mean return and length, over at least as many episodes as there are envs."""
@@ -172,6 +180,15 @@ class Reporter:
             total -= self._episodes.popleft()[0]
         counts, returns, lengths = zip(*self._episodes, strict=True)
         return statistics.fmean(returns, counts), statistics.fmean(lengths, counts)
+
+
+def _log_entries(config: RunSpec, progress: Progress) -> Milestones:
+    if interval := config.runner.log_interval_steps:
+        return Milestones(interval)
+    multiple = math.ceil(
+        progress.usual_steps / progress.steps_at_once / _MOST_STEPS_APART / _ENTRIES
+    )
+    return Milestones(progress.usual_steps, multiple * _ENTRIES, thin_out=True)
 
 
 def _memory_mb() -> float:

@@ -38,18 +38,21 @@ class Saver:
         self,
         state: dict[str, Any],
         counters: Mapping[str, Any],
-        episode_return: float | None,
+        standing: Mapping[str, Any],
         is_completed: bool,
     ) -> Path:
-        """Write a checkpoint and the summary, and only then prune older checkpoints."""
+        """Write a checkpoint and the summary, and only then prune older checkpoints.
+
+        `standing` has the policy's scores or, failing those, its `episode_return`, or nothing.
+        """
         self.follow()
         state = {**counters, **state, "run_id": self._run_id}
         path = save_checkpoint(self.folder.checkpoints, state)
         self.folder.mark_resumable()
         if is_completed:
             self._completed.setdefault(step_of(path), None)
-        if episode_return is not None and self._is_best(episode_return):
-            self._best = {"checkpoint": step_of(path), "episode_return": episode_return}
+        if standing and self._is_best(standing):
+            self._best = {"checkpoint": step_of(path), **standing}
         self.write_summary({"status": "running", **counters})
         spared = {*self._completed, *([self._best["checkpoint"]] if self._best else ())}
         newest = self.folder.checkpoints / path.name
@@ -79,8 +82,15 @@ class Saver:
         self.follow()
         self.folder.write_summary(self.summarise(launch))
 
-    def _is_best(self, episode_return: float) -> bool:
+    def _is_best(self, standing: Mapping[str, Any]) -> bool:
         steps = map(step_of, list_checkpoints(self.folder.checkpoints))
         if self._best is None or self._best["checkpoint"] not in steps:
             return True
-        return bool(episode_return >= self._best["episode_return"])
+        return _merit(standing) >= _merit(self._best)
+
+
+def _merit(checkpoint: Mapping[str, Any]) -> tuple[bool, bool, float]:
+    """What the best checkpoint has most of. One that was not scored has its training's return."""
+    if "scores" in checkpoint:
+        return True, checkpoint["passes"], checkpoint["scores"]["mean_return"]
+    return False, False, checkpoint["episode_return"]

@@ -21,6 +21,7 @@ from footfall_rl.training.collector import Collector, Step
 from footfall_rl.training.progress import Progress
 from footfall_rl.training.reporter import Reporter
 from footfall_rl.training.saving import Saver
+from footfall_rl.training.scorer import Scorer
 
 
 class _NonFiniteLearnerError(RunError):
@@ -46,11 +47,12 @@ class Trainer:
         collector: Collector,
         progress: Progress,
         reporter: Reporter,
+        scorer: Scorer | None,
     ) -> None:
-        """Set up the loop. Only the leader has a `saver`."""
+        """Set up the loop. Only the leader has a `saver`, and only it may have a `scorer`."""
         self._config, self._saver, self._process_group = config, saver, learner.process_group
         self._learner, self._collector = learner, collector
-        self._progress, self._reporter = progress, reporter
+        self._progress, self._reporter, self._scorer = progress, reporter, scorer
         self._first_weights = [each.detach().clone() for each in learner.actor.parameters()]
         self._perf, self._checked_updates = Perf(), progress.updates
         self._saved_at = time.monotonic()
@@ -69,7 +71,8 @@ class Trainer:
             self._save_after_failure()
             raise self._failure
         is_saved = self._save_at_stop(decision)
-        self._report()
+        # Another seed would not have been interrupted at this step.
+        self._report(shows=True, logs=decision == Decision.COMPLETED or self._reporter.log_is_due)
         if not is_saved:
             kept = self._last_good_checkpoint()
             raise RunError(f"the final checkpoint could not be saved. {kept}")
@@ -80,8 +83,9 @@ class Trainer:
             while (decision := self._advance(should_stop)) <= Decision.SAVE:
                 if decision == Decision.SAVE:
                     self._save(decision)
-                if self._reporter.is_due:
-                    self._report()
+                shows, logs = self._reporter.display_is_due, self._reporter.log_is_due
+                if shows or logs:
+                    self._report(shows=shows, logs=logs)
         except Exception as error:
             # The other ranks are within an update, and would never come to save.
             if isinstance(error, _NonFiniteLearnerError) or self._process_group.size > 1:
@@ -131,6 +135,10 @@ class Trainer:
         if should_stop():
             return Decision.INTERRUPTED
         is_due = time.monotonic() - self._saved_at >= config.runner.checkpoint_interval_s
+        # The save follows the step in hand. If that is the last, it is saved and scored anyway.
+        reached = progress.env_steps + progress.steps_at_once
+        if self._scorer is not None and reached < (config.steps or math.inf):
+            is_due |= self._scorer.is_due(reached)
         return Decision.SAVE if is_due else Decision.CONTINUE
 
     def _learn_from(self, step: Step) -> None:
@@ -168,20 +176,22 @@ class Trainer:
         kept = self._reporter.checkpoint
         return f"The last good checkpoint is {kept}." if kept else "The run has no checkpoint yet."
 
-    def _report(self) -> None:
-        learner_ms = self._perf.totals_ms()
+    def _report(self, *, shows: bool, logs: bool) -> None:
+        reporter, learner = self._reporter, self._learner
+        reporter.record_times(self._perf.totals_ms(), self._collector.take_timings())
         self._perf.clear()
         with self._perf.scope("report"):
             if self._saver is not None:
                 with suppress(OSError):  # The next checkpoint reports it.
                     self._saver.follow()
             self._read_metrics()
-            diagnostics = self._collector.diagnostics() | self._learner.diagnostics()
-            diagnostics["torch_threads"] = str(torch.get_num_threads())
-            collector_ms, advice = self._collector.take_timings(), self._learner.update_advice
-            means = self._reporter.report(learner_ms, collector_ms, diagnostics, advice)
-            self._learner.review_metrics(means)
-            self._check_updates_are_counted()
+            if logs:
+                reporter.log()
+            if shows:
+                diagnostics = self._collector.diagnostics() | learner.diagnostics()
+                diagnostics["torch_threads"] = str(torch.get_num_threads())
+                learner.review_metrics(reporter.show(diagnostics, learner.update_advice))
+                self._check_updates_are_counted()
 
     def _check_updates_are_counted(self) -> None:
         """Refuse uncounted updates, whose weights would never reach an async collector."""
@@ -199,7 +209,7 @@ class Trainer:
         if not is_alone or (has_learned and self._learner.has_finite_weights()):
             with suppress(Exception):  # What failed may fail again, and the first cause is told.
                 self._save_at_stop(Decision.FAILED)
-                self._report()
+                self._report(shows=True, logs=True)
         failure = self._failure
         if isinstance(failure, InputError | RunError):
             failure.args = (f"{str(failure).rstrip('.')}. {self._last_good_checkpoint()}",)
@@ -215,8 +225,8 @@ class Trainer:
         self, decision: Decision, experience: Callable[[], dict[str, Any]] | None = None
     ) -> bool:
         """Save a checkpoint, or return False. The run goes on, since a full disk may be cleared."""
+        standing = self._judge(decision)
         with self._perf.scope("checkpoint"):
-            self._read_metrics()
             own = {
                 "collector": self._collector.state_dict(),
                 "experience": (experience or self._learner.experience)(),
@@ -224,16 +234,36 @@ class Trainer:
             }
             # On the leader, a CUDA tensor from another rank would open a context on that GPU.
             ranks = self._process_group.gather(tree_map_only(torch.Tensor, torch.Tensor.cpu, own))
-            is_saved = self._saver is None or self._write(self._saver, ranks, decision)
+            is_saved = self._saver is None or self._write(self._saver, ranks, standing, decision)
         self._saved_at = time.monotonic()
         return is_saved
 
-    def _write(self, saver: Saver, ranks: list[dict[str, Any]], decision: Decision) -> bool:
+    def _judge(self, decision: Decision) -> dict[str, Any]:
+        """What to compare a checkpoint by: its scores if they are due, or its training's return."""
+        self._read_metrics()
+        scorer, is_last = self._scorer, decision == Decision.COMPLETED
+        is_due = decision == Decision.SAVE and scorer and scorer.is_due(self._progress.env_steps)
+        if scorer is not None and (is_due or is_last):
+            with self._perf.scope("score"):
+                scored = scorer.score(self._learner.state_dict())
+            if scored is not None:
+                self._reporter.record_scores(scored["scores"])
+                return scored
+        episode_return = self._reporter.episode_return
+        return {} if episode_return is None else {"episode_return": episode_return}
+
+    def _write(
+        self,
+        saver: Saver,
+        ranks: list[dict[str, Any]],
+        standing: Mapping[str, Any],
+        decision: Decision,
+    ) -> bool:
         spec, reporter = msgspec.to_builtins(self._learner.problem.spec), self._reporter
         state = {"learner": self._learner.state_dict(), "spec": spec, "ranks": ranks}
         counters, is_completed = self._progress.state_dict(), decision == Decision.COMPLETED
         try:
-            reporter.checkpoint = saver.save(state, counters, reporter.episode_return, is_completed)
+            reporter.checkpoint = saver.save(state, counters, standing, is_completed)
         except OSError as error:
             cause = f"cannot save a checkpoint in {saver.folder.checkpoints}: {error.strerror}."
             warnings.warn(f"{cause} {self._last_good_checkpoint()}", stacklevel=2)

@@ -38,6 +38,8 @@ def check_launch(config: RunSpec) -> None:
     check_device_name(config.device)
     if config.backend != "auto":
         registry.require_backend(config.backend, config.engine)
+    if (scoring := config.runner.score_backend) is not None:
+        registry.require_backend(scoring, config.engine_options(scoring))
 
 
 def check_learner(config: RunSpec) -> None:

@@ -1,26 +1,30 @@
 """Writes docs/support.md: `uv run scripts/write_support.py > docs/support.md`."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from importlib.metadata import entry_points
 
 from footfall_env_backends import features
-from footfall_env_backends.catalogue import MOTORS
+from footfall_env_backends.catalogue import MOTORS, PHYSX
+from footfall_env_backends.common.plain_scenes import unsupported_features
+from footfall_env_backends.engines.physx.worlds import LACKING
 from footfall_env_core import registry
 from footfall_env_core.backend import Capabilities
 from footfall_env_core.env.motors import motor_features
 from footfall_env_core.robots import load_robot
-from footfall_env_core.scene import build_scene
+from footfall_env_core.scene import Scene, build_scene
 from footfall_env_core.task import Task
 
-_OWN = "[an environment of its own](physx.md#installing)"
+_OWN = "[separate](engines.md#physx)"
 _TRAITS: dict[str, Callable[[Capabilities], str]] = {
     "engine": lambda c: c.engine,
     "extra": lambda c: f"`{c.extra}`" if c.extra else _OWN if c.environment else "none",
     "devices": lambda c: "CPU, CUDA" if c.cuda else "CPU",
     "graph capture": lambda c: "yes" if c.graphs else "no",
-    "resumes bit for bit, on the CPU": lambda c: "yes" if c.exact_restore else "no",
+    "exact resume, on a CPU": lambda c: "yes" if c.exact_restore else "no",
     "contact overflow": lambda c: c.contact_overflow,
     "[ground forces](tasks.md#contacts)": lambda c: "yes" if c.contact_sensor else "no",
+    "[gradients](gradients.md)": lambda c: "yes" if c.differentiable else "no",
 }
 
 _PAGE = """\
@@ -28,33 +32,34 @@ _PAGE = """\
 
 <!-- Generated: uv run scripts/write_support.py > docs/support.md -->
 
-These tables come from what each adapter declares. The [conformance suite](adapters.md#conformance)
-checks the adapters. See also [what has run on a GPU](gpu.md#what-has-run-on-a-gpu).
+The [conformance suite](adapters.md#conformance) checks what each adapter declares here. See also
+[what has run on a GPU](gpu.md#what-has-run-on-a-gpu).
 
 ## Tasks
 
-A task is supported when a backend refuses none of the features of its scene and its motors.
+Every engine accepts all {count} built-in tasks, with these exceptions:
 
 {tasks}
 
+On an engine without gradients, PPO replaces APG as a task's default.
+
 ## Execution
 
-Every backend has subset resets, pushes, contact forces, and per-env friction, masses, centres of
+Every engine has subset resets, pushes, contact forces, and per-env friction, masses, centres of
 mass and gains.
 
 {traits}
 
 ## Scene features
 
-*Native* features go to the engine as they are, and *emulated* ones are rebuilt by the adapter.
-A scene with a *refused* feature stops with an error that names it.
-[Lockstep](lockstep.md#limits) and [PhysX](physx.md#limits) refuse a few rarer things as well.
+A scene with a *refused* feature stops with an error that names it. An *emulated* one is rebuilt by
+the adapter. [Lockstep](engines.md#lockstep) and [PhysX](engines.md#physx) also refuse rarer things.
 
 {features}
 
 ## Motor features
 
-[Motors](motors.md) describes these. A backend refuses one only if a task uses it.
+[Motors](motors.md) describes these. An engine refuses one only if a task uses it.
 
 {motors}
 """
@@ -62,12 +67,15 @@ A scene with a *refused* feature stops with an error that names it.
 
 def render() -> str:
     names = sorted(_built_in(registry.BACKENDS), key=lambda name: name != "mujoco")
-    backends = [registry.backend_capabilities(name) for name in names]
+    backends = {name: registry.backend_capabilities(name) for name in names}
+    tasks = _built_in(registry.TASKS)
+    traits = ([name, *map(trait, backends.values())] for name, trait in _TRAITS.items())
     return _PAGE.format(
-        tasks=_table(names, (_task_row(task, backends) for task in _built_in(registry.TASKS))),
-        traits=_table(names, ([name, *map(trait, backends)] for name, trait in _TRAITS.items())),
-        features=_table(names, (_feature_row(name, backends) for name in features.FEATURES)),
-        motors=_table(names, (_feature_row(name, backends) for name in MOTORS)),
+        count=len(tasks),
+        tasks="\n".join(_refused_tasks(tasks, backends)),
+        traits=_table(names, traits),
+        features="\n".join(_feature_lines(features.FEATURES, backends)),
+        motors="\n".join(_feature_lines(MOTORS, backends)),
     )
 
 
@@ -75,22 +83,45 @@ def _built_in(group: str) -> list[str]:
     return sorted(e.name for e in entry_points(group=group) if e.module.startswith("footfall_env_"))
 
 
-def _feature_row(name: str, backends: Sequence[Capabilities]) -> list[str]:
-    return [name, *(backend.features.get(name, "refused") for backend in backends)]
+def _feature_lines(names: Collection[str], backends: Mapping[str, Capabilities]) -> Iterator[str]:
+    native = [n for n in names if all(b.features.get(n) == "native" for b in backends.values())]
+    yield f"Every engine has {_listed(native)} natively. They differ in the rest:\n"
+    engines_by_gaps = defaultdict(list)
+    for engine, backend in backends.items():
+        refused = [name for name in names if name not in backend.features]
+        emulated = [name for name in names if backend.features.get(name) == "emulated"]
+        gaps = {"Refused": refused, "Emulated": emulated}
+        text = " ".join(f"{kind}: {', '.join(each)}." for kind, each in gaps.items() if each)
+        engines_by_gaps[text or "All are native."].append(f"`{engine}`")
+    yield from (f"- {_listed(engines)}. {text}" for text, engines in engines_by_gaps.items())
 
 
-def _task_row(name: str, backends: Sequence[Capabilities]) -> list[str]:
-    task = registry.load_task(name)
-    scene = build_scene(load_robot(task.robot), task.physics, task.terrain)
-    refusals = (
-        ", ".join(dict.fromkeys(features.refused_features(scene, c) + _lacking(task, c)))
-        for c in backends
-    )
-    return [f"`{name}`", *(f"no: {refused}" if refused else "yes" for refused in refusals)]
+def _refused_tasks(names: Iterable[str], backends: Mapping[str, Capabilities]) -> Iterator[str]:
+    refused = defaultdict(list)
+    for name in names:
+        task = registry.load_task(name)
+        scene = build_scene(load_robot(task.robot), task.physics, task.terrain)
+        for engine, backend in backends.items():
+            if lacking := _lacking(task, scene, backend):
+                refused[engine, _listed(lacking)].append(f"`{name}`")
+    for (engine, needs), tasks in refused.items():
+        yield f"- `{engine}` refuses {_listed(tasks)}, which need {needs}."
 
 
-def _lacking(task: Task, backend: Capabilities) -> list[str]:
-    return [name for name in motor_features(task) if name not in backend.features]
+def _lacking(task: Task, scene: Scene, backend: Capabilities) -> Collection[str]:
+    lacking = features.refused_features(scene, backend) + backend.refuses(scene)
+    if backend is PHYSX:
+        lacking += unsupported_features(scene, PHYSX, LACKING)
+    lacking += [name for name in motor_features(task) if name not in backend.features]
+    needs_sensor = any(term.enabled and "ground_force_w" in term.state for term in task.terms())
+    if needs_sensor and not backend.contact_sensor:
+        lacking.append("ground forces")
+    return dict.fromkeys(lacking)
+
+
+def _listed(words: Iterable[str]) -> str:
+    *others, last = words
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _table(backends: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -30,7 +30,7 @@ def no_engine(monkeypatch, tmp_path):
 
 def test_the_page_agrees_with_the_code():
     table = PAGE.read_text().partition("## Fixed limits")[2].partition("\n## ")[0]
-    rows = re.findall(r"^\| (.*) \| (.*) \| (.*) \|$", table.replace("`", ""), re.M)[2:]
+    rows = re.findall(r"^\| (.*) \| (.*) \|$", table.replace("`", ""), re.M)[2:]
     found = {("", each) for each in vars(limits).values() if isinstance(each, limits.Limit)}
     for algo in algorithm_names():
         config = RunSpec.from_preset(load_task("g1-track"), algo, "gpu")
@@ -38,13 +38,11 @@ def test_the_page_agrees_with_the_code():
     for part in (Box(0, 0, 1, 1, 1), Flight()):
         found |= {(name, limit) for name, _, limit in limits.limited_fields(part)}
     for name, limit in found:
-        named = [row[0] for row in rows if row[1:] == (limit.text, limit.why)]
+        named = [row[0] for row in rows if row[1] == limit.text]
         assert name.rpartition(".")[2] in "".join(named), name
-    file_sizes = {
-        (f"{limits.LARGEST_CLIP_FILE_BYTES:,}", "it is unpacked whole, in memory"),
-        (f"{limits.LARGEST_LOG_BYTES:,}", "two minutes of a humanoid at 1 kHz take about 150 MB"),
-    }
-    assert {row[1:] for row in rows} == {(each.text, each.why) for _, each in found} | file_sizes
+    file_sizes = [f"{limits.LARGEST_CLIP_FILE_BYTES:,}", f"{limits.LARGEST_LOG_BYTES:,}"]
+    one_row_each = [each.text for each in {limit for _, limit in found}] + file_sizes
+    assert sorted(row[1] for row in rows) == sorted(one_row_each)
 
 
 @pytest.mark.parametrize("task", ["go2-walk-rough", "g1-track"])

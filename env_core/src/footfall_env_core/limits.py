@@ -46,7 +46,8 @@ GROUND_BOXES = Limit(10_000, "engines get each as a shape of its own")
 CROWDED_BOXES = Limit(64, "each height that a term reads tests them all")
 OUTPUT_FPS = Limit(10_000, "no controller or engine samples a clip faster", lowest=1)
 CLIP_FRAMES = Limit(5_000_000, "over a day at 50 fps, and several GB to resample")
-# An hour in the bulkiest layout, with 51 bodies in float64, is about 1 GB.
+# A file is unpacked whole, in memory. An hour in the bulkiest layout, with 51 bodies in float64,
+# is about 1 GB.
 LARGEST_CLIP_FILE_BYTES = 4_000_000_000
 BVH_JOINTS = Limit(1000, "a body with fingers and a face has a few hundred")
 BVH_SECONDS = Limit(3600, "the fit holds the whole clip in memory")

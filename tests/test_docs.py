@@ -115,9 +115,7 @@ def test_the_robot_example_builds():
 
 
 def public_api():
-    rows = re.findall(
-        r"^\| `(footfall_[\w.]+)` \|(.*?)\|", (ROOT / "docs/api.md").read_text(), re.M
-    )
+    rows = re.findall(r"^- `(footfall_[\w.]+)`: (.*)", (ROOT / "docs/api.md").read_text(), re.M)
     return {(module, name) for module, names in rows for name in re.findall(r"`(\w+)`", names)}
 
 
@@ -142,7 +140,7 @@ def test_the_reference_has_every_field_that_a_term_can_read():
     listed = (ROOT / "docs/reference/helpers.md").read_text()
     with make("go2-walk", num_envs=1) as env:
         names = {*EnvRecords(env.scene, 1).names, *robot_constants(env.scene).dtype.names}
-    assert [name for name in names if f"| `{name}` |" not in listed] == []
+    assert [name for name in names if f"\n- `{name}`: " not in listed] == []
 
 
 def test_the_migration_guide_names_real_terms():

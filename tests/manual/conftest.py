@@ -51,9 +51,9 @@ def by_term():
 
 @pytest.fixture(scope="session")
 def assert_listed_members():
-    """Checks an object against its rows in the table of members."""
-    table = (HERE.parents[1] / "docs/api.md").read_text().partition("## Members")[2]
-    rows = re.findall(r"^\| (.*?) \| (.*?) \|", table, re.M)
+    """Checks an object against its entries in the list of members."""
+    members = (HERE.parents[1] / "docs/api.md").read_text().partition("## Members")[2]
+    rows = re.findall(r"^- (.*?): (.*)", members, re.M)
 
     def check(label, value):
         cells = [re.sub(r", which[^;]*", "", cell) for of, cell in rows if label in of.split(", ")]

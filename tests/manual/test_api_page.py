@@ -8,11 +8,13 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-ROWS = re.findall(r"^\| `(footfall_[\w.]+)` \|(.*?)\|", (ROOT / "docs/api.md").read_text(), re.M)
+ROWS = re.findall(r"^- `(footfall_[\w.]+)`: (.*)", (ROOT / "docs/api.md").read_text(), re.M)
 LISTED = {(module, name) for module, names in ROWS for name in re.findall(r"`(\w+)`", names)}
 for section in (ROOT / "docs/reference/terms.md").read_text().split("\n## ")[1:]:
     module = f"footfall_env_core.terms.{section.split()[0]}"
-    LISTED |= {(module, name) for name in re.findall(r"^\| `(\w+)", section, re.M)}
+    described, _, only_named = section.partition("\nSpecialised: ")
+    names = re.findall(r"^- `(\w+)", described, re.M) + re.findall(r"`(\w+)`", only_named)
+    LISTED |= {(module, name) for name in names}
 MODULES = {module for module, _ in LISTED}
 
 

@@ -161,7 +161,7 @@ def test_events_actions_and_gains_reach_the_physics(make_env):
 
 def test_env_has_the_fields_and_shapes_of_the_reference(make_env):
     page = (Path(__file__).parents[2] / "docs/reference/helpers.md").read_text()
-    rows = re.findall(r"^\| `(\w+)` \| (?:\((.*?)\))?(.*)", page.split("\n## ")[1], re.M)
+    rows = re.findall(r"^- `(\w+)`: (?:\((.*?)\))?(.*)", page.split("\n## ")[1], re.M)
     sizes = {"joints": 12, "7 + joints": 19, "6 + joints": 18, "bodies": 13, "feet": 4}
     sizes["motors"] = 12
     expected = {

@@ -65,11 +65,11 @@ class Physics(Strict):
     control_dt: Annotated[Positive, _TIME_STEP] = 0.02
     """Seconds between actions."""
     iterations: Annotated[Count, ITERATIONS] = 10
-    """The most iterations of the engine's contact solver in a step."""
+    """The contact solver's most iterations in a step."""
     collisions: Literal["feet", "ground", "all"] = "ground"
     """What collides: the feet with the ground, every shape with it, or also with each other."""
     torque_speed_limit: bool = False
-    """Whether a motor's torque falls to zero at the `speed` in the robot's description."""
+    """Whether a motor's torque falls to zero at its described `speed`."""
 
     @property
     def substeps(self) -> int:
@@ -91,24 +91,24 @@ class Physics(Strict):
 
 @dataclass
 class Gains(Strict):
-    """Servo gains, in N m/rad and N m s/rad, in place of those of the robot's description."""
+    """Servo gains that replace the description's. None keeps what the joints have."""
 
     joints: str
     """A regular expression that matches their whole names."""
     kp: Positive | None = None
-    """The stiffness. None keeps what the joints have."""
+    """The stiffness, in N m/rad."""
     kd: NonNegative | None = None
-    """The damping. None keeps what the joints have."""
+    """The damping, in N m s/rad."""
     optional: bool = field(default=False, metadata=FIXED)
-    """A robot without such joints gets a warning, and not an error."""
+    """Only warn if no joint matches."""
 
 
 @dataclass
 class Box(Strict):
-    """An upright box that is part of the ground, such as a step or a platform. Lengths are in m."""
+    """An upright box in the ground, such as a step. Lengths are in m."""
 
     x: Annotated[float, _PLACE]
-    """Where its middle is, along the world's x."""
+    """Its middle, along the world's x."""
     y: Annotated[float, _PLACE]
     """And along y."""
     length: Annotated[float, _PLACE]
@@ -149,53 +149,52 @@ class Tile(Strict):
     boxes: Sequence[Box] = ()
     """Its boxes, whose `x` and `y` count from its middle."""
     heights: NDArray[np.floating] | None = None
-    """Its grid, with `tile_size` / `cell_size` points each way, in m. By default, it is at zero."""
+    """Its grid, in m, with `tile_size` / `cell_size` points each way. None is level."""
 
 
 @dataclass
 class Terrain(Strict):
-    """A plane at height zero, or a heightfield centred on the origin, and any `boxes`.
+    """A plane at height zero, or a heightfield centred on the origin. Lengths are in m.
 
-    Give its `heights`, or `kinds` or `tiles` for a grid of tiles: a column or two for each kind,
-    and a row for each level of difficulty.
+    Give its `heights`, or `kinds` or `tiles` for a grid with a column or two for each kind.
     """
 
     friction: Annotated[Positive, Limit(1000, "rubber on concrete has about 1")] = 1.0
     """The ground's sliding coefficient, unless an event sets `env.friction`."""
     kinds: tuple[TileKind, ...] = ()
-    """The kinds of tile. Giving any makes the ground rough, and a repeated one gets more room."""
+    """The kinds of tile. A repeated one gets more room."""
     seed: Natural = 0
     """The seed of the noise, the obstacles and the treads."""
     levels: Annotated[Count, Limit(20, "each adds a row of tiles")] = 6
     """The rows of tiles, from easy to hard."""
     tile_size: Annotated[Positive, _TILE] = 5.0
-    """A tile's side, in m."""
+    """A tile's side."""
     easiest: Fraction = 0.15
-    """The first level has this share of the next five figures, and the last has all of them."""
+    """The first level's share of the next five figures, which are the last level's."""
     slope: Annotated[Positive, Limit(10, "it is rise over run, so 10 is a wall of 84 degrees")] = (
         0.35
     )
     """Rise over run."""
     step_height: Annotated[Positive, _HEIGHT] = 0.10
-    """The height of stairs and obstacles, in m."""
+    """The height of stairs and obstacles."""
     noise_height: Annotated[Positive, _HEIGHT] = 0.06
-    """The height of the noise, in m."""
+    """The height of the noise."""
     platform_height: Annotated[Positive, _HEIGHT] = 0.2
-    """The height of platforms, in m."""
+    """The height of platforms."""
     gap_width: Annotated[Positive, Limit(2, "in metres; no robot strides further")] = 0.2
-    """The width of gaps, in m. Stepping stones are half as far apart."""
+    """The width of gaps. Stepping stones are half as far apart."""
     tread: Annotated[Positive, _TREAD] | PositiveRange = 0.4
-    """The depth of a step, in m, or a range from which each tile of stairs draws that."""
+    """A step's depth, or a range from which each tile draws it."""
     ramps: bool = False
-    """Cut stairs and obstacles into the grid, so that their faces are ramps one cell wide."""
+    """Make the faces of stairs and obstacles ramps, one cell wide."""
     heights: NDArray[np.float32] | None = field(default=None, metadata=FIXED)
-    """A grid of your own, indexed by x and then y, in m."""
+    """A grid of your own, indexed by x and then y."""
     cell_size: Annotated[Positive, _CELL] = field(default=0.1, metadata=FIXED)
-    """The distance between the grid's points, in m."""
+    """The distance between the grid's points."""
     boxes: Sequence[Box] = field(default=(), metadata=FIXED)
-    """Boxes of your own, on the plane or the heightfield. They may overlap."""
+    """Boxes of your own, which may overlap."""
     tiles: Sequence[Sequence[Tile]] = field(default=(), metadata=FIXED)
-    """Columns of your own, beside those of `kinds`. Each has `levels` tiles, from easy to hard."""
+    """Columns of your own, each of `levels` tiles, beside those of `kinds`."""
 
     def __new__(cls, *_: Any, **given: Any) -> Self:
         # Later, a value that was asked for cannot be told from a default that equals it. A copy

@@ -18,17 +18,17 @@ Arrays = TypeVar("Arrays", bound=NamedTuple)
 
 
 class Env:
-    """One env's state, as a term's `env` argument. Terms add fields of their own with `@state`.
+    """One env's state, as a term's `env` argument.
 
-    At run time this is one record of a structured array. Suffixes name the frame: `_w` for the
-    world, `_b` for the root body. Body 0 is the root. Reset events may write `qpos` and `qvel`,
-    and any event the physical parameters, from `friction` on.
+    The suffix `_w` means the world's frame, and `_b` that of the root, which is body 0. Reset
+    events may write `qpos` and `qvel`, and any event the fields from `friction` on.
     """
 
+    # At run time this is one record of a structured array. Terms add fields with `@state`.
     step: int
     """Control steps since the episode began."""
     rng: Values
-    """The env's random stream. Use it through `draws`."""
+    """The random stream that `draws` uses."""
     action: Values
     """(motors,) The latest action, clipped but not scaled."""
     previous_action: Values
@@ -60,7 +60,7 @@ class Env:
     ang_vel_b: Values
     """(3,) The root's spin, in rad/s."""
     gravity_b: Values
-    """(3,) The unit vector of gravity. It is (0, 0, -1) when the root is level."""
+    """(3,) Gravity's unit vector: (0, 0, -1) when level."""
     body_pos_w: Values
     """(bodies, 3) In m."""
     body_quat_w: Values
@@ -70,9 +70,9 @@ class Env:
     body_ang_vel_w: Values
     """(bodies, 3) In rad/s."""
     base_height: float
-    """The root's height above the ground beneath it, in m."""
+    """The root's height above the ground, in m."""
     foot_height: Values
-    """(feet,) Each sole's height above the ground beneath it, in m."""
+    """(feet,) Each sole's height above the ground, in m."""
     foot_vel_w: Values
     """(feet, 3) At each foot's centre, in m/s."""
     foot_force: Values
@@ -84,7 +84,7 @@ class Env:
     mass_scale: Values
     """(bodies,) A factor on each mass and inertia."""
     com_offset: Values
-    """(bodies, 3) A shift of each centre of mass along the body's own axes, in m."""
+    """(bodies, 3) Each centre of mass's shift in its body's frame, in m."""
     kp_scale: Values
     """(joints,) A factor on each servo's stiffness."""
     kd_scale: Values
@@ -130,11 +130,11 @@ class RobotConstants:
     """What all envs share, as a term's `robot` argument."""
 
     motor_joints: Values
-    """(motors,) The joint that each action moves. Without passive joints, it is 0, 1, 2..."""
+    """(motors,) The joint that each action moves."""
     default_pose: Values
     """(joints,) The angles that a zero action asks for, in rad."""
     joint_limits: Values
-    """(joints, 2) The lowest and highest angles, or ±2π for a joint without limits."""
+    """(joints, 2) The lowest and highest angles, or ±2π if unlimited."""
     joint_axis: Values
     """(joints, 3) Each hinge's direction, in its body's frame."""
     joint_anchor: Values
@@ -142,19 +142,19 @@ class RobotConstants:
     joint_zero: Values
     """(joints,) The angles at which the model is drawn, in rad."""
     torque_limit: Values
-    """(joints,) The most that each motor gives, in N m, before `env.torque_scale`."""
+    """(joints,) In N m, before `env.torque_scale`."""
     encoder_offset: Values
-    """(joints,) What each encoder reads less the true angle, by the description, in rad."""
+    """(joints,) Each encoder's reading less the true angle, as described, in rad."""
     stated_friction: Values
     """(joints,) The description's, in N m, and -1 where it states none."""
     stated_damping: Values
     """(joints,) Likewise, in N m s/rad."""
     stated_latency_s: float
-    """Likewise, from a target being sent until the servos see it."""
+    """Likewise, for `env.latency_s`."""
     standing_height: float
     """The root's height in the default pose, in m."""
     trunk: int
-    """The body that has the base's mass: 0, unless the model's base is a mere frame."""
+    """The body with the base's mass: 0, unless the root is a mere frame."""
     body_mass: Values
     """(bodies,) In kg, before `env.mass_scale`."""
     body_parent: Values
@@ -177,7 +177,7 @@ class Ground(NamedTuple):
     """A term's `ground` argument. Levels run along x, and columns along y."""
 
     heights: NDArray[np.float32]
-    """The grid, indexed by x and then y, in m. Read it with `terrain.height_at`."""
+    """The grid, indexed by x and then y, in m."""
     cell_size: float
     """The distance between its points, in m."""
     tile_size: float
@@ -187,7 +187,7 @@ class Ground(NamedTuple):
     columns: int
     """How many columns."""
     boxes: NDArray[np.float32]
-    """A table of the boxes. `height_at` reads it, with the next two."""
+    """A table of the boxes, for `terrain.height_at`."""
     box_cells: NDArray[np.float32]
     """For each cell of a coarser grid, the rows of the boxes that show there."""
     box_cell_size: float

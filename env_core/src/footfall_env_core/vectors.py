@@ -11,12 +11,12 @@ Quaternion = tuple[float, float, float, float]
 
 
 def row3(rows: Any, index: int) -> Vector:
-    """One row of an (n, 3) array, such as a body's position."""
+    """One row of an (n, 3) array."""
     return (rows[index, 0], rows[index, 1], rows[index, 2])
 
 
 def row4(rows: Any, index: int) -> Quaternion:
-    """One row of an (n, 4) array, such as a body's orientation."""
+    """One row of an (n, 4) array."""
     return (rows[index, 0], rows[index, 1], rows[index, 2], rows[index, 3])
 
 

@@ -40,14 +40,14 @@ class Actions(Strict):
     per_motor: bool = False
     """Multiply each joint's scale by its motor's torque limit over its kp."""
     max_delay_steps: Annotated[int, msgspec.Meta(ge=0, le=LONGEST_DELAY_STEPS)] = 0
-    """Each episode draws how late its joint targets arrive, from 0 to this many control steps."""
-    clip_targets: bool = True
-    """Keep targets within the joints' limits, so that no servo drives a joint into its stop."""
+    """Each episode delays its targets by up to this many control steps."""
+    clip_targets: bool = True  # so that no servo drives a joint into its stop
+    """Keep targets within the joints' limits."""
 
 
 @dataclass
 class ObservationGroup(Strict):
-    """Observations side by side, under a name of their own in `obs`."""
+    """Observations side by side, under one name in `obs`."""
 
     terms: tuple[str, ...]
     """Names in `Task.observations`, in column order."""
@@ -57,18 +57,18 @@ class ObservationGroup(Strict):
 
 @dataclass
 class Evaluation(Strict):
-    """How a policy is scored. Flags cannot change it, so scores stay comparable."""
+    """How a policy is scored. Flags cannot change it."""
 
     events: dict[str, Event]
     """These replace the task's events of the same names."""
     terminations: dict[str, Termination]
-    """These replace all of the task's. An env that meets one has fallen."""
+    """These replace all of the task's, and count as falls."""
     metrics: dict[str, Metric]
-    """The scores. Each is averaged over the steps after `settle_s`, up to a fall."""
+    """The scores, each averaged from `settle_s` up to a fall."""
     completion: Metric | None = None
     """An env that meets this has succeeded, and counts no further."""
     terrain: Terrain | None = None
-    """The ground. By default, it is the task's own."""
+    """The ground, by default the task's own."""
     num_envs: Annotated[int, NUM_ENVS] = 256
     """How many episodes are scored."""
     duration_s: Annotated[float, _DURATION] = 10.0
@@ -76,17 +76,17 @@ class Evaluation(Strict):
     settle_s: Annotated[float, _DURATION] = 1.0
     """Metrics count after this."""
     verdict: str = "passes"
-    """The name of the score that says whether a policy is good enough."""
+    """The name of the pass-or-fail score."""
     limits: dict[str, float] = field(default_factory=dict)
-    """A policy earns the verdict when each of these scores is at or below its limit."""
+    """The highest scores that earn the verdict."""
     collisions: Literal["feet", "ground", "all"] | None = None
     """As in `Physics`, and by default the task's own. "feet" is scored as "ground"."""
     success_rate: bool = False
-    """Also report the share of envs that never fell, by that name."""
+    """Also report the share of envs that never fell."""
     minimums: dict[str, float] = field(default_factory=dict)
-    """For the verdict, each of these scores must also be at or above its minimum."""
+    """The lowest scores that earn the verdict."""
     own_rough_ground: bool = False
-    """If the task's own ground is rough, score on that, with the friction of `terrain`."""
+    """Score on the task's own ground if it is rough, with `terrain`'s friction."""
     flight: Flight | None = None
     """Stairs on which to score and play. Exports are still checked on `terrain`."""
 
@@ -100,19 +100,19 @@ class Task(Strict):
     motion: Motion | None = None
     """The clips, for a tracking task."""
     terrain: Terrain = field(default_factory=Terrain)
-    """The ground. By default, it is a plane."""
+    """The ground, by default a plane."""
     physics: Physics = field(default_factory=Physics)
     """The time steps, and what collides."""
     episode_s: Annotated[Positive, _DURATION] = 20.0
-    """An episode is cut off after this many seconds."""
+    """The longest episode, in seconds."""
     actions: Actions = field(default_factory=Actions)
     """How actions become joint targets."""
     gains: dict[str, Gains] = field(default_factory=dict)
     """Changes to the robot's servo gains. Later entries win."""
     events: dict[str, Event] = field(default_factory=dict)
-    """What happens to an env: its start, its commands and its clock. They run in order."""
+    """An env's start, commands and clock. They run in order."""
     randomisation: dict[str, Event] = field(default_factory=dict)
-    """Events that evaluation switches off, such as pushes and varied masses."""
+    """Events that evaluation switches off, such as pushes."""
     observations: dict[str, Observation]
     """What the actor and the critic see, in column order."""
     groups: dict[str, ObservationGroup] = field(default_factory=dict)
@@ -122,19 +122,18 @@ class Task(Strict):
     rewards: dict[str, Reward]
     """A step earns their weighted sum."""
     reward_floor: float | None = None
-    """The least that one step can earn. At 0, falling over is no way to escape the costs."""
+    """The least that a step earns. At 0, falling is no escape from costs."""
     terminations: dict[str, Termination] = field(default_factory=dict)
-    """An episode has failed when any of these holds."""
+    """Any of these fails an episode."""
     metrics: dict[str, Metric] = field(default_factory=dict)
     """Numbers to log."""
     hooks: dict[str, Hook] = field(default_factory=dict)
-    """Curricula, and other Python that sees all envs. Evaluation switches them off."""
+    """Curricula and the like. Evaluation switches them off."""
     evaluation: Evaluation | None = field(default=None, metadata=FIXED)
-    """How `footfall eval` scores a policy. Without it, the task cannot be scored."""
+    """What `footfall eval` needs to score a policy."""
     training: dict[str, dict[str, Any]] = field(default_factory=dict, metadata=FIXED)
-    """A `Recipe` for "all" runs, for a preset such as "cpu", or for a preset and an algorithm such
-    as "cpu.ppo". Any of those with ".init" added is for runs that start from another's weights.
-    The narrower section wins."""
+    """A `Recipe` for "all", a preset such as "cpu", or a pair such as "cpu.ppo". Add ".init" for
+    runs with `--init`. The narrower section wins."""
 
     def __post_init__(self) -> None:
         # Tracking is scored on the ground and with the collisions that its task was built with.

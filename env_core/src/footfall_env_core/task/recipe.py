@@ -9,12 +9,11 @@ FINE_TUNING = ".init"  # ends the name of a section that is only for runs with -
 
 
 class Recipe(dict[str, Any]):
-    """One section of `Task.training`. It is a dictionary of dotted settings.
+    """One section of `Task.training`, as a dictionary of dotted settings.
 
     `learner` has fields of the algorithm's settings. `note` is printed as a run starts.
-    `steps_per_clip_s` raises `steps` to that many for each second of a tracking task's clips.
-    A clip that is calmer than a walk counts for less, and one that leaps for more. Past a
-    minute, the count grows only as the square root.
+    `steps_per_clip_s` raises `steps` to that many for each second of clips. Calm clips count for
+    less, and leaps for more. Past a minute, the count grows as the square root.
     """
 
     inherited: Mapping[str, Any] = {}  # what it held when `load_task` returned it

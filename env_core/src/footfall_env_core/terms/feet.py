@@ -1,4 +1,7 @@
-"""How the feet swing and land. A foot is down while its force is over `touch`, in N."""
+"""How the feet swing and land. A foot is down while its force is over `touch`, in N.
+
+`air_time`, `clearance` and `swing_height` are 0 while the command is to stand.
+"""
 
 import math
 

@@ -78,7 +78,7 @@ def step_in_time(
     it is the mean over feet of
 
         s * exp(-force / (10 * touch) - (miss / (0.6 * swing_height))²)
-        + (1 - s) * [force > touch] * exp(-horizontal speed² / 0.05 (m/s)²)
+        + (1 - s) * [force > touch] * exp(-horizontal speed² / 0.05 (m/s)²).
 
     `miss` is how far the sole is below swing_height * lift or above 1.25 * swing_height, in m.
     `touch` is in N. The sine is shifted and rescaled, so that it is negative for `duty_factor` of

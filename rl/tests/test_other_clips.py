@@ -17,6 +17,7 @@ from footfall_rl.resolve.clip_budget import seconds_to_learn_all
 from footfall_rl.runs import evaluation
 from footfall_rl.runs.included import INCLUDED
 from footfall_rl.runs.policy import Policy
+from footfall_rl.studies.groups import Group
 
 TINY = {"num_envs": 8, "steps": 48, "threads": 1, "algo": "ppo", "mode": "sync"}
 SMALL = {"learner.rollout_steps": 6, "learner.actor_hidden": [16], "runner.display": "off"}
@@ -71,7 +72,8 @@ def test_held_out_clips_are_kept_apart_and_scored_apart(trained, capsys):
     assert trained.evaluate() == scores
     rows = scores_table([scores]).splitlines()
     assert ("trained" in rows[1], "held out" in rows[2]) == (True, True)
-    assert "held out" in side_by_side([scores | {"run": "a"}, scores | {"run": "b"}], [0, 1])
+    groups = [Group({"run": name}, []) for name in "ab"]
+    assert "held out" in side_by_side([scores | group.cells for group in groups], groups)
 
 
 @pytest.mark.slow

@@ -21,6 +21,7 @@ from footfall_rl.runs.outcomes import Means
 from footfall_rl.runs.robustness.conditions import CONDITIONS, NOMINAL, Condition, conditions_for
 from footfall_rl.runs.robustness.effort import Effort
 from footfall_rl.runs.robustness.rows import is_settled, score_row
+from footfall_rl.studies.groups import Group
 
 
 def env_under(condition, num_envs=4):
@@ -63,7 +64,7 @@ def test_the_verdict_rests_on_the_required_conditions_alone(included_scores):
         assert row["missed"] == {name: most for name, most in limits.items() if row[name] > most}
         assert row["passes"] is not bool(row["missed"])
     named = included_scores | {"run": "mine"}
-    for text in (scores_table([included_scores]), side_by_side([named], [0])):
+    for text in (scores_table([included_scores]), side_by_side([named], [Group({}, [])])):
         assert f"not fit for hardware. It fails: {robust['failed'][0]}" in text
         assert all(name in text for name in (*robust["conditions"], *robust["effort"]))
         assert f"{robust['conditions']['together']['velocity_error']:.3f} > 0.06" in text

@@ -65,6 +65,24 @@ def split_dotted_flags(argv: Sequence[str]) -> tuple[list[str], dict[str, str]]:
     return plain, dotted
 
 
+def split_dotted_lists(argv: Sequence[str]) -> tuple[list[str], dict[str, list[str]]]:
+    """`split_dotted_flags`, where a setting takes every word up to the next flag."""
+    plain: list[str] = []
+    dotted: dict[str, list[str]] = {}
+    taker = plain
+    for word in argv:
+        flag, equals, value = word.partition("=")
+        if flag.startswith("--") and "." in flag:
+            taker = dotted.setdefault(flag[2:].replace("-", "_"), [])
+            taker += [value] if equals else []
+            continue
+        taker = plain if word.startswith("--") or word == "-h" else taker
+        taker.append(word)
+    if empty := [name for name, values in dotted.items() if not values]:
+        raise UsageError(f"--{empty[0].replace('_', '-')} needs a value.")
+    return plain, dotted
+
+
 def dispatch(prog: str, group: str, argv: Sequence[str]) -> int:
     """Run the command of the entry-point `group` that `argv` names."""
     commands = {entry.name: entry for entry in entry_points(group=group)}

@@ -48,7 +48,7 @@ def open_display(
         return
     with ExitStack() as stack:
         failure = None
-        if stream.isatty() and (style == "panel" or (style == "auto" and _is_capable(stream))):
+        if stream.isatty() and (style == "panel" or (style == "auto" and is_capable(stream))):
             from footfall_console.live.live_panel import LivePanel
 
             try:
@@ -64,7 +64,8 @@ def open_display(
         yield log
 
 
-def _is_capable(terminal: TextIO) -> bool:
+def is_capable(terminal: TextIO) -> bool:
+    """Whether a terminal can show a live display."""
     if sys.platform == "win32":
         from rich.console import detect_legacy_windows
 

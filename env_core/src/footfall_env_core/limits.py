@@ -55,6 +55,8 @@ LOG_SECONDS = Limit(120, "the fit replays it dozens of times, and 20 s settle a 
 LARGEST_LOG_BYTES = 500_000_000  # Two minutes of a humanoid at 1 kHz take about 150 MB.
 MP4_SIDE = Limit(4096, "in pixels; each frame is drawn whole, in memory", lowest=16)
 GIF_SIDE = Limit(1920, "in pixels; a GIF takes many times an MP4's bytes", lowest=16)
+SWEEP_RUNS = Limit(1000, "every run is checked before the first starts")
+FIGURE_INCHES = Limit(30, "a PNG is drawn whole, at 300 dots an inch", lowest=1)
 BENCH_SAMPLES = Limit(100_000, "a benchmark keeps every sample, and reports only at its end")
 
 

@@ -5,11 +5,21 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from footfall_rl.api import Run as Run
+    from footfall_rl.api import Sweep as Sweep
+    from footfall_rl.api import sweep as sweep
     from footfall_rl.api import train as train
     from footfall_rl.runs.policy import load_policy as load_policy
+    from footfall_rl.studies.plotting import plot as plot
 
 # Imported on first use, so that the command line starts without torch.
-_MODULE_OF = {"Run": "api", "load_policy": "runs.policy", "train": "api"}
+_MODULE_OF = {
+    "Run": "api",
+    "Sweep": "api",
+    "load_policy": "runs.policy",
+    "plot": "studies.plotting",
+    "sweep": "api",
+    "train": "api",
+}
 __all__ = list(_MODULE_OF)
 
 

@@ -15,7 +15,7 @@ from footfall_env_core import registry, settings
 from footfall_env_core.backend import EngineOptions
 from footfall_env_core.env.assets import Assets
 from footfall_env_core.env.factory import build_env
-from footfall_env_core.limits import NUM_ENVS
+from footfall_env_core.limits import NUM_ENVS, Limit
 from footfall_env_core.settings import FIXED, Count, Natural, Positive
 from footfall_env_core.task import Task
 from footfall_env_core.task.overrides import add_gains
@@ -51,7 +51,9 @@ class RunnerSettings:
     # Env steps between entries of the log, and between scores. By default, they suit the budget.
     log_interval_steps: Count | None = None
     score_interval_steps: Count | None = None
-    score_envs: Annotated[Natural, NUM_ENVS] = 32  # for scores during training; 0 takes none
+    score_envs: Annotated[Natural, Limit(NUM_ENVS.highest, NUM_ENVS.why)] = (
+        32  # for scores during training; 0 takes none
+    )
     score_backend: str | None = None  # for those; by default, Lockstep if it trains, else MuJoCo
     display: Literal["auto", "panel", "log", "off"] = "auto"
     evaluate: bool = True  # during training, and at its end

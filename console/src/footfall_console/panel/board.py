@@ -58,6 +58,7 @@ class Board:
     throughput: Series = field(default_factory=Series)
     training: defaultdict[str, Series] = field(default_factory=lambda: defaultdict(Series))
     environment: defaultdict[str, Series] = field(default_factory=lambda: defaultdict(Series))
+    scores: defaultdict[str, Series] = field(default_factory=lambda: defaultdict(Series))
     messages: dict[Message, int] = field(default_factory=dict)  # with counts, the latest last
 
     def record(self, stats: Stats) -> None:
@@ -68,6 +69,8 @@ class Board:
             self.training[name].add(value)
         for name, value in stats.environment.items():
             self.environment[name].add(value)
+        for name, value in stats.scores.items():
+            self.scores[name].add(value)
 
     def post(self, kind: Kind, text: str) -> None:
         one_line = " ".join(text[:_MAX_MESSAGE_LENGTH].splitlines())

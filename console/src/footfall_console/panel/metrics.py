@@ -39,6 +39,7 @@ def metric_bands(board: Board, stats: Stats, width: int, height: int) -> list[Ba
         _Grid("Rewards", stats.rewards, _contribution(stats.rewards)),
         _Grid("Environment", stats.environment, _trend(board.environment)),
         _Grid("Gradient shares", stats.gradient_shares, _contribution(stats.gradient_shares)),
+        _Grid("Scores", stats.scores, _trend(board.scores)),
     )
     grids = [grid for grid in candidates if grid.values][: max(0, height // 2)]
     inner, room = inner_width(width), height - len(grids)

@@ -100,7 +100,7 @@ def _run(argv: Sequence[str]) -> int:
     registry.require_extra("export", "exporting", "onnx", "onnxruntime", "onnxscript", *yaml)
 
     with run_options.opened(folder, config, "mujoco", arguments.checkpoint) as policy:
-        if not policy.env_steps and arguments.checkpoint is None:
+        if not policy.env_steps and arguments.checkpoint != 0:
             raise InputError(
                 f"{folder.path} stopped before any training. Resume it, or pass --checkpoint 0."
             )

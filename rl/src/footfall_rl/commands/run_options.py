@@ -1,6 +1,7 @@
 """What the commands that take a trained run have in common."""
 
 import argparse
+import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +14,7 @@ from footfall_rl.reporting.display import logged_to_stderr
 from footfall_rl.runs.included import INCLUDED, find_run, included_names
 
 if TYPE_CHECKING:
-    from footfall_rl.runs.folder import RunFolder
+    from footfall_rl.runs.folder import Checkpoint, RunFolder
     from footfall_rl.runs.policy import TrainedPolicy
     from footfall_rl.spec import RunSpec
 
@@ -21,7 +22,7 @@ _DEFAULT = "go2-walk"
 TRUST_HELP = "run the code in a run that your Footfall did not store. It is needed once"
 
 
-def add_run(parser: Parser, *, with_terrain: bool = True) -> None:
+def add_run(parser: Parser, *, with_terrain: bool = True, takes_all: bool = False) -> None:
     add, included = parser.add_argument, ", ".join(included_names())
     sources = f"a run folder, or an included policy: {included} (default: {_DEFAULT})"
     add("run", nargs="?", type=Path, help=sources)
@@ -30,11 +31,13 @@ def add_run(parser: Parser, *, with_terrain: bool = True) -> None:
         type=int,
         help="the most busy threads (default: as the run trained). play needs only one",
     )
+    names = ("best", "all") if takes_all else ("best",)
     add(
         "--checkpoint",
-        type=int,
-        metavar="STEP",
-        help="the checkpoint that was saved at this many env steps (default: the newest)",
+        type=functools.partial(_checkpoint, names),
+        metavar="|".join(("STEP", *names)),
+        help="the checkpoint that was saved at this many env steps, or that scored best during "
+        f"training{', or all that are kept' * takes_all} (default: the newest)",
     )
     add("--trust", action="store_true", help=TRUST_HELP)
     if with_terrain:
@@ -49,6 +52,16 @@ def add_run(parser: Parser, *, with_terrain: bool = True) -> None:
         add("--tread", type=float, metavar="M", help="their depth (the task's own, or 0.28)")
     add("--motion", nargs="+", metavar="PATH", help="clips, or folders, in place of the run's own")
     clip_options.add_flags(parser)
+
+
+def _checkpoint(names: tuple[str, ...], text: str) -> int | str:
+    if text in names:
+        return text
+    try:
+        return int(text)
+    except ValueError:
+        message = f"give a number of env steps, or {' or '.join(names)}, and not {text!r}"
+        raise argparse.ArgumentTypeError(message) from None
 
 
 def add_command(parser: Parser, purpose: str) -> None:
@@ -80,7 +93,7 @@ def read_run(arguments: argparse.Namespace) -> tuple["RunFolder", "RunSpec"]:
 
 @contextmanager
 def opened(
-    folder: "RunFolder", config: "RunSpec", backend: str, checkpoint: int | None
+    folder: "RunFolder", config: "RunSpec", backend: str, checkpoint: "Checkpoint"
 ) -> Iterator["TrainedPolicy"]:
     """The run's policy, with progress and warnings on standard error."""
     from footfall_rl.runs.loading import open_policy

@@ -1,11 +1,13 @@
 """Evaluations as tables: one run's, or several side by side."""
 
-import statistics
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from footfall_console.formatting import table
+from footfall_console.text import printable
 from footfall_rl.runs.verdicts import describe_verdict, marked
+from footfall_rl.studies.groups import Group
+from footfall_rl.studies.results import over_seeds, results_table
 
 Scores = Mapping[str, Any]
 
@@ -18,6 +20,8 @@ def scores_table(results: Sequence[Scores]) -> str:
     for result in results:
         engine = {name: result[name] for name in ("backend", "terrain") if name in result}
         engine |= _held_command(result)
+        if len({each.get("checkpoint") for each in results} - {None}) > 1:
+            engine["checkpoint"] = result.get("checkpoint")
         for label, part in _parts(result):
             scores.append(engine | label | _plain(part))
             if isinstance(causes := part.get("failures"), dict):
@@ -41,20 +45,36 @@ def scores_table(results: Sequence[Scores]) -> str:
     return "\n\n".join([*tables, *notes, *robustness])
 
 
-def side_by_side(results: Sequence[Scores], experiments: Sequence[Hashable]) -> str:
-    """A column for each result. Those of one experiment, on one engine, get their mean too."""
-    groups: dict[Hashable, list[Scores]] = {}
-    for result, experiment in zip(results, experiments, strict=True):
-        groups.setdefault((experiment, result["backend"]), []).append(result)
+def by_group(
+    results: Sequence[Scores], groups: Sequence[Group], *, by_checkpoint: bool = False
+) -> str:
+    """A row for each group of runs on each engine, which suits more runs than `side_by_side`."""
+    rows = []
+    for group, seeds in _seeds(results, groups, by_checkpoint):
+        where = {
+            name: str(seeds[0].get(name)) for name in ("backend", "checkpoint")[: 1 + by_checkpoint]
+        }
+        rows.append((where | group.cells | {"seeds": str(len(seeds))}, seeds))
+    failed = [
+        printable(f"{r['run']} on {r['backend']}: {r['error']}") for r in results if "error" in r
+    ]
+    return "\n".join([results_table(rows), *failed])
+
+
+def side_by_side(
+    results: Sequence[Scores], groups: Sequence[Group], *, by_checkpoint: bool = False
+) -> str:
+    """A column for each result. Those of one group, on one engine, get their mean too."""
     columns: list[tuple[str, dict[tuple[str, str], str]]] = []
-    for group in groups.values():
+    for own, group in _seeds(results, groups, by_checkpoint):
         each = [dict(_rows(result)) for result in group]
         for result, rows in zip(group, each, strict=True):
             cells = {row: _cell(value) for row, value in rows.items()}
             columns.append((result["run"], cells | _marks(result)))
         if len(group) > 1:
-            means = {row: _summary([rows.get(row) for rows in each]) for row in each[0]}
-            columns.append((f"mean ± sd of {len(group)}", means))
+            means = {row: over_seeds([rows.get(row) for rows in each]) for row in each[0]}
+            named = f"{own.label}: " if any(other != own for other in groups) else ""
+            columns.append((f"{named}mean ± sd of {len(group)}", means))
     bodies: dict[str, list[list[str]]] = {}
     for key in dict.fromkeys(row for _, cells in columns for row in cells):
         title, name = key
@@ -62,6 +82,17 @@ def side_by_side(results: Sequence[Scores], experiments: Sequence[Hashable]) -> 
     parts = [table([title, *(name for name, _ in columns)], body) for title, body in bodies.items()]
     parts += [_verdict(r["run"], r) for r in results if isinstance(r.get("robust"), dict)]
     return "\n\n".join(parts)
+
+
+def _seeds(
+    results: Sequence[Scores], groups: Sequence[Group], by_checkpoint: bool
+) -> list[tuple[Group, list[Scores]]]:
+    """The results that differ only in their seeds, with their group. `groups` has each result's."""
+    found: dict[object, tuple[Group, list[Scores]]] = {}
+    for result, group in zip(results, groups, strict=True):
+        key = (group.label, result["backend"], by_checkpoint and result.get("checkpoint"))
+        found.setdefault(key, (group, []))[1].append(result)
+    return list(found.values())
 
 
 def _parts(result: Scores) -> list[tuple[dict[str, str], Scores]]:
@@ -109,14 +140,6 @@ def _marks(result: Scores) -> dict[tuple[str, str], str]:
         for condition, row in conditions.items()
         for name in row["missed"]
     }
-
-
-def _summary(values: Sequence[Any]) -> str:
-    if all(isinstance(value, bool) for value in values):
-        return f"{sum(values)} of {len(values)}"
-    if all(isinstance(value, float) for value in values):
-        return f"{statistics.fmean(values):.3f} ± {statistics.stdev(values):.3f}"
-    return "n/a" if None in values else ""
 
 
 def _verdict(subject: str, result: Scores) -> str:

@@ -24,7 +24,7 @@ from footfall_rl.resolve.new_run import NewRun
 from footfall_rl.resolve.request import Request
 from footfall_rl.spec import RunSpec
 
-__all__ = ["Request", "read_settings", "resolve"]
+__all__ = ["Request", "preview", "read_settings", "resolve"]
 
 
 @contextmanager
@@ -69,6 +69,12 @@ def read_settings(request: Request) -> RunSpec:
         new.refuse_unused(config)
         config.learner.check(config.num_envs)
         return config
+
+
+def preview(request: Request) -> tuple[RunSpec, str]:
+    """A new run, before it is fitted to the machine, and a digest of its task, robot and code."""
+    with NewRun(request) as new:
+        return _draft_new_run(new), new.digest()
 
 
 def _draft_new_run(new: NewRun) -> RunSpec:

@@ -147,6 +147,11 @@ class NewRun(ExitStack):
             warnings.warn(text, stacklevel=2)
         return replace(config, env=rebuilt.env, learner=rebuilt.learner)
 
+    def digest(self) -> str:
+        # A function's pickle differs from one process to the next.
+        files = {k: v for k, v in self._snapshot.files.items() if k != stored.PICKLED_CODE}
+        return stored.digest(self._snapshot.manifest, files)
+
     def _algo(self) -> str | None:
         return self._copies.get("algo", merged(self.layers).get("algo"))
 

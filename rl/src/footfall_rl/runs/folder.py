@@ -12,8 +12,9 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import tomli_w
 
 from footfall_env_core import registry
@@ -43,6 +44,15 @@ _RECORDED_PACKAGES = (
     *("footfall-env-core", "footfall-env-backends", "footfall-rl", "footfall-console"),
     *("mujoco", "numba", "numpy", "tbb", "torch"),
 )
+
+Checkpoint = int | Literal["best"] | None
+
+
+class Experiment(NamedTuple):
+    """What runs share if they differ only in their seeds, and in where they ran."""
+
+    settings: dict[str, Any]
+    definition: str  # a digest of the task, the robot and the user's code
 
 
 class RunFolder:
@@ -112,11 +122,27 @@ class RunFolder:
         if (teacher := RunFolder(self.path / stored.TEACHER))._config.is_file():
             teacher.trust()
 
-    def experiment(self) -> str:
-        """A key shared by runs that differ only in their seeds, and in where they ran."""
+    def experiment(self) -> Experiment:
         values = self.launch_settings()
         kept = {name: values[name] for name in values if not name.startswith(_INCIDENTAL)}
-        return json.dumps([kept, read_manifest(self.path).task], sort_keys=True)
+        files = stored.read_files(self.path, stored.TASK, stored.ALGORITHM, stored.ROBOT)
+        return Experiment(kept, stored.digest(read_manifest(self.path), files))
+
+    def step_of(self, checkpoint: Checkpoint) -> int | None:
+        """The env steps of the checkpoint that a user has named. None is the newest."""
+        if checkpoint is None or isinstance(checkpoint, int | np.integer):
+            return checkpoint
+        if checkpoint != "best":
+            raise InputError(f"a checkpoint is its step or 'best', and cannot be {checkpoint!r}.")
+        if "best" not in (summary := self.read_summary()):
+            raise InputError(
+                f"{self.path} names no best checkpoint. That takes a score during training, or "
+                "episodes that have ended."
+            )
+        return int(summary["best"]["checkpoint"])
+
+    def has_checkpoint(self) -> bool:
+        return any(self.checkpoints.glob("*.pt"))
 
     def read_summary(self) -> dict[str, Any]:
         """The summary, or nothing if it is missing or damaged. A killed run's status is mended."""
@@ -269,11 +295,8 @@ class RunFolder:
     def _cannot_write(self, error: OSError) -> RunError:
         return RunError(f"cannot write to the run folder {self.path}: {error.strerror}.")
 
-    def _has_checkpoint(self) -> bool:
-        return any(self.checkpoints.glob("*.pt"))
-
     def _is_unfinished_launch(self) -> bool:
-        return (self.path / _LAUNCHING).exists() and not self._has_checkpoint()
+        return (self.path / _LAUNCHING).exists() and not self.has_checkpoint()
 
     def _remove_launch_files(self) -> None:
         for path in [path for pattern in _LAUNCH_FILES for path in self.path.glob(pattern)]:
@@ -286,7 +309,7 @@ class RunFolder:
         if self._is_unfinished_launch():
             return
         if self.path.exists() and any(entry.name != LOCK for entry in self.path.iterdir()):
-            advice = "Continue it with --resume, or choose" if self._has_checkpoint() else "Choose"
+            advice = "Continue it with --resume, or choose" if self.has_checkpoint() else "Choose"
             raise InputError(
                 f"the run folder {self.path} is already in use. {advice} another with --run-dir."
             )

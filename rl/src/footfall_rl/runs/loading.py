@@ -23,7 +23,7 @@ from footfall_env_core.tasks.rough import course_of
 from footfall_env_core.term import Event, with_role
 from footfall_env_core.terms import velocity
 from footfall_rl.machine.torch_loading import torch_state_kept
-from footfall_rl.runs.folder import RunFolder
+from footfall_rl.runs.folder import Checkpoint, RunFolder
 from footfall_rl.spec import Layer, RunSpec
 
 if TYPE_CHECKING:
@@ -119,9 +119,9 @@ def choose_scoring_backend(config: RunSpec, backend: str | None, *, robust: bool
 
 @contextmanager
 def open_policy(
-    folder: RunFolder, config: RunSpec, checkpoint: int | None = None
+    folder: RunFolder, config: RunSpec, checkpoint: Checkpoint = None
 ) -> Iterator["TrainedPolicy"]:
-    """Load the policy of the checkpoint at this many env steps, or of the newest."""
+    """Load the policy of this checkpoint, or of the newest."""
     with torch_state_kept():
         import torch
 

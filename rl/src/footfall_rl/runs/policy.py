@@ -23,22 +23,25 @@ from footfall_env_core.vec_env import EnvSpec
 from footfall_rl.algorithms import load_algorithm
 from footfall_rl.nn.memory import Actor, mean_action, memory_size
 from footfall_rl.runs.checkpoints import load_checkpoint
-from footfall_rl.runs.folder import RunFolder
+from footfall_rl.runs.folder import Checkpoint, RunFolder
 from footfall_rl.runs.included import find_run
 from footfall_rl.spec import RunSpec
 
 ACTOR_PREFIX = "actor."
 
 
-def load_policy(run: str | os.PathLike[str], *, trust: bool = False) -> "Policy":
-    """The newest policy in a run's folder, whichever algorithm trained it, or an included one.
+def load_policy(
+    run: str | os.PathLike[str], *, checkpoint: Checkpoint = None, trust: bool = False
+) -> "Policy":
+    """The policy in a run's folder, whichever algorithm trained it, or an included one.
 
+    `checkpoint` is a step or "best", and by default the newest.
     `trust` lets the code in someone else's run execute, from now on.
     """
     path = find_run(Path(run))
     if trust:
         RunFolder(path).trust()
-    trained = TrainedPolicy.of_run(path)
+    trained = TrainedPolicy.of_run(path, checkpoint)
     return Policy(trained.actor(trained.spec), trained.spec)
 
 
@@ -110,18 +113,17 @@ class TrainedPolicy:
 
     @classmethod
     def of_checkpoint(
-        cls, folder: RunFolder, config: RunSpec, env_steps: int | None = None
+        cls, folder: RunFolder, config: RunSpec, checkpoint: Checkpoint = None
     ) -> "TrainedPolicy":
-        """Load the checkpoint at `env_steps`, or the newest."""
-        path, state = load_checkpoint(folder.checkpoints, folder.run_id, env_steps)
+        path, state = load_checkpoint(folder.checkpoints, folder.run_id, folder.step_of(checkpoint))
         _warn_if_failed(folder, path, state["env_steps"])
         reached = reached_settings(state)
         return cls(config, path, state["env_steps"], state["learner"], state["spec"], reached)
 
     @classmethod
-    def of_run(cls, path: Path) -> "TrainedPolicy":
+    def of_run(cls, path: Path, checkpoint: Checkpoint = None) -> "TrainedPolicy":
         folder = RunFolder(path)
-        return cls.of_checkpoint(folder, folder.load_config())
+        return cls.of_checkpoint(folder, folder.load_config(), checkpoint)
 
     @cached_property
     def task(self) -> Task:

@@ -35,9 +35,11 @@ class Reporter:
         self, config: RunSpec, progress: Progress, display: Display, folder: RunFolder | None
     ) -> None:
         self._config, self._progress, self._display = config, progress, display
-        self._events = folder and EventLog(
-            lambda: folder.path if folder.is_held else None, progress.env_steps
-        )
+        self._events: EventLog | None = None
+        if folder:
+            self._events = EventLog(
+                lambda: folder.path if folder.is_held else None, progress.env_steps
+            )
         self._wandb: WandbLog | None = None
         if folder and config.runner.wandb_project:
             self._wandb = WandbLog(folder.path, config)

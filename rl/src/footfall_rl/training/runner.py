@@ -1,5 +1,6 @@
 """Holds what surrounds one launch: the run folder's lock, the display and the signal handlers."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TextIO
@@ -19,7 +20,10 @@ from footfall_rl.training.signals import StopRequest
 
 
 def run_training(
-    request: Request, run_dir: Path | None, stream: TextIO
+    request: Request,
+    run_dir: Path | None,
+    stream: TextIO,
+    wrap_display: Callable[[Display], Display] = lambda display: display,
 ) -> tuple[RunFolder, dict[str, Any]]:
     """Resolve the request and train, with progress on `stream`. Returns the folder and summary."""
     if request.resume and run_dir:
@@ -38,7 +42,7 @@ def run_training(
             stack.enter_context(folder.claimed(resuming=request.resume is not None))
         title = RunTitle(config.task, config.stored_values()["algo"], config.backend)
         style = config.runner.display if leads else "off"
-        display = stack.enter_context(open_display(title, stream, style=style))
+        display = wrap_display(stack.enter_context(open_display(title, stream, style=style)))
         stack.enter_context(shown_on(display))
         if leads and isinstance(config.learner, GradientSettings):
             _compile_ahead(config.backend, config.learner)

@@ -1,5 +1,6 @@
 """The layout of a snapshot on disk, and how a run's task and settings are rebuilt from it."""
 
+import hashlib
 import json
 import pickle
 import sys
@@ -67,6 +68,15 @@ def read_files(folder: Path, *names: str) -> Files:
         for path in (folder / name, *(folder / name).rglob("*"))
         if path.is_file()
     }
+
+
+def digest(manifest: Manifest, files: Files) -> str:
+    """Changes with the task's description, and with any of these files."""
+    parts = hashlib.sha256(json.dumps(manifest.task, sort_keys=True).encode())
+    for name, content in sorted(files.items()):
+        if "__pycache__" not in name:
+            parts.update(repr((name, content)).encode())
+    return parts.hexdigest()[:16]
 
 
 def write_files(folder: Path, files: Mapping[str, bytes | Path]) -> None:
@@ -180,9 +190,13 @@ def _build(folder: Path, manifest: Manifest) -> Task:
 
 def _unpickle(path: Path) -> dict[str, Any]:
     try:
-        code, annotations = pickle.loads(path.read_bytes())
+        return unpickle_code(path.read_bytes())
     except (OSError, EOFError, ImportError, AttributeError, pickle.UnpicklingError) as error:
         raise InputError(f"cannot load the task's functions from {path}: {error}.") from None
+
+
+def unpickle_code(pickled: bytes) -> dict[str, Any]:
+    code, annotations = pickle.loads(pickled)
     for place, resolved in annotations.items():
         code[place].__annotations__ = resolved
     return dict(code)

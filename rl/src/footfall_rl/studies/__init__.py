@@ -1,0 +1,1 @@
+"""Sweeps of many runs, and the tables and figures that compare runs."""

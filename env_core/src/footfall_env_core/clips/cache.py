@@ -20,7 +20,7 @@ from footfall_env_core.robots import robot_names
 from footfall_env_core.scene import Scene
 from footfall_env_core.system.cache_folder import cache_folder
 
-_MOST_BYTES = 2e9
+_MOST_BYTES = 2e9  # A minute of G1's motion takes about 2 MB.
 _ALWAYS_KEPT_S = 24 * 3600  # A library larger than the cache must not push itself out.
 _CHECKSUM_BYTES = 32
 

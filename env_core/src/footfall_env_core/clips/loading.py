@@ -30,7 +30,7 @@ BUILT_IN = {"squat": generated.squat, "stepping": generated.stepping}
 def clips_to_track(motion: Motion, scene: Scene, threads: int = 1) -> list[Clip]:
     """A task's clips at its control rate, with a report of whatever is wrong with them.
 
-    Up to `threads` processes read and repair them.
+    Up to `threads` processes read and repair them. Each further one takes about 250 MB.
     """
     poser = Poser(scene)
     with phase("Loading motions"):

@@ -104,6 +104,7 @@ def _on_two_feet(task: Task, anatomy: "Anatomy") -> None:
         "action_rate": Reward(recovery.later_action_rate, -0.4),
     }
     # It first finds any way up, and then slows that down. Slowed from the start, it stays lying.
+    # With much heavier costs, it settles for sitting.
     slowing = ("rewards.joint_speed.weight", "rewards.base_speed.weight")
     task.hooks["cost_share"] = Hook(
         curricula.ramp, settings=slowing, after_steps=14_000, over_steps=30_000, first_share=0.03

@@ -51,6 +51,7 @@ def _mimic(robot: str, anatomy: "Anatomy") -> Task:
     task.events["start"].parameters["beginning_chance"] = 0.1
     # A repaired clip may reach a joint's limit.
     task.events["start"].parameters["free_share"] = 1.0
+    # The lead makes up for the servos' lag, which the policy then need not learn.
     task.events["aim_at_reference"] = Event(tracking.aim_at_reference, on="action", lead_s=0.05)
     task.actions.max_delay_steps = 1
 
@@ -58,6 +59,7 @@ def _mimic(robot: str, anatomy: "Anatomy") -> Task:
     seen = task.observations
     del seen["body_poses"]
     seen["anchor_position"].privileged = seen["lin_vel"].privileged = True
+    # It knows its own output, and not the residual.
     seen["last_action"] = Observation(observations.last_target)
     seen["foot_height"] = Observation(observations.foot_height, privileged=True)
     seen["foot_contact"] = Observation(observations.foot_contact, privileged=True)

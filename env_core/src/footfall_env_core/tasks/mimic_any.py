@@ -64,6 +64,7 @@ def _for_any_clip(task: Task) -> Task:
         "root_errors": Observation(deviations.root_errors, privileged=True),
         **{name: seen[name] for name in ("foot_height", "foot_contact")},
     }
+    # The capture point shows a fall while there is time to prevent it.
     task.rewards["capture_point"] = Reward(
         deviations.capture_point_error,
         scaled(size.length**-2, -50.0),
@@ -77,7 +78,7 @@ def _recipes(for_one_clip: dict[str, Any]) -> dict[str, dict[str, Any]]:
     learner = {
         "actor_hidden": (384, 256),
         "critic_hidden": (192, 128),
-        "window_steps": 64,
+        "window_steps": 64,  # Balancing on one leg pays off late.
         "restart_chance": 0.2,
         "gamma": 0.98,
         "final_learning_rate": 2e-4,

@@ -74,6 +74,7 @@ def _on_two_feet(task: Task, anatomy: "Anatomy") -> None:
     size = size_of(anatomy)
     task.gains |= _firm_legs(anatomy)
     task.actions = Actions(scale=0.3)
+    # The cadence is the same at every speed, since a controller's clock has a fixed period.
     task.events["clock"].parameters["frequency_hz"] = scaled(1 / size.time, 1.07)
     harden_biped(task, anatomy)
     # Most falls come at the top speed, so training goes past the fastest walk that is scored.

@@ -82,6 +82,11 @@ def gains_by_joint(
 
 
 def identify(log: Log, scene: Scene, *, is_upside_down: bool = False) -> Identification:
+    """Fit the log twice, on Lockstep or, for a closed chain, on MuJoCo.
+
+    The first fit may also scale kp and lower kd, which tests the gains and finds what the log
+    leaves unsettled. The second holds the gains, and those unsettled figures that are kept.
+    """
     rig, judge = (
         Rig(scene, name, is_upside_down=is_upside_down) for name in ("lockstep", "mujoco")
     )

@@ -1,4 +1,8 @@
-"""Reads a table of numbers from text, however it was saved."""
+"""Reads a table of numbers from text, however it was saved.
+
+It may have title rows, a header, columns of text, blank rows, decimal commas and any line ending.
+Commas, semicolons, tabs or spaces part its cells, in UTF-8 or UTF-16.
+"""
 
 import csv
 import math

@@ -84,6 +84,7 @@ def export_policy(
 
 
 def _clip_arrays(interface: Interface) -> dict[str, Values]:
+    """`Interface.reference`, in wxyz, and each observation of the clip alone as `obs_NAME`."""
     arrays = interface.reference()
     tables = interface.clip_observations(range(len(arrays["joint_pos"])))
     return arrays | {f"obs_{name}": table for name, table in tables.items()}

@@ -1,4 +1,8 @@
-"""The policy folder that the controllers of unitree_rl_mjlab and unitree_rl_lab load."""
+"""The policy folder that the controllers of unitree_rl_mjlab and unitree_rl_lab load.
+
+The model must suit ONNX Runtime 1.22, which they bundle. Given a folder of such folders, they take
+the last by name. unitree_rl_lab takes only walkers, since it reads clips in another way.
+"""
 
 import math
 from collections.abc import Mapping, Sequence

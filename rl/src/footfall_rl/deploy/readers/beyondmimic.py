@@ -1,4 +1,8 @@
-"""Reads a model as BeyondMimic's motion_tracking_controller does."""
+"""Reads a model as BeyondMimic's motion_tracking_controller does.
+
+This follows its source of March 2026. It builds its plain observations in a closed library, so
+their names and meanings are taken from its training code.
+"""
 
 from pathlib import Path
 

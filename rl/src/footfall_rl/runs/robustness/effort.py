@@ -52,6 +52,12 @@ class Effort:
         self._before = [*self._before[-1:], now]
 
     def scores(self) -> dict[str, float | None]:
+        """Torques in N m, and the peak joint speed in rad/s.
+
+        `action_jitter` is the RMS of the targets' second difference from step to step, in rad.
+        `foot_slip` is the mean speed of the soles on the ground, in m/s. `cost_of_transport` is
+        mechanical power over weight times speed.
+        """
         sums, weight = self._sums, 9.81 * self._env.scene.model.body_mass.sum()
         samples = max(sums["samples"], 1)
         travels = sums["speed"] > _LEAST_SPEED * samples

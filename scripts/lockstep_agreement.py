@@ -1,6 +1,10 @@
-"""The agreement table of docs/lockstep.md: `uv run scripts/lockstep_agreement.py`.
+"""The agreement table of docs/engines.md: `uv run scripts/lockstep_agreement.py`.
 
 Each task runs on MuJoCo with random actions. Every state is then stepped once on both engines.
+
+Large errors come from grazing contacts: a contact's damper acts in full from the first nanometre of
+overlap. Heightfields have more, since every triangle adds a contact that can graze. There, a
+capsule's contact can also be placed differently, or MuJoCo can reach its iteration cap.
 """
 
 import numpy as np

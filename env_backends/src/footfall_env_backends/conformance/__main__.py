@@ -1,4 +1,10 @@
-"""Runs every check on one backend, and prints each result as a line of JSON."""
+"""Runs every check on one backend, and prints each result as a line of JSON.
+
+Standard output has nothing else. The first line, {"checks": [...], "device": ...}, comes before
+anything compiles. Each of the others has a `check`, its `status` ("passed", "failed" or "not run"),
+a `detail` and its `seconds`. The exit status is 1 if a check failed, and 2, with no JSON, if the
+backend or the device cannot be used.
+"""
 
 import argparse
 import functools

@@ -2,6 +2,9 @@
 
 The robot is G1: MuJoCo Warp changes solver kernels with the env count only above 32 degrees of
 freedom.
+
+Where an engine's contacts should be exact, a few envs may still meet only the loose tolerance: in a
+few in a thousand, rounding decides the substep at which a contact starts.
 """
 
 import dataclasses

@@ -1,4 +1,8 @@
-"""Genesis, on CUDA or the CPU."""
+"""Genesis, on CUDA or the CPU.
+
+Genesis can throw thin, parallel capsules apart, as when G1's feet knock together. The adapter
+leaves that. It writes its cache of kernels only when the process exits normally.
+"""
 
 import importlib.util
 import inspect

@@ -1,4 +1,8 @@
-"""MotrixSim, on the CPU."""
+"""MotrixSim, on the CPU.
+
+Its contact model is its own, and standing legs creep less on it than on MuJoCo's. Its warm starts
+can be neither cleared nor saved. It takes its solver's cap from the MJCF, where the default is 100.
+"""
 
 import functools
 from typing import Any

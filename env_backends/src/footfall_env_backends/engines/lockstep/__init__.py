@@ -2,5 +2,5 @@
 
 `kernel/` is the physics and `backward/` its reverse, both in the language of
 `footfall_env_core.lanes`. `tree` and `shapes` turn a scene into the tables of `layout`, and
-`backend` runs the kernels. See docs/lockstep.md.
+`backend` runs the kernels. See docs/engines.md.
 """

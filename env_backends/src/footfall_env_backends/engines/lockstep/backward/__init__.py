@@ -14,4 +14,13 @@ accelerations and the set of active rows held:
 
 So no pass of the solver is differentiated or repeated. The tape holds each substep's state and `a`.
 All else is quicker to work out again than to fetch from memory. Start reading at `routines`.
+
+Besides the active rows, the saturated motors and each env's parameters, these are held constant:
+
+- The normal of a contact with a heightfield. That is exact on a triangle's face, and leaves out the
+  normal's turning on an edge.
+- The point and the normal where a box, cylinder, ellipsoid or mesh meets an edge of the ground's
+  boxes. The slope of the gap is exact, and the contact does not slide along the shape.
+- The curvature where such a shape touches another part of the robot: each counts as a ball there.
+  The slope of the gap is exact, and those of the point and the normal are not.
 """

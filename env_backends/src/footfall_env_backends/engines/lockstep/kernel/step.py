@@ -1,4 +1,13 @@
-"""One control step. Each thread takes group after group, until none is left."""
+"""One control step. Each thread takes group after group, until none is left.
+
+A substep follows MuJoCo: soft constraints with pyramidal friction (`constraints`, `solver`), then
+the implicitfast integrator (`integration`). Every number is a float32 register with an env in each
+lane, so a group takes one path through the code. A contact exists for the group if any lane needs
+it, and adds zeros in the others. An env that diverges turns to NaN alone.
+
+There is no warm start. Every solve begins with all constraints active, so `qpos` and `qvel` are the
+whole state. A group usually needs 3 to 5 passes, and stops at three times `physics.iterations`.
+"""
 
 from collections.abc import Callable
 from typing import Any

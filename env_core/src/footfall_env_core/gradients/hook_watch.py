@@ -1,4 +1,8 @@
-"""Notices what a task's hooks change behind the back of its gradient."""
+"""Notices what a task's hooks change behind the back of its gradient.
+
+A hook may change any weight or float parameter, but not a parameter that began as a whole number.
+What it writes to the envs counts as a constant, with a warning if it also reads their state.
+"""
 
 import warnings
 from collections.abc import Iterator

@@ -1,4 +1,8 @@
-"""Finds algorithms by name. Each built-in one is a folder here, with its settings and learner."""
+"""Finds algorithms by name. Each built-in one is a folder here, with its settings and learner.
+
+Every algorithm bootstraps from the final observation when an episode times out, and not when it
+fails.
+"""
 
 import copy
 import inspect

@@ -2,6 +2,10 @@
 
 The short window that ends in a critic follows SHAC (Xu et al., 2022). Clipping each env's gradient
 at each step, and regressing on moved actions, follow NablaMimic.
+
+Recovering from a push needs a high clip, which slows the first gait: hence `clip_warmup`.
+`reward_floor` raises only what the critic learns from, and does not cut the gradient. A reward's
+share is the summed size of the action gradients that it alone gives, over that of all rewards.
 """
 
 import copy

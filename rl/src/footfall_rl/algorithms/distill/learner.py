@@ -1,4 +1,8 @@
-"""Distillation's update, after DAgger (Ross et al., 2011): the student acts, the teacher labels."""
+"""Distillation's update, after DAgger (Ross et al., 2011): the student acts, the teacher labels.
+
+The label is the teacher's mean action, within the action limits. The loss stays above zero as far
+as the teacher uses what the student cannot infer.
+"""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar

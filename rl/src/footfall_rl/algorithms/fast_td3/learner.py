@@ -1,4 +1,8 @@
-"""FastTD3's actor, explorer and update, after Seo et al. (2025)."""
+"""FastTD3's actor, explorer and update, after Seo et al. (2025).
+
+The target's action gets noise of `smoothing_std`, clipped to `smoothing_clip`. These two and
+`exploration_std` are shares of the action range: see `ActionBounds`.
+"""
 
 from functools import partial
 

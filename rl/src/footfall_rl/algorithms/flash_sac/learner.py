@@ -1,4 +1,8 @@
-"""FlashSAC's actor, explorer and update, after Kim et al. (2026)."""
+"""FlashSAC's actor, explorer and update, after Kim et al. (2026).
+
+Q and the target come from the lower critic. `target_std` and the warm-up's actions are shares of
+the action range: see `ActionBounds`.
+"""
 
 import math
 from collections.abc import Mapping

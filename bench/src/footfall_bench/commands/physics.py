@@ -26,7 +26,11 @@ def _begin(argv: Sequence[str]) -> Session:
     parser = BenchParser("physics", _SUMMARY, repeats=3)
     models = parser.add_mutually_exclusive_group().add_argument
     models("--robot", nargs="+", default=["g1", "go2", "go1"], help="default: all three")
-    models("--xml", help="any MJCF file, run from its initial state with zero controls")
+    models(
+        "--xml",
+        help="any MJCF file, run from its initial state with zero controls. Lockstep and PhysX "
+        "take only one like a run's scene.xml",
+    )
     parser.add_backends("all")
     add = parser.add_argument
     add("--num-envs", type=count, nargs="+", default=[8192], help="default: 8192")

@@ -1,4 +1,8 @@
-"""Compares two sets of bundles, and tells a change from noise."""
+"""Compares two sets of bundles, and tells a change from noise.
+
+Cases pair by name, unless each set has only one. A metric that is worse is a regression, and so is
+a case that now fails or is missing. Differences in hardware, settings or versions are warnings.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,4 +1,8 @@
-"""Where RL libraries log and under which tags, so that any run reads as one `TrainingLog`."""
+"""Where RL libraries log and under which tags, so that any run reads as one `TrainingLog`.
+
+Logs are in Footfall's run folder, rsl_rl's `log_dir`, Stable-Baselines3's `tensorboard_log/PPO_1`
+and the like, rl_games' `summaries/` and skrl's experiment folder.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

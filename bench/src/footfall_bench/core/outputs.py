@@ -1,4 +1,14 @@
-"""Writes bundles in each of the output formats."""
+"""Writes bundles in each of the output formats.
+
+- `summary`: tables, on the terminal.
+- `schema`: typed bundles with every sample, which `compare` and `report` read.
+- `json`: a flat object for each case, with medians by name, quartiles as NAME.low and NAME.high,
+  and the rest by dotted path. `--json` prints it: an object for one case, and a list for a sweep,
+  `physics` or `threads`.
+- `omniperf`: a timestamp, and those flat figures under a phase for each case.
+
+One stored format goes to `--output` itself. Several get a suffix each, as in a_schema.json.
+"""
 
 import json
 from collections.abc import Callable, Mapping, Sequence

@@ -1,4 +1,7 @@
-"""Lets the cases of a sweep take turns, so that a drifting machine affects them alike."""
+"""Lets the cases of a sweep take turns, so that a drifting machine affects them alike.
+
+All of the cases are therefore in memory at once.
+"""
 
 import sys
 from collections.abc import Callable, Sequence

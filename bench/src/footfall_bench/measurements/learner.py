@@ -1,4 +1,8 @@
-"""Times an algorithm's updates alone, on transitions that its own explorer collected."""
+"""Times an algorithm's updates alone, on transitions that its own explorer collected.
+
+On a GPU, totals wait for the device, but stages time only the launches. A captured update has no
+stages.
+"""
 
 import itertools
 from contextlib import ExitStack, closing

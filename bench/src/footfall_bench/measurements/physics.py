@@ -1,4 +1,7 @@
-"""Times one engine on one model: loading, allocating, warming up and stepping."""
+"""Times one engine on one model: loading, allocating, warming up and stepping.
+
+Every engine gets the same MJCF, solver cap and threads. By default the robots stand on a plane.
+"""
 
 from time import perf_counter, process_time
 from typing import Any

@@ -1,4 +1,7 @@
-"""Plays a run's newest checkpoint in the task that it was trained on."""
+"""Plays a run's newest checkpoint in the task that it was trained on.
+
+The task's noise and randomisation stay on.
+"""
 
 from pathlib import Path
 from time import perf_counter

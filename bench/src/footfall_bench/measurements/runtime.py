@@ -1,4 +1,14 @@
-"""Times an env, in turns with its engine's bare step replaying the same states and targets."""
+"""Times an env, in turns with its engine's bare step replaying the same states and targets.
+
+- `bare_physics_ratio` is the env's rate, resets included, over the bare step's, on the same scene
+  and threads.
+- `mujoco_ratio` and `bare_mujoco_ratio` appear when a sweep includes MuJoCo: another engine's two
+  rates over MuJoCo's, taken round by round.
+- `serial_share` is the part of a step's processor time that runs on one thread: all but the
+  engine's solve, the state copy and the terms' parallel regions. Only engines that solve on
+  several threads report it.
+- `perf_overhead` is the cost of an empty `Perf` scope, times the scopes in a step, over the step.
+"""
 
 import timeit
 from time import perf_counter

@@ -1,4 +1,7 @@
-"""Times fresh processes from launch to their first env step."""
+"""Times fresh processes from launch to their first env step.
+
+A cold start has empty compile caches of its own. The operating system's file cache stays warm.
+"""
 
 import json
 import tempfile

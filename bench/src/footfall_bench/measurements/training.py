@@ -1,4 +1,8 @@
-"""Runs `footfall train` once for each seed, and reads run folders of any library."""
+"""Runs `footfall train` once for each seed, and reads run folders of any library.
+
+Rates leave out the first logged iteration. `final_return` and `time_to_threshold_s` use an
+exponential average, which `core.metrics` defines together with convergence.
+"""
 
 import json
 import re

@@ -39,7 +39,12 @@ def test_only_the_seeds_of_one_experiment_are_averaged(new_run, short, capsys):
     assert [result["run"] for result in results] == list(map(str, folders))
     a, c, b = (result["mean_return"] for result in results)
     header, *rows = (re.split(r"\s{2,}", row) for row in evaluate(capsys, *folders).splitlines())
-    assert header[1:] == [str(first.folder), str(second.folder), "mean ± sd of 2", str(folders[1])]
+    assert header[1:] == [
+        str(first.folder),
+        str(second.folder),
+        "gait.weight 3: mean ± sd of 2",
+        str(folders[1]),
+    ]
     spread = f"{(a + b) / 2:.3f} ± {statistics.stdev((a, b)):.3f}"
     assert ["mean_return", f"{a:.3f}", f"{b:.3f}", spread, f"{c:.3f}"] in rows
 

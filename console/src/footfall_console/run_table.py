@@ -78,7 +78,7 @@ class RunTable:
             self._shown_at = time.monotonic()
             running = (row for row in self.rows if row.state is State.RUNNING)
             parts = (
-                f"{row.name}: {row.note or percent((row.stats or Stats(0)).progress)}"
+                f"{row.name}: {row.note or percent(row.stats.progress if row.stats else 0)}"
                 for row in running
             )
             self._print(printable(" | ".join([self._totals(), *parts])))

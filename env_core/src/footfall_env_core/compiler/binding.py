@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from footfall_env_core.compiler import sources
+from footfall_env_core.compiler.habits import habit_behind
 from footfall_env_core.compiler.results import store
 from footfall_env_core.errors import InputError
 from footfall_env_core.motion.reference import Reference
@@ -68,7 +69,12 @@ class BoundTerm:
             **{name: table._make(map(locked, table)) for name, table in self.tables.items()},
             **{name: locked(value) for name, value in self.values.items()},
         }
-        result = self.function(*(available[name] for name in self.arguments))
+        try:
+            result = self.function(*(available[name] for name in self.arguments))
+        except Exception as error:
+            if habit := habit_behind(self.function, str(error)):
+                error.add_note(habit)
+            raise
         if self.stores_values:
             store(out, result, self.fills_out)
         elif self.returns_value:

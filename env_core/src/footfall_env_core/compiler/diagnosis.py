@@ -8,6 +8,7 @@ from pathlib import Path
 
 from footfall_env_core.backend import MOTOR_FEATURES
 from footfall_env_core.compiler.binding import BoundTerm
+from footfall_env_core.compiler.habits import habit_behind
 from footfall_env_core.compiler.results import NO_VALUES
 from footfall_env_core.errors import InputError, unknown_name
 from footfall_env_core.state import SENSOR_FIELDS
@@ -44,6 +45,7 @@ def explain(term: BoundTerm, error: Exception, fields: Sequence[str]) -> InputEr
             cause = "`np.linalg`, `np.dot` and `@` need scipy. Use vectors.norm, or np.sum(a * b)."
         elif places and places[0][0].endswith("entry.py"):
             cause = f"{NO_VALUES}." if term.stores_values else "It must return a number."
+    cause = habit_behind(term.function, str(error)) or cause
     at = next((f" at {file}:{line}" for file, line in places if not file.endswith("entry.py")), "")
     return InputError(
         f"the term {term.name!r}, {term.location}, does not compile{at}.\n"

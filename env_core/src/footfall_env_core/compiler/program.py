@@ -84,5 +84,6 @@ class Program:
         try:
             self._call_uncompiled(term, env)
         except Exception as error:
-            raise RunError(f"{failed}: {type(error).__name__}: {error}") from error
+            advice = "".join(f"\n  {note}" for note in getattr(error, "__notes__", ()))
+            raise RunError(f"{failed}: {type(error).__name__}: {error}{advice}") from error
         raise RunError(f"{failed}. Set FOOTFALL_DEBUG_TERMS=1 to see why.")

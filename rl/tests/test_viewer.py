@@ -115,7 +115,7 @@ def test_it_shows_the_envs_values(watch, backend):
         if name.startswith("reward/")
     }
     assert newest(shown.rewards) == pytest.approx(rewards)
-    np.testing.assert_allclose(shown.rewards.chart.data[0], 0.02 * np.arange(1, 64))
+    np.testing.assert_allclose(shown.rewards.chart.data[0], 0.02 * np.arange(-62, 1))
 
     shown.torques.filter.value = "fl_calf RR_HIP"
     advance(viewer, 0)

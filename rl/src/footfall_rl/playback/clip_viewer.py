@@ -5,6 +5,7 @@ from typing import Any
 from footfall_env_core.clips.clip import Clip
 from footfall_env_core.scene import Scene
 from footfall_rl.playback.figure import FIGURE_RGB, figure_beside
+from footfall_rl.playback.slider import Slider
 from footfall_rl.playback.stage import Stage
 
 _AZIMUTH = -60.0  # in degrees, from which the camera starts
@@ -24,11 +25,12 @@ class ClipViewer(Stage):
                 "/world/person", self._figure[0], FIGURE_RGB, line_width=6
             )
         gui = self.server.gui
-        self.time = gui.add_slider("time (s)", 0.0, clip.duration_s, 1 / clip.fps, 0.0)
+        self.time = Slider(gui, "time (s)", 0.0, clip.duration_s, 1 / clip.fps, 0.0)
         self.paused = gui.add_checkbox("paused", False)
 
     def advance(self) -> None:
         clip, ghost = self._clip, self._ghost_clip
+        self.time.box.disabled = not self.paused.value  # Each frame would overwrite the typing.
         frame = round(self.time.value * clip.fps) % clip.frames
         if not self.paused.value:
             frame = (frame + 1) % clip.frames

@@ -1,6 +1,5 @@
 """The viewer's measurements: velocities, contact forces, rewards and torques."""
 
-import html
 from typing import Any
 
 import numpy as np
@@ -8,13 +7,13 @@ import numpy as np
 from footfall_env_core.rotations import to_matrix
 from footfall_env_core.vectors import norm
 from footfall_rl.playback.camera import bounding_sphere
+from footfall_rl.playback.layout import Layout
 from footfall_rl.playback.player import Player
-from footfall_rl.playback.widgets import Arrows, LivePlot
+from footfall_rl.playback.widgets import Arrows, LivePlot, Note
 
 _COMMANDED_RGB, _ACTUAL_RGB, _FORCE_RGB = (30, 170, 70), (30, 110, 240), (240, 90, 20)
 _UNMEASURED = "not measured"
 _TEXT_S, _PLOT_S = 0.1, 0.2  # between updates
-_PLOTS_WIDTH = 380  # in pixels
 
 
 class Instruments:
@@ -35,7 +34,9 @@ class Instruments:
         self.actual_arrows = Arrows(server.scene, "/world/actual", _ACTUAL_RGB, radius)
         self.force_arrows = Arrows(server.scene, "/world/forces", _FORCE_RGB, radius)
         self._add_readouts(server.gui)
-        self._add_plots(server.gui)
+        panel = server.gui.add_panel()
+        self._add_plots(server.gui, panel)
+        Layout(server, panel)
 
     def record(self) -> None:
         """Add the player's last step to the plots. Call this after each step."""
@@ -90,28 +91,21 @@ class Instruments:
         with gui.add_folder("Ground force (N)" if has_sensor else "Net contact force (N)"):
             if not has_sensor:
                 engine = self._player.env.backend.capabilities().engine
-                _note(gui, f"{engine} has no contact sensor. This is all force on a foot's link.")
+                Note(gui, f"{engine} has no contact sensor. This is all force on a foot's link.")
             feet = self._sensors.foot_names
             self.forces = [gui.add_text(foot, _UNMEASURED, disabled=True) for foot in feet]
         self.show_arrows = gui.add_checkbox("arrows", True)
 
-    def _add_plots(self, gui: Any) -> None:
-        env, panel = self._player.env, gui.add_panel()
+    def _add_plots(self, gui: Any, panel: Any) -> None:
+        env = self._player.env
         capabilities, step_s = env.backend.capabilities(), env.spec.control_dt
         with panel.add_tab("Plots"):
             with gui.add_folder("Reward terms (weighted, per second)"):
                 self.rewards = LivePlot(gui, self._sensors.reward_names, step_s)
             with gui.add_folder("Joint torques (N m)"):
                 if not capabilities.reports_torques:
-                    _note(gui, f"{capabilities.engine} reports none. These follow from the PD law.")
+                    Note(gui, f"{capabilities.engine} reports none. These follow from the PD law.")
                 self.torques = LivePlot(gui, env.spec.joint_names, step_s)
-        panel.dock_left()
-        panel.set_width(_PLOTS_WIDTH)
-        gui.main_panel.dock_right()  # If it floated, it would cover the robot.
-
-
-def _note(gui: Any, text: str) -> None:
-    gui.add_html(f'<p style="margin: 0 0.75em 0.5em; font-size: 0.75em">{html.escape(text)}</p>')
 
 
 def _as_text(velocity: Any) -> str:

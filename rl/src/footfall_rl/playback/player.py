@@ -17,7 +17,7 @@ from footfall_env_core.term import Hook
 from footfall_rl.runs.policy import Policy, TrainedPolicy
 
 _ENDLESS_S = 1e6
-_PUSH_SPEED = 1.0
+PUSH_SPEED = 0.3  # in m/s. At 0.5, the included G1 sometimes falls if it is standing still.
 
 
 class StepReading(NamedTuple):
@@ -130,9 +130,10 @@ class Player:
         self._obs = self.env.reset()
         self.policy.reset()
 
-    def push(self) -> None:
+    def push(self, speed: float = PUSH_SPEED) -> None:
+        """Add `speed`, in m/s, to the base's velocity, in a random horizontal direction."""
         heading = np.random.default_rng().uniform(0, 2 * np.pi)
-        self.env.records["push_w"][0, :2] = _PUSH_SPEED * np.cos([heading, heading - np.pi / 2])
+        self.env.records["push_w"][0, :2] = speed * np.cos([heading, heading - np.pi / 2])
 
     def step(self) -> None:
         if self.command_ranges is not None:

@@ -4,13 +4,13 @@ import queue
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from footfall_rl.playback.instruments import Instruments
-from footfall_rl.playback.player import Player
+from footfall_rl.playback.player import PUSH_SPEED, Player
+from footfall_rl.playback.slider import Slider
 from footfall_rl.playback.stage import Stage
 
 _AXES = ("forward (m/s)", "sideways (m/s)", "turn (rad/s)")
+_HARDEST_PUSH = 5.0  # in m/s
 
 
 class Viewer(Stage):
@@ -25,12 +25,13 @@ class Viewer(Stage):
         gui = self.server.gui
         ranges = [] if player.command_ranges is None else player.command_ranges.tolist()
         self.sliders = [
-            gui.add_slider(axis, low, high, 0.05, float(np.clip(start, low, high)))
+            Slider(gui, axis, low, high, 0.05, start)
             for axis, (low, high), start in zip(_AXES, ranges, player.command, strict=False)
         ]
+        self._push_speed = Slider(gui, "push (m/s)", 0.0, _HARDEST_PUSH, 0.1, PUSH_SPEED)
         self._falls = gui.add_number("falls", 0, disabled=True)
         self.paused = gui.add_checkbox("paused", False)
-        actions = {"Push": player.push, "Reset": player.reset}
+        actions = {"Push": self._push, "Reset": player.reset}
         for label, action in (({"Stop": self._stop} if self.sliders else {}) | actions).items():
             gui.add_button(label).on_click(lambda _, act=action: self._requests.put(act))
         self.instruments = Instruments(self.server, player)
@@ -48,6 +49,9 @@ class Viewer(Stage):
             self.show(player.qpos, player.reference_qpos, ground)
             self.instruments.draw()
         self._falls.value = player.falls
+
+    def _push(self) -> None:
+        self._player.push(self._push_speed.value)
 
     def _stop(self) -> None:
         for slider in self.sliders:

@@ -1,6 +1,7 @@
-"""Arrows and live plots in the browser viewer."""
+"""Arrows, notes and live plots in the browser viewer."""
 
 import colorsys
+import html
 from collections import deque
 from collections.abc import Sequence
 from typing import Any
@@ -41,6 +42,19 @@ class Arrows:
         self.handle.visible = False
 
 
+class Note:
+    """A line of small print. The browser shows it as text, whatever it holds."""
+
+    def __init__(self, gui: Any, text: str = "") -> None:
+        self._handle = gui.add_html("")
+        self.show(text)
+
+    def show(self, text: str) -> None:
+        """Replace the text. An empty note takes no room."""
+        style = "margin: 0 0.75em 0.5em; font-size: 0.75em; overflow-wrap: anywhere"
+        self._handle.content = f'<p style="{style}">{html.escape(text)}</p>' if text else ""
+
+
 class LivePlot:
     """The last few seconds of some named values. A text box chooses among them."""
 
@@ -48,24 +62,27 @@ class LivePlot:
         self._names, self._shown = names, list(range(len(names)))
         self._samples: deque[NDArray[np.float64]] = deque(maxlen=max(2, round(_WINDOW_S / step_s)))
         self._drawn: tuple[float, list[int]] | None = None
-        self.filter = gui.add_text("filter", "", hint="Parts of names, separated by spaces")
+        hint = "Parts of names, separated by spaces"
+        self.filter = gui.add_text("filter", "", hint=hint, visible=bool(names))
+        self._unmatched = Note(gui)
         self.chart = gui.add_uplot(
             tuple(np.empty((1 + max(1, len(names)), 0))),
             self._series() if names else ({}, {}),  # It needs a line, even to stay hidden.
-            scales={"x": {"time": False}},
+            # Times count back from now, on a fixed axis. viser would carry a moving axis over to a
+            # rebuilt chart as if it were the user's zoom, and so lose the lines.
+            scales={"x": {"time": False, "range": (-_WINDOW_S, 0.0)}},
             axes=({"size": 36}, {"size": 44}),
             legend={"live": False},
             height=_HEIGHT,
             padding=(10, 12, 0, 0),
+            visible=bool(names),
         )
 
     def add(self, time_s: float, values: NDArray[np.float32]) -> None:
         self._samples.append(np.r_[time_s, values.astype(np.float64)])
 
     def draw(self) -> None:
-        words = self.filter.value.lower().split() or [""]
-        shown = [i for i, name in enumerate(self._names) if any(w in name.lower() for w in words)]
-        self.chart.visible = bool(shown)
+        shown = self._apply_filter()
         if not shown or not self._samples or self._drawn == (self._samples[-1][0], shown):
             return
         self._drawn = (self._samples[-1][0], shown)
@@ -73,7 +90,18 @@ class LivePlot:
             self._shown = shown
             self.chart.series = self._series()
         times, *values = np.array(self._samples).T.copy()
-        self.chart.data = (times, *(values[i] for i in shown))
+        self.chart.data = (times - times[-1], *(values[i] for i in shown))
+
+    def _apply_filter(self) -> list[int]:
+        """Return the lines that match, or all if none does, and report words that match nothing."""
+        matches = {
+            word: {i for i, name in enumerate(self._names) if word.lower() in name.lower()}
+            for word in self.filter.value.split()
+        }
+        unmatched = " or ".join(f'"{word}"' for word, lines in matches.items() if not lines)
+        names = ", ".join(self._names)
+        self._unmatched.show(unmatched and f"No name contains {unmatched}. The names: {names}.")
+        return sorted(set().union(*matches.values()) or range(len(self._names)))
 
     def _series(self) -> tuple[dict[str, Any], ...]:
         lines = ({"label": self._names[i], "stroke": _colour(i), "width": 1.5} for i in self._shown)

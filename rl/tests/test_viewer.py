@@ -58,7 +58,7 @@ def advance(viewer, steps):
 
 
 def plotted(plot):
-    lines = zip(plot.chart.series[1:], plot.chart.data[1:], strict=True)
+    lines = zip(plot.chart.series[1:-1], plot.chart.data[1:-1], strict=True)
     return {series["label"]: values for series, values in lines}
 
 

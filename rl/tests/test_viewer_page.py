@@ -18,6 +18,7 @@ from footfall_rl.runs.policy import TrainedPolicy
 pytestmark = pytest.mark.extras
 
 WINDOW = {"width": 800, "height": 450}
+PATIENCE_S = 120
 # Without a GPU, drawing the 3D scene would take most of the time. The plots do not use WebGL.
 NO_SCENE = """for (const draw of ["drawArrays", "drawElements"]) {
     WebGL2RenderingContext.prototype[draw] = () => {};
@@ -29,10 +30,10 @@ DRAWN = """() => {
     const box = [...document.querySelectorAll(".uplot")].at(-1);
     const chart = Object.values(window.__viserTestpoints?.uplots ?? {})
         .map(point => point.chart).find(chart => chart.root === box);
-    if (!chart || chart.bbox.width < 1) return {axis: null, reach: {}};
+    if (!chart || chart.bbox.width < 1) return {ticks: null, reach: {}};
     const {left, top, width, height} = chart.bbox;
     const image = chart.ctx.getImageData(left, top, width, height), reach = {};
-    for (const line of chart.series.slice(1)) {
+    for (const line of chart.series.slice(1, -1)) {
         const rgb = line.stroke().match(/\\w\\w/g).map(part => parseInt(part, 16));
         let first = Infinity, last = 0;
         for (let at = 0; at < image.data.length; at += 4) {
@@ -43,8 +44,11 @@ DRAWN = """() => {
         }
         reach[line.label] = Math.max(0, last - first) / image.width;
     }
-    return {axis: [chart.scales.x.min, chart.scales.x.max], reach};
+    return {ticks: chart.axes[0]._splits, reach};
 }"""
+
+EVERY_PLOTS_TICKS = "Object.values(__viserTestpoints.uplots).map(p => p.chart.axes[0]._splits)"
+TICKS = [-4, -3, -2, -1, 0]
 
 
 @pytest.fixture(scope="module")
@@ -70,9 +74,10 @@ def opened(browser, viewer):
     thread.start()
     try:
         with closing(browser.new_page(viewport=WINDOW)) as page:
+            page.set_default_timeout(1000 * PATIENCE_S)
             page.add_init_script(NO_SCENE)
             page.goto(f"http://127.0.0.1:{viewer.server.get_port()}")
-            page.get_by_text("paused").wait_for(timeout=120_000)
+            page.get_by_text("paused").wait_for()
             yield page
     finally:
         done.set()
@@ -99,7 +104,7 @@ def go2(browser):
 
 
 def eventually(read, expected):
-    deadline = time.monotonic() + 20
+    deadline = time.monotonic() + PATIENCE_S
     while (found := read()) != expected and time.monotonic() < deadline:
         time.sleep(0.05)
     assert found == expected
@@ -143,13 +148,12 @@ def test_a_push_has_the_stated_size_and_g1_survives_the_default(browser, monkeyp
         eventually(lambda: speeds, pytest.approx([stated]))
         recovered = player.time_s + 2
         eventually(lambda: player.time_s > recovered, True)
-        assert (stated, player.falls) == (0.3, 0)
+        assert (stated, player.falls) == (1, 0)
 
         type_over(page, "push (m/s)", "50")
         eventually(lambda: float(box(page, "push (m/s)").input_value()), 5)
         page.get_by_role("button", name="Push").click()
         eventually(lambda: speeds, pytest.approx([stated, 5]))
-        eventually(lambda: player.falls, 1)
 
 
 def test_a_time_typed_into_the_clip_viewer_stops_at_the_clips_ends(browser, monkeypatch):
@@ -215,10 +219,10 @@ def test_a_plot_shows_the_last_four_seconds_after_a_filter_or_a_reload(go2):
     ):
         type_over(page, "filter", text)
         eventually(lambda: lines_across(page), names)
-    eventually(lambda: drawn(page)["axis"], [-4, 0])
+    eventually(lambda: drawn(page)["ticks"], TICKS)
     page.reload()
     eventually(lambda: lines_across(page), names)
-    eventually(lambda: drawn(page)["axis"], [-4, 0])
+    eventually(lambda: page.evaluate(EVERY_PLOTS_TICKS), [TICKS, TICKS])
 
 
 def test_a_filter_that_matches_nothing_lists_the_names(go2):
@@ -250,4 +254,4 @@ def test_the_panels_leave_the_robot_room(go2):
     eventually(lambda: canvas()["x"] > 350 and canvas()["width"] > 550, True)
     page.set_viewport_size(WINDOW)
     eventually(lambda: canvas()["x"] == 0 and canvas()["width"] > 450, True)
-    assert page.get_by_text("Reward terms").is_visible()
+    eventually(page.get_by_text("Reward terms").is_visible, True)

@@ -17,7 +17,7 @@ from footfall_env_core.term import Hook
 from footfall_rl.runs.policy import Policy, TrainedPolicy
 
 _ENDLESS_S = 1e6
-PUSH_SPEED = 0.3  # in m/s. At 0.5, the included G1 sometimes falls if it is standing still.
+PUSH_SPEED = 1.0  # in m/s
 
 
 class StepReading(NamedTuple):

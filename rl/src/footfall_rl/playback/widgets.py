@@ -2,6 +2,7 @@
 
 import colorsys
 import html
+import itertools
 from collections import deque
 from collections.abc import Sequence
 from typing import Any
@@ -12,6 +13,10 @@ from numpy.typing import ArrayLike, NDArray
 _WINDOW_S = 4.0
 _HEIGHT = 190  # in pixels
 _GOLDEN_ANGLE = 0.382  # in turns. Hues this far apart stay distinct, however many there are.
+
+# A chart that gets its width together with new data has no time axis until one of its scales
+# changes. So each has an unseen last line, on a scale of its own, whose value changes every time.
+_NUDGE = {"label": "", "scale": "nudge", "width": 0, "points": {"show": False}}
 
 
 class Arrows:
@@ -62,12 +67,13 @@ class LivePlot:
         self._names, self._shown = names, list(range(len(names)))
         self._samples: deque[NDArray[np.float64]] = deque(maxlen=max(2, round(_WINDOW_S / step_s)))
         self._drawn: tuple[float, list[int]] | None = None
+        self._nudges = itertools.cycle((1.0, 10.0, 100.0))
         hint = "Parts of names, separated by spaces"
         self.filter = gui.add_text("filter", "", hint=hint, visible=bool(names))
         self._unmatched = Note(gui)
         self.chart = gui.add_uplot(
-            tuple(np.empty((1 + max(1, len(names)), 0))),
-            self._series() if names else ({}, {}),  # It needs a line, even to stay hidden.
+            tuple(np.empty((len(names) + 2, 0))),
+            self._series(),
             # Times count back from now, on a fixed axis. viser would carry a moving axis over to a
             # rebuilt chart as if it were the user's zoom, and so lose the lines.
             scales={"x": {"time": False, "range": (-_WINDOW_S, 0.0)}},
@@ -90,7 +96,8 @@ class LivePlot:
             self._shown = shown
             self.chart.series = self._series()
         times, *values = np.array(self._samples).T.copy()
-        self.chart.data = (times - times[-1], *(values[i] for i in shown))
+        nudge = np.full_like(times, next(self._nudges))
+        self.chart.data = (times - times[-1], *(values[i] for i in shown), nudge)
 
     def _apply_filter(self) -> list[int]:
         """Return the lines that match, or all if none does, and report words that match nothing."""
@@ -105,7 +112,7 @@ class LivePlot:
 
     def _series(self) -> tuple[dict[str, Any], ...]:
         lines = ({"label": self._names[i], "stroke": _colour(i), "width": 1.5} for i in self._shown)
-        return ({"label": "time (s)"}, *lines)
+        return ({"label": "time (s)"}, *lines, _NUDGE)
 
 
 def _colour(index: int) -> str:

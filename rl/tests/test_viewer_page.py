@@ -33,7 +33,7 @@ DRAWN = """() => {
     if (!chart || chart.bbox.width < 1) return {ticks: null, reach: {}};
     const {left, top, width, height} = chart.bbox;
     const image = chart.ctx.getImageData(left, top, width, height), reach = {};
-    for (const line of chart.series.slice(1, -1)) {
+    for (const line of chart.series.filter(line => line.scale === "y")) {
         const rgb = line.stroke().match(/\\w\\w/g).map(part => parseInt(part, 16));
         let first = Infinity, last = 0;
         for (let at = 0; at < image.data.length; at += 4) {

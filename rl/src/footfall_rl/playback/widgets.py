@@ -16,7 +16,7 @@ _GOLDEN_ANGLE = 0.382  # in turns. Hues this far apart stay distinct, however ma
 
 # A chart that gets its width together with new data has no time axis until one of its scales
 # changes. So each has an unseen last line, on a scale of its own, whose value changes every time.
-_NUDGE = {"label": "", "scale": "nudge", "width": 0, "points": {"show": False}}
+_NUDGE = {"label": " ", "scale": "nudge", "width": 0, "points": {"show": False}}
 
 
 class Arrows:

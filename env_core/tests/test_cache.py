@@ -1,8 +1,13 @@
 import os
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
+import numba
 import pytest
+
+from footfall_env_core.compiler.cache import build_in
 
 SCRIPT = """
 import numba
@@ -35,3 +40,14 @@ def test_damaged_machine_code_or_a_damaged_index_is_compiled_again(tmp_path):
             file.write(bytes(size))
         assert run() == "10 compiled\n"
     assert run() == "10 loaded\n"
+
+
+def test_builds_in_several_threads_each_keep_their_own_folder(tmp_path):
+    def folder_in_use():
+        time.sleep(0.05)
+        return numba.config.CACHE_DIR
+
+    usual, folders = numba.config.CACHE_DIR, [tmp_path / name for name in "abc"]
+    with ThreadPoolExecutor(len(folders)) as pool:
+        used = list(pool.map(lambda folder: build_in(folder, folder_in_use), folders))
+    assert [*used, numba.config.CACHE_DIR] == [*map(str, folders), usual]

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+from numba.core.compiler_lock import global_compiler_lock
 
 from footfall_env_core.errors import RunError
 from footfall_env_core.system.cache_folder import cache_folder
@@ -19,6 +20,11 @@ _CHECKSUM = ".sha256"
 
 def build_in(folder: Path, build: Callable[[], Compiled]) -> Compiled:
     """Call `build` with numba caching in `folder`. A damaged cache is dropped and made again."""
+    with global_compiler_lock:  # Every thread shares numba's setting.
+        return _build_in(folder, build)
+
+
+def _build_in(folder: Path, build: Callable[[], Compiled]) -> Compiled:
     previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
         for path in _unverified(folder):  # numba would run damaged machine code.

@@ -10,6 +10,8 @@ from llvmlite import ir
 from footfall_env_core.compiler.cache import build_kernel
 from footfall_env_core.system import threads
 
+_FUNCTION = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)
+
 
 def _emit_call(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
     address, argument, thread = arguments
@@ -43,8 +45,9 @@ class Launcher:
 
     def run(self, address: int, argument: int) -> None:
         """Call `void function(void *argument, int64_t thread)` once for each thread."""
-        if threads.lost_to_fork():
-            ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)(address)(argument, 0)
+        if self.threads == 1 or threads.lost_to_fork():
+            _FUNCTION(address)(argument, 0)
             return
         numba.set_num_threads(self.threads)
-        self._launch(address, argument, self.threads)
+        with threads.pool_lock():
+            self._launch(address, argument, self.threads)

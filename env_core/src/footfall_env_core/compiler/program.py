@@ -46,9 +46,11 @@ class Program:
                     self._call_uncompiled(term, env)
             return
         is_shared = threads.share_envs(len(ids), self.threads)
-        calls, started = self._calls[stage], perf_counter()
+        calls = self._calls[stage]
         memory = (self._envs.bytes, self._robot_address, self._outputs, self._failure)
-        load_driver()(calls, ids, *memory, is_shared)
+        with threads.pool_lock() if is_shared else threads.NO_LOCK:
+            started = perf_counter()
+            load_driver()(calls, ids, *memory, is_shared)
         if is_shared:
             self.parallel_s += perf_counter() - started
         if self._failure[0] >= 0:

@@ -38,7 +38,7 @@ def narrow_state(source: PhysicsState, out: PhysicsState, thread_budget: int) ->
     if [array.shape for array in source] != [array.shape for array in out]:
         raise ValueError("the two states differ in shape.")
     if threads.share_envs(len(out.qpos), thread_budget):
-        with perf.scope("copy"):
+        with threads.pool_lock(), perf.scope("copy"):
             _kernel()(source[:3], source[3], out[:3], out[3])
     else:
         for wide, narrow in zip(source, out, strict=True):

@@ -9,7 +9,9 @@ import functools
 import math
 import os
 import sys
+import threading
 import warnings
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from footfall_env_core.errors import InputError
@@ -22,6 +24,9 @@ _MOST_THREADS_WITHOUT_TBB = 64
 _ENVS_PER_THREAD = 64
 # Long enough to bridge two torch calls, and no more: spinning is costly on shared cores.
 _SPIN_COUNT = "8000"
+
+NO_LOCK = nullcontext()
+_workqueue_lock = threading.RLock()
 
 
 def available_cpus() -> int:
@@ -85,6 +90,24 @@ def threading_layer() -> str:
     layer = str(numba.threading_layer())
     forks.mark_started(layer)
     return layer
+
+
+def pool_lock() -> AbstractContextManager[object]:
+    """The lock to hold while a kernel runs on numba's threads. omp and tbb need none.
+
+    workqueue aborts the process if two Python threads use it at once.
+    """
+    return _workqueue_lock if threading_layer() == "workqueue" else NO_LOCK
+
+
+def _renew_workqueue_lock() -> None:
+    """Give a forked child a free lock, since it lacks the thread that may hold its parent's."""
+    global _workqueue_lock
+    _workqueue_lock = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_workqueue_lock)
 
 
 def lost_to_fork() -> bool:

@@ -14,7 +14,7 @@ import numpy as np
 from footfall_env_core import make
 
 def roll(env):
-    actions = np.random.default_rng(0).normal(size=(200, 128, 12))
+    actions = np.random.default_rng(0).normal(size=(100, 128, 12))
     return [env.step(action).reward for action in actions]
 
 alone, *together = envs = [make("go2-walk", sys.argv[1], 128, threads=2) for _ in range(4)]

@@ -17,6 +17,7 @@ import tomllib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -29,8 +30,15 @@ LONG_TESTS = ("-m", "engines or slow or extras")
 # pip's legs install the oldest torch that Footfall allows, and uv's the pinned or the newest.
 OLDEST_TORCH = "torch==2.13.0"
 PYTEST = ("-m", "pytest", "--numprocesses=0")
+PYTHONS = ("3.11", "3.12", "3.13")
+# The oldest system of each kind that docs/install.md promises wheels for, in uv's names.
+PLATFORMS = ("aarch64-apple-darwin", "x86_64-pc-windows-msvc", "aarch64-manylinux_2_28")
+OLDEST_MACOS = "14.0"
+# The layer of threads that numba falls back to without OpenMP or TBB, as on a Mac.
+WORKQUEUE = {"NUMBA_THREADING_LAYER": "workqueue"}
+SCRIPTS = "Scripts" if sys.platform == "win32" else "bin"
 # The longest start first, so that no core waits for one at the end.
-LONG_LEGS = ("together", "genesis", "physx")
+LONG_LEGS = ("together", "genesis", "physx", "arm")
 
 lane = threading.local()  # `log` takes the output of the leg that this thread is running
 
@@ -94,13 +102,47 @@ def together(scratch: Path) -> None:
     run(python, *PYTEST, *LONG_TESTS, "-k", f"not ({' or '.join(ENGINES)})")
 
 
+def arm(scratch: Path) -> None:
+    """The compiled parts, on an emulated 64-bit ARM processor and on this one."""
+    script, emulated, native = ROOT / ".ci/compiled_parts.py", "arm.npz", "native.npz"
+    run(sys.executable, ROOT / ".ci/arm_python.py", scratch, "./env_core", "./env_backends")
+    cache = scratch / "cache"
+    run(scratch / "python", script, emulated, cwd=scratch, FOOTFALL_CACHE_DIR=cache, **WORKQUEUE)
+    python = sync(scratch, "--inexact", "--package", "footfall-env-backends")
+    run(python, script, native, cwd=scratch)
+    run(python, ROOT / ".ci/compare_machines.py", emulated, native, cwd=scratch)
+
+
+def pins(scratch: Path) -> None:
+    """The pins resolve to wheels on other platforms, with every extra that is not an engine."""
+    extras = PROJECT["project"]["optional-dependencies"].keys() - EXTRA_ENGINES
+    resolve = ("uv", "pip", "compile", "--quiet", "--only-binary=:all:", "pyproject.toml")
+    for platform, python in product(PLATFORMS, PYTHONS):
+        run(
+            *resolve,
+            *(f"--extra={extra}" for extra in sorted(extras)),
+            *("--python-platform", platform, "--python-version", python),
+            *("--output-file", scratch / f"{platform}-{python}.txt"),
+            MACOSX_DEPLOYMENT_TARGET=OLDEST_MACOS,
+        )
+
+
 def wheels(scratch: Path) -> None:
-    """Each wheel is built from its source distribution, so both are checked."""
+    """Each wheel is built from its source distribution, so both are checked.
+
+    The main job runs on numba's workqueue here, and goes on to export its policy.
+    """
     run("uv", "build", "--quiet", "--all-packages", "--out-dir", scratch / "dist")
     run("uv", "venv", "--quiet", "venv", cwd=scratch)
-    built = scratch.glob("dist/*.whl")
-    run("uv", "pip", "install", "--quiet", "--python", "venv", *built, cwd=scratch)
-    main_job(scratch / "venv/bin/footfall", scratch)
+    install = ("uv", "pip", "install", "--quiet", "--python", "venv")
+    built, footfall = list(scratch.glob("dist/*.whl")), scratch / "venv" / SCRIPTS / "footfall"
+    run(*install, *built, cwd=scratch)
+    main_job(footfall, scratch, **WORKQUEUE)
+    record = tomllib.loads((scratch / "run/config.toml").read_text("utf-8"))["record"]
+    assert record["threading_layer"] == "workqueue", record
+    run(*install, *built, "footfall[export]", cwd=scratch)
+    run(footfall, "export", "run", cwd=scratch, **WORKQUEUE)
+    assert (scratch / "run/policy.onnx").exists(), "nothing was exported"
 
 
 def uv_git(scratch: Path) -> None:
@@ -135,13 +177,16 @@ def git_url(scratch: Path) -> str:
     return f"git+{repository.as_uri()}"
 
 
-def main_job(footfall: Path, scratch: Path) -> None:
+def main_job(footfall: Path, scratch: Path, **environment: str) -> None:
     """A short run, and the included policy, away from the checkout."""
-    run(footfall, "train", "go2-walk", "--steps", "30720", "--run-dir", "run", cwd=scratch)
+    train = ("train", "go2-walk", "--steps", "30720", "--run-dir", "run")
+    run(footfall, *train, cwd=scratch, **environment)
     summary = json.loads((scratch / "run/summary.json").read_text())
     assert summary["status"] == "completed", summary
     assert summary["evaluation"]["mean_return"] > 0, summary
-    printed = subprocess.check_output([footfall, "eval", "--json"], cwd=scratch, stderr=lane.log)
+    printed = subprocess.check_output(
+        [footfall, "eval", "--json"], cwd=scratch, env=os.environ | environment, stderr=lane.log
+    )
     (scores,) = json.loads(printed)
     assert scores["walks"], scores
 
@@ -154,6 +199,8 @@ LEGS: dict[str, Callable[[Path], None]] = {
     **{engine: partial(engine_alone, engine) for engine in EXTRA_ENGINES},
     "physx": physx,
     "together": together,
+    "arm": arm,
+    "pins": pins,
     "wheels": wheels,
     "uv-git": uv_git,
     "pip-folders": pip_folders,

@@ -43,6 +43,35 @@ jobs:
           key: kernels-${{ matrix.python }}-${{ matrix.legs }}-${{ hashFiles('**/pyproject.toml') }}
       - run: .ci/run ${{ matrix.legs }}
 
+  emulated:
+    name: arm pins
+    runs-on: ubuntu-24.04
+    # The arm leg takes its Python from Debian, whose mirrors serve every architecture.
+    container: python:3.11-bookworm
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v4
+      - run: .ci/run arm pins
+
+  # These have never run, on GitHub or on any such machine. Rename them once they have passed.
+  platforms:
+    name: ${{ matrix.os }} (never run)
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [macos-15, windows-2025, ubuntu-24.04-arm]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: astral-sh/setup-uv@v6
+        with:
+          python-version: "3.12"
+      - name: Train, score and export
+        run: uv run --no-project python -X utf8 .ci/matrix.py wheels
+      - name: Test Lockstep and threads with the pins
+        run: uv run pytest env_backends/tests/lockstep env_backends/tests/test_workqueue.py
+
   workflow:
     runs-on: ubuntu-24.04
     steps:

@@ -6,18 +6,20 @@ import sys
 
 import pytest
 
-# At this width, both engines' terms, Lockstep's step and MuJoCo's copy all run on numba's threads.
+# At these widths, the terms, Lockstep's step and MuJoCo's copy all run on numba's threads.
 SCRIPT = """
 import sys
 from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from footfall_env_core import make
 
+ENVS = 512 if sys.argv[1] == "mujoco" else 128
+
 def roll(env):
-    actions = np.random.default_rng(0).normal(size=(100, 128, 12))
+    actions = np.random.default_rng(0).normal(size=(100, ENVS, 12))
     return [env.step(action).reward for action in actions]
 
-alone, *together = envs = [make("go2-walk", sys.argv[1], 128, threads=2) for _ in range(4)]
+alone, *together = envs = [make("go2-walk", sys.argv[1], ENVS, threads=2) for _ in range(4)]
 for env in envs:
     env.reset()
 expected = roll(alone)

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import time
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import numba
@@ -51,3 +52,31 @@ def test_builds_in_several_threads_each_keep_their_own_folder(tmp_path):
     with ThreadPoolExecutor(len(folders)) as pool:
         used = list(pool.map(lambda folder: build_in(folder, folder_in_use), folders))
     assert [*used, numba.config.CACHE_DIR] == [*map(str, folders), usual]
+
+
+PRINTING = """
+import numpy as np
+from footfall_env_core import load_task, make
+from footfall_env_core.term import Reward
+
+def show(values):
+    print("shown", values)
+
+def talkative(env):
+    show(np.arange(3) + env.step * 0)
+    return 0.0
+
+task = load_task("go2-walk")
+task.rewards["talkative"] = Reward(talkative, 1.0)
+env = make(task, num_envs=1)
+env.reset()
+env.step(np.zeros((1, 12)))
+"""
+
+
+@pytest.mark.slow
+def test_a_term_prints_arrays_when_it_is_new_and_when_it_is_cached():
+    script = PRINTING.replace("shown", mark := uuid.uuid4().hex)
+    for _ in range(2):
+        printed = subprocess.check_output([sys.executable, "-c", script], text=True, timeout=300)
+        assert printed == f"{mark} [0 1 2]\n"

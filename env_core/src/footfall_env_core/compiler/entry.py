@@ -12,10 +12,8 @@ from typing import Any, cast
 import numba
 import numpy as np
 
-from footfall_env_core.compiler import cache, guards, results, sources
+from footfall_env_core.compiler import cache, guards, inlining, results, sources
 from footfall_env_core.compiler.binding import BoundTerm
-from footfall_env_core.compiler.diagnosis import explain
-from footfall_env_core.errors import RunError
 from footfall_env_core.system.cache_folder import cache_folder
 
 # numba caches only functions that stand in a file, so this one is written to the cache. Its time
@@ -45,55 +43,60 @@ as_pointer = numba.extending.intrinsic(
 
 
 class Entry:
-    """The compiled form of one term, for one layout of the env's and the robot's records."""
+    """The compiled form of one term, for one layout of the env's and the robot's records.
+
+    It can be pickled, for another process to compile, if its function can.
+    """
 
     def __init__(self, term: BoundTerm, env: np.dtype[Any], robot: np.dtype[Any]) -> None:
-        self._term, self._env, self._robot = term, env, robot
+        self.function, self._read_only = term.function, term.read_only
+        self._env, self._robot, self._parameters = env, robot, term.record.dtype
+        self._tables = {type(table).__name__: type(table) for table in term.tables.values()}
         read_only = (sorted(term.read_only), robot.names)
         self._layout = _digest(_toolchain(), env.descr, robot.descr, read_only)
-        self._call, code = _call_source(term), sources.fingerprint(term.function)
-        self._symbol = f"term_{_digest(self._layout, term.record.dtype.descr, self._call, code)}"
+        self._call = _call_source(term)
+        self.symbol = self.current_symbol()
+
+    def current_symbol(self) -> str:
+        """A name for the code as this process has it."""
+        code = sources.fingerprint(self.function)
+        return (
+            f"term_{_digest(self._layout, _toolchain(), self._parameters.descr, self._call, code)}"
+        )
 
     @functools.cached_property
     def _folder(self) -> Path:
-        return cache_folder() / "terms" / self._symbol
+        return cache_folder() / "terms" / self.symbol
 
     @property
     def is_built(self) -> bool:
-        return self._symbol in _loaded or cache.is_built(self._folder)
+        return self.symbol in _loaded or cache.is_built(self._folder)
 
     def address(self) -> int:
-        if self._symbol not in _loaded:
-            try:
-                _loaded[self._symbol] = cache.build_in(self._folder, self._build)
-            except RunError:
-                raise
-            except Exception as error:  # numba refuses code with errors of many kinds.
-                fields = [*(self._env.names or ()), *(self._robot.names or ())]
-                raise explain(self._term, error, fields) from None
-        return int(_loaded[self._symbol].address)
+        """Compile the term, or load it. numba refuses code with errors of many kinds."""
+        if self.symbol not in _loaded:
+            _loaded[self.symbol] = cache.build_in(self._folder, self._build)
+        return int(_loaded[self.symbol].address)
 
     def _build(self) -> Any:
-        source = _SOURCE.format(symbol=self._symbol, **self._call)
+        source = _SOURCE.format(symbol=self.symbol, **self._call)
         path = self._folder / "entry.py"
         if not path.exists():
             self._folder.mkdir(parents=True, exist_ok=True)
             draft = path.with_suffix(f".{os.getpid()}")
             draft.write_text(source, "utf-8")
             draft.replace(path)
-        module = sys.modules[self._symbol] = ModuleType(self._symbol)
-        term = sources.jit_with_helpers(cast(FunctionType, self._term.function), self._layout)
-        tables = {type(table).__name__: type(table) for table in self._term.tables.values()}
-        vars(module).update(tables, numba=numba, np=np, as_pointer=as_pointer, term=term)
+        module = sys.modules[self.symbol] = ModuleType(self.symbol)
+        term = sources.jit_with_helpers(cast(FunctionType, self.function), self._layout)
+        vars(module).update(self._tables, numba=numba, np=np, as_pointer=as_pointer, term=term)
         vars(module).update(read_only=guards.read_only, store=results.store)
         exec(compile(source, path, "exec"), vars(module))
         types = numba.types
-        env = guards.GuardedRecord(self._env, self._term.read_only)
+        env = guards.GuardedRecord(self._env, self._read_only)
         robot = guards.GuardedRecord(self._robot, self._robot.names or ())
-        parameters = numba.from_dtype(self._term.record.dtype)
+        parameters = numba.from_dtype(self._parameters)
         signature = types.int32(env, robot, parameters, types.CPointer(types.float32), types.int64)
-        compile_entry = numba.cfunc(signature, cache=True, **sources.JIT_OPTIONS)
-        return compile_entry(getattr(module, self._symbol))
+        return inlining.cached_cfunc(getattr(module, self.symbol), signature, sources.JIT_OPTIONS)
 
 
 def _call_source(term: BoundTerm) -> dict[str, str]:
@@ -121,7 +124,7 @@ def _call_source(term: BoundTerm) -> dict[str, str]:
 
 @functools.cache
 def _toolchain() -> str:
-    compiled_in = [inspect.getsource(module) for module in (guards, results)]
+    compiled_in = [inspect.getsource(module) for module in (guards, inlining, results)]
     versions = (sys.version, numba.__version__, np.__version__)
     return _digest(versions, _SOURCE, sources.JIT_OPTIONS, compiled_in)
 

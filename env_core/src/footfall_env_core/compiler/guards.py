@@ -5,7 +5,7 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core import compiler, compiler_machinery, errors, imputils, ir, untyped_passes
+from numba.core import compiler_machinery, errors, imputils, ir
 from numba.extending import intrinsic, lower_setattr_generic, models, overload, register_model
 from numba.np.arrayobj import record_setattr
 
@@ -70,7 +70,7 @@ def _checked_flat(value: Any) -> Callable[[Any], Any]:
 overload(_flat, strict=False)(_checked_flat)
 
 
-class _CheckFlat(compiler_machinery.FunctionPass):  # type: ignore[misc]
+class CheckFlat(compiler_machinery.FunctionPass):  # type: ignore[misc]
     _name = "footfall_check_flat"
 
     def __init__(self) -> None:
@@ -88,12 +88,4 @@ class _CheckFlat(compiler_machinery.FunctionPass):  # type: ignore[misc]
         return True
 
 
-compiler_machinery.register_pass(mutates_CFG=False, analysis_only=False)(_CheckFlat)
-
-
-class Pipeline(compiler.CompilerBase):  # type: ignore[misc]
-    def define_pipelines(self) -> list[Any]:
-        passes = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-        passes.add_pass_after(_CheckFlat, untyped_passes.FixupArgs)
-        passes.finalize()
-        return [passes]
+compiler_machinery.register_pass(mutates_CFG=False, analysis_only=False)(CheckFlat)

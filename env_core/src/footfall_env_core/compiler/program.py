@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from footfall_env_core.compiler.binding import BoundTerm
+from footfall_env_core.compiler.diagnosis import explain
 from footfall_env_core.compiler.driver import driver_is_built, load_driver
 from footfall_env_core.compiler.entry import Entry
+from footfall_env_core.compiler.side_by_side import compile_missing
 from footfall_env_core.errors import RunError
 from footfall_env_core.state import EnvRecords, robot_fields
 from footfall_env_core.system import threads
@@ -62,8 +64,20 @@ class Program:
         layouts = (self._envs.array.dtype, self._robot.dtype)
         entries = {term: Entry(term, *layouts) for terms in self._stages.values() for term in terms}
         cached = all(entry.is_built for entry in entries.values()) and driver_is_built()
+
+        def address(entry: Entry) -> int:
+            try:
+                return entry.address()
+            except RunError:
+                raise
+            except Exception as error:
+                term = next(term for term in entries if entries[term] is entry)
+                fields = [name for layout in layouts for name in layout.names or ()]
+                raise explain(term, error, fields) from None
+
         with phase("Loading terms" if cached else "Compiling terms (once; they are then cached)"):
-            self.addresses = {term: entry.address() for term, entry in entries.items()}
+            compile_missing(entries.values(), self.threads, address)
+            self.addresses = {term: address(entry) for term, entry in entries.items()}
             load_driver()  # Last, since another process may have compiled it meanwhile.
         return {
             stage: np.array(list(map(self._row, terms)), np.int64).reshape(-1, 4)

@@ -18,7 +18,7 @@ from typing import Any, cast
 import numba
 import numpy as np
 
-from footfall_env_core.compiler import guards
+from footfall_env_core.compiler import inlining
 from footfall_env_core.errors import InputError
 
 _LIBRARIES = {"numpy", "numba", *sys.stdlib_module_names}
@@ -119,7 +119,7 @@ def jit_with_helpers(function: FunctionType, layout: str) -> Any:
             no_cpython_wrapper=True,
             no_cfunc_wrapper=True,
             forceinline=True,
-            pipeline_class=guards.Pipeline,
+            pipeline_class=inlining.Pipeline,
             **JIT_OPTIONS,
         )
     return _jitted[key]

@@ -13,6 +13,9 @@ from footfall_env_core.backend import PhysicsState
 from footfall_env_core.compiler.cache import build_kernel
 from footfall_env_core.system import threads
 
+# For fewer, as in an evaluation, the kernel would never make up for the second that it compiles.
+_LEAST_ENVS = 512
+
 
 def _copy(source: Any, source_force: Any, out: Any, out_force: Any) -> None:
     for env in numba.prange(len(out_force)):
@@ -37,7 +40,7 @@ def _kernel() -> Any:
 def narrow_state(source: PhysicsState, out: PhysicsState, thread_budget: int) -> None:
     if [array.shape for array in source] != [array.shape for array in out]:
         raise ValueError("the two states differ in shape.")
-    if threads.share_envs(len(out.qpos), thread_budget):
+    if len(out.qpos) >= _LEAST_ENVS and threads.share_envs(len(out.qpos), thread_budget):
         with threads.pool_lock(), perf.scope("copy"):
             _kernel()(source[:3], source[3], out[:3], out[3])
     else:

@@ -80,6 +80,7 @@ class ArrayEnv:
         self.task, self.scene, self.backend, self._is_new = task, scene, backend, is_new
         refuse_unsupported_motors(task, backend)
         self._must_read = not isinstance(backend, Publisher)
+        self._pause = backend.pause if isinstance(backend, Pausable) else None
         self._plan = plan = Plan(task, scene, clips, bodies_are_published=not self._must_read)
         self.spec, self.motion, self.action_scale = plan.spec, plan.motion, plan.action_scale
         self.action_bounds = plan.action_bounds
@@ -159,8 +160,8 @@ class ArrayEnv:
     def score_only(self, envs: NDArray[np.bool_]) -> None:
         """Let the engine skip the envs outside this mask. Nothing learns from the rewards now."""
         self._floor = None
-        if isinstance(self.backend, Pausable):
-            self.backend.pause(~envs)
+        if self._pause is not None:
+            self._pause(~envs)
 
     def step(self, actions: ArrayLike) -> StepResult[NDArray[Any]]:
         with self.perf.scope("env_step"):

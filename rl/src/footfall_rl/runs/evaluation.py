@@ -68,7 +68,8 @@ def run_episodes(
     for step in range(env.spec.max_episode_steps):
         env.score_only(playing)  # A library's longest clip may be many times as long as most.
         result = env.step(policy(obs))
-        policy.reset(result.terminated | result.truncated)
+        if (ended := result.terminated | result.truncated).any():
+            policy.reset(ended)
         obs, values = result.obs, env.term_values()
         returns += result.reward * playing
         # An env that diverged has no errors to give, only a fall.

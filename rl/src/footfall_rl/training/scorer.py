@@ -15,7 +15,9 @@ import torch
 from footfall_env_core import registry
 from footfall_env_core.errors import InputError, RunError
 from footfall_env_core.system.progress import reporting_to
+from footfall_env_core.task import Task
 from footfall_env_core.tasks.flight import as_scored
+from footfall_env_core.term import with_role
 from footfall_rl.machine.ranks import threads_each
 from footfall_rl.machine.torch_loading import torch_state_kept
 from footfall_rl.runs.evaluation import score_episodes
@@ -25,6 +27,7 @@ from footfall_rl.training.milestones import Milestones
 from footfall_rl.training.progress import Progress
 
 _SEED = 2025
+_COUNTED_S = 3.0  # A score costs by its steps, and hardly by its envs.
 _COUNTS = (4, 5, 10, 20)  # They divide 100, so that a score falls on a step that is logged.
 _LEAST_COST = 16_000  # in env steps. However small an evaluation is, its checkpoint takes time.
 
@@ -35,7 +38,7 @@ class Scorer:
     def __init__(self, config: RunSpec, progress: Progress, milestones: Milestones) -> None:
         self._config, self._progress, self._milestones = config, progress, milestones
         self._passed = milestones.passed(progress.env_steps)
-        task = as_scored(config.env)
+        task = _brief(config.env)
         self.backend = config.runner.score_backend or _quickest_backend(config)
         engine, threads = config.engine_options(self.backend), threads_each(config.threads)
         self._env = config.make_env(task, self.backend, _count_envs(config), _SEED, threads, engine)
@@ -49,7 +52,7 @@ class Scorer:
             return None
         if interval := config.runner.score_interval_steps:
             return cls(config, progress, Milestones(interval))
-        episode_steps = as_scored(config.env).episode_s / config.env.physics.control_dt
+        episode_steps = _brief(config.env).episode_s / config.env.physics.control_dt
         if clips := config.clips(config.env):
             episode_steps = min(episode_steps, max(clip.frames for clip in clips))
         cost = max(_count_envs(config) * episode_steps, _LEAST_COST)
@@ -85,6 +88,17 @@ class Scorer:
 
     def close(self) -> None:
         self._env.close()
+
+
+def _brief(task: Task) -> Task:
+    """The task as it is scored, with its episodes cut short if they have no goal to reach."""
+    brief = as_scored(task)
+    rules = brief.evaluation
+    assert rules is not None
+    has_goal = rules.completion or rules.success_rate or rules.flight or brief.motion
+    if not (has_goal or with_role(brief.terminations, "deadline")):
+        brief.episode_s = min(brief.episode_s, rules.settle_s + _COUNTED_S)
+    return brief
 
 
 def _count_envs(config: RunSpec) -> int:

@@ -1,0 +1,72 @@
+"""Compiles a new task's terms in several processes, since numba compiles on one core."""
+
+import os
+import pickle
+import subprocess
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, suppress
+from typing import Any
+
+from footfall_env_core.compiler.entry import Entry
+from footfall_env_core.system.cache_folder import cache_folder
+from footfall_env_core.system.processes import ChildEndedError, ChildProcess
+
+# A process takes as long to start as five terms take to compile.
+_TERMS_PER_PROCESS = 12
+
+
+def compile_missing(
+    entries: Iterable[Entry], threads: int, compile_here: Callable[[Entry], object]
+) -> None:
+    """Fill the cache with these entries. Whatever fails in another process is left unbuilt."""
+    missing = {entry.symbol: entry for entry in entries if not entry.is_built}.values()
+    # Another process must not import a user's module, which may be a script.
+    own = [
+        each for each in missing if not each.function.__module__.startswith("footfall_env_core.")
+    ]
+    shared = deque(each for each in missing if each not in own)
+    helpers = min(threads, len(shared) // _TERMS_PER_PROCESS) - 1
+    with ExitStack() as stack:
+        feeders = [_start_helper(shared, stack) for _ in range(helpers)]
+        for entry in own:
+            compile_here(entry)
+        while taken := _take(shared.popleft):
+            compile_here(taken)
+        for feeder in feeders:
+            feeder.join()
+
+
+def _start_helper(shared: deque[Entry], stack: ExitStack) -> threading.Thread:
+    """A process that takes from the far end, so that neighbours share their compiled helpers."""
+    child = ChildProcess(f"{__name__}:_serve", exit_timeout_s=1.0)
+    stack.callback(child.kill)
+    environment = os.environ | {"FOOTFALL_CACHE_DIR": str(cache_folder())}
+    child.start(env=environment, stderr=subprocess.DEVNULL)
+
+    def feed() -> None:
+        with suppress(ChildEndedError):
+            while child.receive() and (entry := _take(shared.pop)):
+                try:
+                    child.send(entry)
+                except (pickle.PicklingError, AttributeError):  # It is a closure.
+                    child.send(None)
+
+    feeder = threading.Thread(target=feed, daemon=True)
+    feeder.start()
+    return feeder
+
+
+def _take(pop: Callable[[], Entry]) -> Entry | None:
+    with suppress(IndexError):
+        return pop()
+    return None
+
+
+def _serve(connection: Any) -> None:
+    while True:
+        connection.send("ready")
+        # Footfall's files may have changed on disk since the parent imported them.
+        if (entry := connection.recv()) and entry.current_symbol() == entry.symbol:
+            entry.address()

@@ -12,15 +12,15 @@ from typing import Any, cast
 import numba
 import numpy as np
 
-from footfall_env_core.compiler import cache, guards, inlining, results, sources
+from footfall_env_core.compiler import cache, guards, inlining, pointers, results, sources
 from footfall_env_core.compiler.binding import BoundTerm
 from footfall_env_core.system.cache_folder import cache_folder
 
 # numba caches only functions that stand in a file, so this one is written to the cache. Its time
 # to compile grows with the square of what stands inside the `try`.
 _SOURCE = """\
-def {symbol}(env, robot, parameters, columns, width):
-    out = numba.carray(columns, width)
+def {symbol}(env, robot, parameters, first, width):
+    out = columns(first, width)
     arguments = ({arguments})
     try:
         {call}
@@ -31,15 +31,6 @@ def {symbol}(env, robot, parameters, columns, width):
 
 # Keeps machine code alive for as long as anything may hold its address.
 _loaded: dict[str, Any] = {}
-
-
-def _make_pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    return builder.inttoptr(arguments[0], context.get_value_type(numba.types.voidptr))
-
-
-as_pointer = numba.extending.intrinsic(
-    lambda _context, address: (numba.types.voidptr(numba.types.int64), _make_pointer)
-)
 
 
 class Entry:
@@ -88,8 +79,8 @@ class Entry:
             draft.replace(path)
         module = sys.modules[self.symbol] = ModuleType(self.symbol)
         term = sources.jit_with_helpers(cast(FunctionType, self.function), self._layout)
-        vars(module).update(self._tables, numba=numba, np=np, as_pointer=as_pointer, term=term)
-        vars(module).update(read_only=guards.read_only, store=results.store)
+        vars(module).update(self._tables, np=np, term=term, store=results.store)
+        vars(module).update(columns=pointers.columns, parameter=pointers.parameter)
         exec(compile(source, path, "exec"), vars(module))
         types = numba.types
         env = guards.GuardedRecord(self._env, self._read_only)
@@ -109,9 +100,7 @@ def _call_source(term: BoundTerm) -> dict[str, str]:
         value, field = term.values[name], f"parameters[{name!r}]"
         if value.ndim == 0:
             return field
-        shape = "".join(f"{field}[{axis + 1}], " for axis in range(value.ndim))
-        kind = value.dtype.type.__name__
-        return f"read_only(numba.carray(as_pointer({field}[0]), ({shape}), np.{kind}))"
+        return f"parameter(parameters, {name!r}, np.{value.dtype.type.__name__})"
 
     arguments = "".join(f"{argument(name)}, " for name in term.arguments)
     call = "term(*arguments)"
@@ -124,7 +113,7 @@ def _call_source(term: BoundTerm) -> dict[str, str]:
 
 @functools.cache
 def _toolchain() -> str:
-    compiled_in = [inspect.getsource(module) for module in (guards, inlining, results)]
+    compiled_in = [inspect.getsource(module) for module in (guards, inlining, pointers, results)]
     versions = (sys.version, numba.__version__, np.__version__)
     return _digest(versions, _SOURCE, sources.JIT_OPTIONS, compiled_in)
 

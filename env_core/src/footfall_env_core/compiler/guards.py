@@ -5,8 +5,8 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core import compiler_machinery, errors, imputils, ir
-from numba.extending import intrinsic, lower_setattr_generic, models, overload, register_model
+from numba.core import compiler_machinery, errors, ir
+from numba.extending import lower_setattr_generic, models, overload, register_model
 from numba.np.arrayobj import record_setattr
 
 types = numba.types
@@ -47,13 +47,6 @@ def _assign(context: Any, builder: Any, signature: Any, arguments: Any, name: st
 register_model(ReadOnlyField)(models.NestedArrayModel)
 register_model(GuardedRecord)(models.RecordModel)
 lower_setattr_generic(GuardedRecord)(_assign)
-
-
-def _same_array(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    return imputils.impl_ret_borrowed(context, builder, signature.return_type, arguments[0])
-
-
-read_only = intrinsic(lambda _context, array: (array.copy(readonly=True)(array), _same_array))
 
 
 def _flat(value: Any) -> Any:

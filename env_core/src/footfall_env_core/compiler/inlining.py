@@ -20,10 +20,14 @@ from numba.core import (
 from footfall_env_core.compiler.guards import CheckFlat
 
 
-class _UnoptimisedLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
+class _OptimisedWhole(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """Leaves out the passes over each function, which those over the module repeat."""
+
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
+
+class _UnoptimisedLibrary(_OptimisedWhole):
     def _optimize_final_module(self) -> None:
         pass
 
@@ -61,6 +65,14 @@ class Pipeline(compiler.CompilerBase):  # type: ignore[misc]
         return [passes]
 
 
+class _CallerPipeline(compiler.Compiler):  # type: ignore[misc]
+    def define_pipelines(self) -> Any:
+        state = self.state
+        state.library = _OptimisedWhole(state.targetctx.codegen(), state.func_id.func_qualname)
+        state.library.enable_object_caching()
+        return super().define_pipelines()
+
+
 class _HoldingCache(caching.FunctionCache):  # type: ignore[misc]
     """Holds what it loads, since the machine code points at Python constants in that."""
 
@@ -71,7 +83,9 @@ class _HoldingCache(caching.FunctionCache):  # type: ignore[misc]
 
 def cached_cfunc(function: Any, signature: Any, options: dict[str, Any]) -> Any:
     """`numba.cfunc(cache=True)`, with the Python constants that inlined code needs to `print`."""
-    compiled = ccallback.CFunc(function, (signature.args, signature.return_type), {}, options)
+    compiled = ccallback.CFunc(
+        function, (signature.args, signature.return_type), {}, options, _CallerPipeline
+    )
     compiled._cache = _HoldingCache(function)
     compiled.compile()
     if not compiled.cache_hits:  # numba connects them only to code that it loads.

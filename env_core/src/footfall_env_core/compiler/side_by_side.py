@@ -1,5 +1,6 @@
 """Compiles a new task's terms in several processes, since numba compiles on one core."""
 
+import gc
 import os
 import pickle
 import subprocess
@@ -65,6 +66,7 @@ def _take(pop: Callable[[], Entry]) -> Entry | None:
 
 
 def _serve(connection: Any) -> None:
+    gc.disable()  # Compiling makes many objects, and this process is brief.
     while True:
         connection.send("ready")
         # Footfall's files may have changed on disk since the parent imported them.

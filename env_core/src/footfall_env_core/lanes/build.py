@@ -1,5 +1,6 @@
 """Compiles kernels for this CPU, once for all robots and tasks, and caches the machine code."""
 
+import gc
 import hashlib
 import importlib
 import importlib.util
@@ -97,6 +98,7 @@ def compile_in_background(kernels: Iterable[Kernel], *others: Callable[[], objec
 
 
 def _serve(connection: Any) -> None:
+    gc.disable()  # Tracing makes many objects, and this process is brief.
     kernels, target, others = connection.recv()
     for kernel in kernels:
         machine_code(kernel, target)

@@ -16,17 +16,11 @@ from footfall_env_core.compiler import cache, guards, inlining, pointers, result
 from footfall_env_core.compiler.binding import BoundTerm
 from footfall_env_core.system.cache_folder import cache_folder
 
-# numba caches only functions that stand in a file, so this one is written to the cache. Its time
-# to compile grows with the square of what stands inside the `try`.
+# numba caches only functions that stand in a file, so this one is written to the cache.
 _SOURCE = """\
 def {symbol}(env, robot, parameters, first, width):
     out = columns(first, width)
-    arguments = ({arguments})
-    try:
-        {call}
-    except Exception:
-        return 1
-    return 0
+    {call}
 """
 
 # Keeps machine code alive for as long as anything may hold its address.
@@ -70,7 +64,7 @@ class Entry:
         return int(_loaded[self.symbol].address)
 
     def _build(self) -> Any:
-        source = _SOURCE.format(symbol=self.symbol, **self._call)
+        source = _SOURCE.format(symbol=self.symbol, call=self._call)
         path = self._folder / "entry.py"
         if not path.exists():
             self._folder.mkdir(parents=True, exist_ok=True)
@@ -86,11 +80,11 @@ class Entry:
         env = guards.GuardedRecord(self._env, self._read_only)
         robot = guards.GuardedRecord(self._robot, self._robot.names or ())
         parameters = numba.from_dtype(self._parameters)
-        signature = types.int32(env, robot, parameters, types.CPointer(types.float32), types.int64)
-        return inlining.cached_cfunc(getattr(module, self.symbol), signature, sources.JIT_OPTIONS)
+        arguments = (env, robot, parameters, types.CPointer(types.float32), types.int64)
+        return inlining.cached_cfunc(getattr(module, self.symbol), arguments, sources.JIT_OPTIONS)
 
 
-def _call_source(term: BoundTerm) -> dict[str, str]:
+def _call_source(term: BoundTerm) -> str:
     def argument(name: str) -> str:
         if name in term.tables:
             fields = (argument(f"{name}_{key}") for key in term.tables[name]._fields)
@@ -102,13 +96,12 @@ def _call_source(term: BoundTerm) -> dict[str, str]:
             return field
         return f"parameter(parameters, {name!r}, np.{value.dtype.type.__name__})"
 
-    arguments = "".join(f"{argument(name)}, " for name in term.arguments)
-    call = "term(*arguments)"
+    call = f"term({', '.join(map(argument, term.arguments))})"
     if term.stores_values:
         call = f"store(out, {call}, {term.fills_out})"
     elif term.returns_value:
         call = f"out[0] = {call}"
-    return {"arguments": arguments, "call": call}
+    return call
 
 
 @functools.cache

@@ -6,6 +6,7 @@ term that inlines it.
 
 from typing import Any
 
+from llvmlite import ir
 from numba.core import (
     caching,
     ccallback,
@@ -14,6 +15,7 @@ from numba.core import (
     compiler_machinery,
     environment,
     typed_passes,
+    types,
     untyped_passes,
 )
 
@@ -65,12 +67,49 @@ class Pipeline(compiler.CompilerBase):  # type: ignore[misc]
         return [passes]
 
 
-class _CallerPipeline(compiler.Compiler):  # type: ignore[misc]
-    def define_pipelines(self) -> Any:
+class _ReturnStatus(compiler_machinery.LoweringPass):  # type: ignore[misc]
+    """Adds a C wrapper that returns 1 if the function raised, and otherwise 0.
+
+    numba's own prints the exception and carries on, and a `try` is slow to compile.
+    """
+
+    _name = "footfall_return_status"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        context, described = state.targetctx, state.cr.fndesc
+        module, status_type = context.create_module("status_wrapper"), ir.IntType(32)
+        kind = ir.FunctionType(status_type, map(context.get_value_type, described.argtypes))
+        wrapper = ir.Function(module, kind, described.llvm_cfunc_wrapper_name)
+        builder = ir.IRBuilder(wrapper.append_basic_block())
+        status, _ = context.call_conv.call_function(
+            builder,
+            context.declare_function(module, described),
+            described.restype,
+            described.argtypes,
+            wrapper.args,
+            attrs=("noinline",),
+        )
+        builder.ret(builder.zext(status.is_error, status_type))
+        state.library.add_ir_module(module)
+        return False
+
+
+compiler_machinery.register_pass(mutates_CFG=False, analysis_only=False)(_ReturnStatus)
+
+
+class _CallerPipeline(compiler.CompilerBase):  # type: ignore[misc]
+    def define_pipelines(self) -> list[Any]:
         state = self.state
+        state.flags.no_cfunc_wrapper = True
         state.library = _OptimisedWhole(state.targetctx.codegen(), state.func_id.func_qualname)
         state.library.enable_object_caching()
-        return super().define_pipelines()
+        passes = compiler.DefaultPassBuilder.define_nopython_pipeline(state)
+        passes.add_pass_after(_ReturnStatus, typed_passes.NativeLowering)
+        passes.finalize()
+        return [passes]
 
 
 class _HoldingCache(caching.FunctionCache):  # type: ignore[misc]
@@ -81,11 +120,12 @@ class _HoldingCache(caching.FunctionCache):  # type: ignore[misc]
         return self.loaded
 
 
-def cached_cfunc(function: Any, signature: Any, options: dict[str, Any]) -> Any:
-    """`numba.cfunc(cache=True)`, with the Python constants that inlined code needs to `print`."""
-    compiled = ccallback.CFunc(
-        function, (signature.args, signature.return_type), {}, options, _CallerPipeline
-    )
+def cached_cfunc(function: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    """Like `numba.cfunc(cache=True)`, but the C function returns an int32: whether it raised.
+
+    It has the Python constants that inlined code needs to `print`.
+    """
+    compiled = ccallback.CFunc(function, (arguments, types.none), {}, options, _CallerPipeline)
     compiled._cache = _HoldingCache(function)
     compiled.compile()
     if not compiled.cache_hits:  # numba connects them only to code that it loads.

@@ -1,9 +1,7 @@
 """Compiles a new task's terms in several processes, since numba compiles on one core."""
 
 import gc
-import os
 import pickle
-import subprocess
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -11,8 +9,9 @@ from contextlib import ExitStack, suppress
 from typing import Any
 
 from footfall_env_core.compiler.entry import Entry
-from footfall_env_core.system.cache_folder import cache_folder
-from footfall_env_core.system.processes import ChildEndedError, ChildProcess
+from footfall_env_core.system.compiling import start_compiler
+from footfall_env_core.system.garbage import collection_paused
+from footfall_env_core.system.processes import ChildEndedError
 
 # A process takes as long to start as five terms take to compile.
 _TERMS_PER_PROCESS = 12
@@ -29,7 +28,7 @@ def compile_missing(
     ]
     shared = deque(each for each in missing if each not in own)
     helpers = min(threads, len(shared) // _TERMS_PER_PROCESS) - 1
-    with ExitStack() as stack:
+    with ExitStack() as stack, collection_paused():
         feeders = [_start_helper(shared, stack) for _ in range(helpers)]
         for entry in own:
             compile_here(entry)
@@ -41,10 +40,8 @@ def compile_missing(
 
 def _start_helper(shared: deque[Entry], stack: ExitStack) -> threading.Thread:
     """A process that takes from the far end, so that neighbours share their compiled helpers."""
-    child = ChildProcess(f"{__name__}:_serve", exit_timeout_s=1.0)
+    child = start_compiler(f"{__name__}:_serve")
     stack.callback(child.kill)
-    environment = os.environ | {"FOOTFALL_CACHE_DIR": str(cache_folder())}
-    child.start(env=environment, stderr=subprocess.DEVNULL)
 
     def feed() -> None:
         with suppress(ChildEndedError):

@@ -5,7 +5,6 @@ import hashlib
 import importlib
 import importlib.util
 import os
-import subprocess
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -21,7 +20,8 @@ from footfall_env_core.errors import RunError
 from footfall_env_core.lanes.target import Target
 from footfall_env_core.lanes.tracing import trace
 from footfall_env_core.system.cache_folder import cache_folder
-from footfall_env_core.system.processes import ChildEndedError, ChildProcess
+from footfall_env_core.system.compiling import start_compiler
+from footfall_env_core.system.processes import ChildEndedError
 from footfall_env_core.system.progress import phase
 
 _DIGEST_SIZE = hashlib.sha256().digest_size
@@ -80,9 +80,7 @@ def compile_in_background(kernels: Iterable[Kernel], *others: Callable[[], objec
     if not missing:
         return
     _in_background.update({kernel: threading.Event() for kernel in missing})
-    child = ChildProcess(f"{__name__}:_serve", exit_timeout_s=1.0)
-    environment = os.environ | {"FOOTFALL_CACHE_DIR": str(cache_folder())}
-    child.start(env=environment, stderr=subprocess.DEVNULL)
+    child = start_compiler(f"{__name__}:_serve")
     child.send((missing, target, others))
 
     def follow() -> None:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from footfall_env_core.system.garbage import collection_paused
 from footfall_env_core.system.threads import shorten_openmp_spin
 
 
@@ -13,13 +14,10 @@ def load_torch() -> None:
     if "torch" in sys.modules:
         return
     shorten_openmp_spin()
-    # The import makes many long-lived objects, and scanning them for garbage doubles its time.
-    gc.disable()
-    try:
+    with collection_paused():
         import torch  # noqa: F401
-    finally:
+
         gc.freeze()
-        gc.enable()
 
 
 @contextmanager

@@ -55,11 +55,11 @@ def test_each_engine_is_compared_with_mujoco_in_the_same_case(bench):
 
 
 def test_the_serial_share_leaves_out_the_solver_and_the_terms(bench):
-    result = bench("runtime --num-envs 128 --repeats 1 --threads 1")
+    result = bench("runtime --num-envs 512 --repeats 1 --threads 1")
     shared_ms = sum(
         result[f"stages_ms.env_step.{s}"] for s in ("physics.solve", "transition.read.copy")
     )
-    step_ms = 128e3 / result["env_steps_per_s"]
+    step_ms = 512e3 / result["env_steps_per_s"]
     assert 0 < result["serial_share"] < 1 - shared_ms / step_ms - 1e-4
 
 

@@ -8,7 +8,7 @@ from footfall_bench.core.summary import metric_table
 from footfall_bench.measurements.training import read_run
 from footfall_console.cli import main
 from footfall_env_core.errors import InputError
-from footfall_rl.runs.event_files import read_scalars
+from footfall_env_core.system.event_files import read_scalars
 
 
 def rsl_rl(training, rate, collection, learning):

@@ -140,8 +140,7 @@ def test_ppo_bootstraps_a_time_out_from_the_final_observation(spec, fell, timed_
     rollout = learner.layout.unpack(torch.zeros(2, 1, learner.layout.width))
     rollout.obs["critic"][0], rollout.next_obs["critic"][0], rollout.reward[:] = 5, 10, 1
     rollout.terminated[0], rollout.truncated[0] = fell, timed_out
-    views = learner.actor.views(torch.zeros(2, 2))
-    assert learner._prepare(rollout, views).target[0].item() == pytest.approx(target)
+    assert learner._prepare(rollout)[1].target[0].item() == pytest.approx(target)
 
 
 def test_advantages_by_hand():

@@ -7,9 +7,9 @@ import pytest
 import footfall_rl
 from footfall_console.cli import main
 from footfall_env_core import InputError, load_task
+from footfall_env_core.system.event_files import read_scalars
 from footfall_env_core.term import Metric
 from footfall_rl.runs.checkpoints import load_newest
-from footfall_rl.runs.event_files import read_scalars
 from footfall_rl.training.milestones import Milestones
 
 SMALL = {

@@ -1,10 +1,11 @@
 import threading
+import time
 from functools import partial
 
 import pytest
 import torch
 
-from footfall_rl.nn.side_thread import side_thread
+from footfall_rl.nn.side_thread import _partner, sharing, side_thread
 
 
 @pytest.fixture(autouse=True)
@@ -48,3 +49,52 @@ def test_the_last_jobs_error_reaches_the_caller():
     with pytest.raises(ZeroDivisionError), side_thread() as start:
         start(lambda: 1 / 0)
     assert torch.get_num_threads() == 2
+
+
+def meet_in_two_offers(then=lambda: None):
+    """Returns only if another thread takes one of the jobs."""
+    meeting, offering = threading.Barrier(2, timeout=60), threading.current_thread()
+
+    def job():
+        meeting.wait()
+        assert surroundings()[1:] == (1, False)
+        if threading.current_thread() is not offering:
+            then()
+
+    with sharing() as offer:
+        offer(job)
+        offer(job)
+
+
+def once_the_caller_is_idle(job):
+    while not _partner.get().is_idle:
+        time.sleep(0.001)
+    job()
+
+
+@pytest.mark.parametrize("offering", ["caller", "side"])
+def test_an_idle_thread_takes_what_the_other_offers_and_passes_on_its_error(offering):
+    torch.set_num_threads(2)
+
+    def share(then):
+        job = partial(meet_in_two_offers, then)
+        with side_thread() as start:
+            job() if offering == "caller" else start(partial(once_the_caller_is_idle, job))
+
+    taken = []
+    share(lambda: taken.append(1))
+    assert taken == [1]
+    with pytest.raises(ZeroDivisionError):
+        share(lambda: 1 / 0)
+    assert torch.get_num_threads() == 2
+
+
+def test_nothing_waits_for_a_busy_thread():
+    torch.set_num_threads(2)
+    release, seen = threading.Event(), []
+    with side_thread() as start:
+        start(partial(release.wait, 60))
+        with sharing() as offer:
+            offer(lambda: seen.append(surroundings()))
+        release.set()
+    assert seen == [(True, 1, False)]

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from footfall_bench.core.bundles import Curve
 from footfall_env_core.errors import InputError
-from footfall_rl.runs.event_files import EVENT_FILES, Point, read_scalars
+from footfall_env_core.system.event_files import EVENT_FILES, Point, read_scalars
 
 Series = Mapping[str, list[Point]]
 

@@ -5,12 +5,15 @@ For networks this small, recording and walking their graph costs a good part of 
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from footfall_rl.nn.optimiser import Adam
+from footfall_rl.nn.products import linear, sum_of_outer_products
+from footfall_rl.nn.side_thread import sharing
 
 _aten = torch.ops.aten
 
@@ -90,9 +93,10 @@ class Backprop:
         self._weights = weights = [each.to(inputs.dtype) for each in network.weights]
         biases = [each.to(inputs.dtype) for each in network.biases]
         for weight, bias, activation in zip(weights, biases, network.activations, strict=False):
-            self._sums.append(nn.functional.linear(self._inputs[-1], weight).add_(bias))
-            self._inputs.append(activation.forward(self._sums[-1]))
-        output = nn.functional.linear(self._inputs[-1], weights[-1], biases[-1])
+            is_relu = activation is _ACTIVATIONS[nn.ReLU]
+            self._sums.append(sums := linear(self._inputs[-1], weight, bias, relu=is_relu))
+            self._inputs.append(sums if is_relu else activation.forward(sums))
+        output = linear(self._inputs[-1], weights[-1], biases[-1])
         output = output.to(network.weights[-1].dtype)
         if readout is not None:
             output = output.view(inputs.shape[0], -1) @ readout
@@ -130,9 +134,17 @@ class Backprop:
         if self._readout is not None:
             gradient = (gradient @ self._readout.T).view(self._inputs[0].shape[0], -1)
         gradient = gradient.to(self._inputs[0].dtype)
-        for index in reversed(range(len(weights))):
-            unwritten.pop(id(weights[index])).copy_(gradient.T @ self._inputs[index])
-            unwritten.pop(id(biases[index])).copy_(gradient.sum(0))
-            if index:
-                gradient = gradient @ self._weights[index]
-                activations[index - 1].backward(gradient, self._sums[index - 1])
+        with sharing() as offer:
+            for index in reversed(range(len(weights))):
+                totals = unwritten.pop(id(weights[index])), unwritten.pop(id(biases[index]))
+                offer(partial(_write_layers_gradients, gradient, self._inputs[index], *totals))
+                if index:
+                    gradient = linear(gradient, self._weights[index].T.contiguous())
+                    activations[index - 1].backward(gradient, self._sums[index - 1])
+
+
+def _write_layers_gradients(
+    by_output: Tensor, inputs: Tensor, by_weight: Tensor, by_bias: Tensor
+) -> None:
+    by_weight.copy_(sum_of_outer_products(by_output, inputs))
+    by_bias.copy_(by_output.sum(0))

@@ -6,7 +6,7 @@ itself, so it crawls along the weak directions. In the eigenbasis they are separ
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 
 import torch
 from torch import Tensor, nn
@@ -15,6 +15,7 @@ from footfall_env_core.env.transfers import Download, upload
 from footfall_rl.distributed import ProcessGroup
 from footfall_rl.nn.graphs import on_host
 from footfall_rl.nn.optimiser import EPSILON, Adam
+from footfall_rl.nn.side_thread import sharing
 
 # A policy's objective changes with every rollout, so momentum is short.
 _BETAS = (0.6, 0.99)
@@ -100,17 +101,22 @@ class Soap(Adam):
     ) -> None:
         if divisor is not None:
             gradient /= divisor
-        gradients = self._parts(gradient)
+        gradients = self.gradient_parts if gradient is self._gradient else self._parts(gradient)
         steps = self.steps if self.in_background else int(self.steps)
         refreshes = not self._has_stepped if self.in_background else steps % _REFRESH_STEPS == 1
         weight = (1 - _COVARIANCE_DECAY**steps) / (1 - _COVARIANCE_DECAY)
-        for index, basis in self._bases.items():
+
+        def rotate(index: int, basis: _Eigenbasis) -> None:
             basis.observe(gradients[index])
             if refreshes:
                 self._replace_basis(index, _eigenvectors(Download(basis.covariances)))
             torch.mm(basis.left.T @ gradients[index], basis.right, out=gradients[index])
             # Adam ignores a gradient's scale except against its ε, which then does the damping.
             gradients[index] *= EPSILON / (_DAMPING * basis.gradient_rms(weight) + 1e-20)
+
+        with sharing() as offer:
+            for index, basis in self._bases.items():
+                offer(partial(rotate, index, basis))
         super()._descend(self._change.zero_(), gradient, None, overflowed)
         for index, basis in self._bases.items():
             change = self._change_parts[index]

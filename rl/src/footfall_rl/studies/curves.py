@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from footfall_env_core.errors import InputError, listed, unknown_name
-from footfall_rl.runs.event_files import EVENT_FILES, Point, read_scalars
+from footfall_env_core.system.event_files import EVENT_FILES, Point, read_scalars
 
 Axis = Literal["steps", "time"]
 Log = Mapping[str, Sequence[Point]]

@@ -164,8 +164,9 @@ class Reporter:
             self._wandb.close()
 
     def _write(self, scalars: Mapping[str, float]) -> None:
-        for log in filter(None, (self._events, self._wandb)):
-            log.write(self._progress.env_steps, scalars)
+        for log in (self._events, self._wandb):
+            if log is not None:
+                log.write(self._progress.env_steps, scalars)
 
     def _recent_memory_mb(self) -> float:
         """Finding the children reads every process's file, so it is done only once a second."""

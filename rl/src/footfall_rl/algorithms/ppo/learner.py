@@ -1,5 +1,6 @@
 """PPO's update. To add a loss, extend `actor_losses` or `critic_losses`."""
 
+from collections import deque
 from collections.abc import Callable, Mapping
 from functools import partial, reduce
 from typing import Any, ClassVar
@@ -16,11 +17,11 @@ from footfall_rl.algorithms.ppo import losses
 from footfall_rl.algorithms.ppo.actor import PpoActor, PpoExplorer
 from footfall_rl.algorithms.ppo.minibatch import Minibatch, Networks, Samples, shuffled_minibatches
 from footfall_rl.algorithms.ppo.settings import PpoSettings
-from footfall_rl.nn.backprop import product_dtype
+from footfall_rl.nn.backprop import Backprop, PlainMlp, product_dtype
 from footfall_rl.nn.gaussian import Gaussian
 from footfall_rl.nn.graphs import Job, UpdateGraphs
 from footfall_rl.nn.networks import Normaliser, mlp
-from footfall_rl.nn.side_thread import side_thread
+from footfall_rl.nn.side_thread import sharing, side_thread
 from footfall_rl.nn.soap import OPTIMISERS
 from footfall_rl.storage.transitions import Transitions
 
@@ -109,9 +110,6 @@ class PpoLearner(OnPolicyLearner):
 
     def _learn_from(self, rollout: Transitions) -> None:
         settings, actor = self.settings, self.actor
-        with scope("advantages"):
-            views = actor.views(rollout.obs["actor"].flatten(0, 1))
-            samples = self._prepare(rollout, views)
         if settings.schedule == "linear":
             rate, highest = self.actor_optimiser.rate, self._highest_rate
             rate.copy_(highest if settings.max_kl is None else rate.minimum(highest))
@@ -119,19 +117,46 @@ class PpoLearner(OnPolicyLearner):
         # must average gradients in one order.
         independent = self.process_group.size == 1 and self.independent_losses
         with side_thread(self.problem.device.type == "cpu" and independent) as start:
+            with scope("advantages"):
+                views, samples = self._prepare(rollout)
             self._run_epochs(rollout, samples, start)
             # After the epochs, so that they began from the policy that acted.
             with scope("normalise"):
+                critic_obs = rollout.obs["critic"]
+                start(partial(self.critic_normaliser.update, critic_obs, self.process_group))
                 actor.normaliser.update(views, self.process_group)
-                self.critic_normaliser.update(rollout.obs["critic"], self.process_group)
         std, moves = actor.log_std.exp(), actor.moves
         self.report(entropy=actor.distribution(samples.old_mean).entropy())
         self.report(action_std=std.mean() if moves is None else std @ moves / moves.sum())
         self.report(learning_rate=self.actor_optimiser.rate)
 
-    def _prepare(self, rollout: Transitions, views: Tensor) -> Samples:
+    def _prepare(self, rollout: Transitions) -> tuple[Tensor, Samples]:
+        """The actor's views before they are normalised, and what every update reads."""
+        parts: dict[str, Tensor] = {}
+        with sharing() as offer:
+            offer(lambda: parts.update(self._actors_samples(rollout)))
+            parts.update(self._critics_samples(rollout))
+        return parts.pop("views"), Samples(**parts)
+
+    def _actors_samples(self, rollout: Transitions) -> dict[str, Tensor]:
+        obs = rollout.obs["actor"].flatten(0, 1)
+        views = self.actor.views(obs)
+        return {
+            "views": views,
+            "actor_input": self.actor.normaliser(views).to(self._dtype),
+            "action": rollout.action.flatten(0, 1),
+            "old_log_prob": rollout.log_prob.flatten(),
+            "old_mean": self.actor.replay(rollout)
+            if self.settings.schedule == "kl"
+            else obs[:, :0],
+        }
+
+    def _critics_samples(self, rollout: Transitions) -> dict[str, Tensor]:
         critic_obs = self.critic_normaliser(rollout.obs["critic"])
-        value = self.critic(critic_obs).squeeze(-1)
+        if plain := PlainMlp.of(self.critic):
+            value = Backprop(plain, critic_obs).output.detach().view(critic_obs.shape[:-1])
+        else:
+            value = self.critic(critic_obs).squeeze(-1)
         next_value = self._next_values(rollout, value)
         gamma, gae_lambda = self.settings.gamma, self.settings.gae_lambda
         if (scale := self.value_normaliser) is not None:
@@ -143,17 +168,12 @@ class PpoLearner(OnPolicyLearner):
             value, target = scale(value), scale(target)
         centred = advantage - self.process_group.mean(advantage.mean())
         standardised = centred / (self.process_group.mean(centred.square().mean()).sqrt() + 1e-8)
-        actor_obs = rollout.obs["actor"].flatten(0, 1)
-        return Samples(
-            self.actor.normaliser(views).to(self._dtype),
-            critic_obs.flatten(0, 1).to(self._dtype),
-            rollout.action.flatten(0, 1),
-            rollout.log_prob.flatten(),
-            self.actor.replay(rollout) if self.settings.schedule == "kl" else actor_obs[:, :0],
-            value.flatten(),
-            standardised.flatten(),
-            target.flatten(),
-        )
+        return {
+            "critic_input": critic_obs.flatten(0, 1).to(self._dtype),
+            "old_value": value.flatten(),
+            "advantage": standardised.flatten(),
+            "target": target.flatten(),
+        }
 
     def _next_values(self, rollout: Transitions, value: Tensor) -> Tensor:
         def value_of(obs: Tensor) -> Tensor:
@@ -174,21 +194,35 @@ class PpoLearner(OnPolicyLearner):
         """Update on every minibatch. `start` runs the critic's updates, which may outlast this."""
         settings = self.settings
         networks, old_log_std = Networks.of(self.actor, self.critic), self.actor.log_std.clone()
-        log_ratios = []
-        for _ in range(settings.epochs):
-            for chosen in shuffled_minibatches(rollout, settings.minibatches):
-                batch = Minibatch(networks, rollout, samples, chosen)
-                with scope("actor"):
-                    loss = self._total("actor", self.actor_losses, batch)
-                    if settings.schedule == "kl":
-                        old = Gaussian(samples.old_mean[chosen], old_log_std, self.actor.moves)
-                        self._steer_rate(old, batch)
-                    else:
-                        log_ratios.append(batch.log_ratio.detach())
-                    batch.minimise(loss, self.actor, self.actor_optimiser)
-                with scope("critic"):
-                    rate = self.actor_optimiser.rate.clone()
-                    start(partial(self._update_critic, batch, rate))
+        batches = deque(
+            Minibatch(networks, rollout, samples, chosen)
+            for _ in range(settings.epochs)
+            for chosen in shuffled_minibatches(rollout, settings.minibatches)
+        )
+
+        def start_critic(batch: Minibatch) -> None:
+            rate = self.actor_optimiser.rate.clone()
+            with scope("critic"):
+                start(partial(self._update_critic, batch, rate, batch is first))
+
+        first, log_ratios = None if self.updates else batches[0], []
+        # Unless the actor's updates decide its rate or its losses, the critic goes ahead.
+        if critic_leads := self.independent_losses and settings.schedule != "kl":
+            for batch in batches:
+                start_critic(batch)
+        while batches:
+            batch = batches.popleft()
+            with scope("actor"):
+                loss = self._total("actor", self.actor_losses, batch, batch is first)
+                if settings.schedule == "kl":
+                    old = Gaussian(samples.old_mean[batch.chosen], old_log_std, self.actor.moves)
+                    self._steer_rate(old, batch)
+                else:
+                    log_ratios.append(batch.log_ratio.detach())
+                batch.minimise(loss, self.actor, self.actor_optimiser)
+            if not critic_leads:
+                start_critic(batch)
+            if not self.independent_losses:  # The critic's losses could read it at any moment.
                 self.updates += 1
         if log_ratios:  # An estimate, which needs no earlier mean.
             log_ratio = torch.cat(log_ratios).double()
@@ -211,13 +245,17 @@ class PpoLearner(OnPolicyLearner):
             self.actor_optimiser.rate.mul_(factor).clamp_(max=self._highest_rate)
         self.report(kl=kl)
 
-    def _update_critic(self, batch: Minibatch, rate: Tensor) -> None:
+    def _update_critic(self, batch: Minibatch, rate: Tensor, is_first: bool) -> None:
         self.critic_optimiser.rate.copy_(rate)
-        loss = self._total("critic", self.critic_losses, batch)
+        loss = self._total("critic", self.critic_losses, batch, is_first)
         batch.minimise(loss, self.critic, self.critic_optimiser)
 
     def _total(
-        self, role: str, losses_of: Callable[[Minibatch], dict[str, Tensor]], batch: Minibatch
+        self,
+        role: str,
+        losses_of: Callable[[Minibatch], dict[str, Tensor]],
+        batch: Minibatch,
+        is_first: bool,
     ) -> Tensor:
         with torch.enable_grad():
             terms = losses_of(batch)
@@ -230,6 +268,6 @@ class PpoLearner(OnPolicyLearner):
                         "from batch.policy, batch.value or the networks, or log it with report()."
                     )
             self.report(**terms)
-            if not self.updates:
+            if is_first:
                 check_losses(self, terms, role, batch.leaves(self.get_submodule(role)))
             return reduce(torch.add, terms.values())

@@ -69,7 +69,7 @@ class Minibatch:
         self, networks: Networks, rollout: Transitions, samples: Samples, chosen: Tensor
     ) -> None:
         self._networks, self._rollout, self._samples = networks, rollout, samples
-        self._chosen = chosen
+        self.chosen = chosen
         self._backprops: dict[nn.Module, Backprop] = {}
 
     @cached_property
@@ -77,7 +77,7 @@ class Minibatch:
         """The actor's distribution now, with gradients."""
         actor, plain = self._networks.actor, self._networks.plain_actor
         if plain is None:
-            return actor.distribution(replayed_means(actor, self._rollout, self._chosen))
+            return actor.distribution(replayed_means(actor, self._rollout, self.chosen))
         views = self._select(self._samples.actor_input)
         self._backprops[actor] = backprop = Backprop(plain, views, actor.to_mean)
         return actor.distribution(backprop.output)
@@ -135,4 +135,4 @@ class Minibatch:
             optimiser.minimise(loss)
 
     def _select(self, values: Tensor) -> Tensor:
-        return values.index_select(0, self._chosen)
+        return values.index_select(0, self.chosen)

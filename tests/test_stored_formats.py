@@ -21,6 +21,7 @@ from footfall_rl.nn.memory import mean_action, memory_size
 from footfall_rl.runs import checkpoints
 from footfall_rl.runs import folder as run_folder
 from footfall_rl.runs.policy import TrainedPolicy
+from footfall_rl.studies import manifest
 
 STORED = Path(__file__).with_name("stored")
 
@@ -86,6 +87,25 @@ def test_a_stored_run_resumes(path, tmp_path):
     assert after["env_steps"] == 2 * before["env_steps"]
     assert after["completed"][0]["checkpoint"] == before["env_steps"]
     assert after["updates"] >= 2 * before["updates"]
+
+
+@samples("sweep")
+def test_a_stored_sweep_opens_whole_and_has_nothing_left_to_train(path, tmp_path, capsys):
+    sweep = shutil.copytree(path, tmp_path / "sweep")
+    stored = json.loads((sweep / manifest.MANIFEST).read_text())["runs"]
+    assert_kept(stored, msgspec.to_builtins(manifest.read_members(sweep)))
+    assert main(["sweep", "--resume", str(sweep), "--json"]) == 0
+    for member, result in zip(stored, json.loads(capsys.readouterr().out), strict=True):
+        assert_kept(json.loads((path / member["name"] / "summary.json").read_text()), result)
+    figure = footfall_rl.plot(sweep, tmp_path / "curves.svg", values="score/velocity_error")
+    assert "velocity" in figure.read_text()
+
+
+def test_a_stored_run_keeps_its_best_checkpoint_and_its_metric_for_each_episode():
+    run = footfall_rl.Run(STORED / "v2-release-0.3/runs/apg")
+    assert run_folder.RunFolder(run.path).load_config().env.metrics["highest"].per_episode == "max"
+    scores = run.evaluate(checkpoint="best")
+    assert scores["checkpoint"] == run.summary["best"]["checkpoint"]
 
 
 @samples("bundles.json")

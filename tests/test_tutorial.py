@@ -11,6 +11,8 @@ from urllib.request import urlopen
 
 import pytest
 
+from footfall_rl import Sweep
+
 ROOT = Path(__file__).parents[1]
 TUTORIAL = (ROOT / "docs/tutorial.md").read_text()
 
@@ -53,16 +55,22 @@ def test_the_tutorial(tmp_path, monkeypatch):
     serves = [line.startswith("footfall play") and "--video" not in line for line in lines]
     steps = zip(lines, serves, strict=True)
     printed = [(visit if served else finish)(start(line)) for line, served in steps]
-    trained, page, _, settings, _, compared, _, _, driven = printed
+    trained, page, _, settings, swept, _, _, _, driven = printed
 
     (heading,) = re.findall(r"```text\n(.*)", TUTORIAL)
     assert heading in trained
     assert "<html" in page
     assert Path("first.gif").read_bytes().startswith(b"GIF")
     assert "swing_height = 0.06" in settings.partition("[env.rewards.gait]")[2]
-    assert "runs/high" in compared
-    assert all(scores(run)["walks"] for run in ("first", "high", "low"))
-    assert scores("high")["foot_lift"] > 1.6 * scores("first")["foot_lift"]
+    assert all(scores(run)["walks"] for run in ("first", "low"))
+    assert "foot_lift" in swept
+    assert Path("steps.png").read_bytes().startswith(b"\x89PNG")
+    lifts = {"0.06": [], "0.12": []}
+    for result in Sweep("runs/steps").results:
+        assert result["evaluation"]["walks"]
+        height = str(result["settings"]["env.rewards.gait.swing_height"])
+        lifts[height].append(result["evaluation"]["foot_lift"])
+    assert min(lifts["0.12"]) > 1.6 * max(lifts["0.06"])
     assert scores("low")["base_height"] == pytest.approx(0.22, abs=0.015)
     seconds, forward, _, height = map(float, re.findall(r"-?[\d.]+", driven))
     assert forward / seconds == pytest.approx(0.6, abs=0.15)

@@ -2,7 +2,7 @@
 
 uv run --extra play scripts/policies_gif.py RUN [RUN...]
 
-The README's shows go2-walk, g1-walk and go2-getup, trained with default settings.
+The README's shows the included g1-walk, and go2-stairs and go2-run with default settings.
 """
 
 import argparse
@@ -17,7 +17,7 @@ from footfall_rl.playback.gl import choose_gl
 OUTPUT = Path(__file__).parents[1] / "docs" / "images" / "policies.gif"
 WIDTH, HEIGHT, GAP = 800, 200, 4
 LEAD_IN_S = 1.0  # left out, so that a robot that walks is already under way
-COMMAND = (0.7, 0.0, 0.0)
+SPEED, RUNNING_SPEED = 0.7, 2.5  # in m/s
 FPS, COLOURS = 17, 22  # few enough for a file under 1 MB
 
 
@@ -32,9 +32,10 @@ def film(run: Path, width: int, seconds: float, seed: int) -> tuple[np.ndarray, 
     from footfall_rl.playback.visuals import drawn_spec
     from footfall_rl.runs.folder import RunFolder
     from footfall_rl.runs.included import find_run
+    from footfall_rl.runs.loading import on_terrain
 
     folder = RunFolder(find_run(run))
-    config = folder.load_config()
+    config = on_terrain(folder.load_config(), None)  # its flight of stairs, if it has one
     with (
         opened(folder, config, "mujoco", None) as policy,
         closing(Player(policy, config.env, "mujoco", seed)) as player,
@@ -42,9 +43,10 @@ def film(run: Path, width: int, seconds: float, seed: int) -> tuple[np.ndarray, 
         scene, panel = player.env.scene, []
         spec = drawn_spec(scene, config.env.robot, None)
         distance = 4.3 * bounding_sphere(scene)[1]
-        options = VideoOptions((width, HEIGHT), distance=distance, azimuth=-55, elevation=28)
+        azimuth = -105 if config.task.endswith("stairs") else -55  # where the risers show
+        options = VideoOptions((width, HEIGHT), distance=distance, azimuth=azimuth, elevation=28)
         if walks := player.command_ranges is not None:
-            player.command[:] = COMMAND
+            player.command[0] = RUNNING_SPEED if config.task.endswith("-run") else SPEED
             list(play(player, LEAD_IN_S)[0])
         # Getting up is over in a second, so it is shown twice, from different falls.
         takes = 1 if walks or player.env.motion else 2
@@ -69,7 +71,7 @@ def captioned(frame: np.ndarray, text: str) -> np.ndarray:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runs", nargs="+", type=Path)
-    parser.add_argument("--seconds", type=float, default=4.08)
+    parser.add_argument("--seconds", type=float, default=3.6)
     parser.add_argument("--seed", type=int, default=3, help="chooses each start")
     parser.add_argument("--output", type=Path, default=OUTPUT)
     arguments = parser.parse_args()

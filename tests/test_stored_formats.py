@@ -92,7 +92,7 @@ def test_a_stored_run_resumes(path, tmp_path):
 @samples("sweep")
 def test_a_stored_sweep_opens_whole_and_has_nothing_left_to_train(path, tmp_path, capsys):
     sweep = shutil.copytree(path, tmp_path / "sweep")
-    stored = json.loads((sweep / manifest.MANIFEST).read_text())["runs"]
+    stored = json.loads((sweep / "sweep.json").read_text())["runs"]
     assert_kept(stored, msgspec.to_builtins(manifest.read_members(sweep)))
     assert main(["sweep", "--resume", str(sweep), "--json"]) == 0
     for member, result in zip(stored, json.loads(capsys.readouterr().out), strict=True):

@@ -102,3 +102,8 @@ def test_a_mistake_is_named(runs, flags, message, capsys):
     assert main(["plot", *flags.split()]) == 2
     assert message in capsys.readouterr().err
     assert not Path("curves.svg").exists()
+
+
+def test_a_missing_score_says_how_to_get_it(runs, capsys):
+    assert main(["plot", *runs, "--value", "score/x"]) == 2
+    assert "--runner.score-interval-steps" in capsys.readouterr().err

@@ -63,6 +63,12 @@ def test_scoring_does_not_change_what_is_learned(scored, tmp_path, assert_equal_
     )
 
 
+def test_scores_that_are_asked_for_come_without_a_final_evaluation(scored, tmp_path):
+    run = train(tmp_path / "run", **{"runner.evaluate": False})
+    assert logged(run, "score/mean_return") == logged(scored, "score/mean_return")
+    assert "evaluation" not in run.summary
+
+
 def test_a_resumed_run_has_the_same_scores(scored, tmp_path):
     resumed = footfall_rl.train(resume=train(tmp_path / "run", steps=192), steps=384)
     assert logged(resumed, "score/mean_return") == logged(scored, "score/mean_return")

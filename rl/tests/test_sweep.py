@@ -19,7 +19,10 @@ import footfall_rl
 from footfall_console.cli import main
 from footfall_env_core import InputError, load_task
 from footfall_env_core.term import Reward
+from footfall_rl.resolve import Request
 from footfall_rl.runs.checkpoints import load_newest
+from footfall_rl.studies.grid import plan
+from footfall_rl.studies.manifest import read_members, write_members
 
 TASK = """
 from footfall_env_core import load_task
@@ -110,10 +113,30 @@ def test_more_seeds_of_an_edited_task_are_refused(study, capsys):
     assert "has changed since the sweep began" in capsys.readouterr().err
 
 
+def test_resuming_refuses_an_edited_task_before_it_goes_on_with_a_run_that_has_begun(study, capsys):
+    write_members(study, [run for run in read_members(study) if "index=0" in run.name])
+    summary = study / "picky.index=0,seed=0/summary.json"
+    summary.write_text(json.dumps(json.loads(summary.read_text()) | {"status": "interrupted"}))
+    shutil.rmtree(study / "picky.index=0,seed=1")
+    Path("task.py").write_text(TASK.replace("return env", "return -env"))
+    assert main(["sweep", "--resume", "study"]) == 2
+    assert "picky.index=0,seed=1 has changed" in capsys.readouterr().err
+
+
+def test_a_forgotten_flag_is_named_when_runs_are_added(study):
+    with pytest.warns(UserWarning, match="were given .*steps and these are not"):
+        plan(Request("task.py:short"), {"seed": [2]}, read_members(study), study)
+
+
+def test_a_command_for_one_run_says_that_it_got_a_sweep(study, capsys):
+    assert main(["train", "--resume", "study"]) == 2
+    assert "study is a sweep" in capsys.readouterr().err
+
+
 def test_eval_takes_a_sweep_for_its_completed_runs(study, capsys):
     assert main(["eval", "study"]) == 0
     out, err = capsys.readouterr()
-    assert [row[:3] for row in cells(out)[1:]] == [["mujoco", "0", "2"], ["mujoco", "-1", "2"]]
+    assert [row[:4] for row in cells(out)[1:]] == [["mujoco", "flat", i, "2"] for i in ("0", "-1")]
     assert "leaving out what is not completed" in err
 
 

@@ -56,7 +56,7 @@ class RunnerSettings:
     )
     score_backend: str | None = None  # for those; by default, Lockstep if it trains, else MuJoCo
     display: Literal["auto", "panel", "log", "off"] = "auto"
-    evaluate: bool = True  # during training, and at its end
+    evaluate: bool = True  # at the end, and at the default intervals during training
     wandb_project: str | None = None  # log to Weights & Biases as well
     # Vector steps that acting may run ahead of learning; by default, the algorithm's choice.
     max_policy_lag: Natural | None = None

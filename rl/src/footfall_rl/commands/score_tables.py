@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from footfall_console.formatting import table
+from footfall_console.formatting import MISSING, table
 from footfall_console.text import printable
 from footfall_rl.runs.verdicts import describe_verdict, marked
 from footfall_rl.studies.groups import Group
@@ -51,9 +51,8 @@ def by_group(
     """A row for each group of runs on each engine, which suits more runs than `side_by_side`."""
     rows = []
     for group, seeds in _seeds(results, groups, by_checkpoint):
-        where = {
-            name: str(seeds[0].get(name)) for name in ("backend", "checkpoint")[: 1 + by_checkpoint]
-        }
+        names = ("backend", "terrain", "checkpoint")[: 2 + by_checkpoint]
+        where = {name: printable(str(seeds[0].get(name, MISSING))) for name in names}
         rows.append((where | group.cells | {"seeds": str(len(seeds))}, seeds))
     failed = [
         printable(f"{r['run']} on {r['backend']}: {r['error']}") for r in results if "error" in r

@@ -30,6 +30,7 @@ from footfall_rl.runs.snapshot.user_files import Files
 from footfall_rl.runs.trust import require_trusted, trust_code
 from footfall_rl.spec import RunSpec
 
+SWEEP_MANIFEST = "sweep.json"  # in a folder of runs
 _SUMMARY_VERSION = 1
 _LOCK_PATIENCE_S = 1.0  # Reading a status takes the lock for a moment.
 # Present from a launch's first write until its first checkpoint. Such a folder holds no progress.
@@ -105,6 +106,11 @@ class RunFolder:
                 "Repeat the command that started it, which may use the same folder."
             )
         if not self._config.is_file():
+            if (self.path / SWEEP_MANIFEST).is_file():
+                raise InputError(
+                    f"{self.path} is a sweep. Name one of the runs inside it, or continue it "
+                    "with `footfall sweep --resume`."
+                )
             why = "it has no config.toml" if self.path.exists() else "it does not exist"
             raise InputError(f"{self.path} is not a run folder: {why}.")
         values = read_config_file(self._config)

@@ -16,7 +16,7 @@ Log = Mapping[str, Sequence[Point]]
 
 _CLOCK = "perf/wall_time_s"
 _MOST_POINTS = 2000
-_WHOLE = 0.8  # A curve over less of its longest run than this is said to be cut short.
+_WHOLE = 0.8  # A curve over fewer of its longest run's steps is said to be cut short.
 
 
 class Curve(NamedTuple):
@@ -39,6 +39,11 @@ def find_tag(name: str, tags: Sequence[str]) -> str:
     ending = [name] if name in tags else [tag for tag in tags if tag.endswith(f"/{name}")]
     if len(ending) > 1:
         raise InputError(f"{name!r} could be {' or '.join(ending)}. Give the whole name.")
+    if not ending and name.startswith("score/") and not any("score/" in tag for tag in tags):
+        raise InputError(
+            f"{name} is not logged, since these runs were not scored as they trained. A short "
+            "run needs --runner.score-interval-steps for that."
+        )
     if not ending:
         raise InputError(f"{unknown_name('logged value', name, tags)} --list shows them all.")
     return ending[0]
@@ -63,7 +68,8 @@ def curve_of(logs: Mapping[Path, Log], tag: str, axis: Axis, smooth: int) -> Cur
     if start > end:
         warnings.warn(f"{listed(map(str, logs))} have no stretch of {tag} in common.", stacklevel=2)
         return None
-    if end < _WHOLE * max(x[-1] for x, _ in series):
+    last_steps = [max(point.step for point in log[tag]) for log in logs.values() if tag in log]
+    if min(last_steps) < _WHOLE * max(last_steps):
         warnings.warn(
             f"the curve of {listed(map(str, logs), 3)} ends where the shortest of them does.",
             stacklevel=2,

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from footfall_env_core import limits, settings
-from footfall_env_core.errors import InputError
+from footfall_env_core.errors import InputError, listed
 from footfall_env_core.system.progress import reporting_to
 from footfall_env_core.task import Task
 from footfall_env_core.task.description import describe
@@ -53,6 +53,13 @@ def plan(
         for seed in grid.get("seed", [base.flags.get("seed")])
         for group in groups
     ]
+    given = {name for member in stored_runs for name in member.settings}
+    if left_out := sorted(given - runs[0].member.settings.keys()):
+        warnings.warn(
+            f"runs in {folder} were given {listed(left_out)} and these are not, so they begin "
+            "groups of their own.",
+            stacklevel=2,
+        )
     return _named(runs, stored_runs, folder)
 
 

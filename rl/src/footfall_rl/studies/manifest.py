@@ -9,8 +9,8 @@ import msgspec
 from footfall_env_core.errors import InputError, RunError
 from footfall_env_core.system.files import atomic_write, check_format_version
 from footfall_env_core.system.text_files import read_text
+from footfall_rl.runs.folder import SWEEP_MANIFEST
 
-MANIFEST = "sweep.json"
 _FORMAT_VERSION = 1
 
 
@@ -27,13 +27,13 @@ class Member(msgspec.Struct, kw_only=True, frozen=True):
 
 
 def is_sweep(folder: Path) -> bool:
-    return (folder / MANIFEST).is_file()
+    return (folder / SWEEP_MANIFEST).is_file()
 
 
 def read_members(folder: Path) -> list[Member]:
-    path = folder / MANIFEST
+    path = folder / SWEEP_MANIFEST
     if not path.is_file():
-        why = f"it has no {MANIFEST}" if folder.exists() else "it does not exist"
+        why = f"it has no {SWEEP_MANIFEST}" if folder.exists() else "it does not exist"
         raise InputError(f"{folder} is not a sweep's folder: {why}.")
     try:
         stored = msgspec.json.decode(read_text(path), type=dict[str, Any])
@@ -51,7 +51,7 @@ def read_members(folder: Path) -> list[Member]:
 def write_members(folder: Path, members: list[Member]) -> None:
     stored = {"format_version": _FORMAT_VERSION, "runs": msgspec.to_builtins(members)}
     try:
-        with atomic_write(folder / MANIFEST) as file:
+        with atomic_write(folder / SWEEP_MANIFEST) as file:
             file.write(f"{json.dumps(stored, indent=2)}\n".encode())
     except OSError as error:
         raise RunError(f"cannot write to {folder}: {error.strerror}.") from None

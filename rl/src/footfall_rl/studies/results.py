@@ -18,6 +18,7 @@ def results_table(groups: Sequence[tuple[Mapping[str, str], Sequence[Scores]]]) 
         means = {name: over_seeds([run.get(name) for run in runs]) for name in names}
         rows.append({**cells, **{name: means[name] for name in means if name not in cells}})
     columns = list(dict.fromkeys(name for row in rows for name in row))
+    columns.sort(key=lambda name: name == "seconds")  # last, even if early rows lack some scores
     return table(columns, [[row.get(name, MISSING) for name in columns] for row in rows])
 
 

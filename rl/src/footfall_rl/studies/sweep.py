@@ -109,24 +109,21 @@ def sweep_table(folder: Path) -> str:
 
 def _replan(folder: Path, members: Sequence[Member], base: Request) -> list[Planned]:
     """A stored sweep's unfinished runs. Only those that have not begun need the user's files."""
-    planned, configs = [], {}
+    planned, checked = [], {}
     for member in members:
         if _is_done(folder, member):
             continue
-        if (
-            member.definition not in configs
-            and (run := RunFolder(folder / member.name)).has_checkpoint()
-        ):
+        if (run := RunFolder(folder / member.name)).has_checkpoint():
             if base.trust:
                 run.trust()
-            configs[member.definition] = run.load_config()
-        elif member.definition not in configs:
+            planned.append(Planned(member, run.load_config()))
+            continue
+        if member.definition not in checked:
             if not (member.names_task or member.config_file):
                 raise InputError(f"{folder} sweeps a Task object. Repeat the call that began it.")
-            configs[member.definition] = check_unchanged(
-                member, request_for(member, None, trust=base.trust)
-            )
-        planned.append(Planned(member, configs[member.definition]))
+            request = request_for(member, None, trust=base.trust)
+            checked[member.definition] = check_unchanged(member, request)
+        planned.append(Planned(member, checked[member.definition]))
     return planned
 
 

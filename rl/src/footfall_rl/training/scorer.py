@@ -48,9 +48,11 @@ class Scorer:
     @classmethod
     def for_run(cls, config: RunSpec, progress: Progress) -> "Scorer | None":
         """A scorer, unless the run has turned it off, or is too short to afford one."""
-        if not (config.is_scored and config.runner.score_envs):
+        interval = config.runner.score_interval_steps
+        is_wanted = config.runner.score_envs and (interval or config.runner.evaluate)
+        if not is_wanted or config.env.evaluation is None:
             return None
-        if interval := config.runner.score_interval_steps:
+        if interval:
             return cls(config, progress, Milestones(interval))
         episode_steps = _brief(config.env).episode_s / config.env.physics.control_dt
         if clips := config.clips(config.env):

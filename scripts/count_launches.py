@@ -148,6 +148,7 @@ def counts_per_step(task: str, algo: str, preset: str, mode: str = "sync") -> di
         return advance(trainer, should_stop)
 
     quiet = {"runner.evaluate": False, "runner.display": "off", "runner.log_interval_s": 1e6}
+    quiet |= {"runner.log_interval_steps": 10**6}
     quiet |= {} if algo == "ppo" else {"learner.warmup_steps": 20}
     with (
         simulated_card(80e9) as device,

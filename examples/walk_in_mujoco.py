@@ -4,11 +4,14 @@ python walk_in_mujoco.py policy.onnx FORWARD SIDEWAYS TURN
 """
 
 import json
+import os
 import sys
 from pathlib import Path
 
 import mujoco
 import numpy as np
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It is read as onnxruntime loads.
 import onnxruntime
 
 

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import runpy
 import subprocess
@@ -12,6 +13,7 @@ import torch
 import footfall_rl
 from footfall_console.cli import main
 from footfall_env_core import load_task, make
+from footfall_env_core.system.cache_folder import cache_folder
 from footfall_env_core.term import Event, role, state
 from footfall_rl.nn.memory import memory_size
 from footfall_rl.runs.folder import RunFolder
@@ -27,6 +29,15 @@ for package in ("footfall_env_core", "footfall_env_backends", "footfall_rl", "to
 sys.argv.pop(0)
 runpy.run_path(sys.argv[0], run_name="__main__")
 """
+
+
+def test_onnxruntime_keeps_no_telemetry_to_send(tmp_path):
+    environment = {k: v for k, v in os.environ.items() if k != "ORT_DISABLE_TELEMETRY"}
+    environment |= {"FOOTFALL_CACHE_DIR": str(cache_folder()), "XDG_CACHE_HOME": str(tmp_path)}
+    export = ["-m", "footfall_console", "export", "--output", "policy.onnx"]
+    for command in (export, [EXAMPLE, "policy.onnx", "0.5", "0", "0"]):
+        subprocess.run([sys.executable, *command], cwd=tmp_path, env=environment, check=True)
+    assert not list(tmp_path.rglob("onnxruntime.db"))
 
 
 def test_every_algorithm_exports_with_its_normaliser_and_symmetry(algo, run):

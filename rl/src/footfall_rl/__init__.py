@@ -1,5 +1,6 @@
 """Learners, runners, checkpoints and evaluation for Footfall."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,9 @@ if TYPE_CHECKING:
     from footfall_rl.api import train as train
     from footfall_rl.runs.policy import load_policy as load_policy
     from footfall_rl.studies.plotting import plot as plot
+
+# onnxruntime, which checks exports, otherwise reports to its makers as soon as it loads.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # Imported on first use, so that the command line starts without torch.
 _MODULE_OF = {

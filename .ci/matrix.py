@@ -232,7 +232,7 @@ def main() -> int:
         run_one = partial(run_leg, shared=shared)
         # It uses both cores, and fills the caches that the others read.
         results = {name: run_one(name) for name in names if name == "readme"}
-        rest = sorted((n for n in names if n not in results), key=lambda n: n not in LONG_LEGS)
+        rest = [n for n in dict.fromkeys((*LONG_LEGS, *names)) if n in names and n not in results]
         with ThreadPoolExecutor(2) as pool:
             results |= zip(rest, pool.map(run_one, rest), strict=True)
     print("\n== Summary")

@@ -11,7 +11,7 @@ from typing import Any
 from footfall_env_core.compiler.entry import Entry
 from footfall_env_core.system.compiling import start_compiler
 from footfall_env_core.system.garbage import collection_paused
-from footfall_env_core.system.processes import ChildEndedError
+from footfall_env_core.system.processes import ChildEndedError, ChildProcess
 
 # A process takes as long to start as five terms take to compile.
 _TERMS_PER_PROCESS = 12
@@ -29,7 +29,8 @@ def compile_missing(
     shared = deque(each for each in missing if each not in own)
     helpers = min(threads, len(shared) // _TERMS_PER_PROCESS) - 1
     with ExitStack() as stack, collection_paused():
-        feeders = [_start_helper(shared, stack) for _ in range(helpers)]
+        children = (start_compiler(f"{__name__}:_serve") for _ in range(helpers))
+        feeders = [_start_feeding(child, shared, stack) for child in children if child]
         for entry in own:
             compile_here(entry)
         while taken := _take(shared.popleft):
@@ -38,9 +39,8 @@ def compile_missing(
             feeder.join()
 
 
-def _start_helper(shared: deque[Entry], stack: ExitStack) -> threading.Thread:
-    """A process that takes from the far end, so that neighbours share their compiled helpers."""
-    child = start_compiler(f"{__name__}:_serve")
+def _start_feeding(child: ChildProcess, shared: deque[Entry], stack: ExitStack) -> threading.Thread:
+    """The child takes from the far end, so that neighbours share their compiled helpers."""
     stack.callback(child.kill)
 
     def feed() -> None:

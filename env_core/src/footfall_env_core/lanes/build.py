@@ -77,10 +77,9 @@ def compile_in_background(kernels: Iterable[Kernel], *others: Callable[[], objec
     """
     target = Target.host()
     missing = [k for k in kernels if k not in _in_background and not _cached(k, target)]
-    if not missing:
+    if not missing or (child := start_compiler(f"{__name__}:_serve")) is None:
         return
     _in_background.update({kernel: threading.Event() for kernel in missing})
-    child = start_compiler(f"{__name__}:_serve")
     child.send((missing, target, others))
 
     def follow() -> None:

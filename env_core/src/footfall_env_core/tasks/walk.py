@@ -125,7 +125,9 @@ def _on_two_feet(robot: str, anatomy: "Anatomy") -> Task:
     task.terminations["touched"] = Termination(terminations.touched, bodies=trunk)
     task.training["cpu"] = Recipe(algo="apg")
     # Short legs on geared servos work near their limits, and take longer to hold a heading.
-    steps = 614_400 * (4 if size.speed < _SMALL_BIPED_SPEED else 1)
+    # So do legs with play or springs in them.
+    has_passive_joints = len(anatomy.scene.motor_names) < len(anatomy.scene.joint_names)
+    steps = 614_400 * (4 if size.speed < _SMALL_BIPED_SPEED else 2 if has_passive_joints else 1)
     # A standing biped topples over a second or two, which a lower gamma hardly sees.
     task.training["cpu.apg"] = Recipe(steps=steps, learner={"joints": legs, "gamma": 0.965})
     task.training["cpu.ppo"] = Recipe(

@@ -79,6 +79,7 @@ def cells(text):
     return [re.split(r"\s{2,}", line.strip()) for line in text.splitlines()]
 
 
+@pytest.mark.slow
 def test_it_outlives_failed_runs_and_ends_with_a_row_for_each_group(swept):
     folder, done = swept
     assert done.returncode == 1, done.stderr
@@ -93,12 +94,14 @@ def test_it_outlives_failed_runs_and_ends_with_a_row_for_each_group(swept):
     assert "out of bounds" in (folder / "picky.index=7,seed=1.log").read_text()
 
 
+@pytest.mark.slow
 def test_a_later_run_of_a_worker_is_what_train_gives(study, assert_equal_states):
     flags = f"{SMALL} --steps 96 --seed 1 --env.rewards.picky.index -1 --threads 1 --run-dir alone"
     assert main(["train", *flags.split()]) == 0
     assert_equal_states(weights("alone"), weights(study / "picky.index=-1,seed=1"))
 
 
+@pytest.mark.slow
 def test_what_is_done_is_not_trained_again(study, capsys):
     before = {path: path.stat().st_mtime_ns for path in study.rglob("*")}
     assert main(["sweep", *GRID.removesuffix(" 7").split(), "--output", "study", "--json"]) == 0
@@ -107,12 +110,14 @@ def test_what_is_done_is_not_trained_again(study, capsys):
     assert {path: path.stat().st_mtime_ns for path in study.rglob("*")} == before
 
 
+@pytest.mark.slow
 def test_more_seeds_of_an_edited_task_are_refused(study, capsys):
     Path("task.py").write_text(TASK.replace("return env", "return -env"))
     assert main(["sweep", *GRID.replace("0 1", "2").split(), "--output", "study"]) == 2
     assert "has changed since the sweep began" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_resuming_refuses_an_edited_task_before_it_goes_on_with_a_run_that_has_begun(study, capsys):
     write_members(study, [run for run in read_members(study) if "index=0" in run.name])
     summary = study / "picky.index=0,seed=0/summary.json"
@@ -123,16 +128,19 @@ def test_resuming_refuses_an_edited_task_before_it_goes_on_with_a_run_that_has_b
     assert "picky.index=0,seed=1 has changed" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_forgotten_flag_is_named_when_runs_are_added(study):
     with pytest.warns(UserWarning, match="were given .*steps and these are not"):
         plan(Request("task.py:short"), {"seed": [2]}, read_members(study), study)
 
 
+@pytest.mark.slow
 def test_a_command_for_one_run_says_that_it_got_a_sweep(study, capsys):
     assert main(["train", "--resume", "study"]) == 2
     assert "study is a sweep" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_eval_takes_a_sweep_for_its_completed_runs(study, capsys):
     assert main(["eval", "study"]) == 0
     out, err = capsys.readouterr()

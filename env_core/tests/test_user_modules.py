@@ -1,4 +1,7 @@
+import subprocess
 import sys
+import sysconfig
+import venv
 
 import numpy as np
 import pytest
@@ -49,3 +52,17 @@ def test_each_folder_gets_its_own_helpers_and_shadows_nothing(tmp_path):
 
 def test_an_edited_helper_is_read_again(tmp_path):
     assert [values(run_file(write(tmp_path, value))) for value in (1, 2)] == [{1}, {2}]
+
+
+def test_the_packages_of_an_underlying_environment_are_installed_ones(tmp_path):
+    """`uv run --with` lays one environment over another in this way."""
+    venv.create(upper := tmp_path / "upper", symlinks=True)
+    paths = sysconfig.get_paths("venv", vars={"base": upper})
+    overlay = f"import site; site.addsitedir({sysconfig.get_path('purelib')!r})"
+    (upper / paths["purelib"] / "overlay.pth").write_text(overlay)
+    program = (
+        "from pathlib import Path; from footfall_env_core.system.user_modules import run_file;"
+        f"print(run_file(Path({str(write(tmp_path / 'task', 1))!r})).numpy.__file__)"
+    )
+    printed = subprocess.check_output([upper / paths["scripts"] / "python", "-c", program])
+    assert printed.decode().strip() == np.__file__

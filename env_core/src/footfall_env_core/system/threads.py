@@ -6,13 +6,13 @@ within it is that an idle pool sleeps promptly, rather than spinning through ano
 
 import ctypes
 import functools
+import importlib.metadata
 import math
 import os
 import sys
 import threading
 import warnings
 from contextlib import AbstractContextManager, nullcontext
-from pathlib import Path
 
 from footfall_env_core.errors import InputError
 from footfall_env_core.system import forks
@@ -58,10 +58,11 @@ def spin_is_ours() -> bool:
 @functools.cache
 def preload_tbb() -> bool:
     """Load the tbb wheel's library, which numba does not find by itself."""
-    name = "Library/bin/tbb12.dll" if sys.platform == "win32" else "lib/libtbb.so.12"
+    name = "tbb12.dll" if sys.platform == "win32" else "libtbb.so.12"
     try:
-        ctypes.CDLL(str(Path(sys.prefix, name)))
-    except OSError:
+        files = importlib.metadata.files("tbb") or ()
+        ctypes.CDLL(next(str(file.locate()) for file in files if file.name == name))
+    except (importlib.metadata.PackageNotFoundError, OSError, StopIteration):
         return False
     return True
 

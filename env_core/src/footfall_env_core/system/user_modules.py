@@ -18,6 +18,7 @@ from types import ModuleType
 from typing import Any
 
 _PREFIX = "footfall_user_"
+_PACKAGE_FOLDERS = ("site-packages", "dist-packages")
 _OWN_PACKAGES = (
     *("footfall_bench", "footfall_console", "footfall_env_backends", "footfall_env_core"),
     "footfall_rl",
@@ -77,6 +78,8 @@ def is_beside(folder: Path, name: str) -> bool:
 def _library_folders() -> set[Path]:
     named = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")]
     folders = list(map(Path, (*named, *site.getsitepackages(), site.getusersitepackages())))
+    # One environment may lie over another, as under `uv run --with` or a cluster's modules.
+    folders += [path for path in map(Path, sys.path) if path.name in _PACKAGE_FOLDERS]
     return {*folders, *(folder.resolve() for folder in folders)}
 
 

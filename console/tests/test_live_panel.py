@@ -164,6 +164,9 @@ def test_nothing_is_left_behind_wherever_set_up_runs_out_of_descriptors(on_termi
     terminal = on_terminal("""
         import gc, psutil, resource, termios, threading
         import footfall_console.live.live_panel
+        from footfall_console.gpu import GpuSampler
+
+        GpuSampler().close()  # NVIDIA's driver keeps a few descriptors from its first use on.
 
         def state():
             handlers = [signal.getsignal(number) for number in range(1, 32)]

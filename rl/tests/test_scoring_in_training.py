@@ -32,7 +32,7 @@ def train(folder, steps=384, seed=0, **overrides):
     task.episode_s, rules = 0.2, task.evaluation
     rules.num_envs, rules.duration_s, rules.settle_s = 4, 0.3, 0.1
     rules.metrics["steps"] = Metric(one, per_episode="sum")
-    options = {"algo": "ppo", "num_envs": 8, "threads": 1, "schedule_steps": 384}
+    options = {"algo": "ppo", "num_envs": 8, "threads": 1, "schedule_steps": 384, "device": "cpu"}
     return footfall_rl.train(
         task, steps=steps, seed=seed, run_dir=folder, overrides=SMALL | overrides, **options
     )

@@ -46,14 +46,6 @@ _ACTIVATIONS = {
 }
 
 
-def product_dtype(precision: str, device: torch.device) -> torch.dtype:
-    """The type for matrix products. `auto` is bfloat16 on a CPU that has instructions for it."""
-    has = torch.cpu.get_capabilities() if device.type == "cpu" else {}
-    is_quick = has.get("amx_bf16") or has.get("avx512_bf16")
-    is_bf16 = precision == "bf16" or (precision == "auto" and is_quick)
-    return torch.bfloat16 if is_bf16 else torch.float32
-
-
 class PlainMlp(NamedTuple):
     """Distinct, trainable linear layers with an activation between each two."""
 
@@ -76,6 +68,10 @@ class PlainMlp(NamedTuple):
             return None
         activations = [_ACTIVATIONS[type(layer)] for layer in between]
         return cls([each.weight for each in linear], [each.bias for each in linear], activations)
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        """The outputs, with no gradient, for inputs with any leading dimensions."""
+        return torch.unflatten(Backprop(self, inputs).output.detach(), 0, inputs.shape[:-1])
 
 
 class Backprop:

@@ -16,6 +16,13 @@ _LEAST_MULTIPLIES = 2**20
 _LEAST_WIDTH = 64
 
 
+def product_dtype(precision: str, device: torch.device) -> torch.dtype:
+    """The type for matrix products. `auto` is bfloat16 on a CPU that has instructions for it."""
+    is_quick = device.type == "cpu" and _HAS_BF16
+    is_bf16 = precision == "bf16" or (precision == "auto" and is_quick)
+    return torch.bfloat16 if is_bf16 else torch.float32
+
+
 def linear(
     inputs: Tensor, weight: Tensor, bias: Tensor | None = None, *, relu: bool = False
 ) -> Tensor:

@@ -26,9 +26,10 @@ from footfall_rl.algorithms.base import Problem
 from footfall_rl.algorithms.on_policy import Outcomes, estimate_advantages
 from footfall_rl.algorithms.ppo.actor import PpoActor, PpoExplorer
 from footfall_rl.algorithms.window_learner import GRADIENT_SHARE, WindowLearner
-from footfall_rl.nn.backprop import Backprop, PlainMlp, product_dtype
+from footfall_rl.nn.backprop import Backprop, PlainMlp
 from footfall_rl.nn.networks import Normaliser, mlp
 from footfall_rl.nn.optimiser import flatten_parameters
+from footfall_rl.nn.products import product_dtype
 from footfall_rl.nn.side_thread import side_thread
 from footfall_rl.nn.soap import OPTIMISERS
 
@@ -168,8 +169,7 @@ class ApgLearner(WindowLearner):
         self.critic_normaliser.update(obs.flatten(0, 1).index_select(0, chosen), self.process_group)
 
     def _values(self, inputs: Tensor) -> Tensor:
-        values = Backprop(self._plain_critic, inputs.to(self._dtype)).output.detach()
-        return self.value_normaliser.invert(values).view(inputs.shape[:-1])
+        return self.value_normaliser.invert(self._plain_critic(inputs.to(self._dtype))).squeeze(-1)
 
     def _report_shares(self) -> None:
         parts = self._agent.gradients_by_reward()

@@ -17,10 +17,11 @@ from footfall_rl.algorithms.ppo import losses
 from footfall_rl.algorithms.ppo.actor import PpoActor, PpoExplorer
 from footfall_rl.algorithms.ppo.minibatch import Minibatch, Networks, Samples, shuffled_minibatches
 from footfall_rl.algorithms.ppo.settings import PpoSettings
-from footfall_rl.nn.backprop import Backprop, PlainMlp, product_dtype
+from footfall_rl.nn.backprop import PlainMlp
 from footfall_rl.nn.gaussian import Gaussian
 from footfall_rl.nn.graphs import Job, UpdateGraphs
 from footfall_rl.nn.networks import Normaliser, mlp
+from footfall_rl.nn.products import product_dtype
 from footfall_rl.nn.side_thread import sharing, side_thread
 from footfall_rl.nn.soap import OPTIMISERS
 from footfall_rl.storage.transitions import Transitions
@@ -153,10 +154,7 @@ class PpoLearner(OnPolicyLearner):
 
     def _critics_samples(self, rollout: Transitions) -> dict[str, Tensor]:
         critic_obs = self.critic_normaliser(rollout.obs["critic"])
-        if plain := PlainMlp.of(self.critic):
-            value = Backprop(plain, critic_obs).output.detach().view(critic_obs.shape[:-1])
-        else:
-            value = self.critic(critic_obs).squeeze(-1)
+        value = (PlainMlp.of(self.critic) or self.critic)(critic_obs).squeeze(-1)
         next_value = self._next_values(rollout, value)
         gamma, gae_lambda = self.settings.gamma, self.settings.gae_lambda
         if (scale := self.value_normaliser) is not None:

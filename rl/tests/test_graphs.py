@@ -101,6 +101,26 @@ def test_a_graph_repeats_the_kernels_and_the_host_jobs_with_new_random_numbers(d
     assert len({drawn for _, drawn in jobs}) == 6
 
 
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+def test_the_first_replay_on_a_busy_cuda_device_draws_new_numbers(monkeypatch):
+    begin = torch.cuda.CUDAGraph.capture_begin
+
+    def begin_late(*arguments, **options):
+        torch.cuda._sleep(100_000_000)
+        begin(*arguments, **options)
+
+    def draws(setting):
+        torch.manual_seed(0)
+        runner, drawn, values = UpdateGraphs(CUDA, setting, 1), torch.zeros(()).to(CUDA), []
+        for _ in range(4):
+            runner.run(lambda: (torch.cuda._sleep(200_000_000), drawn.uniform_()))
+            values.append(drawn.item())
+        return values
+
+    monkeypatch.setattr(torch.cuda.CUDAGraph, "capture_begin", begin_late)
+    assert draws("on") == draws("off")
+
+
 @pytest.mark.parametrize("setting", ["auto", "on"])
 def test_a_failed_capture_falls_back_with_its_reason_unless_required(device, setting):
     runner, total = UpdateGraphs(device, setting, 1), torch.zeros((), device=device)

@@ -199,7 +199,13 @@ def test_learn_ms_total(updates, expected):
         ("collector", 15),
         ("learner", 16),
     ]
-    assert timings.bottleneck("this").startswith("update")
+    assert timings.bottleneck("this", "cpu").startswith("update")
+
+
+@pytest.mark.parametrize(("device", "flag"), [("cpu", "--threads"), ("cuda:0", "--num-envs")])
+def test_the_advice_for_slow_physics_suits_its_device(device, flag):
+    timings = Timings({}, {"env_step": 10.0, "env_step.physics": 8.0}, 10.0, steps=1, updates=0)
+    assert timings.bottleneck("", device).startswith(f"physics (80% of the time): try more {flag},")
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,9 @@ class UpdateGraphs:
         """Run or replay `update`. Updates that launch different kernels need different keys."""
         self._calls[key] += 1
         if self._why_eager is None and self._calls[key] == _EAGER_CALLS + 1:
-            self._capture(update, key)
+            # A capture starts by resetting the random offset, which must precede the first replay.
+            with self._on_capture_stream():
+                self._capture(update, key)
         if key in self._graphs:
             graph, jobs = self._graphs[key]
             graph.replay()

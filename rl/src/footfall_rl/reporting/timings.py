@@ -42,7 +42,7 @@ class Timings:
         learning = sum(self.learner.get(stage, 0.0) for stage in ("drain", "wait", "update"))
         return means | {"perf/learn_ms_total": learning / self.updates if self.updates else 0.0}
 
-    def bottleneck(self, update_advice: str) -> str:
+    def bottleneck(self, update_advice: str, physics_device: str) -> str:
         physics = self.collector.get("env_step.physics", 0.0)
         costs = {
             "physics": physics,
@@ -57,9 +57,10 @@ class Timings:
         rival = sum(costs.values()) if self.is_async else max(costs.values())
         name = "update" if update > rival else max(costs, key=costs.__getitem__)
         threads = "--runner.collector-threads" if self.is_async else "--threads"
+        for_physics = threads if physics_device == "cpu" else "--num-envs"
         advice = {
             "update": update_advice,
-            "physics": f"more {threads}, or --env.physics.collisions feet",
+            "physics": f"more {for_physics}, or --env.physics.collisions feet",
             "terms": "more --num-envs",
             "acting": "more --num-envs, or a smaller actor",
             "window": "more --threads, with 16 or more --num-envs for each",

@@ -129,7 +129,7 @@ class Reporter:
                 scores=self.scores,
                 timings=timings.trees(),
                 diagnostics=diagnostics,
-                bottleneck=timings.bottleneck(update_advice),
+                bottleneck=timings.bottleneck(update_advice, diagnostics["physics_device"]),
                 checkpoint=None if self.checkpoint is None else str(self.checkpoint),
             )
         )

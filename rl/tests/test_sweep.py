@@ -21,6 +21,7 @@ from footfall_env_core import InputError, load_task
 from footfall_env_core.term import Reward
 from footfall_rl.resolve import Request
 from footfall_rl.runs.checkpoints import load_newest
+from footfall_rl.runs.included import INCLUDED
 from footfall_rl.studies.grid import plan
 from footfall_rl.studies.manifest import read_members, write_members
 
@@ -183,11 +184,35 @@ def test_a_mistake_is_refused_before_anything_is_written(here, flags, message, c
         ("{", "", "is damaged"),
     ],
 )
-def test_a_spoilt_manifest_is_refused(study, old, new, message, capsys):
-    manifest = study / "sweep.json"
+def test_a_spoilt_manifest_is_refused(here, old, new, message, capsys):
+    Path("study").mkdir()
+    (planned,) = plan(Request("go2-walk"), {}, [], Path("study"))
+    write_members(Path("study"), [planned.member])
+    manifest = Path("study/sweep.json")
     manifest.write_text(manifest.read_text().replace(old, new))
     assert main(["sweep", "--resume", "study"]) == 2
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("flags", "file"),
+    [
+        ({"env.motion.files": ["clips/a.npz"]}, "clips/a.npz"),
+        ({"env.motion.files": ["clips"]}, "clips/new.npz"),
+        ({"env.motion.files": ["squat"], "env.motion.held_out": ["clips"]}, "clips/a.npz"),
+        ({"init": "earlier", "allow_mismatch": True}, "earlier/checkpoints/step_999999999999.pt"),
+    ],
+)
+def test_more_seeds_are_refused_once_a_clip_or_a_policy_has_changed(here, flags, file):
+    shutil.copytree(INCLUDED / "go2-walk", "earlier")
+    Path("clips").mkdir()
+    assert main(["motion", "convert", "stepping", "clips/a.npz"]) == 0
+    request = Request("go2-walk" if "init" in flags else "g1-mimic", flags, trust=True)
+    stored = [plan(request, {"seed": [0]}, [], Path("study"))[0].member]
+    assert plan(request, {"seed": [1]}, stored, Path("study"))[0].member.name == "seed=1"
+    Path(file).write_bytes(b"something else")
+    with pytest.raises(InputError, match="has changed since the sweep began"):
+        plan(request, {"seed": [1]}, stored, Path("study"))
 
 
 @contextmanager

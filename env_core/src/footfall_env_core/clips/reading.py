@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import fields, replace
 from functools import partial
@@ -11,7 +11,7 @@ from pathlib import Path
 from footfall_env_core import limits
 from footfall_env_core.clips import cache
 from footfall_env_core.clips.clip import Clip
-from footfall_env_core.clips.files import load_file
+from footfall_env_core.clips.files import find_motion_files, load_file
 from footfall_env_core.clips.formats.bvh_file import is_bvh
 from footfall_env_core.clips.formats.other_robots import built_in_scenes
 from footfall_env_core.clips.poser import Poser
@@ -56,6 +56,12 @@ def read_files(
             run_jobs(setup, [(f"reading {path}", path) for path in missing], keep, threads)
         cache.prune()
     return loaded
+
+
+def content_digests(paths: Iterable[str]) -> list[str | None]:
+    """A digest of each file, and of each motion file in each folder. A built-in clip has None."""
+    found = (find_motion_files(path)[0] if path.is_dir() else [path] for path in map(Path, paths))
+    return [_digest(_without_clip_name(file)) for files in found for file in files]
 
 
 def whole_robot(scene: Scene) -> Poser | None:

@@ -20,14 +20,16 @@ from footfall_env_core.system.progress import reporting_to
 from footfall_env_core.task import Task
 from footfall_env_core.task.description import describe
 from footfall_rl.resolve import Request, preview
+from footfall_rl.runs.folder import RunFolder
 from footfall_rl.spec import RunSpec
 from footfall_rl.studies import labels
 from footfall_rl.studies.manifest import Member
 
 _LONGEST_NAME = 100
 _CHANGED = (
-    "the task, the robot or a setting behind {name} has changed since the sweep began, so its "
-    "runs could not be compared. Undo the change, or start another sweep with a new --output."
+    "the task, the robot, a clip, a policy or a setting behind {name} has changed since the sweep "
+    "began, so its runs could not be compared. Undo the change, or start another sweep with a new "
+    "--output."
 )
 
 
@@ -82,10 +84,25 @@ def check_unchanged(member: Member, request: Request) -> RunSpec:
 def _define(request: Request) -> tuple[RunSpec, str]:
     with warnings.catch_warnings(action="ignore"), reporting_to(nullcontext):  # Each run has them.
         config, files = preview(request)
+        inputs = _input_digests(config)
     values = {k: v for k, v in config.stored_values().items() if k not in ("seed", "threads")}
     code = _fingerprints(request.task) if isinstance(request.task, Task) else []
-    described = json.dumps([files, values, code], sort_keys=True)
+    described = json.dumps([files, values, code, *inputs], sort_keys=True)
     return config, hashlib.sha256(described.encode()).hexdigest()[:16]
+
+
+def _input_digests(config: RunSpec) -> list[str | None]:
+    """Digests of the clips, and of the policies that a run starts from or is taught by."""
+    digests: list[str | None] = []
+    if motion := config.env.motion:
+        from footfall_env_core.clips.reading import content_digests
+
+        digests += content_digests(filter(None, (*motion.files, *motion.held_out, motion.skeleton)))
+    for run in filter(None, (config.init, config.teacher)):
+        for newest in sorted(RunFolder(Path(run)).checkpoints.glob("step_*.pt"))[-1:]:
+            with newest.open("rb") as file:
+                digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+    return digests
 
 
 def _fingerprints(task: Task) -> list[str]:

@@ -83,7 +83,7 @@ def test_commands_have_only_real_flags(line, monkeypatch):
     else:
         for method in ("parse_args", "parse_intermixed_args"):
             monkeypatch.setattr(Parser, method, stopping_after(getattr(Parser, method)))
-        monkeypatch.setattr("footfall_bench.commands.common.available_cpus", lambda: 2)
+        monkeypatch.setattr("footfall_bench.commands.common.available_cpus", lambda: 16)
         with pytest.raises(ParsedError):
             main(words)
 

@@ -31,6 +31,7 @@ def examples():
     for page in (page for page in PAGES if page.name not in ("tasks.md", "tutorial.md")):
         for index, code in enumerate(blocks(page, "python")):
             marks = [pytest.mark.extras] if "rsl_rl" in code else []
+            marks += [pytest.mark.slow] if "sweep(" in code else []
             yield pytest.param(code, id=f"{page.relative_to(ROOT)}-{index}", marks=marks)
 
 

@@ -44,6 +44,7 @@ def test_robots_that_collapse_at_once_have_no_errors_to_report():
     assert (scores["fall_rate"], scores["velocity_error"], scores["walks"]) == (1, None, False)
 
 
+@pytest.mark.slow
 def test_an_evaluation_that_ends_before_its_deadline_passes_nobody():
     config = read_settings(Request("go2-getup"))
     config.env.evaluation.num_envs, config.env.evaluation.duration_s = 4, 3.0

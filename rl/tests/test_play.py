@@ -60,6 +60,7 @@ def test_the_included_policy_follows_a_command_from_outside():
     assert (player.falls, player.env.records["step"][0]) == (0, 600)
 
 
+@pytest.mark.slow
 def test_the_included_g1_walks_with_lifted_feet_and_stands_still():
     folder, config = read_named("g1-walk")
     with closing(

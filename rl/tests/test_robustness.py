@@ -132,6 +132,7 @@ def test_a_narrow_miss_is_settled_by_twice_the_episodes():
     assert (row["episodes"], row["passes"]) == (64, False)
 
 
+@pytest.mark.slow
 def test_a_payload_is_a_share_of_the_whole_robot():
     with env_under(Condition("", payload=0.4)) as env:
         env.reset()

@@ -180,6 +180,7 @@ def surroundings(robot, ground, dt, out, root, calves, knees, weights):
     out[6], out[7] = height_at(ground, 1.0, 0.0), height_at(ground, -1.0, 1.0)
 
 
+@pytest.mark.slow
 def test_constants_the_ground_and_parameters_from_the_scene(make_env):
     task = counting()
     task.terrain = Terrain(heights=np.float32([[0, 0], [0.4, 0.4]]), cell_size=4.0)

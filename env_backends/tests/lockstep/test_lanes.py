@@ -95,7 +95,9 @@ def test_whatever_the_neighbours_of_a_robot_of_solids(rollout, scene_of, shapes)
         assert_same_bits(batch[ids].run(STEPS), usual, ids)
 
 
-@pytest.mark.parametrize("task", ["go2-walk", "go2-walk-rough"])
+@pytest.mark.parametrize(
+    "task", ["go2-walk", pytest.param("go2-walk-rough", marks=pytest.mark.slow)]
+)
 def test_a_whole_env_resumes_bit_for_bit_on_other_threads(task):
     actions = np.random.default_rng(0).normal(0, 2, (40, 133, 12))
     with make(task, "lockstep", 133, threads=1) as env, make(task, "lockstep", 133, 7) as other:

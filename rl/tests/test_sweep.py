@@ -195,15 +195,15 @@ def test_a_spoilt_manifest_is_refused(here, old, new, message, capsys):
 
 
 @pytest.mark.parametrize(
-    ("flags", "file"),
+    ("flags", "file", "flag"),
     [
-        ({"env.motion.files": ["clips/a.npz"]}, "clips/a.npz"),
-        ({"env.motion.files": ["clips"]}, "clips/new.npz"),
-        ({"env.motion.files": ["squat"], "env.motion.held_out": ["clips"]}, "clips/a.npz"),
-        ({"init": "earlier", "allow_mismatch": True}, "earlier/checkpoints/step_999999999999.pt"),
+        ({"env.motion.files": ["clips/a.npz"]}, "clips/a.npz", "--motion"),
+        ({"env.motion.files": ["clips"]}, "clips/new.npz", "--motion"),
+        ({"env.motion.held_out": ["clips"]}, "clips/a.npz", "--held-out"),
+        ({"init": "earlier", "allow_mismatch": True}, "earlier/checkpoints/step_9.pt", "--init"),
     ],
 )
-def test_more_seeds_are_refused_once_a_clip_or_a_policy_has_changed(here, flags, file):
+def test_more_seeds_are_refused_once_a_clip_or_a_policy_has_changed(here, flags, file, flag):
     shutil.copytree(INCLUDED / "go2-walk", "earlier")
     Path("clips").mkdir()
     assert main(["motion", "convert", "stepping", "clips/a.npz"]) == 0
@@ -211,8 +211,20 @@ def test_more_seeds_are_refused_once_a_clip_or_a_policy_has_changed(here, flags,
     stored = [plan(request, {"seed": [0]}, [], Path("study"))[0].member]
     assert plan(request, {"seed": [1]}, stored, Path("study"))[0].member.name == "seed=1"
     Path(file).write_bytes(b"something else")
-    with pytest.raises(InputError, match="has changed since the sweep began"):
+    with pytest.raises(InputError, match=f"what {flag} gives study.seed=0 has changed"):
         plan(request, {"seed": [1]}, stored, Path("study"))
+
+
+def test_another_spelling_of_a_path_adds_no_group(here):
+    def members(clips, stored):
+        request = Request("g1-mimic", {"env.motion.files": [clips]})
+        return [run.member for run in plan(request, {"seed": [0]}, stored, Path("study"))]
+
+    Path("clips").mkdir()
+    assert main(["motion", "convert", "stepping", "clips/a.npz"]) == 0
+    stored = members("clips", [])
+    assert members(f"{Path('clips').absolute()}/", stored) == stored
+    assert members("clips/a.npz", stored)[0].name != stored[0].name
 
 
 @contextmanager

@@ -58,10 +58,10 @@ def read_files(
     return loaded
 
 
-def content_digests(paths: Iterable[str]) -> list[str | None]:
-    """A digest of each file, and of each motion file in each folder. A built-in clip has None."""
+def content_digests(paths: Iterable[str]) -> list[tuple[str, str | None]]:
+    """The name and digest of each file, and of each motion file in each folder."""
     found = (find_motion_files(path)[0] if path.is_dir() else [path] for path in map(Path, paths))
-    return [_digest(_without_clip_name(file)) for files in found for file in files]
+    return [(file.name, _digest(_without_clip_name(file))) for files in found for file in files]
 
 
 def whole_robot(scene: Scene) -> Poser | None:

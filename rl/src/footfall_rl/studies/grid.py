@@ -1,13 +1,12 @@
 """Turns a grid of settings into a sweep's runs, and checks each before any starts."""
 
-import hashlib
 import itertools
 import json
 import math
+import os
 import re
 import warnings
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,21 +15,14 @@ import msgspec
 
 from footfall_env_core import limits, settings
 from footfall_env_core.errors import InputError, listed
-from footfall_env_core.system.progress import reporting_to
 from footfall_env_core.task import Task
-from footfall_env_core.task.description import describe
-from footfall_rl.resolve import Request, preview
-from footfall_rl.runs.folder import RunFolder
+from footfall_rl.resolve import Request
 from footfall_rl.spec import RunSpec
 from footfall_rl.studies import labels
+from footfall_rl.studies.definition import define, refuse_changes
 from footfall_rl.studies.manifest import Member
 
 _LONGEST_NAME = 100
-_CHANGED = (
-    "the task, the robot, a clip, a policy or a setting behind {name} has changed since the sweep "
-    "began, so its runs could not be compared. Undo the change, or start another sweep with a new "
-    "--output."
-)
 
 
 class Planned(NamedTuple):
@@ -48,7 +40,7 @@ def plan(
     limits.SWEEP_RUNS.check("the number of runs", math.prod(map(len, grid.values())))
     axes = {name: values for name, values in grid.items() if name != "seed"}
     points = (dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values()))
-    groups = [_checked(base, point) for point in points]
+    groups = [_checked(base, point, stored_runs) for point in points]
     # Seeds change slowest, so that a sweep which is stopped early has tried every setting.
     runs = [
         _with_seed(group, seed)
@@ -75,52 +67,33 @@ def request_for(member: Member, task: Task | None, *, trust: bool) -> Request:
 
 def check_unchanged(member: Member, request: Request) -> RunSpec:
     """Refuse a run that would no longer come out as the sweep planned it."""
-    config, definition = _define(request)
-    if definition != member.definition:
-        raise InputError(_CHANGED.format(name=member.name))
+    config, digest, inputs = define(request)
+    refuse_changes(member, digest, inputs, member.name)
     return config
 
 
-def _define(request: Request) -> tuple[RunSpec, str]:
-    with warnings.catch_warnings(action="ignore"), reporting_to(nullcontext):  # Each run has them.
-        config, files = preview(request)
-        inputs = _input_digests(config)
-    values = {k: v for k, v in config.stored_values().items() if k not in ("seed", "threads")}
-    code = _fingerprints(request.task) if isinstance(request.task, Task) else []
-    described = json.dumps([files, values, code, *inputs], sort_keys=True)
-    return config, hashlib.sha256(described.encode()).hexdigest()[:16]
+def _spelt_as_before(name: str, value: Any, stored_runs: Sequence[Member]) -> Any:
+    """The value that stored runs have for a setting, if this one is the same files."""
+
+    def files(given: Any) -> list[Path] | None:
+        paths = given if isinstance(given, list | tuple) else [given]
+        are_files = all(isinstance(each, str | Path) and os.path.lexists(each) for each in paths)
+        return [Path(each).resolve() for each in paths] if are_files else None
+
+    earlier = (member.settings[name] for member in stored_runs if name in member.settings)
+    if wanted := files(value):
+        return next((each for each in earlier if files(each) == wanted), value)
+    return value
 
 
-def _input_digests(config: RunSpec) -> list[str | None]:
-    """Digests of the clips, and of the policies that a run starts from or is taught by."""
-    digests: list[str | None] = []
-    if motion := config.env.motion:
-        from footfall_env_core.clips.reading import content_digests
-
-        digests += content_digests(filter(None, (*motion.files, *motion.held_out, motion.skeleton)))
-    for run in filter(None, (config.init, config.teacher)):
-        for newest in sorted(RunFolder(Path(run)).checkpoints.glob("step_*.pt"))[-1:]:
-            with newest.open("rb") as file:
-                digests.append(hashlib.file_digest(file, "sha256").hexdigest())
-    return digests
-
-
-def _fingerprints(task: Task) -> list[str]:
-    from footfall_env_core.compiler.sources import fingerprint
-
-    found = []
-    for place, code in describe(task)[1].items():
-        # Hooks are plain Python, whose values need have no stable text to compare.
-        if not place.startswith("/hooks/"):
-            with suppress(InputError):  # The compiler explains it.
-                found.append(fingerprint(code))
-    return found
-
-
-def _checked(base: Request, varied: Mapping[str, Any]) -> Planned:
-    flags = {name: value for name, value in {**base.flags, **varied}.items() if name != "task"}
+def _checked(base: Request, varied: Mapping[str, Any], stored_runs: Sequence[Member]) -> Planned:
+    flags = {
+        name: _spelt_as_before(name, value, stored_runs)
+        for name, value in {**base.flags, **varied}.items()
+        if name != "task"
+    }
     request = replace(base, task=varied.get("task", base.task), flags=flags)
-    config, definition = _define(request)
+    config, digest, inputs = define(request)
     # As parsed, so that 1 and 1.0 are one value.
     parsed = {name.replace("-", "_"): value for name, value in config.stored_values().items()}
     given = {name: parsed.get(name.replace("-", "_"), value) for name, value in flags.items()}
@@ -129,7 +102,8 @@ def _checked(base: Request, varied: Mapping[str, Any]) -> Planned:
         settings=json.loads(json.dumps({"task": config.task, **given})),
         config_file=str(base.config_file) if base.config_file else None,
         names_task=isinstance(request.task, str),
-        definition=definition,
+        definition=digest,
+        inputs=inputs,
         is_scored=config.is_scored,
         minutes=config.minutes,
     )
@@ -160,8 +134,8 @@ def _named(runs: Sequence[Planned], stored_runs: Sequence[Member], folder: Path)
             raise InputError(f"the run with {labels.label(cells)} is in the grid twice.")
         name = known[key(member)].name if key(member) in known else _free_name(cells, taken)
         for other in stored_runs:
-            if _is_a_seed_of(member, other) and member.definition != other.definition:
-                raise InputError(_CHANGED.format(name=folder / other.name))
+            if _is_a_seed_of(member, other):
+                refuse_changes(other, member.definition, member.inputs, folder / other.name)
         taken.add(name.casefold())
         named[key(member)] = Planned(msgspec.structs.replace(member, name=name), config)
     return list(named.values())

@@ -22,6 +22,7 @@ class Member(msgspec.Struct, kw_only=True, frozen=True):
     config_file: str | None = None
     names_task: bool = True  # False if it came from that file, or was a `Task` object
     definition: str  # a digest of all but the seed, by which an edit to the user's files shows
+    inputs: dict[str, str] = {}  # likewise of the clips and policies, by the flag that gives them
     is_scored: bool
     minutes: float | None = None  # over all its launches
 

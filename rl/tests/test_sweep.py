@@ -200,7 +200,11 @@ def test_a_spoilt_manifest_is_refused(here, old, new, message, capsys):
         ({"env.motion.files": ["clips/a.npz"]}, "clips/a.npz", "--motion"),
         ({"env.motion.files": ["clips"]}, "clips/new.npz", "--motion"),
         ({"env.motion.held_out": ["clips"]}, "clips/a.npz", "--held-out"),
-        ({"init": "earlier", "allow_mismatch": True}, "earlier/checkpoints/step_9.pt", "--init"),
+        (
+            {"init": "earlier", "allow_mismatch": True},
+            "earlier/checkpoints/step_999999999999.pt",
+            "--init",
+        ),
     ],
 )
 def test_more_seeds_are_refused_once_a_clip_or_a_policy_has_changed(here, flags, file, flag):

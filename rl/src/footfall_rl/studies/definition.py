@@ -54,13 +54,18 @@ def _clip_digests(config: RunSpec) -> dict[str, str]:
 
 
 def _policy_digests(config: RunSpec) -> dict[str, str]:
-    digests = {}
-    for flag, run in {"--init": config.init, "--teacher": config.teacher}.items():
-        checkpoints = RunFolder(Path(run)).checkpoints.glob("step_*.pt") if run else ()
-        if newest := max(checkpoints, default=None):
-            with newest.open("rb") as file:
-                digests[flag] = hashlib.file_digest(file, "sha256").hexdigest()[:16]
-    return digests
+    runs = {"--init": config.init, "--teacher": config.teacher}
+    return {flag: digest for flag, run in runs.items() if run and (digest := _newest_digest(run))}
+
+
+def _newest_digest(run: str) -> str | None:
+    """A digest of the run's newest checkpoint, if it has one."""
+    from footfall_rl.runs.checkpoints import list_checkpoints  # It loads torch.
+
+    if not (checkpoints := list_checkpoints(RunFolder(Path(run)).checkpoints)):
+        return None
+    with checkpoints[-1].open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 def _fingerprints(task: Task) -> list[str]:
